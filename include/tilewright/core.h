@@ -1,0 +1,99 @@
+// What every operator shares: statuses, creation options and threading.
+//
+// An operator is created once, which validates and packs its weights, and is immutable from then
+// on. Running it allocates nothing, so any number of threads may share it as long as each call
+// has its own workspace. Buffers need only their element's alignment, and a workspace needs none.
+// Outputs must not overlap inputs. Each dimension must be below 2^31.
+#ifndef TILEWRIGHT_CORE_H_
+#define TILEWRIGHT_CORE_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define TW_API __attribute__((visibility("default")))
+#else
+#define TW_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum tw_code {
+  TW_OK = 0,
+  TW_INVALID_ARGUMENT = 1,
+  TW_OUT_OF_MEMORY = 2,
+  TW_UNSUPPORTED = 3,  // This build has no kernel for the request on this CPU.
+} tw_code;
+
+// The result of a call. A call that fails has written to none of the caller's buffers.
+typedef struct tw_status {
+  tw_code code;
+  const char* message;  // Names the argument at fault. A static string, never null.
+} tw_status;
+
+typedef enum tw_type {
+  TW_F32 = 0,
+  TW_F16 = 1,  // IEEE binary16, passed as uint16_t bit patterns.
+} tw_type;
+
+// Output bounds, with min <= max. Either may be infinite. NaN outputs stay NaN.
+typedef struct tw_clamp {
+  float min;
+  float max;
+} tw_clamp;
+
+typedef struct tw_allocator {
+  void* (*allocate)(void* user, size_t bytes, size_t alignment);  // Returns null on failure.
+  void (*deallocate)(void* user, void* memory);
+  void* user;
+} tw_allocator;
+
+// Options for creating an operator. A null pointer and a zeroed struct both mean the defaults.
+typedef struct tw_options {
+  // Supplies all the memory of the operator and of its creation. The struct is copied.
+  const tw_allocator* allocator;
+  // The highest instruction set to use, such as "avx2" or "scalar". The environment variable
+  // TILEWRIGHT_MAX_ISA sets the same cap for a whole process, and the lower of the two holds.
+  const char* max_isa;
+} tw_options;
+
+// Whether this build has kernels of the named instruction set enabled and this CPU can run them.
+TW_API bool tw_cpu_supports(const char* isa);
+
+struct pthreadpool;
+
+// Calls work(job, i) once for each i in [0, count), in any order and on any threads, and returns
+// when all have finished. The calls never wait for one another.
+typedef void (*tw_parallel_for)(void* host, size_t count, void (*work)(void* job, size_t i),
+                                void* job);
+
+// Who runs a call's tasks. Make one with a function below. A null pointer and a zeroed struct both
+// mean the calling thread. Results do not depend on the choice.
+typedef struct tw_threads {
+  struct pthreadpool* pool;
+  tw_parallel_for parallel_for;
+  void* host;
+  size_t thread_id;
+  size_t num_threads;
+} tw_threads;
+
+// The threads of a pthreadpool_t. A null pool means the calling thread.
+TW_API tw_threads tw_threads_from_pool(struct pthreadpool* pool);
+
+// Up to num_threads workers of the host runtime, started through its own parallel-for.
+TW_API tw_threads tw_threads_from_host(tw_parallel_for parallel_for, void* host,
+                                       size_t num_threads);
+
+// One thread's share of the work, for use inside a parallel region. Every thread_id in
+// [0, num_threads) must make the same call with the same buffers and workspace. The calls do not
+// synchronize, and the output is complete once all of them have returned.
+TW_API tw_threads tw_threads_from_id(size_t thread_id, size_t num_threads);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // TILEWRIGHT_CORE_H_

@@ -1,0 +1,64 @@
+"""What the generator asks of a kernel family."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilewright_tools.isa.model import Isa
+
+Value = int | str
+
+
+class InvalidVariantError(Exception):
+    """A variant that its ISA cannot express. The spec loader adds the file and line."""
+
+    def __init__(self, key: str, cause: str) -> None:
+        super().__init__(cause)
+        self.key = key
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A key of a variant's row: one of `choices`, or else an integer from 1 to `maximum`."""
+
+    name: str
+    description: str
+    choices: tuple[Value, ...] = ()
+    maximum: int = 0
+    default: Value | None = None  # None makes the key required.
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One kernel, with everything derived from its row of the spec."""
+
+    name: str  # Such as spmm_f32_32x1_avx2_plain. Its symbols start with `tw_` and this.
+    isa: Isa
+    parameters: Mapping[str, Value]  # With defaults filled in.
+    tile: object  # The family's own plan of registers, which its template reads.
+    functions: Mapping[str, str]  # Symbol -> C function typedef. The first has the inner loop.
+    descriptor: Mapping[str, str]  # Field -> C initializer, for the fields after `name` and `isa`.
+
+
+class Family(ABC):
+    """Kernels that share a template, a C descriptor type and one table of rules."""
+
+    name: str  # Its key in the spec.
+    template: str  # templates/<template>.cc.j2 defines the macros `helpers` and `kernel`.
+    descriptor_type: str
+    header: str  # Declares the descriptor type and the function typedefs.
+    parameters: tuple[Parameter, ...]
+    tile_keys: tuple[str, ...]  # The parameters for which one rule may list several values.
+    block_sizes: tuple[Parameter, ...] = ()  # Optional keys of a rule: fields of tw::BlockSizes.
+
+    @abstractmethod
+    def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
+        """Plans one kernel, or raises InvalidVariantError."""
+
+    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
+        """Whether the operator accepts `earlier` for every request for which it accepts `later`."""
+        return True
+
+    def condition(self, variant: Variant) -> str:
+        """The requests for which the operator accepts `variant`, in words. Empty means all."""
+        return ""

@@ -1,0 +1,103 @@
+"""The vocabulary in which an instruction set is described.
+
+A description is data: types, counts and the spelling of single expressions. Templates own all
+control flow, and ask a description what it can do, never what it is called.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Optional
+
+
+class Spelling(str):
+    """A C expression with numbered holes. Calling it fills them."""
+
+    __slots__ = ()
+
+    def __call__(self, *operands: object) -> str:
+        return self.format(*operands)
+
+
+@dataclass(frozen=True)
+class Element:
+    """A type of number in memory."""
+
+    name: str
+    c_type: str
+    bytes: int
+
+
+F32 = Element("f32", "float", 4)
+F16 = Element("f16", "uint16_t", 2)
+
+
+@dataclass(frozen=True)
+class Access:
+    """Moves a vector to and from unaligned memory, converting if the element types differ."""
+
+    load: Spelling  # (pointer)
+    store: Spelling  # (pointer, vector)
+    needs: tuple[str, ...] = ()  # Files of templates/support/ that the spellings call into.
+
+
+@dataclass(frozen=True)
+class Vector:
+    """A register of `lanes` elements."""
+
+    element: Element
+    lanes: int
+    c_type: str
+    zero: str
+    splat: Spelling  # (float value)
+    broadcast: Spelling  # (pointer to one element)
+    add: Spelling  # (a, b)
+    multiply: Spelling  # (a, b)
+    at_least: Spelling  # (vector, bound): a NaN lane stays NaN
+    at_most: Spelling  # (vector, bound): a NaN lane stays NaN
+    memory: Mapping[Element, Access]
+
+    def load(self, pointer: str) -> str:
+        return self.memory[self.element].load(pointer)
+
+    def store(self, pointer: str, vector: str) -> str:
+        return self.memory[self.element].store(pointer, vector)
+
+
+@dataclass(frozen=True)
+class Multiply:
+    """A multiply-accumulate of one broadcast value with each lane of an operand register.
+
+    A widening instruction covers part of the operand, so there is a step for each accumulator that
+    the operand feeds, from its lowest lanes up.
+    """
+
+    operand: Vector
+    accumulator: Vector
+    steps: tuple[Spelling, ...]  # (accumulator, broadcast value, operand)
+    scratch_registers: int = 0  # For the product, where multiply and add are separate.
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str
+    condition: str  # True in the preprocessor when compiling for it.
+
+
+@dataclass(frozen=True)
+class Isa:
+    """An instruction set: what one translation unit may use, and one feature check guards."""
+
+    name: str
+    description: str
+    architecture: Architecture | None  # None runs anywhere.
+    base: Optional["Isa"]  # Every CPU with this ISA has its base too.
+    flags: tuple[str, ...]
+    headers: tuple[str, ...]
+    registers: int
+    multiplies: tuple[Multiply, ...] = field(repr=False)  # Preferred first.
+    # A function body over `void* p` that only builds if the compiler and assembler know the ISA.
+    probe: str = ""
+
+    def implies(self, other: "Isa") -> bool:
+        """Whether every CPU that has this ISA has `other`."""
+        return self is other or (self.base is not None and self.base.implies(other))
