@@ -1,0 +1,31 @@
+// A row of a family's selection table. The tables themselves are generated from kernels.yaml.
+#ifndef TILEWRIGHT_SRC_RUNTIME_RULE_H_
+#define TILEWRIGHT_SRC_RUNTIME_RULE_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "src/runtime/cpu.h"
+
+namespace tw {
+
+// Cache block sizes, in elements. Zero leaves the choice to the operator.
+struct BlockSizes {
+  uint32_t mc = 0;
+  uint32_t nc = 0;
+  uint32_t kc = 0;
+};
+
+template <typename Kernel>
+struct Rule {
+  Isa isa;
+  std::optional<Core> core;  // Empty for any core.
+  // Tiles that share one packed layout, in ascending order of the family's tile keys.
+  std::span<const Kernel* const> tiles;
+  BlockSizes blocks;
+};
+
+}  // namespace tw
+
+#endif  // TILEWRIGHT_SRC_RUNTIME_RULE_H_
