@@ -37,7 +37,6 @@ class Access:
 
     load: Spelling  # (pointer)
     store: Spelling  # (pointer, vector)
-    needs: tuple[str, ...] = ()  # Files of templates/support/ that the spellings call into.
 
 
 @dataclass(frozen=True)

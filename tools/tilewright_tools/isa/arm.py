@@ -1,0 +1,129 @@
+"""NEON and its extensions, on AArch64 and ARMv7."""
+
+from dataclasses import replace
+
+from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, Multiply, Spelling, Vector
+from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused
+
+AARCH64 = Architecture("aarch64", "defined(__aarch64__)")
+ARMV7 = Architecture("armv7", "defined(__arm__)")
+
+# FMAX and FMIN, unlike FMAXNM and FMINNM, return NaN if either operand is NaN.
+F32X4 = Vector(
+    element=F32,
+    lanes=4,
+    c_type="float32x4_t",
+    zero="vdupq_n_f32(0.0f)",
+    splat=Spelling("vdupq_n_f32({0})"),
+    broadcast=Spelling("vld1q_dup_f32({0})"),
+    add=Spelling("vaddq_f32({0}, {1})"),
+    multiply=Spelling("vmulq_f32({0}, {1})"),
+    at_least=Spelling("vmaxq_f32({0}, {1})"),
+    at_most=Spelling("vminq_f32({0}, {1})"),
+    memory={
+        F32: Access(Spelling("vld1q_f32({0})"), Spelling("vst1q_f32({0}, {1})")),
+        F16: Access(
+            Spelling("vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16({0})))"),
+            Spelling("vst1_u16({0}, vreinterpret_u16_f16(vcvt_f16_f32({1})))"),
+        ),
+    },
+)
+
+F16X8 = Vector(
+    element=F16,
+    lanes=8,
+    c_type="float16x8_t",
+    zero="vreinterpretq_f16_u16(vdupq_n_u16(0))",
+    splat=Spelling("vdupq_n_f16((float16_t)({0}))"),
+    broadcast=Spelling("vreinterpretq_f16_u16(vld1q_dup_u16({0}))"),
+    add=Spelling("vaddq_f16({0}, {1})"),
+    multiply=Spelling("vmulq_f16({0}, {1})"),
+    at_least=Spelling("vmaxq_f16({0}, {1})"),
+    at_most=Spelling("vminq_f16({0}, {1})"),
+    memory={
+        F16: Access(
+            Spelling("vreinterpretq_f16_u16(vld1q_u16({0}))"),
+            Spelling("vst1q_u16({0}, vreinterpretq_u16_f16({1}))"),
+        ),
+    },
+)
+
+FMA_F32 = fused(F32X4, "vfmaq_f32({0}, {2}, {1})")
+FMA_F16 = fused(F16X8, "vfmaq_f16({0}, {2}, {1})")
+FMLAL = Multiply(
+    operand=F16X8,
+    accumulator=F32X4,
+    steps=(Spelling("vfmlalq_low_f16({0}, {2}, {1})"), Spelling("vfmlalq_high_f16({0}, {2}, {1})")),
+)
+
+NEON = Isa(
+    name="neon",
+    description="AArch64 NEON",
+    architecture=AARCH64,
+    base=SCALAR,
+    flags=(),
+    headers=("arm_neon.h", HALF_HEADER),
+    registers=32,
+    multiplies=(FMA_F32, fused(FLOAT)),
+    probe="float32x4_t* v = (float32x4_t*)p; v[0] = vfmaq_f32(v[0], v[1], v[2]);",
+)
+
+NEONFP16 = replace(
+    NEON,
+    name="neonfp16",
+    description="AArch64 NEON with FP16 arithmetic",
+    base=NEON,
+    flags=("-march=armv8.2-a+fp16",),
+    multiplies=(FMA_F16, *NEON.multiplies),
+    probe="float16x8_t* v = (float16x8_t*)p; v[0] = vfmaq_f16(v[0], v[1], v[2]);",
+)
+
+NEONDOT = replace(
+    NEON,
+    name="neondot",
+    description="AArch64 NEON with the int8 dot product",
+    base=NEON,
+    flags=("-march=armv8.2-a+dotprod",),
+    probe="int8x16_t* v = (int8x16_t*)p; *(int32x4_t*)p = vdotq_s32(vdupq_n_s32(0), v[1], v[2]);",
+)
+
+NEONFHM = replace(
+    NEONFP16,
+    name="neonfhm",
+    description="AArch64 NEON with FMLAL, which multiplies f16 into f32",
+    base=NEONFP16,
+    flags=("-march=armv8.2-a+fp16+fp16fml",),
+    multiplies=(FMLAL, *NEONFP16.multiplies),
+    probe="float16x8_t* v = (float16x8_t*)p;"
+    " *(float32x4_t*)p = vfmlalq_low_f16(vdupq_n_f32(0), v[1], v[2]);",
+)
+
+NEONI8MM = replace(
+    NEONDOT,
+    name="neoni8mm",
+    description="AArch64 NEON with the int8 matrix multiply",
+    base=NEONDOT,
+    flags=("-march=armv8.2-a+dotprod+i8mm",),
+    probe="int8x16_t* v = (int8x16_t*)p; *(int32x4_t*)p = vmmlaq_s32(vdupq_n_s32(0), v[1], v[2]);",
+)
+
+NEONV7 = replace(
+    NEON,
+    name="neonv7",
+    description="ARMv7 NEON with VFPv4",
+    architecture=ARMV7,
+    flags=("-march=armv7-a", "-mfpu=neon-vfpv4"),
+    registers=16,
+)
+
+NEONV7FP16 = replace(
+    NEONV7,
+    name="neonv7fp16",
+    description="32-bit NEON with FP16 arithmetic",
+    base=NEONV7,
+    flags=("-march=armv8.2-a+fp16", "-mfpu=neon-fp-armv8"),
+    multiplies=NEONFP16.multiplies,
+    probe=NEONFP16.probe,
+)
+
+ISAS = (NEON, NEONFP16, NEONDOT, NEONFHM, NEONI8MM, NEONV7, NEONV7FP16)

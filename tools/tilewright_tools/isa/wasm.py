@@ -1,0 +1,41 @@
+"""WebAssembly SIMD128."""
+
+from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, Spelling, Vector
+from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, unfused
+
+WASM32 = Architecture("wasm32", "defined(__wasm32__)")
+
+F32X4 = Vector(
+    element=F32,
+    lanes=4,
+    c_type="v128_t",
+    zero="wasm_f32x4_const_splat(0.0f)",
+    splat=Spelling("wasm_f32x4_splat({0})"),
+    broadcast=Spelling("wasm_v128_load32_splat({0})"),
+    add=Spelling("wasm_f32x4_add({0}, {1})"),
+    multiply=Spelling("wasm_f32x4_mul({0}, {1})"),
+    # Both return their first operand if either is NaN, and are one instruction on x86 hosts.
+    at_least=Spelling("wasm_f32x4_pmax({0}, {1})"),
+    at_most=Spelling("wasm_f32x4_pmin({0}, {1})"),
+    memory={
+        F32: Access(Spelling("wasm_v128_load({0})"), Spelling("wasm_v128_store({0}, {1})")),
+        F16: Access(
+            Spelling("(v128_t)tw::LoadHalves({0})"),
+            Spelling("tw::StoreHalves({0}, (tw::Floats)({1}))"),
+        ),
+    },
+)
+
+WASMSIMD = Isa(
+    name="wasmsimd",
+    description="WebAssembly SIMD128",
+    architecture=WASM32,
+    base=SCALAR,
+    flags=("-msimd128",),
+    headers=("wasm_simd128.h", HALF_HEADER),
+    registers=16,  # The engine maps values to the host's registers, and x86 hosts have the fewest.
+    multiplies=(unfused(F32X4), unfused(FLOAT)),
+    probe="v128_t* v = (v128_t*)p; v[0] = wasm_f32x4_pmax(v[1], v[2]);",
+)
+
+ISAS = (WASMSIMD,)

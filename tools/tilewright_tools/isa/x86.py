@@ -1,0 +1,128 @@
+"""x86-64, from SSE4.1 to AVX-512 VNNI."""
+
+from dataclasses import replace
+
+from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, Multiply, Spelling, Vector
+from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused, unfused
+
+X86_64 = Architecture("x86_64", "defined(__x86_64__)")
+
+_NEAREST = "_MM_FROUND_TO_NEAREST_INT"
+
+
+def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
+    return Vector(
+        element=F32,
+        lanes=lanes,
+        c_type=f"__m{lanes * 32}",
+        zero=f"{prefix}_setzero_ps()",
+        splat=Spelling(prefix + "_set1_ps({0})"),
+        broadcast=Spelling(prefix + "_set1_ps(*({0}))"),
+        add=Spelling(prefix + "_add_ps({0}, {1})"),
+        multiply=Spelling(prefix + "_mul_ps({0}, {1})"),
+        # Both return their second operand if either is NaN.
+        at_least=Spelling(prefix + "_max_ps({1}, {0})"),
+        at_most=Spelling(prefix + "_min_ps({1}, {0})"),
+        memory={
+            F32: Access(Spelling(prefix + "_loadu_ps({0})"), Spelling(prefix + "_storeu_ps({0}, {1})")),
+            F16: halves,
+        },
+    )
+
+
+def _f16c(prefix: str, load: str, store: str) -> Access:
+    """Hardware f16 conversion around a load and a store of half the vector's width."""
+    return Access(
+        Spelling(f"{prefix}_cvtph_ps({load})"),
+        Spelling(store.format("{0}", f"{prefix}_cvtps_ph({{1}}, {_NEAREST})")),
+    )
+
+
+def _fma(prefix: str, vector: Vector) -> Multiply:
+    return fused(vector, prefix + "_fmadd_ps({1}, {2}, {0})")
+
+
+XMM_SSE = _floats(
+    "_mm", 4, Access(Spelling("tw::LoadHalves({0})"), Spelling("tw::StoreHalves({0}, {1})"))
+)
+XMM = _floats(
+    "_mm",
+    4,
+    _f16c("_mm", "_mm_loadl_epi64((const __m128i*)({0}))", "_mm_storel_epi64((__m128i*)({0}), {1})"),
+)
+YMM = _floats(
+    "_mm256",
+    8,
+    _f16c("_mm256", "_mm_loadu_si128((const __m128i*)({0}))", "_mm_storeu_si128((__m128i*)({0}), {1})"),
+)
+ZMM = _floats(
+    "_mm512",
+    16,
+    _f16c(
+        "_mm512",
+        "_mm256_loadu_si256((const __m256i*)({0}))",
+        "_mm256_storeu_si256((__m256i*)({0}), {1})",
+    ),
+)
+FLOAT_F16C = replace(
+    FLOAT,
+    memory={
+        **FLOAT.memory,
+        F16: Access(Spelling("_cvtsh_ss(*({0}))"), Spelling(f"*({{0}}) = _cvtss_sh({{1}}, {_NEAREST})")),
+    },
+)
+
+SSE41 = Isa(
+    name="sse41",
+    description="SSE4.1",
+    architecture=X86_64,
+    base=SCALAR,
+    flags=("-msse4.1",),
+    headers=("smmintrin.h", HALF_HEADER),
+    registers=16,
+    multiplies=(unfused(XMM_SSE), unfused(FLOAT)),
+    probe="__m128i* v = (__m128i*)p; v[0] = _mm_mullo_epi32(v[1], v[2]);",
+)
+
+AVX2 = Isa(
+    name="avx2",
+    description="AVX2 with FMA and F16C",
+    architecture=X86_64,
+    base=SSE41,
+    flags=("-mavx2", "-mfma", "-mf16c"),
+    headers=("immintrin.h",),
+    registers=16,
+    multiplies=(_fma("_mm256", YMM), _fma("_mm", XMM), fused(FLOAT_F16C)),
+    probe="__m256i* v = (__m256i*)p; v[0] = _mm256_madd_epi16(v[1], v[2]);",
+)
+
+AVXVNNI = replace(
+    AVX2,
+    name="avxvnni",
+    description="AVX-VNNI",
+    base=AVX2,
+    flags=(*AVX2.flags, "-mavxvnni"),
+    probe="__m256i* v = (__m256i*)p; v[0] = _mm256_dpbusd_avx_epi32(v[0], v[1], v[2]);",
+)
+
+AVX512 = replace(
+    AVX2,
+    name="avx512",
+    description="AVX-512 F, BW, DQ and VL",
+    base=AVX2,
+    flags=(*AVX2.flags, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"),
+    registers=32,
+    multiplies=(_fma("_mm512", ZMM), *AVX2.multiplies),
+    probe="__m512i* v = (__m512i*)p; v[0] = _mm512_madd_epi16(v[1], v[2]);",
+)
+
+AVX512VNNI = replace(
+    AVX512,
+    name="avx512vnni",
+    description="AVX-512 VNNI",
+    base=AVX512,
+    flags=(*AVX512.flags, "-mavx512vnni"),
+    probe="__m512i* v = (__m512i*)p; v[0] = _mm512_dpbusd_epi32(v[0], v[1], v[2]);",
+)
+
+ISAS = (SSE41, AVX2, AVXVNNI, AVX512, AVX512VNNI)
