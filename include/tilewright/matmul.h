@@ -1,0 +1,85 @@
+// Batched f32 matrix multiplication:
+//
+//   out[m,n] = clamp(bias[n] + sum over k of A[m,k] * B[k,n])
+//
+// B is either constant and packed once (tw_matmul) or passed to each call (tw_varying_matmul). The
+// batch dimensions of A and B broadcast against each other as in NumPy, and `out` has the result's.
+#ifndef TILEWRIGHT_MATMUL_H_
+#define TILEWRIGHT_MATMUL_H_
+
+#include "tilewright/core.h"
+#include "tilewright/layout.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// What any of the matrix multiplications chose. The strings are static.
+typedef struct tw_matmul_info {
+  const char* path;    // "panels" if vectors run along n, "dot" if they run along k.
+  const char* kernel;  // The kernel that starts a call of the given size.
+  size_t bytes;        // The memory that the operator holds.
+} tw_matmul_info;
+
+typedef struct tw_matmul tw_matmul;
+
+// Creation copies what it needs, so none of these arrays has to outlive it.
+typedef struct tw_matmul_params {
+  const float* b;
+  tw_layout b_layout;  // k x n, or n x k with transpose_b.
+  bool transpose_b;
+  const float* bias;      // n values that every batch shares, or null for none.
+  const tw_clamp* clamp;  // Null for none.
+} tw_matmul_params;
+
+// On failure *op is null.
+TW_API tw_status tw_matmul_create(const tw_matmul_params* params, const tw_options* options,
+                                  tw_matmul** op);
+
+// Accepts null.
+TW_API void tw_matmul_destroy(tw_matmul* op);
+
+// The bytes of workspace that a run on up to num_threads threads needs, whatever its sizes. Where
+// that is zero, the workspace may be null.
+TW_API size_t tw_matmul_workspace_size(const tw_matmul* op, size_t num_threads);
+
+// A is m x k and `out` is m x n.
+TW_API tw_status tw_matmul_run(const tw_matmul* op, const float* a, const tw_layout* a_layout,
+                               float* out, const tw_layout* out_layout, void* workspace,
+                               size_t workspace_size, const tw_threads* threads);
+
+TW_API tw_matmul_info tw_matmul_describe(const tw_matmul* op, size_t m);
+
+typedef struct tw_varying_matmul tw_varying_matmul;
+
+typedef struct tw_varying_matmul_params {
+  bool transpose_b;
+  const tw_clamp* clamp;  // Null for none.
+} tw_varying_matmul_params;
+
+// The operator holds only its choice of kernels, and serves any sizes. On failure *op is null.
+TW_API tw_status tw_varying_matmul_create(const tw_varying_matmul_params* params,
+                                          const tw_options* options, tw_varying_matmul** op);
+
+// Accepts null.
+TW_API void tw_varying_matmul_destroy(tw_varying_matmul* op);
+
+// The bytes of workspace that a run on up to num_threads threads needs, whatever its sizes.
+TW_API size_t tw_varying_matmul_workspace_size(const tw_varying_matmul* op, size_t num_threads);
+
+// A is m x k, B is k x n (n x k with transpose_b) and `out` is m x n. `bias` has n values, or is
+// null for none.
+TW_API tw_status tw_varying_matmul_run(const tw_varying_matmul* op, const float* a,
+                                       const tw_layout* a_layout, const float* b,
+                                       const tw_layout* b_layout, const float* bias, float* out,
+                                       const tw_layout* out_layout, void* workspace,
+                                       size_t workspace_size, const tw_threads* threads);
+
+TW_API tw_matmul_info tw_varying_matmul_describe(const tw_varying_matmul* op, size_t m, size_t n,
+                                                 size_t k);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // TILEWRIGHT_MATMUL_H_
