@@ -83,7 +83,8 @@ typedef struct tw_threads {
 // The threads of a pthreadpool_t. A null pool means the calling thread.
 TW_API tw_threads tw_threads_from_pool(struct pthreadpool* pool);
 
-// Up to num_threads workers of the host runtime, started through its own parallel-for.
+// Up to num_threads workers of the host runtime, started through its own parallel-for. A null
+// parallel_for means the calling thread.
 TW_API tw_threads tw_threads_from_host(tw_parallel_for parallel_for, void* host,
                                        size_t num_threads);
 

@@ -1,0 +1,66 @@
+// Chooses a rule from a family's table. Given a Cpu, the choice is a pure function.
+#ifndef TILEWRIGHT_SRC_RUNTIME_SELECT_H_
+#define TILEWRIGHT_SRC_RUNTIME_SELECT_H_
+
+#include <array>
+#include <optional>
+#include <span>
+
+#include "src/runtime/cpu.h"
+#include "src/runtime/rule.h"
+#include "tilewright/core.h"
+
+namespace tw {
+
+// Looks a name up in any letter case.
+std::optional<Isa> FindIsa(const char* name);
+
+// Removes the ISAs that come after `cap`.
+void CapIsas(Isa cap, Cpu& cpu);
+
+// The host CPU, capped by TILEWRIGHT_MAX_ISA and by the options.
+tw_status UsableCpu(const tw_options* options, Cpu& cpu);
+
+// The rule for each kind of core. All of them read the same packed weights.
+template <typename Kernel>
+struct Selection {
+  std::array<const Rule<Kernel>*, kCoreKinds> rules = {};
+  const Rule<Kernel>* main = nullptr;  // The main core's, whose block sizes hold for all.
+
+  [[nodiscard]] const Rule<Kernel>& ForThisThread() const {
+    return rules[0] == rules[1] ? *main : *rules[static_cast<size_t>(CurrentCore())];
+  }
+};
+
+inline constexpr tw_status kNoKernel = {
+    TW_UNSUPPORTED, "this build has no kernel for the operator on this CPU"};
+
+// The main core takes the first rule that it supports and `accepts(kernel)`. Another kind of core
+// takes its own first rule among those that give the same bits from the same packed weights: those
+// of the same ISA for which `interchangeable(kernel, main core's kernel)`. Without a rule, `main`
+// is null.
+template <typename Kernel, typename Accepts, typename Interchangeable>
+Selection<Kernel> Select(std::span<const Rule<Kernel>> rules, const Cpu& cpu, Accepts accepts,
+                         Interchangeable interchangeable) {
+  const auto first_rule = [&](Core core, auto suits) -> const Rule<Kernel>* {
+    for (const Rule<Kernel>& rule : rules) {
+      if (cpu.isas.Has(rule.isa) && rule.core.value_or(core) == core && suits(rule)) return &rule;
+    }
+    return nullptr;
+  };
+  const Rule<Kernel>* main =
+      first_rule(cpu.main_core, [&](const Rule<Kernel>& rule) { return accepts(*rule.tiles[0]); });
+  Selection<Kernel> selection = {{main, main}, main};
+  if (main == nullptr || !cpu.mixed_cores) return selection;
+
+  const Core other_core = cpu.main_core == Core::kInOrder ? Core::kOutOfOrder : Core::kInOrder;
+  const Rule<Kernel>* other = first_rule(other_core, [&](const Rule<Kernel>& rule) {
+    return rule.isa == main->isa && interchangeable(*rule.tiles[0], *main->tiles[0]);
+  });
+  if (other != nullptr) selection.rules[static_cast<size_t>(other_core)] = other;
+  return selection;
+}
+
+}  // namespace tw
+
+#endif  // TILEWRIGHT_SRC_RUNTIME_SELECT_H_

@@ -1,0 +1,113 @@
+#include "src/runtime/workers.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "src/runtime/sizes.h"
+#include "src/runtime/status.h"
+
+#if TW_USE_PTHREADPOOL
+#include <pthreadpool.h>
+#endif
+
+namespace tw {
+namespace {
+
+// A worker's share has to outweigh waking it and moving the operands into its cache.
+constexpr uint64_t kMinCyclesPerWorker = 25'000;
+
+}  // namespace
+
+size_t WorkspaceSize(size_t worker_bytes, size_t num_threads) {
+  if (worker_bytes == 0) return 0;
+  const size_t stride = RoundUp(worker_bytes, kCacheLine);
+  return SaturatingAdd(SaturatingMultiply(stride, std::max<size_t>(num_threads, 1)), kCacheLine - 1);
+}
+
+tw_status Workers::Init(const tw_threads* threads, void* workspace, size_t workspace_size,
+                        size_t worker_bytes) {
+  if (threads != nullptr) threads_ = *threads;
+  if (threads_.pool != nullptr && TW_USE_PTHREADPOOL == 0) {
+    return {TW_UNSUPPORTED, "threads: this build has no pthreadpool"};
+  }
+  count_ = std::max<size_t>(threads_.num_threads, 1);
+  if (threads_.thread_id >= count_) return Invalid("threads: thread_id must be below num_threads");
+
+  const size_t needed = WorkspaceSize(worker_bytes, count_);
+  if (needed > kMaxBufferBytes) return Invalid("threads: num_threads overflows the workspace size");
+  if (workspace_size < needed) {
+    return Invalid("workspace_size: less than the operator needs for this many threads");
+  }
+  if (needed == 0) return kOk;
+  if (workspace == nullptr) return Invalid("workspace: is null");
+  const size_t padding = -reinterpret_cast<uintptr_t>(workspace) % kCacheLine;
+  scratch_ = static_cast<std::byte*>(workspace) + padding;
+  scratch_stride_ = RoundUp(worker_bytes, kCacheLine);
+  return kOk;
+}
+
+void Workers::LimitTo(uint64_t cycles) {
+  count_ = static_cast<size_t>(std::clamp<uint64_t>(cycles / kMinCyclesPerWorker, 1, count_));
+}
+
+void Workers::Distribute(size_t tasks, const void* context, TaskFunction task) const {
+  const size_t workers = std::min(count_, tasks);
+
+  // Callers with a thread id share no state, so each takes a fixed range.
+  if (threads_.pool == nullptr && threads_.parallel_for == nullptr) {
+    const size_t id = threads_.thread_id;
+    if (id >= workers) return;
+    for (size_t i = PartStart(tasks, workers, id); i < PartStart(tasks, workers, id + 1); ++i) {
+      task(context, i, scratch_ + id * scratch_stride_);
+    }
+    return;
+  }
+
+  // Otherwise workers claim tasks as they go, so that a little core never holds up a big one. The
+  // parallel loop runs over workers because it does not tell a task which thread it is on.
+  alignas(kCacheLine) std::atomic<size_t> next = 0;
+  auto claim_tasks = [&](size_t worker) {
+    for (size_t i = 0; (i = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) {
+      task(context, i, scratch_ + worker * scratch_stride_);
+    }
+  };
+  const auto work = [](void* job, size_t worker) {
+    (*static_cast<decltype(claim_tasks)*>(job))(worker);
+  };
+  if (workers <= 1) {
+    claim_tasks(0);
+  } else if (threads_.parallel_for != nullptr) {
+    threads_.parallel_for(threads_.host, workers, work, &claim_tasks);
+  } else {
+#if TW_USE_PTHREADPOOL
+    pthreadpool_parallelize_1d(threads_.pool, work, &claim_tasks, workers, 0);
+#endif
+  }
+}
+
+}  // namespace tw
+
+tw_threads tw_threads_from_pool(pthreadpool* pool) {
+  tw_threads threads = {};
+  threads.pool = pool;
+#if TW_USE_PTHREADPOOL
+  threads.num_threads = pthreadpool_get_threads_count(pool);
+#endif
+  return threads;
+}
+
+tw_threads tw_threads_from_host(tw_parallel_for parallel_for, void* host, size_t num_threads) {
+  tw_threads threads = {};
+  threads.parallel_for = parallel_for;
+  threads.host = host;
+  // Without a parallel-for the count would read as one share of a parallel region.
+  threads.num_threads = parallel_for != nullptr ? num_threads : 1;
+  return threads;
+}
+
+tw_threads tw_threads_from_id(size_t thread_id, size_t num_threads) {
+  tw_threads threads = {};
+  threads.thread_id = thread_id;
+  threads.num_threads = num_threads;
+  return threads;
+}
