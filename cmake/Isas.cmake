@@ -1,0 +1,109 @@
+# Decides which instruction sets this toolchain can build, and gives each one's files their flags.
+# Everything known about an instruction set comes from the generated list.
+
+include(CheckCXXSymbolExists)
+include("${TILEWRIGHT_GEN_DIR}/sources.cmake")
+
+# The architectures being compiled for: several in an Apple universal build, and none where only
+# the scalar kernels apply. The compiler is asked because CMAKE_SYSTEM_PROCESSOR ignores its flags.
+function(_tilewright_architectures result)
+  if(APPLE AND CMAKE_OSX_ARCHITECTURES)
+    list(TRANSFORM CMAKE_OSX_ARCHITECTURES REPLACE "^arm64.*" aarch64 OUTPUT_VARIABLE found)
+    list(TRANSFORM found REPLACE "^x86_64h$" x86_64)
+  else()
+    set(CMAKE_REQUIRED_QUIET ON)
+    set(names x86_64 aarch64 armv7 wasm32)
+    set(macros __x86_64__ __aarch64__ __arm__ __wasm32__)
+    set(found "")
+    foreach(name macro IN ZIP_LISTS names macros)
+      check_cxx_symbol_exists(${macro} "" TILEWRIGHT_TARGETS_${name})
+      if(TILEWRIGHT_TARGETS_${name})
+        set(found ${name})
+        break()
+      endif()
+    endforeach()
+  endif()
+  set(${result} "${found}" PARENT_SCOPE)
+endfunction()
+
+# The compiler flags of `isa`, as one string. In a universal build they go to its own slice only.
+function(_tilewright_isa_flags isa result)
+  set(flags ${TILEWRIGHT_${isa}_FLAGS})
+  if(TILEWRIGHT_${isa}_ARCHITECTURE STREQUAL "armv7" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    list(APPEND flags -mfp16-format=ieee)  # GCC has no half type there without it.
+  endif()
+  if(APPLE AND CMAKE_OSX_ARCHITECTURES)
+    string(REPLACE aarch64 arm64 slice "${TILEWRIGHT_${isa}_ARCHITECTURE}")
+    list(TRANSFORM flags PREPEND "-Xarch_${slice} ")
+  endif()
+  list(JOIN flags " " flags)
+  set(${result} "${flags}" PARENT_SCOPE)
+endfunction()
+
+# Whether the compiler and the assembler both know `isa`. Only success is cached, so that mending
+# the toolchain is enough to get the kernels back.
+function(_tilewright_probe_isa isa flags result)
+  if(TILEWRIGHT_${isa}_PROBE AND NOT TILEWRIGHT_CAN_BUILD_${isa})
+    set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+    if(APPLE AND CMAKE_OSX_ARCHITECTURES)
+      string(REPLACE aarch64 arm64 CMAKE_OSX_ARCHITECTURES "${TILEWRIGHT_${isa}_ARCHITECTURE}")
+    endif()
+    # Link-time optimization would keep the assembler from seeing the instructions.
+    string(APPEND CMAKE_CXX_FLAGS " ${flags} -fno-lto")
+    try_compile(TILEWRIGHT_CAN_BUILD_${isa} "${PROJECT_BINARY_DIR}/probes"
+      "${TILEWRIGHT_GEN_DIR}/${TILEWRIGHT_${isa}_PROBE}"
+      CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${TILEWRIGHT_PRIVATE_INCLUDES}"
+      CXX_STANDARD 20)
+  endif()
+  if(TILEWRIGHT_${isa}_PROBE AND NOT TILEWRIGHT_CAN_BUILD_${isa})
+    set(${result} FALSE PARENT_SCOPE)
+  else()
+    set(${result} TRUE PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Sets TILEWRIGHT_SELECTED_SOURCES (what the library ships) and TILEWRIGHT_UNSELECTED_SOURCES (the
+# other variants and the registries). Appends TW_NO_<ISA> to TILEWRIGHT_DEFINITIONS for each
+# instruction set that is left out.
+function(tilewright_configure_isas)
+  _tilewright_architectures(architectures)
+  set(selected ${TILEWRIGHT_RULE_SOURCES})
+  set(unselected ${TILEWRIGHT_REGISTRY_SOURCES})
+  set(built "")
+  foreach(isa IN LISTS TILEWRIGHT_ISAS)
+    set(architecture "${TILEWRIGHT_${isa}_ARCHITECTURE}")
+    set(base "${TILEWRIGHT_${isa}_BASE}")
+    string(TOUPPER ${isa} ISA)
+    if(architecture AND NOT architecture IN_LIST architectures)
+      continue()
+    endif()
+    if(base AND NOT base IN_LIST built)
+      message(WARNING "Tilewright: leaving out ${isa}, because it builds on ${base}")
+      list(APPEND TILEWRIGHT_DEFINITIONS TW_NO_${ISA})
+      continue()
+    endif()
+    _tilewright_isa_flags(${isa} flags)
+    _tilewright_probe_isa(${isa} "${flags}" can_build)
+    if(NOT can_build)
+      message(WARNING "Tilewright: leaving out ${isa}, because the compiler or the assembler "
+                      "does not support it (${flags})")
+      list(APPEND TILEWRIGHT_DEFINITIONS TW_NO_${ISA})
+      continue()
+    endif()
+
+    list(APPEND built ${isa})
+    list(APPEND selected ${TILEWRIGHT_${isa}_SOURCES})
+    list(APPEND unselected ${TILEWRIGHT_${isa}_CANDIDATE_SOURCES})
+    foreach(file IN LISTS TILEWRIGHT_${isa}_SOURCES TILEWRIGHT_${isa}_CANDIDATE_SOURCES)
+      set_property(SOURCE "${TILEWRIGHT_GEN_DIR}/${file}" PROPERTY COMPILE_FLAGS "${flags}")
+    endforeach()
+  endforeach()
+
+  list(JOIN built " " built)
+  message(STATUS "Tilewright: instruction sets: ${built}")
+  list(TRANSFORM selected PREPEND "${TILEWRIGHT_GEN_DIR}/")
+  list(TRANSFORM unselected PREPEND "${TILEWRIGHT_GEN_DIR}/")
+  set(TILEWRIGHT_SELECTED_SOURCES ${selected} PARENT_SCOPE)
+  set(TILEWRIGHT_UNSELECTED_SOURCES ${unselected} PARENT_SCOPE)
+  set(TILEWRIGHT_DEFINITIONS ${TILEWRIGHT_DEFINITIONS} PARENT_SCOPE)
+endfunction()

@@ -1,0 +1,114 @@
+// Describes the host. This is the only file that includes cpuinfo, which may be switched off, or
+// may fail to start where /proc and /sys are hidden. Its getters abort after such a failure.
+#include "src/runtime/cpu.h"
+
+#include <cstdint>
+
+#include "gen/isa.h"
+#include "src/runtime/cpu_isas.h"
+
+#if TW_USE_CPUINFO
+#include <cpuinfo.h>
+#endif
+
+namespace tw {
+namespace {
+
+Cpu DetectWithoutCpuinfo() {
+#if defined(__ANDROID__) && defined(__aarch64__)
+  // Some phones report extensions that only their little cores have, and only cpuinfo knows which.
+  return {.isas = {Isa::kScalar, Isa::kNeon}};
+#else
+  return {.isas = WithoutOrphans(ReportedIsas())};
+#endif
+}
+
+#if TW_USE_CPUINFO
+
+// Arm's in-order cores. Part numbers cover those that are newer than the installed cpuinfo.
+Core KindOf([[maybe_unused]] const cpuinfo_uarch_info& uarch) {
+#if defined(__aarch64__) || defined(__arm__)
+  constexpr uint32_t kImplementerAndPart = 0xFF00FFF0;
+  switch (uarch.midr & kImplementerAndPart) {
+    case 0x4100D460:  // Cortex-A510
+    case 0x4100D800:  // Cortex-A520
+      return Core::kInOrder;
+    default:
+      break;
+  }
+  switch (uarch.uarch) {
+    case cpuinfo_uarch_cortex_a5:
+    case cpuinfo_uarch_cortex_a7:
+    case cpuinfo_uarch_cortex_a8:
+    case cpuinfo_uarch_cortex_a32:
+    case cpuinfo_uarch_cortex_a35:
+    case cpuinfo_uarch_cortex_a53:
+    case cpuinfo_uarch_cortex_a55r0:
+    case cpuinfo_uarch_cortex_a55:
+    case cpuinfo_uarch_brahma_b53:
+      return Core::kInOrder;
+    default:
+      break;
+  }
+#endif
+  return Core::kOutOfOrder;
+}
+
+Core KindAt(uint32_t uarch_index) { return KindOf(*cpuinfo_get_uarch(uarch_index)); }
+
+// cpuinfo knows the Arm chips whose kernels report too little, or too much: on the Exynos 9810,
+// only the little cores have half-precision arithmetic.
+IsaSet CorrectedByCpuinfo(IsaSet isas) {
+  [[maybe_unused]] const auto set = [&isas](Isa isa, bool present) {
+    present ? isas.Add(isa) : isas.Remove(isa);
+  };
+#if defined(__aarch64__) && defined(__linux__)
+  set(Isa::kNeonfp16, cpuinfo_has_arm_neon_fp16_arith());
+  set(Isa::kNeondot, cpuinfo_has_arm_neon_dot());
+#elif defined(__arm__)
+  set(Isa::kNeonv7fp16, cpuinfo_has_arm_neon_fp16_arith());
+#endif
+  return isas;
+}
+
+Cpu Detect() {
+  if (!cpuinfo_initialize()) return DetectWithoutCpuinfo();
+  Cpu cpu = {.isas = WithoutOrphans(CorrectedByCpuinfo(ReportedIsas()))};
+
+  bool in_order = false;
+  bool out_of_order = false;
+  for (uint32_t i = 0; i < cpuinfo_get_uarchs_count(); ++i) {
+    (KindAt(i) == Core::kInOrder ? in_order : out_of_order) = true;
+  }
+  cpu.main_core = in_order && !out_of_order ? Core::kInOrder : Core::kOutOfOrder;
+  cpu.mixed_cores = in_order && out_of_order;
+
+  // cpuinfo lists the fastest cores first. Emulators and hypervisors may describe no cache.
+  const auto& caches = cpuinfo_get_processor(0)->cache;
+  if (caches.l1d != nullptr && caches.l1d->size != 0) cpu.l1_bytes = caches.l1d->size;
+  if (caches.l2 != nullptr && caches.l2->size != 0) cpu.l2_bytes = caches.l2->size;
+  return cpu;
+}
+
+#else
+
+Cpu Detect() { return DetectWithoutCpuinfo(); }
+
+#endif
+
+}  // namespace
+
+const Cpu& HostCpu() {
+  static Cpu cpu = Detect();  // Not const: the test binary adds what an emulator does not report.
+  return cpu;
+}
+
+Core CurrentCore() {
+  const Cpu& cpu = HostCpu();
+#if TW_USE_CPUINFO
+  if (cpu.mixed_cores) return KindAt(cpuinfo_get_current_uarch_index());
+#endif
+  return cpu.main_core;
+}
+
+}  // namespace tw

@@ -1,0 +1,29 @@
+// What a test may ask about the run that it is part of. main.cc lists the flags behind it.
+#ifndef TILEWRIGHT_TEST_SUPPORT_ENVIRONMENT_H_
+#define TILEWRIGHT_TEST_SUPPORT_ENVIRONMENT_H_
+
+#include <gtest/gtest.h>
+
+#include <string>
+#include <vector>
+
+namespace tw::test {
+
+// True under emulation. Use a smaller sweep then, which still meets every variant and every tail.
+bool Reduced();
+
+// The instruction sets that this build has and this CPU runs, in ascending order.
+std::vector<const char*> RunnableIsas();
+
+// Whether `isa` is runnable. If so, it counts as having been tested.
+bool ClaimIsa(const std::string& isa);
+
+}  // namespace tw::test
+
+// Starts a test of one instruction set's kernels, or skips it where they cannot run.
+#define TW_REQUIRE_ISA(isa)                                                      \
+  do {                                                                           \
+    if (!::tw::test::ClaimIsa(isa)) GTEST_SKIP() << (isa) << " cannot run here"; \
+  } while (false)
+
+#endif  // TILEWRIGHT_TEST_SUPPORT_ENVIRONMENT_H_
