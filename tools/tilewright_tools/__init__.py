@@ -1,0 +1,1 @@
+"""The Tilewright kernel generator and its command line."""

@@ -1,0 +1,17 @@
+"""Failures that the user can put right, which are shown without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Its message names the cause."""
+
+
+def suggest(wrong: object, known: Iterable[object]) -> str:
+    """Names the nearest of `known`, or all of them if none is near."""
+    names = [str(name) for name in known]
+    nearest = difflib.get_close_matches(str(wrong), names, n=1)
+    if nearest and isinstance(wrong, str):
+        return f"did you mean '{nearest[0]}'?"
+    return f"expected one of: {', '.join(names)}"

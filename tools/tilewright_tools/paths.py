@@ -1,0 +1,7 @@
+"""Where the generator's inputs are."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DEFAULT_SPEC = ROOT / "kernels.yaml"
+TEMPLATES = ROOT / "templates"

@@ -1,0 +1,81 @@
+"""Renders a spec as the text of every generated file."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from tilewright_tools.families.base import Family, Variant
+from tilewright_tools.indent import reindent
+from tilewright_tools.isa import ISAS
+from tilewright_tools.isa.model import Isa
+from tilewright_tools.output import stamp
+from tilewright_tools.paths import TEMPLATES
+from tilewright_tools.spec.model import Spec
+from tilewright_tools.spec.schema import build_schema
+
+_SCHEMA_FILE = "kernels.schema.json"
+_SHARED_FILES = ("isa_macros.h", "isa.h", "sources.cmake")
+_FAMILY_FILES = ("tables.h", "descriptors.h", "rules.cc", "registry.cc")
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A translation unit of kernels."""
+
+    family: Family
+    isa: Isa
+    selected: bool
+    variants: tuple[Variant, ...]
+
+    @property
+    def path(self) -> str:
+        return f"{self.family.name}/{self.isa.name}{'' if self.selected else '_candidates'}.cc"
+
+
+def kernel_units(spec: Spec) -> Iterator[Unit]:
+    for entry in spec:
+        for isa in ISAS.values():
+            variants = [variant for variant in entry.variants if variant.isa is isa]
+            for selected in (True, False):
+                if members := tuple(v for v in variants if entry.selects(v) == selected):
+                    yield Unit(entry.family, isa, selected, members)
+
+
+def render(spec: Spec, templates: Sequence[Path] = (TEMPLATES,)) -> dict[str, str]:
+    """Maps each path under the output folder to its text."""
+    environment = _environment(templates)
+    units = list(kernel_units(spec))
+    files = {}
+
+    def add(path: str, wrapper: str, **context: object) -> None:
+        template = environment.get_template(f"wrappers/{wrapper}.j2")
+        text = template.render(path=path, stamp=stamp(path), **context)
+        files[path] = text if path.endswith(".cmake") else reindent(text)
+
+    for name in _SHARED_FILES:
+        add(name, name, isas=ISAS.values(), spec=spec, units=units)
+    for isa in ISAS.values():
+        add(f"probes/{isa.name}.cc", "probe.cc", isa=isa)
+    for entry in spec:
+        for name in _FAMILY_FILES:
+            add(f"{entry.family.name}/{name}", name, entry=entry, family=entry.family)
+    for unit in units:
+        add(unit.path, "unit.cc", unit=unit)
+
+    schema = {"$comment": stamp(_SCHEMA_FILE), **build_schema(entry.family for entry in spec)}
+    files[_SCHEMA_FILE] = json.dumps(schema, indent=2) + "\n"
+    return files
+
+
+def _environment(templates: Sequence[Path]) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(templates),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
+    )

@@ -1,0 +1,1 @@
+"""Reads a spec: YAML text, to checked plain data, to variants and rules."""
