@@ -76,8 +76,11 @@ pip_install() {
   cp "$file" "$stamp"
 }
 
-# Makes .venv, with this checkout's `tilewright` command in $VENV/bin.
+# need_python [EXTRA]: makes .venv, with this checkout's `tilewright` command in $VENV/bin and with
+# one of the optional groups of pyproject.toml.
+# shellcheck disable=SC2120
 need_python() {
+  local extra=${1:-}
   # An environment holds absolute paths, so one that was moved or copied is made again.
   if [[ ! -x $VENV/bin/python || $(cat "$VENV/checkout" 2>/dev/null) != "$ROOT" ]]; then
     need python3 ensurepip.py=python3-venv
@@ -87,5 +90,5 @@ need_python() {
     python3 -m venv --clear "$VENV" >&2 || die "could not create $VENV"
     printf '%s\n' "$ROOT" >"$VENV/checkout"
   fi
-  pip_install project "$ROOT/pyproject.toml" --editable "$ROOT"
+  pip_install "project$extra" "$ROOT/pyproject.toml" --editable "$ROOT${extra:+[$extra]}"
 }
