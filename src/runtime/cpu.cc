@@ -2,7 +2,9 @@
 // may fail to start where /proc and /sys are hidden. Its getters abort after such a failure.
 #include "src/runtime/cpu.h"
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 
 #include "gen/isa.h"
 #include "src/runtime/cpu_isas.h"
@@ -26,17 +28,17 @@ Cpu DetectWithoutCpuinfo() {
 #if TW_USE_CPUINFO
 
 // Arm's in-order cores. Part numbers cover those that are newer than the installed cpuinfo.
-Core KindOf([[maybe_unused]] const cpuinfo_uarch_info& uarch) {
+Core KindOf([[maybe_unused]] const cpuinfo_core& core) {
 #if defined(__aarch64__) || defined(__arm__)
   constexpr uint32_t kImplementerAndPart = 0xFF00FFF0;
-  switch (uarch.midr & kImplementerAndPart) {
+  switch (core.midr & kImplementerAndPart) {
     case 0x4100D460:  // Cortex-A510
     case 0x4100D800:  // Cortex-A520
       return Core::kInOrder;
     default:
       break;
   }
-  switch (uarch.uarch) {
+  switch (core.uarch) {
     case cpuinfo_uarch_cortex_a5:
     case cpuinfo_uarch_cortex_a7:
     case cpuinfo_uarch_cortex_a8:
@@ -54,8 +56,6 @@ Core KindOf([[maybe_unused]] const cpuinfo_uarch_info& uarch) {
   return Core::kOutOfOrder;
 }
 
-Core KindAt(uint32_t uarch_index) { return KindOf(*cpuinfo_get_uarch(uarch_index)); }
-
 // cpuinfo knows the Arm chips whose kernels report too little, or too much: on the Exynos 9810,
 // only the little cores have half-precision arithmetic.
 IsaSet CorrectedByCpuinfo(IsaSet isas) {
@@ -72,19 +72,23 @@ IsaSet CorrectedByCpuinfo(IsaSet isas) {
 }
 
 Cpu Detect() {
-  if (!cpuinfo_initialize()) return DetectWithoutCpuinfo();
+  if (!cpuinfo_initialize() || cpuinfo_get_processors_count() == 0) return DetectWithoutCpuinfo();
   Cpu cpu = {.isas = WithoutOrphans(CorrectedByCpuinfo(ReportedIsas()))};
 
-  bool in_order = false;
-  bool out_of_order = false;
-  for (uint32_t i = 0; i < cpuinfo_get_uarchs_count(); ++i) {
-    (KindAt(i) == Core::kInOrder ? in_order : out_of_order) = true;
+  // Not cpuinfo's list of microarchitectures, which merges all those that it does not know.
+  const std::span processors(cpuinfo_get_processors(), cpuinfo_get_processors_count());
+  const auto first_of = [&](Core kind) {
+    return std::find_if(processors.begin(), processors.end(),
+                        [kind](const cpuinfo_processor& p) { return KindOf(*p.core) == kind; });
+  };
+  if (first_of(Core::kOutOfOrder) == processors.end()) {
+    cpu.main_core = Core::kInOrder;
+  } else {
+    cpu.mixed_cores = first_of(Core::kInOrder) != processors.end();
   }
-  cpu.main_core = in_order && !out_of_order ? Core::kInOrder : Core::kOutOfOrder;
-  cpu.mixed_cores = in_order && out_of_order;
 
   // cpuinfo lists the fastest cores first. Emulators and hypervisors may describe no cache.
-  const auto& caches = cpuinfo_get_processor(0)->cache;
+  const auto& caches = first_of(cpu.main_core)->cache;
   if (caches.l1d != nullptr && caches.l1d->size != 0) cpu.l1_bytes = caches.l1d->size;
   if (caches.l2 != nullptr && caches.l2->size != 0) cpu.l2_bytes = caches.l2->size;
   return cpu;
@@ -106,7 +110,8 @@ const Cpu& HostCpu() {
 Core CurrentCore() {
   const Cpu& cpu = HostCpu();
 #if TW_USE_CPUINFO
-  if (cpu.mixed_cores) return KindAt(cpuinfo_get_current_uarch_index());
+  const cpuinfo_core* core = cpu.mixed_cores ? cpuinfo_get_current_core() : nullptr;
+  if (core != nullptr) return KindOf(*core);
 #endif
   return cpu.main_core;
 }

@@ -12,18 +12,23 @@ namespace tw::test {
 // True under emulation. Use a smaller sweep then, which still meets every variant and every tail.
 bool Reduced();
 
-// The instruction sets that this build has and this CPU runs, in ascending order.
+// The instruction sets to test, in ascending order: those that this build has, this CPU runs and
+// no cap excludes. A run may be limited to a few, where other CPUs cover the rest.
 std::vector<const char*> RunnableIsas();
 
 // Whether `isa` is runnable. If so, it counts as having been tested.
 bool ClaimIsa(const std::string& isa);
 
+// The machine's kinds of core, where the run was told them.
+enum class Cores { kUnknown, kOutOfOrder, kInOrder, kFirstInOrder };
+Cores ExpectedCores();
+
 }  // namespace tw::test
 
 // Starts a test of one instruction set's kernels, or skips it where they cannot run.
-#define TW_REQUIRE_ISA(isa)                                                      \
-  do {                                                                           \
-    if (!::tw::test::ClaimIsa(isa)) GTEST_SKIP() << (isa) << " cannot run here"; \
+#define TW_REQUIRE_ISA(isa)                                                                \
+  do {                                                                                     \
+    if (!::tw::test::ClaimIsa(isa)) GTEST_SKIP() << (isa) << " is not tested on this CPU"; \
   } while (false)
 
 #endif  // TILEWRIGHT_TEST_SUPPORT_ENVIRONMENT_H_

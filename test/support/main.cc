@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <iostream>
+#include <map>
 #include <optional>
 #include <set>
 #include <sstream>
@@ -13,6 +15,7 @@
 #include "gen/isa.h"
 #include "src/runtime/cpu.h"
 #include "test/support/environment.h"
+#include "tilewright/core.h"
 
 namespace tw::test {
 namespace {
@@ -20,8 +23,10 @@ namespace {
 constexpr std::string_view kUsage = R"(Flags beside GoogleTest's own. ISAS is a list with commas.
   --reduced            Use the smaller sweeps that suit an emulator.
   --expect_isas=ISAS   Fail unless exactly these instruction sets are detected.
-  --assume_isas=ISAS   Run these too, although the CPU does not report them.
-  --require_isas=ISAS  Fail if one of these has kernels and no test ran them.
+  --assume_isas=ISAS   Treat these as present, whether or not the CPU reports them.
+  --test_isas=ISAS     Sweep only these, and fail if one has kernels that no test ran.
+                       By default, a run of every test must cover all that the CPU supports.
+  --expect_cores=KIND  out_of_order, in_order, or first_in_order (and the others out of order).
 )";
 
 using Names = std::set<std::string>;
@@ -29,8 +34,9 @@ using Names = std::set<std::string>;
 struct Flags {
   bool reduced = false;
   std::optional<Names> expect_isas;
-  Names assume_isas;
-  Names require_isas;
+  std::optional<Names> assume_isas;
+  std::optional<Names> test_isas;
+  Cores expect_cores = Cores::kUnknown;
 };
 
 Flags flags;
@@ -44,30 +50,39 @@ Names Split(std::string_view list) {
   return names;
 }
 
-std::string Join(const Names& names) {
-  std::string list;
-  for (const std::string& name : names) list += " " + name;
-  return list;
+void Print(std::string_view label, const Names& isas) {
+  std::cout << label << ":";
+  for (const IsaInfo& info : kIsas) {
+    if (isas.contains(info.name)) std::cout << " " << info.name;
+  }
+  std::cout << "\n";
 }
 
-// Returns false if `argument` is not one of our flags, or names an unknown instruction set.
+bool ParseIsas(std::string_view list, std::optional<Names>& isas) {
+  isas = Split(list);
+  Names unknown = *isas;
+  for (const IsaInfo& info : kIsas) unknown.erase(info.name);
+  return unknown.empty();
+}
+
+bool ParseCores(std::string_view kind, Cores& cores) {
+  std::map<std::string_view, Cores> kinds = {{"out_of_order", Cores::kOutOfOrder},
+                                             {"in_order", Cores::kInOrder},
+                                             {"first_in_order", Cores::kFirstInOrder}};
+  cores = kinds[kind];
+  return cores != Cores::kUnknown;
+}
+
 bool ParseFlag(std::string_view argument) {
-  if (argument == "--reduced") return flags.reduced = true;
   const size_t equals = argument.find('=');
   const std::string_view flag = argument.substr(0, equals);
-  const Names isas = Split(argument.substr(equals + 1));
-  Names unknown = isas;
-  for (const IsaInfo& info : kIsas) unknown.erase(info.name);
-  if (flag == "--expect_isas") {
-    flags.expect_isas = isas;
-  } else if (flag == "--assume_isas") {
-    flags.assume_isas = isas;
-  } else if (flag == "--require_isas") {
-    flags.require_isas = isas;
-  } else {
-    return false;
-  }
-  return unknown.empty();
+  const std::string_view value = argument.substr(equals + 1);
+  if (argument == "--reduced") return flags.reduced = true;
+  if (flag == "--expect_isas") return ParseIsas(value, flags.expect_isas);
+  if (flag == "--assume_isas") return ParseIsas(value, flags.assume_isas);
+  if (flag == "--test_isas") return ParseIsas(value, flags.test_isas);
+  if (flag == "--expect_cores") return ParseCores(value, flags.expect_cores);
+  return false;
 }
 
 // Editing the detected CPU in place keeps any way to overrule detection out of the library.
@@ -75,21 +90,36 @@ void DetectAndAssumeIsas() {
   IsaSet& isas = const_cast<Cpu&>(HostCpu()).isas;
   for (const IsaInfo& info : kIsas) {
     if (isas.Has(info.isa)) detected_isas.insert(info.name);
-    if (flags.assume_isas.contains(info.name)) isas.Add(info.isa);
+    if (flags.assume_isas && flags.assume_isas->contains(info.name)) isas.Add(info.isa);
   }
+}
+
+Names RequiredIsas() {
+  if (flags.test_isas) return *flags.test_isas;
+  const testing::UnitTest& tests = *testing::UnitTest::GetInstance();
+  if (tests.test_to_run_count() < tests.total_test_count()) return {};
+  const std::vector<const char*> runnable = RunnableIsas();
+  return {runnable.begin(), runnable.end()};
+}
+
+// Emulators differ in whether they report an assumed instruction set, so either answer will do.
+Names WithoutAssumed(Names isas) {
+  for (const std::string& isa : flags.assume_isas.value_or(Names())) isas.erase(isa);
+  return isas;
 }
 
 class IsaAudit : public testing::Environment {
   void TearDown() override {
-    std::cout << "ISAs detected:" << Join(detected_isas) << "\n";
-    if (!flags.assume_isas.empty()) std::cout << "ISAs assumed:" << Join(flags.assume_isas) << "\n";
-    std::cout << "ISAs tested:" << Join(tested_isas) << "\n";
+    Print("ISAs detected", detected_isas);
+    if (flags.assume_isas) Print("ISAs assumed", *flags.assume_isas);
+    if (!tested_isas.empty()) Print("ISAs tested", tested_isas);
 
     if (flags.expect_isas) {
-      EXPECT_EQ(detected_isas, *flags.expect_isas);
+      EXPECT_EQ(WithoutAssumed(detected_isas), *flags.expect_isas);
     }
-    for (const std::string& isa : Split(TW_ISAS_WITH_KERNELS)) {
-      if (!flags.require_isas.contains(isa)) continue;
+    const Names with_kernels = Split(TW_ISAS_WITH_KERNELS);
+    for (const std::string& isa : RequiredIsas()) {
+      if (!with_kernels.contains(isa)) continue;
       EXPECT_TRUE(tested_isas.contains(isa)) << "No test ran the " << isa << " kernels";
     }
   }
@@ -99,21 +129,22 @@ class IsaAudit : public testing::Environment {
 
 bool Reduced() { return flags.reduced; }
 
+Cores ExpectedCores() { return flags.expect_cores; }
+
 std::vector<const char*> RunnableIsas() {
   std::vector<const char*> names;
   for (const IsaInfo& info : kIsas) {
-    if (info.built && HostCpu().isas.Has(info.isa)) names.push_back(info.name);
+    if (flags.test_isas && !flags.test_isas->contains(info.name)) continue;
+    if (tw_cpu_supports(info.name)) names.push_back(info.name);
   }
   return names;
 }
 
 bool ClaimIsa(const std::string& isa) {
-  for (const char* runnable : RunnableIsas()) {
-    if (isa != runnable) continue;
-    tested_isas.insert(isa);
-    return true;
-  }
-  return false;
+  const std::vector<const char*> runnable = RunnableIsas();
+  if (std::find(runnable.begin(), runnable.end(), isa) == runnable.end()) return false;
+  tested_isas.insert(isa);
+  return true;
 }
 
 }  // namespace tw::test
@@ -125,7 +156,7 @@ int main(int argc, char** argv) {
     if (argument == "--help") {
       std::cout << tw::test::kUsage << "\n";
     } else if (!argument.starts_with("--gtest_") && !tw::test::ParseFlag(argument)) {
-      std::cerr << "Unknown flag or instruction set: " << argument << "\n" << tw::test::kUsage;
+      std::cerr << "Unknown flag or value: " << argument << "\n" << tw::test::kUsage;
       return 2;
     }
   }

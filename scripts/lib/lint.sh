@@ -1,0 +1,52 @@
+# The `lint` target of scripts/test: every check that reads code without running it.
+# shellcheck shell=bash
+
+set_up_lint() {
+  need_clang
+  need_llvm_mca
+  need_gcc x86_64
+  need_gcc aarch64
+  need_test_libraries benchmark/benchmark.h=libbenchmark-dev git shellcheck \
+    "clang-format$LLVM" "clang-tidy$LLVM"
+  need_python dev
+}
+
+# hand_written PATTERN...: the matching files outside gen/, committed or not, each ended by a NUL.
+hand_written() {
+  local file
+  git ls-files -z --cached --others --exclude-standard -- "$@" ':!gen' |
+    while IFS= read -rd '' file; do [[ ! -f $file ]] || printf '%s\0' "$file"; done
+}
+
+check_format() {
+  hand_written '*.c' '*.cc' '*.h' '*.hpp' | xargs -0 "clang-format$LLVM" --dry-run --Werror
+}
+
+check_shell() {
+  hand_written '*.sh' ':(glob)scripts/*' .ci/run | xargs -0 shellcheck --external-sources
+}
+
+check_python() {
+  "$VENV/bin/ruff" check
+  "$VENV/bin/ruff" format --check
+}
+
+# Covers each hand-written file that a build with tests and benchmarks compiles, and its headers.
+check_tidy() {
+  cmake -B build/lint --preset host "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG" \
+    -DTILEWRIGHT_BUILD_BENCHMARKS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+  local file
+  hand_written '*.cc' | while IFS= read -rd '' file; do
+    if grep -qF "/$file\"" build/lint/compile_commands.json; then printf '%s\0' "$file"; fi
+  done | xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "clang-tidy$LLVM" --quiet -p build/lint
+}
+
+test_lint() {
+  step "lint: gen/ is current" scripts/generate --check
+  step "lint: clang-format" check_format
+  step "lint: shellcheck" check_shell
+  step "lint: ruff" check_python
+  step "lint: mypy" "$VENV/bin/mypy"
+  step "lint: clang-tidy" check_tidy
+  step "lint: no spills in selected kernels" "$VENV/bin/tilewright" inspect --check
+}

@@ -1,0 +1,103 @@
+# Runs named steps, each with its own log, and sums them up. Source it after setup.sh.
+# shellcheck shell=bash
+
+LOGS=$ROOT/build/logs
+STEPS=()
+TIMED_SET_UP=0
+
+start_steps() {
+  rm -rf "$LOGS"
+  mkdir -p "$LOGS"
+  trap stop_steps EXIT
+  trap 'exit 130' INT TERM
+}
+
+stop_steps() {
+  local job
+  for job in $(jobs -p); do kill -- "-$job" 2>/dev/null || true; done
+}
+
+step_file() { printf '%s/%s' "$LOGS" "${1//[^[:alnum:]]/-}"; }
+
+# set_up COMMAND...: runs in this shell and on the terminal, since it may ask for a password. If it
+# fails, nothing else is tried.
+set_up() {
+  local start=$SECONDS
+  "$@"
+  TIMED_SET_UP=$((TIMED_SET_UP + SECONDS - start))
+}
+
+# Prints "PASSED FAILED" from the summaries that GoogleTest and pytest left in a log.
+count_tests() {
+  awk '/^\[  PASSED  \] [0-9]+ test/ { passed += $4 }
+       /^\[  FAILED  \] [0-9]+ test/ { failed += $4 }
+       /^[0-9]+ (passed|failed).* in [0-9.]+s/ {
+         for (i = 2; i <= NF; ++i) {
+           if ($i ~ /^passed/) passed += $(i - 1)
+           if ($i ~ /^failed/) failed += $(i - 1)
+         }
+       }
+       END { print passed + 0, failed + 0 }' "$1"
+}
+
+run_step() {
+  local name=$1 file start=$SECONDS status passed failed report
+  file=$(step_file "$name")
+  shift
+  set +e
+  (
+    set -e
+    "$@"
+  ) </dev/null &>"$file.log"
+  status=$?
+  # A step without test cases is one check, and a crash is a failure whatever was printed before.
+  read -r passed failed < <(count_tests "$file.log")
+  if ((status == 0)); then
+    failed=0 passed=$((passed ? passed : 1))
+    report=$(echo "ok      $name" && sed -nE 's/^(ISAs tested|Note):/        &/p' "$file.log")
+  else
+    failed=$((failed ? failed : 1))
+    report=$(echo "FAILED  $name (${file#"$ROOT"/}.log)" && tail -n 60 "$file.log")
+  fi
+  echo "$report"
+  echo "$passed $failed $((SECONDS - start))" >"$file.result"
+}
+
+# background_step NAME COMMAND...: for work that keeps only one core busy, such as an emulator.
+# A failure does not stop the other steps.
+background_step() {
+  STEPS+=("$1")
+  set -m # Gives the step a process group, so that stop_steps reaches all that it starts.
+  run_step "$@" </dev/null &
+  set +m
+}
+
+# step NAME COMMAND...: the same, and waits for it.
+step() {
+  background_step "$@"
+  wait $!
+}
+
+ran() { [[ -e $(step_file "$1").result ]]; }
+
+# Whether a finished step passed. Never put `step` itself in a condition: that turns off set -e.
+passed() { [[ $(cut -d ' ' -f 2 "$(step_file "$1").result" 2>/dev/null) == 0 ]]; }
+
+# Waits for every step and prints the table. Fails if any step did.
+finish_steps() {
+  local name passed failed seconds all_passed=0 all_failed=0 row='%-52s %7s %7s %8s\n'
+  wait
+  # shellcheck disable=SC2059
+  {
+    printf "\n$row" step passed failed seconds
+    printf "$row" set-up - - "$TIMED_SET_UP"
+    for name in "${STEPS[@]}"; do
+      read -r passed failed seconds <"$(step_file "$name").result"
+      printf "$row" "$name" "$passed" "$failed" "$seconds"
+      all_passed=$((all_passed + passed)) all_failed=$((all_failed + failed))
+    done
+    printf "$row" "total (some steps overlap)" "$all_passed" "$all_failed" "$SECONDS"
+  }
+  printf '\n%d passed, %d failed\n' "$all_passed" "$all_failed"
+  ((all_failed == 0))
+}

@@ -1,0 +1,297 @@
+# The targets of scripts/test. For each, set_up_NAME installs what it needs and test_NAME runs its
+# steps. The flags of the test program are explained in test/support/main.cc.
+# shellcheck shell=bash
+
+# ---- Building
+
+# cmake_build FOLDER TARGETS CMAKE_ARGUMENT...: configures build/FOLDER and builds in it.
+cmake_build() {
+  local folder=build/$1 goals
+  read -ra goals <<<"$2"
+  shift 2
+  cmake -B "$folder" "$@"
+  cmake --build "$folder" --parallel "$(getconf _NPROCESSORS_ONLN)" --target "${goals[@]}"
+}
+
+# Fails unless the objects of each instruction set export kernels and nothing else. The linker could
+# otherwise keep, for all callers, the AVX-512 copy of an inline function.
+check_symbols() {
+  local units
+  units=$(find gen -name '*.cc' -exec grep -l '^#if TW_HAVE_' {} + | sed 's|.*/||' |
+    grep -vxE '(rules|registry)\.cc' | paste -sd '|')
+  nm --print-file-name --defined-only --extern-only "build/$1"/libtilewright*.a |
+    awk -v unit=":($units)\\\\.o:" '
+      $1 !~ unit { next }
+      $2 == "T" && $3 ~ /^_?tw_/ { ++kernels; next }
+      { print "Not a kernel: " $0; ++others }
+      END { print kernels + 0, "kernels"; exit others || !kernels }'
+}
+
+build_and_check() {
+  cmake_build "$@"
+  check_symbols "$1"
+}
+
+build_host() {
+  step "host: build" build_and_check host all --preset host -DTILEWRIGHT_BUILD_BENCHMARKS=ON
+}
+
+# build_for_qemu PRESET CMAKE_ARGUMENT...
+build_for_qemu() {
+  step "$1: build" build_and_check "$1" "tilewright_test tilewright_fake_system" --preset "$@"
+}
+
+# The x86 targets share one build: the host's own if it is an x86, or else a cross build.
+if [[ $HOST_ARCH == x86_64 ]]; then X86_PRESET=host; else X86_PRESET=x86_64; fi
+
+set_up_x86() {
+  if [[ $X86_PRESET == host ]]; then
+    need_test_libraries
+  else
+    need_cross_build x86_64
+    need_clang
+  fi
+}
+
+build_x86() {
+  if ran "$X86_PRESET: build"; then return; fi
+  if [[ $X86_PRESET == host ]]; then
+    build_for_qemu host
+  else
+    build_for_qemu x86_64 "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG"
+  fi
+}
+
+need_test_libraries() {
+  need_build_tools gtest/gtest.h=libgtest-dev gmock/gmock.h=libgmock-dev "$@"
+}
+
+need_cross_build() {
+  need cmake ninja=ninja-build nm=binutils
+  need_gcc "$1"
+  need_sysroot "$1"
+}
+
+# ---- Running under QEMU
+
+# on_cpu NAME ARCH CPU SYSTEM BUILD FLAG...: the suite, with its smaller sweeps.
+on_cpu() { background_step "$1" qemu "$2" "$3" "$4" "build/$5" tilewright_test --reduced "${@:6}"; }
+
+# detection_on_cpu: the same, with only the tests of detection and dispatch.
+detection_on_cpu() { on_cpu "$@" '--gtest_filter=Cpu*'; }
+
+# expect_cpuinfo_to_fail ARCH CPU BUILD PROGRAM FLAG...: runs with /proc and /sys hidden.
+expect_cpuinfo_to_fail() {
+  local output status=0
+  output=$(qemu "$1" "$2" hidden "build/$3" "${@:4}" 2>&1) || status=$?
+  echo "$output"
+  grep -q 'Error in cpuinfo' <<<"$output" || die "cpuinfo did not fail, so nothing was tested"
+  return "$status"
+}
+
+# run_unoptimized ARCH PRESET SYSTEM CPU...: at -O0 nothing is inlined, so that is where a helper
+# compiled for one instruction set would leak into another's code. GCC builds it, whichever
+# compiler the preset has.
+run_unoptimized() {
+  local arch=$1 preset=$2 system=$3 cpu
+  shift 3
+  build_and_check "$preset-O0" "tilewright_baseline_test tilewright_fake_system" \
+    --preset "$preset" "-DCMAKE_CXX_COMPILER=$(triple_of "$arch")-g++" \
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-O0
+  for cpu in "$@"; do
+    qemu "$arch" "$cpu" "$system" "build/$preset-O0" tilewright_baseline_test
+    expect_cpuinfo_to_fail "$arch" "$cpu" "$preset-O0" tilewright_baseline_test
+  done
+}
+
+# ---- The targets
+
+set_up_host() {
+  need_test_libraries benchmark/benchmark.h=libbenchmark-dev
+  need_python dev
+}
+
+test_host() {
+  build_host
+  if passed "host: build"; then
+    background_step "host: tests" build/host/test/tilewright_test --gtest_brief=1
+    step "host: benchmarks' tests" ctest --test-dir build/host/bench --verbose --no-tests=error
+  fi
+  step "host: generator and CMake" "$VENV/bin/pytest" --quiet
+}
+
+set_up_aarch64() {
+  need_cross_build aarch64
+  need_clang
+  need qemu-aarch64=qemu-user
+}
+
+test_aarch64() {
+  local base=scalar,neon v82=scalar,neon,neonfp16,neondot
+  local all=$v82,neonfhm,neoni8mm
+  build_for_qemu aarch64 "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG"
+  passed "aarch64: build" || return 0
+  on_cpu "aarch64: Cortex-A53" aarch64 cortex-a53 a53,a53 aarch64 \
+    --expect_isas=$base --test_isas=$base --expect_cores=in_order
+  on_cpu "aarch64: Cortex-A76 with A55" aarch64 cortex-a76 a55,a76 aarch64 \
+    --expect_isas=$v82 --test_isas=neonfp16,neondot --expect_cores=first_in_order
+  on_cpu "aarch64: max, as Cortex-X2 with A510" aarch64 max a510,x2 aarch64 \
+    --expect_isas=$all --test_isas=neonfhm,neoni8mm --expect_cores=first_in_order
+  # Its Linux reports half-precision arithmetic, which the big cores lack.
+  detection_on_cpu "aarch64: Exynos 9810" aarch64 cortex-a76 "a55r0,m3,Samsung EXYNOS9810" aarch64 \
+    --expect_isas=$base,neondot --expect_cores=first_in_order
+  background_step "aarch64: max without cpuinfo" expect_cpuinfo_to_fail aarch64 max aarch64 \
+    tilewright_test '--gtest_filter=Cpu*' --expect_isas=$all --expect_cores=out_of_order
+  step "aarch64: Cortex-A53 at -O0" run_unoptimized aarch64 aarch64 a53,a53 cortex-a53
+}
+
+set_up_armv7() {
+  need_cross_build armv7
+  need qemu-arm=qemu-user
+}
+
+test_armv7() {
+  build_for_qemu armv7
+  passed "armv7: build" || return 0
+  on_cpu "armv7: Cortex-A15" armv7 cortex-a15 a15,a15 armv7 \
+    --expect_isas=scalar,neonv7 --test_isas=scalar,neonv7 --expect_cores=out_of_order
+  # QEMU 7 runs half-precision arithmetic without reporting it. Beside Cortex-A15s nothing else
+  # does, and beside Cortex-A55s cpuinfo infers it.
+  on_cpu "armv7: max, assuming half precision" armv7 max a15,a15 armv7 \
+    --expect_isas=scalar,neonv7 --assume_isas=neonv7fp16 --test_isas=neonv7fp16
+  detection_on_cpu "armv7: max, as Cortex-A55" armv7 max a55,a55 armv7 \
+    --expect_isas=scalar,neonv7,neonv7fp16 --expect_cores=in_order
+  # NEON without fused multiply-add is not enough.
+  background_step "armv7: Cortex-A9 without cpuinfo" expect_cpuinfo_to_fail armv7 cortex-a9 armv7 \
+    tilewright_test '--gtest_filter=Cpu*' --expect_isas=scalar
+}
+
+set_up_x86_baseline() {
+  set_up_x86
+  need_gcc x86_64
+  need qemu-x86_64=qemu-user
+}
+
+test_x86_baseline() {
+  local sse=scalar,sse41 avx2=scalar,sse41,avx2 system=host
+  # cpuinfo for x86 cannot read an Arm's /proc/cpuinfo.
+  [[ $X86_PRESET == host ]] || system=hidden
+  build_x86
+  passed "$X86_PRESET: build" || return 0
+  on_cpu "x86-baseline: qemu64" x86_64 qemu64 $system $X86_PRESET \
+    --expect_isas=scalar --test_isas=scalar
+  on_cpu "x86-baseline: Nehalem" x86_64 Nehalem $system $X86_PRESET \
+    --expect_isas=$sse --test_isas=sse41
+  on_cpu "x86-baseline: Sandy Bridge" x86_64 SandyBridge,check=off $system $X86_PRESET \
+    --expect_isas=$sse --test_isas=sse41
+  # CPUID still lists AVX2 when the operating system does not save its registers.
+  detection_on_cpu "x86-baseline: Haswell without XSAVE" x86_64 Haswell,check=off,-xsave $system \
+    $X86_PRESET --expect_isas=$sse
+  if ! host_has avx2 fma f16c; then
+    on_cpu "x86-baseline: Haswell" x86_64 Haswell,check=off $system $X86_PRESET \
+      --expect_isas=$avx2 --test_isas=avx2
+  fi
+  step "x86-baseline: the first three at -O0" run_unoptimized x86_64 $X86_PRESET $system \
+    qemu64 Nehalem SandyBridge,check=off
+}
+
+host_has() {
+  local flag
+  for flag in "$@"; do grep -qw "$flag" /proc/cpuinfo || return; done
+}
+
+host_has_avx512() { host_has avx512f avx512bw avx512dq avx512vl avx512_vnni; }
+
+set_up_avx512() {
+  set_up_x86
+  host_has_avx512 || need_bochs
+}
+
+run_avx512() {
+  local command=("$ROOT/build/$X86_PRESET/test/tilewright_avx512_test" --gtest_brief=1
+    --gtest_color=no --assume_isas=avxvnni "--test_isas=avxvnni,avx512,avx512vnni")
+  echo "Note: AVX-VNNI kernels run in the AVX-512 encoding of their instructions, not their own."
+  if host_has_avx512; then
+    "${command[@]}"
+  else
+    run_in_bochs "${command[@]}" --reduced --expect_isas=scalar,sse41,avx2,avx512,avx512vnni
+  fi
+}
+
+test_avx512() {
+  local machine="Tiger Lake under Bochs"
+  if host_has_avx512; then machine=natively; fi
+  build_x86
+  passed "$X86_PRESET: build" || return 0
+  step "avx512: build" cmake --build "build/$X86_PRESET" --target tilewright_avx512_test
+  passed "avx512: build" || return 0
+  background_step "avx512: $machine" run_avx512
+}
+
+set_up_wasm() {
+  need_clang
+  local version=${LLVM#-}
+  need cmake ninja=ninja-build node=nodejs "wasm-ld$LLVM=lld$LLVM" "llvm-ar$LLVM=llvm$LLVM" \
+    /usr/src/googletest=googletest '/usr/lib/wasm32-wasi*/libc.a=wasi-libc' \
+    "/usr/lib/llvm$LLVM/lib/wasm32-wasi*/libc++.a=libc++$LLVM-dev-wasm32" \
+    "/usr/lib/llvm$LLVM/lib/wasm32-wasi*/libc++abi.a=libc++abi$LLVM-dev-wasm32" \
+    "/usr/lib/llvm$LLVM/lib/clang/$version*/lib/wasi/*wasm32.a=libclang-rt$LLVM-dev-wasm32"
+}
+
+test_wasm() {
+  step "wasm: build" cmake_build wasm tilewright_test --preset wasm \
+    "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG"
+  passed "wasm: build" || return 0
+  background_step "wasm: Node" node --no-warnings test/support/run_wasi.mjs \
+    build/wasm/test/tilewright_test --gtest_brief=1 --reduced \
+    --expect_isas=scalar,wasmsimd --test_isas=scalar,wasmsimd
+}
+
+set_up_sanitizers() {
+  need_test_libraries
+  need_clang
+  need "$("$TILEWRIGHT_CLANG" -print-resource-dir)/lib/*/libclang_rt.asan*=libclang-rt$LLVM-dev"
+}
+
+test_sanitizers() {
+  local preset
+  for preset in asan tsan; do
+    step "$preset: build" cmake_build $preset tilewright_test --preset $preset \
+      "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG"
+  done
+  if passed "asan: build"; then
+    background_step "asan: every test, with UBSan" build/asan/test/tilewright_test --gtest_brief=1 \
+      --reduced
+  fi
+  # An installed pthreadpool is not instrumented, so its synchronization would look like races.
+  if passed "tsan: build"; then
+    background_step "tsan: threaded tests" build/tsan/test/tilewright_test --gtest_brief=1 \
+      --reduced '--gtest_filter=*Thread*-*Pool*'
+  fi
+}
+
+set_up_mobile() {
+  need_clang
+  need_build_tools "llvm-lipo$LLVM=llvm$LLVM"
+  need_python sdk-headers
+}
+
+# compile_for NAME TRIPLE CMAKE_ARGUMENT...
+compile_for() {
+  local zig
+  zig=$("$VENV/bin/python" -c 'import ziglang; print(ziglang.__path__[0])')
+  cmake_build "$1" tilewright -G Ninja --toolchain "$ROOT/test/cmake/stand_in_sdk.cmake" \
+    "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG" "-DCMAKE_CXX_COMPILER_TARGET=$2" "-DZIG_DIR=$zig" \
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=-O0 -DTILEWRIGHT_WERROR=ON "${@:3}"
+  if grep 'define TW_NO_\|-DTW_NO_' "build/$1/build.ninja"; then
+    die "an instruction set was left out"
+  fi
+}
+
+test_mobile() {
+  step "mobile: compile for Android arm64-v8a" compile_for android-arm64 aarch64-linux-android24
+  step "mobile: compile for Android armeabi-v7a" compile_for android-armv7 armv7a-linux-androideabi24
+  step "mobile: compile for iOS" compile_for ios arm64-apple-ios13 -DCMAKE_OSX_ARCHITECTURES=arm64
+  step "mobile: compile for macOS, universal" compile_for macos arm64-apple-macos11 \
+    "-DCMAKE_OSX_ARCHITECTURES=arm64;x86_64"
+}
