@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, Multiply, Spelling, Vector
+from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, LaneFeed, Multiply, Spelling, Vector
 from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused
 
 AARCH64 = Architecture("aarch64", "defined(__aarch64__)")
@@ -48,12 +48,30 @@ F16X8 = Vector(
     },
 )
 
-FMA_F32 = fused(F32X4, "vfmaq_f32({0}, {2}, {1})")
-FMA_F16 = fused(F16X8, "vfmaq_f16({0}, {2}, {1})")
+
+def _four_halves(*steps: str) -> LaneFeed:
+    load = Spelling("vreinterpret_f16_u16(vld1_u16({0}))")
+    return LaneFeed(4, "float16x4_t", load, tuple(map(Spelling, steps)))
+
+
+# ARMv7 has no fused multiply-add by lane.
+FMA_F32_V7 = fused(F32X4, "vfmaq_f32({0}, {2}, {1})")
+FMA_F16_V7 = fused(F16X8, "vfmaq_f16({0}, {2}, {1})")
+
+FMA_F32 = replace(
+    FMA_F32_V7,
+    by_lane=LaneFeed(
+        4, F32X4.c_type, F32X4.memory[F32].load, (Spelling("vfmaq_laneq_f32({0}, {2}, {1}, {3})"),)
+    ),
+)
+FMA_F16 = replace(FMA_F16_V7, by_lane=_four_halves("vfmaq_lane_f16({0}, {2}, {1}, {3})"))
 FMLAL = Multiply(
     operand=F16X8,
     accumulator=F32X4,
     steps=(Spelling("vfmlalq_low_f16({0}, {2}, {1})"), Spelling("vfmlalq_high_f16({0}, {2}, {1})")),
+    by_lane=_four_halves(
+        "vfmlalq_lane_low_f16({0}, {2}, {1}, {3})", "vfmlalq_lane_high_f16({0}, {2}, {1}, {3})"
+    ),
 )
 
 NEON = Isa(
@@ -114,6 +132,7 @@ NEONV7 = replace(
     architecture=ARMV7,
     flags=("-march=armv7-a", "-mfpu=neon-vfpv4"),
     registers=16,
+    multiplies=(FMA_F32_V7, fused(FLOAT)),
 )
 
 NEONV7FP16 = replace(
@@ -122,7 +141,7 @@ NEONV7FP16 = replace(
     description="32-bit NEON with FP16 arithmetic",
     base=NEONV7,
     flags=("-march=armv8.2-a+fp16", "-mfpu=neon-fp-armv8"),
-    multiplies=NEONFP16.multiplies,
+    multiplies=(FMA_F16_V7, *NEONV7.multiplies),
     probe=NEONFP16.probe,
 )
 

@@ -63,6 +63,17 @@ class Vector:
 
 
 @dataclass(frozen=True)
+class LaneFeed:
+    """Feeds a multiply from the lanes of a register, so that one load serves several broadcasts."""
+
+    lanes: int
+    c_type: str
+    load: Spelling  # (pointer to `lanes` values)
+    steps: tuple[Spelling, ...]  # (accumulator, values, operand, lane)
+    scratch_registers: int = 0  # For the broadcast lane, where that is a separate shuffle.
+
+
+@dataclass(frozen=True)
 class Multiply:
     """A multiply-accumulate of one broadcast value with each lane of an operand register.
 
@@ -74,6 +85,7 @@ class Multiply:
     accumulator: Vector
     steps: tuple[Spelling, ...]  # (accumulator, broadcast value, operand)
     scratch_registers: int = 0  # For the product, where multiply and add are separate.
+    by_lane: LaneFeed | None = None
 
 
 @dataclass(frozen=True)
@@ -96,6 +108,7 @@ class Isa:
     multiplies: tuple[Multiply, ...] = field(repr=False)  # Preferred first.
     # A function body over `void* p` that only builds if the compiler and assembler know the ISA.
     probe: str = ""
+    memory_operands: bool = False  # A multiply can read an unaligned operand without a register.
 
     def implies(self, other: "Isa") -> bool:
         """Whether every CPU that has this ISA has `other`."""

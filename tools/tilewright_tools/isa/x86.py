@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, Multiply, Spelling, Vector
+from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, LaneFeed, Multiply, Spelling, Vector
 from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused, unfused
 
 X86_64 = Architecture("x86_64", "defined(__x86_64__)")
@@ -42,6 +42,13 @@ def _fma(prefix: str, vector: Vector) -> Multiply:
     return fused(vector, prefix + "_fmadd_ps({1}, {2}, {0})")
 
 
+def _with_shuffles(multiply: Multiply, load: str, shuffle: str) -> Multiply:
+    """Adds a feed that loads four values into each 128-bit half, and broadcasts by shuffling."""
+    step = multiply.steps[0]("{0}", shuffle + "({1}, {1}, {3} * 0x55)", "{2}")
+    feed = LaneFeed(4, multiply.operand.c_type, Spelling(load), (Spelling(step),), 1)
+    return replace(multiply, by_lane=feed)
+
+
 XMM_SSE = _floats(
     "_mm", 4, Access(Spelling("tw::LoadHalves({0})"), Spelling("tw::StoreHalves({0}, {1})"))
 )
@@ -72,6 +79,11 @@ FLOAT_F16C = replace(
     },
 )
 
+MULTIPLY_ADD_XMM = _with_shuffles(unfused(XMM_SSE), "_mm_loadu_ps({0})", "_mm_shuffle_ps")
+FMA_YMM = _with_shuffles(
+    _fma("_mm256", YMM), "_mm256_broadcast_ps((const __m128*)({0}))", "_mm256_shuffle_ps"
+)
+
 SSE41 = Isa(
     name="sse41",
     description="SSE4.1",
@@ -80,7 +92,7 @@ SSE41 = Isa(
     flags=("-msse4.1",),
     headers=("smmintrin.h", HALF_HEADER),
     registers=16,
-    multiplies=(unfused(XMM_SSE), unfused(FLOAT)),
+    multiplies=(MULTIPLY_ADD_XMM, unfused(FLOAT)),
     probe="__m128i* v = (__m128i*)p; v[0] = _mm_mullo_epi32(v[1], v[2]);",
 )
 
@@ -92,8 +104,9 @@ AVX2 = Isa(
     flags=("-mavx2", "-mfma", "-mf16c"),
     headers=("immintrin.h",),
     registers=16,
-    multiplies=(_fma("_mm256", YMM), _fma("_mm", XMM), fused(FLOAT_F16C)),
+    multiplies=(FMA_YMM, _fma("_mm", XMM), fused(FLOAT_F16C)),
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_madd_epi16(v[1], v[2]);",
+    memory_operands=True,
 )
 
 AVXVNNI = replace(

@@ -1,0 +1,89 @@
+// Direct access to the SpMM microkernels and the layout that they read.
+//
+// The weights are cut into blocks: a panel of rows by a range of columns whose inputs fit L1.
+// Within a block, rows of similar length form groups, and a kernel keeps the sums of a whole group
+// in registers. Each step of a group holds one nonzero of each of its rows, so one load fetches all
+// the step's weights and another all its columns. Every row is summed in the order of its steps,
+// whatever the tile or schedule, so all kernels of one ISA and sum type give the same bits.
+#ifndef TILEWRIGHT_MICROKERNELS_SPMM_H_
+#define TILEWRIGHT_MICROKERNELS_SPMM_H_
+
+#include "tilewright/spmm.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define TW_SPMM_GROUP_ROWS 4
+
+typedef struct tw_spmm_group {
+  // Each run of nr rows shares its columns. A run that is short of rows repeats its last row, and a
+  // group that is short of runs repeats its last run, weights included.
+  uint16_t rows[TW_SPMM_GROUP_ROWS];
+  uint16_t steps;  // A row with fewer nonzeros is padded with zero weights.
+} tw_spmm_group;
+
+typedef struct tw_spmm_block {
+  const tw_spmm_group* groups;
+  size_t group_count;
+  // For each step of each group, TW_SPMM_GROUP_ROWS / nr rows of `in`. Pipelined kernels load one
+  // step ahead, so a step of zeros must follow the last.
+  const uint16_t* columns;
+  // For each step of each group, TW_SPMM_GROUP_ROWS values of operand_type. Aligned to 16 bytes.
+  const void* weights;
+} tw_spmm_block;
+
+// Strides count elements. `bias`, `partials` and `out` are indexed by a group's rows.
+typedef struct tw_spmm_operands {
+  size_t m;  // Pixels, at least 1.
+
+  // Of operand_type. Each row is read for m pixels rounded up to whole tiles, as `copy` leaves it.
+  // Row 0 must exist.
+  const void* in;
+  size_t in_stride;
+
+  // Of sum_type. The sums start from `bias`, or from `partials` if that is null. The rows of
+  // `partials` hold whole tiles too.
+  const void* bias;
+  void* partials;
+  size_t partial_stride;
+
+  // Of `type`. Exactly m clamped sums go to each row of `out`. If it is null, the sums go to
+  // `partials` unclamped.
+  void* out;
+  size_t out_stride;
+  const tw_clamp* clamp;  // Null for none.
+} tw_spmm_operands;
+
+typedef void tw_spmm_multiply_fn(const tw_spmm_block* block, const tw_spmm_operands* operands);
+
+// Copies m pixels of each listed row of `in` to the same row of `strip`, converting from `type` to
+// operand_type and padding with zeros to whole tiles. Strides count elements.
+typedef void tw_spmm_copy_fn(size_t m, const uint16_t* rows, size_t row_count, const void* in,
+                             size_t in_stride, void* strip, size_t strip_stride);
+
+typedef struct tw_spmm_kernel {
+  const char* name;
+  const char* isa;  // Check it with tw_cpu_supports before calling either function.
+  uint32_t mr;      // Pixels in a tile.
+  uint32_t nr;      // Rows that share each nonzero's column.
+  tw_type type;
+  tw_type operand_type;
+  tw_type sum_type;
+  tw_spmm_multiply_fn* multiply;
+  tw_spmm_copy_fn* copy;
+} tw_spmm_kernel;
+
+// The index-th kernel for `type` in this library, or null past the last. Includes those that this
+// CPU cannot run.
+TW_API const tw_spmm_kernel* tw_spmm_kernel_at(tw_type type, size_t index);
+
+// tw_spmm_create with the given kernel for every tile, whatever the rules would choose.
+TW_API tw_status tw_spmm_create_with_kernel(const tw_spmm_params* params, const tw_options* options,
+                                            const tw_spmm_kernel* kernel, tw_spmm** op);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // TILEWRIGHT_MICROKERNELS_SPMM_H_

@@ -1,0 +1,7 @@
+"""The kernel families that the runtime has operators for."""
+
+from tilewright_tools.families.base import Family
+from tilewright_tools.families.spmm import SpmmFamily
+from tilewright_tools.isa.model import F16, F32
+
+FAMILIES: dict[str, Family] = {family.name: family for family in (SpmmFamily(F32), SpmmFamily(F16))}

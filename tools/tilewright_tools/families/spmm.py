@@ -1,0 +1,156 @@
+"""Sparse x dense matmul: how a row of the spec becomes a plan of registers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.isa.model import F16, F32, Element, Isa, LaneFeed, Multiply
+
+GROUP_ROWS = 4  # TW_SPMM_GROUP_ROWS
+
+
+@dataclass(frozen=True)
+class Tile:
+    storage: Element  # Of the caller's input and output.
+    multiply: Multiply
+    mr: int
+    nr: int
+    schedule: str
+    rows: int  # Those of a group whose sums are in registers together.
+    by_lane: LaneFeed | None
+
+    group_rows = GROUP_ROWS
+
+    @property
+    def operands(self) -> int:
+        """The registers that one row of input fills."""
+        return self.mr // self.multiply.operand.lanes
+
+    @property
+    def sums(self) -> int:
+        """The registers that one row of output fills."""
+        return self.mr // self.multiply.accumulator.lanes
+
+    @property
+    def tail_pieces(self) -> list[int]:
+        """The descending powers of two that add up to any count below mr."""
+        return [1 << bit for bit in reversed(range((self.mr - 1).bit_length()))]
+
+    def registers(self, isa: Isa) -> int:
+        if self.schedule == "pipelined":
+            inputs = 2 * self.operands
+        elif self.nr > 1:
+            inputs = self.operands
+        else:
+            inputs = 0 if isa.memory_operands else 1
+        weights = 1 + (self.by_lane.scratch_registers if self.by_lane else 0)
+        return self.rows * self.sums + inputs + weights + self.multiply.scratch_registers
+
+
+class SpmmFamily(Family):
+    template = "spmm"
+    descriptor_type = "tw_spmm_kernel"
+    header = "tilewright/microkernels/spmm.h"
+    tile_keys = ("mr",)
+    block_sizes = (
+        Parameter("nc", "The most output channels in a panel.", maximum=4096),
+        Parameter("kc", "The most used input channels in a block.", maximum=16384),
+    )
+
+    def __init__(self, storage: Element) -> None:
+        self.storage = storage
+        self.name = f"spmm_{storage.name}"
+        self.parameters = (
+            Parameter("mr", "Pixels in a tile.", maximum=256),
+            Parameter("nr", "Output channels that share each nonzero's column.", (1, 2, 4), default=1),
+            Parameter(
+                "schedule",
+                "pipelined loads a nonzero ahead, and x2 takes two per row in an iteration.",
+                ("plain", "pipelined", "x2"),
+                default="plain",
+            ),
+            Parameter(
+                "accumulate",
+                "The type of the sums. Only callers that allow f16 sums get them.",
+                ("f32", "f16") if storage is F16 else ("f32",),
+                default="f32",
+            ),
+        )
+
+    def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
+        mr, nr, schedule = int(parameters["mr"]), int(parameters["nr"]), str(parameters["schedule"])
+        accumulator = F16 if parameters["accumulate"] == "f16" else F32
+        multiply = self._multiply(isa, accumulator, mr)
+        suffix = "_f16acc" if accumulator is F16 else ""
+        name = f"{self.name}_{mr}x{nr}_{isa.name}_{schedule}{suffix}"
+        multiply_symbol, copy_symbol = f"tw_{name}", f"tw_{name}_copy"
+        return Variant(
+            name=name,
+            isa=isa,
+            parameters=parameters,
+            tile=self._fit(isa, multiply, mr, nr, schedule),
+            functions={multiply_symbol: "tw_spmm_multiply_fn", copy_symbol: "tw_spmm_copy_fn"},
+            descriptor={
+                "mr": str(mr),
+                "nr": str(nr),
+                "type": _c_enumerator(self.storage),
+                "operand_type": _c_enumerator(multiply.operand.element),
+                "sum_type": _c_enumerator(accumulator),
+                "multiply": multiply_symbol,
+                "copy": copy_symbol,
+            },
+        )
+
+    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
+        first, second = earlier.parameters, later.parameters
+        # Weights that fill blocks of four also fill blocks of two.
+        blocks_fit = int(first["nr"]) <= int(second["nr"])
+        return blocks_fit and first["accumulate"] in ("f32", second["accumulate"])
+
+    def condition(self, variant: Variant) -> str:
+        conditions = []
+        if variant.parameters["accumulate"] == "f16":
+            conditions.append("f16 sums are allowed")
+        if (nr := variant.parameters["nr"]) != 1:
+            conditions.append(f"weights come in blocks of {nr}")
+        return " and ".join(conditions)
+
+    def _multiply(self, isa: Isa, accumulator: Element, mr: int) -> Multiply:
+        """The ISA's widest fitting multiply, or a narrower one that is exactly the tile."""
+        usable = [
+            multiply
+            for multiply in isa.multiplies
+            if multiply.accumulator.element is accumulator
+            and multiply.operand.element in (self.storage, F32)
+        ]
+        if not usable:
+            cause = f"{isa.name} has no multiply that accumulates in {accumulator.name}"
+            raise InvalidVariantError("accumulate", cause)
+        widest = usable[0].operand
+        if mr % widest.lanes == 0:
+            return usable[0]
+        # The tiles of a rule share packed weights, so they must agree on the operand type.
+        narrower = {m.operand.lanes: m for m in usable[1:] if m.operand.element is widest.element}
+        if mr in narrower:
+            return narrower[mr]
+        others = "".join(f", or {lanes}" for lanes in narrower)
+        cause = f"mr {mr} does not fit the vector width of {isa.name}"
+        raise InvalidVariantError("mr", f"{cause}: use a multiple of {widest.lanes}{others}")
+
+    def _fit(self, isa: Isa, multiply: Multiply, mr: int, nr: int, schedule: str) -> Tile:
+        """The plan with the most rows in flight, and then the fewest loads, that does not spill."""
+        feed = multiply.by_lane
+        plans = [(GROUP_ROWS, feed)] if feed and feed.lanes == GROUP_ROWS else []
+        for rows, by_lane in [*plans, *((rows, None) for rows in (4, 2, 1) if rows >= nr)]:
+            tile = Tile(self.storage, multiply, mr, nr, schedule, rows, by_lane)
+            if tile.registers(isa) <= isa.registers:
+                return tile
+        raise InvalidVariantError(
+            "mr",
+            f"a {schedule} {mr}x{nr} tile needs {tile.registers(isa)} registers, "
+            f"and {isa.name} has {isa.registers}",
+        )
+
+
+def _c_enumerator(element: Element) -> str:
+    return f"TW_{element.name.upper()}"
