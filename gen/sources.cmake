@@ -7,22 +7,29 @@ set(TILEWRIGHT_scalar_ARCHITECTURE "")
 set(TILEWRIGHT_scalar_BASE "")
 set(TILEWRIGHT_scalar_FLAGS "")
 set(TILEWRIGHT_scalar_PROBE probes/scalar.cc)
-set(TILEWRIGHT_scalar_SOURCES)
+set(TILEWRIGHT_scalar_SOURCES
+  spmm_f32/scalar.cc
+  spmm_f16/scalar.cc)
 set(TILEWRIGHT_scalar_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_sse41_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_sse41_BASE "scalar")
 set(TILEWRIGHT_sse41_FLAGS "-msse4.1")
 set(TILEWRIGHT_sse41_PROBE probes/sse41.cc)
-set(TILEWRIGHT_sse41_SOURCES)
+set(TILEWRIGHT_sse41_SOURCES
+  spmm_f32/sse41.cc
+  spmm_f16/sse41.cc)
 set(TILEWRIGHT_sse41_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx2_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avx2_BASE "sse41")
 set(TILEWRIGHT_avx2_FLAGS "-mavx2;-mfma;-mf16c")
 set(TILEWRIGHT_avx2_PROBE probes/avx2.cc)
-set(TILEWRIGHT_avx2_SOURCES)
-set(TILEWRIGHT_avx2_CANDIDATE_SOURCES)
+set(TILEWRIGHT_avx2_SOURCES
+  spmm_f32/avx2.cc
+  spmm_f16/avx2.cc)
+set(TILEWRIGHT_avx2_CANDIDATE_SOURCES
+  spmm_f32/avx2_candidates.cc)
 
 set(TILEWRIGHT_avxvnni_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avxvnni_BASE "avx2")
@@ -35,7 +42,9 @@ set(TILEWRIGHT_avx512_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avx512_BASE "avx2")
 set(TILEWRIGHT_avx512_FLAGS "-mavx2;-mfma;-mf16c;-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl")
 set(TILEWRIGHT_avx512_PROBE probes/avx512.cc)
-set(TILEWRIGHT_avx512_SOURCES)
+set(TILEWRIGHT_avx512_SOURCES
+  spmm_f32/avx512.cc
+  spmm_f16/avx512.cc)
 set(TILEWRIGHT_avx512_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx512vnni_ARCHITECTURE "x86_64")
@@ -49,15 +58,20 @@ set(TILEWRIGHT_neon_ARCHITECTURE "aarch64")
 set(TILEWRIGHT_neon_BASE "scalar")
 set(TILEWRIGHT_neon_FLAGS "")
 set(TILEWRIGHT_neon_PROBE probes/neon.cc)
-set(TILEWRIGHT_neon_SOURCES)
-set(TILEWRIGHT_neon_CANDIDATE_SOURCES)
+set(TILEWRIGHT_neon_SOURCES
+  spmm_f32/neon.cc
+  spmm_f16/neon.cc)
+set(TILEWRIGHT_neon_CANDIDATE_SOURCES
+  spmm_f32/neon_candidates.cc)
 
 set(TILEWRIGHT_neonfp16_ARCHITECTURE "aarch64")
 set(TILEWRIGHT_neonfp16_BASE "neon")
 set(TILEWRIGHT_neonfp16_FLAGS "-march=armv8.2-a+fp16")
 set(TILEWRIGHT_neonfp16_PROBE probes/neonfp16.cc)
-set(TILEWRIGHT_neonfp16_SOURCES)
-set(TILEWRIGHT_neonfp16_CANDIDATE_SOURCES)
+set(TILEWRIGHT_neonfp16_SOURCES
+  spmm_f16/neonfp16.cc)
+set(TILEWRIGHT_neonfp16_CANDIDATE_SOURCES
+  spmm_f16/neonfp16_candidates.cc)
 
 set(TILEWRIGHT_neondot_ARCHITECTURE "aarch64")
 set(TILEWRIGHT_neondot_BASE "neon")
@@ -70,7 +84,8 @@ set(TILEWRIGHT_neonfhm_ARCHITECTURE "aarch64")
 set(TILEWRIGHT_neonfhm_BASE "neonfp16")
 set(TILEWRIGHT_neonfhm_FLAGS "-march=armv8.2-a+fp16+fp16fml")
 set(TILEWRIGHT_neonfhm_PROBE probes/neonfhm.cc)
-set(TILEWRIGHT_neonfhm_SOURCES)
+set(TILEWRIGHT_neonfhm_SOURCES
+  spmm_f16/neonfhm.cc)
 set(TILEWRIGHT_neonfhm_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neoni8mm_ARCHITECTURE "aarch64")
@@ -84,23 +99,33 @@ set(TILEWRIGHT_neonv7_ARCHITECTURE "armv7")
 set(TILEWRIGHT_neonv7_BASE "scalar")
 set(TILEWRIGHT_neonv7_FLAGS "-march=armv7-a;-mfpu=neon-vfpv4")
 set(TILEWRIGHT_neonv7_PROBE probes/neonv7.cc)
-set(TILEWRIGHT_neonv7_SOURCES)
+set(TILEWRIGHT_neonv7_SOURCES
+  spmm_f32/neonv7.cc
+  spmm_f16/neonv7.cc)
 set(TILEWRIGHT_neonv7_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neonv7fp16_ARCHITECTURE "armv7")
 set(TILEWRIGHT_neonv7fp16_BASE "neonv7")
 set(TILEWRIGHT_neonv7fp16_FLAGS "-march=armv8.2-a+fp16;-mfpu=neon-fp-armv8")
 set(TILEWRIGHT_neonv7fp16_PROBE probes/neonv7fp16.cc)
-set(TILEWRIGHT_neonv7fp16_SOURCES)
-set(TILEWRIGHT_neonv7fp16_CANDIDATE_SOURCES)
+set(TILEWRIGHT_neonv7fp16_SOURCES
+  spmm_f16/neonv7fp16.cc)
+set(TILEWRIGHT_neonv7fp16_CANDIDATE_SOURCES
+  spmm_f16/neonv7fp16_candidates.cc)
 
 set(TILEWRIGHT_wasmsimd_ARCHITECTURE "wasm32")
 set(TILEWRIGHT_wasmsimd_BASE "scalar")
 set(TILEWRIGHT_wasmsimd_FLAGS "-msimd128")
 set(TILEWRIGHT_wasmsimd_PROBE probes/wasmsimd.cc)
-set(TILEWRIGHT_wasmsimd_SOURCES)
+set(TILEWRIGHT_wasmsimd_SOURCES
+  spmm_f32/wasmsimd.cc
+  spmm_f16/wasmsimd.cc)
 set(TILEWRIGHT_wasmsimd_CANDIDATE_SOURCES)
 
-set(TILEWRIGHT_RULE_SOURCES)
+set(TILEWRIGHT_RULE_SOURCES
+  spmm_f32/rules.cc
+  spmm_f16/rules.cc)
 
-set(TILEWRIGHT_REGISTRY_SOURCES)
+set(TILEWRIGHT_REGISTRY_SOURCES
+  spmm_f32/registry.cc
+  spmm_f16/registry.cc)

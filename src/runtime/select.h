@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_RUNTIME_SELECT_H_
 #define TILEWRIGHT_SRC_RUNTIME_SELECT_H_
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -59,6 +60,20 @@ Selection<Kernel> Select(std::span<const Rule<Kernel>> rules, const Cpu& cpu, Ac
   });
   if (other != nullptr) selection.rules[static_cast<size_t>(other_core)] = other;
   return selection;
+}
+
+// The index-th distinct kernel that the rules name, or null past the last.
+template <typename Kernel>
+const Kernel* SelectableKernel(std::span<const Rule<Kernel>> rules, size_t index) {
+  for (size_t i = 0; i < rules.size(); ++i) {
+    for (const Kernel* tile : rules[i].tiles) {
+      const auto names_tile = [&](const Rule<Kernel>& earlier) {
+        return std::ranges::count(earlier.tiles, tile) != 0;
+      };
+      if (std::ranges::none_of(rules.first(i), names_tile) && index-- == 0) return tile;
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace tw

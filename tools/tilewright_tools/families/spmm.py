@@ -31,11 +31,6 @@ class Tile:
         """The registers that one row of output fills."""
         return self.mr // self.multiply.accumulator.lanes
 
-    @property
-    def tail_pieces(self) -> list[int]:
-        """The descending powers of two that add up to any count below mr."""
-        return [1 << bit for bit in reversed(range((self.mr - 1).bit_length()))]
-
     def registers(self, isa: Isa) -> int:
         if self.schedule == "pipelined":
             inputs = 2 * self.operands

@@ -1,0 +1,63 @@
+// What the C++ wrappers share. They own an operator and otherwise behave as the C API does: they
+// allocate nothing more, throw nothing, and report errors as values.
+#ifndef TILEWRIGHT_CORE_HPP_
+#define TILEWRIGHT_CORE_HPP_
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "tilewright/core.h"
+
+namespace tilewright {
+
+class [[nodiscard]] Status {
+ public:
+  explicit Status(tw_status status) : status_(status) {}
+
+  [[nodiscard]] bool ok() const { return status_.code == TW_OK; }
+  [[nodiscard]] tw_code code() const { return status_.code; }
+  [[nodiscard]] const char* message() const { return status_.message; }
+
+ private:
+  tw_status status_;
+};
+
+using Workspace = std::span<std::byte>;
+
+// Owns an operator, or remembers why it could not be created.
+template <typename Op, void (*kDestroy)(Op*)>
+class Operator {
+ public:
+  // How creation went. After a failure every run returns the same status.
+  Status status() const { return status_; }
+
+  [[nodiscard]] const Op* get() const { return op_.get(); }
+
+ protected:
+  // Calls create(args..., &op).
+  template <typename Create, typename... Args>
+  explicit Operator(Create create, Args... args) {
+    Op* op = nullptr;
+    status_ = Status(create(args..., &op));
+    op_.reset(op);
+  }
+
+  // Calls run(op, args...).
+  template <typename Run, typename... Args>
+  Status Call(Run run, Args... args) const {
+    return status_.ok() ? Status(run(op_.get(), args...)) : status_;
+  }
+
+ private:
+  struct Destroy {
+    void operator()(Op* op) const { kDestroy(op); }
+  };
+
+  std::unique_ptr<Op, Destroy> op_;
+  Status status_{tw_status{}};
+};
+
+}  // namespace tilewright
+
+#endif  // TILEWRIGHT_CORE_HPP_

@@ -1,0 +1,11 @@
+// The whole C API. tilewright.hpp has the C++ one.
+#ifndef TILEWRIGHT_TILEWRIGHT_H_
+#define TILEWRIGHT_TILEWRIGHT_H_
+
+#include "tilewright/core.h"
+#include "tilewright/dynamic_matmul.h"
+#include "tilewright/half_matmul.h"
+#include "tilewright/matmul.h"
+#include "tilewright/spmm.h"
+
+#endif  // TILEWRIGHT_TILEWRIGHT_H_

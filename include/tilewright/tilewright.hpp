@@ -1,0 +1,7 @@
+// The whole C++ API: thin owners of the C API's operators.
+#ifndef TILEWRIGHT_TILEWRIGHT_HPP_
+#define TILEWRIGHT_TILEWRIGHT_HPP_
+
+#include "tilewright/spmm.hpp"
+
+#endif  // TILEWRIGHT_TILEWRIGHT_HPP_

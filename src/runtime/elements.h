@@ -1,0 +1,32 @@
+// Float arrays whose element type is known only at run time. For packing, not for inner loops.
+#ifndef TILEWRIGHT_SRC_RUNTIME_ELEMENTS_H_
+#define TILEWRIGHT_SRC_RUNTIME_ELEMENTS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "src/runtime/half.h"
+#include "tilewright/core.h"
+
+namespace tw {
+
+constexpr bool IsType(tw_type type) { return type == TW_F32 || type == TW_F16; }
+
+constexpr size_t BytesOf(tw_type type) { return type == TW_F16 ? sizeof(uint16_t) : sizeof(float); }
+
+inline float ReadElement(tw_type type, const void* array, size_t i) {
+  return type == TW_F16 ? HalfToFloat(static_cast<const uint16_t*>(array)[i])
+                        : static_cast<const float*>(array)[i];
+}
+
+inline void WriteElement(tw_type type, void* array, size_t i, float value) {
+  if (type == TW_F16) {
+    static_cast<uint16_t*>(array)[i] = FloatToHalf(value);
+  } else {
+    static_cast<float*>(array)[i] = value;
+  }
+}
+
+}  // namespace tw
+
+#endif  // TILEWRIGHT_SRC_RUNTIME_ELEMENTS_H_

@@ -1,0 +1,202 @@
+#include "src/spmm/pack.h"
+
+#include <algorithm>
+#include <bit>
+#include <span>
+
+#include "src/runtime/elements.h"
+
+namespace tw::spmm {
+namespace {
+
+static_assert(std::endian::native == std::endian::little,
+              "Kernels take a step's first column from the low bits of one word.");
+
+constexpr size_t kGroupRows = TW_SPMM_GROUP_ROWS;
+
+// The strip has a row for every column of a range, so this bounds what unused ones add to it.
+constexpr size_t kMaxSpanPerUsedColumn = 4;
+
+// Cuts the used columns into ranges of near-equal size.
+tw_status SplitColumns(const SparseRows& rows, size_t range_used, const tw_allocator& allocator,
+                       PackedWeights& packed) {
+  Array<bool> is_used;
+  TW_RETURN_IF_ERROR(is_used.Allocate(allocator, rows.k));
+  std::ranges::fill(is_used, false);
+  for (size_t i = 0; i < rows.size(); ++i) is_used[rows.entries[i].column] = true;
+  const auto used = static_cast<size_t>(std::ranges::count(is_used, true));
+
+  const size_t full_ranges = std::max<size_t>(DivideUp(used, range_used), 1);
+  const size_t max_used = DivideUp(used, full_ranges);
+  const size_t max_span = std::min<size_t>(range_used * kMaxSpanPerUsedColumn, UINT16_MAX);
+  TW_RETURN_IF_ERROR(packed.ranges.Allocate(allocator, full_ranges + rows.k / max_span));
+  TW_RETURN_IF_ERROR(packed.used_columns.Allocate(allocator, used));
+
+  ColumnRange* range = packed.ranges.data();
+  uint16_t* next_used = packed.used_columns.data();
+  *range = {0, next_used, 0};
+  packed.max_range_span = 1;
+  for (size_t column = 0; column < rows.k; ++column) {
+    if (!is_used[column]) continue;
+    if (range->used_count == 0) range->first = column;
+    if (range->used_count == max_used || column - range->first >= max_span) {
+      *++range = {column, next_used, 0};
+    }
+    *next_used++ = static_cast<uint16_t>(column - range->first);
+    packed.max_range_used = std::max(packed.max_range_used, ++range->used_count);
+    packed.max_range_span = std::max(packed.max_range_span, column - range->first + 1);
+  }
+  packed.range_count = static_cast<size_t>(range - packed.ranges.data()) + 1;
+  return kOk;
+}
+
+// The part of a run of nr rows that lies in one block.
+struct Segment {
+  uint32_t row;    // The run's first.
+  uint32_t start;  // Where the segment starts in each of the run's rows.
+  uint32_t length;
+};
+
+class Packer {
+ public:
+  Packer(const SparseRows& rows, const tw_spmm_kernel& kernel, PackedWeights& packed)
+      : rows_(rows),
+        type_(kernel.operand_type),
+        nr_(kernel.nr),
+        runs_(DivideUp(rows.n, nr_)),
+        group_runs_(kGroupRows / nr_),
+        packed_(packed) {}
+
+  tw_status Pack(const tw_allocator& allocator) {
+    const size_t blocks = SaturatingMultiply(packed_.range_count, packed_.panels);
+    TW_RETURN_IF_ERROR(packed_.blocks.Allocate(allocator, blocks));
+    TW_RETURN_IF_ERROR(
+        segments_.Allocate(allocator, SaturatingMultiply(packed_.range_count, runs_)));
+    CutSegments();
+
+    size_t groups = 0;
+    for (size_t block = 0; block < blocks; ++block) {
+      // Rows of similar length need little padding, and make the loops' exits predictable.
+      std::ranges::sort(SegmentsOf(block), [](const Segment& a, const Segment& b) {
+        return a.length != b.length ? a.length > b.length : a.row < b.row;
+      });
+      ForEachGroup(block, [&](std::span<const Segment> group) {
+        ++groups;
+        packed_.steps += group[0].length;
+      });
+    }
+
+    TW_RETURN_IF_ERROR(packed_.groups.Allocate(allocator, groups));
+    TW_RETURN_IF_ERROR(packed_.columns.Allocate(allocator, (packed_.steps + 1) * group_runs_));
+    TW_RETURN_IF_ERROR(packed_.weights.Allocate(
+        allocator, SaturatingMultiply(packed_.steps, kGroupRows * BytesOf(type_))));
+    WriteBlocks();
+    return kOk;
+  }
+
+ private:
+  void CutSegments() {
+    for (size_t run = 0; run < runs_; ++run) {
+      const std::span<const Entry> row = rows_.Row(run * nr_);
+      uint32_t end = 0;
+      for (size_t range = 0; range < packed_.range_count; ++range) {
+        const size_t limit = IsLast(range) ? rows_.k : packed_.ranges[range + 1].first;
+        const uint32_t start = end;
+        while (end < row.size() && row[end].column < limit) ++end;
+        segments_[range * runs_ + run] = {static_cast<uint32_t>(run * nr_), start, end - start};
+      }
+    }
+  }
+
+  [[nodiscard]] bool IsLast(size_t range) const { return range + 1 == packed_.range_count; }
+
+  std::span<Segment> SegmentsOf(size_t block) {
+    const size_t panel_runs = packed_.panel_rows / nr_;
+    const size_t first = block % packed_.panels * panel_runs;
+    return {&segments_[block / packed_.panels * runs_ + first], std::min(panel_runs, runs_ - first)};
+  }
+
+  // Empty groups are kept only where they have a job: to start from the bias, or to store.
+  template <typename Visit>
+  void ForEachGroup(size_t block, Visit visit) {
+    const size_t range = block / packed_.panels;
+    const std::span<const Segment> segments = SegmentsOf(block);
+    for (size_t i = 0; i < segments.size(); i += group_runs_) {
+      if (segments[i].length == 0 && range != 0 && !IsLast(range)) return;
+      visit(segments.subspan(i, std::min(group_runs_, segments.size() - i)));
+    }
+  }
+
+  void WriteBlocks() {
+    tw_spmm_group* next_group = packed_.groups.data();
+    uint16_t* columns = packed_.columns.data();
+    std::byte* weights = packed_.weights.data();
+    for (size_t block = 0; block < packed_.blocks.size(); ++block) {
+      const size_t first_column = packed_.ranges[block / packed_.panels].first;
+      packed_.blocks[block] = {next_group, 0, columns, weights};
+      ForEachGroup(block, [&](std::span<const Segment> group) {
+        *next_group++ = WriteGroup(group, first_column, columns, weights);
+        ++packed_.blocks[block].group_count;
+        columns += group[0].length * group_runs_;
+        weights += group[0].length * kGroupRows * BytesOf(type_);
+      });
+    }
+    std::fill_n(columns, group_runs_, 0);
+  }
+
+  tw_spmm_group WriteGroup(std::span<const Segment> group, size_t first_column, uint16_t* columns,
+                           void* weights) const {
+    const std::span<const Entry> longest = EntriesOf(group[0], group[0].row);
+    tw_spmm_group header = {{}, static_cast<uint16_t>(longest.size())};
+    for (size_t slot = 0; slot < kGroupRows; ++slot) {
+      const size_t run = slot / nr_;
+      const Segment& segment = group[std::min(run, group.size() - 1)];
+      const size_t row = std::min(segment.row + slot % nr_, rows_.n - 1);
+      header.rows[slot] = static_cast<uint16_t>(row % packed_.panel_rows);
+
+      const std::span<const Entry> entries = EntriesOf(segment, row);
+      const Entry padding = {ColumnOnlyIn(longest, entries), 0.0F};
+      for (size_t step = 0; step < longest.size(); ++step) {
+        const Entry entry = step < entries.size() ? entries[step] : padding;
+        columns[step * group_runs_ + run] = static_cast<uint16_t>(entry.column - first_column);
+        WriteElement(type_, weights, step * kGroupRows + slot, entry.value);
+      }
+    }
+    return header;
+  }
+
+  [[nodiscard]] std::span<const Entry> EntriesOf(const Segment& segment, size_t row) const {
+    return rows_.Row(row).subspan(segment.start, segment.length);
+  }
+
+  // Padding must sit where the row's true weight is zero. Anywhere else, an infinite input would
+  // turn an infinite sum into NaN.
+  static uint32_t ColumnOnlyIn(std::span<const Entry> longer, std::span<const Entry> shorter) {
+    size_t i = 0;
+    for (const Entry& entry : longer) {
+      while (i < shorter.size() && shorter[i].column < entry.column) ++i;
+      if (i == shorter.size() || shorter[i].column != entry.column) return entry.column;
+    }
+    return 0;  // Equal lengths need no padding.
+  }
+
+  const SparseRows& rows_;
+  tw_type type_;
+  size_t nr_;
+  size_t runs_;
+  size_t group_runs_;
+  PackedWeights& packed_;
+  Array<Segment> segments_;  // [range][run]
+};
+
+}  // namespace
+
+tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, size_t panel_rows,
+               size_t range_used, const tw_allocator& allocator, PackedWeights& packed) {
+  packed.panel_rows = RoundUp(panel_rows, kGroupRows);
+  packed.panels = DivideUp(rows.n, packed.panel_rows);
+  TW_RETURN_IF_ERROR(SplitColumns(rows, range_used, allocator, packed));
+  return Packer(rows, kernel, packed).Pack(allocator);
+}
+
+}  // namespace tw::spmm
