@@ -129,7 +129,7 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f16_1x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -221,7 +221,8 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           _mm_storeu_si128((__m128i*)(out0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
           _mm_storeu_si128((__m128i*)(out1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
           _mm_storeu_si128((__m128i*)(out2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
@@ -235,23 +236,22 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
           _mm_storeu_si128((__m128i*)(tail1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
           _mm_storeu_si128((__m128i*)(tail2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
           _mm_storeu_si128((__m128i*)(tail3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -269,31 +269,36 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f16_8x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       _mm256_storeu_ps(to + x + 0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x + 0))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x0))));
+    } else {
+      uint16_t tail[8] = {};
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(tail))));
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(tail + 0))));
   }
 }
 
@@ -383,7 +388,8 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           _mm256_storeu_si256((__m256i*)(out0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(out1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(out2 + 0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
@@ -397,30 +403,29 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
           _mm256_storeu_si256((__m256i*)(tail1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(tail2 + 0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(tail3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -438,35 +443,40 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f16_16x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
       _mm512_storeu_ps(to + x + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 0))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
+    } else {
+      uint16_t tail[16] = {};
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(tail + done, from + done, 16);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail))));
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    _mm512_storeu_ps(to + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 0))));
   }
 }
 
@@ -580,7 +590,8 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 32) {
+        const size_t pixels = m - x;
+        if (pixels >= 32) {
           _mm256_storeu_si256((__m256i*)(out0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(out0 + 16), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(out1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
@@ -602,37 +613,36 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
           _mm256_storeu_si256((__m256i*)(tail2 + 16), _mm512_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(tail3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(tail3 + 16), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -650,41 +660,44 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f16_32x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 32;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 32) {
       _mm512_storeu_ps(to + x + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 0))));
       _mm512_storeu_ps(to + x + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 16))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[32] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x1))));
+    } else {
+      uint16_t tail[16] = {};
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(tail + done, from + done, 16);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail))));
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    _mm512_storeu_ps(to + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 0))));
-    _mm512_storeu_ps(to + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 16))));
   }
 }
 
@@ -822,7 +835,8 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 48) {
+        const size_t pixels = m - x;
+        if (pixels >= 48) {
           _mm256_storeu_si256((__m256i*)(out0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(out0 + 16), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(out0 + 32), _mm512_cvtps_ph(sum0_2, _MM_FROUND_TO_NEAREST_INT));
@@ -852,44 +866,43 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
           _mm256_storeu_si256((__m256i*)(tail3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(tail3 + 16), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(tail3 + 32), _mm512_cvtps_ph(sum3_2, _MM_FROUND_TO_NEAREST_INT));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 32) != 0) {
-            const size_t done = tail_pixels & ~(size_t)63;
+          if ((pixels & 32) != 0) {
+            const size_t done = pixels & ~(size_t)63;
             __builtin_memcpy(out0 + done, tail0 + done, 64);
             __builtin_memcpy(out1 + done, tail1 + done, 64);
             __builtin_memcpy(out2 + done, tail2 + done, 64);
             __builtin_memcpy(out3 + done, tail3 + done, 64);
           }
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -907,7 +920,7 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f16_48x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 48;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 48) {
@@ -915,39 +928,40 @@ void tw_spmm_f16_48x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
       _mm512_storeu_ps(to + x + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 16))));
       _mm512_storeu_ps(to + x + 32, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 32))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[48] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 32) != 0) {
-      const size_t done = tail_pixels & ~(size_t)63;
-      __builtin_memcpy(tail + done, from + done, 64);
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 32, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x1))));
+      const size_t x2 = whole + 32 < last ? whole + 32 : last;
+      _mm512_storeu_ps(to + x2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x2))));
+    } else {
+      uint16_t tail[16] = {};
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(tail + done, from + done, 16);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail))));
     }
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 32);
-    }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    _mm512_storeu_ps(to + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 0))));
-    _mm512_storeu_ps(to + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 16))));
-    _mm512_storeu_ps(to + 32, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 32))));
   }
 }
 
@@ -1109,7 +1123,8 @@ void tw_spmm_f16_64x1_avx512_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 64) {
+        const size_t pixels = m - x;
+        if (pixels >= 64) {
           _mm256_storeu_si256((__m256i*)(out0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(out0 + 16), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(out0 + 32), _mm512_cvtps_ph(sum0_2, _MM_FROUND_TO_NEAREST_INT));
@@ -1147,44 +1162,43 @@ void tw_spmm_f16_64x1_avx512_plain(const tw_spmm_block* block,
           _mm256_storeu_si256((__m256i*)(tail3 + 16), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(tail3 + 32), _mm512_cvtps_ph(sum3_2, _MM_FROUND_TO_NEAREST_INT));
           _mm256_storeu_si256((__m256i*)(tail3 + 48), _mm512_cvtps_ph(sum3_3, _MM_FROUND_TO_NEAREST_INT));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 32) != 0) {
-            const size_t done = tail_pixels & ~(size_t)63;
+          if ((pixels & 32) != 0) {
+            const size_t done = pixels & ~(size_t)63;
             __builtin_memcpy(out0 + done, tail0 + done, 64);
             __builtin_memcpy(out1 + done, tail1 + done, 64);
             __builtin_memcpy(out2 + done, tail2 + done, 64);
             __builtin_memcpy(out3 + done, tail3 + done, 64);
           }
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -1202,7 +1216,7 @@ void tw_spmm_f16_64x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f16_64x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 64;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 64) {
@@ -1211,40 +1225,43 @@ void tw_spmm_f16_64x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
       _mm512_storeu_ps(to + x + 32, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 32))));
       _mm512_storeu_ps(to + x + 48, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 48))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[64] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 32) != 0) {
-      const size_t done = tail_pixels & ~(size_t)63;
-      __builtin_memcpy(tail + done, from + done, 64);
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 32, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 48, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x1))));
+      const size_t x2 = whole + 32 < last ? whole + 32 : last;
+      _mm512_storeu_ps(to + x2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x2))));
+      const size_t x3 = whole + 48 < last ? whole + 48 : last;
+      _mm512_storeu_ps(to + x3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x3))));
+    } else {
+      uint16_t tail[16] = {};
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(tail + done, from + done, 16);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail))));
     }
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 32);
-    }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    _mm512_storeu_ps(to + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 0))));
-    _mm512_storeu_ps(to + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 16))));
-    _mm512_storeu_ps(to + 32, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 32))));
-    _mm512_storeu_ps(to + 48, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail + 48))));
   }
 }
 

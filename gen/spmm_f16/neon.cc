@@ -126,7 +126,7 @@ void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f16_1x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -218,7 +218,8 @@ void tw_spmm_f16_4x1_neon_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 4) {
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
           vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
           vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
           vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
@@ -232,16 +233,15 @@ void tw_spmm_f16_4x1_neon_plain(const tw_spmm_block* block,
           vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
           vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
           vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -259,27 +259,32 @@ void tw_spmm_f16_4x1_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f16_4x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 4) {
       vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[4] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_f32(to + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail + 0))));
   }
 }
 
@@ -390,7 +395,8 @@ void tw_spmm_f16_8x1_neon_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
           vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
           vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
@@ -412,23 +418,22 @@ void tw_spmm_f16_8x1_neon_plain(const tw_spmm_block* block,
           vst1_u16(tail2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
           vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
           vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -446,33 +451,36 @@ void tw_spmm_f16_8x1_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f16_8x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
       vst1q_f32(to + x + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 4))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x1))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_f32(to + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail + 0))));
-    vst1q_f32(to + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail + 4))));
   }
 }
 
@@ -631,7 +639,8 @@ void tw_spmm_f16_16x1_neon_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
           vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
           vst1_u16(out0 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum0_2)));
@@ -669,30 +678,29 @@ void tw_spmm_f16_16x1_neon_plain(const tw_spmm_block* block,
           vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
           vst1_u16(tail3 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum3_2)));
           vst1_u16(tail3 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum3_3)));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -710,7 +718,7 @@ void tw_spmm_f16_16x1_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f16_16x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
@@ -719,32 +727,35 @@ void tw_spmm_f16_16x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
       vst1q_f32(to + x + 8, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 8))));
       vst1q_f32(to + x + 12, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 12))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x1))));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      vst1q_f32(to + x2, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x2))));
+      const size_t x3 = whole + 12 < last ? whole + 12 : last;
+      vst1q_f32(to + x3, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x3))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_f32(to + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail + 0))));
-    vst1q_f32(to + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail + 4))));
-    vst1q_f32(to + 8, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail + 8))));
-    vst1q_f32(to + 12, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail + 12))));
   }
 }
 

@@ -124,7 +124,8 @@ void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
           vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
           vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
@@ -146,23 +147,22 @@ void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
           vst1_u16(tail2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
           vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
           vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -180,31 +180,34 @@ void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
 void tw_spmm_f16_8x1_neonfhm_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_u16(to + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 0))));
   }
 }
 
@@ -355,7 +358,8 @@ void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
           vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
           vst1_u16(out0 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum0_2)));
@@ -393,30 +397,29 @@ void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
           vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
           vst1_u16(tail3 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum3_2)));
           vst1_u16(tail3 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum3_3)));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -434,37 +437,38 @@ void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
 void tw_spmm_f16_16x1_neonfhm_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_u16(to + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 0))));
-    vst1q_u16(to + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 8))));
   }
 }
 

@@ -152,7 +152,8 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
           vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
           vst1q_u16(out2 + 0, vreinterpretq_u16_f16(sum2_0));
@@ -166,23 +167,22 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           vst1q_u16(tail1 + 0, vreinterpretq_u16_f16(sum1_0));
           vst1q_u16(tail2 + 0, vreinterpretq_u16_f16(sum2_0));
           vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -200,31 +200,34 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
 void tw_spmm_f16_8x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_u16(to + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 0))));
   }
 }
 
@@ -391,7 +394,8 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
           vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
           vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
@@ -413,30 +417,29 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           vst1q_u16(tail2 + 8, vreinterpretq_u16_f16(sum2_1));
           vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
           vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -454,37 +457,38 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
 void tw_spmm_f16_16x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_u16(to + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 0))));
-    vst1q_u16(to + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 8))));
   }
 }
 
@@ -619,7 +623,8 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 24) {
+        const size_t pixels = m - x;
+        if (pixels >= 24) {
           vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
           vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
           vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
@@ -649,37 +654,36 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
           vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
           vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
           vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -697,7 +701,7 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
 void tw_spmm_f16_24x1_neonfp16_plain_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 24;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 24) {
@@ -705,35 +709,34 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc_copy(size_t m, const uint16_t* rows,
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
       vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[24] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_u16(to + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 0))));
-    vst1q_u16(to + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 8))));
-    vst1q_u16(to + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 16))));
   }
 }
 
@@ -875,7 +878,8 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 24) {
+        const size_t pixels = m - x;
+        if (pixels >= 24) {
           vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
           vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
           vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
@@ -905,37 +909,36 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
           vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
           vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
           vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -953,7 +956,7 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
 void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 24;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 24) {
@@ -961,35 +964,34 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc_copy(size_t m, const uint16_t* r
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
       vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[24] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_u16(to + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 0))));
-    vst1q_u16(to + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 8))));
-    vst1q_u16(to + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 16))));
   }
 }
 
@@ -1196,7 +1198,8 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 24) {
+        const size_t pixels = m - x;
+        if (pixels >= 24) {
           vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
           vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
           vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
@@ -1226,37 +1229,36 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
           vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
           vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -1274,7 +1276,7 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
 void tw_spmm_f16_24x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 24;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 24) {
@@ -1282,35 +1284,34 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, si
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
       vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[24] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_u16(to + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 0))));
-    vst1q_u16(to + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 8))));
-    vst1q_u16(to + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 16))));
   }
 }
 
@@ -1557,7 +1558,8 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 32) {
+        const size_t pixels = m - x;
+        if (pixels >= 32) {
           vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
           vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
           vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
@@ -1595,37 +1597,36 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
           vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
           vst1q_u16(tail3 + 24, vreinterpretq_u16_f16(sum3_3));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -1643,7 +1644,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
 void tw_spmm_f16_32x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 32;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 32) {
@@ -1652,36 +1653,37 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, si
       vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
       vst1q_u16(to + x + 24, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 24))));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[32] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 24, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
+      const size_t x3 = whole + 24 < last ? whole + 24 : last;
+      vst1q_u16(to + x3, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x3))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    vst1q_u16(to + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 0))));
-    vst1q_u16(to + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 8))));
-    vst1q_u16(to + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 16))));
-    vst1q_u16(to + 24, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(tail + 24))));
   }
 }
 

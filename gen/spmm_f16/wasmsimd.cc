@@ -126,7 +126,7 @@ void tw_spmm_f16_1x1_wasmsimd_plain(const tw_spmm_block* block,
 void tw_spmm_f16_1x1_wasmsimd_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -221,7 +221,8 @@ void tw_spmm_f16_4x1_wasmsimd_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 4) {
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
           tw::StoreHalves(out0 + 0, (tw::Floats)(sum0_0));
           tw::StoreHalves(out1 + 0, (tw::Floats)(sum1_0));
           tw::StoreHalves(out2 + 0, (tw::Floats)(sum2_0));
@@ -235,16 +236,15 @@ void tw_spmm_f16_4x1_wasmsimd_plain(const tw_spmm_block* block,
           tw::StoreHalves(tail1 + 0, (tw::Floats)(sum1_0));
           tw::StoreHalves(tail2 + 0, (tw::Floats)(sum2_0));
           tw::StoreHalves(tail3 + 0, (tw::Floats)(sum3_0));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -262,27 +262,32 @@ void tw_spmm_f16_4x1_wasmsimd_plain(const tw_spmm_block* block,
 void tw_spmm_f16_4x1_wasmsimd_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 4) {
       wasm_v128_store(to + x + 0, (v128_t)tw::LoadHalves(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[4] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
+    if (whole == m) continue;
+
+    wasm_v128_store(to + whole + 0, wasm_f32x4_const_splat(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      wasm_v128_store(to + x0, (v128_t)tw::LoadHalves(from + x0));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      wasm_v128_store(to, (v128_t)tw::LoadHalves(tail));
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    wasm_v128_store(to + 0, (v128_t)tw::LoadHalves(tail + 0));
   }
 }
 
@@ -396,7 +401,8 @@ void tw_spmm_f16_8x1_wasmsimd_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           tw::StoreHalves(out0 + 0, (tw::Floats)(sum0_0));
           tw::StoreHalves(out0 + 4, (tw::Floats)(sum0_1));
           tw::StoreHalves(out1 + 0, (tw::Floats)(sum1_0));
@@ -418,23 +424,22 @@ void tw_spmm_f16_8x1_wasmsimd_plain(const tw_spmm_block* block,
           tw::StoreHalves(tail2 + 4, (tw::Floats)(sum2_1));
           tw::StoreHalves(tail3 + 0, (tw::Floats)(sum3_0));
           tw::StoreHalves(tail3 + 4, (tw::Floats)(sum3_1));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -452,33 +457,36 @@ void tw_spmm_f16_8x1_wasmsimd_plain(const tw_spmm_block* block,
 void tw_spmm_f16_8x1_wasmsimd_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       wasm_v128_store(to + x + 0, (v128_t)tw::LoadHalves(from + x + 0));
       wasm_v128_store(to + x + 4, (v128_t)tw::LoadHalves(from + x + 4));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    wasm_v128_store(to + whole + 0, wasm_f32x4_const_splat(0.0f));
+    wasm_v128_store(to + whole + 4, wasm_f32x4_const_splat(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      wasm_v128_store(to + x0, (v128_t)tw::LoadHalves(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      wasm_v128_store(to + x1, (v128_t)tw::LoadHalves(from + x1));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      wasm_v128_store(to, (v128_t)tw::LoadHalves(tail));
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    wasm_v128_store(to + 0, (v128_t)tw::LoadHalves(tail + 0));
-    wasm_v128_store(to + 4, (v128_t)tw::LoadHalves(tail + 4));
   }
 }
 
@@ -616,7 +624,8 @@ void tw_spmm_f16_12x1_wasmsimd_plain(const tw_spmm_block* block,
         uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
         uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
         uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 12) {
+        const size_t pixels = m - x;
+        if (pixels >= 12) {
           tw::StoreHalves(out0 + 0, (tw::Floats)(sum0_0));
           tw::StoreHalves(out0 + 4, (tw::Floats)(sum0_1));
           tw::StoreHalves(out0 + 8, (tw::Floats)(sum0_2));
@@ -646,30 +655,29 @@ void tw_spmm_f16_12x1_wasmsimd_plain(const tw_spmm_block* block,
           tw::StoreHalves(tail3 + 0, (tw::Floats)(sum3_0));
           tw::StoreHalves(tail3 + 4, (tw::Floats)(sum3_1));
           tw::StoreHalves(tail3 + 8, (tw::Floats)(sum3_2));
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
             __builtin_memcpy(out3 + done, tail3 + done, 4);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 2);
             __builtin_memcpy(out1 + done, tail1 + done, 2);
             __builtin_memcpy(out2 + done, tail2 + done, 2);
@@ -687,7 +695,7 @@ void tw_spmm_f16_12x1_wasmsimd_plain(const tw_spmm_block* block,
 void tw_spmm_f16_12x1_wasmsimd_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 12;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 12) {
@@ -695,31 +703,32 @@ void tw_spmm_f16_12x1_wasmsimd_plain_copy(size_t m, const uint16_t* rows, size_t
       wasm_v128_store(to + x + 4, (v128_t)tw::LoadHalves(from + x + 4));
       wasm_v128_store(to + x + 8, (v128_t)tw::LoadHalves(from + x + 8));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    uint16_t tail[12] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    wasm_v128_store(to + whole + 0, wasm_f32x4_const_splat(0.0f));
+    wasm_v128_store(to + whole + 4, wasm_f32x4_const_splat(0.0f));
+    wasm_v128_store(to + whole + 8, wasm_f32x4_const_splat(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      wasm_v128_store(to + x0, (v128_t)tw::LoadHalves(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      wasm_v128_store(to + x1, (v128_t)tw::LoadHalves(from + x1));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      wasm_v128_store(to + x2, (v128_t)tw::LoadHalves(from + x2));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      wasm_v128_store(to, (v128_t)tw::LoadHalves(tail));
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 2);
-    }
-    wasm_v128_store(to + 0, (v128_t)tw::LoadHalves(tail + 0));
-    wasm_v128_store(to + 4, (v128_t)tw::LoadHalves(tail + 4));
-    wasm_v128_store(to + 8, (v128_t)tw::LoadHalves(tail + 8));
   }
 }
 

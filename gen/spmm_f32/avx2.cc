@@ -141,7 +141,7 @@ void tw_spmm_f32_1x1_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -247,7 +247,7 @@ void tw_spmm_f32_1x2_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -351,7 +351,7 @@ void tw_spmm_f32_1x4_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -443,7 +443,8 @@ void tw_spmm_f32_8x1_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out1 + 0, sum1_0);
           _mm256_storeu_ps(out2 + 0, sum2_0);
@@ -457,23 +458,22 @@ void tw_spmm_f32_8x1_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail1 + 0, sum1_0);
           _mm256_storeu_ps(tail2 + 0, sum2_0);
           _mm256_storeu_ps(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -491,31 +491,34 @@ void tw_spmm_f32_8x1_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_8x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
   }
 }
 
@@ -598,7 +601,8 @@ void tw_spmm_f32_8x2_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out1 + 0, sum1_0);
           _mm256_storeu_ps(out2 + 0, sum2_0);
@@ -612,23 +616,22 @@ void tw_spmm_f32_8x2_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail1 + 0, sum1_0);
           _mm256_storeu_ps(tail2 + 0, sum2_0);
           _mm256_storeu_ps(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -646,31 +649,34 @@ void tw_spmm_f32_8x2_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_8x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
   }
 }
 
@@ -751,7 +757,8 @@ void tw_spmm_f32_8x4_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out1 + 0, sum1_0);
           _mm256_storeu_ps(out2 + 0, sum2_0);
@@ -765,23 +772,22 @@ void tw_spmm_f32_8x4_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail1 + 0, sum1_0);
           _mm256_storeu_ps(tail2 + 0, sum2_0);
           _mm256_storeu_ps(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -799,31 +805,34 @@ void tw_spmm_f32_8x4_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_8x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
   }
 }
 
@@ -934,7 +943,8 @@ void tw_spmm_f32_16x1_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out0 + 8, sum0_1);
           _mm256_storeu_ps(out1 + 0, sum1_0);
@@ -956,30 +966,29 @@ void tw_spmm_f32_16x1_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail2 + 8, sum2_1);
           _mm256_storeu_ps(tail3 + 0, sum3_0);
           _mm256_storeu_ps(tail3 + 8, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -997,37 +1006,38 @@ void tw_spmm_f32_16x1_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_16x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
       _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
       _mm256_storeu_ps(to + x + 8, _mm256_loadu_ps(from + x + 8));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_loadu_ps(from + x1));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
-    _mm256_storeu_ps(to + 8, _mm256_loadu_ps(tail + 8));
   }
 }
 
@@ -1132,7 +1142,8 @@ void tw_spmm_f32_16x2_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out0 + 8, sum0_1);
           _mm256_storeu_ps(out1 + 0, sum1_0);
@@ -1154,30 +1165,29 @@ void tw_spmm_f32_16x2_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail2 + 8, sum2_1);
           _mm256_storeu_ps(tail3 + 0, sum3_0);
           _mm256_storeu_ps(tail3 + 8, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1195,37 +1205,38 @@ void tw_spmm_f32_16x2_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_16x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
       _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
       _mm256_storeu_ps(to + x + 8, _mm256_loadu_ps(from + x + 8));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_loadu_ps(from + x1));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
-    _mm256_storeu_ps(to + 8, _mm256_loadu_ps(tail + 8));
   }
 }
 
@@ -1327,7 +1338,8 @@ void tw_spmm_f32_16x4_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out0 + 8, sum0_1);
           _mm256_storeu_ps(out1 + 0, sum1_0);
@@ -1349,30 +1361,29 @@ void tw_spmm_f32_16x4_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail2 + 8, sum2_1);
           _mm256_storeu_ps(tail3 + 0, sum3_0);
           _mm256_storeu_ps(tail3 + 8, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1390,37 +1401,38 @@ void tw_spmm_f32_16x4_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_16x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
       _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
       _mm256_storeu_ps(to + x + 8, _mm256_loadu_ps(from + x + 8));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_loadu_ps(from + x1));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
-    _mm256_storeu_ps(to + 8, _mm256_loadu_ps(tail + 8));
   }
 }
 
@@ -1555,7 +1567,8 @@ void tw_spmm_f32_24x1_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 24) {
+        const size_t pixels = m - x;
+        if (pixels >= 24) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out0 + 8, sum0_1);
           _mm256_storeu_ps(out0 + 16, sum0_2);
@@ -1585,37 +1598,36 @@ void tw_spmm_f32_24x1_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail3 + 0, sum3_0);
           _mm256_storeu_ps(tail3 + 8, sum3_1);
           _mm256_storeu_ps(tail3 + 16, sum3_2);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 64);
             __builtin_memcpy(out1 + done, tail1 + done, 64);
             __builtin_memcpy(out2 + done, tail2 + done, 64);
             __builtin_memcpy(out3 + done, tail3 + done, 64);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1633,7 +1645,7 @@ void tw_spmm_f32_24x1_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_24x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 24;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 24) {
@@ -1641,35 +1653,34 @@ void tw_spmm_f32_24x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
       _mm256_storeu_ps(to + x + 8, _mm256_loadu_ps(from + x + 8));
       _mm256_storeu_ps(to + x + 16, _mm256_loadu_ps(from + x + 16));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[24] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 64);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 16, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_loadu_ps(from + x1));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      _mm256_storeu_ps(to + x2, _mm256_loadu_ps(from + x2));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
-    _mm256_storeu_ps(to + 8, _mm256_loadu_ps(tail + 8));
-    _mm256_storeu_ps(to + 16, _mm256_loadu_ps(tail + 16));
   }
 }
 
@@ -1799,7 +1810,8 @@ void tw_spmm_f32_24x2_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 24) {
+        const size_t pixels = m - x;
+        if (pixels >= 24) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out0 + 8, sum0_1);
           _mm256_storeu_ps(out0 + 16, sum0_2);
@@ -1829,37 +1841,36 @@ void tw_spmm_f32_24x2_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail3 + 0, sum3_0);
           _mm256_storeu_ps(tail3 + 8, sum3_1);
           _mm256_storeu_ps(tail3 + 16, sum3_2);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 64);
             __builtin_memcpy(out1 + done, tail1 + done, 64);
             __builtin_memcpy(out2 + done, tail2 + done, 64);
             __builtin_memcpy(out3 + done, tail3 + done, 64);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1877,7 +1888,7 @@ void tw_spmm_f32_24x2_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_24x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 24;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 24) {
@@ -1885,35 +1896,34 @@ void tw_spmm_f32_24x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
       _mm256_storeu_ps(to + x + 8, _mm256_loadu_ps(from + x + 8));
       _mm256_storeu_ps(to + x + 16, _mm256_loadu_ps(from + x + 16));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[24] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 64);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 16, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_loadu_ps(from + x1));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      _mm256_storeu_ps(to + x2, _mm256_loadu_ps(from + x2));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
-    _mm256_storeu_ps(to + 8, _mm256_loadu_ps(tail + 8));
-    _mm256_storeu_ps(to + 16, _mm256_loadu_ps(tail + 16));
   }
 }
 
@@ -2039,7 +2049,8 @@ void tw_spmm_f32_24x4_avx2_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 24) {
+        const size_t pixels = m - x;
+        if (pixels >= 24) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out0 + 8, sum0_1);
           _mm256_storeu_ps(out0 + 16, sum0_2);
@@ -2069,37 +2080,36 @@ void tw_spmm_f32_24x4_avx2_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail3 + 0, sum3_0);
           _mm256_storeu_ps(tail3 + 8, sum3_1);
           _mm256_storeu_ps(tail3 + 16, sum3_2);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 64);
             __builtin_memcpy(out1 + done, tail1 + done, 64);
             __builtin_memcpy(out2 + done, tail2 + done, 64);
             __builtin_memcpy(out3 + done, tail3 + done, 64);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -2117,7 +2127,7 @@ void tw_spmm_f32_24x4_avx2_plain(const tw_spmm_block* block,
 void tw_spmm_f32_24x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 24;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 24) {
@@ -2125,35 +2135,34 @@ void tw_spmm_f32_24x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
       _mm256_storeu_ps(to + x + 8, _mm256_loadu_ps(from + x + 8));
       _mm256_storeu_ps(to + x + 16, _mm256_loadu_ps(from + x + 16));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[24] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 64);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 16, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_loadu_ps(from + x1));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      _mm256_storeu_ps(to + x2, _mm256_loadu_ps(from + x2));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
-    _mm256_storeu_ps(to + 8, _mm256_loadu_ps(tail + 8));
-    _mm256_storeu_ps(to + 16, _mm256_loadu_ps(tail + 16));
   }
 }
 

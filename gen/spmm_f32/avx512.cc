@@ -129,7 +129,7 @@ void tw_spmm_f32_1x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -221,7 +221,8 @@ void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           _mm256_storeu_ps(out0 + 0, sum0_0);
           _mm256_storeu_ps(out1 + 0, sum1_0);
           _mm256_storeu_ps(out2 + 0, sum2_0);
@@ -235,23 +236,22 @@ void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
           _mm256_storeu_ps(tail1 + 0, sum1_0);
           _mm256_storeu_ps(tail2 + 0, sum2_0);
           _mm256_storeu_ps(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -269,31 +269,34 @@ void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f32_8x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm256_storeu_ps(to + 0, _mm256_loadu_ps(tail + 0));
   }
 }
 
@@ -383,7 +386,8 @@ void tw_spmm_f32_16x1_avx512_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           _mm512_storeu_ps(out0 + 0, sum0_0);
           _mm512_storeu_ps(out1 + 0, sum1_0);
           _mm512_storeu_ps(out2 + 0, sum2_0);
@@ -397,30 +401,29 @@ void tw_spmm_f32_16x1_avx512_plain(const tw_spmm_block* block,
           _mm512_storeu_ps(tail1 + 0, sum1_0);
           _mm512_storeu_ps(tail2 + 0, sum2_0);
           _mm512_storeu_ps(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -438,35 +441,38 @@ void tw_spmm_f32_16x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f32_16x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
       _mm512_storeu_ps(to + x + 0, _mm512_loadu_ps(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm512_storeu_ps(to + 0, _mm512_loadu_ps(tail + 0));
   }
 }
 
@@ -580,7 +586,8 @@ void tw_spmm_f32_32x1_avx512_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 32) {
+        const size_t pixels = m - x;
+        if (pixels >= 32) {
           _mm512_storeu_ps(out0 + 0, sum0_0);
           _mm512_storeu_ps(out0 + 16, sum0_1);
           _mm512_storeu_ps(out1 + 0, sum1_0);
@@ -602,37 +609,36 @@ void tw_spmm_f32_32x1_avx512_plain(const tw_spmm_block* block,
           _mm512_storeu_ps(tail2 + 16, sum2_1);
           _mm512_storeu_ps(tail3 + 0, sum3_0);
           _mm512_storeu_ps(tail3 + 16, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 64);
             __builtin_memcpy(out1 + done, tail1 + done, 64);
             __builtin_memcpy(out2 + done, tail2 + done, 64);
             __builtin_memcpy(out3 + done, tail3 + done, 64);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -650,41 +656,42 @@ void tw_spmm_f32_32x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f32_32x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 32;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 32) {
       _mm512_storeu_ps(to + x + 0, _mm512_loadu_ps(from + x + 0));
       _mm512_storeu_ps(to + x + 16, _mm512_loadu_ps(from + x + 16));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[32] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 64);
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_loadu_ps(from + x1));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm512_storeu_ps(to + 0, _mm512_loadu_ps(tail + 0));
-    _mm512_storeu_ps(to + 16, _mm512_loadu_ps(tail + 16));
   }
 }
 
@@ -822,7 +829,8 @@ void tw_spmm_f32_48x1_avx512_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 48) {
+        const size_t pixels = m - x;
+        if (pixels >= 48) {
           _mm512_storeu_ps(out0 + 0, sum0_0);
           _mm512_storeu_ps(out0 + 16, sum0_1);
           _mm512_storeu_ps(out0 + 32, sum0_2);
@@ -852,44 +860,43 @@ void tw_spmm_f32_48x1_avx512_plain(const tw_spmm_block* block,
           _mm512_storeu_ps(tail3 + 0, sum3_0);
           _mm512_storeu_ps(tail3 + 16, sum3_1);
           _mm512_storeu_ps(tail3 + 32, sum3_2);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 32) != 0) {
-            const size_t done = tail_pixels & ~(size_t)63;
+          if ((pixels & 32) != 0) {
+            const size_t done = pixels & ~(size_t)63;
             __builtin_memcpy(out0 + done, tail0 + done, 128);
             __builtin_memcpy(out1 + done, tail1 + done, 128);
             __builtin_memcpy(out2 + done, tail2 + done, 128);
             __builtin_memcpy(out3 + done, tail3 + done, 128);
           }
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 64);
             __builtin_memcpy(out1 + done, tail1 + done, 64);
             __builtin_memcpy(out2 + done, tail2 + done, 64);
             __builtin_memcpy(out3 + done, tail3 + done, 64);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -907,7 +914,7 @@ void tw_spmm_f32_48x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f32_48x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 48;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 48) {
@@ -915,39 +922,38 @@ void tw_spmm_f32_48x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
       _mm512_storeu_ps(to + x + 16, _mm512_loadu_ps(from + x + 16));
       _mm512_storeu_ps(to + x + 32, _mm512_loadu_ps(from + x + 32));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[48] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 32) != 0) {
-      const size_t done = tail_pixels & ~(size_t)63;
-      __builtin_memcpy(tail + done, from + done, 128);
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 32, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_loadu_ps(from + x1));
+      const size_t x2 = whole + 32 < last ? whole + 32 : last;
+      _mm512_storeu_ps(to + x2, _mm512_loadu_ps(from + x2));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 64);
-    }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm512_storeu_ps(to + 0, _mm512_loadu_ps(tail + 0));
-    _mm512_storeu_ps(to + 16, _mm512_loadu_ps(tail + 16));
-    _mm512_storeu_ps(to + 32, _mm512_loadu_ps(tail + 32));
   }
 }
 
@@ -1109,7 +1115,8 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 64) {
+        const size_t pixels = m - x;
+        if (pixels >= 64) {
           _mm512_storeu_ps(out0 + 0, sum0_0);
           _mm512_storeu_ps(out0 + 16, sum0_1);
           _mm512_storeu_ps(out0 + 32, sum0_2);
@@ -1147,44 +1154,43 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
           _mm512_storeu_ps(tail3 + 16, sum3_1);
           _mm512_storeu_ps(tail3 + 32, sum3_2);
           _mm512_storeu_ps(tail3 + 48, sum3_3);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 32) != 0) {
-            const size_t done = tail_pixels & ~(size_t)63;
+          if ((pixels & 32) != 0) {
+            const size_t done = pixels & ~(size_t)63;
             __builtin_memcpy(out0 + done, tail0 + done, 128);
             __builtin_memcpy(out1 + done, tail1 + done, 128);
             __builtin_memcpy(out2 + done, tail2 + done, 128);
             __builtin_memcpy(out3 + done, tail3 + done, 128);
           }
-          if ((tail_pixels & 16) != 0) {
-            const size_t done = tail_pixels & ~(size_t)31;
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
             __builtin_memcpy(out0 + done, tail0 + done, 64);
             __builtin_memcpy(out1 + done, tail1 + done, 64);
             __builtin_memcpy(out2 + done, tail2 + done, 64);
             __builtin_memcpy(out3 + done, tail3 + done, 64);
           }
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1202,7 +1208,7 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
 void tw_spmm_f32_64x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 64;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 64) {
@@ -1211,40 +1217,41 @@ void tw_spmm_f32_64x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
       _mm512_storeu_ps(to + x + 32, _mm512_loadu_ps(from + x + 32));
       _mm512_storeu_ps(to + x + 48, _mm512_loadu_ps(from + x + 48));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[64] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 32) != 0) {
-      const size_t done = tail_pixels & ~(size_t)63;
-      __builtin_memcpy(tail + done, from + done, 128);
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 32, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 48, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_loadu_ps(from + x1));
+      const size_t x2 = whole + 32 < last ? whole + 32 : last;
+      _mm512_storeu_ps(to + x2, _mm512_loadu_ps(from + x2));
+      const size_t x3 = whole + 48 < last ? whole + 48 : last;
+      _mm512_storeu_ps(to + x3, _mm512_loadu_ps(from + x3));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 16) != 0) {
-      const size_t done = tail_pixels & ~(size_t)31;
-      __builtin_memcpy(tail + done, from + done, 64);
-    }
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
-    }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm512_storeu_ps(to + 0, _mm512_loadu_ps(tail + 0));
-    _mm512_storeu_ps(to + 16, _mm512_loadu_ps(tail + 16));
-    _mm512_storeu_ps(to + 32, _mm512_loadu_ps(tail + 32));
-    _mm512_storeu_ps(to + 48, _mm512_loadu_ps(tail + 48));
   }
 }
 

@@ -150,7 +150,7 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -256,7 +256,7 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -360,7 +360,7 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -452,7 +452,8 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 4) {
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out1 + 0, sum1_0);
           vst1q_f32(out2 + 0, sum2_0);
@@ -466,16 +467,15 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail1 + 0, sum1_0);
           vst1q_f32(tail2 + 0, sum2_0);
           vst1q_f32(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -493,27 +493,30 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_4x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[4] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
   }
 }
 
@@ -596,7 +599,8 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 4) {
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out1 + 0, sum1_0);
           vst1q_f32(out2 + 0, sum2_0);
@@ -610,16 +614,15 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail1 + 0, sum1_0);
           vst1q_f32(tail2 + 0, sum2_0);
           vst1q_f32(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -637,27 +640,30 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_4x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[4] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
   }
 }
 
@@ -738,7 +744,8 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 4) {
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out1 + 0, sum1_0);
           vst1q_f32(out2 + 0, sum2_0);
@@ -752,16 +759,15 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail1 + 0, sum1_0);
           vst1q_f32(tail2 + 0, sum2_0);
           vst1q_f32(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -779,27 +785,30 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_4x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[4] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
   }
 }
 
@@ -910,7 +919,8 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out1 + 0, sum1_0);
@@ -932,23 +942,22 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail2 + 4, sum2_1);
           vst1q_f32(tail3 + 0, sum3_0);
           vst1q_f32(tail3 + 4, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -966,33 +975,34 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_8x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
   }
 }
 
@@ -1097,7 +1107,8 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out1 + 0, sum1_0);
@@ -1119,23 +1130,22 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail2 + 4, sum2_1);
           vst1q_f32(tail3 + 0, sum3_0);
           vst1q_f32(tail3 + 4, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1153,33 +1163,34 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_8x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
   }
 }
 
@@ -1281,7 +1292,8 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out1 + 0, sum1_0);
@@ -1303,23 +1315,22 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail2 + 4, sum2_1);
           vst1q_f32(tail3 + 0, sum3_0);
           vst1q_f32(tail3 + 4, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1337,33 +1348,34 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_8x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
   }
 }
 
@@ -1522,7 +1534,8 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out0 + 8, sum0_2);
@@ -1560,30 +1573,29 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail3 + 4, sum3_1);
           vst1q_f32(tail3 + 8, sum3_2);
           vst1q_f32(tail3 + 12, sum3_3);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1601,7 +1613,7 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_16x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
@@ -1610,32 +1622,33 @@ void tw_spmm_f32_16x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      vst1q_f32(to + x2, vld1q_f32(from + x2));
+      const size_t x3 = whole + 12 < last ? whole + 12 : last;
+      vst1q_f32(to + x3, vld1q_f32(from + x3));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
-    vst1q_f32(to + 8, vld1q_f32(tail + 8));
-    vst1q_f32(to + 12, vld1q_f32(tail + 12));
   }
 }
 
@@ -1784,7 +1797,8 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out0 + 8, sum0_2);
@@ -1822,30 +1836,29 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail3 + 4, sum3_1);
           vst1q_f32(tail3 + 8, sum3_2);
           vst1q_f32(tail3 + 12, sum3_3);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -1863,7 +1876,7 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_16x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
@@ -1872,32 +1885,33 @@ void tw_spmm_f32_16x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      vst1q_f32(to + x2, vld1q_f32(from + x2));
+      const size_t x3 = whole + 12 < last ? whole + 12 : last;
+      vst1q_f32(to + x3, vld1q_f32(from + x3));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
-    vst1q_f32(to + 8, vld1q_f32(tail + 8));
-    vst1q_f32(to + 12, vld1q_f32(tail + 12));
   }
 }
 
@@ -2041,7 +2055,8 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out0 + 8, sum0_2);
@@ -2079,30 +2094,29 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
           vst1q_f32(tail3 + 4, sum3_1);
           vst1q_f32(tail3 + 8, sum3_2);
           vst1q_f32(tail3 + 12, sum3_3);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -2120,7 +2134,7 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
 void tw_spmm_f32_16x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
@@ -2129,32 +2143,33 @@ void tw_spmm_f32_16x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      vst1q_f32(to + x2, vld1q_f32(from + x2));
+      const size_t x3 = whole + 12 < last ? whole + 12 : last;
+      vst1q_f32(to + x3, vld1q_f32(from + x3));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
-    vst1q_f32(to + 8, vld1q_f32(tail + 8));
-    vst1q_f32(to + 12, vld1q_f32(tail + 12));
   }
 }
 
@@ -2262,7 +2277,7 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
 void tw_spmm_f32_1x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -2357,7 +2372,8 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 4) {
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out1 + 0, sum1_0);
           vst1q_f32(out2 + 0, sum2_0);
@@ -2371,16 +2387,15 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
           vst1q_f32(tail1 + 0, sum1_0);
           vst1q_f32(tail2 + 0, sum2_0);
           vst1q_f32(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -2398,27 +2413,30 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
 void tw_spmm_f32_4x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[4] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
   }
 }
 
@@ -2534,7 +2552,8 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out1 + 0, sum1_0);
@@ -2556,23 +2575,22 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
           vst1q_f32(tail2 + 4, sum2_1);
           vst1q_f32(tail3 + 0, sum3_0);
           vst1q_f32(tail3 + 4, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -2590,33 +2608,34 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
 void tw_spmm_f32_8x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
   }
 }
 
@@ -2784,7 +2803,8 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out0 + 8, sum0_2);
@@ -2822,30 +2842,29 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
           vst1q_f32(tail3 + 4, sum3_1);
           vst1q_f32(tail3 + 8, sum3_2);
           vst1q_f32(tail3 + 12, sum3_3);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -2863,7 +2882,7 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
 void tw_spmm_f32_16x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
@@ -2872,32 +2891,33 @@ void tw_spmm_f32_16x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      vst1q_f32(to + x2, vld1q_f32(from + x2));
+      const size_t x3 = whole + 12 < last ? whole + 12 : last;
+      vst1q_f32(to + x3, vld1q_f32(from + x3));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
-    vst1q_f32(to + 8, vld1q_f32(tail + 8));
-    vst1q_f32(to + 12, vld1q_f32(tail + 12));
   }
 }
 

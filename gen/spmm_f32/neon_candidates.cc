@@ -172,7 +172,7 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
 void tw_spmm_f32_1x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -304,7 +304,8 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 4) {
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out1 + 0, sum1_0);
           vst1q_f32(out2 + 0, sum2_0);
@@ -318,16 +319,15 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
           vst1q_f32(tail1 + 0, sum1_0);
           vst1q_f32(tail2 + 0, sum2_0);
           vst1q_f32(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -345,27 +345,30 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
 void tw_spmm_f32_4x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[4] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
   }
 }
 
@@ -532,7 +535,8 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out1 + 0, sum1_0);
@@ -554,23 +558,22 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
           vst1q_f32(tail2 + 4, sum2_1);
           vst1q_f32(tail3 + 0, sum3_0);
           vst1q_f32(tail3 + 4, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -588,33 +591,34 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
 void tw_spmm_f32_8x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
   }
 }
 
@@ -861,7 +865,8 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 16) {
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
           vst1q_f32(out0 + 0, sum0_0);
           vst1q_f32(out0 + 4, sum0_1);
           vst1q_f32(out0 + 8, sum0_2);
@@ -899,30 +904,29 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           vst1q_f32(tail3 + 4, sum3_1);
           vst1q_f32(tail3 + 8, sum3_2);
           vst1q_f32(tail3 + 12, sum3_3);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -940,7 +944,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
 void tw_spmm_f32_16x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 16) {
@@ -949,32 +953,33 @@ void tw_spmm_f32_16x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_co
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[16] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vld1q_f32(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vld1q_f32(from + x1));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      vst1q_f32(to + x2, vld1q_f32(from + x2));
+      const size_t x3 = whole + 12 < last ? whole + 12 : last;
+      vst1q_f32(to + x3, vld1q_f32(from + x3));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    vst1q_f32(to + 0, vld1q_f32(tail + 0));
-    vst1q_f32(to + 4, vld1q_f32(tail + 4));
-    vst1q_f32(to + 8, vld1q_f32(tail + 8));
-    vst1q_f32(to + 12, vld1q_f32(tail + 12));
   }
 }
 

@@ -123,7 +123,7 @@ void tw_spmm_f32_1x1_scalar_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -242,7 +242,8 @@ void tw_spmm_f32_2x1_scalar_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 2) {
+        const size_t pixels = m - x;
+        if (pixels >= 2) {
           *(out0 + 0) = sum0_0;
           *(out0 + 1) = sum0_1;
           *(out1 + 0) = sum1_0;
@@ -264,9 +265,8 @@ void tw_spmm_f32_2x1_scalar_plain(const tw_spmm_block* block,
           *(tail2 + 1) = sum2_1;
           *(tail3 + 0) = sum3_0;
           *(tail3 + 1) = sum3_1;
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -284,25 +284,26 @@ void tw_spmm_f32_2x1_scalar_plain(const tw_spmm_block* block,
 void tw_spmm_f32_2x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 2;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 2) {
       *(to + x + 0) = *(from + x + 0);
       *(to + x + 1) = *(from + x + 1);
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[2] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
+    if (whole == m) continue;
+
+    *(to + whole + 0) = 0.0f;
+    *(to + whole + 1) = 0.0f;
+    if (m >= 1) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 1;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      *(to + x0) = *(from + x0);
+      const size_t x1 = whole + 1 < last ? whole + 1 : last;
+      *(to + x1) = *(from + x1);
+    } else {
     }
-    *(to + 0) = *(tail + 0);
-    *(to + 1) = *(tail + 1);
   }
 }
 
@@ -440,7 +441,8 @@ void tw_spmm_f32_3x1_scalar_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 3) {
+        const size_t pixels = m - x;
+        if (pixels >= 3) {
           *(out0 + 0) = sum0_0;
           *(out0 + 1) = sum0_1;
           *(out0 + 2) = sum0_2;
@@ -470,16 +472,15 @@ void tw_spmm_f32_3x1_scalar_plain(const tw_spmm_block* block,
           *(tail3 + 0) = sum3_0;
           *(tail3 + 1) = sum3_1;
           *(tail3 + 2) = sum3_2;
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -497,7 +498,7 @@ void tw_spmm_f32_3x1_scalar_plain(const tw_spmm_block* block,
 void tw_spmm_f32_3x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 3;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 3) {
@@ -505,23 +506,22 @@ void tw_spmm_f32_3x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t ro
       *(to + x + 1) = *(from + x + 1);
       *(to + x + 2) = *(from + x + 2);
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[3] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    *(to + whole + 0) = 0.0f;
+    *(to + whole + 1) = 0.0f;
+    *(to + whole + 2) = 0.0f;
+    if (m >= 1) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 1;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      *(to + x0) = *(from + x0);
+      const size_t x1 = whole + 1 < last ? whole + 1 : last;
+      *(to + x1) = *(from + x1);
+      const size_t x2 = whole + 2 < last ? whole + 2 : last;
+      *(to + x2) = *(from + x2);
+    } else {
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    *(to + 0) = *(tail + 0);
-    *(to + 1) = *(tail + 1);
-    *(to + 2) = *(tail + 2);
   }
 }
 

@@ -126,7 +126,7 @@ void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
 void tw_spmm_f32_1x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 1) {
@@ -218,7 +218,8 @@ void tw_spmm_f32_4x1_sse41_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 4) {
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
           _mm_storeu_ps(out0 + 0, sum0_0);
           _mm_storeu_ps(out1 + 0, sum1_0);
           _mm_storeu_ps(out2 + 0, sum2_0);
@@ -232,16 +233,15 @@ void tw_spmm_f32_4x1_sse41_plain(const tw_spmm_block* block,
           _mm_storeu_ps(tail1 + 0, sum1_0);
           _mm_storeu_ps(tail2 + 0, sum2_0);
           _mm_storeu_ps(tail3 + 0, sum3_0);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -259,27 +259,30 @@ void tw_spmm_f32_4x1_sse41_plain(const tw_spmm_block* block,
 void tw_spmm_f32_4x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 4) {
       _mm_storeu_ps(to + x + 0, _mm_loadu_ps(from + x + 0));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[4] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
+    if (whole == m) continue;
+
+    _mm_storeu_ps(to + whole + 0, _mm_setzero_ps());
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm_storeu_ps(to + x0, _mm_loadu_ps(from + x0));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm_storeu_ps(to + 0, _mm_loadu_ps(tail + 0));
   }
 }
 
@@ -390,7 +393,8 @@ void tw_spmm_f32_8x1_sse41_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 8) {
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
           _mm_storeu_ps(out0 + 0, sum0_0);
           _mm_storeu_ps(out0 + 4, sum0_1);
           _mm_storeu_ps(out1 + 0, sum1_0);
@@ -412,23 +416,22 @@ void tw_spmm_f32_8x1_sse41_plain(const tw_spmm_block* block,
           _mm_storeu_ps(tail2 + 4, sum2_1);
           _mm_storeu_ps(tail3 + 0, sum3_0);
           _mm_storeu_ps(tail3 + 4, sum3_1);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -446,33 +449,34 @@ void tw_spmm_f32_8x1_sse41_plain(const tw_spmm_block* block,
 void tw_spmm_f32_8x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 8) {
       _mm_storeu_ps(to + x + 0, _mm_loadu_ps(from + x + 0));
       _mm_storeu_ps(to + x + 4, _mm_loadu_ps(from + x + 4));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[8] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
+    if (whole == m) continue;
+
+    _mm_storeu_ps(to + whole + 0, _mm_setzero_ps());
+    _mm_storeu_ps(to + whole + 4, _mm_setzero_ps());
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm_storeu_ps(to + x0, _mm_loadu_ps(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      _mm_storeu_ps(to + x1, _mm_loadu_ps(from + x1));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm_storeu_ps(to + 0, _mm_loadu_ps(tail + 0));
-    _mm_storeu_ps(to + 4, _mm_loadu_ps(tail + 4));
   }
 }
 
@@ -607,7 +611,8 @@ void tw_spmm_f32_12x1_sse41_plain(const tw_spmm_block* block,
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        if (m - x >= 12) {
+        const size_t pixels = m - x;
+        if (pixels >= 12) {
           _mm_storeu_ps(out0 + 0, sum0_0);
           _mm_storeu_ps(out0 + 4, sum0_1);
           _mm_storeu_ps(out0 + 8, sum0_2);
@@ -637,30 +642,29 @@ void tw_spmm_f32_12x1_sse41_plain(const tw_spmm_block* block,
           _mm_storeu_ps(tail3 + 0, sum3_0);
           _mm_storeu_ps(tail3 + 4, sum3_1);
           _mm_storeu_ps(tail3 + 8, sum3_2);
-          const size_t tail_pixels = m - x;
-          if ((tail_pixels & 8) != 0) {
-            const size_t done = tail_pixels & ~(size_t)15;
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
             __builtin_memcpy(out0 + done, tail0 + done, 32);
             __builtin_memcpy(out1 + done, tail1 + done, 32);
             __builtin_memcpy(out2 + done, tail2 + done, 32);
             __builtin_memcpy(out3 + done, tail3 + done, 32);
           }
-          if ((tail_pixels & 4) != 0) {
-            const size_t done = tail_pixels & ~(size_t)7;
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
             __builtin_memcpy(out0 + done, tail0 + done, 16);
             __builtin_memcpy(out1 + done, tail1 + done, 16);
             __builtin_memcpy(out2 + done, tail2 + done, 16);
             __builtin_memcpy(out3 + done, tail3 + done, 16);
           }
-          if ((tail_pixels & 2) != 0) {
-            const size_t done = tail_pixels & ~(size_t)3;
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
             __builtin_memcpy(out0 + done, tail0 + done, 8);
             __builtin_memcpy(out1 + done, tail1 + done, 8);
             __builtin_memcpy(out2 + done, tail2 + done, 8);
             __builtin_memcpy(out3 + done, tail3 + done, 8);
           }
-          if ((tail_pixels & 1) != 0) {
-            const size_t done = tail_pixels & ~(size_t)1;
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
             __builtin_memcpy(out0 + done, tail0 + done, 4);
             __builtin_memcpy(out1 + done, tail1 + done, 4);
             __builtin_memcpy(out2 + done, tail2 + done, 4);
@@ -678,7 +682,7 @@ void tw_spmm_f32_12x1_sse41_plain(const tw_spmm_block* block,
 void tw_spmm_f32_12x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 12;
-  for (size_t i = 0; i < row_count && whole != 0; ++i) {
+  for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
     for (size_t x = 0; x != whole; x += 12) {
@@ -686,31 +690,30 @@ void tw_spmm_f32_12x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t ro
       _mm_storeu_ps(to + x + 4, _mm_loadu_ps(from + x + 4));
       _mm_storeu_ps(to + x + 8, _mm_loadu_ps(from + x + 8));
     }
-  }
-  for (size_t i = 0; i < row_count && whole != m; ++i) {
-    const float* from = (const float*)in + rows[i] * in_stride + whole;
-    float* to = (float*)strip + rows[i] * strip_stride + whole;
-    float tail[12] = {};
-    const size_t tail_pixels = m - whole;
-    if ((tail_pixels & 8) != 0) {
-      const size_t done = tail_pixels & ~(size_t)15;
-      __builtin_memcpy(tail + done, from + done, 32);
+    if (whole == m) continue;
+
+    _mm_storeu_ps(to + whole + 0, _mm_setzero_ps());
+    _mm_storeu_ps(to + whole + 4, _mm_setzero_ps());
+    _mm_storeu_ps(to + whole + 8, _mm_setzero_ps());
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm_storeu_ps(to + x0, _mm_loadu_ps(from + x0));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      _mm_storeu_ps(to + x1, _mm_loadu_ps(from + x1));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      _mm_storeu_ps(to + x2, _mm_loadu_ps(from + x2));
+    } else {
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
     }
-    if ((tail_pixels & 4) != 0) {
-      const size_t done = tail_pixels & ~(size_t)7;
-      __builtin_memcpy(tail + done, from + done, 16);
-    }
-    if ((tail_pixels & 2) != 0) {
-      const size_t done = tail_pixels & ~(size_t)3;
-      __builtin_memcpy(tail + done, from + done, 8);
-    }
-    if ((tail_pixels & 1) != 0) {
-      const size_t done = tail_pixels & ~(size_t)1;
-      __builtin_memcpy(tail + done, from + done, 4);
-    }
-    _mm_storeu_ps(to + 0, _mm_loadu_ps(tail + 0));
-    _mm_storeu_ps(to + 4, _mm_loadu_ps(tail + 4));
-    _mm_storeu_ps(to + 8, _mm_loadu_ps(tail + 8));
   }
 }
 
