@@ -105,6 +105,9 @@ function(tilewright_configure_isas)
     list(APPEND unselected ${TILEWRIGHT_${isa}_CANDIDATE_SOURCES})
     foreach(file IN LISTS TILEWRIGHT_${isa}_SOURCES TILEWRIGHT_${isa}_CANDIDATE_SOURCES)
       set_property(SOURCE "${TILEWRIGHT_GEN_DIR}/${file}" PROPERTY COMPILE_FLAGS "${flags}")
+      # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.
+      set_property(SOURCE "${TILEWRIGHT_GEN_DIR}/${file}" PROPERTY COMPILE_OPTIONS
+        "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
     endforeach()
   endforeach()
 
