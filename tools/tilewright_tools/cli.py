@@ -1,23 +1,40 @@
 """The `tilewright` command."""
 
 import argparse
+import fnmatch
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tilewright_tools.errors import UserError
+from tilewright_tools import listing
+from tilewright_tools.errors import UserError, suggest
 from tilewright_tools.families import FAMILIES
+from tilewright_tools.families.base import Variant
+from tilewright_tools.inspection import report
+from tilewright_tools.inspection.survey import Survey
+from tilewright_tools.inspection.toolchain import COMPILERS, TARGETS
 from tilewright_tools.output import plan_update
 from tilewright_tools.paths import DEFAULT_SPEC
-from tilewright_tools.render import render
+from tilewright_tools.render import kernel_units, render
 from tilewright_tools.spec.load import load_spec
+from tilewright_tools.spec.model import Spec
+
+Options = argparse.Namespace
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        options.run(options)
-    except (UserError, OSError) as error:
+        options.run(load_spec(options.spec, FAMILIES), options)
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except OSError as error:
+        print(f"error: {error.filename or 'output'}: {error.strerror}", file=sys.stderr)
+        return 1
+    except UserError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     return 0
@@ -25,21 +42,82 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tilewright", description="Generates microkernels.")
-    commands = parser.add_subparsers(required=True)
-    generate = commands.add_parser("generate")
-    generate.add_argument("--spec", type=Path, default=DEFAULT_SPEC)
-    generate.add_argument("--out", type=Path)
-    generate.add_argument("--check", action="store_true")
-    generate.set_defaults(run=_generate)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: Callable[[Spec, Options], None]) -> argparse.ArgumentParser:
+        subparser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
+        subparser.set_defaults(run=run)
+        subparser.add_argument(
+            "--spec", type=Path, default=DEFAULT_SPEC, metavar="YAML", help="default: %(default)s"
+        )
+        return subparser
+
+    add = command("generate", _generate).add_argument
+    add("--out", type=Path, metavar="DIR", help="default: gen/ beside the spec")
+    add("--check", action="store_true", help="write nothing, and fail if the output is stale")
+
+    add = command("list", _list).add_argument
+    add("family", nargs="?", type=str.lower, help="default: all that the spec has")
+
+    add = command("inspect", _inspect).add_argument
+    add("patterns", nargs="*", metavar="PATTERN", help="part of a variant's name; * is a wildcard")
+    add("--architecture", choices=[target.architecture for target in TARGETS], help="default: all")
+    add("--compiler", choices=COMPILERS, help="default: both")
+    add("--assembly", action="store_true", help="print the loops too")
+    add("--check", action="store_true", help="fail if a selected kernel spills on a 64-bit target")
     return parser
 
 
-def _generate(options: argparse.Namespace) -> None:
-    files = render(load_spec(options.spec, FAMILIES))
+def _generate(spec: Spec, options: Options) -> None:
+    """Write the kernels, the descriptor tables and the CMake source list."""
     folder = options.out or options.spec.parent / "gen"
+    files = render(spec)
     update = plan_update(folder, files)
-    if not options.check:
+    if not update.writes and not update.removals:
+        print(f"{folder} is up to date")
+    elif options.check:
+        drift = [f"{name} is missing or differs" for name in update.writes]
+        drift += [f"{name} is no longer needed" for name in update.removals]
+        raise UserError("\n  ".join([f"{folder} is stale; generate it again:", *drift]))
+    else:
         update.apply()
-    elif update.writes or update.removals:
-        raise UserError(f"{folder} is stale: {[*update.writes, *update.removals]}")
-    print(f"{folder}: {len(files)} files, {len(update.writes)} written, {len(update.removals)} removed")
+        written, removed = len(update.writes), len(update.removals)
+        print(f"{folder}: wrote {written} of {len(files)} files, removed {removed}")
+
+
+def _list(spec: Spec, options: Options) -> None:
+    """Show the variants, and which of them each CPU would get."""
+    if options.family not in (None, *FAMILIES):
+        raise UserError(f"unknown family {options.family!r}; {suggest(options.family, FAMILIES)}")
+    for entry in spec:
+        if entry.family.name == options.family or (entry.variants and not options.family):
+            print(*listing.describe(entry), "", sep="\n")
+
+
+def _inspect(spec: Spec, options: Options) -> None:
+    """Compile the variants, and report on their inner loops without running them."""
+
+    def wanted(variant: Variant) -> bool:
+        patterns = options.patterns or [""]
+        return any(fnmatch.fnmatchcase(variant.name, f"*{each.lower()}*") for each in patterns)
+
+    units = [unit for unit in kernel_units(spec) if unit.selected or not options.check]
+    targets = [
+        target
+        for target in TARGETS
+        if target.architecture == options.architecture
+        or (not options.architecture and (target.bits == 64 or not options.check))
+    ]
+    compilers = [options.compiler] if options.compiler else COMPILERS
+    survey = Survey(targets, compilers, wanted, modelled=not options.check)
+    findings = list(survey.run(units, render(spec)))
+    if not findings:
+        names = ", ".join(target.architecture for target in targets)
+        raise UserError(f"no {'selected ' * options.check}variant for {names} matches")
+
+    if not options.check:
+        print(*report.tables(findings, with_assembly=options.assembly), report.LEGEND, sep="\n")
+    elif faults := list(report.faults(findings)):
+        raise UserError("\n  ".join(["selected kernels fail the spill check:", *faults]))
+    else:
+        print(f"No vector spill in the inner loops of {len(findings)} compiled kernels")

@@ -22,7 +22,7 @@ class Rule:
 
     isa: Isa
     core: Core | None  # None for any core.
-    tiles: tuple[Variant, ...]  # In ascending order of the family's tile keys.
+    tiles: tuple[Variant, ...]  # Ascending by tile keys. An operator judges a rule by the first.
     blocks: Mapping[str, Value]
     modelled: bool  # Chosen from a model of the core, and not from timing.
     line: int
@@ -32,9 +32,7 @@ class Rule:
 
     def serves_all_of(self, later: "Rule", family: Family) -> bool:
         """Whether the operator accepts this rule for every request for which it accepts `later`."""
-        return all(
-            any(family.serves_all_of(ours, theirs) for ours in self.tiles) for theirs in later.tiles
-        )
+        return family.serves_all_of(self.tiles[0], later.tiles[0])
 
 
 @dataclass(frozen=True)

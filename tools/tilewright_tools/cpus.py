@@ -1,0 +1,41 @@
+"""Real CPUs, for showing what a spec selects and for modelling its kernels."""
+
+from dataclasses import dataclass
+
+from tilewright_tools.isa import ISAS
+from tilewright_tools.isa.model import Isa
+from tilewright_tools.spec.model import Core
+
+
+@dataclass(frozen=True)
+class Cpu:
+    name: str
+    isas: tuple[str, ...]  # Their bases are implied.
+    core: Core = Core.OUT_OF_ORDER
+    mca_model: str = ""  # Its name in llvm-mca, if `tilewright inspect` models it.
+
+    def runs(self, isa: Isa) -> bool:
+        return any(ISAS[name].implies(isa) for name in self.isas)
+
+
+CPUS = (
+    Cpu("Athlon 64", ("scalar",)),
+    Cpu("Nehalem", ("sse41",)),
+    Cpu("Zen 3", ("avx2",), mca_model="znver3"),
+    Cpu("Alder Lake", ("avxvnni",)),
+    Cpu("Skylake-X", ("avx512",)),
+    Cpu("Ice Lake", ("avx512vnni",), mca_model="icelake-server"),
+    Cpu("Sapphire Rapids", ("avxvnni", "avx512vnni")),
+    Cpu("Cortex-A53", ("neon",), Core.IN_ORDER),
+    Cpu("Cortex-A55", ("neonfp16", "neondot"), Core.IN_ORDER, mca_model="cortex-a55"),
+    Cpu("Cortex-A510", ("neonfhm", "neoni8mm"), Core.IN_ORDER),
+    Cpu("Cortex-A72", ("neon",)),
+    Cpu("Cortex-A76", ("neonfp16", "neondot")),
+    Cpu("Neoverse N1", ("neonfp16", "neondot"), mca_model="neoverse-n1"),
+    Cpu("Neoverse V1", ("neonfhm", "neoni8mm"), mca_model="neoverse-v1"),
+    Cpu("Apple M1", ("neonfhm", "neondot")),
+    Cpu("Cortex-A7", ("neonv7",), Core.IN_ORDER),
+    Cpu("Cortex-A15", ("neonv7",)),
+    Cpu("Cortex-A55 (32-bit)", ("neonv7fp16",), Core.IN_ORDER),
+    Cpu("WebAssembly SIMD", ("wasmsimd",)),
+)

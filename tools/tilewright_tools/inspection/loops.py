@@ -1,0 +1,145 @@
+"""Finds the loops that multiply in a compiler's assembly, and counts what is in them."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from tilewright_tools.inspection.dialects import Dialect, Instruction
+
+_LABEL = re.compile(r"([\w.$]+):")
+
+Graph = Mapping[int, set[int]]  # A block's index -> those of the blocks that can follow it.
+
+
+@dataclass(frozen=True)
+class Loop:
+    """One iteration, with both sides of any branch in it."""
+
+    instructions: tuple[Instruction, ...]
+    multiplies: int
+    multiply_adds: int
+    loads: int
+    spills: tuple[Instruction, ...]  # They move a vector register to or from the stack frame.
+
+
+@dataclass
+class _Block:
+    label: str
+    instructions: list[Instruction] = field(default_factory=list)
+    target: str = ""  # What its last instruction branches to, or calls.
+    falls_through: bool = True
+
+
+class Assembly:
+    def __init__(self, text: str, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._functions = _split(text, dialect)
+
+    def multiply_loops(self, symbol: str) -> list[Loop]:
+        """The innermost loops that multiply in `symbol` and in what it calls, busiest first."""
+        names = [symbol] if symbol in self._functions else []
+        loops = []
+        for name in names:  # Grows as calls are found.
+            blocks = self._functions[name]
+            names += sorted(({block.target for block in blocks} & {*self._functions}) - {*names})
+            loops += self._loops_in(blocks)
+        return sorted(loops, key=lambda loop: -loop.multiply_adds)
+
+    def _loops_in(self, blocks: Sequence[_Block]) -> Iterator[Loop]:
+        dialect = self._dialect
+        multiplying = {
+            index for index, block in enumerate(blocks) if dialect.multiply_adds(block.instructions)
+        }
+        frame = {dialect.stack_pointer} | {
+            match["register"]
+            for block in blocks
+            for each in block.instructions
+            if (match := dialect.frame_setup.search(each.text))
+        }
+        for members in _innermost(_control_flow(blocks), multiplying):
+            body = [each for index in sorted(members) for each in blocks[index].instructions]
+            yield Loop(
+                instructions=tuple(body),
+                multiplies=sum(dialect.products(each) > 0 for each in body),
+                multiply_adds=dialect.multiply_adds(body),
+                loads=sum(bool(dialect.load.search(each.text)) for each in body),
+                spills=tuple(_spills(body, frame, dialect)),
+            )
+
+
+def _split(text: str, dialect: Dialect) -> dict[str, list[_Block]]:
+    """Cuts a file into functions, and those into runs of instructions with no branch inside."""
+    functions: dict[str, list[_Block]] = {}
+    blocks = [_Block("")]
+    for raw_line in text.splitlines():
+        line = raw_line.partition(dialect.comment)[0].strip()
+        if label := _LABEL.fullmatch(line):
+            if not label[1].startswith(".L"):
+                blocks = functions[label[1]] = []
+            blocks.append(_Block(label[1]))
+        elif line and not line.startswith((".", "#")):
+            instruction = Instruction.parse(line)
+            block = blocks[-1]
+            block.instructions.append(instruction)
+            if branch := dialect.branch.search(instruction.text):
+                block.target = branch["target"]
+            block.falls_through = not dialect.no_fall_through.search(instruction.text)
+            if branch or not block.falls_through:
+                blocks.append(_Block(""))
+    return functions
+
+
+def _control_flow(blocks: Sequence[_Block]) -> Graph:
+    indices = {block.label: index for index, block in enumerate(blocks) if block.label}
+    graph: dict[int, set[int]] = {index: set() for index in range(len(blocks))}
+    for index, block in enumerate(blocks):
+        if block.falls_through and index + 1 in graph:
+            graph[index].add(index + 1)
+        if block.target in indices:
+            graph[index].add(indices[block.target])
+    return graph
+
+
+def _innermost(graph: Graph, wanted: set[int]) -> Iterator[set[int]]:
+    """The smallest loops that hold a wanted block.
+
+    Compilers lay blocks out in any order, so a backward branch proves nothing. A loop is a set of
+    blocks that all reach each other, and its inner loops are what remains of that once the edges
+    back to its entry are cut.
+    """
+    reverse: dict[int, set[int]] = {node: set() for node in graph}
+    for node, successors in graph.items():
+        for successor in successors:
+            reverse[successor].add(node)
+
+    pending = wanted & graph.keys()
+    while pending:
+        start = min(pending)
+        members = _reachable(graph, start) & _reachable(reverse, start)
+        pending -= members | {start}
+        if members:
+            entry = min({node for node in members if reverse[node] - members} or members)
+            body = {node: (graph[node] & members) - {entry} for node in members}
+            yield from list(_innermost(body, wanted)) or [members]
+
+
+def _reachable(graph: Graph, start: int) -> set[int]:
+    """Includes `start` only if it is on a cycle."""
+    found: set[int] = set()
+    frontier = graph[start]
+    while frontier:
+        found |= frontier
+        frontier = {successor for node in frontier for successor in graph[node]} - found
+    return found
+
+
+def _spills(body: Sequence[Instruction], frame: set[str], dialect: Dialect) -> Iterator[Instruction]:
+    pointers = set(frame)
+    for each in body:
+        address = dialect.fixed_address.search(each.operands)
+        if address and address["base"] in pointers and dialect.vector_register.search(each.operands):
+            yield each
+        elif dialect.stack_address and (match := dialect.stack_address.search(each.text)):
+            pointers.add(match["register"])
+        else:
+            pointers -= {each.operands.partition(",")[0]} - frame

@@ -1,0 +1,76 @@
+"""Compiles the wanted variants with each compiler, and collects their inner loops."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tilewright_tools.cpus import CPUS, Cpu
+from tilewright_tools.families.base import Variant
+from tilewright_tools.inspection.loops import Assembly, Loop
+from tilewright_tools.inspection.toolchain import Target, compile_to_assembly, model_cycles
+from tilewright_tools.isa import ISAS
+from tilewright_tools.isa.model import Isa
+from tilewright_tools.output import plan_update
+from tilewright_tools.render import Unit
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one compiler made of one variant."""
+
+    variant: Variant
+    unit: Unit
+    target: Target
+    compiler: str
+    loops: Sequence[Loop]  # Busiest first. The others are its remainders and narrower forms.
+    cycles: dict[Cpu, float] = field(default_factory=dict)  # Modelled, per multiply-add of loops[0].
+
+
+@dataclass(frozen=True)
+class Survey:
+    targets: Sequence[Target]
+    compilers: Sequence[str]
+    wanted: Callable[[Variant], bool]
+    modelled: bool  # Whether to run llvm-mca.
+
+    def run(self, units: Sequence[Unit], files: Mapping[str, str]) -> Iterator[Finding]:
+        """Compiles whole units, as the build does: a helper's other callers affect its inlining."""
+        with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(os.cpu_count()) as pool:
+            gen = Path(folder) / "gen"
+            plan_update(gen, files).apply()
+            jobs = [
+                (unit, target, compiler)
+                for target in self.targets
+                for unit in units
+                if _is_native(unit.isa, target) and any(map(self.wanted, unit.variants))
+                for compiler in self.compilers
+            ]
+            for findings in pool.map(lambda job: self._examine(gen, *job), jobs):
+                yield from findings
+
+    def _examine(self, gen: Path, unit: Unit, target: Target, compiler: str) -> list[Finding]:
+        text = compile_to_assembly(gen, unit.path, unit.isa, target, compiler)
+        assembly = Assembly(text, target.dialect)
+        findings = []
+        for variant in filter(self.wanted, unit.variants):
+            loops = assembly.multiply_loops(next(iter(variant.functions)))
+            findings.append(Finding(variant, unit, target, compiler, loops))
+
+        looping = [finding for finding in findings if finding.loops]
+        for cpu in modelled_cpus(target) if self.modelled and looping else ():
+            if cpu.runs(unit.isa):
+                cycles = model_cycles([each.loops[0] for each in looping], target, cpu.mca_model)
+                for finding, per_iteration in zip(looping, cycles, strict=True):
+                    finding.cycles[cpu] = per_iteration / finding.loops[0].multiply_adds
+        return findings
+
+
+def modelled_cpus(target: Target) -> list[Cpu]:
+    return [cpu for cpu in CPUS if cpu.mca_model and _is_native(ISAS[cpu.isas[0]], target)]
+
+
+def _is_native(isa: Isa, target: Target) -> bool:
+    return isa.architecture is None or isa.architecture.name == target.architecture

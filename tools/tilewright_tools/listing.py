@@ -1,0 +1,46 @@
+"""Describes a spec's variants, and which of them each CPU would get."""
+
+import textwrap
+from collections.abc import Iterator
+
+from tilewright_tools.cpus import CPUS, Cpu
+from tilewright_tools.spec.model import FamilySpec, Rule
+
+
+def rules_for(entry: FamilySpec, cpu: Cpu) -> list[Rule]:
+    """The rules that some request reaches on `cpu`, in the order that they are tried."""
+    reached: list[Rule] = []
+    for rule in entry.rules:
+        supported = cpu.runs(rule.isa) and rule.applies_to(cpu.core)
+        if supported and not any(other.serves_all_of(rule, entry.family) for other in reached):
+            reached.append(rule)
+    return reached
+
+
+def describe(entry: FamilySpec) -> Iterator[str]:
+    selected = sum(map(entry.selects, entry.variants))
+    yield f"{entry.family.name}: {len(entry.variants)} variants, {selected} selected (*)"
+    for variant in entry.variants:
+        yield f"  {'*' if entry.selects(variant) else ' '} {variant.name}"
+
+    cpus_by_choice: dict[tuple[str, ...], list[str]] = {}
+    for cpu in CPUS:
+        choice = tuple(_describe_choice(entry, rules_for(entry, cpu)))
+        cpus_by_choice.setdefault(choice, []).append(cpu.name)
+    for choice, names in cpus_by_choice.items():
+        yield ""
+        yield f"  {entry.family.name} on {', '.join(names)}"
+        yield from choice
+
+
+def _describe_choice(entry: FamilySpec, rules: list[Rule]) -> Iterator[str]:
+    if not rules:
+        yield "    no kernel"
+    for rule in rules:
+        condition = entry.family.condition(rule.tiles[0])
+        when = condition or ("always" if rule is rules[0] else "otherwise")
+        notes = [f"line {rule.line}", *(f"{name} {size}" for name, size in rule.blocks.items())]
+        notes += ["modelled"] if rule.modelled else []
+        yield f"    {when} ({', '.join(notes)}):"
+        names = " ".join(tile.name for tile in rule.tiles)
+        yield from (f"      {line}" for line in textwrap.wrap(names, 94))
