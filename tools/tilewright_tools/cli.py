@@ -76,9 +76,7 @@ def _generate(spec: Spec, options: Options) -> None:
     if not update.writes and not update.removals:
         print(f"{folder} is up to date")
     elif options.check:
-        drift = [f"{name} is missing or differs" for name in update.writes]
-        drift += [f"{name} is no longer needed" for name in update.removals]
-        raise UserError("\n  ".join([f"{folder} is stale; generate it again:", *drift]))
+        raise UserError("\n  ".join([f"{folder} is stale; generate it again:", *update.drift()]))
     else:
         update.apply()
         written, removed = len(update.writes), len(update.removals)

@@ -28,6 +28,12 @@ class Update:
     writes: Mapping[str, bytes]
     removals: tuple[str, ...]
 
+    def drift(self) -> Iterator[str]:
+        for name in self.writes:
+            yield f"{name} {'differs' if (self.folder / name).exists() else 'is missing'}"
+        for name in self.removals:
+            yield f"{name} is no longer needed"
+
     def apply(self) -> None:
         """Stages every file before replacing any, so that a full disk leaves the old set whole."""
         staged: dict[Path, Path] = {}

@@ -29,9 +29,8 @@ def load_spec(path: Path, families: Mapping[str, Family]) -> Spec:
         for address, row in loader.rows("variants"):
             total += math.prod(len(values) for values in loader.axes(row).values())
             if total > MAX_VARIANTS:
-                raise document.error(
-                    address, f"this row makes {total:,} variants; the limit is {MAX_VARIANTS:,}"
-                )
+                cause = f"this row brings the variants to {total:,}; the limit is {MAX_VARIANTS:,}"
+                raise document.error(address, cause)
     return tuple(loader.load() for loader in loaders)
 
 

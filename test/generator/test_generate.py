@@ -1,0 +1,153 @@
+"""What `tilewright generate` does to its output folder."""
+
+import errno
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tilewright_tools.indent import reindent
+
+SCALAR_ONLY = (["{isa: scalar, mr: [8, 16]}"], ["{isa: scalar, mr: 8}"])
+
+
+def test_output_depends_on_neither_hash_order_nor_folder(tmp_path):
+    def generate(seed, *options):
+        command = [sys.executable, "-m", "tilewright_tools", "generate", "--out", "out", *options]
+        subprocess.run(command, cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}, check=True)
+
+    generate("1")
+    (tmp_path / "out").rename(tmp_path / "moved")
+    generate("2", "--check", "--out", "moved")
+
+
+def test_only_selected_kernels_are_in_the_library_units(project):
+    files = project.generate()
+    assert b"void tw_toy_16_avx2_exact(" in files["toy/avx2.cc"]
+    assert b"toy_8_avx2" not in files["toy/avx2.cc"] + files["toy/rules.cc"]
+    assert b"void tw_toy_8_avx2_exact(" in files["toy/avx2_candidates.cc"]
+    assert b"&toy_8_avx2_exact" in files["toy/registry.cc"]
+
+
+def test_an_omitted_family_gets_empty_tables(project):
+    project.spec.write_text("version: 1\nfamilies: {}\n")
+    files = project.generate()
+    assert b"kRules = {\n};" in files["toy/rules.cc"]
+    assert b"kVariants = {\n};" in files["toy/registry.cc"]
+
+
+def test_only_changed_files_are_rewritten(project):
+    names = project.generate()
+    for name in names:
+        os.utime(project.gen / name, (0, 0))
+    project.spec.write_text(project.spec.read_text().replace("mr: 16}", "mr: 16, kc: 64}"))
+    project.generate()
+    assert [name for name in names if (project.gen / name).stat().st_mtime] == ["toy/rules.cc"]
+
+
+def test_files_no_longer_needed_are_removed(project):
+    before = project.generate()
+    project.write(*SCALAR_ONLY)
+    assert before.keys() - project.generate().keys() == {"toy/avx2.cc", "toy/avx2_candidates.cc"}
+
+
+def test_check_names_each_kind_of_drift_and_writes_nothing(project):
+    project.generate()
+    assert project.run("generate", "--check").status == 0
+    (project.gen / "isa.h").unlink()
+    with (project.gen / "toy/scalar.cc").open("a") as file:
+        file.write("// edited\n")
+    project.write(*SCALAR_ONLY)
+    before = project.files()
+
+    result = project.run("generate", "--check")
+    assert result.status == 1
+    assert "isa.h is missing" in result.err
+    assert "toy/scalar.cc differs" in result.err
+    assert "toy/avx2.cc is no longer needed" in result.err
+    assert project.files() == before
+    project.generate()
+    assert project.run("generate", "--check").status == 0
+
+
+def test_other_files_and_copies_of_generated_ones_are_kept(project):
+    project.generate()
+    gen = project.gen
+    (gen / "notes.txt").write_text("mine")
+    shutil.copy(gen / "toy/avx2.cc", gen / "toy/avx2_tuned.cc")
+    shutil.copy(gen / "isa.h", gen / "toy/isa.h")
+    shutil.copytree(gen / "toy", gen / "backup")
+    project.write(*SCALAR_ONLY)
+    assert {"notes.txt", "toy/avx2_tuned.cc", "toy/isa.h", "backup/avx2.cc"} <= {*project.generate()}
+    assert project.run("generate", "--check").status == 0
+
+
+@pytest.mark.parametrize("obstacle", ["isa.h", "toy", "toy/avx2.cc", "toy/avx2.cc/notes"])
+def test_a_file_in_the_way_stops_everything(project, obstacle):
+    path = project.gen / obstacle
+    path.parent.mkdir(parents=True)
+    path.write_text("mine")
+    assert "was not written by tilewright, and is in the way" in project.refusal()
+
+
+@pytest.mark.parametrize("name", ["toy", "toy/avx2.cc"])
+def test_nothing_is_written_through_a_link(project, name):
+    project.generate()
+    (project.gen / name).rename(project.folder / "elsewhere")
+    (project.gen / name).symlink_to(project.folder / "elsewhere")
+    assert project.refusal().startswith(f"gen/{name} is a symbolic link")
+
+
+def test_a_link_with_a_stale_name_is_kept(project):
+    project.generate()
+    link = project.gen / "toy/avx2.cc"
+    link.symlink_to(link.rename(project.folder / "kept.cc"))
+    project.write(*SCALAR_ONLY)
+    assert "toy/avx2.cc" in project.generate()
+
+
+def test_the_output_must_be_a_folder(project):
+    project.gen.write_text("mine")
+    assert project.refusal() == "gen is not a folder"
+
+
+def test_a_full_disk_leaves_the_old_files_whole(project, monkeypatch):
+    project.generate()
+    project.write(*SCALAR_ONLY)
+    real_open = Path.open
+
+    def open_until_full(path, mode="r", *arguments, **options):
+        if "x" in mode and "registry" in path.name:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
+        return real_open(path, mode, *arguments, **options)
+
+    monkeypatch.setattr(Path, "open", open_until_full)
+    assert project.refusal().endswith("No space left on device")
+
+
+def test_reindent_follows_braces_in_code_only():
+    tidy = """\
+extern "C" {
+
+void f(int a,
+    int b) {
+  // An open { in a comment.
+  if (a == '{') {
+#pragma unroll
+    g("}", {a, b});
+  } else {
+    const int sum = a +
+        b;
+
+    g(sum);
+  }
+}
+
+}  // extern "C"
+"""
+    messy = "\n".join(" " * 7 + line for line in tidy.splitlines())
+    messy = messy.replace("else {", "else {\n").replace("g(sum);", "\n\ng(sum);\n")
+    assert reindent(messy) == tidy
