@@ -81,7 +81,9 @@ def test_other_files_and_copies_of_generated_ones_are_kept(project):
     shutil.copy(gen / "isa.h", gen / "toy/isa.h")
     shutil.copytree(gen / "toy", gen / "backup")
     project.write(*SCALAR_ONLY)
-    assert {"notes.txt", "toy/avx2_tuned.cc", "toy/isa.h", "backup/avx2.cc"} <= {*project.generate()}
+    assert {"notes.txt", "toy/avx2_tuned.cc", "toy/isa.h", "backup/avx2.cc"} <= {
+        *project.generate()
+    }
     assert project.run("generate", "--check").status == 0
 
 

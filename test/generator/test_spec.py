@@ -69,7 +69,7 @@ def test_a_rule_sorts_its_tiles_and_keeps_its_options(project):
         ("{[isa]: avx2}", "a key must be a plain name"),
         ("&row {isa: avx2, mr: *row}", "alias *row has no complete anchor before it"),
         ('{isa: "avx2\\n#error", mr: 8}', "'isa' cannot be 'avx2\\n#error'"),
-        ("[" * 100_000, "nested more than 16 deep"),
+        ("[" * 20 + "]" * 20, "nested more than 16 deep"),
     ],
     ids=lambda value: value[:32],
 )

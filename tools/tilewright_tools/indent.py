@@ -25,7 +25,9 @@ def reindent(source: str) -> str:
             continue
 
         code = _NOT_CODE.sub("", line).strip()
-        column = sum(steps[:-1]) if code.startswith("}") else sum(steps) + _CONTINUATION * unfinished
+        column = (
+            sum(steps[:-1]) if code.startswith("}") else sum(steps) + _CONTINUATION * unfinished
+        )
         lines.append(line and " " * column + line)
         if not code:
             continue

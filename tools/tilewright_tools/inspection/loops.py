@@ -38,7 +38,7 @@ class Assembly:
     def multiply_loops(self, symbol: str) -> list[Loop]:
         """The innermost loops that multiply in `symbol` and in what it calls, busiest first."""
         names = [symbol] if symbol in self._functions else []
-        loops = []
+        loops: list[Loop] = []
         for name in names:  # Grows as calls are found.
             blocks = self._functions[name]
             names += sorted(({block.target for block in blocks} & {*self._functions}) - {*names})
@@ -56,7 +56,8 @@ class Assembly:
             for each in block.instructions
             if (match := dialect.frame_setup.search(each.text))
         }
-        for members in _innermost(_control_flow(blocks), multiplying):
+        graph = _control_flow(blocks)
+        for members in _innermost(graph, multiplying, _visiting_order(graph)):
             body = [each for index in sorted(members) for each in blocks[index].instructions]
             yield Loop(
                 instructions=tuple(body),
@@ -100,7 +101,18 @@ def _control_flow(blocks: Sequence[_Block]) -> Graph:
     return graph
 
 
-def _innermost(graph: Graph, wanted: set[int]) -> Iterator[set[int]]:
+def _visiting_order(graph: Graph) -> list[int]:
+    """Lists a loop's entry before its other blocks, since every way in passes through it."""
+    order: dict[int, None] = {}
+    for root in graph:  # Not only the first block: the cases of a jump table have no edge in.
+        frontier = [root]
+        while frontier := [node for node in frontier if node not in order]:
+            order |= dict.fromkeys(frontier)
+            frontier = sorted({successor for node in frontier for successor in graph[node]})
+    return list(order)
+
+
+def _innermost(graph: Graph, wanted: set[int], order: Sequence[int]) -> Iterator[set[int]]:
     """The smallest loops that hold a wanted block.
 
     Compilers lay blocks out in any order, so a backward branch proves nothing. A loop is a set of
@@ -118,9 +130,9 @@ def _innermost(graph: Graph, wanted: set[int]) -> Iterator[set[int]]:
         members = _reachable(graph, start) & _reachable(reverse, start)
         pending -= members | {start}
         if members:
-            entry = min({node for node in members if reverse[node] - members} or members)
+            entry = next(node for node in order if node in members)
             body = {node: (graph[node] & members) - {entry} for node in members}
-            yield from list(_innermost(body, wanted)) or [members]
+            yield from list(_innermost(body, wanted, order)) or [members]
 
 
 def _reachable(graph: Graph, start: int) -> set[int]:
@@ -133,11 +145,17 @@ def _reachable(graph: Graph, start: int) -> set[int]:
     return found
 
 
-def _spills(body: Sequence[Instruction], frame: set[str], dialect: Dialect) -> Iterator[Instruction]:
+def _spills(
+    body: Sequence[Instruction], frame: set[str], dialect: Dialect
+) -> Iterator[Instruction]:
     pointers = set(frame)
     for each in body:
         address = dialect.fixed_address.search(each.operands)
-        if address and address["base"] in pointers and dialect.vector_register.search(each.operands):
+        if (
+            address
+            and address["base"] in pointers
+            and dialect.vector_register.search(each.operands)
+        ):
             yield each
         elif dialect.stack_address and (match := dialect.stack_address.search(each.text)):
             pointers.add(match["register"])

@@ -36,7 +36,7 @@ def faults(findings: Iterable[Finding]) -> Iterator[str]:
         if not finding.loops:
             yield f"{where}: no loop with a known multiply instruction was found"
         elif spills := max((loop.spills for loop in finding.loops), key=len):
-            yield f"{where}: {len(spills)} vector spills in an inner loop, such as `{spills[0].text}`"
+            yield f"{where}: {len(spills)} vector spills in an inner loop, as in `{spills[0].text}`"
 
 
 def _order(finding: Finding) -> tuple[object, ...]:
@@ -50,7 +50,9 @@ def _row(finding: Finding, cpus: Sequence[Cpu]) -> list[str]:
         return row + ["-"] * (len(_COUNTS) + len(cpus))
     loop = finding.loops[0]
     spills = max(len(each.spills) for each in finding.loops)
-    row += map(str, (len(loop.instructions), loop.multiplies, loop.multiply_adds, loop.loads, spills))
+    row += map(
+        str, (len(loop.instructions), loop.multiplies, loop.multiply_adds, loop.loads, spills)
+    )
     return row + [f"{finding.cycles[cpu]:.4f}" if cpu in finding.cycles else "-" for cpu in cpus]
 
 

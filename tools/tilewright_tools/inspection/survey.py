@@ -26,7 +26,9 @@ class Finding:
     target: Target
     compiler: str
     loops: Sequence[Loop]  # Busiest first. The others are its remainders and narrower forms.
-    cycles: dict[Cpu, float] = field(default_factory=dict)  # Modelled, per multiply-add of loops[0].
+    cycles: dict[Cpu, float] = field(
+        default_factory=dict
+    )  # Modelled, per multiply-add of loops[0].
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ MAX_DEPTH = 16
 Address = tuple[str | int, ...]  # The keys and indices that lead to a value.
 
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
-_CONSTANTS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_CONSTANTS: dict[str, object] = {"true": True, "false": False, "null": None, "~": None, "": None}
 
 
 class SpecError(UserError):
@@ -80,7 +80,7 @@ class _Builder:
         self._count = 0
 
     def document(self) -> Document:
-        values = []
+        values: list[object] = []
         for event in self._events:
             if not isinstance(event, yaml.NodeEvent):
                 continue

@@ -17,7 +17,7 @@ VERSION = 1
 Schema = dict[str, Any]
 
 _ISA = Parameter("isa", "The instruction set.", choices=tuple(ISAS))
-_RULE_OPTIONS = {
+_RULE_OPTIONS: dict[str, Schema] = {
     "core": {
         "description": "Limits the rule to one kind of core.",
         "enum": [core.value for core in Core],
@@ -36,7 +36,7 @@ _TYPE_NAMES = {
 
 
 def build_schema(families: Iterable[Family]) -> Schema:
-    properties = {
+    properties: dict[str, Schema] = {
         "version": {"description": "The version of the spec's format.", "enum": [VERSION]},
         "families": _mapping({family.name: _family(family) for family in families}, required=[]),
     }
@@ -61,7 +61,7 @@ def _family(family: Family) -> Schema:
         key.name: _one_or_list(key) if key.name in family.tile_keys else _one(key)
         for key in (*keys, *family.block_sizes)
     }
-    properties = {
+    properties: dict[str, Schema] = {
         "template": {"description": "The loop structure.", "enum": [family.template]},
         "variants": {
             "description": "The kernels to generate. Lists multiply within a row, and rows add.",
