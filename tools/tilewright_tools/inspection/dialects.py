@@ -80,7 +80,6 @@ class X86(Dialect):
 
 class Arm(Dialect):
     stack_pointer = "sp"
-    fixed_address = re.compile(r"\[(?P<base>\w+)(:\d+)?(, #?-?\d+)?\]")
     # The offset field is short, and some loads and stores have none.
     stack_address = re.compile(r"^(add|mov)\S* (?P<register>\w+), sp(, #?\d+)?$")
 
@@ -91,6 +90,7 @@ class Aarch64(Arm):
     branch = re.compile(r"^(b|b\.?[a-z]{2}|bl|[ct]bn?z) (.*, )?(?P<target>[\w.$]+)$")
     vector_register = re.compile(r"\b[bhsdqv]\d+\b")
     load = re.compile(r"^ld")
+    fixed_address = re.compile(r"\[(?P<base>\w+)(, #?-?\d+)?\]")
     frame_setup = re.compile(r"^(mov|add) (?P<register>x29), sp")
 
     _PRODUCTS_PER_LANE: ClassVar = {
@@ -111,6 +111,8 @@ class Armv7(Arm):
     branch = re.compile(r"^(b|b[a-z]{2}|bl|cbn?z)(\.[nw])? (\w+, )?(?P<target>[\w.$]+)")
     vector_register = re.compile(r"\b[sdq]\d+\b")
     load = re.compile(r"^v?ld")
+    # The second form is that of vldm and vstm.
+    fixed_address = re.compile(r"(\[|^)(?P<base>\w+)((:\d+)?(, #-?\d+)?\]|, \{)")
     frame_setup = re.compile(r"^(mov|add) (?P<register>r11|fp), sp(, #\d+)?$")
 
     def products(self, instruction: Instruction) -> int:
