@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-
 from tilewright_tools import cli
 from tilewright_tools.render import render
 from toy_family import TOY_FAMILIES, TOY_TEMPLATES

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from tilewright_tools.indent import reindent
 
 SCALAR_ONLY = (["{isa: scalar, mr: [8, 16]}"], ["{isa: scalar, mr: 8}"])

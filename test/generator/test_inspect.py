@@ -1,7 +1,6 @@
 """`tilewright inspect`, on real compilers' output and on assembly written to mislead it."""
 
 import pytest
-
 from tilewright_tools.inspection.dialects import X86, Aarch64, Armv7, Instruction
 from tilewright_tools.inspection.loops import Assembly
 

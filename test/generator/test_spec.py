@@ -6,7 +6,6 @@ import json
 import jsonschema
 import pytest
 import yaml
-
 from tilewright_tools.errors import UserError
 from tilewright_tools.families import FAMILIES
 from tilewright_tools.paths import DEFAULT_SPEC, ROOT
