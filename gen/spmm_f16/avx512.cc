@@ -33,12 +33,15 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -63,29 +66,57 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
-        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + 1);
-        sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + 2);
-        sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + 3);
-        sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-        columns += 4;
-        weights += 4;
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const float in0_0 = *(in0 + 0);
+          const float weight0 = *(weights + i + 0);
+          sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const float in1_0 = *(in1 + 0);
+          const float weight1 = *(weights + i + 1);
+          sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+          const float in2_0 = *(in2 + 0);
+          const float weight2 = *(weights + i + 2);
+          sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
+          const float in3_0 = *(in3 + 0);
+          const float weight3 = *(weights + i + 3);
+          sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const float weight0 = *(weights + i + 0);
+          sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float in1_0 = *(in1 + 0);
+          const float weight1 = *(weights + i + 1);
+          sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float in2_0 = *(in2 + 0);
+          const float weight2 = *(weights + i + 2);
+          sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float in3_0 = *(in3 + 0);
+          const float weight3 = *(weights + i + 3);
+          sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -121,8 +152,7 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -143,12 +173,15 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -173,26 +206,51 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-        sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-        sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
-        sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
-        sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
-        columns += 4;
-        weights += 4;
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
+          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -261,8 +319,7 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -307,12 +364,15 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -337,29 +397,57 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-        const __m512 weight0 = _mm512_set1_ps(*(weights + 0));
-        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
-        const __m512 weight1 = _mm512_set1_ps(*(weights + 1));
-        sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-        const __m512 weight2 = _mm512_set1_ps(*(weights + 2));
-        sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-        const __m512 weight3 = _mm512_set1_ps(*(weights + 3));
-        sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
-        columns += 4;
-        weights += 4;
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
+          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -435,8 +523,7 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -485,12 +572,15 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -519,37 +609,73 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-        const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
-        const __m512 weight0 = _mm512_set1_ps(*(weights + 0));
-        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-        sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
-        const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
-        const __m512 weight1 = _mm512_set1_ps(*(weights + 1));
-        sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
-        sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-        const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
-        const __m512 weight2 = _mm512_set1_ps(*(weights + 2));
-        sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
-        sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-        const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
-        const __m512 weight3 = _mm512_set1_ps(*(weights + 3));
-        sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
-        sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
-        columns += 4;
-        weights += 4;
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
+          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -652,8 +778,7 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
       }
       x += 32;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -706,12 +831,15 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -744,45 +872,89 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-        const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
-        const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
-        const __m512 weight0 = _mm512_set1_ps(*(weights + 0));
-        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-        sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
-        sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
-        const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
-        const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
-        const __m512 weight1 = _mm512_set1_ps(*(weights + 1));
-        sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
-        sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
-        sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-        const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
-        const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
-        const __m512 weight2 = _mm512_set1_ps(*(weights + 2));
-        sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
-        sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
-        sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-        const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
-        const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
-        const __m512 weight3 = _mm512_set1_ps(*(weights + 3));
-        sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
-        sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
-        sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
-        columns += 4;
-        weights += 4;
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
+          const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
+          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
+          const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
+          const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
+          const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -912,8 +1084,7 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
       }
       x += 48;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -970,12 +1141,15 @@ void tw_spmm_f16_64x1_avx512_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1012,53 +1186,105 @@ void tw_spmm_f16_64x1_avx512_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-        const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
-        const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
-        const __m512 in0_3 = _mm512_loadu_ps(in0 + 48);
-        const __m512 weight0 = _mm512_set1_ps(*(weights + 0));
-        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-        sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
-        sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
-        sum0_3 = _mm512_fmadd_ps(weight0, in0_3, sum0_3);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
-        const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
-        const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
-        const __m512 in1_3 = _mm512_loadu_ps(in1 + 48);
-        const __m512 weight1 = _mm512_set1_ps(*(weights + 1));
-        sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
-        sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
-        sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
-        sum1_3 = _mm512_fmadd_ps(weight1, in1_3, sum1_3);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-        const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
-        const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
-        const __m512 in2_3 = _mm512_loadu_ps(in2 + 48);
-        const __m512 weight2 = _mm512_set1_ps(*(weights + 2));
-        sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
-        sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
-        sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
-        sum2_3 = _mm512_fmadd_ps(weight2, in2_3, sum2_3);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-        const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
-        const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
-        const __m512 in3_3 = _mm512_loadu_ps(in3 + 48);
-        const __m512 weight3 = _mm512_set1_ps(*(weights + 3));
-        sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
-        sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
-        sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
-        sum3_3 = _mm512_fmadd_ps(weight3, in3_3, sum3_3);
-        columns += 4;
-        weights += 4;
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
+          const __m512 in0_3 = _mm512_loadu_ps(in0 + 48);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
+          sum0_3 = _mm512_fmadd_ps(weight0, in0_3, sum0_3);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
+          const __m512 in1_3 = _mm512_loadu_ps(in1 + 48);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
+          sum1_3 = _mm512_fmadd_ps(weight1, in1_3, sum1_3);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
+          const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
+          const __m512 in2_3 = _mm512_loadu_ps(in2 + 48);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
+          sum2_3 = _mm512_fmadd_ps(weight2, in2_3, sum2_3);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
+          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
+          const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
+          const __m512 in3_3 = _mm512_loadu_ps(in3 + 48);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
+          sum3_3 = _mm512_fmadd_ps(weight3, in3_3, sum3_3);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
+          const __m512 in0_3 = _mm512_loadu_ps(in0 + 48);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
+          sum0_3 = _mm512_fmadd_ps(weight0, in0_3, sum0_3);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
+          const __m512 in1_3 = _mm512_loadu_ps(in1 + 48);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
+          sum1_3 = _mm512_fmadd_ps(weight1, in1_3, sum1_3);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
+          const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
+          const __m512 in2_3 = _mm512_loadu_ps(in2 + 48);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
+          sum2_3 = _mm512_fmadd_ps(weight2, in2_3, sum2_3);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
+          const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
+          const __m512 in3_3 = _mm512_loadu_ps(in3 + 48);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
+          sum3_3 = _mm512_fmadd_ps(weight3, in3_3, sum3_3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1208,8 +1434,7 @@ void tw_spmm_f16_64x1_avx512_plain(const tw_spmm_block* block,
       }
       x += 64;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

@@ -26,12 +26,14 @@ void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -60,30 +62,30 @@ void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         sum0_0 = vfmlalq_lane_low_f16(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmlalq_lane_high_f16(sum0_1, in0_0, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         sum1_0 = vfmlalq_lane_low_f16(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmlalq_lane_high_f16(sum1_1, in1_0, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         sum2_0 = vfmlalq_lane_low_f16(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmlalq_lane_high_f16(sum2_1, in2_0, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         sum3_0 = vfmlalq_lane_low_f16(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmlalq_lane_high_f16(sum3_1, in3_0, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -172,8 +174,7 @@ void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -216,12 +217,14 @@ void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -258,42 +261,42 @@ void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         sum0_0 = vfmlalq_lane_low_f16(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmlalq_lane_high_f16(sum0_1, in0_0, step_weights, 0);
         sum0_2 = vfmlalq_lane_low_f16(sum0_2, in0_1, step_weights, 0);
         sum0_3 = vfmlalq_lane_high_f16(sum0_3, in0_1, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
         sum1_0 = vfmlalq_lane_low_f16(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmlalq_lane_high_f16(sum1_1, in1_0, step_weights, 1);
         sum1_2 = vfmlalq_lane_low_f16(sum1_2, in1_1, step_weights, 1);
         sum1_3 = vfmlalq_lane_high_f16(sum1_3, in1_1, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
         sum2_0 = vfmlalq_lane_low_f16(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmlalq_lane_high_f16(sum2_1, in2_0, step_weights, 2);
         sum2_2 = vfmlalq_lane_low_f16(sum2_2, in2_1, step_weights, 2);
         sum2_3 = vfmlalq_lane_high_f16(sum2_3, in2_1, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
         sum3_0 = vfmlalq_lane_low_f16(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmlalq_lane_high_f16(sum3_1, in3_0, step_weights, 3);
         sum3_2 = vfmlalq_lane_low_f16(sum3_2, in3_1, step_weights, 3);
         sum3_3 = vfmlalq_lane_high_f16(sum3_3, in3_1, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -429,8 +432,7 @@ void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

@@ -34,12 +34,14 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -64,66 +66,68 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -192,8 +196,7 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -236,12 +239,14 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -270,90 +275,92 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
         sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
         sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
         sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -449,8 +456,7 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -497,12 +503,14 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -535,42 +543,42 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
         sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
         sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
         const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
         sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
         sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
         const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
         sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
         sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
         const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
         sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
         sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -693,8 +701,7 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
       }
       x += 24;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -745,12 +752,14 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -783,38 +792,39 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      const uint16_t* in0 = (const uint16_t*)(in + columns[0] * in_stride);
+      size_t i = begin;
+      const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
       float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
       float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
       float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
         const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
         sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
         sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
         const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
         sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
         sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
         const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
         sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
         sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-        const uint16_t* in4 = (const uint16_t*)(in + columns[4] * in_stride);
+        const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
         const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
         const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
         const float16x8_t in4_2 = vreinterpretq_f16_u16(vld1q_u16(in4 + 16));
@@ -824,8 +834,7 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
         in0_0 = in4_0;
         in0_1 = in4_1;
         in0_2 = in4_2;
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -948,8 +957,7 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
       }
       x += 24;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1000,12 +1008,14 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1038,114 +1048,116 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
           const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
           const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
         sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
         sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
         const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
         sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
         sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
         const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
         sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
         sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
         const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
         sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
         sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1268,8 +1280,7 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
       }
       x += 24;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1320,12 +1331,14 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1362,14 +1375,15 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
@@ -1378,7 +1392,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
           sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
@@ -1387,7 +1401,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
           sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
@@ -1396,7 +1410,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
           sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
           const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
@@ -1405,14 +1419,15 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
           sum3_3 = vfmaq_lane_f16(sum3_3, in3_3, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
@@ -1421,7 +1436,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
           sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
@@ -1430,7 +1445,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
           sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
@@ -1439,7 +1454,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
           sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
           const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
@@ -1448,15 +1463,16 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
           sum3_3 = vfmaq_lane_f16(sum3_3, in3_3, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
@@ -1465,7 +1481,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
         sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
         sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
         const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
@@ -1474,7 +1490,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
         sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
         sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
         const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
@@ -1483,7 +1499,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
         sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
         sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
         const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
@@ -1492,8 +1508,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
         sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
         sum3_3 = vfmaq_lane_f16(sum3_3, in3_3, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1636,8 +1651,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
       }
       x += 32;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

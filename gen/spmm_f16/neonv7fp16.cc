@@ -28,12 +28,14 @@ void tw_spmm_f16_8x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -58,29 +60,29 @@ void tw_spmm_f16_8x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
         sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
         sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
         sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
         sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -149,8 +151,7 @@ void tw_spmm_f16_8x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -193,12 +194,14 @@ void tw_spmm_f16_16x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -227,37 +230,37 @@ void tw_spmm_f16_16x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
         sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
         sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
         sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
         sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
         sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
         sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
         sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
         sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -353,8 +356,7 @@ void tw_spmm_f16_16x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -401,12 +403,14 @@ void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -439,45 +443,45 @@ void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
         sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
         sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
         sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
         const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
         sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
         sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
         sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
         const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
         sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
         sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
         sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
         const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
         sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
         sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
         sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -600,8 +604,7 @@ void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
       }
       x += 24;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

@@ -40,12 +40,14 @@ void tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -70,32 +72,32 @@ void tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      const uint16_t* in0 = (const uint16_t*)(in + columns[0] * in_stride);
+      size_t i = begin;
+      const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
       float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
         sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
         sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
         sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        const uint16_t* in4 = (const uint16_t*)(in + columns[4] * in_stride);
+        const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
         const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
         sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
         in0_0 = in4_0;
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -164,8 +166,7 @@ void tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -208,12 +209,14 @@ void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -238,75 +241,77 @@ void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
           sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
           sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
           sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
           sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
         sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
         sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
         sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
         sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -375,8 +380,7 @@ void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -419,12 +423,14 @@ void tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -453,42 +459,42 @@ void tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      const uint16_t* in0 = (const uint16_t*)(in + columns[0] * in_stride);
+      size_t i = begin;
+      const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
       float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
       float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
         sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
         sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
         sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
         sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
         sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
         sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-        const uint16_t* in4 = (const uint16_t*)(in + columns[4] * in_stride);
+        const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
         const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
         const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
         sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
         sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
         in0_0 = in4_0;
         in0_1 = in4_1;
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -584,8 +590,7 @@ void tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -632,12 +637,14 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -666,99 +673,101 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
           sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
           sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
           sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
           sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
           sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
           sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
           sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
           sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
           sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
           sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
         sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
         sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
         sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
         sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
         sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
         sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
         sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
         sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -854,8 +863,7 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -902,12 +910,14 @@ void tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     // The registers hold 2 of the group's rows at a time.
     for (size_t first = 0; first < 4; first += 2) {
       const uint16_t* rows = group->rows + first;
@@ -932,36 +942,35 @@ void tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
         }
 
         const char* in = (const char*)((const uint16_t*)operands->in + x);
-        const uint16_t* columns = group_columns + first / 1;
-        const uint16_t* weights = group_weights + first;
-        const uint16_t* in0 = (const uint16_t*)(in + columns[0] * in_stride);
+        size_t i = begin + first;
+        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
         float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        for (size_t left = steps; left != 0; --left) {
-          uint32_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = word;
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
           sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-          const uint16_t* in2 = (const uint16_t*)(in + columns[4] * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + columns[i + 4] * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
           sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
           sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
           in0_0 = in2_0;
           in0_1 = in2_1;
           in0_2 = in2_2;
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
 
         if (operands->out == nullptr) {
@@ -1039,8 +1048,7 @@ void tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
         x += 24;
       } while (x < m);
     }
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1091,12 +1099,14 @@ void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1129,123 +1139,125 @@ void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const uint16_t* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
           sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
           sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
           sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
           sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
           sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
           sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
           const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
           sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
           sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
           sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
           sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
           sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
           sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
           const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
           const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
           sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
           sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
           sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
           const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
           const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
           const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
           sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
           sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
           sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
         sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
         sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
         sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
         const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
         const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
         const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
         sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
         sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
         sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
         const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
         const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 2));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
         sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
         sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
         sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
         const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
         const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
         const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 3));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
         sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
         sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
         sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1368,8 +1380,7 @@ void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
       }
       x += 24;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1420,12 +1431,14 @@ void tw_spmm_f16_32x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     // The registers hold 2 of the group's rows at a time.
     for (size_t first = 0; first < 4; first += 2) {
       const uint16_t* rows = group->rows + first;
@@ -1452,33 +1465,32 @@ void tw_spmm_f16_32x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
         }
 
         const char* in = (const char*)((const uint16_t*)operands->in + x);
-        const uint16_t* columns = group_columns + first / 1;
-        const uint16_t* weights = group_weights + first;
-        for (size_t left = steps; left != 0; --left) {
-          uint32_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+        size_t i = begin + first;
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = word;
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
           const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
           sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
           sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
           const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
           sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
           sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
           sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
 
         if (operands->out == nullptr) {
@@ -1566,8 +1578,7 @@ void tw_spmm_f16_32x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
         x += 32;
       } while (x < m);
     }
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1622,12 +1633,14 @@ void tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     // The registers hold 1 of the group's rows at a time.
     for (size_t first = 0; first < 4; first += 1) {
       const uint16_t* rows = group->rows + first;
@@ -1647,20 +1660,19 @@ void tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
         }
 
         const char* in = (const char*)((const uint16_t*)operands->in + x);
-        const uint16_t* columns = group_columns + first / 1;
-        const uint16_t* weights = group_weights + first;
-        const uint16_t* in0 = (const uint16_t*)(in + columns[0] * in_stride);
+        size_t i = begin + first;
+        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
         float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
         float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
         float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
         float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-        for (size_t left = steps; left != 0; --left) {
-          const uint16_t* in1 = (const uint16_t*)(in + columns[4] * in_stride);
+        while (i < end) {
+          const uint16_t* in1 = (const uint16_t*)(in + columns[i + 4] * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
           const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
           sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
@@ -1669,8 +1681,7 @@ void tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
           in0_1 = in1_1;
           in0_2 = in1_2;
           in0_3 = in1_3;
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
 
         if (operands->out == nullptr) {
@@ -1730,8 +1741,7 @@ void tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
         x += 32;
       } while (x < m);
     }
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1786,12 +1796,14 @@ void tw_spmm_f16_32x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(uint16_t);
   const uint16_t* bias = (const uint16_t*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const uint16_t* group_weights = (const uint16_t*)block->weights;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     // The registers hold 2 of the group's rows at a time.
     for (size_t first = 0; first < 4; first += 2) {
       const uint16_t* rows = group->rows + first;
@@ -1818,87 +1830,86 @@ void tw_spmm_f16_32x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
         }
 
         const char* in = (const char*)((const uint16_t*)operands->in + x);
-        const uint16_t* columns = group_columns + first / 1;
-        const uint16_t* weights = group_weights + first;
-        for (size_t left = steps / 2; left != 0; --left) {
+        size_t i = begin + first;
+        while (i + 4 < end) {
           {
-            uint32_t step_columns;
-            __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-            const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = word;
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
             const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
             const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
             const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
             const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
             sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
             sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
             sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
             sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
-            const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
             const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
             const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
             const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
             const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
             sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
             sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
             sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
             sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
-            columns += 4;
-            weights += 4;
+            i += 4;
           }
           {
-            uint32_t step_columns;
-            __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-            const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = word;
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
             const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
             const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
             const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
             const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
             sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
             sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
             sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
             sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
-            const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
             const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
             const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
             const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
             const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
             sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
             sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
             sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
             sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
-            columns += 4;
-            weights += 4;
+            i += 4;
           }
         }
-        if (steps % 2 != 0) {
-          uint32_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const uint16_t* in0 = (const uint16_t*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+        if (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = word;
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
           const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
           const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
           const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
           sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
           sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
           sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
           const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
           const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
           const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
           const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + 1));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
           sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
           sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
           sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
           sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
 
         if (operands->out == nullptr) {
@@ -1986,8 +1997,7 @@ void tw_spmm_f16_32x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
         x += 32;
       } while (x < m);
     }
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

@@ -27,12 +27,14 @@ void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -57,29 +59,29 @@ void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = (sum0_0 + (weight0 * in0_0));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = (sum1_0 + (weight1 * in1_0));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = (sum2_0 + (weight2 * in2_0));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = (sum3_0 + (weight3 * in3_0));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -115,8 +117,7 @@ void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -137,12 +138,14 @@ void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -171,37 +174,37 @@ void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
         const float in0_1 = *(in0 + 1);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = (sum0_0 + (weight0 * in0_0));
         sum0_1 = (sum0_1 + (weight0 * in0_1));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
         const float in1_1 = *(in1 + 1);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = (sum1_0 + (weight1 * in1_0));
         sum1_1 = (sum1_1 + (weight1 * in1_1));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
         const float in2_1 = *(in2 + 1);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = (sum2_0 + (weight2 * in2_0));
         sum2_1 = (sum2_1 + (weight2 * in2_1));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
         const float in3_1 = *(in3 + 1);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = (sum3_0 + (weight3 * in3_0));
         sum3_1 = (sum3_1 + (weight3 * in3_1));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -276,8 +279,7 @@ void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
       }
       x += 2;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -314,12 +316,14 @@ void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -352,45 +356,45 @@ void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
         const float in0_1 = *(in0 + 1);
         const float in0_2 = *(in0 + 2);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = (sum0_0 + (weight0 * in0_0));
         sum0_1 = (sum0_1 + (weight0 * in0_1));
         sum0_2 = (sum0_2 + (weight0 * in0_2));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
         const float in1_1 = *(in1 + 1);
         const float in1_2 = *(in1 + 2);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = (sum1_0 + (weight1 * in1_0));
         sum1_1 = (sum1_1 + (weight1 * in1_1));
         sum1_2 = (sum1_2 + (weight1 * in1_2));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
         const float in2_1 = *(in2 + 1);
         const float in2_2 = *(in2 + 2);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = (sum2_0 + (weight2 * in2_0));
         sum2_1 = (sum2_1 + (weight2 * in2_1));
         sum2_2 = (sum2_2 + (weight2 * in2_2));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
         const float in3_1 = *(in3 + 1);
         const float in3_2 = *(in3 + 2);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = (sum3_0 + (weight3 * in3_0));
         sum3_1 = (sum3_1 + (weight3 * in3_1));
         sum3_2 = (sum3_2 + (weight3 * in3_2));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -492,8 +496,7 @@ void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
       }
       x += 3;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

@@ -37,12 +37,15 @@ void tw_spmm_f32_32x1_avx2_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     // The registers hold 2 of the group's rows at a time.
     for (size_t first = 0; first < 4; first += 2) {
       const uint16_t* rows = group->rows + first;
@@ -69,33 +72,63 @@ void tw_spmm_f32_32x1_avx2_plain(const tw_spmm_block* block,
         }
 
         const char* in = (const char*)((const float*)operands->in + x);
-        const uint16_t* columns = group_columns + first / 1;
-        const float* weights = group_weights + first;
-        for (size_t left = steps; left != 0; --left) {
-          uint32_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-          const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
-          const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
-          const __m256 in0_3 = _mm256_loadu_ps(in0 + 24);
-          const __m256 weight0 = _mm256_set1_ps(*(weights + 0));
-          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
-          sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
-          sum0_2 = _mm256_fmadd_ps(weight0, in0_2, sum0_2);
-          sum0_3 = _mm256_fmadd_ps(weight0, in0_3, sum0_3);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-          const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
-          const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
-          const __m256 in1_3 = _mm256_loadu_ps(in1 + 24);
-          const __m256 weight1 = _mm256_set1_ps(*(weights + 1));
-          sum1_0 = _mm256_fmadd_ps(weight1, in1_0, sum1_0);
-          sum1_1 = _mm256_fmadd_ps(weight1, in1_1, sum1_1);
-          sum1_2 = _mm256_fmadd_ps(weight1, in1_2, sum1_2);
-          sum1_3 = _mm256_fmadd_ps(weight1, in1_3, sum1_3);
-          columns += 4;
-          weights += 4;
+        size_t i = begin + first;
+        if (offsets_fit_16_bits) {
+          // One multiplication turns all the step's columns into offsets.
+          while (i < end) {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint32_t)in_stride;
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+            const __m256 in0_3 = _mm256_loadu_ps(in0 + 24);
+            const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+            sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+            sum0_2 = _mm256_fmadd_ps(weight0, in0_2, sum0_2);
+            sum0_3 = _mm256_fmadd_ps(weight0, in0_3, sum0_3);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
+            const __m256 in1_3 = _mm256_loadu_ps(in1 + 24);
+            const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+            sum1_0 = _mm256_fmadd_ps(weight1, in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(weight1, in1_1, sum1_1);
+            sum1_2 = _mm256_fmadd_ps(weight1, in1_2, sum1_2);
+            sum1_3 = _mm256_fmadd_ps(weight1, in1_3, sum1_3);
+            i += 4;
+          }
+        } else {
+          while (i < end) {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+            const __m256 in0_3 = _mm256_loadu_ps(in0 + 24);
+            const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+            sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+            sum0_2 = _mm256_fmadd_ps(weight0, in0_2, sum0_2);
+            sum0_3 = _mm256_fmadd_ps(weight0, in0_3, sum0_3);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
+            const __m256 in1_3 = _mm256_loadu_ps(in1 + 24);
+            const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+            sum1_0 = _mm256_fmadd_ps(weight1, in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(weight1, in1_1, sum1_1);
+            sum1_2 = _mm256_fmadd_ps(weight1, in1_2, sum1_2);
+            sum1_3 = _mm256_fmadd_ps(weight1, in1_3, sum1_3);
+            i += 4;
+          }
         }
 
         if (operands->out == nullptr) {
@@ -183,8 +216,7 @@ void tw_spmm_f32_32x1_avx2_plain(const tw_spmm_block* block,
         x += 32;
       } while (x < m);
     }
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -239,12 +271,15 @@ void tw_spmm_f32_48x1_avx2_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     // The registers hold 2 of the group's rows at a time.
     for (size_t first = 0; first < 4; first += 2) {
       const uint16_t* rows = group->rows + first;
@@ -275,41 +310,79 @@ void tw_spmm_f32_48x1_avx2_plain(const tw_spmm_block* block,
         }
 
         const char* in = (const char*)((const float*)operands->in + x);
-        const uint16_t* columns = group_columns + first / 1;
-        const float* weights = group_weights + first;
-        for (size_t left = steps; left != 0; --left) {
-          uint32_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-          const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
-          const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
-          const __m256 in0_3 = _mm256_loadu_ps(in0 + 24);
-          const __m256 in0_4 = _mm256_loadu_ps(in0 + 32);
-          const __m256 in0_5 = _mm256_loadu_ps(in0 + 40);
-          const __m256 weight0 = _mm256_set1_ps(*(weights + 0));
-          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
-          sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
-          sum0_2 = _mm256_fmadd_ps(weight0, in0_2, sum0_2);
-          sum0_3 = _mm256_fmadd_ps(weight0, in0_3, sum0_3);
-          sum0_4 = _mm256_fmadd_ps(weight0, in0_4, sum0_4);
-          sum0_5 = _mm256_fmadd_ps(weight0, in0_5, sum0_5);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-          const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
-          const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
-          const __m256 in1_3 = _mm256_loadu_ps(in1 + 24);
-          const __m256 in1_4 = _mm256_loadu_ps(in1 + 32);
-          const __m256 in1_5 = _mm256_loadu_ps(in1 + 40);
-          const __m256 weight1 = _mm256_set1_ps(*(weights + 1));
-          sum1_0 = _mm256_fmadd_ps(weight1, in1_0, sum1_0);
-          sum1_1 = _mm256_fmadd_ps(weight1, in1_1, sum1_1);
-          sum1_2 = _mm256_fmadd_ps(weight1, in1_2, sum1_2);
-          sum1_3 = _mm256_fmadd_ps(weight1, in1_3, sum1_3);
-          sum1_4 = _mm256_fmadd_ps(weight1, in1_4, sum1_4);
-          sum1_5 = _mm256_fmadd_ps(weight1, in1_5, sum1_5);
-          columns += 4;
-          weights += 4;
+        size_t i = begin + first;
+        if (offsets_fit_16_bits) {
+          // One multiplication turns all the step's columns into offsets.
+          while (i < end) {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint32_t)in_stride;
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+            const __m256 in0_3 = _mm256_loadu_ps(in0 + 24);
+            const __m256 in0_4 = _mm256_loadu_ps(in0 + 32);
+            const __m256 in0_5 = _mm256_loadu_ps(in0 + 40);
+            const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+            sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+            sum0_2 = _mm256_fmadd_ps(weight0, in0_2, sum0_2);
+            sum0_3 = _mm256_fmadd_ps(weight0, in0_3, sum0_3);
+            sum0_4 = _mm256_fmadd_ps(weight0, in0_4, sum0_4);
+            sum0_5 = _mm256_fmadd_ps(weight0, in0_5, sum0_5);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
+            const __m256 in1_3 = _mm256_loadu_ps(in1 + 24);
+            const __m256 in1_4 = _mm256_loadu_ps(in1 + 32);
+            const __m256 in1_5 = _mm256_loadu_ps(in1 + 40);
+            const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+            sum1_0 = _mm256_fmadd_ps(weight1, in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(weight1, in1_1, sum1_1);
+            sum1_2 = _mm256_fmadd_ps(weight1, in1_2, sum1_2);
+            sum1_3 = _mm256_fmadd_ps(weight1, in1_3, sum1_3);
+            sum1_4 = _mm256_fmadd_ps(weight1, in1_4, sum1_4);
+            sum1_5 = _mm256_fmadd_ps(weight1, in1_5, sum1_5);
+            i += 4;
+          }
+        } else {
+          while (i < end) {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+            const __m256 in0_3 = _mm256_loadu_ps(in0 + 24);
+            const __m256 in0_4 = _mm256_loadu_ps(in0 + 32);
+            const __m256 in0_5 = _mm256_loadu_ps(in0 + 40);
+            const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+            sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+            sum0_2 = _mm256_fmadd_ps(weight0, in0_2, sum0_2);
+            sum0_3 = _mm256_fmadd_ps(weight0, in0_3, sum0_3);
+            sum0_4 = _mm256_fmadd_ps(weight0, in0_4, sum0_4);
+            sum0_5 = _mm256_fmadd_ps(weight0, in0_5, sum0_5);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
+            const __m256 in1_3 = _mm256_loadu_ps(in1 + 24);
+            const __m256 in1_4 = _mm256_loadu_ps(in1 + 32);
+            const __m256 in1_5 = _mm256_loadu_ps(in1 + 40);
+            const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+            sum1_0 = _mm256_fmadd_ps(weight1, in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(weight1, in1_1, sum1_1);
+            sum1_2 = _mm256_fmadd_ps(weight1, in1_2, sum1_2);
+            sum1_3 = _mm256_fmadd_ps(weight1, in1_3, sum1_3);
+            sum1_4 = _mm256_fmadd_ps(weight1, in1_4, sum1_4);
+            sum1_5 = _mm256_fmadd_ps(weight1, in1_5, sum1_5);
+            i += 4;
+          }
         }
 
         if (operands->out == nullptr) {
@@ -422,8 +495,7 @@ void tw_spmm_f32_48x1_avx2_plain(const tw_spmm_block* block,
         x += 48;
       } while (x < m);
     }
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -486,12 +558,14 @@ void tw_spmm_f32_64x1_avx2_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     // The registers hold 1 of the group's rows at a time.
     for (size_t first = 0; first < 4; first += 1) {
       const uint16_t* rows = group->rows + first;
@@ -515,12 +589,12 @@ void tw_spmm_f32_64x1_avx2_plain(const tw_spmm_block* block,
         }
 
         const char* in = (const char*)((const float*)operands->in + x);
-        const uint16_t* columns = group_columns + first / 1;
-        const float* weights = group_weights + first;
-        for (size_t left = steps; left != 0; --left) {
-          uint16_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+        size_t i = begin + first;
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
           const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
           const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
@@ -529,7 +603,7 @@ void tw_spmm_f32_64x1_avx2_plain(const tw_spmm_block* block,
           const __m256 in0_5 = _mm256_loadu_ps(in0 + 40);
           const __m256 in0_6 = _mm256_loadu_ps(in0 + 48);
           const __m256 in0_7 = _mm256_loadu_ps(in0 + 56);
-          const __m256 weight0 = _mm256_set1_ps(*(weights + 0));
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
           sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
           sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
           sum0_2 = _mm256_fmadd_ps(weight0, in0_2, sum0_2);
@@ -538,8 +612,7 @@ void tw_spmm_f32_64x1_avx2_plain(const tw_spmm_block* block,
           sum0_5 = _mm256_fmadd_ps(weight0, in0_5, sum0_5);
           sum0_6 = _mm256_fmadd_ps(weight0, in0_6, sum0_6);
           sum0_7 = _mm256_fmadd_ps(weight0, in0_7, sum0_7);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
 
         if (operands->out == nullptr) {
@@ -623,8 +696,7 @@ void tw_spmm_f32_64x1_avx2_plain(const tw_spmm_block* block,
         x += 64;
       } while (x < m);
     }
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -695,12 +767,15 @@ void tw_spmm_f32_1x1_avx2_x2(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -725,75 +800,155 @@ void tw_spmm_f32_1x1_avx2_x2(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
-        {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float weight0 = *(weights + 0);
-          sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float weight1 = *(weights + 1);
-          sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float weight2 = *(weights + 2);
-          sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float weight3 = *(weights + 3);
-          sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-          columns += 4;
-          weights += 4;
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i + 4 < end) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const float in0_0 = *(in0 + 0);
+            const float weight0 = *(weights + i + 0);
+            sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const float in1_0 = *(in1 + 0);
+            const float weight1 = *(weights + i + 1);
+            sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const float in2_0 = *(in2 + 0);
+            const float weight2 = *(weights + i + 2);
+            sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const float in3_0 = *(in3 + 0);
+            const float weight3 = *(weights + i + 3);
+            sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const float in0_0 = *(in0 + 0);
+            const float weight0 = *(weights + i + 0);
+            sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const float in1_0 = *(in1 + 0);
+            const float weight1 = *(weights + i + 1);
+            sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const float in2_0 = *(in2 + 0);
+            const float weight2 = *(weights + i + 2);
+            sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const float in3_0 = *(in3 + 0);
+            const float weight3 = *(weights + i + 3);
+            sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+            i += 4;
+          }
         }
-        {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+        if (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
           const float in0_0 = *(in0 + 0);
-          const float weight0 = *(weights + 0);
+          const float weight0 = *(weights + i + 0);
           sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
           const float in1_0 = *(in1 + 0);
-          const float weight1 = *(weights + 1);
+          const float weight1 = *(weights + i + 1);
           sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
           const float in2_0 = *(in2 + 0);
-          const float weight2 = *(weights + 2);
+          const float weight2 = *(weights + i + 2);
           sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
           const float in3_0 = *(in3 + 0);
-          const float weight3 = *(weights + 3);
+          const float weight3 = *(weights + i + 3);
           sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
-      }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
-        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + 1);
-        sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + 2);
-        sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + 3);
-        sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-        columns += 4;
-        weights += 4;
+      } else {
+        while (i + 4 < end) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float weight0 = *(weights + i + 0);
+            sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float weight1 = *(weights + i + 1);
+            sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float weight2 = *(weights + i + 2);
+            sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float weight3 = *(weights + i + 3);
+            sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float weight0 = *(weights + i + 0);
+            sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float weight1 = *(weights + i + 1);
+            sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float weight2 = *(weights + i + 2);
+            sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float weight3 = *(weights + i + 3);
+            sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const float weight0 = *(weights + i + 0);
+          sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float in1_0 = *(in1 + 0);
+          const float weight1 = *(weights + i + 1);
+          sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float in2_0 = *(in2 + 0);
+          const float weight2 = *(weights + i + 2);
+          sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float in3_0 = *(in3 + 0);
+          const float weight3 = *(weights + i + 3);
+          sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -829,8 +984,7 @@ void tw_spmm_f32_1x1_avx2_x2(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -851,12 +1005,15 @@ void tw_spmm_f32_8x1_avx2_x2(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -881,66 +1038,137 @@ void tw_spmm_f32_8x1_avx2_x2(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
-        {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i + 4 < end) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
           const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
           sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
           const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
           sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
           const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
           sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
           const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
           sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
-        {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      } else {
+        while (i + 4 < end) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
           sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
           sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
           sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
           sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
-      }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-        sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-        sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
-        sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
-        sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
-        columns += 4;
-        weights += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1009,8 +1237,7 @@ void tw_spmm_f32_8x1_avx2_x2(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1053,12 +1280,15 @@ void tw_spmm_f32_16x1_avx2_x2(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1087,90 +1317,185 @@ void tw_spmm_f32_16x1_avx2_x2(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
-        {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i + 4 < end) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
           const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
           const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
           sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
           sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
           const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
           const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
           sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
           sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
           const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
           const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
           sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
           sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
           const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
           const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
           sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
           sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
-        {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      } else {
+        while (i + 4 < end) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
           const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
           sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
           sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
           const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
           sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
           sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
           const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
           sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
           sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
           const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
           sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
           sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
-      }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-        const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
-        sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-        sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-        const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
-        sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-        sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
-        const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
-        sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-        sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
-        const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
-        sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
-        sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
-        columns += 4;
-        weights += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1266,8 +1591,7 @@ void tw_spmm_f32_16x1_avx2_x2(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1314,12 +1638,15 @@ void tw_spmm_f32_24x1_avx2_x2(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1352,114 +1679,233 @@ void tw_spmm_f32_24x1_avx2_x2(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
-        {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i + 4 < end) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+            sum0_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2, sum0_2);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+            sum1_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2, sum1_2);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+            const __m256 in2_2 = _mm256_loadu_ps(in2 + 16);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+            sum2_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2, sum2_2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+            const __m256 in3_2 = _mm256_loadu_ps(in3 + 16);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+            sum3_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2, sum3_2);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+            sum0_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2, sum0_2);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+            sum1_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2, sum1_2);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+            const __m256 in2_2 = _mm256_loadu_ps(in2 + 16);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+            sum2_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2, sum2_2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+            const __m256 in3_2 = _mm256_loadu_ps(in3 + 16);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+            sum3_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2, sum3_2);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
           const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
           const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
           const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
           sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
           sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
           sum0_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2, sum0_2);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
           const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
           const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
           const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
           sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
           sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
           sum1_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2, sum1_2);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
           const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
           const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
           const __m256 in2_2 = _mm256_loadu_ps(in2 + 16);
           sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
           sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
           sum2_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2, sum2_2);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
           const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
           const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
           const __m256 in3_2 = _mm256_loadu_ps(in3 + 16);
           sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
           sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
           sum3_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2, sum3_2);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
-        {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      } else {
+        while (i + 4 < end) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+            sum0_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2, sum0_2);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+            sum1_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2, sum1_2);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+            const __m256 in2_2 = _mm256_loadu_ps(in2 + 16);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+            sum2_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2, sum2_2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+            const __m256 in3_2 = _mm256_loadu_ps(in3 + 16);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+            sum3_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2, sum3_2);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+            const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+            const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+            sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+            sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+            sum0_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2, sum0_2);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+            const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+            const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
+            sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+            sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+            sum1_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2, sum1_2);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+            const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+            const __m256 in2_2 = _mm256_loadu_ps(in2 + 16);
+            sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+            sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+            sum2_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2, sum2_2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+            const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+            const __m256 in3_2 = _mm256_loadu_ps(in3 + 16);
+            sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+            sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+            sum3_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2, sum3_2);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
           const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
           const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
           sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
           sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
           sum0_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2, sum0_2);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
           const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
           const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
           sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
           sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
           sum1_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2, sum1_2);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
           const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
           const __m256 in2_2 = _mm256_loadu_ps(in2 + 16);
           sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
           sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
           sum2_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2, sum2_2);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
           const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
           const __m256 in3_2 = _mm256_loadu_ps(in3 + 16);
           sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
           sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
           sum3_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2, sum3_2);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
-      }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
-        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-        const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
-        const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
-        sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-        sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
-        sum0_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2, sum0_2);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-        const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
-        const __m256 in1_2 = _mm256_loadu_ps(in1 + 16);
-        sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-        sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
-        sum1_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2, sum1_2);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
-        const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
-        const __m256 in2_2 = _mm256_loadu_ps(in2 + 16);
-        sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-        sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
-        sum2_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2, sum2_2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
-        const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
-        const __m256 in3_2 = _mm256_loadu_ps(in3 + 16);
-        sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
-        sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
-        sum3_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2, sum3_2);
-        columns += 4;
-        weights += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1582,8 +2028,7 @@ void tw_spmm_f32_24x1_avx2_x2(const tw_spmm_block* block,
       }
       x += 24;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1634,12 +2079,15 @@ void tw_spmm_f32_16x1_avx2_pipelined(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1668,39 +2116,77 @@ void tw_spmm_f32_16x1_avx2_pipelined(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      const float* in0 = (const float*)(in + columns[0] * in_stride);
-      __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-      __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
-        const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-        const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
-        sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-        sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
-        const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
-        const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
-        sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-        sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
-        const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
-        const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
-        sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-        sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
-        const float* in4 = (const float*)(in + columns[4] * in_stride);
-        const __m256 in4_0 = _mm256_loadu_ps(in4 + 0);
-        const __m256 in4_1 = _mm256_loadu_ps(in4 + 8);
-        sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
-        sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
-        in0_0 = in4_0;
-        in0_1 = in4_1;
-        columns += 4;
-        weights += 4;
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        const float* in0 = (const float*)(in + columns[i] * in_stride);
+        __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+        __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+          const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
+          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+          const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+          const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
+          const __m256 in4_0 = _mm256_loadu_ps(in4 + 0);
+          const __m256 in4_1 = _mm256_loadu_ps(in4 + 8);
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+          in0_0 = in4_0;
+          in0_1 = in4_1;
+          i += 4;
+        }
+      } else {
+        const float* in0 = (const float*)(in + columns[i] * in_stride);
+        __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+        __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+          const __m256 in2_1 = _mm256_loadu_ps(in2 + 8);
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+          const __m256 in3_1 = _mm256_loadu_ps(in3 + 8);
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+          const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
+          const __m256 in4_0 = _mm256_loadu_ps(in4 + 0);
+          const __m256 in4_1 = _mm256_loadu_ps(in4 + 8);
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+          in0_0 = in4_0;
+          in0_1 = in4_1;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1796,8 +2282,7 @@ void tw_spmm_f32_16x1_avx2_pipelined(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

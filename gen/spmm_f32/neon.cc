@@ -54,12 +54,14 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -84,29 +86,29 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -142,8 +144,7 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -164,12 +165,14 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -194,25 +197,24 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint32_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint32_t word;
+        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = __builtin_fmaf(weight1, in0_0, sum1_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = __builtin_fmaf(weight2, in1_0, sum2_0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = __builtin_fmaf(weight3, in1_0, sum3_0);
-        columns += 2;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -248,8 +250,7 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 2;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -270,12 +271,14 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -300,23 +303,22 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint16_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = __builtin_fmaf(weight1, in0_0, sum1_0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = __builtin_fmaf(weight2, in0_0, sum2_0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = __builtin_fmaf(weight3, in0_0, sum3_0);
-        columns += 1;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -352,8 +354,7 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 1;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -374,12 +375,14 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -404,26 +407,26 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -485,8 +488,7 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
       }
       x += 4;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -525,12 +527,14 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -555,22 +559,21 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint32_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint32_t word;
+        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
-        columns += 2;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -632,8 +635,7 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
       }
       x += 4;
     } while (x < m);
-    group_columns += steps * 2;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -672,12 +674,14 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -702,20 +706,19 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint16_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
-        columns += 1;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -777,8 +780,7 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
       }
       x += 4;
     } while (x < m);
-    group_columns += steps * 1;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -817,12 +819,14 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -851,34 +855,34 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -967,8 +971,7 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1011,12 +1014,14 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1045,28 +1050,27 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint32_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint32_t word;
+        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
         sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
         sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
         sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
-        columns += 2;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1155,8 +1159,7 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 2;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1199,12 +1202,14 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1233,13 +1238,13 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint16_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
@@ -1250,8 +1255,7 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
         sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
         sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
-        columns += 1;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1340,8 +1344,7 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 1;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1384,12 +1387,14 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1426,13 +1431,14 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
         const float32x4_t in0_2 = vld1q_f32(in0 + 8);
@@ -1441,7 +1447,7 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
         sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
         sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
         sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         const float32x4_t in1_2 = vld1q_f32(in1 + 8);
@@ -1450,7 +1456,7 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
         sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
         sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
         sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
         const float32x4_t in2_2 = vld1q_f32(in2 + 8);
@@ -1459,7 +1465,7 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
         sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
         sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
         sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
         const float32x4_t in3_2 = vld1q_f32(in3 + 8);
@@ -1468,8 +1474,7 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
         sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
         sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
         sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1605,8 +1610,7 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1657,12 +1661,14 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1699,13 +1705,13 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint32_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint32_t word;
+        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
         const float32x4_t in0_2 = vld1q_f32(in0 + 8);
@@ -1718,7 +1724,7 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
         sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
         sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
         sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         const float32x4_t in1_2 = vld1q_f32(in1 + 8);
@@ -1731,8 +1737,7 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
         sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
         sum3_2 = vfmaq_laneq_f32(sum3_2, in1_2, step_weights, 3);
         sum3_3 = vfmaq_laneq_f32(sum3_3, in1_3, step_weights, 3);
-        columns += 2;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1868,8 +1873,7 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 2;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -1920,12 +1924,14 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -1962,13 +1968,13 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint16_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
         const float32x4_t in0_2 = vld1q_f32(in0 + 8);
@@ -1989,8 +1995,7 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
         sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
         sum3_2 = vfmaq_laneq_f32(sum3_2, in0_2, step_weights, 3);
         sum3_3 = vfmaq_laneq_f32(sum3_3, in0_3, step_weights, 3);
-        columns += 1;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -2126,8 +2131,7 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 1;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -2178,12 +2182,14 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -2208,32 +2214,32 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      const float* in0 = (const float*)(in + columns[0] * in_stride);
+      size_t i = begin;
+      const float* in0 = (const float*)(in + columns[i] * in_stride);
       float in0_0 = *(in0 + 0);
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-        const float* in4 = (const float*)(in + columns[4] * in_stride);
+        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
         const float in4_0 = *(in4 + 0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
         in0_0 = in4_0;
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -2269,8 +2275,7 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -2291,12 +2296,14 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -2321,29 +2328,29 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      const float* in0 = (const float*)(in + columns[0] * in_stride);
+      size_t i = begin;
+      const float* in0 = (const float*)(in + columns[i] * in_stride);
       float32x4_t in0_0 = vld1q_f32(in0 + 0);
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[4] * in_stride);
+        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
         const float32x4_t in4_0 = vld1q_f32(in4 + 0);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
         in0_0 = in4_0;
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -2405,8 +2412,7 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
       }
       x += 4;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -2445,12 +2451,14 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -2479,39 +2487,39 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      const float* in0 = (const float*)(in + columns[0] * in_stride);
+      size_t i = begin;
+      const float* in0 = (const float*)(in + columns[i] * in_stride);
       float32x4_t in0_0 = vld1q_f32(in0 + 0);
       float32x4_t in0_1 = vld1q_f32(in0 + 4);
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[4] * in_stride);
+        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
         const float32x4_t in4_0 = vld1q_f32(in4 + 0);
         const float32x4_t in4_1 = vld1q_f32(in4 + 4);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
         in0_0 = in4_0;
         in0_1 = in4_1;
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -2600,8 +2608,7 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -2644,12 +2651,14 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -2686,18 +2695,19 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      const float* in0 = (const float*)(in + columns[0] * in_stride);
+      size_t i = begin;
+      const float* in0 = (const float*)(in + columns[i] * in_stride);
       float32x4_t in0_0 = vld1q_f32(in0 + 0);
       float32x4_t in0_1 = vld1q_f32(in0 + 4);
       float32x4_t in0_2 = vld1q_f32(in0 + 8);
       float32x4_t in0_3 = vld1q_f32(in0 + 12);
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         const float32x4_t in1_2 = vld1q_f32(in1 + 8);
@@ -2706,7 +2716,7 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
         sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
         sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
         sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
         const float32x4_t in2_2 = vld1q_f32(in2 + 8);
@@ -2715,7 +2725,7 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
         sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
         sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
         sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
         const float32x4_t in3_2 = vld1q_f32(in3 + 8);
@@ -2724,7 +2734,7 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
         sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
         sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
         sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[4] * in_stride);
+        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
         const float32x4_t in4_0 = vld1q_f32(in4 + 0);
         const float32x4_t in4_1 = vld1q_f32(in4 + 4);
         const float32x4_t in4_2 = vld1q_f32(in4 + 8);
@@ -2737,8 +2747,7 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
         in0_1 = in4_1;
         in0_2 = in4_2;
         in0_3 = in4_3;
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -2874,8 +2883,7 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

@@ -30,12 +30,14 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -60,75 +62,77 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float in0_0 = *(in0 + 0);
-          const float weight0 = *(weights + 0);
+          const float weight0 = *(weights + i + 0);
           sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float in1_0 = *(in1 + 0);
-          const float weight1 = *(weights + 1);
+          const float weight1 = *(weights + i + 1);
           sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float in2_0 = *(in2 + 0);
-          const float weight2 = *(weights + 2);
+          const float weight2 = *(weights + i + 2);
           sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float in3_0 = *(in3 + 0);
-          const float weight3 = *(weights + 3);
+          const float weight3 = *(weights + i + 3);
           sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float in0_0 = *(in0 + 0);
-          const float weight0 = *(weights + 0);
+          const float weight0 = *(weights + i + 0);
           sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float in1_0 = *(in1 + 0);
-          const float weight1 = *(weights + 1);
+          const float weight1 = *(weights + i + 1);
           sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float in2_0 = *(in2 + 0);
-          const float weight2 = *(weights + 2);
+          const float weight2 = *(weights + i + 2);
           sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float in3_0 = *(in3 + 0);
-          const float weight3 = *(weights + 3);
+          const float weight3 = *(weights + i + 3);
           sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -164,8 +168,7 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -186,12 +189,14 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -216,66 +221,68 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float32x4_t step_weights = vld1q_f32(weights);
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float32x4_t in0_0 = vld1q_f32(in0 + 0);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float32x4_t in1_0 = vld1q_f32(in1 + 0);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float32x4_t in2_0 = vld1q_f32(in2 + 0);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float32x4_t in3_0 = vld1q_f32(in3 + 0);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float32x4_t step_weights = vld1q_f32(weights);
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float32x4_t in0_0 = vld1q_f32(in0 + 0);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float32x4_t in1_0 = vld1q_f32(in1 + 0);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float32x4_t in2_0 = vld1q_f32(in2 + 0);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float32x4_t in3_0 = vld1q_f32(in3 + 0);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -337,8 +344,7 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
       }
       x += 4;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -377,12 +383,14 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -411,90 +419,92 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float32x4_t step_weights = vld1q_f32(weights);
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float32x4_t in0_0 = vld1q_f32(in0 + 0);
           const float32x4_t in0_1 = vld1q_f32(in0 + 4);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float32x4_t in1_0 = vld1q_f32(in1 + 0);
           const float32x4_t in1_1 = vld1q_f32(in1 + 4);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float32x4_t in2_0 = vld1q_f32(in2 + 0);
           const float32x4_t in2_1 = vld1q_f32(in2 + 4);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float32x4_t in3_0 = vld1q_f32(in3 + 0);
           const float32x4_t in3_1 = vld1q_f32(in3 + 4);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float32x4_t step_weights = vld1q_f32(weights);
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float32x4_t in0_0 = vld1q_f32(in0 + 0);
           const float32x4_t in0_1 = vld1q_f32(in0 + 4);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float32x4_t in1_0 = vld1q_f32(in1 + 0);
           const float32x4_t in1_1 = vld1q_f32(in1 + 4);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float32x4_t in2_0 = vld1q_f32(in2 + 0);
           const float32x4_t in2_1 = vld1q_f32(in2 + 4);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float32x4_t in3_0 = vld1q_f32(in3 + 0);
           const float32x4_t in3_1 = vld1q_f32(in3 + 4);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
         sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
         sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
         sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
         sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
         sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -583,8 +593,7 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -627,12 +636,14 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -669,14 +680,15 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps / 2; left != 0; --left) {
+      size_t i = begin;
+      while (i + 4 < end) {
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float32x4_t step_weights = vld1q_f32(weights);
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float32x4_t in0_0 = vld1q_f32(in0 + 0);
           const float32x4_t in0_1 = vld1q_f32(in0 + 4);
           const float32x4_t in0_2 = vld1q_f32(in0 + 8);
@@ -685,7 +697,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
           sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float32x4_t in1_0 = vld1q_f32(in1 + 0);
           const float32x4_t in1_1 = vld1q_f32(in1 + 4);
           const float32x4_t in1_2 = vld1q_f32(in1 + 8);
@@ -694,7 +706,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
           sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float32x4_t in2_0 = vld1q_f32(in2 + 0);
           const float32x4_t in2_1 = vld1q_f32(in2 + 4);
           const float32x4_t in2_2 = vld1q_f32(in2 + 8);
@@ -703,7 +715,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
           sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float32x4_t in3_0 = vld1q_f32(in3 + 0);
           const float32x4_t in3_1 = vld1q_f32(in3 + 4);
           const float32x4_t in3_2 = vld1q_f32(in3 + 8);
@@ -712,14 +724,15 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
           sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
         {
-          uint64_t step_columns;
-          __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-          const float32x4_t step_weights = vld1q_f32(weights);
-          const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float32x4_t in0_0 = vld1q_f32(in0 + 0);
           const float32x4_t in0_1 = vld1q_f32(in0 + 4);
           const float32x4_t in0_2 = vld1q_f32(in0 + 8);
@@ -728,7 +741,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
           sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-          const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float32x4_t in1_0 = vld1q_f32(in1 + 0);
           const float32x4_t in1_1 = vld1q_f32(in1 + 4);
           const float32x4_t in1_2 = vld1q_f32(in1 + 8);
@@ -737,7 +750,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
           sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-          const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float32x4_t in2_0 = vld1q_f32(in2 + 0);
           const float32x4_t in2_1 = vld1q_f32(in2 + 4);
           const float32x4_t in2_2 = vld1q_f32(in2 + 8);
@@ -746,7 +759,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
           sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-          const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float32x4_t in3_0 = vld1q_f32(in3 + 0);
           const float32x4_t in3_1 = vld1q_f32(in3 + 4);
           const float32x4_t in3_2 = vld1q_f32(in3 + 8);
@@ -755,15 +768,16 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
           sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-          columns += 4;
-          weights += 4;
+          i += 4;
         }
       }
-      if (steps % 2 != 0) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float32x4_t step_weights = vld1q_f32(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      if (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
         const float32x4_t in0_2 = vld1q_f32(in0 + 8);
@@ -772,7 +786,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
         sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
         sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
         sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         const float32x4_t in1_2 = vld1q_f32(in1 + 8);
@@ -781,7 +795,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
         sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
         sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
         sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
         const float32x4_t in2_2 = vld1q_f32(in2 + 8);
@@ -790,7 +804,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
         sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
         sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
         sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
         const float32x4_t in3_2 = vld1q_f32(in3 + 8);
@@ -799,8 +813,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
         sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
         sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
         sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -936,8 +949,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
       }
       x += 16;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

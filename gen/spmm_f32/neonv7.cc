@@ -28,12 +28,14 @@ void tw_spmm_f32_1x1_neonv7_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -58,29 +60,29 @@ void tw_spmm_f32_1x1_neonv7_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -116,8 +118,7 @@ void tw_spmm_f32_1x1_neonv7_plain(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -138,12 +139,14 @@ void tw_spmm_f32_4x1_neonv7_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -168,29 +171,29 @@ void tw_spmm_f32_4x1_neonv7_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t weight0 = vld1q_dup_f32(weights + 0);
+        const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
         sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t weight1 = vld1q_dup_f32(weights + 1);
+        const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
         sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t weight2 = vld1q_dup_f32(weights + 2);
+        const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
         sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t weight3 = vld1q_dup_f32(weights + 3);
+        const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
         sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -252,8 +255,7 @@ void tw_spmm_f32_4x1_neonv7_plain(const tw_spmm_block* block,
       }
       x += 4;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -292,12 +294,14 @@ void tw_spmm_f32_8x1_neonv7_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -326,37 +330,37 @@ void tw_spmm_f32_8x1_neonv7_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float32x4_t in0_0 = vld1q_f32(in0 + 0);
         const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t weight0 = vld1q_dup_f32(weights + 0);
+        const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
         sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
         sum0_1 = vfmaq_f32(sum0_1, in0_1, weight0);
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t weight1 = vld1q_dup_f32(weights + 1);
+        const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
         sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
         sum1_1 = vfmaq_f32(sum1_1, in1_1, weight1);
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        const float32x4_t weight2 = vld1q_dup_f32(weights + 2);
+        const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
         sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
         sum2_1 = vfmaq_f32(sum2_1, in2_1, weight2);
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        const float32x4_t weight3 = vld1q_dup_f32(weights + 3);
+        const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
         sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
         sum3_1 = vfmaq_f32(sum3_1, in3_1, weight3);
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -445,8 +449,7 @@ void tw_spmm_f32_8x1_neonv7_plain(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

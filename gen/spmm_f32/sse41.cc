@@ -30,12 +30,14 @@ void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -60,29 +62,29 @@ void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = (sum0_0 + (weight0 * in0_0));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = (sum1_0 + (weight1 * in1_0));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = (sum2_0 + (weight2 * in2_0));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = (sum3_0 + (weight3 * in3_0));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -118,8 +120,7 @@ void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -140,12 +141,14 @@ void tw_spmm_f32_4x1_sse41_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -170,26 +173,26 @@ void tw_spmm_f32_4x1_sse41_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const __m128 step_weights = _mm_loadu_ps(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const __m128 step_weights = _mm_loadu_ps(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
         sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
         sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
         sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
         sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -251,8 +254,7 @@ void tw_spmm_f32_4x1_sse41_plain(const tw_spmm_block* block,
       }
       x += 4;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -291,12 +293,14 @@ void tw_spmm_f32_8x1_sse41_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -325,34 +329,34 @@ void tw_spmm_f32_8x1_sse41_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const __m128 step_weights = _mm_loadu_ps(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const __m128 step_weights = _mm_loadu_ps(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
         const __m128 in0_1 = _mm_loadu_ps(in0 + 4);
         sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
         sum0_1 = _mm_add_ps(sum0_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
         const __m128 in1_1 = _mm_loadu_ps(in1 + 4);
         sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
         sum1_1 = _mm_add_ps(sum1_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
         const __m128 in2_1 = _mm_loadu_ps(in2 + 4);
         sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
         sum2_1 = _mm_add_ps(sum2_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
         const __m128 in3_1 = _mm_loadu_ps(in3 + 4);
         sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
         sum3_1 = _mm_add_ps(sum3_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -441,8 +445,7 @@ void tw_spmm_f32_8x1_sse41_plain(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -485,12 +488,14 @@ void tw_spmm_f32_12x1_sse41_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -523,42 +528,42 @@ void tw_spmm_f32_12x1_sse41_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const __m128 step_weights = _mm_loadu_ps(weights);
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const __m128 step_weights = _mm_loadu_ps(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
         const __m128 in0_1 = _mm_loadu_ps(in0 + 4);
         const __m128 in0_2 = _mm_loadu_ps(in0 + 8);
         sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
         sum0_1 = _mm_add_ps(sum0_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1));
         sum0_2 = _mm_add_ps(sum0_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
         const __m128 in1_1 = _mm_loadu_ps(in1 + 4);
         const __m128 in1_2 = _mm_loadu_ps(in1 + 8);
         sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
         sum1_1 = _mm_add_ps(sum1_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1));
         sum1_2 = _mm_add_ps(sum1_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
         const __m128 in2_1 = _mm_loadu_ps(in2 + 4);
         const __m128 in2_2 = _mm_loadu_ps(in2 + 8);
         sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
         sum2_1 = _mm_add_ps(sum2_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1));
         sum2_2 = _mm_add_ps(sum2_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
         const __m128 in3_1 = _mm_loadu_ps(in3 + 4);
         const __m128 in3_2 = _mm_loadu_ps(in3 + 8);
         sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
         sum3_1 = _mm_add_ps(sum3_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1));
         sum3_2 = _mm_add_ps(sum3_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -674,8 +679,7 @@ void tw_spmm_f32_12x1_sse41_plain(const tw_spmm_block* block,
       }
       x += 12;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

@@ -30,12 +30,14 @@ void tw_spmm_f32_1x1_wasmsimd_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -60,29 +62,29 @@ void tw_spmm_f32_1x1_wasmsimd_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + 0);
+        const float weight0 = *(weights + i + 0);
         sum0_0 = (sum0_0 + (weight0 * in0_0));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + 1);
+        const float weight1 = *(weights + i + 1);
         sum1_0 = (sum1_0 + (weight1 * in1_0));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + 2);
+        const float weight2 = *(weights + i + 2);
         sum2_0 = (sum2_0 + (weight2 * in2_0));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + 3);
+        const float weight3 = *(weights + i + 3);
         sum3_0 = (sum3_0 + (weight3 * in3_0));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -118,8 +120,7 @@ void tw_spmm_f32_1x1_wasmsimd_plain(const tw_spmm_block* block,
       }
       x += 1;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -140,12 +141,14 @@ void tw_spmm_f32_4x1_wasmsimd_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -170,29 +173,29 @@ void tw_spmm_f32_4x1_wasmsimd_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const v128_t in0_0 = wasm_v128_load(in0 + 0);
-        const v128_t weight0 = wasm_v128_load32_splat(weights + 0);
+        const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
         sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const v128_t in1_0 = wasm_v128_load(in1 + 0);
-        const v128_t weight1 = wasm_v128_load32_splat(weights + 1);
+        const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
         sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const v128_t in2_0 = wasm_v128_load(in2 + 0);
-        const v128_t weight2 = wasm_v128_load32_splat(weights + 2);
+        const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
         sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const v128_t in3_0 = wasm_v128_load(in3 + 0);
-        const v128_t weight3 = wasm_v128_load32_splat(weights + 3);
+        const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
         sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -254,8 +257,7 @@ void tw_spmm_f32_4x1_wasmsimd_plain(const tw_spmm_block* block,
       }
       x += 4;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -294,12 +296,14 @@ void tw_spmm_f32_8x1_wasmsimd_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -328,37 +332,37 @@ void tw_spmm_f32_8x1_wasmsimd_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const v128_t in0_0 = wasm_v128_load(in0 + 0);
         const v128_t in0_1 = wasm_v128_load(in0 + 4);
-        const v128_t weight0 = wasm_v128_load32_splat(weights + 0);
+        const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
         sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
         sum0_1 = wasm_f32x4_add(sum0_1, wasm_f32x4_mul(weight0, in0_1));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const v128_t in1_0 = wasm_v128_load(in1 + 0);
         const v128_t in1_1 = wasm_v128_load(in1 + 4);
-        const v128_t weight1 = wasm_v128_load32_splat(weights + 1);
+        const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
         sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
         sum1_1 = wasm_f32x4_add(sum1_1, wasm_f32x4_mul(weight1, in1_1));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const v128_t in2_0 = wasm_v128_load(in2 + 0);
         const v128_t in2_1 = wasm_v128_load(in2 + 4);
-        const v128_t weight2 = wasm_v128_load32_splat(weights + 2);
+        const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
         sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
         sum2_1 = wasm_f32x4_add(sum2_1, wasm_f32x4_mul(weight2, in2_1));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const v128_t in3_0 = wasm_v128_load(in3 + 0);
         const v128_t in3_1 = wasm_v128_load(in3 + 4);
-        const v128_t weight3 = wasm_v128_load32_splat(weights + 3);
+        const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
         sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
         sum3_1 = wasm_f32x4_add(sum3_1, wasm_f32x4_mul(weight3, in3_1));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -447,8 +451,7 @@ void tw_spmm_f32_8x1_wasmsimd_plain(const tw_spmm_block* block,
       }
       x += 8;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 
@@ -491,12 +494,14 @@ void tw_spmm_f32_12x1_wasmsimd_plain(const tw_spmm_block* block,
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
   const float* bias = (const float*)operands->bias;
-  const uint16_t* group_columns = block->columns;
-  const float* group_weights = (const float*)block->weights;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
 
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t steps = group->steps;
+    const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
@@ -529,45 +534,45 @@ void tw_spmm_f32_12x1_wasmsimd_plain(const tw_spmm_block* block,
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
-      const uint16_t* columns = group_columns;
-      const float* weights = group_weights;
-      for (size_t left = steps; left != 0; --left) {
-        uint64_t step_columns;
-        __builtin_memcpy(&step_columns, columns, sizeof(step_columns));
-        const float* in0 = (const float*)(in + (uint16_t)(step_columns >> 0) * in_stride);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const v128_t in0_0 = wasm_v128_load(in0 + 0);
         const v128_t in0_1 = wasm_v128_load(in0 + 4);
         const v128_t in0_2 = wasm_v128_load(in0 + 8);
-        const v128_t weight0 = wasm_v128_load32_splat(weights + 0);
+        const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
         sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
         sum0_1 = wasm_f32x4_add(sum0_1, wasm_f32x4_mul(weight0, in0_1));
         sum0_2 = wasm_f32x4_add(sum0_2, wasm_f32x4_mul(weight0, in0_2));
-        const float* in1 = (const float*)(in + (uint16_t)(step_columns >> 16) * in_stride);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const v128_t in1_0 = wasm_v128_load(in1 + 0);
         const v128_t in1_1 = wasm_v128_load(in1 + 4);
         const v128_t in1_2 = wasm_v128_load(in1 + 8);
-        const v128_t weight1 = wasm_v128_load32_splat(weights + 1);
+        const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
         sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
         sum1_1 = wasm_f32x4_add(sum1_1, wasm_f32x4_mul(weight1, in1_1));
         sum1_2 = wasm_f32x4_add(sum1_2, wasm_f32x4_mul(weight1, in1_2));
-        const float* in2 = (const float*)(in + (uint16_t)(step_columns >> 32) * in_stride);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const v128_t in2_0 = wasm_v128_load(in2 + 0);
         const v128_t in2_1 = wasm_v128_load(in2 + 4);
         const v128_t in2_2 = wasm_v128_load(in2 + 8);
-        const v128_t weight2 = wasm_v128_load32_splat(weights + 2);
+        const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
         sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
         sum2_1 = wasm_f32x4_add(sum2_1, wasm_f32x4_mul(weight2, in2_1));
         sum2_2 = wasm_f32x4_add(sum2_2, wasm_f32x4_mul(weight2, in2_2));
-        const float* in3 = (const float*)(in + (uint16_t)(step_columns >> 48) * in_stride);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const v128_t in3_0 = wasm_v128_load(in3 + 0);
         const v128_t in3_1 = wasm_v128_load(in3 + 4);
         const v128_t in3_2 = wasm_v128_load(in3 + 8);
-        const v128_t weight3 = wasm_v128_load32_splat(weights + 3);
+        const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
         sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
         sum3_1 = wasm_f32x4_add(sum3_1, wasm_f32x4_mul(weight3, in3_1));
         sum3_2 = wasm_f32x4_add(sum3_2, wasm_f32x4_mul(weight3, in3_2));
-        columns += 4;
-        weights += 4;
+        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -683,8 +688,7 @@ void tw_spmm_f32_12x1_wasmsimd_plain(const tw_spmm_block* block,
       }
       x += 12;
     } while (x < m);
-    group_columns += steps * 4;
-    group_weights += steps * 4;
+    begin = end;
   }
 }
 

@@ -35,7 +35,7 @@ tw_status SplitColumns(const SparseRows& rows, size_t range_used, const tw_alloc
   ColumnRange* range = packed.ranges.data();
   uint16_t* next_used = packed.used_columns.data();
   *range = {0, next_used, 0};
-  packed.max_range_span = 1;
+  packed.max_range_span = range->span();
   for (size_t column = 0; column < rows.k; ++column) {
     if (!is_used[column]) continue;
     if (range->used_count == 0) range->first = column;
@@ -44,7 +44,7 @@ tw_status SplitColumns(const SparseRows& rows, size_t range_used, const tw_alloc
     }
     *next_used++ = static_cast<uint16_t>(column - range->first);
     packed.max_range_used = std::max(packed.max_range_used, ++range->used_count);
-    packed.max_range_span = std::max(packed.max_range_span, column - range->first + 1);
+    packed.max_range_span = std::max(packed.max_range_span, range->span());
   }
   packed.range_count = static_cast<size_t>(range - packed.ranges.data()) + 1;
   return kOk;
@@ -132,10 +132,10 @@ class Packer {
     uint16_t* columns = packed_.columns.data();
     std::byte* weights = packed_.weights.data();
     for (size_t block = 0; block < packed_.blocks.size(); ++block) {
-      const size_t first_column = packed_.ranges[block / packed_.panels].first;
-      packed_.blocks[block] = {next_group, 0, columns, weights};
+      const ColumnRange& range = packed_.ranges[block / packed_.panels];
+      packed_.blocks[block] = {next_group, 0, range.span(), columns, weights};
       ForEachGroup(block, [&](std::span<const Segment> group) {
-        *next_group++ = WriteGroup(group, first_column, columns, weights);
+        *next_group++ = WriteGroup(group, range.first, columns, weights);
         ++packed_.blocks[block].group_count;
         columns += group[0].length * group_runs_;
         weights += group[0].length * kGroupRows * BytesOf(type_);

@@ -16,6 +16,9 @@ struct ColumnRange {
   size_t first;
   const uint16_t* used;  // Relative to `first`, like the block's own columns.
   size_t used_count;
+
+  // From the first column to the last used one. Pipelined kernels read a row even if none is used.
+  [[nodiscard]] size_t span() const { return used_count == 0 ? 1 : used[used_count - 1] + 1U; }
 };
 
 struct PackedWeights {
@@ -24,7 +27,7 @@ struct PackedWeights {
   size_t range_count = 0;  // At least 1, so that even empty rows receive their bias.
   size_t steps = 0;
   size_t max_range_used = 0;
-  size_t max_range_span = 0;  // From a range's first column to its last used one. At least 1.
+  size_t max_range_span = 0;
 
   Array<ColumnRange> ranges;
   Array<tw_spmm_block> blocks;  // [range][panel]

@@ -13,6 +13,10 @@ namespace {
 
 using Tiles = std::span<const tw_spmm_kernel* const>;
 
+constexpr size_t kMinUsesToCopy = 16;
+constexpr size_t kTasksPerWorker = 1;
+constexpr size_t kMinTaskPixels = 256;
+
 struct Strip {
   const tw_spmm_kernel* kernel;
   size_t pixels;
@@ -52,7 +56,7 @@ struct Job {
     if (in_stride == 1) return true;
     const uint64_t uses = op.nonzeros / op.packed.used_columns.size() *
                           uint64_t{panels.end - panels.begin} / op.packed.panels;
-    return uses < 16;
+    return uses < kMinUsesToCopy;
   }
 
   void RunStrip(const Strip& strip, size_t x, Interval panels, std::byte* scratch) const {
@@ -122,8 +126,8 @@ struct Job {
     }
     const size_t mr = op.selection.main->tiles.back()->mr;
     const size_t tiles = DivideUp(m, mr);
-    const size_t wanted = workers.count() * 1;
-    size_t pixel_parts = std::clamp<size_t>(m / 256, 1, wanted);
+    const size_t wanted = workers.count() * kTasksPerWorker;
+    size_t pixel_parts = std::clamp<size_t>(m / kMinTaskPixels, 1, wanted);
     const size_t panel_parts = std::min(DivideUp(wanted, pixel_parts), op.packed.panels);
     pixel_parts = std::min(DivideUp(wanted, panel_parts), tiles);
     workers.Run(pixel_parts * panel_parts, [&](size_t task, std::byte* scratch) {

@@ -109,7 +109,7 @@ void MergeRows(const SparseRows& rows, size_t first, size_t count, Visit visit) 
 
 size_t CountColumns(const SparseRows& rows, size_t first, size_t count) {
   size_t columns = 0;
-  MergeRows(rows, first, count, [&](uint32_t /*column*/, const auto& /*values*/) { ++columns; });
+  MergeRows(rows, first, count, [&](uint32_t, const auto& /*values*/) { ++columns; });
   return columns;
 }
 

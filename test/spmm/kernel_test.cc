@@ -108,7 +108,7 @@ TEST_P(SpmmKernelTest, ReadsTheDocumentedLayout) {
 
   const std::array<uint16_t, 2> used = {0, 1};
   kernel_->copy(1, used.data(), used.size(), in.data(), 1, strip.data(), mr_);
-  const tw_spmm_block block = {&group, 1, columns.data(), weights.data()};
+  const tw_spmm_block block = {&group, 1, 2, columns.data(), weights.data()};
   const tw_spmm_operands operands = {1, strip.data(), mr_, bias.data(), nullptr,
                                      0, out.data(),   1,   nullptr};
   kernel_->multiply(&block, &operands);

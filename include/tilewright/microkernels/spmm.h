@@ -26,6 +26,7 @@ typedef struct tw_spmm_group {
 typedef struct tw_spmm_block {
   const tw_spmm_group* groups;
   size_t group_count;
+  size_t column_count;  // The rows of `in`: above every entry of `columns`, and at least 1.
   // For each step of each group, TW_SPMM_GROUP_ROWS / nr rows of `in`. Pipelined kernels load one
   // step ahead, so a step of zeros must follow the last.
   const uint16_t* columns;
@@ -38,7 +39,6 @@ typedef struct tw_spmm_operands {
   size_t m;  // Pixels, at least 1.
 
   // Of operand_type. Each row is read for m pixels rounded up to whole tiles, as `copy` leaves it.
-  // Row 0 must exist.
   const void* in;
   size_t in_stride;
 

@@ -11,6 +11,7 @@ GROUP_ROWS = 4  # TW_SPMM_GROUP_ROWS
 
 @dataclass(frozen=True)
 class Tile:
+    isa: Isa
     storage: Element  # Of the caller's input and output.
     multiply: Multiply
     mr: int
@@ -31,13 +32,24 @@ class Tile:
         """The registers that one row of output fills."""
         return self.mr // self.multiply.accumulator.lanes
 
-    def registers(self, isa: Isa) -> int:
+    @property
+    def columns(self) -> int:
+        """The columns that the rows in flight take from one step."""
+        return self.rows // self.nr
+
+    @property
+    def scales_words(self) -> bool:
+        """Whether a second loop, which scales all of a step's columns at once, saves work."""
+        return self.columns > 1 and self.isa.memory_operands
+
+    @property
+    def registers(self) -> int:
         if self.schedule == "pipelined":
             inputs = 2 * self.operands
         elif self.nr > 1:
             inputs = self.operands
         else:
-            inputs = 0 if isa.memory_operands else 1
+            inputs = 0 if self.isa.memory_operands else 1
         weights = 1 + (self.by_lane.scratch_registers if self.by_lane else 0)
         return self.rows * self.sums + inputs + weights + self.multiply.scratch_registers
 
@@ -137,12 +149,12 @@ class SpmmFamily(Family):
         feed = multiply.by_lane
         plans = [(GROUP_ROWS, feed)] if feed and feed.lanes == GROUP_ROWS else []
         for rows, by_lane in [*plans, *((rows, None) for rows in (4, 2, 1) if rows >= nr)]:
-            tile = Tile(self.storage, multiply, mr, nr, schedule, rows, by_lane)
-            if tile.registers(isa) <= isa.registers:
+            tile = Tile(isa, self.storage, multiply, mr, nr, schedule, rows, by_lane)
+            if tile.registers <= isa.registers:
                 return tile
         raise InvalidVariantError(
             "mr",
-            f"a {schedule} {mr}x{nr} tile needs {tile.registers(isa)} registers, "
+            f"a {schedule} {mr}x{nr} tile needs {tile.registers} registers, "
             f"and {isa.name} has {isa.registers}",
         )
 
