@@ -36,6 +36,10 @@ endfunction()
 function(_tilewright_isa_flags isa result)
   set(architecture "${TILEWRIGHT_${isa}_ARCHITECTURE}")
   set(flags ${TILEWRIGHT_${isa}_FLAGS})
+  if(architecture MATCHES "^(aarch64|armv7)$" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # Scheduling before register allocation hoists loads until tiles that fit the registers spill.
+    list(APPEND flags -fno-schedule-insns)
+  endif()
   if(architecture STREQUAL "armv7" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     list(APPEND flags -mfp16-format=ieee)  # GCC has no half type there without it.
   elseif(APPLE AND CMAKE_OSX_ARCHITECTURES)

@@ -6,6 +6,7 @@ set_up_lint() {
   need_llvm_mca
   need_gcc x86_64
   need_gcc aarch64
+  need_gcc armv7
   need_test_libraries benchmark/benchmark.h=libbenchmark-dev git shellcheck \
     "clang-format$LLVM" "clang-tidy$LLVM"
   need_python dev
@@ -48,5 +49,6 @@ test_lint() {
   step "lint: ruff" check_python
   step "lint: mypy" "$VENV/bin/mypy"
   step "lint: clang-tidy" check_tidy
+  step "lint: the spill check's own tests" "$VENV/bin/pytest" --quiet -m cross_compilers
   step "lint: no spills in selected kernels" "$VENV/bin/tilewright" inspect --check
 }

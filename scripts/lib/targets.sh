@@ -117,7 +117,7 @@ test_host() {
     background_step "host: tests" build/host/test/tilewright_test --gtest_brief=1
     step "host: benchmarks' tests" ctest --test-dir build/host/bench --verbose --no-tests=error
   fi
-  step "host: generator and CMake" "$VENV/bin/pytest" --quiet
+  step "host: generator and CMake" "$VENV/bin/pytest" --quiet -m "not cross_compilers"
 }
 
 set_up_aarch64() {

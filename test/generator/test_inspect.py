@@ -1,8 +1,14 @@
 """`tilewright inspect`, on real compilers' output and on assembly written to mislead it."""
 
+import json
+import subprocess
+
 import pytest
 from tilewright_tools.inspection.dialects import X86, Aarch64, Armv7, Instruction
 from tilewright_tools.inspection.loops import Assembly
+from tilewright_tools.inspection.toolchain import TARGETS, build_flags
+from tilewright_tools.isa import ISAS
+from tilewright_tools.paths import ROOT
 
 # 64 accumulators fit no register file.
 FITTING_AND_NOT = ["{isa: avx2, mr: [32, 512]}", "{isa: [neon, neonv7], mr: [16, 256]}"]
@@ -15,6 +21,7 @@ def rows(output):
     return {(name, compiler): rest for name, compiler, *rest in cells}
 
 
+@pytest.mark.cross_compilers
 def test_counts_and_cycles_of_compiled_kernels(project):
     project.write(FITTING_AND_NOT, FITTING)
     result = project.run("inspect")
@@ -40,6 +47,7 @@ def test_counts_and_cycles_of_compiled_kernels(project):
         assert a55 > n1 >= v1 > 0
 
 
+@pytest.mark.cross_compilers
 def test_check_fails_only_once_a_spilling_kernel_is_selected(project):
     project.write(FITTING_AND_NOT, FITTING)
     assert "4 compiled kernels" in project.run("inspect", "--check").out
@@ -53,11 +61,32 @@ def test_check_fails_only_once_a_spilling_kernel_is_selected(project):
     assert result.err.count("vector spills in an inner loop") == 4
 
 
+@pytest.mark.cross_compilers
 def test_check_fails_on_a_kernel_that_it_cannot_read(project, monkeypatch):
     monkeypatch.setattr(X86, "products", lambda self, instruction: 0)
     result = project.run("inspect", "--check", "scalar", "--compiler", "gcc")
     assert result.status == 1
     assert "toy_8_scalar_exact (gcc, x86_64): no loop with a known multiply" in result.err
+
+
+@pytest.mark.cross_compilers
+@pytest.mark.parametrize("target", TARGETS, ids=lambda target: target.architecture)
+def test_the_flags_are_those_of_the_real_build(target, tmp_path):
+    options = [f"-DCMAKE_CXX_COMPILER={target.triple}-g++", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+    options += ["-DTILEWRIGHT_USE_CPUINFO=OFF", "-DTILEWRIGHT_USE_PTHREADPOOL=OFF"]
+    subprocess.run(["cmake", "-GNinja", "-S", ROOT, "-B", tmp_path, *options], check=True)
+    entries = json.loads((tmp_path / "compile_commands.json").read_text())
+    commands = {entry["file"]: entry["command"].split() for entry in entries}
+
+    def effective(flags):
+        last_level = [flag for flag in flags if flag.startswith("-O")][-1]
+        return {last_level, *(flag for flag in flags if flag.startswith(("-f", "-m", "-std")))}
+
+    units = {f"{ROOT}/gen/spmm_f32/{name}.cc": isa for name, isa in ISAS.items()}
+    built = units.keys() & commands.keys()
+    assert len(built) > 1
+    for unit in built:
+        assert effective(commands[unit]) == effective(build_flags(units[unit], target, "gcc"))
 
 
 def test_a_pattern_that_matches_nothing_is_an_error(project):

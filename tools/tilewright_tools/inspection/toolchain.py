@@ -16,8 +16,7 @@ from tilewright_tools.paths import ROOT
 
 COMPILERS = ("gcc", "clang")
 
-# Those of a release build that bear on the code. A test holds them to what CMake uses.
-LIBRARY_FLAGS = (
+_LIBRARY_FLAGS = (
     "-std=c++20",
     "-O2",
     "-DNDEBUG",
@@ -41,26 +40,35 @@ class Target:
     triple: str
     bits: int
     dialect: Dialect
-    gcc_flags: tuple[str, ...] = ()
+    gcc_flags: tuple[str, ...] = ()  # For the ISAs of this architecture, so not for scalar code.
 
 
 # WebAssembly is absent because its engine, not the compiler, allocates the registers.
 TARGETS = (
     Target("x86_64", "x86_64-linux-gnu", 64, X86()),
-    Target("aarch64", "aarch64-linux-gnu", 64, Aarch64()),
-    Target("armv7", "arm-linux-gnueabihf", 32, Armv7(), gcc_flags=("-mfp16-format=ieee",)),
+    Target("aarch64", "aarch64-linux-gnu", 64, Aarch64(), ("-fno-schedule-insns",)),
+    Target(
+        "armv7", "arm-linux-gnueabihf", 32, Armv7(), ("-fno-schedule-insns", "-mfp16-format=ieee")
+    ),
 )
+
+
+def build_flags(isa: Isa, target: Target, compiler: str) -> list[str]:
+    """Those of a release build that bear on the code. A test holds them to what CMake uses."""
+    for_gcc = target.gcc_flags if compiler == "gcc" and isa.architecture else ()
+    return [*_LIBRARY_FLAGS, *isa.flags, *for_gcc]
 
 
 def compile_to_assembly(gen: Path, unit: str, isa: Isa, target: Target, compiler: str) -> str:
     """Compiles the file `unit` of the generated folder `gen` as the library's build would."""
     if compiler == "gcc":
         package = f"g++-{target.triple.replace('_', '-')}"
-        command = [_find([f"{target.triple}-g++"], f"install {package}"), *target.gcc_flags]
+        command = [_find([f"{target.triple}-g++"], f"install {package}")]
     else:
         command = [_find_llvm("clang++", "TILEWRIGHT_CLANG"), f"--target={target.triple}"]
-    includes = [f"-I{folder}" for folder in (gen.parent, ROOT, ROOT / "include")]
-    return _run([*command, *LIBRARY_FLAGS, *isa.flags, *includes, "-S", "-o-", str(gen / unit)])
+    command += build_flags(isa, target, compiler)
+    command += [f"-I{folder}" for folder in (gen.parent, ROOT, ROOT / "include")]
+    return _run([*command, "-S", "-o-", str(gen / unit)])
 
 
 def model_cycles(loops: Sequence[Loop], target: Target, model: str) -> list[float]:
