@@ -33,6 +33,10 @@ def test_each_cpu_gets_the_first_rules_that_it_supports(project):
     ]
 
 
+def test_the_keys_are_shown_with_their_values(project):
+    assert "accuracy (exact, rough; default exact): Who may use it." in project.run("list").out
+
+
 def test_a_mistyped_family_gets_the_nearest(project):
     assert project.run("list", "Toi").err == "error: unknown family 'toi'; did you mean 'toy'?\n"
 

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 
 import jsonschema
 import pytest
@@ -142,7 +143,15 @@ def test_a_rule_that_some_cpu_or_request_reaches_is_kept(project):
             b"version: 1\nfamilies:\n  toy: {template: ../x, variants: [], select: []}\n",
             "3: 'template' cannot be '../x'",
         ),
-        (b"version: 1\nfamilies:\n\ttoy: {}\n", "3: invalid YAML"),
+        (
+            b"version: 1\nfamilies:\n\ttoy: {}\n",
+            "3: invalid YAML: found character that cannot start any token, in '\\ttoy: {}'",
+        ),
+        (
+            b"version: [1\n",
+            "2: invalid YAML: did not find expected ',' or ']', while parsing a flow sequence that "
+            "starts on line 1",
+        ),
         (b"version: 1\n---\nversion: 1\n", "3: a spec is one YAML document"),
         (b"version: 1\n# caf\xe9 au lait\n", "2: invalid trailing UTF-8 octet; save the file as"),
         (b"#" * 2**21, " a spec may have at most 1,048,576 bytes"),
@@ -206,6 +215,13 @@ def test_the_schema_for_editors_accepts_the_spec_and_catches_a_typo():
     spec["families"]["spmm_f32"]["variants"][0]["isa"] = "avx3"
     with pytest.raises(jsonschema.ValidationError, match="avx3"):
         jsonschema.validate(spec, schema)
+
+
+def test_the_example_in_the_manual_is_a_valid_spec(tmp_path):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/spec.md").read_text(), re.DOTALL)
+    spec = tmp_path / "example.yaml"
+    spec.write_text(max(blocks, key=len))
+    assert any(entry.rules for entry in load_spec(spec, FAMILIES))
 
 
 def test_a_tile_too_large_for_the_registers_is_refused(tmp_path):

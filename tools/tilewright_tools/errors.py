@@ -3,9 +3,16 @@
 import difflib
 from collections.abc import Iterable
 
+_QUOTED_LENGTH = 80
+
 
 class UserError(Exception):
     """Its message names the cause."""
+
+
+def quote(text: str) -> str:
+    """Quotes the user's text briefly and on one line, with invisible characters spelt out."""
+    return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "...")
 
 
 def suggest(wrong: object, known: Iterable[object]) -> str:

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterator
 
 from tilewright_tools.cpus import CPUS, Cpu
+from tilewright_tools.families.base import Parameter
 from tilewright_tools.spec.model import FamilySpec, Rule
 
 
@@ -31,6 +32,19 @@ def describe(entry: FamilySpec) -> Iterator[str]:
         yield ""
         yield f"  {entry.family.name} on {', '.join(names)}"
         yield from choice
+
+    yield ""
+    yield f"  Keys of {entry.family.name}, beside isa"
+    yield from map(_describe_key, entry.family.parameters)
+    if entry.family.block_sizes:
+        yield "  and for its rules only"
+        yield from map(_describe_key, entry.family.block_sizes)
+
+
+def _describe_key(key: Parameter) -> str:
+    values = ", ".join(map(str, key.choices)) or f"1 to {key.maximum}"
+    default = "" if key.default is None else f"; default {key.default}"
+    return f"    {key.name} ({values}{default}): {key.description}"
 
 
 def _describe_choice(entry: FamilySpec, rules: list[Rule]) -> Iterator[str]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from tilewright_tools.errors import UserError
+from tilewright_tools.errors import UserError, quote
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 50_000  # Counting an alias as all that it stands for.
@@ -53,10 +53,13 @@ def read_document(path: Path) -> Document:
     try:
         return _Builder(path, yaml.parse(content, yaml.CSafeLoader)).document()
     except yaml.MarkedYAMLError as error:
+        line = _line(error.problem_mark)
         cause = f"invalid YAML: {error.problem}"
-        if error.context_mark:
-            cause += f" ({error.context} that starts on line {_line(error.context_mark)})"
-        raise SpecError(path, _line(error.problem_mark), cause) from None
+        for text in content.splitlines()[line - 1 : line]:  # None if the file just ends.
+            cause += f", in {quote(text.decode(errors='replace').lstrip(' '))}"
+        if error.context_mark and _line(error.context_mark) != line:
+            cause += f", {error.context} that starts on line {_line(error.context_mark)}"
+        raise SpecError(path, line, cause) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise SpecError(path, line, f"{error.reason}; save the file as UTF-8 text") from None
@@ -131,7 +134,7 @@ class _Builder:
             entry = (*address, key)
             if key in mapping:
                 raise self._error(
-                    event, f"duplicate key {key!r}, first given on line {self._lines[entry]}"
+                    event, f"duplicate key {quote(key)}, first given on line {self._lines[entry]}"
                 )
             self._lines[entry] = _line(event.start_mark)
             mapping[key] = self._value(next(children), entry)

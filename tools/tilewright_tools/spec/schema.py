@@ -6,7 +6,7 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
-from tilewright_tools.errors import suggest
+from tilewright_tools.errors import quote, suggest
 from tilewright_tools.families.base import Family, Parameter
 from tilewright_tools.isa import ISAS
 from tilewright_tools.spec.document import Address, Document
@@ -142,8 +142,7 @@ def _explain(error: ValidationError) -> tuple[Address, str]:
 
 
 def _show(value: object) -> str:
-    """Quotes a value briefly, on one line."""
     if isinstance(value, str):
-        return repr(value if len(value) <= 40 else value[:40] + "...")
+        return quote(value)
     kinds: dict[type, str] = {list: "a list", dict: "a mapping", type(None): "empty"}
     return kinds.get(type(value)) or json.dumps(value)
