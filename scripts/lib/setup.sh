@@ -19,7 +19,7 @@ has_command() { command -v "$1" >/dev/null; }
 has() {
   case $1 in
     /*) compgen -G "$1" >/dev/null ;;
-    *.h) printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" |
+    *.h | *.hpp) printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" |
       "${CXX:-c++}" -E -x c++ - &>/dev/null ;;
     *.py) python3 -c "import ${1%.py}" &>/dev/null ;;
     *) has_command "$1" ;;

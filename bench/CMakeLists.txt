@@ -1,0 +1,62 @@
+option(TILEWRIGHT_BUILD_COMPARE "Build what scripts/compare runs (needs nlohmann/json)" OFF)
+
+function(tilewright_set_bench_options target)
+  tilewright_set_options(${target})
+  target_include_directories(${target} PRIVATE
+    ${TILEWRIGHT_PRIVATE_INCLUDES} "${PROJECT_SOURCE_DIR}/include")
+  target_compile_definitions(${target} PRIVATE ${TILEWRIGHT_DEFINITIONS})
+  set_target_properties(${target} PROPERTIES
+    CXX_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+file(GLOB workloads CONFIGURE_DEPENDS workloads/*.csv)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${workloads})
+set(workload_entries "")
+foreach(path IN LISTS workloads)
+  cmake_path(GET path FILENAME name)
+  file(READ "${path}" text)
+  string(APPEND workload_entries "{\"${name}\", R\"csv(${text})csv\"},")
+endforeach()
+configure_file(common/workloads.cc.in workloads.cc @ONLY)
+
+# Shapes and operands. The peers link this too, so it must not bring Tilewright's libraries along.
+add_library(tilewright_problems STATIC
+  common/data.cc common/flags.cc common/matmul_problem.cc common/sparse_matrix.cc
+  common/spmm_problem.cc common/table.cc common/text.cc "${CMAKE_CURRENT_BINARY_DIR}/workloads.cc")
+tilewright_set_bench_options(tilewright_problems)
+
+add_library(tilewright_calls STATIC common/pool.cc common/spmm_operator.cc)
+tilewright_set_bench_options(tilewright_calls)
+target_link_libraries(tilewright_calls PUBLIC
+  tilewright_problems tilewright ${TILEWRIGHT_DEPENDENCIES})
+
+find_package(benchmark 1.7 REQUIRED)
+file(GLOB micro_sources CONFIGURE_DEPENDS micro/*.cc)
+add_executable(tilewright_bench ${micro_sources})
+tilewright_set_bench_options(tilewright_bench)
+target_link_libraries(tilewright_bench PRIVATE
+  tilewright_calls tilewright_registry benchmark::benchmark)
+# Google Benchmark wants a unit on this flag from 1.8 on, and refuses one before.
+target_compile_definitions(tilewright_bench PRIVATE
+  TW_DEFAULT_MIN_TIME="0.02$<$<VERSION_GREATER_EQUAL:${benchmark_VERSION},1.8>:s>")
+
+if(TILEWRIGHT_BUILD_TESTS)
+  find_package(GTest REQUIRED)
+  file(GLOB test_sources CONFIGURE_DEPENDS test/*.cc)
+  add_executable(tilewright_bench_test
+    ${test_sources} compare/check.cc compare/suite.cc compare/summary.cc)
+  tilewright_set_bench_options(tilewright_bench_test)
+  target_link_libraries(tilewright_bench_test PRIVATE tilewright_calls GTest::gmock_main)
+  # They take far longer to compile than to run.
+  target_compile_options(tilewright_bench_test PRIVATE -O0)
+  set_target_properties(tilewright_bench_test PROPERTIES UNITY_BUILD ON)
+
+  add_test(NAME tilewright_bench_test COMMAND tilewright_bench_test --gtest_brief=1)
+  set(tiny --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test/tiny.csv")
+  add_test(NAME bench_quick COMMAND tilewright_bench ${tiny} --quick --sparsity 0.5 --block 4x1)
+  add_test(NAME bench_cold COMMAND tilewright_bench ${tiny} --cold --benchmark_filter=/operator/)
+endif()
+
+if(TILEWRIGHT_BUILD_COMPARE)
+  add_subdirectory(compare)
+endif()

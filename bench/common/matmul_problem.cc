@@ -1,0 +1,142 @@
+#include "bench/common/matmul_problem.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "bench/common/table.h"
+#include "bench/common/text.h"
+#include "bench/common/workloads.h"
+
+namespace tw::bench {
+namespace {
+
+constexpr uint64_t kActivationSeed = 4;
+constexpr uint64_t kWeightSeed = 5;
+
+void AppendShapes(std::string_view text, const std::string& file,
+                  std::vector<MatmulShape>& shapes) {
+  for (const TableRow& row : ParseTable(text, file, {"m", "n", "k"})) {
+    const MatmulShape shape = {.model = row.Has("model") ? row.Text("model") : "shape",
+                               .batch = row.Has("batch") ? row.Size("batch") : 1,
+                               .m = row.Size("m"),
+                               .n = row.Size("n"),
+                               .k = row.Size("k")};
+    for (const auto& [rows, columns] :
+         {std::pair(shape.m, shape.k), std::pair(shape.k, shape.n), std::pair(shape.m, shape.n)}) {
+      CheckElements(rows, columns, row.where);
+      CheckElements(shape.batch, rows * columns, row.where);
+    }
+    shapes.push_back(shape);
+  }
+}
+
+Buffer RandomFloats(size_t count, uint64_t seed) {
+  Buffer buffer(count * sizeof(float));
+  std::ranges::generate(buffer.span<float>(),
+                        [random = Random(seed)]() mutable { return random.Value(); });
+  return buffer;
+}
+
+// The sum of eight uniform bytes is close to normal, tails included.
+float Bell(Random& random) {
+  uint64_t bits = random.Bits();
+  int sum = 0;
+  for (int i = 0; i < 8; ++i, bits >>= 8U) sum += static_cast<int>(bits & 0xFFU);
+  return static_cast<float>(sum) - 4 * 255 + 0.5F;
+}
+
+void DrawChannel(Weights kind, Random& random, std::span<int8_t> channel) {
+  if (kind == Weights::kUniformInt8) {
+    for (int8_t& weight : channel) weight = static_cast<int8_t>(random.Bits());
+    return;
+  }
+  std::vector<float> values(channel.size());
+  float largest = 0;
+  for (float& value : values) {
+    value = Bell(random);
+    largest = std::max(largest, std::abs(value));
+  }
+  std::ranges::transform(values, channel.begin(), [scale = 127 / largest](float value) {
+    return static_cast<int8_t>(value * scale + std::copysign(0.5F, value));
+  });
+}
+
+}  // namespace
+
+std::string MatmulShape::Dimensions() const {
+  return (batch > 1 ? std::to_string(batch) + "*" : "") + std::to_string(m) + "x" +
+         std::to_string(n) + "x" + std::to_string(k);
+}
+
+std::vector<MatmulShape> LoadMatmulShapes(const std::vector<std::string>& files,
+                                          const std::vector<std::string>& workloads) {
+  std::vector<MatmulShape> shapes;
+  for (const std::string& file : files) AppendShapes(ReadFile(file), file, shapes);
+  if (!files.empty()) return shapes;
+  for (const std::string& name : workloads) AppendShapes(Workload(name), name, shapes);
+  return shapes;
+}
+
+MatmulProblem::MatmulProblem(const MatmulShape& shape, Weights kind, bool transposed)
+    : MatmulShape(shape), weights(kind), transpose_b(transposed), c(batch * m * n * sizeof(float)) {
+  if (!quantized()) {
+    a = RandomFloats(batch * m * k, kActivationSeed);
+    b = RandomFloats(batch * k * n, kWeightSeed);
+    return;
+  }
+  a = Buffer(batch * m * k);
+  unsigned_a = Buffer(a.bytes());
+  float_a = Buffer(a.bytes() * sizeof(float));
+  DrawActivations(UINT8_MAX);
+
+  Random random(kWeightSeed);
+  b = Buffer(batch * k * n);
+  std::vector<int8_t> channels(n * k);
+  for (size_t i = 0; i < batch; ++i) {
+    for (size_t channel = 0; channel < n; ++channel) {
+      DrawChannel(weights, random, std::span(channels).subspan(channel * k, k));
+      scales.push_back((2 + random.Value()) / 256);
+    }
+    if (transpose_b) {
+      std::ranges::copy(channels, B<int8_t>(i));
+    } else {
+      Transpose(channels.data(), n, k, B<int8_t>(i));
+    }
+  }
+}
+
+double MatmulProblem::Operations() const {
+  return 2 * static_cast<double>(batch * m * n) * static_cast<double>(k);
+}
+
+size_t MatmulProblem::WeightBytes() const {
+  return weights == Weights::kF16 ? b.bytes() / 2 : b.bytes();
+}
+
+std::vector<int32_t> MatmulProblem::ColumnSums() const {
+  std::vector<int32_t> sums(batch * n);
+  const int8_t* weight = B<int8_t>(0);
+  for (size_t i = 0; i < batch; ++i) {
+    for (size_t row = 0; row < (transpose_b ? n : k); ++row) {
+      for (size_t column = 0; column < b_stride(); ++column) {
+        sums[i * n + (transpose_b ? row : column)] += *weight++;
+      }
+    }
+  }
+  return sums;
+}
+
+void MatmulProblem::DrawActivations(uint8_t top) {
+  Random random(kActivationSeed);
+  for (size_t i = 0; i < a.bytes(); ++i) {
+    auto value = static_cast<int32_t>(random.Bits() % (top + 1U));
+    // Like a dynamically quantized row, each holds both ends of the range.
+    if (i % k < 2) value = i % k == 0 ? 0 : top;
+    unsigned_a.data<uint8_t>()[i] = static_cast<uint8_t>(value);
+    a.data<int8_t>()[i] = static_cast<int8_t>(value - 128);
+    float_a.data<float>()[i] = static_cast<float>(value - kUnsignedZeroPoint) * kScale;
+  }
+}
+
+}  // namespace tw::bench

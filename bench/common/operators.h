@@ -1,0 +1,27 @@
+// Tilewright's operators as calls to time. Each run is one call of the public API.
+#ifndef TILEWRIGHT_BENCH_COMMON_OPERATORS_H_
+#define TILEWRIGHT_BENCH_COMMON_OPERATORS_H_
+
+#include <functional>
+#include <stdexcept>
+
+#include "bench/common/call.h"
+#include "bench/common/pool.h"
+#include "bench/common/spmm_problem.h"
+#include "tilewright/core.h"
+#include "tilewright/spmm.h"
+
+namespace tw::bench {
+
+inline void ThrowIfFailed(tw_status status) {
+  if (status.code != TW_OK) throw std::runtime_error(status.message);
+}
+
+using SpmmCreator = std::function<tw_status(const tw_spmm_params*, const tw_options*, tw_spmm**)>;
+
+Call SpmmCall(const SpmmProblem& problem, const Pool& pool,
+              const SpmmCreator& create = tw_spmm_create);
+
+}  // namespace tw::bench
+
+#endif  // TILEWRIGHT_BENCH_COMMON_OPERATORS_H_

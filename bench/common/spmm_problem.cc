@@ -1,0 +1,149 @@
+#include "bench/common/spmm_problem.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <sstream>
+#include <utility>
+
+#include "bench/common/matmul_problem.h"
+#include "bench/common/table.h"
+#include "bench/common/text.h"
+#include "bench/common/workloads.h"
+
+namespace tw::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uint64_t kInputSeed = 3;
+
+Block ParseBlock(std::string_view text) {
+  const std::vector<std::string_view> sizes = Split(text, "xX");
+  if (sizes.size() != 2) throw Error("--block", "expected rows by columns, such as 4x1");
+  return {ParseSize(sizes[0], "--block"), ParseSize(sizes[1], "--block")};
+}
+
+bool HasExtension(const fs::path& path, std::string_view extension) {
+  return Lowercase(path.extension().string()) == extension;
+}
+
+bool IsMatrixFile(const fs::path& path) {
+  return HasExtension(path, ".smtx") || HasExtension(path, ".npy");
+}
+
+SpmmShape CheckSize(SpmmShape shape, const std::string& where) {
+  CheckElements(shape.n, shape.k, where);
+  CheckElements(std::max(shape.n, shape.k), shape.m, where);
+  return shape;
+}
+
+SpmmShape LoadMatrix(const fs::path& path, size_t m) {
+  if (!IsMatrixFile(path)) throw Error(path.string(), "expected a .smtx or .npy file");
+  const auto parse = HasExtension(path, ".npy") ? ParseNpy : ParseSmtx;
+  const auto matrix = std::make_shared<SparseMatrix>(parse(ReadFile(path), path.string()));
+  const double density =
+      static_cast<double>(matrix->values.size()) / static_cast<double>(matrix->n * matrix->k);
+  return CheckSize({.model = path.stem().string(),
+                    .m = m,
+                    .n = matrix->n,
+                    .k = matrix->k,
+                    .sparsity = 1 - density,
+                    .matrix = matrix},
+                   path.string());
+}
+
+SpmmShape LoadIndexed(const TableRow& row, const fs::path& folder) {
+  const size_t m = row.Size("m");
+  SpmmShape shape;
+  try {
+    shape = LoadMatrix(folder / row.Text("file"), m);
+  } catch (const std::runtime_error& error) {
+    throw Error(row.where, error.what());
+  }
+  if ((row.Has("n") && row.Size("n") != shape.n) || (row.Has("k") && row.Size("k") != shape.k)) {
+    throw Error(row.where, "the matrix has n = " + std::to_string(shape.n) +
+                               " and k = " + std::to_string(shape.k) + ", unlike this row");
+  }
+  return shape;
+}
+
+std::vector<SpmmShape> LoadTable(std::string_view text, const fs::path& path,
+                                 const ShapeOptions& options) {
+  const std::vector<TableRow> rows = ParseTable(text, path.string(), {"m"});
+  std::vector<SpmmShape> shapes;
+  if (rows.front().Has("file")) {
+    for (const TableRow& row : rows) shapes.push_back(LoadIndexed(row, path.parent_path()));
+    return shapes;
+  }
+  for (const double sparsity : options.sparsities) {
+    for (const TableRow& row : rows) {
+      if (row.Has("batch") && row.Size("batch") != 1) {
+        throw Error(row.where, "SpMM has no batch; multiply m by it instead");
+      }
+      shapes.push_back(CheckSize({.model = row.Has("model") ? row.Text("model") : "shape",
+                                  .m = row.Size("m"),
+                                  .n = row.Size("n"),
+                                  .k = row.Size("k"),
+                                  .sparsity = sparsity,
+                                  .block = options.block},
+                                 row.where));
+    }
+  }
+  return shapes;
+}
+
+}  // namespace
+
+std::vector<Flag> ShapeOptions::Flags() {
+  return {
+      {"shapes", "FILE", "a CSV of shapes or of matrix files, or one .smtx or .npy; repeatable",
+       [this](auto value) { files.emplace_back(value); }},
+      {"sparsity", "LIST", "of random SpMM weights (default 0.8,0.9)",
+       [this](auto value) { sparsities = ParseSparsities(value); }},
+      {"block", "RxC", "prune random weights in blocks of R output by C input channels",
+       [this](auto value) { block = ParseBlock(value); }},
+      {"m", "N", "pixels or tokens for a single matrix file (default 256)",
+       [this](auto value) { m = ParseSize(value, "--m"); }},
+  };
+}
+
+std::string SpmmShape::Dimensions() const {
+  return MatmulShape{.m = m, .n = n, .k = k}.Dimensions();
+}
+
+std::string SpmmShape::Pattern() const {
+  if (matrix != nullptr) return "real";
+  std::ostringstream text;
+  text << sparsity * 100 << '%';
+  if (block.rows > 1 || block.columns > 1) text << ' ' << block.rows << 'x' << block.columns;
+  return text.str();
+}
+
+std::vector<SpmmShape> LoadSpmmShapes(const ShapeOptions& options) {
+  if (options.files.empty()) return LoadTable(Workload("spmm.csv"), "spmm.csv", options);
+  std::vector<SpmmShape> shapes;
+  for (const std::string& file : options.files) {
+    const std::vector<SpmmShape> more = IsMatrixFile(file)
+                                            ? std::vector{LoadMatrix(file, options.m)}
+                                            : LoadTable(ReadFile(file), file, options);
+    shapes.insert(shapes.end(), more.begin(), more.end());
+  }
+  return shapes;
+}
+
+SpmmProblem::SpmmProblem(const SpmmShape& shape, tw_type element_type)
+    : type(element_type),
+      m(shape.m),
+      weights(shape.matrix != nullptr
+                  ? *shape.matrix
+                  : RandomSparseMatrix(shape.n, shape.k, shape.sparsity, shape.block)),
+      in(Encode(RandomValues(shape.k * m, kInputSeed), type)),
+      out(shape.n * m * SizeOf(type)) {
+  weights.values = Decode(Encode(weights.values, type), type);
+}
+
+double SpmmProblem::Operations() const {
+  return 2 * static_cast<double>(weights.values.size()) * static_cast<double>(m);
+}
+
+}  // namespace tw::bench

@@ -1,0 +1,34 @@
+// Shape files: CSV as people and spreadsheets save it.
+//
+// Fields are separated by commas, semicolons or tabs, and may be quoted. The header is the first
+// row that has the required columns, in any order and letter case, so a title may stand above it.
+// Blank rows, and rows that start with #, are skipped.
+#ifndef TILEWRIGHT_BENCH_COMMON_TABLE_H_
+#define TILEWRIGHT_BENCH_COMMON_TABLE_H_
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tw::bench {
+
+struct TableRow {
+  std::string where;                          // "file:line", to start a message with.
+  std::map<std::string, std::string> fields;  // By lower-case column name.
+
+  [[nodiscard]] bool Has(const std::string& column) const { return fields.contains(column); }
+
+  // Both throw if there is no such column.
+  [[nodiscard]] const std::string& Text(const std::string& column) const;
+  [[nodiscard]] size_t Size(const std::string& column) const;
+};
+
+// Returns at least one row, or throws an error that names the file, the line and the cause.
+std::vector<TableRow> ParseTable(std::string_view text, const std::string& file,
+                                 const std::vector<std::string>& required_columns);
+
+}  // namespace tw::bench
+
+#endif  // TILEWRIGHT_BENCH_COMMON_TABLE_H_

@@ -1,0 +1,78 @@
+# The driver, and a module beside it for each library that this host has.
+set(TILEWRIGHT_PEERS_DIR "" CACHE PATH "A conda environment with PyTorch, MKL and oneDNN")
+
+find_package(nlohmann_json 3.9 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(OpenMP)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  set(native -mcpu=native)
+else()
+  set(native -march=native)
+endif()
+
+file(GLOB driver_sources CONFIGURE_DEPENDS *.cc suites/*.cc)
+add_executable(tilewright_compare ${driver_sources})
+tilewright_set_bench_options(tilewright_compare)
+target_link_libraries(tilewright_compare PRIVATE
+  tilewright_problems nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(ceilings.cc check.cc PROPERTIES
+  COMPILE_OPTIONS "${native};-O3;-ffp-contract=fast")
+
+set(modules "")
+macro(tilewright_add_peer name)
+  add_library(peer_${name} MODULE peers/${name}.cc)
+  tilewright_set_bench_options(peer_${name})
+  set_target_properties(peer_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
+  target_link_libraries(peer_${name} PRIVATE tilewright_problems ${ARGN})
+  add_dependencies(tilewright_compare peer_${name})
+  list(APPEND modules ${name})
+endmacro()
+
+# A peer from the conda environment, if that has its header and its library.
+macro(tilewright_add_conda_peer name include_dir header library)
+  if(OpenMP_CXX_FOUND AND EXISTS "${include_dir}/${header}" AND EXISTS "${peers_lib}/${library}")
+    tilewright_add_peer(${name} "${peers_lib}/${library}")
+    target_include_directories(peer_${name} SYSTEM PRIVATE "${include_dir}")
+    # All of them share the environment's OpenMP runtime, under the name that it gives GCC's.
+    target_compile_options(peer_${name} PRIVATE ${native} ${OpenMP_CXX_FLAGS})
+    target_link_libraries(peer_${name} PRIVATE "${peers_lib}/libgomp.so.1")
+  endif()
+endmacro()
+
+tilewright_add_peer(tilewright tilewright_calls)
+target_compile_definitions(peer_tilewright PRIVATE TW_VERSION="${PROJECT_VERSION}")
+
+find_path(TILEWRIGHT_XNNPACK_INCLUDE_DIR xnnpack.h)
+find_library(TILEWRIGHT_XNNPACK_LIBRARY XNNPACK)
+if(TILEWRIGHT_XNNPACK_INCLUDE_DIR AND TILEWRIGHT_XNNPACK_LIBRARY)
+  # Later releases have another API, which came with their caches.
+  file(STRINGS "${TILEWRIGHT_XNNPACK_INCLUDE_DIR}/xnnpack.h" newer_api REGEX "xnn_(weights_)?cache")
+  if(NOT newer_api)
+    tilewright_add_peer(xnnpack tilewright_calls "${TILEWRIGHT_XNNPACK_LIBRARY}")
+  endif()
+endif()
+
+if(TILEWRIGHT_PEERS_DIR)
+  set(peers_lib "${TILEWRIGHT_PEERS_DIR}/lib")
+  tilewright_add_conda_peer(mkl "${TILEWRIGHT_PEERS_DIR}/include" mkl.h libmkl_rt.so)
+  tilewright_add_conda_peer(onednn "${TILEWRIGHT_PEERS_DIR}/include" dnnl.hpp libdnnl.so)
+
+  file(GLOB torch_metadata "${peers_lib}/python3.*/site-packages/torch-*-info")
+  find_path(TILEWRIGHT_ASMJIT_INCLUDE_DIR asmjit/x86.h)
+  if(TILEWRIGHT_ASMJIT_INCLUDE_DIR AND torch_metadata MATCHES "^([^;]*)/torch-([0-9.]*[0-9])")
+    set(torch_version ${CMAKE_MATCH_2})
+    tilewright_add_conda_peer(fbgemm "${CMAKE_MATCH_1}/torch/include" fbgemm/Fbgemm.h
+                              libtorch_cpu.so)
+  endif()
+  if(TARGET peer_fbgemm)
+    target_compile_definitions(peer_fbgemm PRIVATE TW_TORCH_VERSION="${torch_version}")
+    target_link_libraries(peer_fbgemm PRIVATE "${peers_lib}/libc10.so")  # Its own cpuinfo.
+  endif()
+
+  # The peers need a newer C++ runtime than the system's, and a process can load only one.
+  set_target_properties(tilewright_compare PROPERTIES BUILD_RPATH "${peers_lib}")
+endif()
+
+list(JOIN modules "," modules)
+set_source_files_properties(field.cc PROPERTIES COMPILE_DEFINITIONS TW_PEER_MODULES="${modules}")

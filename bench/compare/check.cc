@@ -1,0 +1,100 @@
+#include "bench/compare/check.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <memory>
+#include <sstream>
+#include <vector>
+
+namespace tw::bench {
+namespace {
+
+// Appends the m x n product of two row-major matrices.
+template <typename T>
+void AppendProduct(const float* a, const T* b, size_t m, size_t n, size_t k,
+                   std::vector<float>& out) {
+  std::vector<double> sums(n);
+  for (size_t row = 0; row < m; ++row) {
+    std::ranges::fill(sums, 0);
+    for (size_t i = 0; i < k; ++i) {
+      const double factor = a[row * k + i];
+      if (factor == 0) continue;
+      for (size_t column = 0; column < n; ++column) sums[column] += factor * b[i * n + column];
+    }
+    out.insert(out.end(), sums.begin(), sums.end());
+  }
+}
+
+template <typename T>
+std::vector<float> BatchProduct(const MatmulProblem& problem, const float* a) {
+  const auto& [model, batch, m, n, k] = static_cast<const MatmulShape&>(problem);
+  std::vector<float> out;
+  std::vector<T> plain(problem.transpose_b ? k * n : 0);
+  for (size_t i = 0; i < batch; ++i) {
+    if (problem.transpose_b) Transpose(problem.B<T>(i), n, k, plain.data());
+    AppendProduct(a + i * m * k, problem.transpose_b ? plain.data() : problem.B<T>(i), m, n, k,
+                  out);
+  }
+  return out;
+}
+
+std::vector<float> Reference(const MatmulProblem& problem) {
+  if (!problem.quantized()) return BatchProduct<float>(problem, problem.a.data<float>());
+  std::vector<float> out = BatchProduct<int8_t>(problem, problem.float_a.data<float>());
+  for (size_t row = 0; row < problem.batch * problem.m; ++row) {
+    const float* scales = &problem.scales[row / problem.m * problem.n];
+    for (size_t column = 0; column < problem.n; ++column) {
+      out[row * problem.n + column] *= scales[column];
+    }
+  }
+  return out;
+}
+
+std::optional<std::string> RunAndCompare(const Call& call, const Buffer& out, tw_type type,
+                                         const std::vector<float>& expected) {
+  std::memset(out.data(), 0xFF, out.bytes());  // NaN in either type.
+  call.run();
+  const std::vector<float> actual = Decode(out, type);
+
+  // Summing in f32 in any order stays well inside this, and a missing term is far outside it. The
+  // floor is for outputs so few that all of them may have cancelled.
+  float largest = 1;
+  for (const float value : expected) largest = std::max(largest, std::abs(value));
+  const float summing = 2e-5F * largest;
+  const float rounding = type == TW_F16 ? 0x1p-11F : 0;
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (std::abs(actual[i] - expected[i]) <= summing + rounding * std::abs(expected[i])) continue;
+    std::ostringstream message;
+    message << "output " << i << " is " << actual[i] << " and should be " << expected[i];
+    return message.str();
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Check CheckSpmm(const SpmmProblem& problem) {
+  return [&problem, expected = std::make_shared<std::vector<float>>()](const Call& call) {
+    if (expected->empty()) {
+      AppendProduct(problem.weights.ToDense().data(), Decode(problem.in, problem.type).data(),
+                    problem.weights.n, problem.m, problem.weights.k, *expected);
+    }
+    return RunAndCompare(call, problem.out, problem.type, *expected);
+  };
+}
+
+Check CheckMatmul(MatmulProblem& problem) {
+  const auto references = std::make_shared<std::array<std::vector<float>, 2>>();
+  return [&problem, references](const Call& call) {
+    if (call.saturates) problem.DrawActivations(INT8_MAX);
+    std::vector<float>& expected = call.saturates ? references->back() : references->front();
+    if (expected.empty()) expected = Reference(problem);
+    std::optional<std::string> fault = RunAndCompare(call, problem.c, TW_F32, expected);
+    if (call.saturates) problem.DrawActivations(UINT8_MAX);
+    return fault;
+  };
+}
+
+}  // namespace tw::bench

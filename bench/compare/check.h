@@ -1,0 +1,26 @@
+// Checks of a call's result against a plain reference in f64.
+#ifndef TILEWRIGHT_BENCH_COMPARE_CHECK_H_
+#define TILEWRIGHT_BENCH_COMPARE_CHECK_H_
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "bench/common/call.h"
+#include "bench/common/matmul_problem.h"
+#include "bench/common/spmm_problem.h"
+
+namespace tw::bench {
+
+// Runs the call over an output full of NaN, and describes the first wrong element if there is one.
+// It refers to its problem, and computes the reference on first use.
+using Check = std::function<std::optional<std::string>(const Call&)>;
+
+Check CheckSpmm(const SpmmProblem& problem);
+
+// A call that saturates is checked on 7-bit activations, after which the full-range ones return.
+Check CheckMatmul(MatmulProblem& problem);
+
+}  // namespace tw::bench
+
+#endif  // TILEWRIGHT_BENCH_COMPARE_CHECK_H_

@@ -1,0 +1,121 @@
+#include "bench/compare/match.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <utility>
+
+#include "bench/common/clock.h"
+#include "bench/common/text.h"
+
+namespace tw::bench {
+namespace {
+
+constexpr double kTurnSeconds = 2e-3;  // Short turns spread any drift over all the contestants.
+constexpr size_t kMinRounds = 5;
+
+size_t CountRunningThreads() {
+  size_t running = 0;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string stat;  // "id (name) state ...".
+    std::getline(std::ifstream(task.path() / "stat"), stat);
+    if (stat.find(") R ") != std::string::npos) ++running;
+  }
+  return running;
+}
+
+// A worker that still spins would take a core from the next contestant.
+void WaitForWorkersToSleep(const std::string& contestant) {
+  constexpr double kPatienceSeconds = 5;
+  for (const double start = Now(); CountRunningThreads() > 1;) {
+    if (Now() - start > kPatienceSeconds) {
+      throw Error(contestant, "its idle threads keep spinning; unset OMP_WAIT_POLICY");
+    }
+  }
+}
+
+}  // namespace
+
+bool Match::Includes(const std::string& contestant) const {
+  return std::ranges::find(rules_.contestants, contestant) != rules_.contestants.end();
+}
+
+void Match::Enter(const std::string& contestant, const std::string& library, const MakeCalls& make,
+                  const Check& check) {
+  if (!Includes(contestant)) return;
+  Peer* peer = field_.Find(library, contestant == kOneThread ? 1 : rules_.threads);
+  if (peer == nullptr) return;
+  for (Call& call : make(*peer)) {
+    if (library != kOurs && library != contestant) call.setting = library + " " + call.setting;
+    if (const std::optional<std::string> fault = check(call)) {
+      const std::string who = contestant + " (" + call.setting + ")";
+      if (library == kOurs) throw Error(who, *fault);
+      std::printf("%s is left out of the next row: %s\n", who.c_str(), fault->c_str());
+    } else {
+      entries_.push_back({contestant, peer, std::move(call)});
+    }
+  }
+  peer->Rest();
+}
+
+Call Match::EnterOurs(const MakeCalls& make, const Check& check) {
+  const size_t first = entries_.size();
+  Enter(kOurs, kOurs, make, check);
+  if (entries_.size() == first) throw Error(kOurs, "it cannot run this shape");
+  Enter(kOneThread, kOurs, make, check);
+  return entries_[first].call;
+}
+
+void Match::TakeTurn(Entry& entry, double duration) const {
+  // The untimed calls bring back this contestant's caches, branch history and workers.
+  SecondsPerRun(entry.call.run, duration / 2);
+  entry.samples.push_back(SecondsPerRun(entry.call.run, duration));
+  if (rules_.threads > 1) {
+    entry.peer->Rest();
+    WaitForWorkersToSleep(entry.contestant);
+  }
+}
+
+// Judges by each setting's best turn, so that one disturbed turn cannot put out a peer's fastest.
+void Match::DropSlowSettings(double margin) {
+  std::map<std::string, double> best;
+  for (const Entry& entry : entries_) {
+    const double seconds = std::ranges::min(entry.samples);
+    double& contestants = best.try_emplace(entry.contestant, seconds).first->second;
+    contestants = std::min(contestants, seconds);
+  }
+  std::erase_if(entries_, [&](const Entry& entry) {
+    return std::ranges::min(entry.samples) > margin * best[entry.contestant];
+  });
+}
+
+Timings Match::Play() {
+  if (rules_.threads > 1) WaitForWorkersToSleep("a peer");
+  const double turn = std::min(kTurnSeconds, rules_.budget / 50);
+  for (const double margin : {3.0, 1.3, 1.08}) {
+    for (Entry& entry : entries_) {
+      const auto settings = std::ranges::count(entries_, entry.contestant, &Entry::contestant);
+      if (settings > 1 || entry.samples.empty()) TakeTurn(entry, turn / 2);
+    }
+    DropSlowSettings(margin);
+  }
+
+  for (Entry& entry : entries_) entry.samples.clear();
+  const double start = Now();
+  for (size_t round = 0; round < kMinRounds || Now() - start < rules_.budget; ++round) {
+    for (Entry& entry : entries_) TakeTurn(entry, turn);
+    std::ranges::reverse(entries_);  // So that nobody always follows the same contestant.
+  }
+
+  Timings timings;
+  for (const Entry& entry : entries_) {
+    const Timing timing = {Median(entry.samples), entry.call.setting};
+    Timing& best = timings.try_emplace(entry.contestant, timing).first->second;
+    if (timing.seconds < best.seconds) best = timing;
+  }
+  entries_.clear();
+  return timings;
+}
+
+}  // namespace tw::bench

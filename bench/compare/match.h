@@ -1,0 +1,72 @@
+// The contest on one shape: who takes part, and how they are timed.
+#ifndef TILEWRIGHT_BENCH_COMPARE_MATCH_H_
+#define TILEWRIGHT_BENCH_COMPARE_MATCH_H_
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "bench/compare/check.h"
+#include "bench/compare/field.h"
+#include "bench/compare/peer.h"
+
+namespace tw::bench {
+
+// The library, and the contestant that the others are measured against.
+inline constexpr const char* kOurs = "tilewright";
+// The same on one thread, when the rest have more.
+inline constexpr const char* kOneThread = "one_thread";
+
+struct Rules {
+  size_t threads = 1;
+  double budget = 0.25;  // Seconds of timing for a shape, unless its calls are too long for that.
+  std::vector<std::string> contestants;  // Those that take part.
+};
+
+struct Timing {
+  double seconds = 0;  // The median of a call.
+  std::string setting;
+};
+
+using Timings = std::map<std::string, Timing>;  // By contestant.
+
+class Match {
+ public:
+  using MakeCalls = std::function<Calls(Peer&)>;
+
+  Match(Field& field, const Rules& rules) : field_(field), rules_(rules) {}
+
+  [[nodiscard]] bool Includes(const std::string& contestant) const;
+
+  // Adds a library's settings to a contestant that takes part, after checking each. A wrong result
+  // ends the comparison if it is ours. A peer's is printed, and that setting is left out.
+  void Enter(const std::string& contestant, const std::string& library, const MakeCalls& make,
+             const Check& check);
+
+  // Enters kOurs and kOneThread, and returns the call of kOurs.
+  Call EnterOurs(const MakeCalls& make, const Check& check);
+
+  // Times the contestants in turn, each with its fastest setting. The problems must still exist.
+  Timings Play();
+
+ private:
+  struct Entry {
+    std::string contestant;
+    Peer* peer;
+    Call call;
+    std::vector<double> samples = {};
+  };
+
+  void TakeTurn(Entry& entry, double duration) const;
+  void DropSlowSettings(double margin);
+
+  Field& field_;
+  const Rules& rules_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tw::bench
+
+#endif  // TILEWRIGHT_BENCH_COMPARE_MATCH_H_

@@ -1,0 +1,40 @@
+// A library that takes part in comparisons. Tilewright is one too.
+//
+// Each is a module that is loaded with RTLD_LOCAL, because they cannot share a symbol table:
+// libtorch exports its own cpuinfo and pthreadpool, whose structs differ from the system's.
+#ifndef TILEWRIGHT_BENCH_COMPARE_PEER_H_
+#define TILEWRIGHT_BENCH_COMPARE_PEER_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "bench/common/call.h"
+#include "bench/common/matmul_problem.h"
+#include "bench/common/spmm_problem.h"
+
+namespace tw::bench {
+
+using Calls = std::vector<Call>;
+
+class Peer {
+ public:
+  virtual ~Peer() = default;
+
+  [[nodiscard]] virtual std::string Version() const = 0;
+
+  // Every setting that might be this library's fastest, or none if it lacks the operation.
+  // Constant weights are packed here, outside the timing.
+  virtual Calls Spmm(const SpmmProblem& /*problem*/) { return {}; }
+  virtual Calls Matmul(const MatmulProblem& /*problem*/) { return {}; }
+
+  // Asks idle workers to stop spinning, before another contestant's turn.
+  virtual void Rest() {}
+};
+
+}  // namespace tw::bench
+
+// The entry point of each module. The caller owns the result.
+extern "C" __attribute__((visibility("default"))) tw::bench::Peer* CreatePeer(size_t threads);
+
+#endif  // TILEWRIGHT_BENCH_COMPARE_PEER_H_

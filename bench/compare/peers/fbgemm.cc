@@ -1,0 +1,173 @@
+// FBGEMM, as PyTorch ships it. Its caller supplies the threads.
+#include <asmjit/core.h>
+
+// FBGEMM's headers need this, which older releases of AsmJit lack.
+#ifndef ASMJIT_LIBRARY_MAKE_VERSION
+#define ASMJIT_LIBRARY_MAKE_VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
+#endif
+
+#include <fbgemm/Fbgemm.h>
+#include <fbgemm/FbgemmFP16.h>
+#include <fbgemm/FbgemmSparse.h>
+
+#include <algorithm>
+#include <deque>
+#include <memory>
+
+#include "bench/compare/peer.h"
+#include "bench/compare/peers/openmp.h"
+
+namespace tw::bench {
+namespace {
+
+using fbgemm::matrix_op_t;
+
+int Int(size_t size) { return static_cast<int>(size); }
+
+matrix_op_t TransposeB(const MatmulProblem& problem) {
+  return problem.transpose_b ? matrix_op_t::Transpose : matrix_op_t::NoTranspose;
+}
+
+void MultiplySparse(const SpmmProblem& problem, size_t row, size_t rows, size_t pixel,
+                    size_t pixels) {
+  const SparseMatrix& w = problem.weights;
+  fbgemm::SparseDenseMM(Int(rows), Int(pixels), &w.row_offsets[row], w.columns.data(),
+                        w.values.data(), problem.in.data<float>() + pixel, Int(problem.m),
+                        problem.out.data<float>() + row * problem.m + pixel, Int(problem.m));
+}
+
+class HalfProduct {
+ public:
+  HalfProduct(const MatmulProblem& problem, int /*threads*/) : problem_(problem) {
+    for (size_t i = 0; i < problem.batch; ++i) {
+      packed_.emplace_back(TransposeB(problem), Int(problem.k), Int(problem.n), 1.0F,
+                           problem.B<float>(i));
+    }
+  }
+
+  void Run(size_t i, int /*thread*/, int part, int parts) const {
+    fbgemm::cblas_gemm_compute(matrix_op_t::NoTranspose, Int(problem_.m), problem_.A<float>(i),
+                               packed_[i], 0.0F, problem_.C(i), part, parts);
+  }
+
+ private:
+  const MatmulProblem& problem_;
+  std::deque<fbgemm::PackedGemmMatrixFP16> packed_;
+};
+
+class Int8Product {
+ public:
+  Int8Product(const MatmulProblem& problem, int threads)
+      : problem_(problem), column_sums_(problem.ColumnSums()), zero_points_(problem.n) {
+    for (size_t i = 0; i < problem.batch; ++i) {
+      packed_.emplace_back(TransposeB(problem), Int(problem.k), Int(problem.n),
+                           problem.B<int8_t>(i), Int(problem.b_stride()));
+    }
+    for (int thread = 0; thread < threads; ++thread) {
+      scratch_.push_back({Buffer(PackedA::packedBufferSize()),
+                          Buffer(PackedA::rowOffsetBufferSize() * sizeof(int32_t))});
+    }
+  }
+
+  void Run(size_t i, int thread, int part, int parts) {
+    const Scratch& scratch = scratch_[thread];
+    const size_t n = problem_.n;
+    PackedA a(matrix_op_t::NoTranspose, problem_.m, problem_.k, problem_.UnsignedA(i), problem_.k,
+              scratch.a.data<uint8_t>(), 1, scratch.row_sums.data<int32_t>());
+    fbgemm::DoNothing<float, float> last;
+    const fbgemm::ReQuantizeForFloat<false, fbgemm::QuantizationGranularity::OUT_CHANNEL> output(
+        last, MatmulProblem::kScale, &problem_.scales[i * n], MatmulProblem::kUnsignedZeroPoint,
+        zero_points_.data(), a.getRowOffsetBuffer(), &column_sums_[i * n], nullptr, n);
+    // The int32 sums are made in the output, as PyTorch does it.
+    fbgemm::fbgemmPacked(a, packed_[i], problem_.C(i),
+                         problem_.c.data<int32_t>() + i * problem_.m * n, n, output, part, parts);
+  }
+
+ private:
+  using PackedA = fbgemm::PackAWithRowOffset<uint8_t>;
+  struct Scratch {
+    Buffer a;
+    Buffer row_sums;
+  };
+
+  const MatmulProblem& problem_;
+  std::vector<int32_t> column_sums_;
+  std::vector<int32_t> zero_points_;
+  std::deque<fbgemm::PackBMatrix<int8_t>> packed_;
+  std::vector<Scratch> scratch_;
+};
+
+class Fbgemm : public Peer {
+ public:
+  explicit Fbgemm(size_t threads) : threads_(Int(threads)) {}
+
+  [[nodiscard]] std::string Version() const override { return "of PyTorch " TW_TORCH_VERSION; }
+
+  Calls Spmm(const SpmmProblem& problem) override {
+    Calls calls = {
+        {"one call", [&] { MultiplySparse(problem, 0, problem.weights.n, 0, problem.m); }}};
+    if (threads_ > 1) calls.insert(calls.end(), {SplitRows(problem), SplitPixels(problem)});
+    return calls;
+  }
+
+  Calls Matmul(const MatmulProblem& problem) override {
+    if (problem.weights == Weights::kF16) return Products<HalfProduct>(problem);
+    return problem.quantized() ? Products<Int8Product>(problem) : Calls();
+  }
+
+ private:
+  // Each thread gets about as many nonzeros.
+  [[nodiscard]] Call SplitRows(const SpmmProblem& problem) const {
+    const SparseMatrix& w = problem.weights;
+    std::vector<size_t> starts(threads_ + 1, w.n);
+    for (int thread = 0; thread < threads_; ++thread) {
+      const int first = Int(ShareStart(w.values.size(), thread, threads_));
+      starts[thread] = std::ranges::lower_bound(w.row_offsets, first) - w.row_offsets.begin();
+    }
+    return {"rows split", [&problem, starts, threads = threads_] {
+              OnThreads(threads, [&](int i) {
+                MultiplySparse(problem, starts[i], starts[i + 1] - starts[i], 0, problem.m);
+              });
+            }};
+  }
+
+  // Each thread gets whole cache lines.
+  [[nodiscard]] Call SplitPixels(const SpmmProblem& problem) const {
+    return {"pixels split", [&problem, threads = threads_] {
+              OnThreads(threads, [&](int i) {
+                constexpr size_t kLine = 16;
+                const size_t lines = (problem.m + kLine - 1) / kLine;
+                const size_t start = ShareStart(lines, i, threads) * kLine;
+                const size_t end = std::min(ShareStart(lines, i + 1, threads) * kLine, problem.m);
+                if (start < end) MultiplySparse(problem, 0, problem.weights.n, start, end - start);
+              });
+            }};
+  }
+
+  template <typename Product>
+  [[nodiscard]] Calls Products(const MatmulProblem& problem) const {
+    const auto product = std::make_shared<Product>(problem, threads_);
+    Calls calls;
+    AddBatchLoops(
+        "packed", problem.batch, threads_,
+        [product](size_t i, int thread) { product->Run(i, thread, 0, 1); }, calls);
+    if (threads_ > 1) {
+      calls.push_back({"packed, products split", [&problem, product, threads = threads_] {
+                         OnThreads(threads, [&](int thread) {
+                           for (size_t i = 0; i < problem.batch; ++i) {
+                             product->Run(i, thread, thread, threads);
+                           }
+                         });
+                       }});
+    }
+    for (Call& call : calls) call.saturates = problem.quantized();
+    return calls;
+  }
+
+  int threads_;
+};
+
+}  // namespace
+}  // namespace tw::bench
+
+tw::bench::Peer* CreatePeer(size_t threads) { return new tw::bench::Fbgemm(threads); }

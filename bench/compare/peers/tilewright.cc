@@ -1,0 +1,29 @@
+#include <cstdlib>
+
+#include "bench/common/operators.h"
+#include "bench/common/pool.h"
+#include "bench/compare/peer.h"
+
+namespace tw::bench {
+namespace {
+
+class Tilewright : public Peer {
+ public:
+  explicit Tilewright(size_t threads) : pool_(threads) {}
+
+  [[nodiscard]] std::string Version() const override {
+    const char* cap = std::getenv("TILEWRIGHT_MAX_ISA");
+    return TW_VERSION + (cap != nullptr ? std::string(", capped at ") + cap : "");
+  }
+
+  Calls Spmm(const SpmmProblem& problem) override { return {SpmmCall(problem, pool_)}; }
+  void Rest() override { pool_.Rest(); }
+
+ private:
+  Pool pool_;
+};
+
+}  // namespace
+}  // namespace tw::bench
+
+tw::bench::Peer* CreatePeer(size_t threads) { return new tw::bench::Tilewright(threads); }

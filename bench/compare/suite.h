@@ -1,0 +1,93 @@
+// What a suite tells the driver: its contestants, its cases and its goals.
+#ifndef TILEWRIGHT_BENCH_COMPARE_SUITE_H_
+#define TILEWRIGHT_BENCH_COMPARE_SUITE_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/common/spmm_problem.h"
+#include "bench/compare/ceilings.h"
+#include "bench/compare/match.h"
+
+namespace tw::bench {
+
+using Facts = std::map<std::string, double>;
+
+struct Outcome {
+  double operations = 0;
+  size_t bytes = 0;  // Of the operands, each counted once.
+  Timings timings = {};
+  Facts facts = {};  // Whatever else the goals or the JSON should know.
+};
+
+struct Case {
+  std::string model;
+  std::string dimensions;
+  std::string variant;  // The summary has a part for each.
+  Facts shape;          // By the column names of the shape file.
+  std::function<Outcome(Match&)> play;
+
+  [[nodiscard]] std::string Label() const { return model + " " + dimensions + " " + variant; }
+};
+
+struct Result : Outcome {
+  const Case* of = nullptr;
+  std::string fastest_rival = {};  // Empty if none ran.
+  double peak_seconds = 0;         // What the operations take at the arithmetic ceiling.
+  double read_seconds = 0;         // What reading the bytes takes.
+  bool fits_in_cache = false;
+
+  [[nodiscard]] double seconds() const { return timings.at(kOurs).seconds; }
+  [[nodiscard]] double roofline_share() const {
+    return std::max(peak_seconds, read_seconds) / seconds();
+  }
+
+  // The time of the fastest of these contestants over ours, if any of them ran.
+  [[nodiscard]] std::optional<double> Speedup(const std::vector<std::string>& contestants) const;
+  [[nodiscard]] std::optional<double> Ratio() const { return Speedup({fastest_rival}); }
+};
+
+using Measure = std::function<std::optional<double>(const Result&)>;
+
+// One line of the summary. A target of 0 is none.
+struct Goal {
+  enum Unit : uint8_t {
+    kSpeedup,  // Where its target would need over 90% of the roofline, that 90% is enough.
+    kFactor,
+    kShare,
+    kCost,  // Lower is better.
+  };
+
+  std::string title;
+  Unit unit;
+  Measure measure;  // Empty for a shape that the goal does not cover.
+  double geomean = 0;
+  double worst = 0;
+};
+
+// Limits a measure to the results for which `covers` holds.
+Measure Where(std::function<bool(const Result&)> covers, Measure measure);
+Measure SpeedupOver(std::vector<std::string> contestants);
+Measure Fact(std::string name);
+
+struct Suite {
+  std::string name;
+  Arithmetic arithmetic;
+  std::vector<std::string> rivals;  // The ratio is to the fastest of these.
+  std::vector<std::string> others;  // Shown beside them.
+  std::function<std::vector<Case>(const ShapeOptions&)> cases;
+  std::vector<Goal> goals;
+};
+
+// The files of suites/ each define one of these.
+std::vector<Suite> SpmmSuites();
+
+}  // namespace tw::bench
+
+#endif  // TILEWRIGHT_BENCH_COMPARE_SUITE_H_

@@ -1,0 +1,137 @@
+// SpMM beside sparse peers, and beside dense GEMM on the same weights with their zeros.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "bench/common/matmul_problem.h"
+#include "bench/common/spmm_problem.h"
+#include "bench/compare/suite.h"
+
+namespace tw::bench {
+namespace {
+
+constexpr const char* kDense = "dense";  // The fastest peer's f32 GEMM.
+constexpr const char* kOurF32 = "our_f32";
+
+std::vector<std::string> SparsePeers() { return {"fbgemm", "mkl"}; }
+
+Match::MakeCalls Spmm(const SpmmProblem& problem) {
+  return [&problem](Peer& peer) { return peer.Spmm(problem); };
+}
+
+// Input rows that no weight uses need not be read, and a column fits in 16 bits.
+size_t BytesTouched(const SpmmProblem& problem) {
+  const SparseMatrix& weights = problem.weights;
+  const size_t used = std::set(weights.columns.begin(), weights.columns.end()).size();
+  return (used + weights.n) * problem.m * SizeOf(problem.type) +
+         weights.values.size() * (SizeOf(problem.type) + sizeof(uint16_t));
+}
+
+// Enters us and the sparse peers. No peer has f16 SpMM, so they always get the f32 problem.
+Outcome EnterSparse(const SpmmProblem& ours, const SpmmProblem& f32, Match& match) {
+  const Check check_f32 = CheckSpmm(f32);
+  const Call call = match.EnterOurs(Spmm(ours), &ours == &f32 ? check_f32 : CheckSpmm(ours));
+  for (const std::string& peer : SparsePeers()) match.Enter(peer, peer, Spmm(f32), check_f32);
+  match.Enter(kOurF32, kOurs, Spmm(f32), check_f32);
+
+  const auto nonzeros = static_cast<double>(ours.weights.values.size());
+  Facts facts = {{"nonzeros", nonzeros},
+                 {"packed_bytes", call.packed_bytes},
+                 {"workspace_bytes", call.workspace_bytes}};
+  if (nonzeros > 0) facts["bytes_per_nonzero"] = facts["packed_bytes"] / nonzeros;
+  return {.operations = ours.Operations(), .bytes = BytesTouched(ours), .facts = facts};
+}
+
+void EnterDense(MatmulProblem& problem, Match& match) {
+  const Check check = CheckMatmul(problem);
+  for (const char* library : {"mkl", "onednn", "xnnpack"}) {
+    match.Enter(kDense, library, [&](Peer& peer) { return peer.Matmul(problem); }, check);
+  }
+}
+
+Outcome PlayF32(const SpmmShape& shape, Match& match) {
+  const SpmmProblem problem(shape, TW_F32);
+  Outcome outcome = EnterSparse(problem, problem, match);
+
+  // Dense GEMM gets our layout, and also channels last, in which it can pack its weights.
+  const auto [m, n, k] = std::tuple(shape.m, shape.n, shape.k);
+  std::optional<MatmulProblem> channels_first;
+  std::optional<MatmulProblem> channels_last;
+  if (match.Includes(kDense)) {
+    const std::vector<float> weights = problem.weights.ToDense();
+    channels_first.emplace(MatmulShape{.m = n, .n = m, .k = k}, Weights::kVaryingF32, false);
+    std::ranges::copy(weights, channels_first->A<float>(0));
+    std::ranges::copy(problem.in.span<float>(), channels_first->B<float>(0));
+    channels_last.emplace(MatmulShape{.m = m, .n = n, .k = k}, Weights::kConstantF32, true);
+    Transpose(problem.in.data<float>(), k, m, channels_last->A<float>(0));
+    std::ranges::copy(weights, channels_last->B<float>(0));
+    EnterDense(*channels_first, match);
+    EnterDense(*channels_last, match);
+  }
+  outcome.timings = match.Play();
+  return outcome;
+}
+
+Outcome PlayF16(const SpmmShape& shape, Match& match) {
+  const SpmmProblem f16(shape, TW_F16);
+  const SpmmProblem f32(shape, TW_F32);
+  Outcome outcome = EnterSparse(f16, f32, match);
+  outcome.timings = match.Play();
+  return outcome;
+}
+
+template <Outcome (*kPlay)(const SpmmShape&, Match&)>
+std::vector<Case> Cases(const ShapeOptions& options) {
+  std::vector<Case> cases;
+  for (const SpmmShape& shape : LoadSpmmShapes(options)) {
+    cases.push_back(
+        {.model = shape.model,
+         .dimensions = shape.Dimensions(),
+         .variant = shape.Pattern(),
+         .shape = {{"m", shape.m}, {"n", shape.n}, {"k", shape.k}, {"sparsity", shape.sparsity}},
+         .play = [shape](Match& match) { return kPlay(shape, match); }});
+  }
+  return cases;
+}
+
+bool IsSparse(const Result& result, double sparsity) {
+  return std::abs(result.of->shape.at("sparsity") - sparsity) < 0.005;
+}
+
+Measure OverDense(const std::function<bool(const Result&)>& covers) {
+  return Where(
+      [covers](const Result& r) {
+        return r.of->shape.at("m") >= 49 && r.of->shape.at("k") >= 128 && covers(r);
+      },
+      SpeedupOver({kDense}));
+}
+
+std::vector<Goal> F32Goals() {
+  return {
+      {"over the fastest sparse peer", Goal::kSpeedup, &Result::Ratio, 2.2, 1.0},
+      {"over dense, m >= 49, k >= 128, at 80%", Goal::kSpeedup,
+       OverDense([](const Result& r) { return IsSparse(r, 0.8); }), 3},
+      {"over dense, m >= 49, k >= 128, at 90%", Goal::kSpeedup,
+       OverDense([](const Result& r) { return IsSparse(r, 0.9); }), 5},
+      {"over dense, m >= 49, k >= 128, at others", Goal::kSpeedup,
+       OverDense([](const Result& r) { return !IsSparse(r, 0.8) && !IsSparse(r, 0.9); })},
+      {"packed bytes per nonzero", Goal::kCost, Fact("bytes_per_nonzero"), 8},
+  };
+}
+
+std::vector<Goal> F16Goals() {
+  return {
+      {"over our f32", Goal::kSpeedup, SpeedupOver({kOurF32}), 1.0},
+      {"over the fastest sparse peer's f32", Goal::kSpeedup, &Result::Ratio},
+      {"packed bytes per nonzero", Goal::kCost, Fact("bytes_per_nonzero")},
+  };
+}
+
+}  // namespace
+
+std::vector<Suite> SpmmSuites() {
+  return {{"spmm_f32", Arithmetic::kF32, SparsePeers(), {kDense}, Cases<PlayF32>, F32Goals()},
+          {"spmm_f16", Arithmetic::kF32, SparsePeers(), {kOurF32}, Cases<PlayF16>, F16Goals()}};
+}
+
+}  // namespace tw::bench

@@ -1,0 +1,66 @@
+// What tilewright_bench times: for each family, its operators and every variant, on each shape.
+#ifndef TILEWRIGHT_BENCH_MICRO_FAMILY_H_
+#define TILEWRIGHT_BENCH_MICRO_FAMILY_H_
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "bench/common/call.h"
+#include "bench/common/pool.h"
+#include "bench/common/spmm_problem.h"
+
+namespace tw::bench {
+
+struct Job {
+  Call call;
+  double operations = 0;        // Two for each multiply-add with a weight that is stored.
+  double dense_operations = 0;  // Counting zero weights too.
+};
+
+// An operator with the kernels that the rules choose, or one variant in their place.
+struct Subject {
+  std::string name;
+  std::string isa;  // Empty for an operator.
+  // The job is valid until the next is prepared.
+  std::function<Job(size_t shape, const Pool&)> prepare;
+};
+
+struct Shape {
+  std::string model;
+  std::string dimensions;
+  std::string pattern = {};  // Of sparse weights.
+};
+
+struct Family {
+  std::string name;
+  std::vector<Shape> shapes = {};
+  std::vector<Subject> subjects = {};
+};
+
+struct FamilySource {
+  std::string name;
+  // With `quick` and no shape files, it has only a few shapes.
+  std::function<Family(const ShapeOptions&, bool quick)> load;
+};
+
+std::vector<FamilySource> SpmmFamilies();
+
+// Keeps the last problem of its type that was made, since the subjects take turns on each shape.
+template <typename Problem, typename... Arguments>
+const Problem& Reuse(const std::string& key, const Arguments&... arguments) {
+  static std::string last_key;
+  static std::unique_ptr<Problem> last;
+  if (last == nullptr || key != last_key) {
+    last.reset();
+    last = std::make_unique<Problem>(arguments...);
+    last_key = key;
+  }
+  return *last;
+}
+
+}  // namespace tw::bench
+
+#endif  // TILEWRIGHT_BENCH_MICRO_FAMILY_H_

@@ -1,0 +1,151 @@
+// tilewright_bench: every operator and every kernel variant, under Google Benchmark.
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "bench/common/flags.h"
+#include "bench/common/text.h"
+#include "bench/micro/family.h"
+#include "bench/micro/runners.h"
+#include "bench/micro/timer.h"
+#include "tilewright/core.h"
+
+namespace tw::bench {
+namespace {
+
+struct Options {
+  ShapeOptions shapes;
+  std::string families;
+  size_t threads = 1;
+  bool cold = false;
+  bool quick = false;
+
+  std::vector<Flag> Flags() {
+    std::vector<Flag> flags = shapes.Flags();
+    flags.insert(flags.end(),
+                 {{"family", "LIST", "only families whose names start with one of these",
+                   [this](auto value) { families = Lowercase(value); }},
+                  {"threads", "N", "in the pool (default 1)",
+                   [this](auto value) { threads = ParseThreads(value); }},
+                  {"cold", nullptr, "wipe every thread's caches before each call",
+                   [this](auto) { cold = true; }},
+                  {"quick", nullptr, "print a short table of variants, without Google Benchmark",
+                   [this](auto) { quick = true; }}});
+    return flags;
+  }
+};
+
+void PrintHelp() {
+  std::printf("Usage: scripts/bench [OPTIONS]\nTimes every operator and kernel variant.\n\n");
+  PrintFlags(Options().Flags());
+  std::printf(
+      "\nNames are family/operator-or-variant/model/MxNxK, for Google Benchmark's flags:\n");
+  benchmark::PrintDefaultHelp();
+}
+
+std::vector<FamilySource> ChooseFamilies(const std::string& list) {
+  std::vector<FamilySource> sources;
+  std::string names;
+  for (const auto group : {SpmmFamilies}) {
+    for (FamilySource& source : group()) {
+      names += " " + source.name;
+      sources.push_back(std::move(source));
+    }
+  }
+  const std::vector<std::string_view> prefixes = Split(list, ", ");
+  for (const std::string_view prefix : prefixes) {
+    if (names.find(" " + std::string(prefix)) == std::string::npos) {
+      throw Error("--family", "'" + std::string(prefix) + "' starts none of" + names);
+    }
+  }
+  std::erase_if(sources, [&](const FamilySource& source) {
+    const auto starts = [&](std::string_view prefix) { return source.name.starts_with(prefix); };
+    return !prefixes.empty() && std::ranges::none_of(prefixes, starts);
+  });
+  return sources;
+}
+
+// A shape file need not suit every family, but it must suit one.
+std::vector<Family> LoadFamilies(const Options& options) {
+  std::vector<Family> families;
+  std::vector<std::pair<std::string, std::string>> refusals;
+  for (const FamilySource& source : ChooseFamilies(options.families)) {
+    try {
+      families.push_back(source.load(options.shapes, options.quick));
+    } catch (const std::runtime_error& error) {
+      refusals.emplace_back(source.name, error.what());
+    }
+  }
+  if (families.empty()) throw std::runtime_error(refusals.back().second);
+  for (const auto& [name, cause] : refusals) {
+    std::fprintf(stderr, "Skipping %s: %s\n", name.c_str(), cause.c_str());
+  }
+  return families;
+}
+
+// Returns how many variants of which instruction sets it removed, as text.
+std::string RemoveUnsupported(std::vector<Family>& families) {
+  std::map<std::string, size_t> counts;
+  for (Family& family : families) {
+    std::erase_if(family.subjects, [&](const Subject& subject) {
+      if (subject.isa.empty() || tw_cpu_supports(subject.isa.c_str())) return false;
+      ++counts[subject.isa];
+      return true;
+    });
+  }
+  std::string text;
+  for (const auto& [isa, count] : counts) {
+    text += (text.empty() ? "" : ", ") + std::to_string(count) + " " + isa;
+  }
+  return text.empty() ? "none" : text + " (not available on this CPU)";
+}
+
+int Main(std::vector<char*> arguments) {
+  // There are thousands of benchmarks. The user's own flag comes later, and so wins.
+  std::string min_time = "--benchmark_min_time=" TW_DEFAULT_MIN_TIME;
+  const bool has_benchmark_flags = std::ranges::any_of(
+      arguments, [](std::string_view argument) { return argument.starts_with("--benchmark_"); });
+  arguments.insert(arguments.begin() + 1, min_time.data());
+  int count = static_cast<int>(arguments.size());
+  benchmark::Initialize(&count, arguments.data(), PrintHelp);
+  Options options;
+  for (const std::string& stray : ParseFlags(count, arguments.data(), options.Flags())) {
+    throw Error(stray, "expected an option; --help lists them");
+  }
+  if (options.quick && has_benchmark_flags) throw Error("--quick", "takes no --benchmark_ flags");
+
+  std::vector<Family> families = LoadFamilies(options);
+  const std::string skipped = RemoveUnsupported(families);
+  const Timer timer(options.threads, options.cold);
+  if (options.quick) {
+    for (const Family& family : families) PrintQuickTable(family, timer);
+    std::printf("\nSkipped variants: %s\n", skipped.c_str());
+    return EXIT_SUCCESS;
+  }
+  benchmark::AddCustomContext("skipped_variants", skipped);
+  benchmark::AddCustomContext("pool_threads", std::to_string(options.threads));
+  benchmark::AddCustomContext("cache_state", options.cold ? "cold" : "warm");
+  for (const Family& family : families) RegisterBenchmarks(family, timer);
+  const size_t matched = benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  return matched > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+}  // namespace
+}  // namespace tw::bench
+
+int main(int argc, char** argv) {
+  try {
+    return tw::bench::Main({argv, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "bench: %s\n", error.what());
+    return EXIT_FAILURE;
+  }
+}

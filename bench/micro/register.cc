@@ -1,0 +1,54 @@
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+
+#include "bench/micro/runners.h"
+
+namespace tw::bench {
+namespace {
+
+// A wipe takes far longer than most calls, so a minimum time would never be reached.
+constexpr benchmark::IterationCount kColdIterations = 15;
+
+void Run(benchmark::State& state, const Job& job, const Timer& timer) {
+  job.call.run();
+  if (timer.cold()) {
+    for ([[maybe_unused]] auto _ : state) state.SetIterationTime(timer.TimeCold(job.call));
+  } else {
+    for ([[maybe_unused]] auto _ : state) job.call.run();
+  }
+  constexpr auto kRate = benchmark::Counter::kIsIterationInvariantRate;
+  state.counters["ops"] = {job.operations, kRate};
+  state.counters["dense_ops"] = {job.dense_operations, kRate};
+}
+
+std::string Name(const Family& family, const Subject& subject, const Shape& shape) {
+  std::string name = family.name + "/" + subject.name + "/" + shape.model + "/" + shape.dimensions;
+  if (!shape.pattern.empty()) name += "/" + shape.pattern;
+  std::ranges::replace(name, ' ', '_');
+  return name;
+}
+
+}  // namespace
+
+void RegisterBenchmarks(const Family& family, const Timer& timer) {
+  for (size_t shape = 0; shape < family.shapes.size(); ++shape) {
+    for (const Subject& subject : family.subjects) {
+      auto* added =
+          benchmark::RegisterBenchmark(Name(family, subject, family.shapes[shape]).c_str(),
+                                       [&subject, &timer, shape](benchmark::State& state) {
+                                         const Job job = subject.prepare(shape, timer.pool());
+                                         if (subject.isa.empty()) state.SetLabel(job.call.setting);
+                                         Run(state, job, timer);
+                                       });
+      added->Unit(benchmark::kMicrosecond);
+      if (timer.cold()) {
+        added->UseManualTime()->Iterations(kColdIterations);
+      } else {
+        added->UseRealTime();
+      }
+    }
+  }
+}
+
+}  // namespace tw::bench
