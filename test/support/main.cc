@@ -151,9 +151,11 @@ bool ClaimIsa(const std::string& isa) {
 
 int main(int argc, char** argv) {
   // Ours come first, because GoogleTest expands parameterized tests as it reads its own.
+  bool help = false;
   for (int i = 1; i < argc; ++i) {
     const std::string_view argument = argv[i];
     if (argument == "--help") {
+      help = true;
       std::cout << tw::test::kUsage << "\n";
     } else if (!argument.starts_with("--gtest_") && !tw::test::ParseFlag(argument)) {
       std::cerr << "Unknown flag or value: " << argument << "\n" << tw::test::kUsage;
@@ -163,5 +165,10 @@ int main(int argc, char** argv) {
   tw::test::DetectAndAssumeIsas();
   testing::InitGoogleMock(&argc, argv);
   testing::AddGlobalTestEnvironment(new tw::test::IsaAudit);
-  return RUN_ALL_TESTS();
+  const int status = RUN_ALL_TESTS();
+  if (!help && testing::UnitTest::GetInstance()->test_to_run_count() == 0) {
+    std::cerr << "No test matches the filter\n";
+    return 1;
+  }
+  return status;
 }
