@@ -1,0 +1,85 @@
+#include "src/runtime/select.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <array>
+#include <string>
+
+#include "test/support/status_matchers.h"
+
+namespace tw::test {
+namespace {
+
+struct Kernel {
+  const char* name;
+  int layout;
+};
+
+constexpr std::array<Kernel, 6> kKernels = {{{"dot", 1},
+                                             {"little other layout", 2},
+                                             {"little", 1},
+                                             {"neon", 1},
+                                             {"avx2", 1},
+                                             {"scalar", 1}}};
+constexpr std::array kTiles = {&kKernels[0], &kKernels[1], &kKernels[2],
+                               &kKernels[3], &kKernels[4], &kKernels[5]};
+
+constexpr Rule<Kernel> RuleFor(size_t i, Isa isa, std::optional<Core> core = std::nullopt) {
+  return {isa, core, {&kTiles[i], 1}, {}};
+}
+
+constexpr std::array kRules = {RuleFor(0, Isa::kNeondot),
+                               RuleFor(1, Isa::kNeon, Core::kInOrder),
+                               RuleFor(2, Isa::kNeon, Core::kInOrder),
+                               RuleFor(3, Isa::kNeon),
+                               RuleFor(4, Isa::kAvx2),
+                               RuleFor(5, Isa::kScalar)};
+
+// The names of the kernels for out-of-order and for in-order cores.
+std::string Selected(const Cpu& cpu) {
+  const Selection<Kernel> selection = Select<Kernel>(
+      kRules, cpu, [](const Kernel&) { return true; },
+      [](const Kernel& a, const Kernel& b) { return a.layout == b.layout; });
+  return std::string(selection.rules[0]->tiles[0]->name) + ", " + selection.rules[1]->tiles[0]->name;
+}
+
+constexpr IsaSet kNeon = {Isa::kScalar, Isa::kNeon};
+
+TEST(SelectTest, TheFirstSupportedRuleWins) {
+  EXPECT_EQ(Selected({}), "scalar, scalar");
+  EXPECT_EQ(Selected({.isas = {Isa::kScalar, Isa::kSse41, Isa::kAvx2}}), "avx2, avx2");
+  EXPECT_EQ(Selected({.isas = kNeon}), "neon, neon");
+  EXPECT_EQ(Selected({.isas = kNeon, .main_core = Core::kInOrder}),
+            "little other layout, little other layout");
+}
+
+TEST(SelectTest, LittleCoresKeepTheBigCoresLayoutAndIsa) {
+  EXPECT_EQ(Selected({.isas = kNeon, .mixed_cores = true}), "neon, little");
+  EXPECT_EQ(Selected({.isas = {Isa::kScalar, Isa::kNeon, Isa::kNeondot}, .mixed_cores = true}),
+            "dot, dot");
+}
+
+TEST(SelectTest, ACapRemovesWhatFollowsIt) {
+  Cpu cpu = {.isas = {Isa::kScalar, Isa::kSse41, Isa::kAvx2, Isa::kAvx512}};
+  CapIsas(Isa::kAvxvnni, cpu);
+  EXPECT_EQ(cpu.isas, (IsaSet{Isa::kScalar, Isa::kSse41, Isa::kAvx2}));
+}
+
+TEST(SelectTest, TheCapIsAnIsaOfThisArchitectureInAnyCase) {
+  Cpu cpu;
+  tw_options options = {nullptr, "Scalar"};
+  EXPECT_THAT(UsableCpu(&options, cpu), IsOk());
+  EXPECT_EQ(cpu.isas, IsaSet{Isa::kScalar});
+  options.max_isa = kIsas[static_cast<size_t>(Isa::kNeon)].native ? "avx2" : "neon";
+  EXPECT_THAT(UsableCpu(&options, cpu), Refuses("max_isa"));
+}
+
+TEST(SelectTest, KernelsAreListedOnce) {
+  const std::array rules = {kRules[0], kRules[3], kRules[0], kRules[5]};
+  EXPECT_EQ(SelectableKernel<Kernel>(rules, 2), &kKernels[5]);
+  EXPECT_EQ(SelectableKernel<Kernel>(rules, 3), nullptr);
+}
+
+}  // namespace
+}  // namespace tw::test

@@ -1,0 +1,63 @@
+// Which kernels an SpMM takes from a table, on invented CPUs. No kernel here is executed.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <string>
+
+#include "src/spmm/operator.h"
+#include "test/spmm/problem.h"
+
+namespace tw::test {
+namespace {
+
+constexpr tw_spmm_kernel Kernel(const char* name, uint32_t nr, tw_type sum_type) {
+  return {name, "", 8, nr, TW_F16, sum_type, sum_type, nullptr, nullptr};
+}
+
+constexpr std::array kKernels = {Kernel("f16 sums", 1, TW_F16), Kernel("blocks of 4", 4, TW_F32),
+                                 Kernel("blocks of 2", 2, TW_F32), Kernel("little", 1, TW_F32),
+                                 Kernel("any", 1, TW_F32)};
+
+class SpmmSelectionTest : public testing::Test {
+ protected:
+  SpmmSelectionTest() {
+    for (size_t i = 0; i < kKernels.size(); ++i) {
+      tiles_[i] = &kKernels[i];
+      rules_[i] = {Isa::kScalar, std::nullopt, {&tiles_[i], 1}, {}};
+    }
+    rules_[3].core = Core::kInOrder;
+  }
+
+  // The names of the kernels for big and for little cores.
+  std::string Selected(size_t block, bool allow_f16_sums) {
+    const SpmmPtr op = SpmmProblem::Random(TW_F16, 32, 64, 0.15, block)
+                           .CreateWith([&](tw_spmm_params params, tw_spmm** created) {
+                             params.allow_f16_accumulation = allow_f16_sums;
+                             return spmm::Create(params, nullptr, {.mixed_cores = true}, rules_, created);
+                           });
+    const auto& [big, little] = op->selection.rules;
+    return std::string(big->tiles[0]->name) + ", " + little->tiles[0]->name;
+  }
+
+  std::array<const tw_spmm_kernel*, kKernels.size()> tiles_ = {};
+  std::array<Rule<tw_spmm_kernel>, kKernels.size()> rules_ = {};
+};
+
+TEST_F(SpmmSelectionTest, F16SumsNeedPermission) {
+  EXPECT_EQ(Selected(1, true), "f16 sums, f16 sums");
+  EXPECT_EQ(Selected(1, false), "any, little");
+}
+
+TEST_F(SpmmSelectionTest, BlockKernelsNeedBlocks) {
+  EXPECT_EQ(Selected(4, false), "blocks of 4, blocks of 4");
+  EXPECT_EQ(Selected(2, false), "blocks of 2, blocks of 2");
+}
+
+TEST_F(SpmmSelectionTest, NoRuleIsAStatus) {
+  tw_spmm* op = nullptr;
+  EXPECT_EQ(spmm::Create({}, nullptr, Cpu{}, {}, &op).code, TW_UNSUPPORTED);
+  EXPECT_EQ(op, nullptr);
+}
+
+}  // namespace
+}  // namespace tw::test

@@ -1,0 +1,60 @@
+// The SpMM operator on several threads.
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "test/spmm/problem.h"
+#include "test/support/environment.h"
+#include "test/support/threads.h"
+
+namespace tw::test {
+namespace {
+
+class SpmmThreadsTest : public testing::TestWithParam<Threading> {
+ protected:
+  static SpmmRun On(size_t num_threads) {
+    return {.num_threads = num_threads,
+            .launch = [=](const RunWith& run) { GetParam().launch(num_threads, run); }};
+  }
+};
+
+TEST_P(SpmmThreadsTest, EveryOutputIsWritten) {
+  SpmmProblem diagonal = {TW_F32, 16, 16, std::vector<float>(256)};
+  for (size_t row = 0; row < 16; ++row) diagonal.weights[row * 17] = static_cast<float>(row + 1);
+  const SpmmPtr op = diagonal.CreateFor();
+  for (const size_t m : {Reduced() ? 14'401 : 57'601, 1}) {
+    std::vector<float> expected;
+    for (size_t row = 0; row < 16; ++row) expected.resize(expected.size() + m, diagonal.weights[row * 17]);
+    for (const size_t threads : Reduced() ? std::vector<size_t>{3} : std::vector<size_t>{1, 2, 3, 7}) {
+      EXPECT_TRUE(diagonal.Run(op.get(), m, std::vector<float>(16 * m, 1), On(threads)) == expected)
+          << m << " pixels on " << threads << " threads";
+    }
+  }
+}
+
+TEST_P(SpmmThreadsTest, RoundingDoesNotDependOnTheThreadCount) {
+  SpmmProblem problem = SpmmProblem::Random(TW_F32, Reduced() ? 200 : 1100, 600, 0.2);
+  for (float& weight : problem.weights) weight *= 0.37F;
+  const SpmmPtr op = problem.CreateFor();
+  for (const size_t m : Reduced() ? std::vector<size_t>{33} : std::vector<size_t>{1, 49, 601}) {
+    std::vector<float> in(problem.k * m);
+    for (size_t i = 0; i < in.size(); ++i) in[i] = 1.0F / static_cast<float>(i % 97 + 1);
+    const std::vector<float> expected = problem.Run(op.get(), m, in);
+    for (const size_t threads : {2, 7}) {
+      EXPECT_TRUE(problem.Run(op.get(), m, in, On(threads)) == expected)
+          << m << " pixels on " << threads << " threads";
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, SpmmThreadsTest, testing::ValuesIn(AllThreadings()),
+                         [](const auto& test) { return test.param.name; });
+
+TEST(SpmmSharingTest, ThreadsShareAFreshOperator) {
+  const SpmmProblem problem = SpmmProblem::Random(TW_F32, 90, 40, 0.3);
+  const SpmmPtr op = problem.CreateFor();
+  RunTogether(4, [&](size_t t) { EXPECT_TRUE(problem.IsSolvedBy(op.get(), 25 + 11 * t)); });
+}
+
+}  // namespace
+}  // namespace tw::test
