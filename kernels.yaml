@@ -16,7 +16,7 @@ families:
       - {isa: avx512, mr: [1, 8, 16, 32, 48, 64]}
       - {isa: neon, mr: [1, 4, 8, 16], nr: [1, 2, 4]}
       - {isa: neon, mr: [1, 4, 8, 16], schedule: [pipelined, x2]}
-      - {isa: neonv7, mr: [1, 4, 8]}
+      - {isa: neonv7, mr: [4, 8]}
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
     select:
       - {isa: avx512, mr: [1, 8, 16, 32, 48, 64]}
@@ -28,7 +28,7 @@ families:
       - {isa: neon, mr: [1, 4, 8, 16], nr: 2}
       - {isa: neon, core: in_order, mr: [1, 4, 8, 16], schedule: pipelined}
       - {isa: neon, mr: [1, 4, 8, 16]}
-      - {isa: neonv7, mr: [1, 4, 8]}
+      - {isa: neonv7, mr: [4, 8]}
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
       - {isa: scalar, mr: [1, 2, 3]}
 
@@ -42,7 +42,7 @@ families:
       - {isa: neon, mr: [1, 4, 8, 16]}
       - {isa: neonfhm, mr: [8, 16]}
       - {isa: neonfp16, mr: [8, 16, 24, 32], nr: 1, schedule: [plain, pipelined, x2], accumulate: f16}
-      - {isa: neonv7, mr: [1, 4, 8]}
+      - {isa: neonv7, mr: [4, 8]}
       - {isa: neonv7fp16, mr: [8, 16, 24, 32], nr: 1, schedule: [plain, pipelined, x2], accumulate: f16}
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
     select:
@@ -54,6 +54,6 @@ families:
       - {isa: neonfhm, mr: [8, 16]}
       - {isa: neon, mr: [1, 4, 8, 16]}
       - {isa: neonv7fp16, mr: [8, 16, 24], accumulate: f16}
-      - {isa: neonv7, mr: [1, 4, 8]}
+      - {isa: neonv7, mr: [4, 8]}
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
       - {isa: scalar, mr: [1, 2, 3]}

@@ -408,20 +408,6 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonfp16_x2_f16acc = {
 };
 #endif
 #if TW_HAVE_NEONV7
-extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x1_neonv7_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f16_1x1_neonv7_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f16_1x1_neonv7_plain = {
-  .name = "spmm_f16_1x1_neonv7_plain",
-  .isa = "neonv7",
-  .mr = 1,
-  .nr = 1,
-  .type = TW_F16,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f16_1x1_neonv7_plain,
-  .copy = tw_spmm_f16_1x1_neonv7_plain_copy,
-};
-
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_neonv7_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f16_4x1_neonv7_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f16_4x1_neonv7_plain = {

@@ -50,7 +50,6 @@ constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
   &spmm_f16_32x1_neonfp16_x2_f16acc,
 #endif
 #if TW_HAVE_NEONV7
-  &spmm_f16_1x1_neonv7_plain,
   &spmm_f16_4x1_neonv7_plain,
   &spmm_f16_8x1_neonv7_plain,
 #endif

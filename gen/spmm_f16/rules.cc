@@ -81,7 +81,6 @@ constexpr const tw_spmm_kernel* kTiles8[] = {
 
 #if TW_HAVE_NEONV7
 constexpr const tw_spmm_kernel* kTiles9[] = {
-  &spmm_f16_1x1_neonv7_plain,
   &spmm_f16_4x1_neonv7_plain,
   &spmm_f16_8x1_neonv7_plain,
 };

@@ -658,20 +658,6 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_neon_x2 = {
 };
 #endif
 #if TW_HAVE_NEONV7
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x1_neonv7_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_1x1_neonv7_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_1x1_neonv7_plain = {
-  .name = "spmm_f32_1x1_neonv7_plain",
-  .isa = "neonv7",
-  .mr = 1,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_1x1_neonv7_plain,
-  .copy = tw_spmm_f32_1x1_neonv7_plain_copy,
-};
-
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neonv7_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f32_4x1_neonv7_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f32_4x1_neonv7_plain = {

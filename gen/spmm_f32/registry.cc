@@ -64,7 +64,6 @@ constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
   &spmm_f32_16x1_neon_x2,
 #endif
 #if TW_HAVE_NEONV7
-  &spmm_f32_1x1_neonv7_plain,
   &spmm_f32_4x1_neonv7_plain,
   &spmm_f32_8x1_neonv7_plain,
 #endif

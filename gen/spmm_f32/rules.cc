@@ -95,7 +95,6 @@ constexpr const tw_spmm_kernel* kTiles9[] = {
 
 #if TW_HAVE_NEONV7
 constexpr const tw_spmm_kernel* kTiles10[] = {
-  &spmm_f32_1x1_neonv7_plain,
   &spmm_f32_4x1_neonv7_plain,
   &spmm_f32_8x1_neonv7_plain,
 };

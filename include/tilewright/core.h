@@ -37,6 +37,9 @@ typedef struct tw_status {
 typedef enum tw_type {
   TW_F32 = 0,
   TW_F16 = 1,  // IEEE binary16, passed as uint16_t bit patterns.
+
+  // Not a type. It gives the enum an int's range in C++, so that a bad value can be refused.
+  TW_TYPE_RANGE = INT32_MIN,
 } tw_type;
 
 // Output bounds, with min <= max. Either may be infinite. NaN outputs stay NaN.

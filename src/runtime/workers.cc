@@ -64,10 +64,11 @@ void Workers::Distribute(size_t tasks, const void* context, TaskFunction task) c
   }
 
   // Otherwise workers claim tasks as they go, so that a little core never holds up a big one. The
-  // parallel loop runs over workers because it does not tell a task which thread it is on.
-  alignas(kCacheLine) std::atomic<size_t> next = 0;
+  // parallel loop runs over workers because it does not tell a task which thread it is on. A worker's
+  // first task is fixed, so that a repeated call tends to find that task's data in its cache.
+  alignas(kCacheLine) std::atomic<size_t> next = workers;
   auto claim_tasks = [&](size_t worker) {
-    for (size_t i = 0; (i = next.fetch_add(1, std::memory_order_relaxed)) < tasks;) {
+    for (size_t i = worker; i < tasks; i = next.fetch_add(1, std::memory_order_relaxed)) {
       task(context, i, scratch_ + worker * scratch_stride_);
     }
   };

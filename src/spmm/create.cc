@@ -1,5 +1,6 @@
 // Creating an SpMM: checking the weights, selecting kernels and packing for them.
-#include <array>
+#include <algorithm>
+#include <optional>
 
 #include "gen/spmm_f16/tables.h"
 #include "gen/spmm_f32/tables.h"
@@ -60,6 +61,8 @@ tw_status Finish(const tw_spmm_params& params, const SparseRows& nonzeros, const
   TW_RETURN_IF_ERROR(Pack(rows, kernel, ChoosePanelRows(rows, rule),
                           ChooseRangeSize(rows, rule, cpu), op.allocator, op.packed));
   op.strips = ChooseStrips(op.packed, op.selection, cpu);
+  op.uses_per_input = op.nonzeros / std::max<size_t>(op.packed.used_columns.size(), 1);
+  op.mixed_cores = cpu.mixed_cores;
 
   TW_RETURN_IF_ERROR(
       op.bias.Allocate(op.allocator, SaturatingMultiply(op.n, BytesOf(kernel.sum_type))));

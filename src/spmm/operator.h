@@ -18,7 +18,9 @@ struct tw_spmm {
   size_t n;
   size_t k;
   size_t nonzeros;
+  size_t uses_per_input;  // The mean number of nonzeros in a used column.
   std::optional<tw_clamp> clamp;
+  bool mixed_cores;
 
   tw::Selection<tw_spmm_kernel> selection;
   tw::spmm::PackedWeights packed;

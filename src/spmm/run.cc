@@ -13,9 +13,18 @@ namespace {
 
 using Tiles = std::span<const tw_spmm_kernel* const>;
 
+// Copying aligns the inputs and keeps them out of each other's cache sets, which pays only if each
+// is then used this often.
 constexpr size_t kMinUsesToCopy = 16;
-constexpr size_t kTasksPerWorker = 1;
-constexpr size_t kMinTaskPixels = 256;
+
+// With this many uses of each input, fetching the inputs is a small part of a task.
+constexpr size_t kMinUsesPerTask = 24;
+
+// Equal cores do best with one task each. Unequal ones need spare tasks to finish together.
+constexpr size_t kTasksPerMixedWorker = 4;
+
+// Tasks meet at multiples of a cache line's worth of pixels, where the tile allows it.
+constexpr size_t kPixelGrain = 16;
 
 struct Strip {
   const tw_spmm_kernel* kernel;
@@ -38,6 +47,10 @@ struct Interval {
   size_t end;
 };
 
+Interval Part(size_t total, size_t parts, size_t index) {
+  return {PartStart(total, parts, index), PartStart(total, parts, index + 1)};
+}
+
 struct Job {
   const tw_spmm& op;
   size_t m;
@@ -46,17 +59,14 @@ struct Job {
   std::byte* out;
   size_t out_stride;
 
-  // Copying aligns the inputs and keeps them out of each other's cache sets, which pays only if
-  // each is then used several times.
   [[nodiscard]] bool ReadsInPlace(const Strip& strip, Interval panels) const {
     const tw_spmm_kernel& kernel = *strip.kernel;
     if (kernel.operand_type != kernel.type || strip.pixels % kernel.mr != 0 || op.nonzeros == 0) {
       return false;
     }
-    if (in_stride == 1) return true;
-    const uint64_t uses = op.nonzeros / op.packed.used_columns.size() *
-                          uint64_t{panels.end - panels.begin} / op.packed.panels;
-    return uses < kMinUsesToCopy;
+    // A contiguous column of inputs is already what a copy would make.
+    return in_stride == 1 || uint64_t{op.uses_per_input} * (panels.end - panels.begin) <
+                                 uint64_t{kMinUsesToCopy} * op.packed.panels;
   }
 
   void RunStrip(const Strip& strip, size_t x, Interval panels, std::byte* scratch) const {
@@ -111,33 +121,36 @@ struct Job {
     }
   }
 
-  // A step takes about 4 cycles, and as many again for every 24 pixels. Storing takes one per 8.
+  // The order of magnitude only: a step of one vector takes about 4 cycles.
   [[nodiscard]] uint64_t Cycles() const {
-    return uint64_t{op.packed.steps} * (m / 4 + 4) + uint64_t{op.n} * m / 8;
+    const uint64_t rows_moved = op.n + op.packed.used_columns.size();
+    return (op.packed.steps + rows_moved) * (m / 4 + 4);
   }
 
   void Run(Workers& workers) const {
     if (workers.count() > 1) workers.LimitTo(Cycles());
     if (workers.count() == 1) {
-      workers.Run(1, [&](size_t, std::byte* scratch) {
+      workers.Run(1, [&](size_t /*task*/, std::byte* scratch) {
         RunTask({0, m}, {0, op.packed.panels}, scratch);
       });
       return;
     }
-    const size_t mr = op.selection.main->tiles.back()->mr;
-    const size_t tiles = DivideUp(m, mr);
-    const size_t wanted = workers.count() * kTasksPerWorker;
-    size_t pixel_parts = std::clamp<size_t>(m / kMinTaskPixels, 1, wanted);
-    const size_t panel_parts = std::min(DivideUp(wanted, pixel_parts), op.packed.panels);
-    pixel_parts = std::min(DivideUp(wanted, panel_parts), tiles);
+
+    // Tasks that split the panels write whole rows and read only their own weights, but each reads
+    // all the inputs. So panels are split while that stays cheap, and pixels after that.
+    const size_t tasks = workers.count() * (op.mixed_cores ? kTasksPerMixedWorker : 1);
+    const size_t grain = std::gcd<size_t>(op.selection.main->tiles.back()->mr, kPixelGrain);
+    const size_t grains = DivideUp(m, grain);
+    const size_t most_pixel_parts = DivideUp(m, op.selection.main->tiles.back()->mr);
+    size_t panel_parts = std::max(op.uses_per_input / kMinUsesPerTask, DivideUp(tasks, most_pixel_parts));
+    panel_parts = std::min({panel_parts, op.packed.panels, tasks});
+    while (tasks % panel_parts != 0 && tasks / panel_parts < most_pixel_parts) --panel_parts;
+    const size_t pixel_parts = std::min(tasks / panel_parts, most_pixel_parts);
+
     workers.Run(pixel_parts * panel_parts, [&](size_t task, std::byte* scratch) {
-      const size_t i = task % pixel_parts;
-      const size_t j = task / pixel_parts;
-      RunTask({PartStart(tiles, pixel_parts, i) * mr,
-               std::min(PartStart(tiles, pixel_parts, i + 1) * mr, m)},
-              {PartStart(op.packed.panels, panel_parts, j),
-               PartStart(op.packed.panels, panel_parts, j + 1)},
-              scratch);
+      const Interval pixels = Part(grains, pixel_parts, task % pixel_parts);
+      RunTask({pixels.begin * grain, std::min(pixels.end * grain, m)},
+              Part(op.packed.panels, panel_parts, task / pixel_parts), scratch);
     });
   }
 };

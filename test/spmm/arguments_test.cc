@@ -42,6 +42,7 @@ TEST_F(SpmmArgumentsTest, CreationNamesTheBadArgument) {
   tw_spmm* op = nullptr;
   EXPECT_THAT(tw_spmm_create(nullptr, nullptr, &op), Refuses("params"));
   EXPECT_THAT(tw_spmm_create(nullptr, nullptr, nullptr), Refuses("op"));
+  EXPECT_THAT(Create({static_cast<tw_type>(77), 2, 2, w}), Refuses("type"));
   EXPECT_THAT(Create({TW_F32, kTooLong, 2, w}), Refuses("n"));
   EXPECT_THAT(Create({TW_F32, 2, kTooLong, w}), Refuses("k"));
   EXPECT_THAT(Create({TW_F32, kTooLong - 1, kTooLong - 1, w}), Refuses("weights"));

@@ -5,7 +5,6 @@
 #include <random>
 
 #include "src/runtime/elements.h"
-#include "src/spmm/operator.h"
 
 namespace tw::test {
 namespace {

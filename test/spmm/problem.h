@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "src/runtime/memory.h"
+#include "src/spmm/operator.h"
 #include "test/support/guarded_buffer.h"
 #include "tilewright/spmm.h"
 
