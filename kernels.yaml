@@ -20,7 +20,7 @@ families:
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
     select:
       - {isa: avx512, mr: [1, 8, 16, 32, 48, 64]}
-      - {isa: avx2, mr: [1, 8, 16, 24], nr: 4}
+      - {isa: avx2, mr: [1, 8, 16], nr: 4}
       - {isa: avx2, mr: [1, 8, 16, 24], nr: 2}
       - {isa: avx2, mr: [1, 8, 16, 24]}
       - {isa: sse41, mr: [1, 4, 8, 12]}

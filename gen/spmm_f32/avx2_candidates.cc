@@ -15,6 +15,8 @@
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
+tw_spmm_multiply_fn tw_spmm_f32_24x4_avx2_plain;
+tw_spmm_copy_fn tw_spmm_f32_24x4_avx2_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f32_32x1_avx2_plain;
 tw_spmm_copy_fn tw_spmm_f32_32x1_avx2_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f32_48x1_avx2_plain;
@@ -31,6 +33,245 @@ tw_spmm_multiply_fn tw_spmm_f32_24x1_avx2_x2;
 tw_spmm_copy_fn tw_spmm_f32_24x1_avx2_x2_copy;
 tw_spmm_multiply_fn tw_spmm_f32_16x1_avx2_pipelined;
 tw_spmm_copy_fn tw_spmm_f32_16x1_avx2_pipelined_copy;
+
+void tw_spmm_f32_24x4_avx2_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m256 sum0_0, sum0_1, sum0_2;
+      __m256 sum1_0, sum1_1, sum1_2;
+      __m256 sum2_0, sum2_1, sum2_2;
+      __m256 sum3_0, sum3_1, sum3_2;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = sum0_2 = _mm256_set1_ps(*(bias + rows[0]));
+        sum1_0 = sum1_1 = sum1_2 = _mm256_set1_ps(*(bias + rows[1]));
+        sum2_0 = sum2_1 = sum2_2 = _mm256_set1_ps(*(bias + rows[2]));
+        sum3_0 = sum3_1 = sum3_2 = _mm256_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm256_loadu_ps(partial0 + 0);
+        sum0_1 = _mm256_loadu_ps(partial0 + 8);
+        sum0_2 = _mm256_loadu_ps(partial0 + 16);
+        sum1_0 = _mm256_loadu_ps(partial1 + 0);
+        sum1_1 = _mm256_loadu_ps(partial1 + 8);
+        sum1_2 = _mm256_loadu_ps(partial1 + 16);
+        sum2_0 = _mm256_loadu_ps(partial2 + 0);
+        sum2_1 = _mm256_loadu_ps(partial2 + 8);
+        sum2_2 = _mm256_loadu_ps(partial2 + 16);
+        sum3_0 = _mm256_loadu_ps(partial3 + 0);
+        sum3_1 = _mm256_loadu_ps(partial3 + 8);
+        sum3_2 = _mm256_loadu_ps(partial3 + 16);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+        const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+        const __m256 in0_2 = _mm256_loadu_ps(in0 + 16);
+        const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+        sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+        sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+        sum0_2 = _mm256_fmadd_ps(weight0, in0_2, sum0_2);
+        const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+        sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+        sum1_1 = _mm256_fmadd_ps(weight1, in0_1, sum1_1);
+        sum1_2 = _mm256_fmadd_ps(weight1, in0_2, sum1_2);
+        const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+        sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
+        sum2_1 = _mm256_fmadd_ps(weight2, in0_1, sum2_1);
+        sum2_2 = _mm256_fmadd_ps(weight2, in0_2, sum2_2);
+        const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+        sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
+        sum3_1 = _mm256_fmadd_ps(weight3, in0_1, sum3_1);
+        sum3_2 = _mm256_fmadd_ps(weight3, in0_2, sum3_2);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm256_storeu_ps(partial0 + 0, sum0_0);
+        _mm256_storeu_ps(partial0 + 8, sum0_1);
+        _mm256_storeu_ps(partial0 + 16, sum0_2);
+        _mm256_storeu_ps(partial1 + 0, sum1_0);
+        _mm256_storeu_ps(partial1 + 8, sum1_1);
+        _mm256_storeu_ps(partial1 + 16, sum1_2);
+        _mm256_storeu_ps(partial2 + 0, sum2_0);
+        _mm256_storeu_ps(partial2 + 8, sum2_1);
+        _mm256_storeu_ps(partial2 + 16, sum2_2);
+        _mm256_storeu_ps(partial3 + 0, sum3_0);
+        _mm256_storeu_ps(partial3 + 8, sum3_1);
+        _mm256_storeu_ps(partial3 + 16, sum3_2);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(operands->clamp->min);
+          sum0_0 = _mm256_max_ps(min, sum0_0);
+          sum0_1 = _mm256_max_ps(min, sum0_1);
+          sum0_2 = _mm256_max_ps(min, sum0_2);
+          sum1_0 = _mm256_max_ps(min, sum1_0);
+          sum1_1 = _mm256_max_ps(min, sum1_1);
+          sum1_2 = _mm256_max_ps(min, sum1_2);
+          sum2_0 = _mm256_max_ps(min, sum2_0);
+          sum2_1 = _mm256_max_ps(min, sum2_1);
+          sum2_2 = _mm256_max_ps(min, sum2_2);
+          sum3_0 = _mm256_max_ps(min, sum3_0);
+          sum3_1 = _mm256_max_ps(min, sum3_1);
+          sum3_2 = _mm256_max_ps(min, sum3_2);
+          const __m256 max = _mm256_set1_ps(operands->clamp->max);
+          sum0_0 = _mm256_min_ps(max, sum0_0);
+          sum0_1 = _mm256_min_ps(max, sum0_1);
+          sum0_2 = _mm256_min_ps(max, sum0_2);
+          sum1_0 = _mm256_min_ps(max, sum1_0);
+          sum1_1 = _mm256_min_ps(max, sum1_1);
+          sum1_2 = _mm256_min_ps(max, sum1_2);
+          sum2_0 = _mm256_min_ps(max, sum2_0);
+          sum2_1 = _mm256_min_ps(max, sum2_1);
+          sum2_2 = _mm256_min_ps(max, sum2_2);
+          sum3_0 = _mm256_min_ps(max, sum3_0);
+          sum3_1 = _mm256_min_ps(max, sum3_1);
+          sum3_2 = _mm256_min_ps(max, sum3_2);
+        }
+        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
+        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
+        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
+        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 24) {
+          _mm256_storeu_ps(out0 + 0, sum0_0);
+          _mm256_storeu_ps(out0 + 8, sum0_1);
+          _mm256_storeu_ps(out0 + 16, sum0_2);
+          _mm256_storeu_ps(out1 + 0, sum1_0);
+          _mm256_storeu_ps(out1 + 8, sum1_1);
+          _mm256_storeu_ps(out1 + 16, sum1_2);
+          _mm256_storeu_ps(out2 + 0, sum2_0);
+          _mm256_storeu_ps(out2 + 8, sum2_1);
+          _mm256_storeu_ps(out2 + 16, sum2_2);
+          _mm256_storeu_ps(out3 + 0, sum3_0);
+          _mm256_storeu_ps(out3 + 8, sum3_1);
+          _mm256_storeu_ps(out3 + 16, sum3_2);
+        } else {
+          float tail0[24];
+          float tail1[24];
+          float tail2[24];
+          float tail3[24];
+          _mm256_storeu_ps(tail0 + 0, sum0_0);
+          _mm256_storeu_ps(tail0 + 8, sum0_1);
+          _mm256_storeu_ps(tail0 + 16, sum0_2);
+          _mm256_storeu_ps(tail1 + 0, sum1_0);
+          _mm256_storeu_ps(tail1 + 8, sum1_1);
+          _mm256_storeu_ps(tail1 + 16, sum1_2);
+          _mm256_storeu_ps(tail2 + 0, sum2_0);
+          _mm256_storeu_ps(tail2 + 8, sum2_1);
+          _mm256_storeu_ps(tail2 + 16, sum2_2);
+          _mm256_storeu_ps(tail3 + 0, sum3_0);
+          _mm256_storeu_ps(tail3 + 8, sum3_1);
+          _mm256_storeu_ps(tail3 + 16, sum3_2);
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
+            __builtin_memcpy(out0 + done, tail0 + done, 64);
+            __builtin_memcpy(out1 + done, tail1 + done, 64);
+            __builtin_memcpy(out2 + done, tail2 + done, 64);
+            __builtin_memcpy(out3 + done, tail3 + done, 64);
+          }
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 32);
+            __builtin_memcpy(out1 + done, tail1 + done, 32);
+            __builtin_memcpy(out2 + done, tail2 + done, 32);
+            __builtin_memcpy(out3 + done, tail3 + done, 32);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+        }
+      }
+      x += 24;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f32_24x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 24;
+  for (size_t i = 0; i < row_count; ++i) {
+    const float* from = (const float*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 24) {
+      _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
+      _mm256_storeu_ps(to + x + 8, _mm256_loadu_ps(from + x + 8));
+      _mm256_storeu_ps(to + x + 16, _mm256_loadu_ps(from + x + 16));
+    }
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 16, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_loadu_ps(from + x1));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      _mm256_storeu_ps(to + x2, _mm256_loadu_ps(from + x2));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+    }
+  }
+}
 
 void tw_spmm_f32_32x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {

@@ -26,7 +26,6 @@ constexpr const tw_spmm_kernel* kTiles2[] = {
   &spmm_f32_1x4_avx2_plain,
   &spmm_f32_8x4_avx2_plain,
   &spmm_f32_16x4_avx2_plain,
-  &spmm_f32_24x4_avx2_plain,
 };
 #endif
 

@@ -147,7 +147,9 @@ class SpmmFamily(Family):
     def _fit(self, isa: Isa, multiply: Multiply, mr: int, nr: int, schedule: str) -> Tile:
         """The plan with the most rows in flight, and then the fewest loads, that does not spill."""
         feed = multiply.by_lane
-        plans = [(GROUP_ROWS, feed)] if feed and feed.lanes == GROUP_ROWS else []
+        # Blocks leave the load ports idle, so they gain nothing from trading loads for shuffles.
+        by_lane_pays = feed and feed.lanes == GROUP_ROWS and (nr == 1 or not feed.scratch_registers)
+        plans = [(GROUP_ROWS, feed)] if by_lane_pays else []
         for rows, by_lane in [*plans, *((rows, None) for rows in (4, 2, 1) if rows >= nr)]:
             tile = Tile(isa, self.storage, multiply, mr, nr, schedule, rows, by_lane)
             if tile.registers <= isa.registers:
