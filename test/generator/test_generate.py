@@ -8,7 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from tilewright_tools.errors import UserError
 from tilewright_tools.indent import reindent
+from tilewright_tools.paths import TEMPLATES
+from tilewright_tools.render import render
+from tilewright_tools.spec.load import load_spec
+from toy_family import TOY_FAMILIES
 
 SCALAR_ONLY = (["{isa: scalar, mr: [8, 16]}"], ["{isa: scalar, mr: 8}"])
 
@@ -127,6 +132,18 @@ def test_a_full_disk_leaves_the_old_files_whole(project, monkeypatch):
 
     monkeypatch.setattr(Path, "open", open_until_full)
     assert project.refusal().endswith("No space left on device")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [("{{ variant.nmae }}", "no attribute 'nmae'"), ("{% fro x in y %}", "unknown tag 'fro'")],
+)
+def test_a_mistake_in_a_template_is_located(project, mistake, cause):
+    template = project.folder / "toy.cc.j2"
+    macros = ["{% macro helpers(variants) %}{% endmacro %}", "{% macro kernel(variant) %}"]
+    template.write_text("\n".join([*macros, mistake, "{% endmacro %}"]))
+    with pytest.raises(UserError, match=rf"toy\.cc\.j2:3: .*{cause}"):
+        render(load_spec(project.spec, TOY_FAMILIES), [project.folder, TEMPLATES])
 
 
 def test_reindent_follows_braces_in_code_only():

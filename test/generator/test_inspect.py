@@ -96,7 +96,7 @@ def test_a_pattern_that_matches_nothing_is_an_error(project):
 def test_a_missing_tool_is_named(project, monkeypatch):
     monkeypatch.setenv("TILEWRIGHT_CLANG", "no-such-clang")
     result = project.run("inspect", "--compiler", "clang")
-    assert result.err == "error: no-such-clang was not found: check TILEWRIGHT_CLANG\n"
+    assert "error: no-such-clang was not found: check TILEWRIGHT_CLANG" in result.err
 
 
 @pytest.mark.parametrize(

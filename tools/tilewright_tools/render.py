@@ -1,12 +1,14 @@
 """Renders a spec as the text of every generated file."""
 
 import json
+import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
+from tilewright_tools.errors import UserError
 from tilewright_tools.families.base import Family, Variant
 from tilewright_tools.indent import reindent
 from tilewright_tools.isa import ISAS
@@ -51,8 +53,11 @@ def render(spec: Spec, templates: Sequence[Path] = (TEMPLATES,)) -> dict[str, st
     files = {}
 
     def add(path: str, wrapper: str, **context: object) -> None:
-        template = environment.get_template(f"wrappers/{wrapper}.j2")
-        text = template.render(path=path, stamp=stamp(path), **context)
+        try:
+            template = environment.get_template(f"wrappers/{wrapper}.j2")
+            text = template.render(path=path, stamp=stamp(path), **context)
+        except jinja2.TemplateError as error:
+            raise UserError(f"{_template_line(error)}: {error}, while rendering {path}") from None
         files[path] = text if path.endswith(".cmake") else reindent(text)
 
     for name in _SHARED_FILES:
@@ -68,6 +73,13 @@ def render(spec: Spec, templates: Sequence[Path] = (TEMPLATES,)) -> dict[str, st
     schema = {"$comment": stamp(_SCHEMA_FILE), **build_schema(entry.family for entry in spec)}
     files[_SCHEMA_FILE] = json.dumps(schema, indent=2) + "\n"
     return files
+
+
+def _template_line(error: jinja2.TemplateError) -> str:
+    """Jinja puts the lines of templates in an error's traceback, as if they were Python."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [f"{each.filename}:{each.lineno}" for each in frames if each.filename.endswith(".j2")]
+    return lines[-1] if lines else "template not found"
 
 
 def _environment(templates: Sequence[Path]) -> jinja2.Environment:

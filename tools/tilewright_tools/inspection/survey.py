@@ -1,6 +1,7 @@
 """Compiles the wanted variants with each compiler, and collects their inner loops."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -50,6 +51,8 @@ class Survey:
                 if _is_native(unit.isa, target) and any(map(self.wanted, unit.variants))
                 for compiler in self.compilers
             ]
+            if jobs:
+                print(f"Compiling {len(jobs)} files", file=sys.stderr)
             for findings in pool.map(lambda job: self._examine(gen, *job), jobs):
                 yield from findings
 
