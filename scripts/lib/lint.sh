@@ -8,7 +8,7 @@ set_up_lint() {
   need_gcc aarch64
   need_gcc armv7
   need_test_libraries benchmark/benchmark.h=libbenchmark-dev git shellcheck \
-    "clang-format$LLVM" "clang-tidy$LLVM"
+    nlohmann/json.hpp=nlohmann-json3-dev "clang-format$LLVM" "clang-tidy$LLVM"
   need_python dev
 }
 
@@ -32,14 +32,13 @@ check_python() {
   "$VENV/bin/ruff" format --check
 }
 
-# Covers each hand-written file that a build with tests and benchmarks compiles, and its headers.
+# Leaves out only the adapters for peer libraries, whose headers are not installed.
 check_tidy() {
   cmake -B build/lint --preset host "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG" \
-    -DTILEWRIGHT_BUILD_BENCHMARKS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
-  local file
-  hand_written '*.cc' | while IFS= read -rd '' file; do
-    if grep -qF "/$file\"" build/lint/compile_commands.json; then printf '%s\0' "$file"; fi
-  done | xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "clang-tidy$LLVM" --quiet -p build/lint
+    -DTILEWRIGHT_BUILD_BENCHMARKS=ON -DTILEWRIGHT_BUILD_COMPARE=ON \
+    -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+  hand_written '*.cc' ':!bench/compare/peers' |
+    xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "clang-tidy$LLVM" --quiet -p build/lint
 }
 
 test_lint() {

@@ -29,7 +29,8 @@ set_up() {
 
 # Prints "PASSED FAILED" from the summaries that GoogleTest and pytest left in a log.
 count_tests() {
-  awk '/^\[  PASSED  \] [0-9]+ test/ { passed += $4 }
+  awk '{ sub(/^[0-9]+: /, "") } # What CTest puts before each line.
+       /^\[  PASSED  \] [0-9]+ test/ { passed += $4 }
        /^\[  FAILED  \] [0-9]+ test/ { failed += $4 }
        /^[0-9]+ (passed|failed).* in [0-9.]+s/ {
          for (i = 2; i <= NF; ++i) {

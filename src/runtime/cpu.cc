@@ -59,14 +59,14 @@ Core KindOf([[maybe_unused]] const cpuinfo_core& core) {
 // cpuinfo knows the Arm chips whose kernels report too little, or too much: on the Exynos 9810,
 // only the little cores have half-precision arithmetic.
 IsaSet CorrectedByCpuinfo(IsaSet isas) {
-  [[maybe_unused]] const auto set = [&isas](Isa isa, bool present) {
-    present ? isas.Add(isa) : isas.Remove(isa);
-  };
 #if defined(__aarch64__) && defined(__linux__)
-  set(Isa::kNeonfp16, cpuinfo_has_arm_neon_fp16_arith());
-  set(Isa::kNeondot, cpuinfo_has_arm_neon_dot());
+  isas.Remove(Isa::kNeonfp16);
+  isas.Remove(Isa::kNeondot);
+  if (cpuinfo_has_arm_neon_fp16_arith()) isas.Add(Isa::kNeonfp16);
+  if (cpuinfo_has_arm_neon_dot()) isas.Add(Isa::kNeondot);
 #elif defined(__arm__)
-  set(Isa::kNeonv7fp16, cpuinfo_has_arm_neon_fp16_arith());
+  // Only recent kernels report this to a 32-bit process at all.
+  if (cpuinfo_has_arm_neon_fp16_arith()) isas.Add(Isa::kNeonv7fp16);
 #endif
   return isas;
 }

@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 UNOPTIMIZED = ("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0")
 
 # An instruction set of the host, an instruction of its probe, and one that builds on it.
-LACKING = {"x86_64": ("avx2", "vfmadd", "avx512"), "aarch64": ("neondot", "sdot", "neoni8mm")}
+LACKING = {"x86_64": ("avx2", "vpmaddwd", "avx512"), "aarch64": ("neondot", "sdot", "neoni8mm")}
 
 PARENT = """
 cmake_minimum_required(VERSION 3.21)
