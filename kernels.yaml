@@ -57,3 +57,140 @@ families:
       - {isa: neonv7, mr: [4, 8]}
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
       - {isa: scalar, mr: [1, 2, 3]}
+
+  gemm_f32:
+    template: gemm
+    variants:
+      - {isa: scalar, mr: [1, 2], nr: 4}
+      - {isa: sse41, mr: 1, nr: 16}
+      - {isa: sse41, mr: 4, nr: 8}
+      - {isa: sse41, form: dot, mr: [1, 2], nr: 4}
+      - {isa: sse41, form: edge, mr: 2, nr: 8, unroll: 2}
+      - {isa: avx2, mr: 1, nr: 64}
+      - {isa: avx2, mr: [2, 3], nr: 32}
+      - {isa: avx2, mr: [4, 5, 6], nr: 16, unroll: 2}
+      - {isa: avx2, mr: 6, nr: 8, unroll: 2}
+      - {isa: avx2, form: dot, mr: [1, 2, 3], nr: 4}
+      - {isa: avx2, form: dot, mr: 3, nr: 1, unroll: 2}
+      - {isa: avx2, form: edge, mr: 1, nr: [4, 8, 16], unroll: 4}
+      - {isa: avx2, form: edge, mr: 4, nr: 16}
+      - {isa: avx512, mr: 1, nr: 128}
+      - {isa: avx512, mr: [2, 4, 6], nr: 64}
+      - {isa: avx512, mr: 6, nr: [16, 32]}
+      - {isa: neon, mr: 1, nr: 32}
+      - {isa: neon, mr: [2, 4], nr: 16}
+      - {isa: neon, mr: 4, nr: 8}
+      - {isa: neon, form: dot, mr: [1, 4], nr: 4}
+      - {isa: neon, form: edge, mr: 2, nr: 8, unroll: 2}
+      - {isa: neonv7, mr: 1, nr: 16}
+      - {isa: neonv7, mr: 4, nr: 8}
+      - {isa: neonv7, form: dot, mr: [1, 2], nr: 4}
+      - {isa: wasmsimd, mr: 1, nr: 16}
+      - {isa: wasmsimd, mr: 4, nr: 8}
+      - {isa: wasmsimd, form: dot, mr: [1, 2], nr: 4}
+    select:
+      - {isa: avx512, mr: [1, 2, 4, 6], nr: [16, 32, 64, 128], modelled: true}
+      - {isa: avx2, mr: [1, 2, 3, 4, 5, 6], nr: [8, 16, 32, 64], unroll: [1, 2]}
+      - {isa: avx2, form: dot, mr: [1, 2, 3], nr: [1, 4], unroll: [1, 2]}
+      - {isa: avx2, form: edge, mr: [1, 4], nr: [4, 8, 16], unroll: [1, 4]}
+      - {isa: sse41, mr: [1, 4], nr: [8, 16]}
+      - {isa: sse41, form: dot, mr: [1, 2], nr: 4}
+      - {isa: sse41, form: edge, mr: 2, nr: 8, unroll: 2}
+      - {isa: neon, mr: [1, 2, 4], nr: [8, 16, 32], modelled: true}
+      - {isa: neon, form: dot, mr: [1, 4], nr: 4, modelled: true}
+      - {isa: neon, form: edge, mr: 2, nr: 8, unroll: 2, modelled: true}
+      - {isa: neonv7, mr: [1, 4], nr: [8, 16], modelled: true}
+      - {isa: neonv7, form: dot, mr: [1, 2], nr: 4, modelled: true}
+      - {isa: wasmsimd, mr: [1, 4], nr: [8, 16]}
+      - {isa: wasmsimd, form: dot, mr: [1, 2], nr: 4}
+      - {isa: scalar, mr: [1, 2], nr: 4}
+
+  gemm_f16w:
+    template: gemm
+    variants:
+      - {isa: scalar, mr: 2, nr: 4}
+      - {isa: sse41, mr: [1, 4], nr: 4}
+      - {isa: avx2, mr: 1, nr: 64}
+      - {isa: avx2, mr: [2, 3], nr: 32}
+      - {isa: avx2, mr: [4, 5, 6], nr: 16, unroll: 2}
+      - {isa: avx2, mr: 6, nr: 8, unroll: 2}
+      - {isa: avx2, form: dot, mr: [1, 3], nr: 4}
+      - {isa: avx512, mr: 1, nr: 128}
+      - {isa: avx512, mr: [2, 4, 6], nr: 64}
+      - {isa: avx512, mr: 6, nr: 32}
+      - {isa: neon, mr: 1, nr: 32}
+      - {isa: neon, mr: [2, 4], nr: 16}
+      - {isa: neonv7, mr: 1, nr: 16}
+      - {isa: neonv7, mr: 4, nr: 8}
+      - {isa: wasmsimd, mr: [1, 4], nr: 4}
+    select:
+      - {isa: avx512, mr: [1, 2, 4, 6], nr: [32, 64, 128], modelled: true}
+      - {isa: avx2, mr: [1, 2, 3, 4, 5, 6], nr: [8, 16, 32, 64], unroll: [1, 2]}
+      - {isa: avx2, form: dot, mr: [1, 3], nr: 4}
+      - {isa: sse41, mr: [1, 4], nr: 4}
+      - {isa: neon, mr: [1, 2, 4], nr: [16, 32], modelled: true}
+      - {isa: neonv7, mr: [1, 4], nr: [8, 16], modelled: true}
+      - {isa: wasmsimd, mr: [1, 4], nr: 4}
+      - {isa: scalar, mr: 2, nr: 4}
+
+  gemm_qd8:
+    template: gemm
+    variants:
+      - {isa: scalar, mr: [1, 2], nr: 4}
+      - {isa: sse41, mr: [1, 4], nr: 8}
+      - {isa: avx2, mr: [1, 2], nr: 32}
+      - {isa: avx2, mr: 1, nr: 8}
+      - {isa: avx2, mr: [3, 4, 5], nr: 16, unroll: 2}
+      - {isa: avx2, mr: 5, nr: 8, unroll: 2}
+      - {isa: avx2, form: paired, mr: [1, 2], nr: 16, unroll: 4}
+      - {isa: avx2, form: paired, mr: [3, 4, 5], nr: 16, unroll: 2}
+      - {isa: avxvnni, mr: 1, nr: 64}
+      - {isa: avxvnni, mr: 2, nr: 32}
+      - {isa: avxvnni, mr: [4, 6], nr: 16}
+      - {isa: avx512, mr: [1, 3, 6], nr: 32}
+      - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32}
+      - {isa: avx512vnni, mr: [1, 2, 4, 6], nr: 64}
+      - {isa: avx512vnni, mr: 6, nr: 32}
+      - {isa: neon, mr: [1, 2, 4], nr: 16}
+      - {isa: neondot, mr: [1, 2, 4], nr: 16}
+      - {isa: neoni8mm, mr: [2, 4], nr: 16}
+      - {isa: neonv7, mr: [1, 4], nr: 8}
+      - {isa: wasmsimd, mr: [1, 4], nr: 8}
+    select:
+      - {isa: avx512vnni, mr: [1, 2, 4, 6], nr: [32, 64], modelled: true}
+      - {isa: avxvnni, mr: [1, 2, 4, 6], nr: [16, 32, 64], modelled: true}
+      - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32, modelled: true}
+      - {isa: avx512, mr: [1, 3, 6], nr: 32, modelled: true}
+      - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: 16, unroll: [2, 4]}
+      - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32], unroll: [1, 2]}
+      - {isa: sse41, mr: [1, 4], nr: 8}
+      - {isa: neoni8mm, mr: [2, 4], nr: 16, modelled: true}
+      - {isa: neondot, mr: [1, 2, 4], nr: 16, modelled: true}
+      - {isa: neon, mr: [1, 2, 4], nr: 16, modelled: true}
+      - {isa: neonv7, mr: [1, 4], nr: 8, modelled: true}
+      - {isa: wasmsimd, mr: [1, 4], nr: 8}
+      - {isa: scalar, mr: [1, 2], nr: 4}
+
+  transpose:
+    template: transpose
+    variants:
+      - {isa: [scalar, sse41, avx2, neon, neonv7, wasmsimd]}
+    select:
+      - {isa: avx2}
+      - {isa: sse41}
+      - {isa: neon}
+      - {isa: neonv7}
+      - {isa: wasmsimd}
+      - {isa: scalar}
+
+  convert:
+    template: convert
+    variants:
+      - {isa: [scalar, sse41, avx2, neon, neonv7, wasmsimd]}
+    select:
+      - {isa: avx2}
+      - {isa: sse41}
+      - {isa: neon}
+      - {isa: neonv7}
+      - {isa: wasmsimd}
+      - {isa: scalar}

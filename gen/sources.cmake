@@ -9,7 +9,12 @@ set(TILEWRIGHT_scalar_FLAGS "")
 set(TILEWRIGHT_scalar_PROBE probes/scalar.cc)
 set(TILEWRIGHT_scalar_SOURCES
   spmm_f32/scalar.cc
-  spmm_f16/scalar.cc)
+  spmm_f16/scalar.cc
+  gemm_f32/scalar.cc
+  gemm_f16w/scalar.cc
+  gemm_qd8/scalar.cc
+  transpose/scalar.cc
+  convert/scalar.cc)
 set(TILEWRIGHT_scalar_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_sse41_ARCHITECTURE "x86_64")
@@ -18,7 +23,12 @@ set(TILEWRIGHT_sse41_FLAGS "-msse4.1")
 set(TILEWRIGHT_sse41_PROBE probes/sse41.cc)
 set(TILEWRIGHT_sse41_SOURCES
   spmm_f32/sse41.cc
-  spmm_f16/sse41.cc)
+  spmm_f16/sse41.cc
+  gemm_f32/sse41.cc
+  gemm_f16w/sse41.cc
+  gemm_qd8/sse41.cc
+  transpose/sse41.cc
+  convert/sse41.cc)
 set(TILEWRIGHT_sse41_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx2_ARCHITECTURE "x86_64")
@@ -27,7 +37,12 @@ set(TILEWRIGHT_avx2_FLAGS "-mavx2;-mfma;-mf16c")
 set(TILEWRIGHT_avx2_PROBE probes/avx2.cc)
 set(TILEWRIGHT_avx2_SOURCES
   spmm_f32/avx2.cc
-  spmm_f16/avx2.cc)
+  spmm_f16/avx2.cc
+  gemm_f32/avx2.cc
+  gemm_f16w/avx2.cc
+  gemm_qd8/avx2.cc
+  transpose/avx2.cc
+  convert/avx2.cc)
 set(TILEWRIGHT_avx2_CANDIDATE_SOURCES
   spmm_f32/avx2_candidates.cc)
 
@@ -35,7 +50,8 @@ set(TILEWRIGHT_avxvnni_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avxvnni_BASE "avx2")
 set(TILEWRIGHT_avxvnni_FLAGS "-mavx2;-mfma;-mf16c;-mavxvnni")
 set(TILEWRIGHT_avxvnni_PROBE probes/avxvnni.cc)
-set(TILEWRIGHT_avxvnni_SOURCES)
+set(TILEWRIGHT_avxvnni_SOURCES
+  gemm_qd8/avxvnni.cc)
 set(TILEWRIGHT_avxvnni_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx512_ARCHITECTURE "x86_64")
@@ -44,14 +60,18 @@ set(TILEWRIGHT_avx512_FLAGS "-mavx2;-mfma;-mf16c;-mavx512f;-mavx512bw;-mavx512dq
 set(TILEWRIGHT_avx512_PROBE probes/avx512.cc)
 set(TILEWRIGHT_avx512_SOURCES
   spmm_f32/avx512.cc
-  spmm_f16/avx512.cc)
+  spmm_f16/avx512.cc
+  gemm_f32/avx512.cc
+  gemm_f16w/avx512.cc
+  gemm_qd8/avx512.cc)
 set(TILEWRIGHT_avx512_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx512vnni_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avx512vnni_BASE "avx512")
 set(TILEWRIGHT_avx512vnni_FLAGS "-mavx2;-mfma;-mf16c;-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni")
 set(TILEWRIGHT_avx512vnni_PROBE probes/avx512vnni.cc)
-set(TILEWRIGHT_avx512vnni_SOURCES)
+set(TILEWRIGHT_avx512vnni_SOURCES
+  gemm_qd8/avx512vnni.cc)
 set(TILEWRIGHT_avx512vnni_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neon_ARCHITECTURE "aarch64")
@@ -60,7 +80,12 @@ set(TILEWRIGHT_neon_FLAGS "")
 set(TILEWRIGHT_neon_PROBE probes/neon.cc)
 set(TILEWRIGHT_neon_SOURCES
   spmm_f32/neon.cc
-  spmm_f16/neon.cc)
+  spmm_f16/neon.cc
+  gemm_f32/neon.cc
+  gemm_f16w/neon.cc
+  gemm_qd8/neon.cc
+  transpose/neon.cc
+  convert/neon.cc)
 set(TILEWRIGHT_neon_CANDIDATE_SOURCES
   spmm_f32/neon_candidates.cc)
 
@@ -77,7 +102,8 @@ set(TILEWRIGHT_neondot_ARCHITECTURE "aarch64")
 set(TILEWRIGHT_neondot_BASE "neon")
 set(TILEWRIGHT_neondot_FLAGS "-march=armv8.2-a+dotprod")
 set(TILEWRIGHT_neondot_PROBE probes/neondot.cc)
-set(TILEWRIGHT_neondot_SOURCES)
+set(TILEWRIGHT_neondot_SOURCES
+  gemm_qd8/neondot.cc)
 set(TILEWRIGHT_neondot_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neonfhm_ARCHITECTURE "aarch64")
@@ -92,7 +118,8 @@ set(TILEWRIGHT_neoni8mm_ARCHITECTURE "aarch64")
 set(TILEWRIGHT_neoni8mm_BASE "neondot")
 set(TILEWRIGHT_neoni8mm_FLAGS "-march=armv8.2-a+dotprod+i8mm")
 set(TILEWRIGHT_neoni8mm_PROBE probes/neoni8mm.cc)
-set(TILEWRIGHT_neoni8mm_SOURCES)
+set(TILEWRIGHT_neoni8mm_SOURCES
+  gemm_qd8/neoni8mm.cc)
 set(TILEWRIGHT_neoni8mm_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neonv7_ARCHITECTURE "armv7")
@@ -101,7 +128,12 @@ set(TILEWRIGHT_neonv7_FLAGS "-march=armv7-a;-mfpu=neon-vfpv4")
 set(TILEWRIGHT_neonv7_PROBE probes/neonv7.cc)
 set(TILEWRIGHT_neonv7_SOURCES
   spmm_f32/neonv7.cc
-  spmm_f16/neonv7.cc)
+  spmm_f16/neonv7.cc
+  gemm_f32/neonv7.cc
+  gemm_f16w/neonv7.cc
+  gemm_qd8/neonv7.cc
+  transpose/neonv7.cc
+  convert/neonv7.cc)
 set(TILEWRIGHT_neonv7_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neonv7fp16_ARCHITECTURE "armv7")
@@ -119,13 +151,28 @@ set(TILEWRIGHT_wasmsimd_FLAGS "-msimd128")
 set(TILEWRIGHT_wasmsimd_PROBE probes/wasmsimd.cc)
 set(TILEWRIGHT_wasmsimd_SOURCES
   spmm_f32/wasmsimd.cc
-  spmm_f16/wasmsimd.cc)
+  spmm_f16/wasmsimd.cc
+  gemm_f32/wasmsimd.cc
+  gemm_f16w/wasmsimd.cc
+  gemm_qd8/wasmsimd.cc
+  transpose/wasmsimd.cc
+  convert/wasmsimd.cc)
 set(TILEWRIGHT_wasmsimd_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_RULE_SOURCES
   spmm_f32/rules.cc
-  spmm_f16/rules.cc)
+  spmm_f16/rules.cc
+  gemm_f32/rules.cc
+  gemm_f16w/rules.cc
+  gemm_qd8/rules.cc
+  transpose/rules.cc
+  convert/rules.cc)
 
 set(TILEWRIGHT_REGISTRY_SOURCES
   spmm_f32/registry.cc
-  spmm_f16/registry.cc)
+  spmm_f16/registry.cc
+  gemm_f32/registry.cc
+  gemm_f16w/registry.cc
+  gemm_qd8/registry.cc
+  transpose/registry.cc
+  convert/registry.cc)

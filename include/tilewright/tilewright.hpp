@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_TILEWRIGHT_HPP_
 #define TILEWRIGHT_TILEWRIGHT_HPP_
 
+#include "tilewright/matmul.hpp"
 #include "tilewright/spmm.hpp"
 
 #endif  // TILEWRIGHT_TILEWRIGHT_HPP_

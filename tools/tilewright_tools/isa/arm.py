@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tilewright_tools.isa import arm_products
 from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, LaneFeed, Multiply, Spelling, Vector
 from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused
 
@@ -83,6 +84,8 @@ NEON = Isa(
     headers=("arm_neon.h", HALF_HEADER),
     registers=32,
     multiplies=(FMA_F32, fused(FLOAT)),
+    products=arm_products.aarch64(FMA_F32),
+    bytes=arm_products.aarch64_bytes(F32X4),
     probe="float32x4_t* v = (float32x4_t*)p; v[0] = vfmaq_f32(v[0], v[1], v[2]);",
 )
 
@@ -102,6 +105,7 @@ NEONDOT = replace(
     description="AArch64 NEON with the int8 dot product",
     base=NEON,
     flags=("-march=armv8.2-a+dotprod",),
+    products=(arm_products.sdot(F32X4), *NEON.products),
     probe="int8x16_t* v = (int8x16_t*)p; *(int32x4_t*)p = vdotq_s32(vdupq_n_s32(0), v[1], v[2]);",
 )
 
@@ -122,6 +126,7 @@ NEONI8MM = replace(
     description="AArch64 NEON with the int8 matrix multiply",
     base=NEONDOT,
     flags=("-march=armv8.2-a+dotprod+i8mm",),
+    products=(arm_products.smmla(F32X4), *NEONDOT.products),
     probe="int8x16_t* v = (int8x16_t*)p; *(int32x4_t*)p = vmmlaq_s32(vdupq_n_s32(0), v[1], v[2]);",
 )
 
@@ -133,6 +138,8 @@ NEONV7 = replace(
     flags=("-march=armv7-a", "-mfpu=neon-vfpv4"),
     registers=16,
     multiplies=(FMA_F32_V7, fused(FLOAT)),
+    products=arm_products.armv7(FMA_F32_V7),
+    bytes=arm_products.armv7_bytes(F32X4),
 )
 
 NEONV7FP16 = replace(

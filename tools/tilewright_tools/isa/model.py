@@ -29,6 +29,9 @@ class Element:
 
 F32 = Element("f32", "float", 4)
 F16 = Element("f16", "uint16_t", 2)
+I8 = Element("i8", "int8_t", 1)
+U8 = Element("u8", "uint8_t", 1)
+I16 = Element("i16", "int16_t", 2)
 
 
 @dataclass(frozen=True)
@@ -89,6 +92,76 @@ class Multiply:
 
 
 @dataclass(frozen=True)
+class Integers:
+    """A register of int32, with as many lanes as `floats`. Its arithmetic wraps."""
+
+    floats: Vector
+    c_type: str
+    zero: str
+    splat: Spelling  # (value)
+    load: Spelling  # (pointer)
+    add: Spelling  # (a, b)
+    subtract: Spelling  # (a, b)
+    multiply: Spelling  # (a, b)
+    to_floats: Spelling  # (integers)
+    from_floats: Spelling  # (floats below 2^22 in size), rounded to nearest even
+
+
+@dataclass(frozen=True)
+class Feed:
+    """One way to bring values of A to a matrix product: broadcast, or a register read by lane."""
+
+    c_type: str
+    load: Spelling  # (a pointer into each of the product's m rows)
+    steps: tuple[Spelling, ...]  # (accumulator, a, b), for each step along k that a load serves
+
+
+@dataclass(frozen=True)
+class Product:
+    """A matrix multiply-accumulate: one accumulator gains an m x k block times a k x n block."""
+
+    m: int
+    n: int
+    k: int
+    a: Element
+    feeds: tuple[Feed, ...]  # The longest first.
+    b_type: str
+    # For each type of weights in memory, the consecutive B registers that one load gives.
+    decoders: Mapping[Element, tuple[Spelling, ...]]  # (pointer)
+    floats: Vector  # A piece of an output row.
+    integers: Integers | None = None  # The same before scaling, if the sums are integers.
+    # The vectors of the m rows, from `floats.lanes / n` accumulators that lie side by side.
+    to_rows: tuple[Spelling, ...] = (Spelling("{0}"),)
+    accumulator: Vector | None = None  # If its type is not that of a row's vector.
+    # (pointer, count): loads only that many floats, if the hardware can. The other lanes are zero.
+    load_first: Spelling | None = None
+    # Sums pairs of terms in saturating int16, so the packer must prove every pair safe.
+    saturates: bool = False
+    scratch_registers: int = 0
+
+
+@dataclass(frozen=True)
+class Bytes:
+    """A register as packers see it: `parts` runs of 16 bytes, which shuffles never cross."""
+
+    c_type: str
+    parts: int
+    load: Spelling  # (pointer)
+    load_parts: Spelling  # (a pointer for each part)
+    store: Spelling  # (pointer, bytes)
+    splat: Spelling  # (byte value)
+    xor: Spelling  # (a, b)
+    # By the size of an element: interleave the low halves of (a, b), and their high halves.
+    zips: Mapping[int, tuple[Spelling, Spelling]]
+    # (int8 pointer, value): as many int16 as fill a register, each less the value.
+    widen_less: Spelling
+    integers: Integers
+    store_narrowed: Spelling  # (pointer, the integer registers of 16 values): saturates to int8
+    # (bytes, order): picks by the low four bits of each order, and complements if bit 4 is set.
+    reorder: Spelling | None = None
+
+
+@dataclass(frozen=True)
 class Architecture:
     name: str
     condition: str  # True in the preprocessor when compiling for it.
@@ -106,6 +179,8 @@ class Isa:
     headers: tuple[str, ...]
     registers: int
     multiplies: tuple[Multiply, ...] = field(repr=False)  # Preferred first.
+    products: tuple[Product, ...] = field(repr=False)  # Preferred first.
+    bytes: Bytes | None = field(repr=False)  # None leaves packers to plain loops.
     # A function body over `void* p` that only builds if the compiler and assembler know the ISA.
     probe: str = ""
     memory_operands: bool = False  # A multiply can read an unaligned operand without a register.

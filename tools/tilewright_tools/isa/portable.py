@@ -1,5 +1,6 @@
 """Plain C++, which runs anywhere."""
 
+from tilewright_tools.isa import products
 from tilewright_tools.isa.model import F16, F32, Access, Isa, Multiply, Spelling, Vector
 
 # Software f16 conversion, for instruction sets that have none.
@@ -42,4 +43,6 @@ SCALAR = Isa(
     headers=(HALF_HEADER,),
     registers=16,
     multiplies=(unfused(FLOAT),),
+    products=(products.outer(unfused(FLOAT)), products.scalar_int8(FLOAT)),
+    bytes=None,
 )

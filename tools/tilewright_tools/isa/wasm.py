@@ -1,5 +1,6 @@
 """WebAssembly SIMD128."""
 
+from tilewright_tools.isa import wasm_products
 from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, Spelling, Vector
 from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, unfused
 
@@ -35,6 +36,8 @@ WASMSIMD = Isa(
     headers=("wasm_simd128.h", HALF_HEADER),
     registers=16,  # The engine maps values to the host's registers, and x86 hosts have the fewest.
     multiplies=(unfused(F32X4), unfused(FLOAT)),
+    products=wasm_products.simd128(unfused(F32X4)),
+    bytes=wasm_products.simd128_bytes(F32X4),
     probe="v128_t* v = (v128_t*)p; v[0] = wasm_f32x4_pmax(v[1], v[2]);",
 )
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tilewright_tools.isa import x86_products
 from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, LaneFeed, Multiply, Spelling, Vector
 from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused, unfused
 
@@ -93,6 +94,8 @@ SSE41 = Isa(
     headers=("smmintrin.h", HALF_HEADER),
     registers=16,
     multiplies=(MULTIPLY_ADD_XMM, unfused(FLOAT)),
+    products=x86_products.sse(unfused(XMM_SSE)),
+    bytes=x86_products.sse_bytes(XMM_SSE),
     probe="__m128i* v = (__m128i*)p; v[0] = _mm_mullo_epi32(v[1], v[2]);",
 )
 
@@ -105,6 +108,8 @@ AVX2 = Isa(
     headers=("immintrin.h",),
     registers=16,
     multiplies=(FMA_YMM, _fma("_mm", XMM), fused(FLOAT_F16C)),
+    products=x86_products.avx2(_fma("_mm256", YMM), _fma("_mm", XMM)),
+    bytes=x86_products.avx2_bytes(YMM),
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_madd_epi16(v[1], v[2]);",
     memory_operands=True,
 )
@@ -115,6 +120,7 @@ AVXVNNI = replace(
     description="AVX-VNNI",
     base=AVX2,
     flags=(*AVX2.flags, "-mavxvnni"),
+    products=(x86_products.vnni(YMM, "_mm256_dpbusd_avx_epi32"), *AVX2.products),
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_dpbusd_avx_epi32(v[0], v[1], v[2]);",
 )
 
@@ -126,6 +132,7 @@ AVX512 = replace(
     flags=(*AVX2.flags, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"),
     registers=32,
     multiplies=(_fma("_mm512", ZMM), *AVX2.multiplies),
+    products=(*x86_products.avx512(_fma("_mm512", ZMM)), *AVX2.products),
     probe="__m512i* v = (__m512i*)p; v[0] = _mm512_madd_epi16(v[1], v[2]);",
 )
 
@@ -135,6 +142,7 @@ AVX512VNNI = replace(
     description="AVX-512 VNNI",
     base=AVX512,
     flags=(*AVX512.flags, "-mavx512vnni"),
+    products=(x86_products.vnni(ZMM, "_mm512_dpbusd_epi32"), *AVX512.products),
     probe="__m512i* v = (__m512i*)p; v[0] = _mm512_dpbusd_epi32(v[0], v[1], v[2]);",
 )
 

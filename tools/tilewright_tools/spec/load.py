@@ -87,11 +87,13 @@ class _FamilyLoader:
             raise self._document.error((*address, error.key), cause) from None
 
     def _rule(self, address: Address, row: Row, variants: Mapping[Point, Variant]) -> Rule:
-        tiles = []
+        # Tiles seldom fill a grid, so a rule takes those that exist. Each value must find one.
+        found = [point for point in self._points(row) if point in variants]
+        used = {setting for point in found for setting in point}
         for point in self._points(row):
-            if point not in variants:
+            if not used.issuperset(point):
                 raise self._document.error(address, _explain_no_match(point, variants))
-            tiles.append(variants[point])
+        tiles = [variants[point] for point in found]
         tiles.sort(key=lambda tile: [tile.parameters[key] for key in self._family.tile_keys])
         blocks = {key.name: row.get(key.name, key.default) for key in self._family.block_sizes}
         return Rule(

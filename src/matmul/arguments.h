@@ -1,0 +1,37 @@
+// What the matrix multiplications' entry points share.
+#ifndef TILEWRIGHT_SRC_MATMUL_ARGUMENTS_H_
+#define TILEWRIGHT_SRC_MATMUL_ARGUMENTS_H_
+
+#include <optional>
+
+#include "src/matmul/matrices.h"
+#include "src/matmul/shape.h"
+#include "src/runtime/arguments.h"
+#include "src/runtime/status.h"
+#include "tilewright/matmul.h"
+
+namespace tw::matmul {
+
+inline constexpr LayoutErrors kAErrors = TW_LAYOUT_ERRORS("a");
+inline constexpr LayoutErrors kBErrors = TW_LAYOUT_ERRORS("b");
+inline constexpr OutputErrors kOutErrors = TW_OUTPUT_ERRORS("out");
+inline constexpr tw_status kNullOperator = Invalid("op: is null");
+inline constexpr tw_matmul_info kNoInfo = {"", "", 0};
+
+// An operator's copy of its optional bounds.
+class Clamp {
+ public:
+  tw_status Init(const tw_clamp* clamp) {
+    if (clamp != nullptr) bounds_ = *clamp;
+    return CheckClamp(clamp);
+  }
+
+  [[nodiscard]] const tw_clamp* get() const { return bounds_ ? &*bounds_ : nullptr; }
+
+ private:
+  std::optional<tw_clamp> bounds_;
+};
+
+}  // namespace tw::matmul
+
+#endif  // TILEWRIGHT_SRC_MATMUL_ARGUMENTS_H_

@@ -1,0 +1,89 @@
+// Runs any of the products: splits it into tasks, walks their cache blocks, and calls the tiles.
+#ifndef TILEWRIGHT_SRC_MATMUL_DRIVER_H_
+#define TILEWRIGHT_SRC_MATMUL_DRIVER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "src/matmul/shape.h"
+#include "src/matmul/tiles.h"
+#include "src/runtime/workers.h"
+#include "tilewright/core.h"
+#include "tilewright/microkernels/gemm.h"
+
+namespace tw::matmul {
+
+// Where a block starts. Its sizes are in the kernel's arguments.
+struct Origin {
+  Offsets offsets;  // Of its first matrices.
+  size_t row = 0;
+  size_t column = 0;
+  size_t k = 0;
+};
+
+// Supplies the blocks of A or of B in the form that the kernels read: where they are, or after
+// converting them into the worker's scratch memory, which only one of a job's sources may use.
+class Source {
+ public:
+  // Sets the operand's fields of `args`. Returns how many bytes from args.prefetch on the next
+  // block will need, if it knows.
+  virtual size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                        tw_gemm_args& args) const = 0;
+
+ protected:
+  ~Source() = default;
+};
+
+// An f32 A, read where it is.
+class RowsInPlace final : public Source {
+ public:
+  RowsInPlace(const float* a, size_t stride) : a_(a), stride_(stride) {}
+  size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                tw_gemm_args& args) const override;
+
+ private:
+  const float* a_;
+  size_t stride_;
+};
+
+// At most one of bias, row_bias and beta is in use.
+struct Output {
+  float* c = nullptr;
+  const float* bias = nullptr;
+  const float* row_bias = nullptr;
+  float beta = 0;
+  const tw_clamp* clamp = nullptr;
+};
+
+// The largest block that a source is asked for.
+struct Blocks {
+  size_t matrices = SIZE_MAX;
+  size_t rows = SIZE_MAX;
+  size_t columns = SIZE_MAX;  // A multiple of column_unit.
+  size_t depth = SIZE_MAX;    // Float sums round between blocks, so it follows from the shape alone.
+  size_t column_unit = 1;     // Blocks and tasks start at multiples of this.
+};
+
+struct Job {
+  const Shape& shape;
+  const Source& a;
+  const Source& b;
+  const Tiles& tiles;
+  Output output;
+  Blocks blocks;
+  // The columns from edge_start on go to this kernel instead.
+  const tw_gemm_kernel* edge = nullptr;
+  size_t edge_start = SIZE_MAX;
+};
+
+// Splits k into near-equal blocks of at most the rule's kc, or else `otherwise`.
+size_t BlockDepth(const Tiles& tiles, size_t k, size_t otherwise);
+
+// As many columns as fit `bytes`, in whole units, unless the rule gives nc.
+size_t BlockColumns(const Tiles& tiles, size_t bytes, size_t column_bytes, size_t unit);
+
+void Run(const Job& job, Workers& workers);
+
+}  // namespace tw::matmul
+
+#endif  // TILEWRIGHT_SRC_MATMUL_DRIVER_H_

@@ -1,0 +1,100 @@
+#include "src/matmul/float_weights.h"
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+
+#include "gen/transpose/tables.h"
+#include "src/runtime/sizes.h"
+#include "src/runtime/status.h"
+
+namespace tw::matmul {
+
+tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, const Matrices& b,
+                             size_t element_bytes, const tw_allocator& allocator) {
+  const size_t k = b.rows;
+  const size_t n = b.columns;
+  tiles_ = SelectTiles(rules, cpu, TW_GEMM_PANELS);
+  transpose_ = SelectKernels(transpose::Rules(), cpu);
+  if (tiles_.main == nullptr || transpose_ == nullptr) return kNoKernel;
+  if (const Tiles dot = SelectTiles(rules, cpu, TW_GEMM_DOT); PrefersDot(tiles_, dot, n, k)) {
+    tiles_ = dot;
+  }
+
+  const tw_gemm_kernel& tile = Tallest(tiles_);
+  element_bytes_ = element_bytes;
+  panel_ = tile.panel;
+  padded_columns_ = RoundUp(n, panel_);
+  // A tile's rows of A stay in L1. L2 holds one block of B, the next as it arrives, and A.
+  block_depth_ = BlockDepth(tiles_, k, panel_ == 1 ? cpu.l1_bytes / 8 : cpu.l1_bytes / 32);
+  block_columns_ = BlockColumns(tiles_, cpu.l2_bytes / 4, block_depth_ * element_bytes,
+                                std::max(tile.nr, tile.panel));
+
+  matrix_bytes_ = SaturatingMultiply(SaturatingMultiply(RoundUp(k, tile.kr), padded_columns_),
+                                     element_bytes);
+  const size_t bytes = SaturatingMultiply(matrix_bytes_, b.count);
+  if (bytes > kMaxBufferBytes) return Invalid("b: its packed size in bytes overflows ptrdiff_t");
+  TW_RETURN_IF_ERROR(data_.Allocate(allocator, bytes));
+  if (k % tile.kr != 0) std::fill(data_.begin(), data_.end(), std::byte{0});
+  matrices_ = b.PackedAs(matrix_bytes_);
+  prefetches_ = bytes > cpu.l2_bytes / 2;
+  return kOk;
+}
+
+size_t FloatWeights::PanelStride(size_t depth) const {
+  const size_t kr = Tallest(tiles_).kr;
+  return ((depth + kr - 1) & -kr) * panel_ * element_bytes_;
+}
+
+size_t FloatWeights::OffsetOf(size_t k, size_t column) const {
+  const size_t start = k - k % block_depth_;
+  const size_t panel_stride = PanelStride(std::min(matrices_.rows - start, block_depth_));
+  return column / panel_ * panel_stride +
+         (start * padded_columns_ + (k - start) * panel_ + column % panel_) * element_bytes_;
+}
+
+void FloatWeights::Store(const BlockOfB& piece, size_t index, size_t k, size_t column) {
+  const size_t block_depth = std::min(matrices_.rows - (k - k % block_depth_), block_depth_);
+  std::byte* const to = data_.data() + index * matrix_bytes_ + OffsetOf(k, column);
+  PackPanels(*transpose_, piece, {to, panel_, PanelStride(block_depth)});
+}
+
+void FloatWeights::Unpack(size_t index, std::byte* out, size_t stride, bool transposed) const {
+  constexpr size_t kBytes = sizeof(uint16_t);
+  const size_t k_stride = transposed ? kBytes : stride;
+  const size_t column_stride = transposed ? stride : kBytes;
+  for (size_t k = 0; k < matrices_.rows; k += kPieceRows) {
+    const size_t depth = std::min(matrices_.rows - k, kPieceRows);
+    for (size_t column = 0; column < matrices_.columns; ++column) {
+      const std::byte* const from = data_.data() + index * matrix_bytes_ + OffsetOf(k, column);
+      for (size_t i = 0; i < depth; ++i) {
+        std::memcpy(out + (k + i) * k_stride + column * column_stride, from + i * panel_ * kBytes, kBytes);
+      }
+    }
+  }
+}
+
+Blocks FloatWeights::BlocksFor(size_t m) const {
+  // A single row of tiles reads B just once, so it has no use for blocks of columns.
+  const bool one_pass = m <= Tallest(tiles_).mr;
+  return {.columns = one_pass ? SIZE_MAX : block_columns_, .depth = block_depth_, .column_unit = panel_};
+}
+
+size_t FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
+                            tw_gemm_args& args) const {
+  args.panel_stride = PanelStride(args.depth);
+  const size_t column_bytes = args.panel_stride >> std::countr_zero(panel_);
+  const size_t start =
+      origin.offsets.b + origin.k * padded_columns_ * element_bytes_ + origin.column * column_bytes;
+  args.b = data_.data() + start;
+  args.depth_stride = panel_ * element_bytes_;
+  args.b_step = shape.inner.step.b;
+  args.prefetch = args.b;
+  if (!prefetches_ || args.matrices > 1) return 0;
+
+  const size_t bytes = RoundUp(args.columns, panel_) * column_bytes;
+  args.prefetch = At(args.b, bytes);
+  return std::min(block_columns_ * column_bytes, data_.size() - start - bytes);
+}
+
+}  // namespace tw::matmul

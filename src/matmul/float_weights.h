@@ -1,0 +1,83 @@
+// Constant f32 or f16 weights, packed in the order in which the driver reads them: by matrix, by
+// block of k, and then by panel.
+#ifndef TILEWRIGHT_SRC_MATMUL_FLOAT_WEIGHTS_H_
+#define TILEWRIGHT_SRC_MATMUL_FLOAT_WEIGHTS_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+
+#include "src/matmul/driver.h"
+#include "src/matmul/matrices.h"
+#include "src/matmul/panels.h"
+#include "src/matmul/tiles.h"
+#include "src/runtime/cpu.h"
+#include "src/runtime/memory.h"
+#include "tilewright/microkernels/pack.h"
+
+namespace tw::matmul {
+
+class FloatWeights final : public Source {
+ public:
+  // The most elements in a piece that Pack hands over.
+  static constexpr size_t kPieceRows = 32;
+  static constexpr size_t kPieceColumns = 256;
+
+  // Chooses the layout for `b`, which is k x n, and allocates it.
+  tw_status Init(std::span<const GemmRule> rules, const Cpu& cpu, const Matrices& b,
+                 size_t element_bytes, const tw_allocator& allocator);
+
+  // `whole` is the first matrix of `b`. Each piece goes through `convert` on its way, which returns
+  // a block of the packed type.
+  template <typename Convert>
+  void Pack(const BlockOfB& whole, const Matrices& b, Convert convert) {
+    if (b.empty()) return;
+    const size_t piece_depth = whole.transposed ? kPieceColumns : kPieceRows;
+    const size_t piece_columns = whole.transposed ? kPieceRows : kPieceColumns;
+    for (size_t index = 0; index < b.count; ++index) {
+      BlockOfB matrix = whole;
+      matrix.data += b.OffsetOf(index);
+      for (size_t start = 0; start < whole.depth; start += block_depth_) {
+        const BlockOfB block = matrix.Part(start, 0, block_depth_, whole.columns);
+        for (size_t column = 0; column < block.columns; column += piece_columns) {
+          for (size_t k = 0; k < block.depth; k += piece_depth) {
+            Store(convert(block.Part(k, column, piece_depth, piece_columns)), index, start + k, column);
+          }
+        }
+      }
+    }
+  }
+
+  // Writes one matrix of f16 weights back out as k x n, or as n x k if `transposed`.
+  void Unpack(size_t index, std::byte* out, size_t stride, bool transposed) const;
+
+  [[nodiscard]] const Matrices& matrices() const { return matrices_; }
+  [[nodiscard]] const Tiles& tiles() const { return tiles_; }
+  [[nodiscard]] const tw_transpose_kernels& transpose() const { return *transpose_; }
+  [[nodiscard]] size_t bytes() const { return data_.bytes(); }
+  [[nodiscard]] Blocks BlocksFor(size_t m) const;
+
+  size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                tw_gemm_args& args) const override;
+
+ private:
+  [[nodiscard]] size_t PanelStride(size_t depth) const;
+  [[nodiscard]] size_t OffsetOf(size_t k, size_t column) const;
+  void Store(const BlockOfB& piece, size_t index, size_t k, size_t column);
+
+  Tiles tiles_;
+  const tw_transpose_kernels* transpose_ = nullptr;
+  Matrices matrices_;
+  size_t element_bytes_ = 0;
+  size_t panel_ = 0;
+  size_t padded_columns_ = 0;
+  size_t block_depth_ = 0;
+  size_t block_columns_ = 0;
+  size_t matrix_bytes_ = 0;
+  bool prefetches_ = false;
+  Array<std::byte> data_;
+};
+
+}  // namespace tw::matmul
+
+#endif  // TILEWRIGHT_SRC_MATMUL_FLOAT_WEIGHTS_H_

@@ -1,0 +1,38 @@
+// Packs a matrix of int8 weights as microkernels/gemm.h describes: its panels, each with a header,
+// and then, for paired kernels, a table for each group of columns.
+#ifndef TILEWRIGHT_SRC_MATMUL_INT8_PACK_H_
+#define TILEWRIGHT_SRC_MATMUL_INT8_PACK_H_
+
+#include <cstddef>
+
+#include "src/matmul/panels.h"
+#include "tilewright/microkernels/gemm.h"
+#include "tilewright/microkernels/pack.h"
+
+namespace tw::matmul {
+
+inline constexpr size_t kMaxGroupColumns = 64;
+
+struct Int8Layout {
+  Int8Layout() = default;
+  // `group` is the number of columns that share a pairing, and zero for other kernels.
+  Int8Layout(const tw_gemm_kernel& kernel, size_t k, size_t n, size_t group);
+
+  const tw_gemm_kernel* tile = nullptr;
+  size_t depth = 0;  // Padded.
+  size_t group_columns = 0;
+  size_t max_loners = 0;  // In a group.
+  size_t panel_stride = 0;
+  size_t tables_offset = 0;
+  size_t table_stride = 0;
+  size_t bytes = 0;  // Saturates.
+};
+
+// Returns false if a group has more loners than fit, or if they come to more than `loner_share` of
+// the work. `bias` may be null.
+bool PackInt8(const tw_transpose_kernels& transpose, const Int8Layout& layout, const BlockOfB& b,
+              const float* scales, const float* bias, float loner_share, std::byte* packed);
+
+}  // namespace tw::matmul
+
+#endif  // TILEWRIGHT_SRC_MATMUL_INT8_PACK_H_

@@ -1,0 +1,85 @@
+#include "src/matmul/int8_rows.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "src/matmul/matrices.h"
+#include "src/runtime/sizes.h"
+
+namespace tw::matmul {
+namespace {
+
+// Enough to repay reading B from memory once for each block.
+constexpr size_t kMaxTilesInBlock = 48;
+
+// An odd number of cache lines, so that neighbouring rows fall into different cache sets.
+constexpr size_t RowStride(size_t bytes) { return (DivideUp(bytes, kCacheLine) | 1U) * kCacheLine; }
+
+}  // namespace
+
+Int8Scratch::Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu& cpu)
+    : format(layout.tile->a_format) {
+  for (const GemmRule* rule : tiles.rules) tile_rows = std::max<size_t>(tile_rows, rule->tiles.back()->mr);
+  row_stride = RowStride(layout.depth * (format == TW_GEMM_A_CENTERED_INT16 ? sizeof(int16_t) : 1));
+  rows = std::clamp<size_t>(cpu.l2_bytes / row_stride / tile_rows, 1, kMaxTilesInBlock) * tile_rows;
+  tile_offset = rows * row_stride;
+  tile_stride = RowStride(layout.depth + 2 * layout.max_loners);
+  quantization_offset = tile_offset + tile_rows * tile_stride;
+  bytes = quantization_offset + rows * sizeof(tw_row_quantization);
+}
+
+void Int8Rows::Format(const tw_pack_args& rows, const tw_row_quantization* quantization) const {
+  if (scratch_.format == TW_GEMM_A_CENTERED_INT16) {
+    convert_.center(&rows, quantization);
+  } else {
+    convert_.offset(&rows, scratch_.format == TW_GEMM_A_OFFSET_UINT8);
+  }
+}
+
+void Int8Rows::QuantizeAndFormat(const tw_pack_args& rows, std::byte* tile,
+                                 tw_row_quantization* quantization) const {
+  for (size_t row = 0; row < rows.rows; row += scratch_.tile_rows) {
+    const size_t count = std::min(rows.rows - row, scratch_.tile_rows);
+    const tw_pack_args floats = {count, rows.columns, At(rows.in, row * rows.in_stride), rows.in_stride, tile, scratch_.tile_stride};
+    convert_.quantize(&floats, quantization + row);
+    Format({count, rows.columns, tile, scratch_.tile_stride, At(rows.out, row * rows.out_stride), rows.out_stride},
+           quantization + row);
+  }
+}
+
+size_t Int8Rows::Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                        tw_gemm_args& args) const {
+  const Offsets& step = shape.inner.step;
+  const bool shared = step.a_row == 0;
+  size_t runs = shared ? 1 : args.matrices;
+  tw_pack_args run = {.rows = args.rows, .columns = shape.k, .in_stride = stride_, .out_stride = scratch_.row_stride};
+  // Many small matrices are one run of rows, if those are evenly spaced.
+  if (step.a_row == args.rows && (args.rows == 1 || step.a == args.rows * stride_)) {
+    if (args.rows == 1) run.in_stride = step.a;
+    run.rows *= std::exchange(runs, 1);
+  }
+
+  auto* const own_quantization = reinterpret_cast<tw_row_quantization*>(scratch + scratch_.quantization_offset);
+  const bool given = quantization_ != nullptr;
+  args.a = scratch;
+  args.a_stride = scratch_.row_stride;
+  args.a_step = shared ? 0 : args.rows * scratch_.row_stride;
+  args.quantization = given ? quantization_ + origin.offsets.a_row + origin.row : own_quantization;
+  args.quantization_step = (given || shared ? step.a_row : args.rows) * sizeof(tw_row_quantization);
+  args.pairing.scratch = scratch + scratch_.tile_offset;
+  args.pairing.scratch_stride = scratch_.tile_stride;
+
+  for (size_t i = 0; i < runs; ++i) {
+    run.in = At(a_, origin.offsets.a + i * step.a + origin.row * stride_);
+    run.out = scratch + i * args.a_step;
+    if (given) {
+      Format(run, args.quantization + i * step.a_row);
+    } else {
+      QuantizeAndFormat(run, scratch + scratch_.tile_offset, own_quantization + i * args.rows);
+    }
+  }
+  return 0;
+}
+
+}  // namespace tw::matmul

@@ -1,0 +1,99 @@
+#include "src/matmul/int8_weights.h"
+
+#include <algorithm>
+#include <array>
+
+#include "gen/gemm_qd8/tables.h"
+#include "gen/transpose/tables.h"
+#include "src/runtime/sizes.h"
+#include "src/runtime/status.h"
+
+namespace tw::matmul {
+namespace {
+
+struct Attempt {
+  size_t group_columns;  // Zero for kernels that need no pairing.
+  float loner_share;     // Past this, the next attempt is the faster one.
+  size_t max_k;
+};
+
+// Each group rewrites A, which costs about as much as one more column, and wider groups leave more
+// loners. The narrowest would make a large layer more than a tenth larger.
+constexpr std::array<Attempt, 4> kAttempts = {
+    {{kMaxGroupColumns, 0.02F, SIZE_MAX}, {32, 0.04F, SIZE_MAX}, {16, 0.12F, 512}, {0, 0, SIZE_MAX}}};
+
+// Below this, rewriting A costs more than the faster multiply saves.
+constexpr size_t kMinPairedK = 64;
+
+}  // namespace
+
+tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matrices& b,
+                            const Cpu& cpu, const tw_allocator& allocator) {
+  const size_t k = b.rows;
+  const size_t n = b.columns;
+  const Tiles plain = SelectTiles(gemm_qd8::Rules(), cpu, TW_GEMM_PANELS);
+  const Tiles paired = SelectTiles(gemm_qd8::Rules(), cpu, TW_GEMM_PAIRED);
+  const tw_transpose_kernels* const transpose = SelectKernels(transpose::Rules(), cpu);
+  if (plain.main == nullptr || transpose == nullptr) return kNoKernel;
+  // Pairing only beats a multiply that has to widen its operands.
+  const bool may_pair = paired.main != nullptr && k >= kMinPairedK &&
+                        Tallest(plain).a_format == TW_GEMM_A_CENTERED_INT16;
+
+  const auto pack = [&](float loner_share) {
+    const BlockOfB first = FirstOf(params.b, b, params.transpose_b, 1);
+    for (size_t index = 0; index < b.count && n != 0; ++index) {
+      BlockOfB matrix = first;
+      matrix.data += b.OffsetOf(index);
+      if (!PackInt8(*transpose, layout_, matrix, params.scales + index * n, params.bias, loner_share,
+                    data_.data() + index * layout_.bytes)) {
+        return false;
+      }
+    }
+    return true;
+  };
+  for (const Attempt& attempt : kAttempts) {
+    const size_t group = attempt.group_columns;
+    if (group != 0 && (!may_pair || k > attempt.max_k || group < Tallest(paired).panel)) continue;
+    tiles_ = group != 0 ? paired : plain;
+    layout_ = Int8Layout(Tallest(tiles_), k, n, group);
+    const size_t bytes = SaturatingMultiply(layout_.bytes, b.count);
+    if (bytes > kMaxBufferBytes) return Invalid("b: its packed size in bytes overflows ptrdiff_t");
+    TW_RETURN_IF_ERROR(data_.Allocate(allocator, bytes));
+    if (pack(attempt.loner_share)) break;
+  }
+
+  const tw_gemm_kernel& tile = Tallest(tiles_);
+  matrices_ = b.PackedAs(layout_.bytes);
+  column_unit_ = std::max<size_t>(tile.panel, layout_.group_columns);
+  block_columns_ = BlockColumns(tiles_, cpu.l2_bytes / 4, layout_.panel_stride / tile.panel, column_unit_);
+  prefetches_ = data_.bytes() > cpu.l2_bytes / 2;
+  return kOk;
+}
+
+Blocks Int8Weights::BlocksFor(size_t m) const {
+  return {.columns = m <= Tallest(tiles_).mr ? SIZE_MAX : block_columns_, .column_unit = column_unit_};
+}
+
+size_t Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
+                           tw_gemm_args& args) const {
+  const size_t panel = layout_.tile->panel;
+  const size_t start = origin.offsets.b + origin.column / panel * layout_.panel_stride;
+  args.depth = layout_.depth;
+  args.b = data_.data() + start;
+  args.panel_stride = layout_.panel_stride;
+  args.b_step = shape.inner.step.b;
+  if (const size_t group = layout_.group_columns; group != 0) {
+    args.pairing.tables = data_.data() + origin.offsets.b + layout_.tables_offset +
+                          origin.column / group * layout_.table_stride;
+    args.pairing.table_stride = layout_.table_stride;
+    args.pairing.group_columns = group;
+  }
+  args.prefetch = args.b;
+  if (!prefetches_ || args.matrices > 1) return 0;
+
+  const size_t bytes = DivideUp(args.columns, panel) * layout_.panel_stride;
+  args.prefetch = At(args.b, bytes);
+  return std::min(block_columns_ / panel * layout_.panel_stride, data_.size() - start - bytes);
+}
+
+}  // namespace tw::matmul

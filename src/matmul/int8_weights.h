@@ -1,0 +1,44 @@
+// Constant int8 weights, in the fastest layout under which their sums stay exact.
+#ifndef TILEWRIGHT_SRC_MATMUL_INT8_WEIGHTS_H_
+#define TILEWRIGHT_SRC_MATMUL_INT8_WEIGHTS_H_
+
+#include <cstddef>
+
+#include "src/matmul/driver.h"
+#include "src/matmul/int8_pack.h"
+#include "src/matmul/matrices.h"
+#include "src/matmul/tiles.h"
+#include "src/runtime/cpu.h"
+#include "src/runtime/memory.h"
+#include "tilewright/dynamic_matmul.h"
+
+namespace tw::matmul {
+
+class Int8Weights final : public Source {
+ public:
+  // `b` is the checked layout of params.b, as k x n.
+  tw_status Init(const tw_dynamic_matmul_params& params, const Matrices& b, const Cpu& cpu,
+                 const tw_allocator& allocator);
+
+  [[nodiscard]] const Matrices& matrices() const { return matrices_; }
+  [[nodiscard]] const Tiles& tiles() const { return tiles_; }
+  [[nodiscard]] const Int8Layout& layout() const { return layout_; }
+  [[nodiscard]] size_t bytes() const { return data_.bytes(); }
+  [[nodiscard]] Blocks BlocksFor(size_t m) const;
+
+  size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                tw_gemm_args& args) const override;
+
+ private:
+  Tiles tiles_;
+  Int8Layout layout_;
+  Matrices matrices_;
+  size_t column_unit_ = 0;
+  size_t block_columns_ = 0;
+  bool prefetches_ = false;
+  Array<std::byte> data_;
+};
+
+}  // namespace tw::matmul
+
+#endif  // TILEWRIGHT_SRC_MATMUL_INT8_WEIGHTS_H_

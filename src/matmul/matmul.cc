@@ -1,0 +1,73 @@
+// The entry points of f32 multiplication by a constant B.
+#include "tilewright/matmul.h"
+
+#include <algorithm>
+
+#include "gen/gemm_f32/tables.h"
+#include "src/matmul/arguments.h"
+#include "src/matmul/driver.h"
+#include "src/matmul/float_weights.h"
+#include "src/runtime/create.h"
+
+namespace mm = tw::matmul;
+
+struct tw_matmul {
+  tw_status Init(const tw_matmul_params& params, const tw::Cpu& cpu) {
+    mm::Matrices b;
+    TW_RETURN_IF_ERROR(ReadInput(params.b, &params.b_layout, sizeof(float), mm::kBErrors, b));
+    b.TransposeIf(params.transpose_b);
+    const size_t biases = params.bias != nullptr ? b.columns : 0;
+    TW_CHECK_ARRAY("bias", params.bias, biases, sizeof(float));
+    TW_RETURN_IF_ERROR(clamp.Init(params.clamp));
+
+    TW_RETURN_IF_ERROR(weights.Init(tw::gemm_f32::Rules(), cpu, b, sizeof(float), allocator));
+    TW_RETURN_IF_ERROR(bias.Allocate(allocator, biases));
+    std::copy_n(params.bias, biases, bias.data());
+    weights.Pack(FirstOf(params.b, b, params.transpose_b, sizeof(float)), b,
+                 [](const mm::BlockOfB& piece) { return piece; });
+    return tw::kOk;
+  }
+
+  tw_allocator allocator;
+  mm::FloatWeights weights;
+  tw::Array<float> bias;
+  mm::Clamp clamp;
+};
+
+tw_status tw_matmul_create(const tw_matmul_params* params, const tw_options* options,
+                           tw_matmul** op) {
+  return tw::CreateOperator(params, options, op);
+}
+
+void tw_matmul_destroy(tw_matmul* op) { tw::OperatorDeleter()(op); }
+
+size_t tw_matmul_workspace_size(const tw_matmul* /*op*/, size_t /*num_threads*/) { return 0; }
+
+tw_status tw_matmul_run(const tw_matmul* op, const float* a, const tw_layout* a_layout, float* out,
+                        const tw_layout* out_layout, void* workspace, size_t workspace_size,
+                        const tw_threads* threads) {
+  if (op == nullptr) return mm::kNullOperator;
+  const mm::FloatWeights& weights = op->weights;
+  mm::Matrices rows;
+  TW_RETURN_IF_ERROR(ReadInput(a, a_layout, sizeof(float), mm::kAErrors, rows));
+  mm::Shape shape;
+  TW_RETURN_IF_ERROR(ReadShape(rows, weights.matrices(), out, out_layout, mm::kOutErrors, shape));
+  tw::Workers workers;
+  TW_RETURN_IF_ERROR(workers.Init(threads, workspace, workspace_size, 0));
+
+  shape.StackRows(rows.stride);
+  mm::Run({.shape = shape,
+       .a = mm::RowsInPlace(a, rows.stride),
+       .b = weights,
+       .tiles = weights.tiles(),
+       .output = {.c = out, .bias = op->bias.data(), .clamp = op->clamp.get()},
+       .blocks = weights.BlocksFor(shape.m)},
+      workers);
+  return tw::kOk;
+}
+
+tw_matmul_info tw_matmul_describe(const tw_matmul* op, size_t m) {
+  if (op == nullptr) return mm::kNoInfo;
+  return mm::Describe(op->weights.tiles(), m, op->weights.matrices().columns,
+                      sizeof(*op) + op->weights.bytes() + op->bias.bytes());
+}

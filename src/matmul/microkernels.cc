@@ -1,0 +1,29 @@
+// The lists of kernels for callers who drive them directly.
+#include "gen/convert/tables.h"
+#include "gen/gemm_f16w/tables.h"
+#include "gen/gemm_f32/tables.h"
+#include "gen/gemm_qd8/tables.h"
+#include "gen/transpose/tables.h"
+#include "src/runtime/select.h"
+#include "tilewright/microkernels/gemm.h"
+#include "tilewright/microkernels/pack.h"
+
+const tw_gemm_kernel* tw_gemm_f32_kernel_at(size_t index) {
+  return tw::SelectableKernel(tw::gemm_f32::Rules(), index);
+}
+
+const tw_gemm_kernel* tw_gemm_f16w_kernel_at(size_t index) {
+  return tw::SelectableKernel(tw::gemm_f16w::Rules(), index);
+}
+
+const tw_gemm_kernel* tw_gemm_qd8_kernel_at(size_t index) {
+  return tw::SelectableKernel(tw::gemm_qd8::Rules(), index);
+}
+
+const tw_transpose_kernels* tw_transpose_kernels_at(size_t index) {
+  return tw::SelectableKernel(tw::transpose::Rules(), index);
+}
+
+const tw_convert_kernels* tw_convert_kernels_at(size_t index) {
+  return tw::SelectableKernel(tw::convert::Rules(), index);
+}

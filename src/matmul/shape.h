@@ -1,0 +1,70 @@
+// The sizes of a batched product, with broadcasting worked out.
+#ifndef TILEWRIGHT_SRC_MATMUL_SHAPE_H_
+#define TILEWRIGHT_SRC_MATMUL_SHAPE_H_
+
+#include <array>
+#include <cstddef>
+
+#include "src/matmul/matrices.h"
+#include "tilewright/core.h"
+
+#define TW_OUTPUT_ERRORS(name)                                                   \
+  tw::matmul::OutputErrors {                                                     \
+    TW_LAYOUT_ERRORS(name), name "_layout: must have A's m rows, B's n columns", \
+        name "_layout: batch_dims must be those of A and B, broadcast"           \
+  }
+
+namespace tw::matmul {
+
+struct OutputErrors {
+  LayoutErrors layout;
+  const char* size;
+  const char* batch;
+};
+
+// A place in each operand: in bytes, except that `a_row` counts all the rows of A in batch order.
+struct Offsets {
+  size_t a = 0;
+  size_t a_row = 0;
+  size_t b = 0;
+  size_t c = 0;
+
+  bool operator==(const Offsets&) const = default;
+  Offsets operator*(size_t times) const { return {a * times, a_row * times, b * times, c * times}; }
+  Offsets operator+(const Offsets& other) const {
+    return {a + other.a, a_row + other.a_row, b + other.b, c + other.c};
+  }
+};
+
+struct Shape {
+  struct Axis {
+    size_t size;
+    Offsets step;
+  };
+
+  size_t m = 0;
+  size_t n = 0;
+  size_t k = 0;
+  size_t c_stride = 0;
+  size_t count = 1;  // Of products.
+
+  // The batch, with axes merged wherever they can be. Products along `inner` are evenly spaced, so
+  // that one call of a kernel can take many.
+  Axis inner = {1, {}};
+  size_t outer_rank = 0;
+  std::array<Axis, TW_MAX_BATCH_RANK - 1> outer;  // Only the first outer_rank are set.
+
+  [[nodiscard]] bool empty() const { return m == 0 || n == 0 || count == 0; }
+  [[nodiscard]] Offsets OffsetsOf(size_t index) const;
+
+  // Makes one tall product of those that share B, if their rows of A and of C are evenly spaced.
+  void StackRows(size_t a_stride);
+};
+
+// Checks the output against A (m x k) and B (k x n).
+tw_status ReadShape(const Matrices& a, const Matrices& b, const float* c, const tw_layout* c_layout,
+                    const OutputErrors& errors, Shape& shape);
+
+}  // namespace tw::matmul
+
+#endif  // TILEWRIGHT_SRC_MATMUL_SHAPE_H_

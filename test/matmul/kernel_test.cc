@@ -1,0 +1,331 @@
+// Every GEMM variant in the registry, called directly on operands that are laid out here from the
+// description in microkernels/gemm.h. Small integers keep every float sum exact.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+#include <optional>
+#include <random>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gen/gemm_f16w/tables.h"
+#include "gen/gemm_f32/tables.h"
+#include "gen/gemm_qd8/tables.h"
+#include "src/runtime/half.h"
+#include "src/runtime/sizes.h"
+#include "test/support/environment.h"
+#include "test/support/guarded_buffer.h"
+
+namespace tw::test {
+namespace {
+
+constexpr float kUntouched = -77;
+
+struct Case {
+  size_t rows;
+  size_t columns;
+  size_t depth;
+  size_t matrices = 1;
+  size_t gap = 0;  // Between the rows of C.
+  bool bias = false;
+  bool accumulate = false;
+  std::optional<tw_clamp> clamp = std::nullopt;
+  GuardSide side = GuardSide::kEnd;
+};
+
+template <typename T>
+void Put(const GuardedBuffer<std::byte>& buffer, size_t start, size_t index, T value) {
+  std::memcpy(&buffer[start + index * sizeof(T)], &value, sizeof(T));
+}
+
+// One call. Derived classes lay out A and B, and say what each output is before the clamp.
+class Call {
+ public:
+  Call(const tw_gemm_kernel& kernel, const Case& sizes)
+      : kernel_(kernel),
+        case_(sizes),
+        all_rows_(sizes.matrices * sizes.rows),
+        panels_(DivideUp(sizes.columns, kernel.panel)),
+        expected_(all_rows_ * sizes.columns),
+        args_{.matrices = sizes.matrices, .rows = sizes.rows, .columns = sizes.columns, .depth = sizes.depth} {}
+
+  testing::AssertionResult Check() {
+    const size_t stride = case_.columns + case_.gap;
+    const GuardedBuffer<float> c(all_rows_ * stride - case_.gap, case_.side);
+    std::fill(c.begin(), c.end(), kUntouched);
+    args_.c = c.data();
+    args_.c_stride = stride * sizeof(float);
+    args_.c_step = case_.rows * args_.c_stride;
+    args_.clamp = case_.clamp ? &*case_.clamp : nullptr;
+    kernel_.run(&args_);
+
+    for (size_t i = 0; i < c.size(); ++i) {
+      float expected = kUntouched;
+      if (i % stride < case_.columns) {
+        expected = expected_[i / stride * case_.columns + i % stride];
+        if (case_.clamp) expected = std::clamp(expected, case_.clamp->min, case_.clamp->max);
+      }
+      if (c[i] == expected || (std::isnan(c[i]) && std::isnan(expected))) continue;
+      return testing::AssertionFailure() << case_.rows << " x " << case_.columns << " x " << case_.depth
+             << ": row " << i / stride << ", column " << i % stride << " is " << c[i] << ", not " << expected;
+    }
+    return testing::AssertionSuccess();
+  }
+
+ protected:
+  int Random(int least, int most) { return least + static_cast<int>(random_() % (most - least + 1)); }
+
+  std::vector<int> Randoms(size_t count, int least, int most) {
+    std::vector<int> values(count);
+    for (int& value : values) value = Random(least, most);
+    return values;
+  }
+
+  // Of the weight at (k, column), within its panel.
+  [[nodiscard]] size_t IndexOf(size_t k, size_t column) const {
+    return (k / kernel_.kr * kernel_.panel + column % kernel_.panel) * kernel_.kr + k % kernel_.kr;
+  }
+
+  const tw_gemm_kernel& kernel_;
+  Case case_;
+  size_t all_rows_;
+  size_t panels_;
+  std::vector<float> expected_;
+  tw_gemm_args args_;
+  std::minstd_rand random_{static_cast<uint32_t>(expected_.size() + 1)};
+};
+
+class FloatCall : public Call {
+ public:
+  FloatCall(const tw_gemm_kernel& kernel, const Case& sizes) : Call(kernel, sizes) {
+    for (float& value : a_) value = static_cast<float>(Random(-9, 9));
+    for (float& value : bias_) value = case_.bias ? static_cast<float>(Random(-99, 99)) : 0;
+    if (case_.clamp && case_.depth != 0) a_[0] = NAN;
+    for (size_t matrix = 0; matrix < case_.matrices; ++matrix) {
+      for (size_t column = 0; column < case_.columns; ++column) AddColumn(matrix, column);
+    }
+    args_.a = a_.data();
+    args_.a_stride = case_.depth * sizeof(float);
+    args_.a_step = case_.rows * args_.a_stride;
+    args_.b = b_.data();
+    args_.panel_stride = panel_elements_ * element_bytes_;
+    args_.depth_stride = (edge_ ? case_.columns : kernel.panel) * element_bytes_;
+    args_.b_step = b_step_;
+    args_.accumulate = case_.accumulate;
+    args_.bias = case_.bias ? bias_.data() : nullptr;
+  }
+
+ private:
+  void AddColumn(size_t matrix, size_t column) {
+    const std::vector<int> weights = Randoms(case_.depth, -9, 9);
+    for (size_t k = 0; k < case_.depth; ++k) {
+      const size_t index = edge_ ? k * case_.columns + column
+                                 : column / kernel_.panel * panel_elements_ + IndexOf(k, column);
+      const auto weight = static_cast<float>(weights[k]);
+      half_ ? Put(b_, matrix * b_step_, index, FloatToHalf(weight)) : Put(b_, matrix * b_step_, index, weight);
+    }
+    for (size_t row = matrix * case_.rows; row < (matrix + 1) * case_.rows; ++row) {
+      float sum = case_.accumulate ? kUntouched : bias_[column];
+      for (size_t k = 0; k < case_.depth; ++k) sum += a_[row * case_.depth + k] * static_cast<float>(weights[k]);
+      expected_[row * case_.columns + column] = sum;
+    }
+  }
+
+  bool half_ = std::string_view(kernel_.name).starts_with("gemm_f16w");
+  bool edge_ = kernel_.form == TW_GEMM_EDGE;
+  size_t element_bytes_ = half_ ? 2 : 4;
+  size_t panel_elements_ = RoundUp(case_.depth, half_ ? kernel_.kr : 1) * kernel_.panel;
+  size_t b_step_ = (edge_ ? case_.depth * case_.columns : panels_ * panel_elements_) * element_bytes_;
+  GuardedBuffer<float> a_{all_rows_ * case_.depth, case_.side};
+  GuardedBuffer<std::byte> b_{case_.matrices * b_step_, case_.side};
+  GuardedBuffer<float> bias_{case_.columns, case_.side};
+};
+
+class Int8Call : public Call {
+ public:
+  Int8Call(const tw_gemm_kernel& kernel, const Case& sizes) : Call(kernel, sizes) {
+    for (size_t row = 0; row < all_rows_; ++row) AddRow(row);
+    for (size_t matrix = 0; matrix < case_.matrices; ++matrix) {
+      for (size_t panel = 0; panel < panels_; ++panel) AddPanel(matrix, panel);
+    }
+    args_.a = a_.data();
+    args_.a_stride = a_stride_;
+    args_.a_step = case_.rows * a_stride_;
+    args_.b = b_.data();
+    args_.panel_stride = panel_stride_;
+    args_.b_step = b_step_;
+    args_.quantization = quantization_.data();
+    args_.quantization_step = case_.rows * sizeof(tw_row_quantization);
+    args_.pairing = {b_.data() + panels_ * panel_stride_, table_stride_, kernel.panel, scratch_.data(), scratch_stride_};
+  }
+
+ private:
+  // What a position along a panel's k multiplies.
+  struct Term {
+    size_t k;
+    bool flipped = false;
+    bool padding = false;
+  };
+
+  void AddRow(size_t row) {
+    const int zero_point = Random(-128, 127);
+    quantization_[row] = {zero_point, row % 2 == 0 ? 0.5F : 2.0F};
+    for (size_t k = 0; k < case_.depth; ++k) {
+      const int value = values_[row * case_.depth + k];
+      if (centered_) {
+        Put(a_, row * a_stride_, k, static_cast<int16_t>(value - zero_point));
+      } else {
+        Put(a_, row * a_stride_, k, static_cast<uint8_t>(value + offset_));
+      }
+    }
+  }
+
+  std::vector<Term> AddTable(size_t start) {
+    std::vector<Term> terms;
+    for (size_t i = 0; i < case_.depth; ++i) {
+      const int order = paired_ ? Random(0, 31) : static_cast<int>(i % 16);
+      if (paired_) Put(b_, start, i, static_cast<uint8_t>(order));
+      terms.push_back({i - i % 16 + order % 16, order >= 16});
+    }
+    if (loners_ == 0) return terms;
+    Put(b_, start + RoundUp(case_.depth, 32), 0, loners_);
+    for (size_t i = 0; i < loners_; ++i) {
+      const auto k = static_cast<uint32_t>(Random(0, static_cast<int>(case_.depth) - 1));
+      Put(b_, start + RoundUp(case_.depth, 32), 1 + i, k);
+      terms.insert(terms.end(), {{k}, {.k = 0, .padding = true}});
+    }
+    return terms;
+  }
+
+  void AddPanel(size_t matrix, size_t panel) {
+    const std::vector<Term> terms = AddTable(matrix * b_step_ + panels_ * panel_stride_ + panel * table_stride_);
+    const size_t end = std::min<size_t>((panel + 1) * kernel_.panel, case_.columns);
+    for (size_t column = panel * kernel_.panel; column < end; ++column) {
+      AddColumn(matrix, matrix * b_step_ + panel * panel_stride_, column, terms);
+    }
+  }
+
+  void AddColumn(size_t matrix, size_t start, size_t column, const std::vector<Term>& terms) {
+    std::vector<int> weights(case_.depth);
+    int offset = 0;
+    int previous = 0;
+    for (size_t i = 0; i < terms.size(); ++i) {
+      int stored = terms[i].padding ? 0 : Random(-128, 127);
+      if (paired_ && i % 2 == 1) stored = std::clamp(stored + previous, -128, 127) - previous;
+      previous = stored;
+      Put(b_, start + header_bytes_, IndexOf(i, column), static_cast<int8_t>(stored));
+      weights[terms[i].k] += terms[i].flipped ? -stored : stored;
+      offset -= terms[i].flipped ? 255 * stored : 0;
+    }
+    const int weight_sum = std::accumulate(weights.begin(), weights.end(), 0);
+    const float scale = column % 3 == 0 ? 0.25F : -1.0F;
+    const auto bias = static_cast<float>(Random(-99, 99));
+    const auto slot = [&](size_t array) { return array * kernel_.panel + column % kernel_.panel; };
+    Put(b_, start, slot(TW_GEMM_SCALES), scale);
+    Put(b_, start, slot(TW_GEMM_BIASES), bias);
+    Put(b_, start, slot(TW_GEMM_OFFSETS), offset - offset_ * weight_sum);
+    Put(b_, start, slot(TW_GEMM_WEIGHT_SUMS), weight_sum);
+
+    for (size_t row = matrix * case_.rows; row < (matrix + 1) * case_.rows; ++row) {
+      int sum = 0;
+      for (size_t k = 0; k < case_.depth; ++k) {
+        sum += (values_[row * case_.depth + k] - quantization_[row].zero_point) * weights[k];
+      }
+      expected_[row * case_.columns + column] = static_cast<float>(sum) * quantization_[row].scale * scale + bias;
+    }
+  }
+
+  bool paired_ = kernel_.form == TW_GEMM_PAIRED;
+  bool centered_ = kernel_.a_format == TW_GEMM_A_CENTERED_INT16;
+  int offset_ = kernel_.a_format == TW_GEMM_A_OFFSET_UINT8 ? 128 : 0;
+  uint32_t loners_ = paired_ && case_.depth != 0 ? case_.columns % 4 * 2 : 0;
+  size_t a_stride_ = RoundUp(case_.depth, 32) * (centered_ ? 2 : 1);
+  size_t header_bytes_ = TW_GEMM_HEADER_ARRAYS * sizeof(float) * kernel_.panel;
+  size_t panel_stride_ = header_bytes_ + (case_.depth + size_t{2} * loners_) * kernel_.panel;
+  size_t table_stride_ = paired_ ? a_stride_ + (1 + loners_) * sizeof(uint32_t) : 0;
+  size_t b_step_ = panels_ * (panel_stride_ + table_stride_);
+  size_t scratch_stride_ = std::max(a_stride_, case_.depth + size_t{2} * loners_);
+  std::vector<int> values_ = Randoms(all_rows_ * case_.depth, -128, 127);
+  GuardedBuffer<std::byte> a_{all_rows_ * a_stride_, case_.side};
+  GuardedBuffer<std::byte> b_{case_.matrices * b_step_, case_.side};
+  GuardedBuffer<tw_row_quantization> quantization_{all_rows_, case_.side};
+  GuardedBuffer<std::byte> scratch_{paired_ ? kernel_.mr * scratch_stride_ : 0};
+};
+
+std::vector<const tw_gemm_kernel*> AllKernels() {
+  std::vector<const tw_gemm_kernel*> kernels;
+  for (const auto registry : {gemm_f32::Registry(), gemm_f16w::Registry(), gemm_qd8::Registry()}) {
+    kernels.insert(kernels.end(), registry.begin(), registry.end());
+  }
+  return kernels;
+}
+
+class GemmKernelTest : public testing::TestWithParam<const tw_gemm_kernel*> {
+ protected:
+  void SetUp() override { TW_REQUIRE_ISA(kernel_.isa); }
+
+  [[nodiscard]] testing::AssertionResult Solves(Case sizes) const {
+    sizes.depth = RoundUp(sizes.depth, depth_unit_);
+    return kernel_.a_format == TW_GEMM_A_F32 ? FloatCall(kernel_, sizes).Check() : Int8Call(kernel_, sizes).Check();
+  }
+
+  const tw_gemm_kernel& kernel_ = *GetParam();
+  const size_t mr_ = kernel_.mr;
+  const size_t nr_ = kernel_.nr;
+  const size_t depth_unit_ = kernel_.form == TW_GEMM_PAIRED ? 16 : kernel_.depth_multiple;
+};
+
+TEST_P(GemmKernelTest, EveryRowAndColumnTail) {
+  // Tails are stored by powers of two, so past the first few, odd steps still meet every piece.
+  for (size_t columns = 1; columns <= nr_; columns += Reduced() && columns > 8 ? 7 : 1) {
+    ASSERT_TRUE(Solves({columns % mr_ + 1, columns, 3, 1, columns % 2, columns % 3 == 0, columns % 3 == 1}));
+    for (size_t rows = 1; rows <= mr_ && !Reduced(); ++rows) {
+      ASSERT_TRUE(Solves({.rows = rows, .columns = columns, .depth = 2, .bias = true,
+                          .side = rows % 2 == 0 ? GuardSide::kStart : GuardSide::kEnd}));
+    }
+  }
+  for (size_t rows = 1; rows <= mr_; ++rows) {
+    ASSERT_TRUE(Solves({.rows = rows, .columns = nr_, .depth = 1, .gap = 3, .accumulate = true}));
+  }
+}
+
+TEST_P(GemmKernelTest, EveryDepthTail) {
+  const size_t deepest = (Reduced() ? 1 : 3) * size_t{kernel_.depth_per_pass} + depth_unit_;
+  for (size_t depth = 0; depth <= deepest; depth += depth_unit_) {
+    ASSERT_TRUE(Solves({mr_, nr_, depth}));
+  }
+}
+
+TEST_P(GemmKernelTest, ManyTilesAndMatrices) {
+  const size_t columns = std::max<size_t>(nr_, kernel_.panel) + nr_ + 3;
+  const size_t depth = (Reduced() ? 2 : 20) * size_t{kernel_.depth_per_pass} + 1;
+  EXPECT_TRUE(Solves({.rows = mr_ + 1, .columns = columns, .depth = depth, .matrices = 2, .gap = 1, .bias = true}));
+}
+
+TEST_P(GemmKernelTest, ClampsAndKeepsNan) {
+  const float bound = kernel_.a_format == TW_GEMM_A_F32 ? 30 : 9000;
+  EXPECT_TRUE(Solves({.rows = mr_ + 1, .columns = nr_ + 1, .depth = 4, .clamp = tw_clamp{-bound, bound + 1}}));
+}
+
+INSTANTIATE_TEST_SUITE_P(Registry, GemmKernelTest, testing::ValuesIn(AllKernels()),
+                         [](const auto& test) { return std::string(test.param->name); });
+
+TEST(GemmKernels, ThePublicListsHoldEachSelectedKernelOnce) {
+  const std::vector<const tw_gemm_kernel*> all = AllKernels();
+  std::vector<const tw_gemm_kernel*> listed;
+  for (const auto at : {tw_gemm_f32_kernel_at, tw_gemm_f16w_kernel_at, tw_gemm_qd8_kernel_at}) {
+    ASSERT_NE(at(0), nullptr);
+    for (size_t i = 0; at(i) != nullptr; ++i) listed.push_back(at(i));
+  }
+  for (const tw_gemm_kernel* kernel : listed) {
+    EXPECT_EQ(std::ranges::count(listed, kernel), 1);
+    EXPECT_TRUE(std::ranges::any_of(all, [&](const auto* other) { return other->run == kernel->run; }));
+  }
+}
+
+}  // namespace
+}  // namespace tw::test

@@ -1,0 +1,174 @@
+// What the four multiplications have in common, on every ISA that runs here.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "test/matmul/problem.h"
+#include "test/support/environment.h"
+
+#if TW_USE_PTHREADPOOL
+#include <pthreadpool.h>
+#endif
+#if !defined(__wasm__)
+#include <thread>
+#endif
+
+namespace tw::test {
+namespace {
+
+using Sizes = std::array<size_t, 3>;
+
+class MatmulTest : public testing::TestWithParam<MatmulKind> {
+ protected:
+  static MatmulProblem Problem(const Sizes& sizes) {
+    return {.kind = GetParam(), .m = sizes[0], .n = sizes[1], .k = sizes[2]};
+  }
+
+  // Tries B in both layouts, and A too where it has two.
+  static void Check(MatmulProblem problem) {
+    for (const char* isa : RunnableIsas()) {
+      problem.max_isa = isa;
+      for (const bool transposed : {false, true}) {
+        problem.transpose_b = transposed;
+        problem.transpose_a = transposed == (problem.m % 2 == 0);
+        ASSERT_TRUE(problem.IsSolved()) << isa;
+      }
+    }
+  }
+
+  // Large enough to split, by columns, by rows, and by matrices.
+  static std::vector<MatmulProblem> ParallelProblems() {
+    std::vector<MatmulProblem> problems = {Problem({1, 650, 420}), Problem({1, 6, 40}), Problem({190, 21, 200})};
+    problems[1].a_batch = problems[1].b_batch = {1001};
+    if (!Reduced()) {
+      problems.insert(problems.end(), {Problem({70, 300, 1100}), Problem({45, 130, 90})});
+      problems.back().b_batch = {3};
+    }
+    for (MatmulProblem& problem : problems) {
+      problem.fractions = true;
+      problem.beta = 0.5F;
+    }
+    return problems;
+  }
+};
+
+TEST_P(MatmulTest, RandomSmallProblems) {
+  std::minstd_rand random(static_cast<uint32_t>(GetParam()) + 1);
+  const auto up_to = [&](size_t most) { return 1 + random() % most; };
+  for (size_t i = 0; i < (Reduced() ? 6 : 120); ++i) {
+    MatmulProblem problem = Problem({up_to(i % 2 == 0 ? 4 : 21), up_to(i % 3 == 0 ? 17 : 90), up_to(100)});
+    problem.gap = random() % 3;
+    problem.bias = random() % 2 == 0;
+    problem.beta = std::array{0.0F, 1.0F, -0.5F}[random() % 3];
+    if (random() % 3 == 0) problem.clamp = {-40, 9000};
+    ASSERT_NO_FATAL_FAILURE(Check(problem));
+  }
+}
+
+TEST_P(MatmulTest, CrossesEveryCacheBlockEdge) {
+  std::vector<Sizes> sizes = {{7, 18, 1100}, {300, 3, 33}, {2, 270, 35}};
+  if (!Reduced()) {
+    sizes.insert(sizes.end(), {{1, 4200, 40}, {13, 150, 2100}, {301, 75, 130}, {100, 1, 4200}, {40, 600, 300}});
+  }
+  for (const Sizes& size : sizes) {
+    MatmulProblem problem = Problem(size);
+    problem.bias = true;
+    problem.clamp = {-150, 90000};
+    problem.beta = size[0] % 2 == 0 ? 2 : 0;
+    ASSERT_NO_FATAL_FAILURE(Check(problem));
+  }
+}
+
+TEST_P(MatmulTest, BroadcastsOnBothSides) {
+  using Dims = std::vector<size_t>;
+  const std::vector<std::array<Dims, 2>> batches = {
+      {Dims{3}, Dims{}},           {Dims{}, Dims{3}},
+      {Dims{2, 1}, Dims{1, 3}},    {Dims{2, 3}, Dims{2, 3}},
+      {Dims{2, 2, 3}, Dims{2, 1}}, {Dims{2, 1, 2, 1, 2, 1}, Dims{1, 2, 1, 1, 1, 2}}};
+  for (const auto& [a, b] : batches) {
+    for (const Sizes& size : {Sizes{1, 4, 16}, Sizes{3, 5, 9}, Sizes{14, 19, 66}}) {
+      if (Reduced() && size[0] != (a.size() % 2 == 0 ? 1 : 3)) continue;
+      for (const size_t gap : {0, 2}) {
+        MatmulProblem problem = Problem(size);
+        problem.a_batch = a;
+        problem.b_batch = b;
+        problem.gap = gap;
+        ASSERT_NO_FATAL_FAILURE(Check(problem));
+      }
+    }
+  }
+}
+
+TEST_P(MatmulTest, ManyTinyMatrices) {
+  for (const Sizes& size : {Sizes{1, 2, 3}, Sizes{Reduced() ? 2U : 13U, 3, 2}}) {
+    MatmulProblem problem = Problem(size);
+    problem.a_batch = problem.b_batch = {Reduced() ? 300U : 3000U};
+    ASSERT_NO_FATAL_FAILURE(Check(problem));
+  }
+}
+
+TEST_P(MatmulTest, EmptyDimensions) {
+  for (const Sizes& size : {Sizes{0, 3, 4}, Sizes{3, 0, 4}, Sizes{2, 3, 0}, Sizes{15, 70, 0}}) {
+    MatmulProblem problem = Problem(size);
+    problem.a_batch = problem.b_batch = {2};
+    problem.bias = size[0] != 2;
+    problem.beta = problem.bias ? 0.5F : 0;
+    ASSERT_NO_FATAL_FAILURE(Check(problem));
+  }
+  MatmulProblem problem = Problem({2, 3, 4});
+  problem.a_batch = {2, 1};
+  problem.b_batch = {0};
+  Check(problem);
+}
+
+// Sums that round, so that any change in their order shows.
+TEST_P(MatmulTest, SameBitsOnAnyNumberOfThreads) {
+  for (MatmulProblem problem : ParallelProblems()) {
+    const std::vector<float> expected = problem.Solve();
+    for (const size_t threads : {2, 3, 7}) {
+      if (Reduced() && threads != 3) continue;
+      problem.threads = threads;
+      problem.caller = [&](const MatmulCall& call) {
+        const auto share = [&](size_t id) { EXPECT_TRUE(call(tw_threads_from_id(id, threads)).ok()); };
+#if defined(__wasm__)
+        for (size_t id = 1; id < threads; ++id) share(id);
+#else
+        std::vector<std::jthread> others;
+        for (size_t id = 1; id < threads; ++id) others.emplace_back(share, id);
+#endif
+        return call(tw_threads_from_id(0, threads));
+      };
+      ASSERT_TRUE(problem.Solve() == expected) << problem.m << " rows on " << threads;
+    }
+  }
+}
+
+#if TW_USE_PTHREADPOOL
+TEST_P(MatmulTest, SameBitsOnAPool) {
+  if (Reduced()) GTEST_SKIP() << "the same tasks run under the other forms of threading";
+  pthreadpool_t pool = pthreadpool_create(3);
+  for (MatmulProblem problem : ParallelProblems()) {
+    problem.transpose_a = problem.transpose_b = true;
+    const std::vector<float> expected = problem.Solve();
+    problem.threads = 3;
+    problem.caller = [&](const MatmulCall& call) { return call(tw_threads_from_pool(pool)); };
+    EXPECT_TRUE(problem.Solve() == expected) << problem.m << " rows";
+  }
+  pthreadpool_destroy(pool);
+}
+#endif
+
+std::string KindName(const testing::TestParamInfo<MatmulKind>& test) {
+  return std::array{"Constant", "Varying", "Dynamic", "Half"}[test.index];
+}
+
+INSTANTIATE_TEST_SUITE_P(Operators, MatmulTest,
+                         testing::Values(MatmulKind::kConstant, MatmulKind::kVarying,
+                                         MatmulKind::kDynamic, MatmulKind::kHalf),
+                         KindName);
+
+}  // namespace
+}  // namespace tw::test

@@ -1,0 +1,185 @@
+"""Dense matrix multiplication: one loop nest, for each type of weights."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.isa.model import F16, F32, I8, I16, U8, Bytes, Element, Isa, Product
+
+_FAMILIES = {
+    F32: ("gemm_f32", ("panels", "dot", "edge")),
+    F16: ("gemm_f16w", ("panels", "dot")),
+    I8: ("gemm_qd8", ("panels", "paired")),
+}
+_CONDITIONS = {
+    "panels": "",
+    "dot": "few columns, or few rows with a varying, transposed B",
+    "edge": "the last columns of a B that is read in place",
+    "paired": "weights that pair up without saturating",
+}
+_A_FORMATS = {
+    F32: "TW_GEMM_A_F32",
+    I8: "TW_GEMM_A_INT8",
+    U8: "TW_GEMM_A_OFFSET_UINT8",
+    I16: "TW_GEMM_A_CENTERED_INT16",
+}
+
+
+@dataclass(frozen=True)
+class Tile:
+    """An mr x nr block of the output, as a grid of one product's accumulators."""
+
+    form: str
+    mr: int
+    nr: int
+    unroll: int
+    product: Product
+    weights: Element
+    panel: int  # The columns that lie together in B.
+    bytes: Bytes | None
+
+    @property
+    def a_registers(self) -> int:
+        return self.mr // self.product.m
+
+    @property
+    def b_registers(self) -> int:
+        return self.nr // self.product.n
+
+    @property
+    def panels(self) -> int:
+        return math.ceil(self.nr / self.panel)
+
+    @property
+    def vectors(self) -> int:
+        """In one row of the output."""
+        return math.ceil(self.nr / self.product.floats.lanes)
+
+    @property
+    def chains(self) -> int:
+        """Sets of accumulators that take turns, where one set is too few to hide the latency."""
+        return self.unroll if self.form == "edge" else 1
+
+    @property
+    def keeps_a(self) -> bool:
+        """Whether all of a step's A stays in registers while B passes by, or the other way."""
+        return len(self.product.feeds[0].steps) > 1 or self.a_registers < self.b_registers
+
+    @property
+    def prefetches(self) -> bool:
+        """A tile of few rows waits for memory anyway, and has no time to spare for the next B."""
+        return self.form in ("panels", "paired") and self.mr >= 4
+
+    @property
+    def registers(self) -> int:
+        kept = self.a_registers if self.keeps_a else self.b_registers
+        accumulators = self.a_registers * self.b_registers * self.chains
+        return accumulators + kept + 1 + self.product.scratch_registers
+
+    @property
+    def depth_per_pass(self) -> int:
+        return self.product.k * len(self.product.feeds[0].steps) * self.unroll
+
+    @property
+    def depth_multiple(self) -> int:
+        """Integer operands are padded to whole loads of A, and floats are not padded."""
+        return self.product.k * len(self.product.feeds[-1].steps) if self.product.integers else 1
+
+
+def _form_fits(form: str, product: Product) -> bool:
+    return (form == "dot") == (product.accumulator is not None) and (
+        (form == "paired") == product.saturates
+    )
+
+
+def _panel(form: str, nr: int, widest: Product, weights: Element) -> int:
+    """Two vectors, and no less than a transposing packer stores at once."""
+    if form == "dot":
+        return 1
+    if form == "edge":
+        return nr
+    lanes = widest.floats.lanes
+    return 4 if lanes == 1 else max(2 * lanes, 16 // (widest.k * weights.bytes))
+
+
+class GemmFamily(Family):
+    template = "gemm"
+    descriptor_type = "tw_gemm_kernel"
+    header = "tilewright/microkernels/gemm.h"
+    tile_keys = ("mr", "nr", "unroll")
+    block_sizes = (
+        Parameter("nc", "Columns of B in a cache block.", maximum=1 << 16),
+        Parameter("kc", "The longest run of k in a cache block.", maximum=1 << 16),
+    )
+
+    def __init__(self, weights: Element) -> None:
+        self.name, forms = _FAMILIES[weights]
+        self._weights = weights
+        self.parameters = (
+            Parameter("form", "How the kernel reads B.", choices=forms, default="panels"),
+            Parameter("mr", "Rows of the output in a tile.", maximum=16),
+            Parameter("nr", "Columns of the output in a tile.", maximum=128),
+            Parameter("unroll", "Loads of A per row in an iteration.", maximum=8, default=1),
+        )
+
+    def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
+        tile = self._tile(isa, parameters)
+        suffix = "" if tile.unroll == 1 else f"_x{tile.unroll}"
+        name = f"{self.name}_{tile.mr}x{tile.nr}_{isa.name}_{tile.form}{suffix}"
+        return Variant(
+            name=name,
+            isa=isa,
+            parameters=parameters,
+            tile=tile,
+            functions={f"tw_{name}": "tw_gemm_fn"},
+            descriptor={
+                "run": f"tw_{name}",
+                "form": f"TW_GEMM_{tile.form.upper()}",
+                "a_format": _A_FORMATS[tile.product.a],
+                "mr": str(tile.mr),
+                "nr": str(tile.nr),
+                "panel": str(tile.panel),
+                "kr": str(tile.product.k),
+                "depth_multiple": str(tile.depth_multiple),
+                "depth_per_pass": str(tile.depth_per_pass),
+            },
+        )
+
+    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
+        return earlier.parameters["form"] == later.parameters["form"]
+
+    def condition(self, variant: Variant) -> str:
+        return _CONDITIONS[str(variant.parameters["form"])]
+
+    def _tile(self, isa: Isa, parameters: Mapping[str, Value]) -> Tile:
+        form = str(parameters["form"])
+        mr, nr, unroll = (int(parameters[key]) for key in self.tile_keys)
+        products = [p for p in isa.products if self._weights in p.decoders and _form_fits(form, p)]
+        if not products:
+            raise InvalidVariantError("form", f"{isa.name} has no multiply for the form {form}")
+
+        def columns_per_load(product: Product) -> int:
+            whole_vector = 1 if form == "dot" else product.floats.lanes
+            return max(whole_vector, product.n * len(product.decoders[self._weights]))
+
+        # Only an edge may use a narrower vector: other tiles share a layout, and so a product.
+        candidates = products if form == "edge" else products[:1]
+        product = next((p for p in candidates if nr % columns_per_load(p) == 0), None)
+        if product is None:
+            step = columns_per_load(candidates[-1])
+            raise InvalidVariantError("nr", f"nr must be a multiple of {step} on {isa.name}")
+        if mr % product.m != 0:
+            raise InvalidVariantError("mr", f"mr must be a multiple of {product.m} on {isa.name}")
+
+        panel = _panel(form, nr, product, self._weights)
+        if max(nr, panel) % min(nr, panel) != 0:
+            raise InvalidVariantError("nr", f"nr must divide {panel} or be a multiple of it")
+        if form == "paired" and nr != panel:
+            raise InvalidVariantError("nr", f"nr must be {panel} for the form paired on {isa.name}")
+        tile = Tile(form, mr, nr, unroll, product, self._weights, panel, isa.bytes)
+        if tile.registers > isa.registers:
+            raise InvalidVariantError(
+                "mr", f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}"
+            )
+        return tile

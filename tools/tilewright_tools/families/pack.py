@@ -1,0 +1,46 @@
+"""The kernels that bring operands into the form in which a multiplication reads them."""
+
+from collections.abc import Mapping
+
+from tilewright_tools.families.base import Family, Value, Variant
+from tilewright_tools.isa.model import Isa
+
+
+class _OnePerIsa(Family):
+    """A set of small functions with nothing to tune. Its tile is the ISA's register of bytes."""
+
+    header = "tilewright/microkernels/pack.h"
+    parameters = ()
+    tile_keys = ()
+    function_types: Mapping[str, str]  # Field of the descriptor -> its function typedef.
+
+    def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
+        name = f"{self.name}_{isa.name}"
+        return Variant(
+            name=name,
+            isa=isa,
+            parameters=parameters,
+            tile=isa.bytes,
+            functions={f"tw_{name}_{field}": type_ for field, type_ in self.function_types.items()},
+            descriptor={field: f"tw_{name}_{field}" for field in self.function_types},
+        )
+
+
+class TransposeFamily(_OnePerIsa):
+    name = "transpose"
+    template = "transpose"
+    descriptor_type = "tw_transpose_kernels"
+    function_types = dict.fromkeys(("x8", "x16", "x32", "x64"), "tw_transpose_fn")
+
+
+class ConvertFamily(_OnePerIsa):
+    name = "convert"
+    template = "convert"
+    descriptor_type = "tw_convert_kernels"
+    function_types = dict(
+        quantize="tw_quantize_fn",
+        center="tw_center_fn",
+        offset="tw_offset_fn",
+        narrow_f32="tw_narrow_fn",
+        narrow_f16="tw_narrow_fn",
+    )

@@ -1,0 +1,159 @@
+"""The matrix products and packers' registers of AArch64 and ARMv7."""
+
+from dataclasses import replace
+
+from tilewright_tools.isa.model import (
+    I8,
+    I16,
+    Bytes,
+    Feed,
+    Integers,
+    LaneFeed,
+    Multiply,
+    Product,
+    Spelling,
+    Vector,
+)
+from tilewright_tools.isa.products import ROUNDER, inner, lane_by_lane, outer
+
+
+def _integers(floats: Vector) -> Integers:
+    # Compilers spell signed arithmetic as C operators, whose overflow is undefined.
+    def wrapping(name: str) -> Spelling:
+        operands = "vreinterpretq_u32_s32({0}), vreinterpretq_u32_s32({1})"
+        return Spelling(f"vreinterpretq_s32_u32(v{name}q_u32({operands}))")
+
+    return Integers(
+        floats=floats,
+        c_type="int32x4_t",
+        zero="vdupq_n_s32(0)",
+        splat=Spelling("vdupq_n_s32({0})"),
+        load=Spelling("vld1q_s32({0})"),
+        add=wrapping("add"),
+        subtract=wrapping("sub"),
+        multiply=wrapping("mul"),
+        to_floats=Spelling("vcvtq_f32_s32({0})"),
+        from_floats=Spelling("vcvtnq_s32_f32({0})"),
+    )
+
+
+def _by_lane(c_type: str, load: str, intrinsic: str) -> Feed:
+    step = Spelling(intrinsic + "({0}, {2}, {1}, {3})")
+    return lane_by_lane(LaneFeed(4, c_type, Spelling(load + "({0})"), (step,)))
+
+
+def _smlal(floats: Vector) -> Product:
+    widened = "vmovl_s8(vld1_s8({0}))"
+    return Product(
+        m=1,
+        n=4,
+        k=1,
+        a=I16,
+        feeds=(_by_lane("int16x4_t", "vld1_s16", "vmlal_lane_s16"),),
+        b_type="int16x4_t",
+        decoders={I8: (Spelling(f"vget_low_s16({widened})"), Spelling(f"vget_high_s16({widened})"))},
+        floats=floats,
+        integers=_integers(floats),
+    )
+
+
+def sdot(floats: Vector) -> Product:
+    return replace(
+        _smlal(floats),
+        k=4,
+        a=I8,
+        feeds=(_by_lane("int8x16_t", "vld1q_s8", "vdotq_laneq_s32"),),
+        b_type="int8x16_t",
+        decoders={I8: (Spelling("vld1q_s8({0})"),)},
+    )
+
+
+def smmla(floats: Vector) -> Product:
+    """An accumulator holds two columns of one row, and then the same two of the next row."""
+    two_rows = Spelling("vcombine_s8(vld1_s8({0}), vld1_s8({1}))")
+    return replace(
+        sdot(floats),
+        m=2,
+        n=2,
+        k=8,
+        feeds=(Feed("int8x16_t", two_rows, (Spelling("vmmlaq_s32({0}, {1}, {2})"),)),),
+        to_rows=(
+            Spelling("vcombine_s32(vget_low_s32({0}), vget_low_s32({1}))"),
+            Spelling("vcombine_s32(vget_high_s32({0}), vget_high_s32({1}))"),
+        ),
+    )
+
+
+def aarch64(fma: Multiply) -> tuple[Product, ...]:
+    return (
+        outer(fma, by_lane=fma.by_lane),
+        inner(fma, fma.operand, "vpaddq_f32(vpaddq_f32({0}, {1}), vpaddq_f32({2}, {3}))"),
+        _smlal(fma.operand),
+    )
+
+
+def armv7(fma: Multiply) -> tuple[Product, ...]:
+    """ARMv7 can multiply by lane only without fusing, which is no slower on its cores."""
+    step = Spelling("vmlaq_lane_f32({0}, {2}, {1}, {3})")
+    unfused = replace(fma, steps=(Spelling("vmlaq_f32({0}, {2}, {1})"),))
+    halves = [f"vadd_f32(vget_low_f32({{{i}}}), vget_high_f32({{{i}}}))" for i in range(4)]
+    sums = "vcombine_f32(vpadd_f32({}, {}), vpadd_f32({}, {}))".format(*halves)
+    return (
+        outer(unfused, by_lane=LaneFeed(2, "float32x2_t", Spelling("vld1_f32({0})"), (step,))),
+        inner(fma, fma.operand, sums),
+        _smlal(fma.operand),
+    )
+
+
+def _zip(size: int, spelling: str) -> Spelling:
+    """Applies `spelling`, over elements of `size` bytes, to registers of bytes."""
+    if size == 1:
+        return Spelling(spelling)
+    bits = 8 * size
+    operands = (f"vreinterpretq_u{bits}_u8({{{i}}})" for i in range(2))
+    return Spelling(f"vreinterpretq_u8_u{bits}({spelling.format(*operands)})")
+
+
+def aarch64_bytes(floats: Vector) -> Bytes:
+    load = Spelling("vld1q_u8((const uint8_t*)({0}))")
+    halves = (
+        f"vqmovn_s16(vcombine_s16(vqmovn_s32({{{i}}}), vqmovn_s32({{{i + 1}}})))" for i in (1, 3)
+    )
+    return Bytes(
+        c_type="uint8x16_t",
+        parts=1,
+        load=load,
+        load_parts=load,
+        store=Spelling("vst1q_u8((uint8_t*)({0}), (uint8x16_t)({1}))"),
+        splat=Spelling("vdupq_n_u8({0})"),
+        xor=Spelling("veorq_u8({0}, {1})"),
+        zips={
+            size: (
+                _zip(size, f"vzip1q_u{8 * size}({{0}}, {{1}})"),
+                _zip(size, f"vzip2q_u{8 * size}({{0}}, {{1}})"),
+            )
+            for size in (1, 2, 4, 8)
+        },
+        widen_less=Spelling("vsubl_s8(vld1_s8({0}), vdup_n_s8((int8_t)({1})))"),
+        integers=_integers(floats),
+        store_narrowed=Spelling(f"vst1q_s8({{0}}, vcombine_s8({', '.join(halves)}))"),
+    )
+
+
+def armv7_bytes(floats: Vector) -> Bytes:
+    common = aarch64_bytes(floats)
+    zips = {
+        size: (
+            _zip(size, f"vzipq_u{8 * size}({{0}}, {{1}}).val[0]"),
+            _zip(size, f"vzipq_u{8 * size}({{0}}, {{1}}).val[1]"),
+        )
+        for size in (1, 2, 4)
+    }
+    zips[8] = (
+        Spelling("vcombine_u8(vget_low_u8({0}), vget_low_u8({1}))"),
+        Spelling("vcombine_u8(vget_high_u8({0}), vget_high_u8({1}))"),
+    )
+    # Its conversion only truncates.
+    rounder = floats.splat(ROUNDER)
+    rounded = Spelling(f"vcvtq_s32_f32(vsubq_f32(vaddq_f32({{0}}, {rounder}), {rounder}))")
+    return replace(common, zips=zips, integers=replace(common.integers, from_floats=rounded))

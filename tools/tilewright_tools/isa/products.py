@@ -1,0 +1,83 @@
+"""Matrix products that are built the same way on every instruction set."""
+
+from dataclasses import replace
+
+from tilewright_tools.isa.model import (
+    F32,
+    I8,
+    I16,
+    Feed,
+    Integers,
+    LaneFeed,
+    Multiply,
+    Product,
+    Spelling,
+    Vector,
+)
+
+# Adding it to a float below 2^22 in size rounds away the fraction, to nearest even.
+ROUNDER = "0x1.8p23f"
+
+
+def lane_by_lane(feed: LaneFeed) -> Feed:
+    steps = (feed.steps[0]("{0}", "{1}", "{2}", lane) for lane in range(feed.lanes))
+    return Feed(feed.c_type, feed.load, tuple(map(Spelling, steps)))
+
+
+def outer(multiply: Multiply, load_first: str = "", by_lane: LaneFeed | None = None) -> Product:
+    """One float of A times a vector of B that runs along n."""
+    vector = multiply.operand
+    broadcast = Feed(vector.c_type, vector.broadcast, multiply.steps)
+    return Product(
+        m=1,
+        n=vector.lanes,
+        k=1,
+        a=F32,
+        feeds=(lane_by_lane(by_lane), broadcast) if by_lane else (broadcast,),
+        b_type=vector.c_type,
+        decoders={element: (access.load,) for element, access in vector.memory.items()},
+        floats=vector,
+        load_first=Spelling(load_first) if load_first else None,
+        scratch_registers=multiply.scratch_registers,
+    )
+
+
+def inner(multiply: Multiply, four: Vector, sums: str, load_first: str = "") -> Product:
+    """Vectors of A and of B that both run along k. `sums` adds up each of four accumulators."""
+    vector = multiply.operand
+    return replace(
+        outer(multiply, load_first),
+        n=1,
+        k=vector.lanes,
+        feeds=(Feed(vector.c_type, vector.memory[F32].load, multiply.steps),),
+        floats=four,
+        to_rows=(Spelling(sums),),
+        accumulator=vector,
+    )
+
+
+def scalar_int8(floats: Vector) -> Product:
+    integers = Integers(
+        floats=floats,
+        c_type="uint32_t",
+        zero="0",
+        splat=Spelling("(uint32_t)({0})"),
+        load=Spelling("(uint32_t)*({0})"),
+        add=Spelling("({0} + {1})"),
+        subtract=Spelling("({0} - {1})"),
+        multiply=Spelling("({0} * {1})"),
+        to_floats=Spelling("(float)(int32_t)({0})"),
+        from_floats=Spelling(f"(uint32_t)(int32_t)({{0}} + {ROUNDER} - {ROUNDER})"),
+    )
+    return Product(
+        m=1,
+        n=1,
+        k=1,
+        a=I16,
+        feeds=(Feed("int32_t", Spelling("*({0})"), (Spelling("{0} + (uint32_t)({1} * {2})"),)),),
+        b_type="int32_t",
+        decoders={I8: (Spelling("*({0})"),)},
+        floats=floats,
+        integers=integers,
+        scratch_registers=1,
+    )

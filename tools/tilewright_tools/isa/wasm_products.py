@@ -1,0 +1,80 @@
+"""The matrix products and packers' register of WebAssembly SIMD128."""
+
+from tilewright_tools.isa.model import (
+    I8,
+    I16,
+    Bytes,
+    Feed,
+    Integers,
+    Multiply,
+    Product,
+    Spelling,
+    Vector,
+)
+from tilewright_tools.isa.products import inner, outer
+
+_LOAD = Spelling("wasm_v128_load({0})")
+_WIDEN = Spelling("wasm_i16x8_load8x8({0})")
+
+
+def _integers(floats: Vector) -> Integers:
+    return Integers(
+        floats=floats,
+        c_type="v128_t",
+        zero="wasm_i32x4_const_splat(0)",
+        splat=Spelling("wasm_i32x4_splat({0})"),
+        load=_LOAD,
+        add=Spelling("wasm_i32x4_add({0}, {1})"),
+        subtract=Spelling("wasm_i32x4_sub({0}, {1})"),
+        multiply=Spelling("wasm_i32x4_mul({0}, {1})"),
+        to_floats=Spelling("wasm_f32x4_convert_i32x4({0})"),
+        from_floats=Spelling("wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest({0}))"),
+    )
+
+
+def _pair_sums(a: str, b: str) -> str:
+    even, odd = (f"wasm_i32x4_shuffle({a}, {b}, {lanes})" for lanes in ("0, 2, 4, 6", "1, 3, 5, 7"))
+    return f"wasm_f32x4_add({even}, {odd})"
+
+
+def simd128(multiply: Multiply) -> tuple[Product, ...]:
+    floats = multiply.operand
+    integers = _integers(floats)
+    step = Spelling(integers.add("{0}", "wasm_i32x4_dot_i16x8({1}, {2})"))
+    dot = Product(
+        m=1,
+        n=4,
+        k=2,
+        a=I16,
+        feeds=(Feed("v128_t", floats.broadcast, (step,)),),
+        b_type="v128_t",
+        decoders={I8: (_WIDEN,)},
+        floats=floats,
+        integers=integers,
+        scratch_registers=1,
+    )
+    sums = _pair_sums(_pair_sums("{0}", "{1}"), _pair_sums("{2}", "{3}"))
+    return outer(multiply), inner(multiply, floats, sums), dot
+
+
+def _zip(size: int, half: int) -> Spelling:
+    lanes = 16 // size
+    order = (half * lanes // 2 + i // 2 + i % 2 * lanes for i in range(lanes))
+    return Spelling(f"wasm_i{8 * size}x{lanes}_shuffle({{0}}, {{1}}, {', '.join(map(str, order))})")
+
+
+def simd128_bytes(floats: Vector) -> Bytes:
+    halves = "wasm_i16x8_narrow_i32x4({1}, {2}), wasm_i16x8_narrow_i32x4({3}, {4})"
+    return Bytes(
+        c_type="v128_t",
+        parts=1,
+        load=_LOAD,
+        load_parts=_LOAD,
+        store=Spelling("wasm_v128_store({0}, {1})"),
+        splat=Spelling("wasm_u8x16_splat({0})"),
+        xor=Spelling("wasm_v128_xor({0}, {1})"),
+        zips={size: (_zip(size, 0), _zip(size, 1)) for size in (1, 2, 4, 8)},
+        widen_less=Spelling(f"wasm_i16x8_sub({_WIDEN}, wasm_i16x8_splat((int16_t)({{1}})))"),
+        integers=_integers(floats),
+        store_narrowed=Spelling(f"wasm_v128_store({{0}}, wasm_i8x16_narrow_i16x8({halves}))"),
+    )

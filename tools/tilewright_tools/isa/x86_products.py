@@ -1,0 +1,155 @@
+"""The matrix products and packers' registers of x86-64."""
+
+from dataclasses import replace
+
+from tilewright_tools.isa.model import (
+    I8,
+    I16,
+    U8,
+    Bytes,
+    Element,
+    Feed,
+    Integers,
+    Multiply,
+    Product,
+    Spelling,
+    Vector,
+)
+from tilewright_tools.isa.products import inner, outer
+
+
+def _prefix(bits: int) -> str:
+    return "_mm" if bits == 128 else f"_mm{bits}"
+
+
+def _load(bits: int, pointer: str = "{0}") -> str:
+    if bits == 64:
+        return f"_mm_loadl_epi64((const __m128i*)({pointer}))"
+    return f"{_prefix(bits)}_loadu_si{bits}((const __m{bits}i*)({pointer}))"
+
+
+def _integers(floats: Vector) -> Integers:
+    bits = floats.lanes * 32
+    prefix = _prefix(bits)
+    return Integers(
+        floats=floats,
+        c_type=f"__m{bits}i",
+        zero=f"{prefix}_setzero_si{bits}()",
+        splat=Spelling(prefix + "_set1_epi32({0})"),
+        load=Spelling(_load(bits)),
+        add=Spelling(prefix + "_add_epi32({0}, {1})"),
+        subtract=Spelling(prefix + "_sub_epi32({0}, {1})"),
+        multiply=Spelling(prefix + "_mullo_epi32({0}, {1})"),
+        to_floats=Spelling(prefix + "_cvtepi32_ps({0})"),
+        from_floats=Spelling(prefix + "_cvtps_epi32({0})"),
+    )
+
+
+def _int8(floats: Vector, a: Element, decode: str, step: str) -> Product:
+    """Four bytes of A, broadcast, times as many values of k in each lane of B."""
+    integers = _integers(floats)
+    broadcast = Spelling(integers.splat("LoadWord({0})"))
+    return Product(
+        m=1,
+        n=floats.lanes,
+        k=4 // a.bytes,
+        a=a,
+        feeds=(Feed(integers.c_type, broadcast, (Spelling(step),)),),
+        b_type=integers.c_type,
+        decoders={I8: (Spelling(decode),)},
+        floats=floats,
+        integers=integers,
+    )
+
+
+def _pmaddwd(floats: Vector) -> Product:
+    bits = floats.lanes * 32
+    prefix = _prefix(bits)
+    step = _integers(floats).add("{0}", prefix + "_madd_epi16({1}, {2})")
+    widen = f"{prefix}_cvtepi8_epi16({_load(bits // 2)})"
+    return replace(_int8(floats, I16, widen, step), scratch_registers=1)
+
+
+def _pmaddubsw(floats: Vector) -> Product:
+    bits = floats.lanes * 32
+    prefix = _prefix(bits)
+    quads = f"{prefix}_madd_epi16({prefix}_maddubs_epi16({{1}}, {{2}}), {prefix}_set1_epi16(1))"
+    step = _integers(floats).add("{0}", quads)
+    return replace(_int8(floats, U8, _load(bits), step), saturates=True, scratch_registers=2)
+
+
+def vnni(floats: Vector, intrinsic: str) -> Product:
+    return _int8(floats, U8, _load(floats.lanes * 32), intrinsic + "({0}, {1}, {2})")
+
+
+def _pair_sums(prefix: str) -> str:
+    return f"{prefix}_hadd_ps({prefix}_hadd_ps({{0}}, {{1}}), {prefix}_hadd_ps({{2}}, {{3}}))"
+
+
+def sse(xmm: Multiply) -> tuple[Product, ...]:
+    return outer(xmm), inner(xmm, xmm.operand, _pair_sums("_mm")), _pmaddwd(xmm.operand)
+
+
+def _masked_load(lanes: int) -> str:
+    prefix = _prefix(lanes * 32)
+    indices = f"{prefix}_setr_epi32({', '.join(map(str, range(lanes)))})"
+    mask = f"{prefix}_cmpgt_epi32({prefix}_set1_epi32((int)({{1}})), {indices})"
+    return f"{prefix}_maskload_ps({{0}}, {mask})"
+
+
+def avx2(ymm: Multiply, xmm: Multiply) -> tuple[Product, ...]:
+    halves = _pair_sums("_mm256")
+    sums = f"_mm_add_ps(_mm256_castps256_ps128({halves}), _mm256_extractf128_ps({halves}, 1))"
+    return (
+        outer(ymm, _masked_load(8)),
+        outer(xmm, _masked_load(4)),
+        inner(ymm, xmm.operand, sums, _masked_load(8)),
+        _pmaddwd(ymm.operand),
+        _pmaddubsw(ymm.operand),
+    )
+
+
+def avx512(zmm: Multiply) -> tuple[Product, ...]:
+    load_first = "_mm512_maskz_loadu_ps((__mmask16)((1U << ({1})) - 1), {0})"
+    return outer(zmm, load_first), _pmaddwd(zmm.operand), _pmaddubsw(zmm.operand)
+
+
+def _bytes(floats: Vector, load_parts: str, narrowed: str) -> Bytes:
+    bits = floats.lanes * 32
+    prefix = _prefix(bits)
+    xor = Spelling(f"{prefix}_xor_si{bits}({{0}}, {{1}})")
+    widened = f"{prefix}_cvtepi8_epi16({_load(bits // 2)})"
+    complement = f"{prefix}_cmpgt_epi8({{1}}, {prefix}_set1_epi8(15))"
+    return Bytes(
+        c_type=f"__m{bits}i",
+        parts=bits // 128,
+        load=Spelling(_load(bits)),
+        load_parts=Spelling(load_parts),
+        store=Spelling(f"{prefix}_storeu_si{bits}((__m{bits}i*)({{0}}), {{1}})"),
+        splat=Spelling(prefix + "_set1_epi8((char)({0}))"),
+        xor=xor,
+        zips={
+            size: (
+                Spelling(f"{prefix}_unpacklo_epi{8 * size}({{0}}, {{1}})"),
+                Spelling(f"{prefix}_unpackhi_epi{8 * size}({{0}}, {{1}})"),
+            )
+            for size in (1, 2, 4, 8)
+        },
+        widen_less=Spelling(f"{prefix}_sub_epi16({widened}, {prefix}_set1_epi16((short)({{1}})))"),
+        integers=_integers(floats),
+        store_narrowed=Spelling(f"_mm_storeu_si128((__m128i*)({{0}}), {narrowed})"),
+        reorder=Spelling(xor(prefix + "_shuffle_epi8({0}, {1})", complement)),
+    )
+
+
+def sse_bytes(xmm: Vector) -> Bytes:
+    narrowed = "_mm_packs_epi16(_mm_packs_epi32({1}, {2}), _mm_packs_epi32({3}, {4}))"
+    return _bytes(xmm, _load(128), narrowed)
+
+
+def avx2_bytes(ymm: Vector) -> Bytes:
+    parts = f"_mm256_inserti128_si256(_mm256_castsi128_si256({_load(128)}), {_load(128, '{1}')}, 1)"
+    # Packing stays within each half, so it leaves the four runs of four bytes in words 0, 4, 1, 5.
+    packed = "_mm256_packs_epi16(_mm256_packs_epi32({1}, {2}), _mm256_setzero_si256())"
+    ordered = f"_mm256_permutevar8x32_epi32({packed}, _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0))"
+    return _bytes(ymm, parts, f"_mm256_castsi256_si128({ordered})")
