@@ -68,8 +68,8 @@ families:
       - {isa: sse41, form: edge, mr: 2, nr: 8, unroll: 2}
       - {isa: avx2, mr: 1, nr: 64}
       - {isa: avx2, mr: [2, 3], nr: 32}
-      - {isa: avx2, mr: [4, 5, 6], nr: 16, unroll: 2}
-      - {isa: avx2, mr: 6, nr: 8, unroll: 2}
+      - {isa: avx2, mr: [4, 5, 6], nr: 16}
+      - {isa: avx2, mr: 6, nr: 8}
       - {isa: avx2, form: dot, mr: [1, 2, 3], nr: 4}
       - {isa: avx2, form: dot, mr: 3, nr: 1, unroll: 2}
       - {isa: avx2, form: edge, mr: 1, nr: [4, 8, 16], unroll: 4}
@@ -90,7 +90,7 @@ families:
       - {isa: wasmsimd, form: dot, mr: [1, 2], nr: 4}
     select:
       - {isa: avx512, mr: [1, 2, 4, 6], nr: [16, 32, 64, 128], modelled: true}
-      - {isa: avx2, mr: [1, 2, 3, 4, 5, 6], nr: [8, 16, 32, 64], unroll: [1, 2]}
+      - {isa: avx2, mr: [1, 2, 3, 4, 5, 6], nr: [8, 16, 32, 64]}
       - {isa: avx2, form: dot, mr: [1, 2, 3], nr: [1, 4], unroll: [1, 2]}
       - {isa: avx2, form: edge, mr: [1, 4], nr: [4, 8, 16], unroll: [1, 4]}
       - {isa: sse41, mr: [1, 4], nr: [8, 16]}
@@ -112,8 +112,8 @@ families:
       - {isa: sse41, mr: [1, 4], nr: 4}
       - {isa: avx2, mr: 1, nr: 64}
       - {isa: avx2, mr: [2, 3], nr: 32}
-      - {isa: avx2, mr: [4, 5, 6], nr: 16, unroll: 2}
-      - {isa: avx2, mr: 6, nr: 8, unroll: 2}
+      - {isa: avx2, mr: [4, 5, 6], nr: 16}
+      - {isa: avx2, mr: 6, nr: 8}
       - {isa: avx2, form: dot, mr: [1, 3], nr: 4}
       - {isa: avx512, mr: 1, nr: 128}
       - {isa: avx512, mr: [2, 4, 6], nr: 64}
@@ -125,7 +125,7 @@ families:
       - {isa: wasmsimd, mr: [1, 4], nr: 4}
     select:
       - {isa: avx512, mr: [1, 2, 4, 6], nr: [32, 64, 128], modelled: true}
-      - {isa: avx2, mr: [1, 2, 3, 4, 5, 6], nr: [8, 16, 32, 64], unroll: [1, 2]}
+      - {isa: avx2, mr: [1, 2, 3, 4, 5, 6], nr: [8, 16, 32, 64]}
       - {isa: avx2, form: dot, mr: [1, 3], nr: 4}
       - {isa: sse41, mr: [1, 4], nr: 4}
       - {isa: neon, mr: [1, 2, 4], nr: [16, 32], modelled: true}
@@ -140,10 +140,10 @@ families:
       - {isa: sse41, mr: [1, 4], nr: 8}
       - {isa: avx2, mr: [1, 2], nr: 32}
       - {isa: avx2, mr: 1, nr: 8}
-      - {isa: avx2, mr: [3, 4, 5], nr: 16, unroll: 2}
-      - {isa: avx2, mr: 5, nr: 8, unroll: 2}
-      - {isa: avx2, form: paired, mr: [1, 2], nr: 16, unroll: 4}
-      - {isa: avx2, form: paired, mr: [3, 4, 5], nr: 16, unroll: 2}
+      - {isa: avx2, mr: [3, 4, 5], nr: 16}
+      - {isa: avx2, mr: 5, nr: 8}
+      - {isa: avx2, form: paired, mr: 1, nr: 16, unroll: 2}
+      - {isa: avx2, form: paired, mr: [2, 3, 4, 5], nr: 16}
       - {isa: avxvnni, mr: 1, nr: 64}
       - {isa: avxvnni, mr: 2, nr: 32}
       - {isa: avxvnni, mr: [4, 6], nr: 16}
@@ -161,8 +161,8 @@ families:
       - {isa: avxvnni, mr: [1, 2, 4, 6], nr: [16, 32, 64], modelled: true}
       - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32, modelled: true}
       - {isa: avx512, mr: [1, 3, 6], nr: 32, modelled: true}
-      - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: 16, unroll: [2, 4]}
-      - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32], unroll: [1, 2]}
+      - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: 16, unroll: [1, 2]}
+      - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32]}
       - {isa: sse41, mr: [1, 4], nr: 8}
       - {isa: neoni8mm, mr: [2, 4], nr: 16, modelled: true}
       - {isa: neondot, mr: [1, 2, 4], nr: 16, modelled: true}

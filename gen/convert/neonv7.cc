@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Adding 1.5 * 2^23 leaves no bits for a fraction, so the addition rounds to nearest even.
 static inline int32_t Round(float value) { return (int32_t)(value + 0x1.8p23f - 0x1.8p23f); }

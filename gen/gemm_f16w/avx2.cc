@@ -22,7 +22,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
 // store on some CPUs and needs none on the others.
@@ -39,16 +39,22 @@ template <size_t kPiece>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_gemm_fn tw_gemm_f16w_1x64_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_2x32_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_3x32_avx2_panels;
-tw_gemm_fn tw_gemm_f16w_4x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_f16w_5x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_f16w_6x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_f16w_6x8_avx2_panels_x2;
+tw_gemm_fn tw_gemm_f16w_4x16_avx2_panels;
+tw_gemm_fn tw_gemm_f16w_5x16_avx2_panels;
+tw_gemm_fn tw_gemm_f16w_6x16_avx2_panels;
+tw_gemm_fn tw_gemm_f16w_6x8_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_1x4_avx2_dot;
 tw_gemm_fn tw_gemm_f16w_3x4_avx2_dot;
 
@@ -81,7 +87,7 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyColumns<64>(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 256 : 0;
         }
@@ -95,7 +101,7 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
         __m256 acc0x6 = _mm256_setzero_ps();
         __m256 acc0x7 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
@@ -173,7 +179,7 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 40, out0x5);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x6);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 56, out0x7);
-        if (!whole) CopyColumns<64>(c, args->c_stride, staged, 256, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
       }
     }
   }
@@ -207,7 +213,7 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyColumns<32>(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 128 : 0;
         }
@@ -221,7 +227,7 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
         __m256 acc1x2 = _mm256_setzero_ps();
         __m256 acc1x3 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
@@ -296,7 +302,7 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -335,7 +341,7 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 80, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 88, _mm256_setzero_ps());
-          CopyColumns<32>(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 128 : 0;
         }
@@ -353,7 +359,7 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
         __m256 acc2x2 = _mm256_setzero_ps();
         __m256 acc2x3 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
           const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
@@ -457,13 +463,13 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x2);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 24, out2x3);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_f16w_4x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -494,7 +500,7 @@ void tw_gemm_f16w_4x16_avx2_panels_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -508,45 +514,7 @@ void tw_gemm_f16w_4x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256 acc3x0 = _mm256_setzero_ps();
         __m256 acc3x1 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
-          {
-            const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-            const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-            const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -562,6 +530,8 @@ void tw_gemm_f16w_4x16_avx2_panels_x2(const tw_gemm_args* args) {
           acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
           acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -621,13 +591,13 @@ void tw_gemm_f16w_4x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_f16w_5x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -661,7 +631,7 @@ void tw_gemm_f16w_5x16_avx2_panels_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 64, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -677,51 +647,7 @@ void tw_gemm_f16w_5x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256 acc4x0 = _mm256_setzero_ps();
         __m256 acc4x1 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
-          {
-            const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-            const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-            const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 1));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -740,6 +666,8 @@ void tw_gemm_f16w_5x16_avx2_panels_x2(const tw_gemm_args* args) {
           acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
           acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -811,13 +739,13 @@ void tw_gemm_f16w_5x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_f16w_6x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -854,7 +782,7 @@ void tw_gemm_f16w_6x16_avx2_panels_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 80, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 88, _mm256_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -872,57 +800,7 @@ void tw_gemm_f16w_6x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256 acc5x0 = _mm256_setzero_ps();
         __m256 acc5x1 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
-          {
-            const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-            const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
-            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
-            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-            acc5x1 = _mm256_fmadd_ps(va5, vb1, acc5x1);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-            const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 1));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
-            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 1));
-            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-            acc5x1 = _mm256_fmadd_ps(va5, vb1, acc5x1);
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -944,6 +822,8 @@ void tw_gemm_f16w_6x16_avx2_panels_x2(const tw_gemm_args* args) {
           acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
           acc5x1 = _mm256_fmadd_ps(va5, vb1, acc5x1);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -1027,13 +907,13 @@ void tw_gemm_f16w_6x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 8, out5x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_f16w_6x8_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -1065,7 +945,7 @@ void tw_gemm_f16w_6x8_avx2_panels_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          CopyColumns<8>(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
         }
@@ -1077,43 +957,7 @@ void tw_gemm_f16w_6x8_avx2_panels_x2(const tw_gemm_args* args) {
         __m256 acc4x0 = _mm256_setzero_ps();
         __m256 acc5x0 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
-          {
-            const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
-            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 1));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 1));
-            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
@@ -1128,6 +972,8 @@ void tw_gemm_f16w_6x8_avx2_panels_x2(const tw_gemm_args* args) {
           const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
           acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -1175,7 +1021,7 @@ void tw_gemm_f16w_6x8_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }

@@ -56,11 +56,11 @@ inline constexpr tw_gemm_kernel gemm_f16w_3x32_avx2_panels = {
   .depth_per_pass = 1,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f16w_4x16_avx2_panels_x2;
-inline constexpr tw_gemm_kernel gemm_f16w_4x16_avx2_panels_x2 = {
-  .name = "gemm_f16w_4x16_avx2_panels_x2",
+extern "C" tw_gemm_fn tw_gemm_f16w_4x16_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_f16w_4x16_avx2_panels = {
+  .name = "gemm_f16w_4x16_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_f16w_4x16_avx2_panels_x2,
+  .run = tw_gemm_f16w_4x16_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_F32,
   .mr = 4,
@@ -68,14 +68,14 @@ inline constexpr tw_gemm_kernel gemm_f16w_4x16_avx2_panels_x2 = {
   .panel = 16,
   .kr = 1,
   .depth_multiple = 1,
-  .depth_per_pass = 2,
+  .depth_per_pass = 1,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f16w_5x16_avx2_panels_x2;
-inline constexpr tw_gemm_kernel gemm_f16w_5x16_avx2_panels_x2 = {
-  .name = "gemm_f16w_5x16_avx2_panels_x2",
+extern "C" tw_gemm_fn tw_gemm_f16w_5x16_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_f16w_5x16_avx2_panels = {
+  .name = "gemm_f16w_5x16_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_f16w_5x16_avx2_panels_x2,
+  .run = tw_gemm_f16w_5x16_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_F32,
   .mr = 5,
@@ -83,14 +83,14 @@ inline constexpr tw_gemm_kernel gemm_f16w_5x16_avx2_panels_x2 = {
   .panel = 16,
   .kr = 1,
   .depth_multiple = 1,
-  .depth_per_pass = 2,
+  .depth_per_pass = 1,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f16w_6x16_avx2_panels_x2;
-inline constexpr tw_gemm_kernel gemm_f16w_6x16_avx2_panels_x2 = {
-  .name = "gemm_f16w_6x16_avx2_panels_x2",
+extern "C" tw_gemm_fn tw_gemm_f16w_6x16_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_f16w_6x16_avx2_panels = {
+  .name = "gemm_f16w_6x16_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_f16w_6x16_avx2_panels_x2,
+  .run = tw_gemm_f16w_6x16_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_F32,
   .mr = 6,
@@ -98,14 +98,14 @@ inline constexpr tw_gemm_kernel gemm_f16w_6x16_avx2_panels_x2 = {
   .panel = 16,
   .kr = 1,
   .depth_multiple = 1,
-  .depth_per_pass = 2,
+  .depth_per_pass = 1,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f16w_6x8_avx2_panels_x2;
-inline constexpr tw_gemm_kernel gemm_f16w_6x8_avx2_panels_x2 = {
-  .name = "gemm_f16w_6x8_avx2_panels_x2",
+extern "C" tw_gemm_fn tw_gemm_f16w_6x8_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_f16w_6x8_avx2_panels = {
+  .name = "gemm_f16w_6x8_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_f16w_6x8_avx2_panels_x2,
+  .run = tw_gemm_f16w_6x8_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_F32,
   .mr = 6,
@@ -113,7 +113,7 @@ inline constexpr tw_gemm_kernel gemm_f16w_6x8_avx2_panels_x2 = {
   .panel = 16,
   .kr = 1,
   .depth_multiple = 1,
-  .depth_per_pass = 2,
+  .depth_per_pass = 1,
 };
 
 extern "C" tw_gemm_fn tw_gemm_f16w_1x4_avx2_dot;

@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
 // store on some CPUs and needs none on the others.
@@ -38,6 +38,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -76,7 +82,7 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
           vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
-          CopyColumns<32>(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 128 : 0;
         }
@@ -90,7 +96,27 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
         float32x4_t acc0x6 = vdupq_n_f32(0.0f);
         float32x4_t acc0x7 = vdupq_n_f32(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < (depth) % 4; k += 1) {
+          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
+          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+          acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
+          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+          acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
+          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
+          acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
+          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
+          acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
+          const float32x4_t vb4 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel2, b_offset) + 0)));
+          acc0x4 = vfmaq_f32(acc0x4, vb4, va0);
+          const float32x4_t vb5 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel2, b_offset) + 4)));
+          acc0x5 = vfmaq_f32(acc0x5, vb5, va0);
+          const float32x4_t vb6 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel3, b_offset) + 0)));
+          acc0x6 = vfmaq_f32(acc0x6, vb6, va0);
+          const float32x4_t vb7 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel3, b_offset) + 4)));
+          acc0x7 = vfmaq_f32(acc0x7, vb7, va0);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 4) {
           const float32x4_t va0 = vld1q_f32(a0 + k + 0);
           {
             const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
@@ -169,26 +195,6 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
         }
-        for (; k < depth - depth % 1; k += 1) {
-          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
-          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
-          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
-          acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
-          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
-          acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
-          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
-          acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
-          const float32x4_t vb4 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel2, b_offset) + 0)));
-          acc0x4 = vfmaq_f32(acc0x4, vb4, va0);
-          const float32x4_t vb5 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel2, b_offset) + 4)));
-          acc0x5 = vfmaq_f32(acc0x5, vb5, va0);
-          const float32x4_t vb6 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel3, b_offset) + 0)));
-          acc0x6 = vfmaq_f32(acc0x6, vb6, va0);
-          const float32x4_t vb7 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel3, b_offset) + 4)));
-          acc0x7 = vfmaq_f32(acc0x7, vb7, va0);
-          b_offset += depth_stride;
-        }
 
         const float32x4_t sum0x0 = acc0x0;
         const float32x4_t sum0x1 = acc0x1;
@@ -247,7 +253,7 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 0 * to_stride) + 20, out0x5);
         vst1q_f32(At<float>(to, 0 * to_stride) + 24, out0x6);
         vst1q_f32(At<float>(to, 0 * to_stride) + 28, out0x7);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -281,7 +287,7 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
           vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -295,7 +301,24 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
         float32x4_t acc1x2 = vdupq_n_f32(0.0f);
         float32x4_t acc1x3 = vdupq_n_f32(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < (depth) % 4; k += 1) {
+          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
+          const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
+          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+          acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
+          acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
+          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+          acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
+          acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
+          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
+          acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
+          acc1x2 = vfmaq_f32(acc1x2, vb2, va1);
+          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
+          acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
+          acc1x3 = vfmaq_f32(acc1x3, vb3, va1);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 4) {
           const float32x4_t va0 = vld1q_f32(a0 + k + 0);
           const float32x4_t va1 = vld1q_f32(a1 + k + 0);
           {
@@ -359,23 +382,6 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
         }
-        for (; k < depth - depth % 1; k += 1) {
-          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
-          const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
-          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
-          acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
-          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
-          acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
-          acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
-          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
-          acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
-          acc1x2 = vfmaq_f32(acc1x2, vb2, va1);
-          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
-          acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
-          acc1x3 = vfmaq_f32(acc1x3, vb3, va1);
-          b_offset += depth_stride;
-        }
 
         const float32x4_t sum0x0 = acc0x0;
         const float32x4_t sum0x1 = acc0x1;
@@ -434,7 +440,7 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
         vst1q_f32(At<float>(to, 1 * to_stride) + 8, out1x2);
         vst1q_f32(At<float>(to, 1 * to_stride) + 12, out1x3);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
@@ -480,7 +486,7 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
           vst1q_f32(staged + 52, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 56, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 60, vdupq_n_f32(0.0f));
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -502,7 +508,34 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
         float32x4_t acc3x2 = vdupq_n_f32(0.0f);
         float32x4_t acc3x3 = vdupq_n_f32(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < (depth) % 4; k += 1) {
+          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
+          const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
+          const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
+          const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
+          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+          acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
+          acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
+          acc2x0 = vfmaq_f32(acc2x0, vb0, va2);
+          acc3x0 = vfmaq_f32(acc3x0, vb0, va3);
+          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+          acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
+          acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
+          acc2x1 = vfmaq_f32(acc2x1, vb1, va2);
+          acc3x1 = vfmaq_f32(acc3x1, vb1, va3);
+          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
+          acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
+          acc1x2 = vfmaq_f32(acc1x2, vb2, va1);
+          acc2x2 = vfmaq_f32(acc2x2, vb2, va2);
+          acc3x2 = vfmaq_f32(acc3x2, vb2, va3);
+          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
+          acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
+          acc1x3 = vfmaq_f32(acc1x3, vb3, va1);
+          acc2x3 = vfmaq_f32(acc2x3, vb3, va2);
+          acc3x3 = vfmaq_f32(acc3x3, vb3, va3);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 4) {
           const float32x4_t va0 = vld1q_f32(a0 + k + 0);
           const float32x4_t va1 = vld1q_f32(a1 + k + 0);
           const float32x4_t va2 = vld1q_f32(a2 + k + 0);
@@ -601,33 +634,6 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
           }
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
-          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
-          const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
-          const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
-          const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
-          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
-          acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
-          acc2x0 = vfmaq_f32(acc2x0, vb0, va2);
-          acc3x0 = vfmaq_f32(acc3x0, vb0, va3);
-          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
-          acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
-          acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
-          acc2x1 = vfmaq_f32(acc2x1, vb1, va2);
-          acc3x1 = vfmaq_f32(acc3x1, vb1, va3);
-          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
-          acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
-          acc1x2 = vfmaq_f32(acc1x2, vb2, va1);
-          acc2x2 = vfmaq_f32(acc2x2, vb2, va2);
-          acc3x2 = vfmaq_f32(acc3x2, vb2, va3);
-          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
-          acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
-          acc1x3 = vfmaq_f32(acc1x3, vb3, va1);
-          acc2x3 = vfmaq_f32(acc2x3, vb3, va2);
-          acc3x3 = vfmaq_f32(acc3x3, vb3, va3);
-          b_offset += depth_stride;
         }
 
         const float32x4_t sum0x0 = acc0x0;
@@ -735,7 +741,7 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
         vst1q_f32(At<float>(to, 3 * to_stride) + 8, out3x2);
         vst1q_f32(At<float>(to, 3 * to_stride) + 12, out3x3);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }

@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
 // store on some CPUs and needs none on the others.
@@ -38,6 +38,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -69,7 +75,7 @@ void tw_gemm_f16w_1x16_neonv7_panels(const tw_gemm_args* args) {
           vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 8, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 12, vdupq_n_f32(0.0f));
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -79,7 +85,19 @@ void tw_gemm_f16w_1x16_neonv7_panels(const tw_gemm_args* args) {
         float32x4_t acc0x2 = vdupq_n_f32(0.0f);
         float32x4_t acc0x3 = vdupq_n_f32(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < (depth) % 2; k += 1) {
+          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
+          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+          acc0x0 = vmlaq_f32(acc0x0, vb0, va0);
+          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+          acc0x1 = vmlaq_f32(acc0x1, vb1, va0);
+          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
+          acc0x2 = vmlaq_f32(acc0x2, vb2, va0);
+          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
+          acc0x3 = vmlaq_f32(acc0x3, vb3, va0);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 2) {
           const float32x2_t va0 = vld1_f32(a0 + k + 0);
           {
             const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
@@ -103,18 +121,6 @@ void tw_gemm_f16w_1x16_neonv7_panels(const tw_gemm_args* args) {
             acc0x3 = vmlaq_lane_f32(acc0x3, vb3, va0, 1);
             b_offset += depth_stride;
           }
-        }
-        for (; k < depth - depth % 1; k += 1) {
-          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
-          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = vmlaq_f32(acc0x0, vb0, va0);
-          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
-          acc0x1 = vmlaq_f32(acc0x1, vb1, va0);
-          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
-          acc0x2 = vmlaq_f32(acc0x2, vb2, va0);
-          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
-          acc0x3 = vmlaq_f32(acc0x3, vb3, va0);
-          b_offset += depth_stride;
         }
 
         const float32x4_t sum0x0 = acc0x0;
@@ -150,7 +156,7 @@ void tw_gemm_f16w_1x16_neonv7_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
         vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
         vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
@@ -187,7 +193,7 @@ void tw_gemm_f16w_4x8_neonv7_panels(const tw_gemm_args* args) {
           vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
-          CopyColumns<8>(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
         }
@@ -201,7 +207,24 @@ void tw_gemm_f16w_4x8_neonv7_panels(const tw_gemm_args* args) {
         float32x4_t acc3x0 = vdupq_n_f32(0.0f);
         float32x4_t acc3x1 = vdupq_n_f32(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < (depth) % 2; k += 1) {
+          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
+          const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
+          const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
+          const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
+          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+          acc0x0 = vmlaq_f32(acc0x0, vb0, va0);
+          acc1x0 = vmlaq_f32(acc1x0, vb0, va1);
+          acc2x0 = vmlaq_f32(acc2x0, vb0, va2);
+          acc3x0 = vmlaq_f32(acc3x0, vb0, va3);
+          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+          acc0x1 = vmlaq_f32(acc0x1, vb1, va0);
+          acc1x1 = vmlaq_f32(acc1x1, vb1, va1);
+          acc2x1 = vmlaq_f32(acc2x1, vb1, va2);
+          acc3x1 = vmlaq_f32(acc3x1, vb1, va3);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 2) {
           const float32x2_t va0 = vld1_f32(a0 + k + 0);
           const float32x2_t va1 = vld1_f32(a1 + k + 0);
           const float32x2_t va2 = vld1_f32(a2 + k + 0);
@@ -234,23 +257,6 @@ void tw_gemm_f16w_4x8_neonv7_panels(const tw_gemm_args* args) {
           }
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
-          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
-          const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
-          const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
-          const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
-          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = vmlaq_f32(acc0x0, vb0, va0);
-          acc1x0 = vmlaq_f32(acc1x0, vb0, va1);
-          acc2x0 = vmlaq_f32(acc2x0, vb0, va2);
-          acc3x0 = vmlaq_f32(acc3x0, vb0, va3);
-          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
-          acc0x1 = vmlaq_f32(acc0x1, vb1, va0);
-          acc1x1 = vmlaq_f32(acc1x1, vb1, va1);
-          acc2x1 = vmlaq_f32(acc2x1, vb1, va2);
-          acc3x1 = vmlaq_f32(acc3x1, vb1, va3);
-          b_offset += depth_stride;
         }
 
         const float32x4_t sum0x0 = acc0x0;
@@ -310,7 +316,7 @@ void tw_gemm_f16w_4x8_neonv7_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
         vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
         vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }

@@ -25,10 +25,10 @@ constexpr const tw_gemm_kernel* kTiles2[] = {
   &gemm_f16w_1x64_avx2_panels,
   &gemm_f16w_2x32_avx2_panels,
   &gemm_f16w_3x32_avx2_panels,
-  &gemm_f16w_4x16_avx2_panels_x2,
-  &gemm_f16w_5x16_avx2_panels_x2,
-  &gemm_f16w_6x8_avx2_panels_x2,
-  &gemm_f16w_6x16_avx2_panels_x2,
+  &gemm_f16w_4x16_avx2_panels,
+  &gemm_f16w_5x16_avx2_panels,
+  &gemm_f16w_6x8_avx2_panels,
+  &gemm_f16w_6x16_avx2_panels,
 };
 #endif
 

@@ -22,7 +22,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
 // store on some CPUs and needs none on the others.
@@ -37,6 +37,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -71,7 +77,7 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
           *(staged + 5) = 0.0f;
           *(staged + 6) = 0.0f;
           *(staged + 7) = 0.0f;
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 16 : 0;
         }
@@ -85,7 +91,7 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
         float acc1x2 = 0.0f;
         float acc1x3 = 0.0f;
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const float va0 = *(a0 + k + 0);
           const float va1 = *(a1 + k + 0);
           const float vb0 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 0));
@@ -160,7 +166,7 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
         *(At<float>(to, 1 * to_stride) + 1) = out1x1;
         *(At<float>(to, 1 * to_stride) + 2) = out1x2;
         *(At<float>(to, 1 * to_stride) + 3) = out1x3;
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
       }
     }
   }

@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
 // store on some CPUs and needs none on the others.
@@ -38,6 +38,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -73,7 +79,7 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const v128_t vb0 = (v128_t)tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
@@ -129,7 +135,7 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
           wasm_v128_store(staged + 4, wasm_f32x4_const_splat(0.0f));
           wasm_v128_store(staged + 8, wasm_f32x4_const_splat(0.0f));
           wasm_v128_store(staged + 12, wasm_f32x4_const_splat(0.0f));
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 16 : 0;
         }
@@ -139,7 +145,7 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc2x0 = wasm_f32x4_const_splat(0.0f);
         v128_t acc3x0 = wasm_f32x4_const_splat(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const v128_t vb0 = (v128_t)tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
@@ -187,7 +193,7 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
         wasm_v128_store(At<float>(to, 1 * to_stride) + 0, out1x0);
         wasm_v128_store(At<float>(to, 2 * to_stride) + 0, out2x0);
         wasm_v128_store(At<float>(to, 3 * to_stride) + 0, out3x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
       }
     }
   }

@@ -22,7 +22,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
 // store on some CPUs and needs none on the others.
@@ -39,16 +39,22 @@ template <size_t kPiece>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_gemm_fn tw_gemm_f32_1x64_avx2_panels;
 tw_gemm_fn tw_gemm_f32_2x32_avx2_panels;
 tw_gemm_fn tw_gemm_f32_3x32_avx2_panels;
-tw_gemm_fn tw_gemm_f32_4x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_f32_5x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_f32_6x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_f32_6x8_avx2_panels_x2;
+tw_gemm_fn tw_gemm_f32_4x16_avx2_panels;
+tw_gemm_fn tw_gemm_f32_5x16_avx2_panels;
+tw_gemm_fn tw_gemm_f32_6x16_avx2_panels;
+tw_gemm_fn tw_gemm_f32_6x8_avx2_panels;
 tw_gemm_fn tw_gemm_f32_1x4_avx2_dot;
 tw_gemm_fn tw_gemm_f32_2x4_avx2_dot;
 tw_gemm_fn tw_gemm_f32_3x4_avx2_dot;
@@ -87,7 +93,7 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyColumns<64>(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 256 : 0;
         }
@@ -101,7 +107,7 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
         __m256 acc0x6 = _mm256_setzero_ps();
         __m256 acc0x7 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
@@ -179,7 +185,7 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 40, out0x5);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x6);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 56, out0x7);
-        if (!whole) CopyColumns<64>(c, args->c_stride, staged, 256, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
       }
     }
   }
@@ -213,7 +219,7 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyColumns<32>(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 128 : 0;
         }
@@ -227,7 +233,7 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
         __m256 acc1x2 = _mm256_setzero_ps();
         __m256 acc1x3 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
           const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
@@ -302,7 +308,7 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -341,7 +347,7 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 80, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 88, _mm256_setzero_ps());
-          CopyColumns<32>(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 128 : 0;
         }
@@ -359,7 +365,7 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
         __m256 acc2x2 = _mm256_setzero_ps();
         __m256 acc2x3 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
           const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
@@ -463,13 +469,13 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x2);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 24, out2x3);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_f32_4x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
   const size_t depth_stride = args->depth_stride;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -500,7 +506,7 @@ void tw_gemm_f32_4x16_avx2_panels_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -514,45 +520,7 @@ void tw_gemm_f32_4x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256 acc3x0 = _mm256_setzero_ps();
         __m256 acc3x1 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -568,6 +536,8 @@ void tw_gemm_f32_4x16_avx2_panels_x2(const tw_gemm_args* args) {
           acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
           acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -627,13 +597,13 @@ void tw_gemm_f32_4x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_f32_5x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
   const size_t depth_stride = args->depth_stride;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -667,7 +637,7 @@ void tw_gemm_f32_5x16_avx2_panels_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 64, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -683,51 +653,7 @@ void tw_gemm_f32_5x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256 acc4x0 = _mm256_setzero_ps();
         __m256 acc4x1 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 1));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -746,6 +672,8 @@ void tw_gemm_f32_5x16_avx2_panels_x2(const tw_gemm_args* args) {
           acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
           acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -817,13 +745,13 @@ void tw_gemm_f32_5x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_f32_6x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
   const size_t depth_stride = args->depth_stride;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -860,7 +788,7 @@ void tw_gemm_f32_6x16_avx2_panels_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 80, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 88, _mm256_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -878,57 +806,7 @@ void tw_gemm_f32_6x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256 acc5x0 = _mm256_setzero_ps();
         __m256 acc5x1 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
-            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
-            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-            acc5x1 = _mm256_fmadd_ps(va5, vb1, acc5x1);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 1));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
-            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 1));
-            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-            acc5x1 = _mm256_fmadd_ps(va5, vb1, acc5x1);
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -950,6 +828,8 @@ void tw_gemm_f32_6x16_avx2_panels_x2(const tw_gemm_args* args) {
           acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
           acc5x1 = _mm256_fmadd_ps(va5, vb1, acc5x1);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -1033,13 +913,13 @@ void tw_gemm_f32_6x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 8, out5x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_f32_6x8_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
   const size_t depth_stride = args->depth_stride;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -1071,7 +951,7 @@ void tw_gemm_f32_6x8_avx2_panels_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          CopyColumns<8>(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
         }
@@ -1083,43 +963,7 @@ void tw_gemm_f32_6x8_avx2_panels_x2(const tw_gemm_args* args) {
         __m256 acc4x0 = _mm256_setzero_ps();
         __m256 acc5x0 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
-            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
-            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 1));
-            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 1));
-            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
@@ -1134,6 +978,8 @@ void tw_gemm_f32_6x8_avx2_panels_x2(const tw_gemm_args* args) {
           const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
           acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -1181,7 +1027,7 @@ void tw_gemm_f32_6x8_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }
@@ -1519,7 +1365,17 @@ void tw_gemm_f32_3x1_avx2_dot_x2(const tw_gemm_args* args) {
         __m256 acc1x0 = _mm256_setzero_ps();
         __m256 acc2x0 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 16; k += 16) {
+        for (; k < (depth - depth % 8) % 16; k += 8) {
+          const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+          const __m256 va0 = _mm256_loadu_ps(a0 + k + 0);
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          const __m256 va1 = _mm256_loadu_ps(a1 + k + 0);
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          const __m256 va2 = _mm256_loadu_ps(a2 + k + 0);
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          b_offset += depth_stride;
+        }
+        for (; k < depth - depth % 8; k += 16) {
           {
             const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
             const __m256 va0 = _mm256_loadu_ps(a0 + k + 0);
@@ -1540,16 +1396,6 @@ void tw_gemm_f32_3x1_avx2_dot_x2(const tw_gemm_args* args) {
             acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
             b_offset += depth_stride;
           }
-        }
-        for (; k < depth - depth % 8; k += 8) {
-          const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-          const __m256 va0 = _mm256_loadu_ps(a0 + k + 0);
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          const __m256 va1 = _mm256_loadu_ps(a1 + k + 0);
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-          const __m256 va2 = _mm256_loadu_ps(a2 + k + 0);
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-          b_offset += depth_stride;
         }
         if (k < depth) {
           const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
@@ -1625,7 +1471,13 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
         __m128 acc0x0_2 = _mm_setzero_ps();
         __m128 acc0x0_3 = _mm_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < (depth) % 4; k += 1) {
+          const __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(count0)), _mm_setr_epi32(0, 1, 2, 3)));
+          const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
+          acc0x0 = _mm_fmadd_ps(va0, vb0, acc0x0);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 4) {
           {
             const __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(count0)), _mm_setr_epi32(0, 1, 2, 3)));
             const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
@@ -1650,12 +1502,6 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
             acc0x0_3 = _mm_fmadd_ps(va0, vb0, acc0x0_3);
             b_offset += depth_stride;
           }
-        }
-        for (; k < depth - depth % 1; k += 1) {
-          const __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(count0)), _mm_setr_epi32(0, 1, 2, 3)));
-          const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm_fmadd_ps(va0, vb0, acc0x0);
-          b_offset += depth_stride;
         }
         acc0x0 = _mm_add_ps(acc0x0, acc0x0_1);
         acc0x0 = _mm_add_ps(acc0x0, acc0x0_2);
@@ -1712,7 +1558,13 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
         __m256 acc0x0_2 = _mm256_setzero_ps();
         __m256 acc0x0_3 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < (depth) % 4; k += 1) {
+          const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 4) {
           {
             const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -1737,12 +1589,6 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
             acc0x0_3 = _mm256_fmadd_ps(va0, vb0, acc0x0_3);
             b_offset += depth_stride;
           }
-        }
-        for (; k < depth - depth % 1; k += 1) {
-          const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          b_offset += depth_stride;
         }
         acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
         acc0x0 = _mm256_add_ps(acc0x0, acc0x0_2);
@@ -1805,7 +1651,15 @@ void tw_gemm_f32_1x16_avx2_edge_x4(const tw_gemm_args* args) {
         __m256 acc0x0_3 = _mm256_setzero_ps();
         __m256 acc0x1_3 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < (depth) % 4; k += 1) {
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          const __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 4) {
           {
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
             const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
@@ -1838,14 +1692,6 @@ void tw_gemm_f32_1x16_avx2_edge_x4(const tw_gemm_args* args) {
             acc0x1_3 = _mm256_fmadd_ps(va0, vb1, acc0x1_3);
             b_offset += depth_stride;
           }
-        }
-        for (; k < depth - depth % 1; k += 1) {
-          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          const __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-          b_offset += depth_stride;
         }
         acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
         acc0x1 = _mm256_add_ps(acc0x1, acc0x1_1);
@@ -1912,7 +1758,7 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -1926,7 +1772,7 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
         __m256 acc3x0 = _mm256_setzero_ps();
         __m256 acc3x1 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           const __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -2001,7 +1847,7 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }

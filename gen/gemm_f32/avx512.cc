@@ -22,7 +22,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
 // store on some CPUs and needs none on the others.
@@ -37,6 +37,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<128>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -78,7 +84,7 @@ void tw_gemm_f32_1x128_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(staged + 80, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 96, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 112, _mm512_setzero_ps());
-          CopyColumns<128>(staged, 512, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 512, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 512 : 0;
         }
@@ -92,7 +98,7 @@ void tw_gemm_f32_1x128_avx512_panels(const tw_gemm_args* args) {
         __m512 acc0x6 = _mm512_setzero_ps();
         __m512 acc0x7 = _mm512_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
           const __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
           acc0x0 = _mm512_fmadd_ps(va0, vb0, acc0x0);
@@ -170,7 +176,7 @@ void tw_gemm_f32_1x128_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 80, out0x5);
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 96, out0x6);
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 112, out0x7);
-        if (!whole) CopyColumns<128>(c, args->c_stride, staged, 512, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 512, rows, columns);
       }
     }
   }
@@ -204,7 +210,7 @@ void tw_gemm_f32_2x64_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(staged + 80, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 96, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 112, _mm512_setzero_ps());
-          CopyColumns<64>(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 256 : 0;
         }
@@ -218,7 +224,7 @@ void tw_gemm_f32_2x64_avx512_panels(const tw_gemm_args* args) {
         __m512 acc1x2 = _mm512_setzero_ps();
         __m512 acc1x3 = _mm512_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
           const __m512 va1 = _mm512_set1_ps(*(a1 + k + 0));
           const __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
@@ -293,7 +299,7 @@ void tw_gemm_f32_2x64_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
-        if (!whole) CopyColumns<64>(c, args->c_stride, staged, 256, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
       }
     }
   }
@@ -339,7 +345,7 @@ void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(staged + 208, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 224, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 240, _mm512_setzero_ps());
-          CopyColumns<64>(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 256 : 0;
         }
@@ -361,7 +367,7 @@ void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
         __m512 acc3x2 = _mm512_setzero_ps();
         __m512 acc3x3 = _mm512_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m512 vb1 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 16);
           const __m512 vb2 = _mm512_loadu_ps(At<float>(panel1, b_offset) + 0);
@@ -496,7 +502,7 @@ void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
         _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 32, out3x2);
         _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 48, out3x3);
-        if (!whole) CopyColumns<64>(c, args->c_stride, staged, 256, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
       }
     }
   }
@@ -552,7 +558,7 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(staged + 336, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 352, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 368, _mm512_setzero_ps());
-          CopyColumns<64>(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 256 : 0;
         }
@@ -582,7 +588,7 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
         __m512 acc5x2 = _mm512_setzero_ps();
         __m512 acc5x3 = _mm512_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m512 vb1 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 16);
           const __m512 vb2 = _mm512_loadu_ps(At<float>(panel1, b_offset) + 0);
@@ -775,7 +781,7 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 32, out5x2);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 48, out5x3);
-        if (!whole) CopyColumns<64>(c, args->c_stride, staged, 256, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
       }
     }
   }
@@ -813,7 +819,7 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(staged + 48, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 64, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 80, _mm512_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -825,7 +831,7 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
         __m512 acc4x0 = _mm512_setzero_ps();
         __m512 acc5x0 = _mm512_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm512_fmadd_ps(va0, vb0, acc0x0);
@@ -889,7 +895,7 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
@@ -932,7 +938,7 @@ void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(staged + 144, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 160, _mm512_setzero_ps());
           _mm512_storeu_ps(staged + 176, _mm512_setzero_ps());
-          CopyColumns<32>(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 128 : 0;
         }
@@ -950,7 +956,7 @@ void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
         __m512 acc5x0 = _mm512_setzero_ps();
         __m512 acc5x1 = _mm512_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m512 vb1 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 16);
           const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
@@ -1057,7 +1063,7 @@ void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }

@@ -26,10 +26,10 @@ constexpr const tw_gemm_kernel* kTiles2[] = {
   &gemm_f32_1x64_avx2_panels,
   &gemm_f32_2x32_avx2_panels,
   &gemm_f32_3x32_avx2_panels,
-  &gemm_f32_4x16_avx2_panels_x2,
-  &gemm_f32_5x16_avx2_panels_x2,
-  &gemm_f32_6x8_avx2_panels_x2,
-  &gemm_f32_6x16_avx2_panels_x2,
+  &gemm_f32_4x16_avx2_panels,
+  &gemm_f32_5x16_avx2_panels,
+  &gemm_f32_6x8_avx2_panels,
+  &gemm_f32_6x16_avx2_panels,
 };
 #endif
 

@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // The first `count` floats, and zeros in the other lanes.
 static inline __m128 LoadFirst(const float* from, size_t count) {
@@ -49,6 +49,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -83,7 +89,7 @@ void tw_gemm_f32_1x16_sse41_panels(const tw_gemm_args* args) {
           _mm_storeu_ps(staged + 4, _mm_setzero_ps());
           _mm_storeu_ps(staged + 8, _mm_setzero_ps());
           _mm_storeu_ps(staged + 12, _mm_setzero_ps());
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -93,7 +99,7 @@ void tw_gemm_f32_1x16_sse41_panels(const tw_gemm_args* args) {
         __m128 acc0x2 = _mm_setzero_ps();
         __m128 acc0x3 = _mm_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
           const __m128 vb0 = _mm_loadu_ps(At<float>(panel0, b_offset) + 0);
           acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
@@ -139,7 +145,7 @@ void tw_gemm_f32_1x16_sse41_panels(const tw_gemm_args* args) {
         _mm_storeu_ps(At<float>(to, 0 * to_stride) + 4, out0x1);
         _mm_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x2);
         _mm_storeu_ps(At<float>(to, 0 * to_stride) + 12, out0x3);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
@@ -176,7 +182,7 @@ void tw_gemm_f32_4x8_sse41_panels(const tw_gemm_args* args) {
           _mm_storeu_ps(staged + 20, _mm_setzero_ps());
           _mm_storeu_ps(staged + 24, _mm_setzero_ps());
           _mm_storeu_ps(staged + 28, _mm_setzero_ps());
-          CopyColumns<8>(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
         }
@@ -190,7 +196,7 @@ void tw_gemm_f32_4x8_sse41_panels(const tw_gemm_args* args) {
         __m128 acc3x0 = _mm_setzero_ps();
         __m128 acc3x1 = _mm_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const __m128 vb0 = _mm_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m128 vb1 = _mm_loadu_ps(At<float>(panel0, b_offset) + 4);
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
@@ -267,7 +273,7 @@ void tw_gemm_f32_4x8_sse41_panels(const tw_gemm_args* args) {
         _mm_storeu_ps(At<float>(to, 2 * to_stride) + 4, out2x1);
         _mm_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm_storeu_ps(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }
@@ -476,7 +482,7 @@ void tw_gemm_f32_2x8_sse41_edge_x2(const tw_gemm_args* args) {
           _mm_storeu_ps(staged + 4, _mm_setzero_ps());
           _mm_storeu_ps(staged + 8, _mm_setzero_ps());
           _mm_storeu_ps(staged + 12, _mm_setzero_ps());
-          CopyColumns<8>(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
         }
@@ -490,7 +496,18 @@ void tw_gemm_f32_2x8_sse41_edge_x2(const tw_gemm_args* args) {
         __m128 acc1x0_1 = _mm_setzero_ps();
         __m128 acc1x1_1 = _mm_setzero_ps();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < (depth) % 2; k += 1) {
+          const __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+          const __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+          const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
+          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
+          const __m128 va1 = _mm_set1_ps(*(a1 + k + 0));
+          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0));
+          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1));
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 2) {
           {
             const __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
             const __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
@@ -513,17 +530,6 @@ void tw_gemm_f32_2x8_sse41_edge_x2(const tw_gemm_args* args) {
             acc1x1_1 = _mm_add_ps(acc1x1_1, _mm_mul_ps(va1, vb1));
             b_offset += depth_stride;
           }
-        }
-        for (; k < depth - depth % 1; k += 1) {
-          const __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
-          const __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
-          const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
-          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
-          const __m128 va1 = _mm_set1_ps(*(a1 + k + 0));
-          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0));
-          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1));
-          b_offset += depth_stride;
         }
         acc0x0 = _mm_add_ps(acc0x0, acc0x0_1);
         acc0x1 = _mm_add_ps(acc0x1, acc0x1_1);
@@ -563,7 +569,7 @@ void tw_gemm_f32_2x8_sse41_edge_x2(const tw_gemm_args* args) {
         _mm_storeu_ps(At<float>(to, 0 * to_stride) + 4, out0x1);
         _mm_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
         _mm_storeu_ps(At<float>(to, 1 * to_stride) + 4, out1x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }

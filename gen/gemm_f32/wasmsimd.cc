@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 // The first `count` floats, and zeros in the other lanes.
 static inline v128_t LoadFirst(const float* from, size_t count) {
@@ -49,6 +49,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -82,7 +88,7 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
           wasm_v128_store(staged + 4, wasm_f32x4_const_splat(0.0f));
           wasm_v128_store(staged + 8, wasm_f32x4_const_splat(0.0f));
           wasm_v128_store(staged + 12, wasm_f32x4_const_splat(0.0f));
-          CopyColumns<16>(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 64 : 0;
         }
@@ -92,7 +98,7 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc0x2 = wasm_f32x4_const_splat(0.0f);
         v128_t acc0x3 = wasm_f32x4_const_splat(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
           const v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
@@ -138,7 +144,7 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
         wasm_v128_store(At<float>(to, 0 * to_stride) + 4, out0x1);
         wasm_v128_store(At<float>(to, 0 * to_stride) + 8, out0x2);
         wasm_v128_store(At<float>(to, 0 * to_stride) + 12, out0x3);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
@@ -175,7 +181,7 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           wasm_v128_store(staged + 20, wasm_f32x4_const_splat(0.0f));
           wasm_v128_store(staged + 24, wasm_f32x4_const_splat(0.0f));
           wasm_v128_store(staged + 28, wasm_f32x4_const_splat(0.0f));
-          CopyColumns<8>(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
         }
@@ -189,7 +195,7 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc3x0 = wasm_f32x4_const_splat(0.0f);
         v128_t acc3x1 = wasm_f32x4_const_splat(0.0f);
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
           const v128_t vb1 = wasm_v128_load(At<float>(panel0, b_offset) + 4);
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
@@ -266,7 +272,7 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         wasm_v128_store(At<float>(to, 2 * to_stride) + 4, out2x1);
         wasm_v128_store(At<float>(to, 3 * to_stride) + 0, out3x0);
         wasm_v128_store(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }

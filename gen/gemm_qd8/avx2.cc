@@ -22,7 +22,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 [[maybe_unused]] static inline int32_t LoadWord(const void* from) {
   int32_t word;
@@ -43,6 +43,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
 }
 
 // Returns the depth of the rewritten rows.
@@ -73,15 +79,15 @@ extern "C" {
 tw_gemm_fn tw_gemm_qd8_1x32_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_2x32_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_1x8_avx2_panels;
-tw_gemm_fn tw_gemm_qd8_3x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_qd8_4x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_qd8_5x16_avx2_panels_x2;
-tw_gemm_fn tw_gemm_qd8_5x8_avx2_panels_x2;
-tw_gemm_fn tw_gemm_qd8_1x16_avx2_paired_x4;
-tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired_x4;
-tw_gemm_fn tw_gemm_qd8_3x16_avx2_paired_x2;
-tw_gemm_fn tw_gemm_qd8_4x16_avx2_paired_x2;
-tw_gemm_fn tw_gemm_qd8_5x16_avx2_paired_x2;
+tw_gemm_fn tw_gemm_qd8_3x16_avx2_panels;
+tw_gemm_fn tw_gemm_qd8_4x16_avx2_panels;
+tw_gemm_fn tw_gemm_qd8_5x16_avx2_panels;
+tw_gemm_fn tw_gemm_qd8_5x8_avx2_panels;
+tw_gemm_fn tw_gemm_qd8_1x16_avx2_paired_x2;
+tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired;
+tw_gemm_fn tw_gemm_qd8_3x16_avx2_paired;
+tw_gemm_fn tw_gemm_qd8_4x16_avx2_paired;
+tw_gemm_fn tw_gemm_qd8_5x16_avx2_paired;
 
 void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
@@ -105,16 +111,16 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
         __m256i acc0x2 = _mm256_setzero_si256();
         __m256i acc0x3 = _mm256_setzero_si256();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i vb2 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel1, b_offset) + 0)));
-          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(va0, vb2));
+          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
           const __m256i vb3 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel1, b_offset) + 16)));
-          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(va0, vb3));
+          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
           b_offset += depth_stride;
         }
 
@@ -126,13 +132,13 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out0x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x2), _mm256_set1_ps(quantization[0].scale));
-        out0x2 = _mm256_add_ps(_mm256_mul_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        out0x2 = _mm256_fmadd_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x3), _mm256_set1_ps(quantization[0].scale));
-        out0x3 = _mm256_add_ps(_mm256_mul_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -151,7 +157,7 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -184,21 +190,21 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
         __m256i acc1x2 = _mm256_setzero_si256();
         __m256i acc1x3 = _mm256_setzero_si256();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i vb2 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel1, b_offset) + 0)));
-          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(va0, vb2));
-          acc1x2 = _mm256_add_epi32(acc1x2, _mm256_madd_epi16(va1, vb2));
+          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
+          acc1x2 = _mm256_add_epi32(acc1x2, _mm256_madd_epi16(va1, vb2)); __asm__ volatile("" : "+v"(acc1x2));
           const __m256i vb3 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel1, b_offset) + 16)));
-          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(va0, vb3));
-          acc1x3 = _mm256_add_epi32(acc1x3, _mm256_madd_epi16(va1, vb3));
+          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
+          acc1x3 = _mm256_add_epi32(acc1x3, _mm256_madd_epi16(va1, vb3)); __asm__ volatile("" : "+v"(acc1x3));
           b_offset += depth_stride;
         }
 
@@ -214,21 +220,21 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out0x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x2), _mm256_set1_ps(quantization[0].scale));
-        out0x2 = _mm256_add_ps(_mm256_mul_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        out0x2 = _mm256_fmadd_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x3), _mm256_set1_ps(quantization[0].scale));
-        out0x3 = _mm256_add_ps(_mm256_mul_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out1x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x2), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x2 = _mm256_add_ps(_mm256_mul_ps(out1x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        out1x2 = _mm256_fmadd_ps(out1x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
         __m256 out1x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x3), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x3 = _mm256_add_ps(_mm256_mul_ps(out1x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        out1x3 = _mm256_fmadd_ps(out1x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -259,7 +265,7 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -284,10 +290,10 @@ void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
 
         __m256i acc0x0 = _mm256_setzero_si256();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
           b_offset += depth_stride;
         }
 
@@ -296,7 +302,7 @@ void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -312,7 +318,7 @@ void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
   }
 }
 
-void tw_gemm_qd8_3x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   float staged[48];
   for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
@@ -337,48 +343,18 @@ void tw_gemm_qd8_3x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256i acc2x0 = _mm256_setzero_si256();
         __m256i acc2x1 = _mm256_setzero_si256();
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
-          {
-            const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-            const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-            const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 2));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 2));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 2));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
-            b_offset += depth_stride;
-          }
-        }
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
+          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
         }
 
@@ -392,17 +368,17 @@ void tw_gemm_qd8_3x16_avx2_panels_x2(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm256_add_ps(_mm256_mul_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -427,13 +403,13 @@ void tw_gemm_qd8_3x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_qd8_4x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -463,60 +439,24 @@ void tw_gemm_qd8_4x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256i acc3x0 = _mm256_setzero_si256();
         __m256i acc3x1 = _mm256_setzero_si256();
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
-          {
-            const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-            const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
-            acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-            const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 2));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 2));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 2));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 2));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
-            acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1));
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
+          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
-          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1));
+          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1)); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -531,21 +471,21 @@ void tw_gemm_qd8_4x16_avx2_panels_x2(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm256_add_ps(_mm256_mul_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm256_add_ps(_mm256_mul_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x1), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm256_add_ps(_mm256_mul_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -576,13 +516,13 @@ void tw_gemm_qd8_4x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_qd8_5x16_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -615,69 +555,27 @@ void tw_gemm_qd8_5x16_avx2_panels_x2(const tw_gemm_args* args) {
         __m256i acc4x0 = _mm256_setzero_si256();
         __m256i acc4x1 = _mm256_setzero_si256();
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
-          {
-            const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-            const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
-            acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1));
-            const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-            acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0));
-            acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(va4, vb1));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-            const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 2));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 2));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 2));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 2));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
-            acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1));
-            const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 2));
-            acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0));
-            acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(va4, vb1));
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1));
+          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
-          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1));
+          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1)); __asm__ volatile("" : "+v"(acc3x1));
           const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0));
-          acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(va4, vb1));
+          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0)); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(va4, vb1)); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -694,25 +592,25 @@ void tw_gemm_qd8_5x16_avx2_panels_x2(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm256_add_ps(_mm256_mul_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm256_add_ps(_mm256_mul_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x1), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm256_add_ps(_mm256_mul_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum4x0), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x0 = _mm256_add_ps(_mm256_mul_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out4x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum4x1), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x1 = _mm256_add_ps(_mm256_mul_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out4x1 = _mm256_fmadd_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -749,13 +647,13 @@ void tw_gemm_qd8_5x16_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_qd8_5x8_avx2_panels_x2(const tw_gemm_args* args) {
+void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -784,51 +682,21 @@ void tw_gemm_qd8_5x8_avx2_panels_x2(const tw_gemm_args* args) {
         __m256i acc3x0 = _mm256_setzero_si256();
         __m256i acc4x0 = _mm256_setzero_si256();
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
-          {
-            const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
-            const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-            acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 2));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 2));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 2));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 2));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
-            const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 2));
-            acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0));
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0));
+          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0));
+          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
           const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0));
+          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0)); __asm__ volatile("" : "+v"(acc4x0));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -840,15 +708,15 @@ void tw_gemm_qd8_5x8_avx2_panels_x2(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
         __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm256_add_ps(_mm256_mul_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
         __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum4x0), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x0 = _mm256_add_ps(_mm256_mul_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -870,13 +738,13 @@ void tw_gemm_qd8_5x8_avx2_panels_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_qd8_1x16_avx2_paired_x4(const tw_gemm_args* args) {
+void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   float staged[16];
   for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
@@ -900,50 +768,34 @@ void tw_gemm_qd8_1x16_avx2_paired_x4(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 1 && columns == 16;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 16; k += 16) {
+        for (; k < (depth) % 8; k += 4) {
+          const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+          const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 8) {
           {
             const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
             const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
+            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
             const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
+            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
             b_offset += depth_stride;
           }
           {
             const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
             const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
+            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
             const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
+            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
             b_offset += depth_stride;
           }
-          {
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 8));
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 12));
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-        }
-        for (; k < depth - depth % 4; k += 4) {
-          const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-          const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-          b_offset += depth_stride;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -951,12 +803,12 @@ void tw_gemm_qd8_1x16_avx2_paired_x4(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -975,7 +827,7 @@ void tw_gemm_qd8_1x16_avx2_paired_x4(const tw_gemm_args* args) {
   }
 }
 
-void tw_gemm_qd8_2x16_avx2_paired_x4(const tw_gemm_args* args) {
+void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   float staged[32];
   for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
@@ -1000,66 +852,20 @@ void tw_gemm_qd8_2x16_avx2_paired_x4(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 2 && columns == 16;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 16; k += 16) {
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 4));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 8));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 8));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 12));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 12));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-        }
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           b_offset += depth_stride;
         }
 
@@ -1070,18 +876,18 @@ void tw_gemm_qd8_2x16_avx2_paired_x4(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x0 = _mm256_sub_epi32(_mm256_add_epi32(sum1x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x1 = _mm256_sub_epi32(_mm256_add_epi32(sum1x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -1100,13 +906,13 @@ void tw_gemm_qd8_2x16_avx2_paired_x4(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_qd8_3x16_avx2_paired_x2(const tw_gemm_args* args) {
+void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   float staged[48];
   for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
@@ -1132,55 +938,25 @@ void tw_gemm_qd8_3x16_avx2_paired_x2(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 3 && columns == 16;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc2x1 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc2x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc2x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 8; k += 8) {
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 4));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 4));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-        }
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
+          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
         }
 
@@ -1193,24 +969,24 @@ void tw_gemm_qd8_3x16_avx2_paired_x2(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x0 = _mm256_sub_epi32(_mm256_add_epi32(sum1x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x1 = _mm256_sub_epi32(_mm256_add_epi32(sum1x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact2x0 = _mm256_sub_epi32(_mm256_add_epi32(sum2x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact2x1 = _mm256_sub_epi32(_mm256_add_epi32(sum2x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm256_add_ps(_mm256_mul_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -1235,13 +1011,13 @@ void tw_gemm_qd8_3x16_avx2_paired_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_qd8_4x16_avx2_paired_x2(const tw_gemm_args* args) {
+void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -1270,69 +1046,33 @@ void tw_gemm_qd8_4x16_avx2_paired_x2(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 4 && columns == 16;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc2x1 = _mm256_setzero_si256();
-        __m256i acc3x0 = _mm256_setzero_si256();
-        __m256i acc3x1 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc2x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc2x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc3x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc3x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 8; k += 8) {
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1)));
-            acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 4));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 4));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 4));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1)));
-            acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
+          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1)));
-          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1)));
+          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -1346,30 +1086,30 @@ void tw_gemm_qd8_4x16_avx2_paired_x2(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x0 = _mm256_sub_epi32(_mm256_add_epi32(sum1x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x1 = _mm256_sub_epi32(_mm256_add_epi32(sum1x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact2x0 = _mm256_sub_epi32(_mm256_add_epi32(sum2x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact2x1 = _mm256_sub_epi32(_mm256_add_epi32(sum2x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm256_add_ps(_mm256_mul_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact3x0 = _mm256_sub_epi32(_mm256_add_epi32(sum3x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm256_add_ps(_mm256_mul_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact3x1 = _mm256_sub_epi32(_mm256_add_epi32(sum3x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact3x1 = _mm256_sub_epi32(sum3x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x1), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm256_add_ps(_mm256_mul_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -1400,13 +1140,13 @@ void tw_gemm_qd8_4x16_avx2_paired_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
 }
 
-void tw_gemm_qd8_5x16_avx2_paired_x2(const tw_gemm_args* args) {
+void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
@@ -1436,80 +1176,38 @@ void tw_gemm_qd8_5x16_avx2_paired_x2(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 5 && columns == 16;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc2x1 = _mm256_setzero_si256();
-        __m256i acc3x0 = _mm256_setzero_si256();
-        __m256i acc3x1 = _mm256_setzero_si256();
-        __m256i acc4x0 = _mm256_setzero_si256();
-        __m256i acc4x1 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc2x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc2x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc3x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc3x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc4x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc4x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 8; k += 8) {
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1)));
-            acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1)));
-            const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-            acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb0), _mm256_set1_epi16(1)));
-            acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
-            const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 4));
-            acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-            acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
-            const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 4));
-            acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-            acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
-            const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 4));
-            acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1)));
-            acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1)));
-            const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 4));
-            acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb0), _mm256_set1_epi16(1)));
-            acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb1), _mm256_set1_epi16(1)));
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
-        }
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1)));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1)));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1)));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1)));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1)));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1)));
+          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1)));
-          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1)));
+          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
           const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb0), _mm256_set1_epi16(1)));
-          acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb1), _mm256_set1_epi16(1)));
+          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -1525,36 +1223,36 @@ void tw_gemm_qd8_5x16_avx2_paired_x2(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x0 = _mm256_sub_epi32(_mm256_add_epi32(sum1x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x1 = _mm256_sub_epi32(_mm256_add_epi32(sum1x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact2x0 = _mm256_sub_epi32(_mm256_add_epi32(sum2x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact2x1 = _mm256_sub_epi32(_mm256_add_epi32(sum2x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm256_add_ps(_mm256_mul_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact3x0 = _mm256_sub_epi32(_mm256_add_epi32(sum3x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm256_add_ps(_mm256_mul_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact3x1 = _mm256_sub_epi32(_mm256_add_epi32(sum3x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact3x1 = _mm256_sub_epi32(sum3x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x1), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm256_add_ps(_mm256_mul_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact4x0 = _mm256_sub_epi32(_mm256_add_epi32(sum4x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact4x0 = _mm256_sub_epi32(sum4x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x0), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x0 = _mm256_add_ps(_mm256_mul_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact4x1 = _mm256_sub_epi32(_mm256_add_epi32(sum4x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact4x1 = _mm256_sub_epi32(sum4x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out4x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x1), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x1 = _mm256_add_ps(_mm256_mul_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out4x1 = _mm256_fmadd_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -1591,7 +1289,7 @@ void tw_gemm_qd8_5x16_avx2_paired_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }

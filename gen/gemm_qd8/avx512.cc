@@ -22,7 +22,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 [[maybe_unused]] static inline int32_t LoadWord(const void* from) {
   int32_t word;
@@ -43,6 +43,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
 }
 
 // Returns the depth of the rewritten rows.
@@ -96,12 +102,12 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         __m512i acc0x0 = _mm512_setzero_si512();
         __m512i acc0x1 = _mm512_setzero_si512();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
           const __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(va0, vb0));
+          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
           const __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
-          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(va0, vb1));
+          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
         }
 
@@ -111,9 +117,9 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_add_ps(_mm512_mul_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_add_ps(_mm512_mul_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -157,18 +163,18 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         __m512i acc2x0 = _mm512_setzero_si512();
         __m512i acc2x1 = _mm512_setzero_si512();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(va0, vb0));
-          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(va0, vb1));
+          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm512_add_epi32(acc1x0, _mm512_madd_epi16(va1, vb0));
-          acc1x1 = _mm512_add_epi32(acc1x1, _mm512_madd_epi16(va1, vb1));
+          acc1x0 = _mm512_add_epi32(acc1x0, _mm512_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm512_add_epi32(acc1x1, _mm512_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
           const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(va2, vb0));
-          acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(va2, vb1));
+          acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
         }
 
@@ -182,17 +188,17 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_add_ps(_mm512_mul_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_add_ps(_mm512_mul_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x0), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm512_add_ps(_mm512_mul_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x1), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm512_add_ps(_mm512_mul_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x0), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm512_add_ps(_mm512_mul_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x1), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm512_add_ps(_mm512_mul_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -217,7 +223,7 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
         _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -259,27 +265,27 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         __m512i acc5x0 = _mm512_setzero_si512();
         __m512i acc5x1 = _mm512_setzero_si512();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(va0, vb0));
-          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(va0, vb1));
+          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm512_add_epi32(acc1x0, _mm512_madd_epi16(va1, vb0));
-          acc1x1 = _mm512_add_epi32(acc1x1, _mm512_madd_epi16(va1, vb1));
+          acc1x0 = _mm512_add_epi32(acc1x0, _mm512_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm512_add_epi32(acc1x1, _mm512_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
           const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(va2, vb0));
-          acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(va2, vb1));
+          acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
           const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm512_add_epi32(acc3x0, _mm512_madd_epi16(va3, vb0));
-          acc3x1 = _mm512_add_epi32(acc3x1, _mm512_madd_epi16(va3, vb1));
+          acc3x0 = _mm512_add_epi32(acc3x0, _mm512_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm512_add_epi32(acc3x1, _mm512_madd_epi16(va3, vb1)); __asm__ volatile("" : "+v"(acc3x1));
           const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm512_add_epi32(acc4x0, _mm512_madd_epi16(va4, vb0));
-          acc4x1 = _mm512_add_epi32(acc4x1, _mm512_madd_epi16(va4, vb1));
+          acc4x0 = _mm512_add_epi32(acc4x0, _mm512_madd_epi16(va4, vb0)); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = _mm512_add_epi32(acc4x1, _mm512_madd_epi16(va4, vb1)); __asm__ volatile("" : "+v"(acc4x1));
           const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
-          acc5x0 = _mm512_add_epi32(acc5x0, _mm512_madd_epi16(va5, vb0));
-          acc5x1 = _mm512_add_epi32(acc5x1, _mm512_madd_epi16(va5, vb1));
+          acc5x0 = _mm512_add_epi32(acc5x0, _mm512_madd_epi16(va5, vb0)); __asm__ volatile("" : "+v"(acc5x0));
+          acc5x1 = _mm512_add_epi32(acc5x1, _mm512_madd_epi16(va5, vb1)); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
@@ -301,29 +307,29 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_add_ps(_mm512_mul_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_add_ps(_mm512_mul_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x0), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm512_add_ps(_mm512_mul_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x1), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm512_add_ps(_mm512_mul_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x0), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm512_add_ps(_mm512_mul_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x1), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm512_add_ps(_mm512_mul_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum3x0), _mm512_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm512_add_ps(_mm512_mul_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out3x0 = _mm512_fmadd_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum3x1), _mm512_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm512_add_ps(_mm512_mul_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out3x1 = _mm512_fmadd_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum4x0), _mm512_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x0 = _mm512_add_ps(_mm512_mul_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out4x0 = _mm512_fmadd_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum4x1), _mm512_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x1 = _mm512_add_ps(_mm512_mul_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out4x1 = _mm512_fmadd_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum5x0), _mm512_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x0 = _mm512_add_ps(_mm512_mul_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out5x0 = _mm512_fmadd_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum5x1), _mm512_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x1 = _mm512_add_ps(_mm512_mul_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -366,7 +372,7 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -396,15 +402,15 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 1 && columns == 32;
 
-        __m512i acc0x0 = _mm512_setzero_si512();
-        __m512i acc0x1 = _mm512_setzero_si512();
+        __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc0x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1)));
+          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
           const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
-          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1)));
+          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
         }
 
@@ -413,12 +419,12 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m512i exact0x0 = _mm512_sub_epi32(_mm512_add_epi32(sum0x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_add_ps(_mm512_mul_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact0x1 = _mm512_sub_epi32(_mm512_add_epi32(sum0x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_add_ps(_mm512_mul_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -463,25 +469,25 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 3 && columns == 32;
 
-        __m512i acc0x0 = _mm512_setzero_si512();
-        __m512i acc0x1 = _mm512_setzero_si512();
-        __m512i acc1x0 = _mm512_setzero_si512();
-        __m512i acc1x1 = _mm512_setzero_si512();
-        __m512i acc2x0 = _mm512_setzero_si512();
-        __m512i acc2x1 = _mm512_setzero_si512();
+        __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc0x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __m512i acc1x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc1x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __m512i acc2x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc2x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1)));
-          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1)));
+          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm512_add_epi32(acc1x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb0), _mm512_set1_epi16(1)));
-          acc1x1 = _mm512_add_epi32(acc1x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb1), _mm512_set1_epi16(1)));
+          acc1x0 = _mm512_add_epi32(acc1x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm512_add_epi32(acc1x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb0), _mm512_set1_epi16(1)));
-          acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb1), _mm512_set1_epi16(1)));
+          acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
         }
 
@@ -494,24 +500,24 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m512i exact0x0 = _mm512_sub_epi32(_mm512_add_epi32(sum0x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_add_ps(_mm512_mul_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact0x1 = _mm512_sub_epi32(_mm512_add_epi32(sum0x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_add_ps(_mm512_mul_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact1x0 = _mm512_sub_epi32(_mm512_add_epi32(sum1x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm512_add_ps(_mm512_mul_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact1x1 = _mm512_sub_epi32(_mm512_add_epi32(sum1x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm512_add_ps(_mm512_mul_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact2x0 = _mm512_sub_epi32(_mm512_add_epi32(sum2x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        const __m512i exact2x0 = _mm512_sub_epi32(sum2x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x0), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm512_add_ps(_mm512_mul_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact2x1 = _mm512_sub_epi32(_mm512_add_epi32(sum2x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact2x1 = _mm512_sub_epi32(sum2x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x1), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm512_add_ps(_mm512_mul_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -536,7 +542,7 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
         _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -573,40 +579,40 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 6 && columns == 32;
 
-        __m512i acc0x0 = _mm512_setzero_si512();
-        __m512i acc0x1 = _mm512_setzero_si512();
-        __m512i acc1x0 = _mm512_setzero_si512();
-        __m512i acc1x1 = _mm512_setzero_si512();
-        __m512i acc2x0 = _mm512_setzero_si512();
-        __m512i acc2x1 = _mm512_setzero_si512();
-        __m512i acc3x0 = _mm512_setzero_si512();
-        __m512i acc3x1 = _mm512_setzero_si512();
-        __m512i acc4x0 = _mm512_setzero_si512();
-        __m512i acc4x1 = _mm512_setzero_si512();
-        __m512i acc5x0 = _mm512_setzero_si512();
-        __m512i acc5x1 = _mm512_setzero_si512();
+        __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc0x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __m512i acc1x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc1x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __m512i acc2x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc2x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __m512i acc3x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc3x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __m512i acc4x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc4x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __m512i acc5x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __m512i acc5x1 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1)));
-          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1)));
+          acc0x0 = _mm512_add_epi32(acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm512_add_epi32(acc1x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb0), _mm512_set1_epi16(1)));
-          acc1x1 = _mm512_add_epi32(acc1x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb1), _mm512_set1_epi16(1)));
+          acc1x0 = _mm512_add_epi32(acc1x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm512_add_epi32(acc1x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb0), _mm512_set1_epi16(1)));
-          acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb1), _mm512_set1_epi16(1)));
+          acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm512_add_epi32(acc3x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va3, vb0), _mm512_set1_epi16(1)));
-          acc3x1 = _mm512_add_epi32(acc3x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va3, vb1), _mm512_set1_epi16(1)));
+          acc3x0 = _mm512_add_epi32(acc3x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va3, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm512_add_epi32(acc3x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va3, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
           const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm512_add_epi32(acc4x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va4, vb0), _mm512_set1_epi16(1)));
-          acc4x1 = _mm512_add_epi32(acc4x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va4, vb1), _mm512_set1_epi16(1)));
+          acc4x0 = _mm512_add_epi32(acc4x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va4, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = _mm512_add_epi32(acc4x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va4, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x1));
           const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
-          acc5x0 = _mm512_add_epi32(acc5x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va5, vb0), _mm512_set1_epi16(1)));
-          acc5x1 = _mm512_add_epi32(acc5x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va5, vb1), _mm512_set1_epi16(1)));
+          acc5x0 = _mm512_add_epi32(acc5x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va5, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc5x0));
+          acc5x1 = _mm512_add_epi32(acc5x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va5, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
@@ -627,42 +633,42 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m512i exact0x0 = _mm512_sub_epi32(_mm512_add_epi32(sum0x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_add_ps(_mm512_mul_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact0x1 = _mm512_sub_epi32(_mm512_add_epi32(sum0x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_add_ps(_mm512_mul_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact1x0 = _mm512_sub_epi32(_mm512_add_epi32(sum1x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm512_add_ps(_mm512_mul_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact1x1 = _mm512_sub_epi32(_mm512_add_epi32(sum1x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm512_add_ps(_mm512_mul_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact2x0 = _mm512_sub_epi32(_mm512_add_epi32(sum2x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        const __m512i exact2x0 = _mm512_sub_epi32(sum2x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x0), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm512_add_ps(_mm512_mul_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact2x1 = _mm512_sub_epi32(_mm512_add_epi32(sum2x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact2x1 = _mm512_sub_epi32(sum2x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x1), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm512_add_ps(_mm512_mul_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact3x0 = _mm512_sub_epi32(_mm512_add_epi32(sum3x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        const __m512i exact3x0 = _mm512_sub_epi32(sum3x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x0), _mm512_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm512_add_ps(_mm512_mul_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact3x1 = _mm512_sub_epi32(_mm512_add_epi32(sum3x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out3x0 = _mm512_fmadd_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact3x1 = _mm512_sub_epi32(sum3x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x1), _mm512_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm512_add_ps(_mm512_mul_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact4x0 = _mm512_sub_epi32(_mm512_add_epi32(sum4x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        out3x1 = _mm512_fmadd_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        const __m512i exact4x0 = _mm512_sub_epi32(sum4x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x0), _mm512_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x0 = _mm512_add_ps(_mm512_mul_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact4x1 = _mm512_sub_epi32(_mm512_add_epi32(sum4x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out4x0 = _mm512_fmadd_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact4x1 = _mm512_sub_epi32(sum4x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x1), _mm512_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x1 = _mm512_add_ps(_mm512_mul_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact5x0 = _mm512_sub_epi32(_mm512_add_epi32(sum5x0, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        out4x1 = _mm512_fmadd_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        const __m512i exact5x0 = _mm512_sub_epi32(sum5x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x0), _mm512_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x0 = _mm512_add_ps(_mm512_mul_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact5x1 = _mm512_sub_epi32(_mm512_add_epi32(sum5x1, _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16))), _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        out5x0 = _mm512_fmadd_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        const __m512i exact5x1 = _mm512_sub_epi32(sum5x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x1), _mm512_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x1 = _mm512_add_ps(_mm512_mul_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16)), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -705,7 +711,7 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }

@@ -22,7 +22,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 [[maybe_unused]] static inline int32_t LoadWord(const void* from) {
   int32_t word;
@@ -43,6 +43,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -72,33 +78,33 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 1 && columns == 64;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc0x2 = _mm256_setzero_si256();
-        __m256i acc0x3 = _mm256_setzero_si256();
-        __m256i acc0x4 = _mm256_setzero_si256();
-        __m256i acc0x5 = _mm256_setzero_si256();
-        __m256i acc0x6 = _mm256_setzero_si256();
-        __m256i acc0x7 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x4 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x5 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x6 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x7 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = _mm256_dpbusd_avx_epi32(acc0x0, va0, vb0);
+          acc0x0 = _mm256_dpbusd_avx_epi32(acc0x0, va0, vb0); __asm__ volatile("" : "+v"(acc0x0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          acc0x1 = _mm256_dpbusd_avx_epi32(acc0x1, va0, vb1);
+          acc0x1 = _mm256_dpbusd_avx_epi32(acc0x1, va0, vb1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i vb2 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 0));
-          acc0x2 = _mm256_dpbusd_avx_epi32(acc0x2, va0, vb2);
+          acc0x2 = _mm256_dpbusd_avx_epi32(acc0x2, va0, vb2); __asm__ volatile("" : "+v"(acc0x2));
           const __m256i vb3 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 32));
-          acc0x3 = _mm256_dpbusd_avx_epi32(acc0x3, va0, vb3);
+          acc0x3 = _mm256_dpbusd_avx_epi32(acc0x3, va0, vb3); __asm__ volatile("" : "+v"(acc0x3));
           const __m256i vb4 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel2, b_offset) + 0));
-          acc0x4 = _mm256_dpbusd_avx_epi32(acc0x4, va0, vb4);
+          acc0x4 = _mm256_dpbusd_avx_epi32(acc0x4, va0, vb4); __asm__ volatile("" : "+v"(acc0x4));
           const __m256i vb5 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel2, b_offset) + 32));
-          acc0x5 = _mm256_dpbusd_avx_epi32(acc0x5, va0, vb5);
+          acc0x5 = _mm256_dpbusd_avx_epi32(acc0x5, va0, vb5); __asm__ volatile("" : "+v"(acc0x5));
           const __m256i vb6 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel3, b_offset) + 0));
-          acc0x6 = _mm256_dpbusd_avx_epi32(acc0x6, va0, vb6);
+          acc0x6 = _mm256_dpbusd_avx_epi32(acc0x6, va0, vb6); __asm__ volatile("" : "+v"(acc0x6));
           const __m256i vb7 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel3, b_offset) + 32));
-          acc0x7 = _mm256_dpbusd_avx_epi32(acc0x7, va0, vb7);
+          acc0x7 = _mm256_dpbusd_avx_epi32(acc0x7, va0, vb7); __asm__ volatile("" : "+v"(acc0x7));
           b_offset += depth_stride;
         }
 
@@ -113,30 +119,30 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact0x2 = _mm256_sub_epi32(_mm256_add_epi32(sum0x2, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x2 = _mm256_sub_epi32(sum0x2, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x2), _mm256_set1_ps(quantization[0].scale));
-        out0x2 = _mm256_add_ps(_mm256_mul_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x3 = _mm256_sub_epi32(_mm256_add_epi32(sum0x3, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x2 = _mm256_fmadd_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x3 = _mm256_sub_epi32(sum0x3, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x3), _mm256_set1_ps(quantization[0].scale));
-        out0x3 = _mm256_add_ps(_mm256_mul_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact0x4 = _mm256_sub_epi32(_mm256_add_epi32(sum0x4, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x4 = _mm256_sub_epi32(sum0x4, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x4 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x4), _mm256_set1_ps(quantization[0].scale));
-        out0x4 = _mm256_add_ps(_mm256_mul_ps(out0x4, _mm256_loadu_ps(At<float>(panel2, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel2, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x5 = _mm256_sub_epi32(_mm256_add_epi32(sum0x5, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x4 = _mm256_fmadd_ps(out0x4, _mm256_loadu_ps(At<float>(panel2, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel2, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x5 = _mm256_sub_epi32(sum0x5, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x5 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x5), _mm256_set1_ps(quantization[0].scale));
-        out0x5 = _mm256_add_ps(_mm256_mul_ps(out0x5, _mm256_loadu_ps(At<float>(panel2, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel2, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact0x6 = _mm256_sub_epi32(_mm256_add_epi32(sum0x6, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x5 = _mm256_fmadd_ps(out0x5, _mm256_loadu_ps(At<float>(panel2, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel2, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x6 = _mm256_sub_epi32(sum0x6, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x6 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x6), _mm256_set1_ps(quantization[0].scale));
-        out0x6 = _mm256_add_ps(_mm256_mul_ps(out0x6, _mm256_loadu_ps(At<float>(panel3, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel3, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x7 = _mm256_sub_epi32(_mm256_add_epi32(sum0x7, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x6 = _mm256_fmadd_ps(out0x6, _mm256_loadu_ps(At<float>(panel3, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel3, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x7 = _mm256_sub_epi32(sum0x7, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x7 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x7), _mm256_set1_ps(quantization[0].scale));
-        out0x7 = _mm256_add_ps(_mm256_mul_ps(out0x7, _mm256_loadu_ps(At<float>(panel3, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel3, TW_GEMM_BIASES * 64) + 8));
+        out0x7 = _mm256_fmadd_ps(out0x7, _mm256_loadu_ps(At<float>(panel3, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel3, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -167,7 +173,7 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 40, out0x5);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x6);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 56, out0x7);
-        if (!whole) CopyColumns<64>(c, args->c_stride, staged, 256, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
       }
     }
   }
@@ -191,30 +197,30 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 2 && columns == 32;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc0x2 = _mm256_setzero_si256();
-        __m256i acc0x3 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc1x2 = _mm256_setzero_si256();
-        __m256i acc1x3 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = _mm256_dpbusd_avx_epi32(acc0x0, va0, vb0);
-          acc1x0 = _mm256_dpbusd_avx_epi32(acc1x0, va1, vb0);
+          acc0x0 = _mm256_dpbusd_avx_epi32(acc0x0, va0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+          acc1x0 = _mm256_dpbusd_avx_epi32(acc1x0, va1, vb0); __asm__ volatile("" : "+v"(acc1x0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          acc0x1 = _mm256_dpbusd_avx_epi32(acc0x1, va0, vb1);
-          acc1x1 = _mm256_dpbusd_avx_epi32(acc1x1, va1, vb1);
+          acc0x1 = _mm256_dpbusd_avx_epi32(acc0x1, va0, vb1); __asm__ volatile("" : "+v"(acc0x1));
+          acc1x1 = _mm256_dpbusd_avx_epi32(acc1x1, va1, vb1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i vb2 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 0));
-          acc0x2 = _mm256_dpbusd_avx_epi32(acc0x2, va0, vb2);
-          acc1x2 = _mm256_dpbusd_avx_epi32(acc1x2, va1, vb2);
+          acc0x2 = _mm256_dpbusd_avx_epi32(acc0x2, va0, vb2); __asm__ volatile("" : "+v"(acc0x2));
+          acc1x2 = _mm256_dpbusd_avx_epi32(acc1x2, va1, vb2); __asm__ volatile("" : "+v"(acc1x2));
           const __m256i vb3 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 32));
-          acc0x3 = _mm256_dpbusd_avx_epi32(acc0x3, va0, vb3);
-          acc1x3 = _mm256_dpbusd_avx_epi32(acc1x3, va1, vb3);
+          acc0x3 = _mm256_dpbusd_avx_epi32(acc0x3, va0, vb3); __asm__ volatile("" : "+v"(acc0x3));
+          acc1x3 = _mm256_dpbusd_avx_epi32(acc1x3, va1, vb3); __asm__ volatile("" : "+v"(acc1x3));
           b_offset += depth_stride;
         }
 
@@ -229,30 +235,30 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact0x2 = _mm256_sub_epi32(_mm256_add_epi32(sum0x2, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x2 = _mm256_sub_epi32(sum0x2, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x2), _mm256_set1_ps(quantization[0].scale));
-        out0x2 = _mm256_add_ps(_mm256_mul_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x3 = _mm256_sub_epi32(_mm256_add_epi32(sum0x3, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x2 = _mm256_fmadd_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x3 = _mm256_sub_epi32(sum0x3, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x3), _mm256_set1_ps(quantization[0].scale));
-        out0x3 = _mm256_add_ps(_mm256_mul_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x0 = _mm256_sub_epi32(_mm256_add_epi32(sum1x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x1 = _mm256_sub_epi32(_mm256_add_epi32(sum1x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x2 = _mm256_sub_epi32(_mm256_add_epi32(sum1x2, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x2 = _mm256_sub_epi32(sum1x2, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out1x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x2), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x2 = _mm256_add_ps(_mm256_mul_ps(out1x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x3 = _mm256_sub_epi32(_mm256_add_epi32(sum1x3, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out1x2 = _mm256_fmadd_ps(out1x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x3 = _mm256_sub_epi32(sum1x3, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out1x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x3), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x3 = _mm256_add_ps(_mm256_mul_ps(out1x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        out1x3 = _mm256_fmadd_ps(out1x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -283,7 +289,7 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       }
     }
   }
@@ -310,30 +316,30 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 4 && columns == 16;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc2x1 = _mm256_setzero_si256();
-        __m256i acc3x0 = _mm256_setzero_si256();
-        __m256i acc3x1 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc2x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc2x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc3x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc3x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_dpbusd_avx_epi32(acc0x0, va0, vb0);
-          acc0x1 = _mm256_dpbusd_avx_epi32(acc0x1, va0, vb1);
+          acc0x0 = _mm256_dpbusd_avx_epi32(acc0x0, va0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_dpbusd_avx_epi32(acc0x1, va0, vb1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_dpbusd_avx_epi32(acc1x0, va1, vb0);
-          acc1x1 = _mm256_dpbusd_avx_epi32(acc1x1, va1, vb1);
+          acc1x0 = _mm256_dpbusd_avx_epi32(acc1x0, va1, vb0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_dpbusd_avx_epi32(acc1x1, va1, vb1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_dpbusd_avx_epi32(acc2x0, va2, vb0);
-          acc2x1 = _mm256_dpbusd_avx_epi32(acc2x1, va2, vb1);
+          acc2x0 = _mm256_dpbusd_avx_epi32(acc2x0, va2, vb0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_dpbusd_avx_epi32(acc2x1, va2, vb1); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_dpbusd_avx_epi32(acc3x0, va3, vb0);
-          acc3x1 = _mm256_dpbusd_avx_epi32(acc3x1, va3, vb1);
+          acc3x0 = _mm256_dpbusd_avx_epi32(acc3x0, va3, vb0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm256_dpbusd_avx_epi32(acc3x1, va3, vb1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
@@ -350,30 +356,30 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x0 = _mm256_sub_epi32(_mm256_add_epi32(sum1x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x1 = _mm256_sub_epi32(_mm256_add_epi32(sum1x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact2x0 = _mm256_sub_epi32(_mm256_add_epi32(sum2x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact2x1 = _mm256_sub_epi32(_mm256_add_epi32(sum2x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm256_add_ps(_mm256_mul_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact3x0 = _mm256_sub_epi32(_mm256_add_epi32(sum3x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm256_add_ps(_mm256_mul_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact3x1 = _mm256_sub_epi32(_mm256_add_epi32(sum3x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact3x1 = _mm256_sub_epi32(sum3x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x1), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm256_add_ps(_mm256_mul_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -404,7 +410,7 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
@@ -433,40 +439,40 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
         const bool whole = rows == 6 && columns == 16;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc2x1 = _mm256_setzero_si256();
-        __m256i acc3x0 = _mm256_setzero_si256();
-        __m256i acc3x1 = _mm256_setzero_si256();
-        __m256i acc4x0 = _mm256_setzero_si256();
-        __m256i acc4x1 = _mm256_setzero_si256();
-        __m256i acc5x0 = _mm256_setzero_si256();
-        __m256i acc5x1 = _mm256_setzero_si256();
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc2x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc2x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc3x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc3x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc4x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc4x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc5x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc5x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_dpbusd_avx_epi32(acc0x0, va0, vb0);
-          acc0x1 = _mm256_dpbusd_avx_epi32(acc0x1, va0, vb1);
+          acc0x0 = _mm256_dpbusd_avx_epi32(acc0x0, va0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_dpbusd_avx_epi32(acc0x1, va0, vb1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_dpbusd_avx_epi32(acc1x0, va1, vb0);
-          acc1x1 = _mm256_dpbusd_avx_epi32(acc1x1, va1, vb1);
+          acc1x0 = _mm256_dpbusd_avx_epi32(acc1x0, va1, vb0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_dpbusd_avx_epi32(acc1x1, va1, vb1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_dpbusd_avx_epi32(acc2x0, va2, vb0);
-          acc2x1 = _mm256_dpbusd_avx_epi32(acc2x1, va2, vb1);
+          acc2x0 = _mm256_dpbusd_avx_epi32(acc2x0, va2, vb0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_dpbusd_avx_epi32(acc2x1, va2, vb1); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_dpbusd_avx_epi32(acc3x0, va3, vb0);
-          acc3x1 = _mm256_dpbusd_avx_epi32(acc3x1, va3, vb1);
+          acc3x0 = _mm256_dpbusd_avx_epi32(acc3x0, va3, vb0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm256_dpbusd_avx_epi32(acc3x1, va3, vb1); __asm__ volatile("" : "+v"(acc3x1));
           const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm256_dpbusd_avx_epi32(acc4x0, va4, vb0);
-          acc4x1 = _mm256_dpbusd_avx_epi32(acc4x1, va4, vb1);
+          acc4x0 = _mm256_dpbusd_avx_epi32(acc4x0, va4, vb0); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = _mm256_dpbusd_avx_epi32(acc4x1, va4, vb1); __asm__ volatile("" : "+v"(acc4x1));
           const __m256i va5 = _mm256_set1_epi32(LoadWord(a5 + k + 0));
-          acc5x0 = _mm256_dpbusd_avx_epi32(acc5x0, va5, vb0);
-          acc5x1 = _mm256_dpbusd_avx_epi32(acc5x1, va5, vb1);
+          acc5x0 = _mm256_dpbusd_avx_epi32(acc5x0, va5, vb0); __asm__ volatile("" : "+v"(acc5x0));
+          acc5x1 = _mm256_dpbusd_avx_epi32(acc5x1, va5, vb1); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
@@ -487,42 +493,42 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const __m256i exact0x0 = _mm256_sub_epi32(_mm256_add_epi32(sum0x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_add_ps(_mm256_mul_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(_mm256_add_epi32(sum0x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_add_ps(_mm256_mul_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x0 = _mm256_sub_epi32(_mm256_add_epi32(sum1x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_add_ps(_mm256_mul_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x1 = _mm256_sub_epi32(_mm256_add_epi32(sum1x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_add_ps(_mm256_mul_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact2x0 = _mm256_sub_epi32(_mm256_add_epi32(sum2x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm256_add_ps(_mm256_mul_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact2x1 = _mm256_sub_epi32(_mm256_add_epi32(sum2x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm256_add_ps(_mm256_mul_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact3x0 = _mm256_sub_epi32(_mm256_add_epi32(sum3x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm256_add_ps(_mm256_mul_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact3x1 = _mm256_sub_epi32(_mm256_add_epi32(sum3x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact3x1 = _mm256_sub_epi32(sum3x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x1), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm256_add_ps(_mm256_mul_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact4x0 = _mm256_sub_epi32(_mm256_add_epi32(sum4x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact4x0 = _mm256_sub_epi32(sum4x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x0), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x0 = _mm256_add_ps(_mm256_mul_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact4x1 = _mm256_sub_epi32(_mm256_add_epi32(sum4x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact4x1 = _mm256_sub_epi32(sum4x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out4x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x1), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x1 = _mm256_add_ps(_mm256_mul_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact5x0 = _mm256_sub_epi32(_mm256_add_epi32(sum5x0, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        out4x1 = _mm256_fmadd_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact5x0 = _mm256_sub_epi32(sum5x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out5x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact5x0), _mm256_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x0 = _mm256_add_ps(_mm256_mul_ps(out5x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact5x1 = _mm256_sub_epi32(_mm256_add_epi32(sum5x1, _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8))), _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        out5x0 = _mm256_fmadd_ps(out5x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact5x1 = _mm256_sub_epi32(sum5x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
         __m256 out5x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact5x1), _mm256_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x1 = _mm256_add_ps(_mm256_mul_ps(out5x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8)), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        out5x1 = _mm256_fmadd_ps(out5x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           const __m256 max = _mm256_set1_ps(args->clamp->max);
@@ -565,7 +571,7 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 8, out5x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }

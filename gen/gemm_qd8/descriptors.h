@@ -56,11 +56,11 @@ inline constexpr tw_gemm_kernel gemm_qd8_1x8_avx2_panels = {
   .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_3x16_avx2_panels_x2;
-inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_panels_x2 = {
-  .name = "gemm_qd8_3x16_avx2_panels_x2",
+extern "C" tw_gemm_fn tw_gemm_qd8_3x16_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_panels = {
+  .name = "gemm_qd8_3x16_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_qd8_3x16_avx2_panels_x2,
+  .run = tw_gemm_qd8_3x16_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_CENTERED_INT16,
   .mr = 3,
@@ -68,14 +68,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_panels_x2 = {
   .panel = 16,
   .kr = 2,
   .depth_multiple = 2,
-  .depth_per_pass = 4,
+  .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_4x16_avx2_panels_x2;
-inline constexpr tw_gemm_kernel gemm_qd8_4x16_avx2_panels_x2 = {
-  .name = "gemm_qd8_4x16_avx2_panels_x2",
+extern "C" tw_gemm_fn tw_gemm_qd8_4x16_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_4x16_avx2_panels = {
+  .name = "gemm_qd8_4x16_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_qd8_4x16_avx2_panels_x2,
+  .run = tw_gemm_qd8_4x16_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_CENTERED_INT16,
   .mr = 4,
@@ -83,14 +83,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_4x16_avx2_panels_x2 = {
   .panel = 16,
   .kr = 2,
   .depth_multiple = 2,
-  .depth_per_pass = 4,
+  .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_5x16_avx2_panels_x2;
-inline constexpr tw_gemm_kernel gemm_qd8_5x16_avx2_panels_x2 = {
-  .name = "gemm_qd8_5x16_avx2_panels_x2",
+extern "C" tw_gemm_fn tw_gemm_qd8_5x16_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_5x16_avx2_panels = {
+  .name = "gemm_qd8_5x16_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_qd8_5x16_avx2_panels_x2,
+  .run = tw_gemm_qd8_5x16_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_CENTERED_INT16,
   .mr = 5,
@@ -98,14 +98,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_5x16_avx2_panels_x2 = {
   .panel = 16,
   .kr = 2,
   .depth_multiple = 2,
-  .depth_per_pass = 4,
+  .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_5x8_avx2_panels_x2;
-inline constexpr tw_gemm_kernel gemm_qd8_5x8_avx2_panels_x2 = {
-  .name = "gemm_qd8_5x8_avx2_panels_x2",
+extern "C" tw_gemm_fn tw_gemm_qd8_5x8_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_5x8_avx2_panels = {
+  .name = "gemm_qd8_5x8_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_qd8_5x8_avx2_panels_x2,
+  .run = tw_gemm_qd8_5x8_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_CENTERED_INT16,
   .mr = 5,
@@ -113,14 +113,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_5x8_avx2_panels_x2 = {
   .panel = 16,
   .kr = 2,
   .depth_multiple = 2,
-  .depth_per_pass = 4,
+  .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_1x16_avx2_paired_x4;
-inline constexpr tw_gemm_kernel gemm_qd8_1x16_avx2_paired_x4 = {
-  .name = "gemm_qd8_1x16_avx2_paired_x4",
+extern "C" tw_gemm_fn tw_gemm_qd8_1x16_avx2_paired_x2;
+inline constexpr tw_gemm_kernel gemm_qd8_1x16_avx2_paired_x2 = {
+  .name = "gemm_qd8_1x16_avx2_paired_x2",
   .isa = "avx2",
-  .run = tw_gemm_qd8_1x16_avx2_paired_x4,
+  .run = tw_gemm_qd8_1x16_avx2_paired_x2,
   .form = TW_GEMM_PAIRED,
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 1,
@@ -128,14 +128,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_1x16_avx2_paired_x4 = {
   .panel = 16,
   .kr = 4,
   .depth_multiple = 4,
-  .depth_per_pass = 16,
+  .depth_per_pass = 8,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired_x4;
-inline constexpr tw_gemm_kernel gemm_qd8_2x16_avx2_paired_x4 = {
-  .name = "gemm_qd8_2x16_avx2_paired_x4",
+extern "C" tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_2x16_avx2_paired = {
+  .name = "gemm_qd8_2x16_avx2_paired",
   .isa = "avx2",
-  .run = tw_gemm_qd8_2x16_avx2_paired_x4,
+  .run = tw_gemm_qd8_2x16_avx2_paired,
   .form = TW_GEMM_PAIRED,
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 2,
@@ -143,14 +143,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_2x16_avx2_paired_x4 = {
   .panel = 16,
   .kr = 4,
   .depth_multiple = 4,
-  .depth_per_pass = 16,
+  .depth_per_pass = 4,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_3x16_avx2_paired_x2;
-inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_paired_x2 = {
-  .name = "gemm_qd8_3x16_avx2_paired_x2",
+extern "C" tw_gemm_fn tw_gemm_qd8_3x16_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_paired = {
+  .name = "gemm_qd8_3x16_avx2_paired",
   .isa = "avx2",
-  .run = tw_gemm_qd8_3x16_avx2_paired_x2,
+  .run = tw_gemm_qd8_3x16_avx2_paired,
   .form = TW_GEMM_PAIRED,
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 3,
@@ -158,14 +158,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_paired_x2 = {
   .panel = 16,
   .kr = 4,
   .depth_multiple = 4,
-  .depth_per_pass = 8,
+  .depth_per_pass = 4,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_4x16_avx2_paired_x2;
-inline constexpr tw_gemm_kernel gemm_qd8_4x16_avx2_paired_x2 = {
-  .name = "gemm_qd8_4x16_avx2_paired_x2",
+extern "C" tw_gemm_fn tw_gemm_qd8_4x16_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_4x16_avx2_paired = {
+  .name = "gemm_qd8_4x16_avx2_paired",
   .isa = "avx2",
-  .run = tw_gemm_qd8_4x16_avx2_paired_x2,
+  .run = tw_gemm_qd8_4x16_avx2_paired,
   .form = TW_GEMM_PAIRED,
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 4,
@@ -173,14 +173,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_4x16_avx2_paired_x2 = {
   .panel = 16,
   .kr = 4,
   .depth_multiple = 4,
-  .depth_per_pass = 8,
+  .depth_per_pass = 4,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_5x16_avx2_paired_x2;
-inline constexpr tw_gemm_kernel gemm_qd8_5x16_avx2_paired_x2 = {
-  .name = "gemm_qd8_5x16_avx2_paired_x2",
+extern "C" tw_gemm_fn tw_gemm_qd8_5x16_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_5x16_avx2_paired = {
+  .name = "gemm_qd8_5x16_avx2_paired",
   .isa = "avx2",
-  .run = tw_gemm_qd8_5x16_avx2_paired_x2,
+  .run = tw_gemm_qd8_5x16_avx2_paired,
   .form = TW_GEMM_PAIRED,
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 5,
@@ -188,7 +188,7 @@ inline constexpr tw_gemm_kernel gemm_qd8_5x16_avx2_paired_x2 = {
   .panel = 16,
   .kr = 4,
   .depth_multiple = 4,
-  .depth_per_pass = 8,
+  .depth_per_pass = 4,
 };
 #endif
 #if TW_HAVE_AVX512

@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 [[maybe_unused]] static inline int32_t LoadWord(const void* from) {
   int32_t word;
@@ -44,6 +44,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -79,7 +85,7 @@ void tw_gemm_qd8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
         int32x4_t acc0x6 = vdupq_n_s32(0);
         int32x4_t acc0x7 = vdupq_n_s32(0);
         size_t k = 0;
-        for (; k < depth - depth % 8; k += 8) {
+        for (; k < depth; k += 8) {
           const int8x16_t va0 = vcombine_s8(vld1_s8(a0 + k + 0), vld1_s8(a1 + k + 0));
           const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
           acc0x0 = vmmlaq_s32(acc0x0, va0, vb0);
@@ -111,30 +117,30 @@ void tw_gemm_qd8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const int32x4_t exact0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum0x0), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        const int32x4_t exact0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(exact0x0), vdupq_n_f32(quantization[0].scale));
-        out0x0 = vaddq_f32(vmulq_f32(out0x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact0x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum0x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out0x0);
+        const int32x4_t exact0x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out0x1 = vmulq_f32(vcvtq_f32_s32(exact0x1), vdupq_n_f32(quantization[0].scale));
-        out0x1 = vaddq_f32(vmulq_f32(out0x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact0x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum0x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out0x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4), out0x1);
+        const int32x4_t exact0x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out0x2 = vmulq_f32(vcvtq_f32_s32(exact0x2), vdupq_n_f32(quantization[0].scale));
-        out0x2 = vaddq_f32(vmulq_f32(out0x2, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact0x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum0x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out0x2 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0), out0x2);
+        const int32x4_t exact0x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out0x3 = vmulq_f32(vcvtq_f32_s32(exact0x3), vdupq_n_f32(quantization[0].scale));
-        out0x3 = vaddq_f32(vmulq_f32(out0x3, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact1x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x0), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out0x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out0x3);
+        const int32x4_t exact1x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum1x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out1x0 = vmulq_f32(vcvtq_f32_s32(exact1x0), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = vaddq_f32(vmulq_f32(out1x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact1x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out1x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out1x0);
+        const int32x4_t exact1x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum1x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out1x1 = vmulq_f32(vcvtq_f32_s32(exact1x1), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = vaddq_f32(vmulq_f32(out1x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact1x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out1x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4), out1x1);
+        const int32x4_t exact1x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum1x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out1x2 = vmulq_f32(vcvtq_f32_s32(exact1x2), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x2 = vaddq_f32(vmulq_f32(out1x2, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact1x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out1x2 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0), out1x2);
+        const int32x4_t exact1x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum1x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out1x3 = vmulq_f32(vcvtq_f32_s32(exact1x3), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x3 = vaddq_f32(vmulq_f32(out1x3, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4));
+        out1x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out1x3);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
           const float32x4_t max = vdupq_n_f32(args->clamp->max);
@@ -165,7 +171,7 @@ void tw_gemm_qd8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
         vst1q_f32(At<float>(to, 1 * to_stride) + 8, out1x2);
         vst1q_f32(At<float>(to, 1 * to_stride) + 12, out1x3);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }
@@ -210,7 +216,7 @@ void tw_gemm_qd8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         int32x4_t acc1x6 = vdupq_n_s32(0);
         int32x4_t acc1x7 = vdupq_n_s32(0);
         size_t k = 0;
-        for (; k < depth - depth % 8; k += 8) {
+        for (; k < depth; k += 8) {
           const int8x16_t va0 = vcombine_s8(vld1_s8(a0 + k + 0), vld1_s8(a1 + k + 0));
           const int8x16_t va1 = vcombine_s8(vld1_s8(a2 + k + 0), vld1_s8(a3 + k + 0));
           const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
@@ -261,54 +267,54 @@ void tw_gemm_qd8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
 
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
-        const int32x4_t exact0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum0x0), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        const int32x4_t exact0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(exact0x0), vdupq_n_f32(quantization[0].scale));
-        out0x0 = vaddq_f32(vmulq_f32(out0x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact0x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum0x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out0x0);
+        const int32x4_t exact0x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out0x1 = vmulq_f32(vcvtq_f32_s32(exact0x1), vdupq_n_f32(quantization[0].scale));
-        out0x1 = vaddq_f32(vmulq_f32(out0x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact0x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum0x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out0x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4), out0x1);
+        const int32x4_t exact0x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out0x2 = vmulq_f32(vcvtq_f32_s32(exact0x2), vdupq_n_f32(quantization[0].scale));
-        out0x2 = vaddq_f32(vmulq_f32(out0x2, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact0x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum0x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out0x2 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0), out0x2);
+        const int32x4_t exact0x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out0x3 = vmulq_f32(vcvtq_f32_s32(exact0x3), vdupq_n_f32(quantization[0].scale));
-        out0x3 = vaddq_f32(vmulq_f32(out0x3, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact1x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x0), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out0x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out0x3);
+        const int32x4_t exact1x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum1x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out1x0 = vmulq_f32(vcvtq_f32_s32(exact1x0), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = vaddq_f32(vmulq_f32(out1x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact1x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out1x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out1x0);
+        const int32x4_t exact1x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum1x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out1x1 = vmulq_f32(vcvtq_f32_s32(exact1x1), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = vaddq_f32(vmulq_f32(out1x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact1x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out1x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4), out1x1);
+        const int32x4_t exact1x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum1x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out1x2 = vmulq_f32(vcvtq_f32_s32(exact1x2), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x2 = vaddq_f32(vmulq_f32(out1x2, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact1x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out1x2 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0), out1x2);
+        const int32x4_t exact1x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum1x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 1 ? 1 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out1x3 = vmulq_f32(vcvtq_f32_s32(exact1x3), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x3 = vaddq_f32(vmulq_f32(out1x3, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact2x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum2x0), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 2 ? 2 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out1x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out1x3);
+        const int32x4_t exact2x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum2x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 2 ? 2 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out2x0 = vmulq_f32(vcvtq_f32_s32(exact2x0), vdupq_n_f32(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = vaddq_f32(vmulq_f32(out2x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact2x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum2x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 2 ? 2 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out2x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out2x0);
+        const int32x4_t exact2x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum2x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 2 ? 2 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out2x1 = vmulq_f32(vcvtq_f32_s32(exact2x1), vdupq_n_f32(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = vaddq_f32(vmulq_f32(out2x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact2x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum2x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 2 ? 2 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out2x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4), out2x1);
+        const int32x4_t exact2x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum2x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 2 ? 2 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out2x2 = vmulq_f32(vcvtq_f32_s32(exact2x2), vdupq_n_f32(quantization[rows > 2 ? 2 : 0].scale));
-        out2x2 = vaddq_f32(vmulq_f32(out2x2, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact2x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum2x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 2 ? 2 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out2x2 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0), out2x2);
+        const int32x4_t exact2x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum2x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 2 ? 2 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out2x3 = vmulq_f32(vcvtq_f32_s32(exact2x3), vdupq_n_f32(quantization[rows > 2 ? 2 : 0].scale));
-        out2x3 = vaddq_f32(vmulq_f32(out2x3, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact3x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x0), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 3 ? 3 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out2x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out2x3);
+        const int32x4_t exact3x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum3x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 3 ? 3 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out3x0 = vmulq_f32(vcvtq_f32_s32(exact3x0), vdupq_n_f32(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = vaddq_f32(vmulq_f32(out3x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact3x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 3 ? 3 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out3x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out3x0);
+        const int32x4_t exact3x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum3x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 3 ? 3 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out3x1 = vmulq_f32(vcvtq_f32_s32(exact3x1), vdupq_n_f32(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = vaddq_f32(vmulq_f32(out3x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
-        const int32x4_t exact3x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 3 ? 3 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
+        out3x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4), out3x1);
+        const int32x4_t exact3x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum3x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 3 ? 3 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out3x2 = vmulq_f32(vcvtq_f32_s32(exact3x2), vdupq_n_f32(quantization[rows > 3 ? 3 : 0].scale));
-        out3x2 = vaddq_f32(vmulq_f32(out3x2, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0));
-        const int32x4_t exact3x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))))), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 3 ? 3 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
+        out3x2 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0), out3x2);
+        const int32x4_t exact3x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum3x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[rows > 3 ? 3 : 0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 32) + 4)))))));
         float32x4_t out3x3 = vmulq_f32(vcvtq_f32_s32(exact3x3), vdupq_n_f32(quantization[rows > 3 ? 3 : 0].scale));
-        out3x3 = vaddq_f32(vmulq_f32(out3x3, vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4)), vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4));
+        out3x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out3x3);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
           const float32x4_t max = vdupq_n_f32(args->clamp->max);
@@ -363,7 +369,7 @@ void tw_gemm_qd8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
         vst1q_f32(At<float>(to, 3 * to_stride) + 8, out3x2);
         vst1q_f32(At<float>(to, 3 * to_stride) + 12, out3x3);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
       }
     }
   }

@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 [[maybe_unused]] static inline int32_t LoadWord(const void* from) {
   int32_t word;
@@ -44,6 +44,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -72,7 +78,7 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const int16x4_t va0 = vld1_s16(a0 + k + 0);
           {
             const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
@@ -110,9 +116,9 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(sum0x0), vdupq_n_f32(quantization[0].scale));
-        out0x0 = vaddq_f32(vmulq_f32(out0x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), out0x0);
         float32x4_t out0x1 = vmulq_f32(vcvtq_f32_s32(sum0x1), vdupq_n_f32(quantization[0].scale));
-        out0x1 = vaddq_f32(vmulq_f32(out0x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16));
+        out0x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16), out0x1);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
           const float32x4_t max = vdupq_n_f32(args->clamp->max);
@@ -162,7 +168,7 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
         int32x4_t acc3x0 = vdupq_n_s32(0);
         int32x4_t acc3x1 = vdupq_n_s32(0);
         size_t k = 0;
-        for (; k < depth - depth % 4; k += 4) {
+        for (; k < depth; k += 4) {
           const int16x4_t va0 = vld1_s16(a0 + k + 0);
           const int16x4_t va1 = vld1_s16(a1 + k + 0);
           const int16x4_t va2 = vld1_s16(a2 + k + 0);
@@ -235,21 +241,21 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(sum0x0), vdupq_n_f32(quantization[0].scale));
-        out0x0 = vaddq_f32(vmulq_f32(out0x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), out0x0);
         float32x4_t out0x1 = vmulq_f32(vcvtq_f32_s32(sum0x1), vdupq_n_f32(quantization[0].scale));
-        out0x1 = vaddq_f32(vmulq_f32(out0x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16));
+        out0x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16), out0x1);
         float32x4_t out1x0 = vmulq_f32(vcvtq_f32_s32(sum1x0), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = vaddq_f32(vmulq_f32(out1x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out1x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), out1x0);
         float32x4_t out1x1 = vmulq_f32(vcvtq_f32_s32(sum1x1), vdupq_n_f32(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = vaddq_f32(vmulq_f32(out1x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16));
+        out1x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16), out1x1);
         float32x4_t out2x0 = vmulq_f32(vcvtq_f32_s32(sum2x0), vdupq_n_f32(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = vaddq_f32(vmulq_f32(out2x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out2x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), out2x0);
         float32x4_t out2x1 = vmulq_f32(vcvtq_f32_s32(sum2x1), vdupq_n_f32(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = vaddq_f32(vmulq_f32(out2x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16));
+        out2x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16), out2x1);
         float32x4_t out3x0 = vmulq_f32(vcvtq_f32_s32(sum3x0), vdupq_n_f32(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = vaddq_f32(vmulq_f32(out3x0, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
+        out3x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), out3x0);
         float32x4_t out3x1 = vmulq_f32(vcvtq_f32_s32(sum3x1), vdupq_n_f32(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = vaddq_f32(vmulq_f32(out3x1, vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16)), vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16));
+        out3x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16), out3x1);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
           const float32x4_t max = vdupq_n_f32(args->clamp->max);
@@ -280,7 +286,7 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
         vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
         vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }

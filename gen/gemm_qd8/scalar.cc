@@ -22,7 +22,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 [[maybe_unused]] static inline int32_t LoadWord(const void* from) {
   int32_t word;
@@ -43,6 +43,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -72,7 +78,7 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         uint32_t acc0x2 = 0;
         uint32_t acc0x3 = 0;
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const int32_t va0 = *(a0 + k + 0);
           const int32_t vb0 = *(At<int8_t>(panel0, b_offset) + 0);
           acc0x0 = acc0x0 + (uint32_t)(va0 * vb0);
@@ -93,13 +99,13 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         float out0x0 = ((float)(int32_t)(sum0x0) * quantization[0].scale);
-        out0x0 = ((out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 0));
+        out0x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)));
         float out0x1 = ((float)(int32_t)(sum0x1) * quantization[0].scale);
-        out0x1 = ((out0x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 1));
+        out0x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out0x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)));
         float out0x2 = ((float)(int32_t)(sum0x2) * quantization[0].scale);
-        out0x2 = ((out0x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 2));
+        out0x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out0x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)));
         float out0x3 = ((float)(int32_t)(sum0x3) * quantization[0].scale);
-        out0x3 = ((out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 3));
+        out0x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)));
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
           const float max = args->clamp->max;
@@ -118,7 +124,7 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         *(At<float>(to, 0 * to_stride) + 1) = out0x1;
         *(At<float>(to, 0 * to_stride) + 2) = out0x2;
         *(At<float>(to, 0 * to_stride) + 3) = out0x3;
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
       }
     }
   }
@@ -150,7 +156,7 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         uint32_t acc1x2 = 0;
         uint32_t acc1x3 = 0;
         size_t k = 0;
-        for (; k < depth - depth % 1; k += 1) {
+        for (; k < depth; k += 1) {
           const int32_t va0 = *(a0 + k + 0);
           const int32_t va1 = *(a1 + k + 0);
           const int32_t vb0 = *(At<int8_t>(panel0, b_offset) + 0);
@@ -180,21 +186,21 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         float out0x0 = ((float)(int32_t)(sum0x0) * quantization[0].scale);
-        out0x0 = ((out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 0));
+        out0x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)));
         float out0x1 = ((float)(int32_t)(sum0x1) * quantization[0].scale);
-        out0x1 = ((out0x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 1));
+        out0x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out0x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)));
         float out0x2 = ((float)(int32_t)(sum0x2) * quantization[0].scale);
-        out0x2 = ((out0x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 2));
+        out0x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out0x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)));
         float out0x3 = ((float)(int32_t)(sum0x3) * quantization[0].scale);
-        out0x3 = ((out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 3));
+        out0x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)));
         float out1x0 = ((float)(int32_t)(sum1x0) * quantization[rows > 1 ? 1 : 0].scale);
-        out1x0 = ((out1x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 0));
+        out1x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out1x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)));
         float out1x1 = ((float)(int32_t)(sum1x1) * quantization[rows > 1 ? 1 : 0].scale);
-        out1x1 = ((out1x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 1));
+        out1x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out1x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)));
         float out1x2 = ((float)(int32_t)(sum1x2) * quantization[rows > 1 ? 1 : 0].scale);
-        out1x2 = ((out1x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 2));
+        out1x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out1x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)));
         float out1x3 = ((float)(int32_t)(sum1x3) * quantization[rows > 1 ? 1 : 0].scale);
-        out1x3 = ((out1x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)) + *(At<float>(panel0, TW_GEMM_BIASES * 16) + 3));
+        out1x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out1x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)));
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
           const float max = args->clamp->max;
@@ -225,7 +231,7 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         *(At<float>(to, 1 * to_stride) + 1) = out1x1;
         *(At<float>(to, 1 * to_stride) + 2) = out1x2;
         *(At<float>(to, 1 * to_stride) + 3) = out1x3;
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
       }
     }
   }

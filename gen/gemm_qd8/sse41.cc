@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 [[maybe_unused]] static inline int32_t LoadWord(const void* from) {
   int32_t word;
@@ -44,6 +44,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -71,12 +77,12 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
         __m128i acc0x0 = _mm_setzero_si128();
         __m128i acc0x1 = _mm_setzero_si128();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m128i va0 = _mm_set1_epi32(LoadWord(a0 + k + 0));
           const __m128i vb0 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm_add_epi32(acc0x0, _mm_madd_epi16(va0, vb0));
+          acc0x0 = _mm_add_epi32(acc0x0, _mm_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
           const __m128i vb1 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 8)));
-          acc0x1 = _mm_add_epi32(acc0x1, _mm_madd_epi16(va0, vb1));
+          acc0x1 = _mm_add_epi32(acc0x1, _mm_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
         }
 
@@ -86,9 +92,9 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m128 out0x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x0), _mm_set1_ps(quantization[0].scale));
-        out0x0 = _mm_add_ps(_mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         __m128 out0x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x1), _mm_set1_ps(quantization[0].scale));
-        out0x1 = _mm_add_ps(_mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out0x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
           const __m128 max = _mm_set1_ps(args->clamp->max);
@@ -137,21 +143,21 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         __m128i acc3x0 = _mm_setzero_si128();
         __m128i acc3x1 = _mm_setzero_si128();
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const __m128i vb0 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m128i vb1 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 8)));
           const __m128i va0 = _mm_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm_add_epi32(acc0x0, _mm_madd_epi16(va0, vb0));
-          acc0x1 = _mm_add_epi32(acc0x1, _mm_madd_epi16(va0, vb1));
+          acc0x0 = _mm_add_epi32(acc0x0, _mm_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm_add_epi32(acc0x1, _mm_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           const __m128i va1 = _mm_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm_add_epi32(acc1x0, _mm_madd_epi16(va1, vb0));
-          acc1x1 = _mm_add_epi32(acc1x1, _mm_madd_epi16(va1, vb1));
+          acc1x0 = _mm_add_epi32(acc1x0, _mm_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm_add_epi32(acc1x1, _mm_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
           const __m128i va2 = _mm_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm_add_epi32(acc2x0, _mm_madd_epi16(va2, vb0));
-          acc2x1 = _mm_add_epi32(acc2x1, _mm_madd_epi16(va2, vb1));
+          acc2x0 = _mm_add_epi32(acc2x0, _mm_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm_add_epi32(acc2x1, _mm_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
           const __m128i va3 = _mm_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm_add_epi32(acc3x0, _mm_madd_epi16(va3, vb0));
-          acc3x1 = _mm_add_epi32(acc3x1, _mm_madd_epi16(va3, vb1));
+          acc3x0 = _mm_add_epi32(acc3x0, _mm_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm_add_epi32(acc3x1, _mm_madd_epi16(va3, vb1)); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
@@ -169,21 +175,21 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m128 out0x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x0), _mm_set1_ps(quantization[0].scale));
-        out0x0 = _mm_add_ps(_mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         __m128 out0x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x1), _mm_set1_ps(quantization[0].scale));
-        out0x1 = _mm_add_ps(_mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out0x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         __m128 out1x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum1x0), _mm_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm_add_ps(_mm_mul_ps(out1x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out1x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out1x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         __m128 out1x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum1x1), _mm_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm_add_ps(_mm_mul_ps(out1x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out1x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out1x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         __m128 out2x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum2x0), _mm_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm_add_ps(_mm_mul_ps(out2x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out2x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out2x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         __m128 out2x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum2x1), _mm_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm_add_ps(_mm_mul_ps(out2x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out2x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out2x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         __m128 out3x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum3x0), _mm_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm_add_ps(_mm_mul_ps(out3x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out3x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out3x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         __m128 out3x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum3x1), _mm_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm_add_ps(_mm_mul_ps(out3x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), _mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out3x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out3x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
           const __m128 max = _mm_set1_ps(args->clamp->max);
@@ -214,7 +220,7 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         _mm_storeu_ps(At<float>(to, 2 * to_stride) + 4, out2x1);
         _mm_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm_storeu_ps(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }

@@ -23,7 +23,7 @@ template <typename T>
   return (T*)((char*)base + bytes);
 }
 
-static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
 [[maybe_unused]] static inline int32_t LoadWord(const void* from) {
   int32_t word;
@@ -44,6 +44,12 @@ template <size_t kPiece>
     from += kPiece;
   }
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+}
+
+// One copy for all the larger tiles.
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+    size_t from_stride, size_t rows, size_t columns) {
+  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
 }
 
 extern "C" {
@@ -71,7 +77,7 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc0x0 = wasm_i32x4_const_splat(0);
         v128_t acc0x1 = wasm_i32x4_const_splat(0);
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
           const v128_t vb0 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 0);
           acc0x0 = wasm_i32x4_add(acc0x0, wasm_i32x4_dot_i16x8(va0, vb0));
@@ -86,9 +92,9 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         v128_t out0x0 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum0x0), wasm_f32x4_splat(quantization[0].scale));
-        out0x0 = wasm_f32x4_add(wasm_f32x4_mul(out0x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out0x0 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), wasm_f32x4_mul(out0x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         v128_t out0x1 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum0x1), wasm_f32x4_splat(quantization[0].scale));
-        out0x1 = wasm_f32x4_add(wasm_f32x4_mul(out0x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out0x1 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), wasm_f32x4_mul(out0x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
           const v128_t max = wasm_f32x4_splat(args->clamp->max);
@@ -137,7 +143,7 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc3x0 = wasm_i32x4_const_splat(0);
         v128_t acc3x1 = wasm_i32x4_const_splat(0);
         size_t k = 0;
-        for (; k < depth - depth % 2; k += 2) {
+        for (; k < depth; k += 2) {
           const v128_t vb0 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 0);
           const v128_t vb1 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 8);
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
@@ -169,21 +175,21 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         const tw_row_quantization* const quantization =
             At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         v128_t out0x0 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum0x0), wasm_f32x4_splat(quantization[0].scale));
-        out0x0 = wasm_f32x4_add(wasm_f32x4_mul(out0x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out0x0 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), wasm_f32x4_mul(out0x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         v128_t out0x1 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum0x1), wasm_f32x4_splat(quantization[0].scale));
-        out0x1 = wasm_f32x4_add(wasm_f32x4_mul(out0x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out0x1 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), wasm_f32x4_mul(out0x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         v128_t out1x0 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum1x0), wasm_f32x4_splat(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = wasm_f32x4_add(wasm_f32x4_mul(out1x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out1x0 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), wasm_f32x4_mul(out1x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         v128_t out1x1 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum1x1), wasm_f32x4_splat(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = wasm_f32x4_add(wasm_f32x4_mul(out1x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out1x1 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), wasm_f32x4_mul(out1x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         v128_t out2x0 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum2x0), wasm_f32x4_splat(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = wasm_f32x4_add(wasm_f32x4_mul(out2x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out2x0 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), wasm_f32x4_mul(out2x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         v128_t out2x1 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum2x1), wasm_f32x4_splat(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = wasm_f32x4_add(wasm_f32x4_mul(out2x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out2x1 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), wasm_f32x4_mul(out2x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         v128_t out3x0 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum3x0), wasm_f32x4_splat(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = wasm_f32x4_add(wasm_f32x4_mul(out3x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0));
+        out3x0 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), wasm_f32x4_mul(out3x0, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         v128_t out3x1 = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sum3x1), wasm_f32x4_splat(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = wasm_f32x4_add(wasm_f32x4_mul(out3x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)), wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4));
+        out3x1 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), wasm_f32x4_mul(out3x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
           const v128_t max = wasm_f32x4_splat(args->clamp->max);
@@ -214,7 +220,7 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         wasm_v128_store(At<float>(to, 2 * to_stride) + 4, out2x1);
         wasm_v128_store(At<float>(to, 3 * to_stride) + 0, out3x0);
         wasm_v128_store(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       }
     }
   }

@@ -85,7 +85,6 @@ class StripPacker {
   }
 
   void WriteHeaders(const float* scales, const float* bias) {
-    const bool offset = layout_.tile->a_format == TW_GEMM_A_OFFSET_UINT8;
     for (size_t first = 0; first < columns_; first += panel_) {
       std::byte* const header = panels_ + first / panel_ * layout_.panel_stride;
       std::memset(header, 0, HeaderBytes(panel_));
@@ -96,7 +95,7 @@ class StripPacker {
         const auto flipped = static_cast<uint32_t>(flipped_sums_[first + i]);
         floats[TW_GEMM_SCALES * panel_ + i] = scales[first + i];
         floats[TW_GEMM_BIASES * panel_ + i] = bias != nullptr ? bias[first + i] : 0;
-        integers[TW_GEMM_OFFSETS * panel_ + i] = offset ? 255 * flipped - 128 * sum : 0;
+        integers[TW_GEMM_OFFSETS * panel_ + i] = 255 * flipped - 128 * sum;
         integers[TW_GEMM_WEIGHT_SUMS * panel_ + i] = sum;
       }
     }

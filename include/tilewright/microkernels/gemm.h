@@ -37,8 +37,8 @@ typedef enum tw_gemm_a_format {
   TW_GEMM_A_CENTERED_INT16,  // The value less its row's zero point.
 } tw_gemm_a_format;
 
-// A panel of int8 weights starts with these arrays, each of `panel` 32-bit values. Unless A is
-// centered, sum = A * B + offset - zero_point * weight_sum, in wrapping arithmetic.
+// A panel of int8 weights starts with these arrays, each of `panel` 32-bit values. In wrapping
+// arithmetic, sum = A * B + offset (if A is unsigned) - zero_point * weight_sum (unless centered).
 enum {
   TW_GEMM_SCALES,       // float
   TW_GEMM_BIASES,       // float

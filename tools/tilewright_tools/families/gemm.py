@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
-from tilewright_tools.isa.model import F16, F32, I8, I16, U8, Bytes, Element, Isa, Product
+from tilewright_tools.isa.model import F16, F32, I8, I16, U8, Bytes, Element, Isa, Product, Spelling
 
 _FAMILIES = {
     F32: ("gemm_f32", ("panels", "dot", "edge")),
@@ -38,6 +38,7 @@ class Tile:
     weights: Element
     panel: int  # The columns that lie together in B.
     bytes: Bytes | None
+    multiply_add: Spelling  # (c, a, b) on the vectors of the output
 
     @property
     def a_registers(self) -> int:
@@ -177,7 +178,8 @@ class GemmFamily(Family):
             raise InvalidVariantError("nr", f"nr must divide {panel} or be a multiple of it")
         if form == "paired" and nr != panel:
             raise InvalidVariantError("nr", f"nr must be {panel} for the form paired on {isa.name}")
-        tile = Tile(form, mr, nr, unroll, product, self._weights, panel, isa.bytes)
+        multiply_add = next(m.steps[0] for m in isa.multiplies if m.operand is product.floats)
+        tile = Tile(form, mr, nr, unroll, product, self._weights, panel, isa.bytes, multiply_add)
         if tile.registers > isa.registers:
             raise InvalidVariantError(
                 "mr", f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}"

@@ -137,6 +137,9 @@ class Product:
     load_first: Spelling | None = None
     # Sums pairs of terms in saturating int16, so the packer must prove every pair safe.
     saturates: bool = False
+    # (accumulator): a statement that emits nothing, but after which the sum must be in a register.
+    # Integer sums are associative, and compilers otherwise regroup them until they spill.
+    pin: Spelling | None = None
     scratch_registers: int = 0
 
 

@@ -59,6 +59,7 @@ def _int8(floats: Vector, a: Element, decode: str, step: str) -> Product:
         decoders={I8: (Spelling(decode),)},
         floats=floats,
         integers=integers,
+        pin=Spelling('__asm__ volatile("" : "+v"({0}))'),
     )
 
 
