@@ -50,7 +50,8 @@ class VaryingMatMul : public Operator<tw_varying_matmul, tw_varying_matmul_destr
   }
 
   Status Run(const Matrices<const float>& a, const Matrices<const float>& b, const float* bias,
-             const Matrices<float>& out, Workspace workspace, const tw_threads& threads = {}) const {
+             const Matrices<float>& out, Workspace workspace,
+             const tw_threads& threads = {}) const {
     return Call(tw_varying_matmul_run, a.data, &a.layout, b.data, &b.layout, bias, out.data,
                 &out.layout, workspace.data(), workspace.size(), &threads);
   }
@@ -78,7 +79,8 @@ class DynamicMatMul : public Operator<tw_dynamic_matmul, tw_dynamic_matmul_destr
   }
 
   Status Run(const Matrices<const int8_t>& a, const tw_row_quantization* quantization,
-             const Matrices<float>& out, Workspace workspace, const tw_threads& threads = {}) const {
+             const Matrices<float>& out, Workspace workspace,
+             const tw_threads& threads = {}) const {
     return Call(tw_dynamic_matmul_run, a.data, &a.layout, quantization, out.data, &out.layout,
                 workspace.data(), workspace.size(), &threads);
   }
@@ -115,9 +117,13 @@ class HalfMatMul : public Operator<tw_half_matmul, tw_half_matmul_destroy> {
     return Call(tw_half_matmul_unpack, b.data, &b.layout, transpose_b);
   }
 
-  Status Repack(const tw_half_matmul_params& params) { return Call(tw_half_matmul_repack, &params); }
+  Status Repack(const tw_half_matmul_params& params) {
+    return Call(tw_half_matmul_repack, &params);
+  }
 
-  [[nodiscard]] tw_matmul_info Describe(size_t m) const { return tw_half_matmul_describe(get(), m); }
+  [[nodiscard]] tw_matmul_info Describe(size_t m) const {
+    return tw_half_matmul_describe(get(), m);
+  }
 };
 
 }  // namespace tilewright

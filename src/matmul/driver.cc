@@ -142,7 +142,8 @@ void RunInParallel(const Job& job, const Workers& workers) {
   // until the tasks divide evenly with some to spare for a slow core, and across the longer side.
   size_t parts = shape.count >= 8 * count ? 1 : count / std::gcd(shape.count, count);
   if (shape.count * parts < 2 * count) parts *= 2;
-  const bool columns_divide = shape.n % (parts * columns.unit) == 0 || shape.n >= 8 * parts * columns.unit;
+  const bool columns_divide =
+      shape.n % (parts * columns.unit) == 0 || shape.n >= 8 * parts * columns.unit;
   if (shape.n >= shape.m && (columns_divide || shape.m < 8 * parts * rows.unit)) {
     rows.Take(columns.Take(parts));
   } else {
@@ -169,7 +170,8 @@ size_t RowsInPlace::Supply(const Shape& shape, const Origin& origin, std::byte* 
 
 size_t BlockDepth(const Tiles& tiles, size_t k, size_t otherwise) {
   constexpr size_t kUnit = 32;  // Keeps blocks on cache lines and whole passes of an inner loop.
-  const size_t most = RoundUp(tiles.main->blocks.kc != 0 ? tiles.main->blocks.kc : otherwise, kUnit);
+  const size_t most =
+      RoundUp(tiles.main->blocks.kc != 0 ? tiles.main->blocks.kc : otherwise, kUnit);
   return k <= most ? std::max<size_t>(k, 1) : RoundUp(DivideUp(k, DivideUp(k, most)), kUnit);
 }
 

@@ -60,8 +60,8 @@ struct Blocks {
   size_t matrices = SIZE_MAX;
   size_t rows = SIZE_MAX;
   size_t columns = SIZE_MAX;  // A multiple of column_unit.
-  size_t depth = SIZE_MAX;    // Float sums round between blocks, so it follows from the shape alone.
-  size_t column_unit = 1;     // Blocks and tasks start at multiples of this.
+  size_t depth = SIZE_MAX;  // Float sums round between blocks, so it follows from the shape alone.
+  size_t column_unit = 1;   // Blocks and tasks start at multiples of this.
 };
 
 struct Job {

@@ -24,7 +24,8 @@ tw_status CheckQuantizationArray(const tw_row_quantization* quantization, const 
 tw_status CheckQuantization(const tw_row_quantization* quantization, const Matrices& a) {
   TW_RETURN_IF_ERROR(CheckQuantizationArray(quantization, a));
   uint32_t bits = 0;
-  for (size_t i = 0; i < a.count * a.rows; ++i) bits |= static_cast<uint32_t>(quantization[i].zero_point) + 128;
+  for (size_t i = 0; i < a.count * a.rows; ++i)
+    bits |= static_cast<uint32_t>(quantization[i].zero_point) + 128;
   return bits <= 255 ? kOk : Invalid("quantization: each zero_point must be from -128 to 127");
 }
 
@@ -41,7 +42,8 @@ struct tw_dynamic_matmul {
     if (b.rows > TW_DYNAMIC_MATMUL_MAX_K) {
       return tw::Invalid("b_layout: k is above 65793, so a sum could overflow int32");
     }
-    TW_CHECK_ARRAY("scales", params.scales, tw::SaturatingMultiply(b.count, b.columns), sizeof(float));
+    TW_CHECK_ARRAY("scales", params.scales, tw::SaturatingMultiply(b.count, b.columns),
+                   sizeof(float));
     if (params.bias != nullptr) TW_CHECK_ARRAY("bias", params.bias, b.columns, sizeof(float));
     TW_RETURN_IF_ERROR(clamp.Init(params.clamp));
 

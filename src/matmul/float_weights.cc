@@ -30,8 +30,8 @@ tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, co
   block_columns_ = BlockColumns(tiles_, cpu.l2_bytes / 4, block_depth_ * element_bytes,
                                 std::max(tile.nr, tile.panel));
 
-  matrix_bytes_ = SaturatingMultiply(SaturatingMultiply(RoundUp(k, tile.kr), padded_columns_),
-                                     element_bytes);
+  matrix_bytes_ =
+      SaturatingMultiply(SaturatingMultiply(RoundUp(k, tile.kr), padded_columns_), element_bytes);
   const size_t bytes = SaturatingMultiply(matrix_bytes_, b.count);
   if (bytes > kMaxBufferBytes) return Invalid("b: its packed size in bytes overflows ptrdiff_t");
   TW_RETURN_IF_ERROR(data_.Allocate(allocator, bytes));
@@ -68,7 +68,8 @@ void FloatWeights::Unpack(size_t index, std::byte* out, size_t stride, bool tran
     for (size_t column = 0; column < matrices_.columns; ++column) {
       const std::byte* const from = data_.data() + index * matrix_bytes_ + OffsetOf(k, column);
       for (size_t i = 0; i < depth; ++i) {
-        std::memcpy(out + (k + i) * k_stride + column * column_stride, from + i * panel_ * kBytes, kBytes);
+        std::memcpy(out + (k + i) * k_stride + column * column_stride, from + i * panel_ * kBytes,
+                    kBytes);
       }
     }
   }
@@ -77,7 +78,9 @@ void FloatWeights::Unpack(size_t index, std::byte* out, size_t stride, bool tran
 Blocks FloatWeights::BlocksFor(size_t m) const {
   // A single row of tiles reads B just once, so it has no use for blocks of columns.
   const bool one_pass = m <= Tallest(tiles_).mr;
-  return {.columns = one_pass ? SIZE_MAX : block_columns_, .depth = block_depth_, .column_unit = panel_};
+  return {.columns = one_pass ? SIZE_MAX : block_columns_,
+          .depth = block_depth_,
+          .column_unit = panel_};
 }
 
 size_t FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,

@@ -41,7 +41,8 @@ class FloatWeights final : public Source {
         const BlockOfB block = matrix.Part(start, 0, block_depth_, whole.columns);
         for (size_t column = 0; column < block.columns; column += piece_columns) {
           for (size_t k = 0; k < block.depth; k += piece_depth) {
-            Store(convert(block.Part(k, column, piece_depth, piece_columns)), index, start + k, column);
+            Store(convert(block.Part(k, column, piece_depth, piece_columns)), index, start + k,
+                  column);
           }
         }
       }

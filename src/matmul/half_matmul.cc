@@ -87,7 +87,8 @@ struct tw_half_matmul {
                  [&](const mm::BlockOfB& piece) -> mm::BlockOfB {
                    const tw_pack_args args = piece.StoredRowsTo(halves.data(), kRowBytes);
                    narrow(&args, alpha);
-                   return {halves.data(), kRowBytes, piece.transposed, sizeof(uint16_t), piece.depth, piece.columns};
+                   return {halves.data(),    kRowBytes,   piece.transposed,
+                           sizeof(uint16_t), piece.depth, piece.columns};
                  });
   }
 
@@ -133,12 +134,12 @@ tw_status tw_half_matmul_run(const tw_half_matmul* op, const float* a, const tw_
   const mm::RowsInPlace in_place(a, rows.stride);
   const mm::RowsToTranspose to_transpose(a, rows.stride, weights.transpose());
   mm::Run({.shape = shape,
-       .a = transpose_a ? static_cast<const mm::Source&>(to_transpose) : in_place,
-       .b = weights,
-       .tiles = weights.tiles(),
-       .output = {.c = c, .beta = beta},
-       .blocks = blocks},
-      workers);
+           .a = transpose_a ? static_cast<const mm::Source&>(to_transpose) : in_place,
+           .b = weights,
+           .tiles = weights.tiles(),
+           .output = {.c = c, .beta = beta},
+           .blocks = blocks},
+          workers);
   return tw::kOk;
 }
 

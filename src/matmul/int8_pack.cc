@@ -31,7 +31,8 @@ void AddColumns(const Piece& piece, size_t depth, Sums& sums) {
   for (size_t k = 0; k < depth; ++k) {
 #pragma GCC unroll 4
     for (size_t first = 0; first < kColumns; first += kRun) {
-      for (size_t j = first; j < first + kRun; ++j) partial[j] = static_cast<int16_t>(partial[j] + piece[k][j]);
+      for (size_t j = first; j < first + kRun; ++j)
+        partial[j] = static_cast<int16_t>(partial[j] + piece[k][j]);
     }
   }
   for (size_t j = 0; j < kColumns; ++j) sums[j] += partial[j];
@@ -40,8 +41,8 @@ void AddColumns(const Piece& piece, size_t depth, Sums& sums) {
 // Packs up to kColumns columns, over all of k.
 class StripPacker {
  public:
-  StripPacker(const tw_transpose_kernels& transpose, const Int8Layout& layout, const BlockOfB& strip,
-              size_t column, std::byte* packed)
+  StripPacker(const tw_transpose_kernels& transpose, const Int8Layout& layout,
+              const BlockOfB& strip, size_t column, std::byte* packed)
       : transpose_(transpose),
         layout_(layout),
         strip_(strip),
@@ -58,7 +59,8 @@ class StripPacker {
     for (size_t i = 0; i < columns_ / panel_; ++i) {
       std::memset(panels_ + i * layout_.panel_stride + end, 0, layout_.panel_stride - end);
     }
-    const size_t groups = layout_.group_columns != 0 ? DivideUp(columns_, layout_.group_columns) : 0;
+    const size_t groups =
+        layout_.group_columns != 0 ? DivideUp(columns_, layout_.group_columns) : 0;
     std::memset(tables_, 0, groups * layout_.table_stride);
 
     alignas(kCacheLine) Piece piece;
@@ -80,7 +82,8 @@ class StripPacker {
       }
       Interleave(other, piece, k, depth);
     }
-    for (size_t group = 0; group < groups; ++group) LonersOf(group)[-1] = RoundUp(loners_[group], 2);
+    for (size_t group = 0; group < groups; ++group)
+      LonersOf(group)[-1] = RoundUp(loners_[group], 2);
     return true;
   }
 
@@ -108,13 +111,16 @@ class StripPacker {
   // Rows of single weights become rows of `kr` weights for each column, by way of their transpose.
   void Interleave(Piece& piece, Piece& scratch, size_t k, size_t depth) const {
     const size_t kr = layout_.tile->kr;
-    PackPanels(transpose_, {BytesOf(piece), kColumns, false, 1, depth, columns_}, {BytesOf(scratch), 1, kDepth});
+    PackPanels(transpose_, {BytesOf(piece), kColumns, false, 1, depth, columns_},
+               {BytesOf(scratch), 1, kDepth});
     PackPanels(transpose_, {BytesOf(scratch), kDepth, true, kr, depth / kr, columns_},
                {panels_ + HeaderBytes(panel_) + k * panel_, panel_, layout_.panel_stride});
   }
 
   [[nodiscard]] uint32_t* LonersOf(size_t group) const {
-    return reinterpret_cast<uint32_t*>(tables_ + group * layout_.table_stride + OrderBytes(layout_.depth)) + 1;
+    return reinterpret_cast<uint32_t*>(tables_ + group * layout_.table_stride +
+                                       OrderBytes(layout_.depth)) +
+           1;
   }
 
   // Pairs one group's columns in the window that starts at `k`.
@@ -124,7 +130,8 @@ class StripPacker {
     const Pairing pairing = PairWindow(&window[0][first], sizeof(Row), end - first);
     if (loners_[group] + pairing.loners > layout_.max_loners) return false;
     std::memcpy(tables_ + group * layout_.table_stride + k, pairing.order.data(), kWindow);
-    for (size_t column = first; column < end; column += kRun) Reorder(window, pairing, column, paired);
+    for (size_t column = first; column < end; column += kRun)
+      Reorder(window, pairing, column, paired);
 
     for (size_t i = 0; i < pairing.loners; ++i) {
       const size_t position = kWindow - 1 - 2 * i;
@@ -157,7 +164,8 @@ class StripPacker {
 
   int8_t& WeightAt(size_t k, size_t column) {
     const size_t kr = layout_.tile->kr;
-    auto* const weights = reinterpret_cast<int8_t*>(panels_ + column / panel_ * layout_.panel_stride + HeaderBytes(panel_));
+    auto* const weights = reinterpret_cast<int8_t*>(
+        panels_ + column / panel_ * layout_.panel_stride + HeaderBytes(panel_));
     return weights[(k - k % kr) * panel_ + column % panel_ * kr + k % kr];
   }
 
@@ -177,7 +185,9 @@ class StripPacker {
 }  // namespace
 
 Int8Layout::Int8Layout(const tw_gemm_kernel& kernel, size_t k, size_t n, size_t group)
-    : tile(&kernel), depth(RoundUp(k, group != 0 ? kWindow : kernel.depth_multiple)), group_columns(group) {
+    : tile(&kernel),
+      depth(RoundUp(k, group != 0 ? kWindow : kernel.depth_multiple)),
+      group_columns(group) {
   size_t tables = 0;
   if (group != 0) {
     max_loners = RoundUp(depth / 64 + 1, 8);

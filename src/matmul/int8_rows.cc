@@ -20,7 +20,8 @@ constexpr size_t RowStride(size_t bytes) { return (DivideUp(bytes, kCacheLine) |
 
 Int8Scratch::Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu& cpu)
     : format(layout.tile->a_format) {
-  for (const GemmRule* rule : tiles.rules) tile_rows = std::max<size_t>(tile_rows, rule->tiles.back()->mr);
+  for (const GemmRule* rule : tiles.rules)
+    tile_rows = std::max<size_t>(tile_rows, rule->tiles.back()->mr);
   row_stride = RowStride(layout.depth * (format == TW_GEMM_A_CENTERED_INT16 ? sizeof(int16_t) : 1));
   rows = std::clamp<size_t>(cpu.l2_bytes / row_stride / tile_rows, 1, kMaxTilesInBlock) * tile_rows;
   tile_offset = rows * row_stride;
@@ -41,9 +42,11 @@ void Int8Rows::QuantizeAndFormat(const tw_pack_args& rows, std::byte* tile,
                                  tw_row_quantization* quantization) const {
   for (size_t row = 0; row < rows.rows; row += scratch_.tile_rows) {
     const size_t count = std::min(rows.rows - row, scratch_.tile_rows);
-    const tw_pack_args floats = {count, rows.columns, At(rows.in, row * rows.in_stride), rows.in_stride, tile, scratch_.tile_stride};
+    const tw_pack_args floats = {count,          rows.columns, At(rows.in, row * rows.in_stride),
+                                 rows.in_stride, tile,         scratch_.tile_stride};
     convert_.quantize(&floats, quantization + row);
-    Format({count, rows.columns, tile, scratch_.tile_stride, At(rows.out, row * rows.out_stride), rows.out_stride},
+    Format({count, rows.columns, tile, scratch_.tile_stride, At(rows.out, row * rows.out_stride),
+            rows.out_stride},
            quantization + row);
   }
 }
@@ -53,14 +56,18 @@ size_t Int8Rows::Supply(const Shape& shape, const Origin& origin, std::byte* scr
   const Offsets& step = shape.inner.step;
   const bool shared = step.a_row == 0;
   size_t runs = shared ? 1 : args.matrices;
-  tw_pack_args run = {.rows = args.rows, .columns = shape.k, .in_stride = stride_, .out_stride = scratch_.row_stride};
+  tw_pack_args run = {.rows = args.rows,
+                      .columns = shape.k,
+                      .in_stride = stride_,
+                      .out_stride = scratch_.row_stride};
   // Many small matrices are one run of rows, if those are evenly spaced.
   if (step.a_row == args.rows && (args.rows == 1 || step.a == args.rows * stride_)) {
     if (args.rows == 1) run.in_stride = step.a;
     run.rows *= std::exchange(runs, 1);
   }
 
-  auto* const own_quantization = reinterpret_cast<tw_row_quantization*>(scratch + scratch_.quantization_offset);
+  auto* const own_quantization =
+      reinterpret_cast<tw_row_quantization*>(scratch + scratch_.quantization_offset);
   const bool given = quantization_ != nullptr;
   args.a = scratch;
   args.a_stride = scratch_.row_stride;

@@ -19,8 +19,10 @@ struct Attempt {
 
 // Each group rewrites A, which costs about as much as one more column, and wider groups leave more
 // loners. The narrowest would make a large layer more than a tenth larger.
-constexpr std::array<Attempt, 4> kAttempts = {
-    {{kMaxGroupColumns, 0.02F, SIZE_MAX}, {32, 0.04F, SIZE_MAX}, {16, 0.12F, 512}, {0, 0, SIZE_MAX}}};
+constexpr std::array<Attempt, 4> kAttempts = {{{kMaxGroupColumns, 0.02F, SIZE_MAX},
+                                               {32, 0.04F, SIZE_MAX},
+                                               {16, 0.12F, 512},
+                                               {0, 0, SIZE_MAX}}};
 
 // Below this, rewriting A costs more than the faster multiply saves.
 constexpr size_t kMinPairedK = 64;
@@ -44,8 +46,8 @@ tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matric
     for (size_t index = 0; index < b.count && n != 0; ++index) {
       BlockOfB matrix = first;
       matrix.data += b.OffsetOf(index);
-      if (!PackInt8(*transpose, layout_, matrix, params.scales + index * n, params.bias, loner_share,
-                    data_.data() + index * layout_.bytes)) {
+      if (!PackInt8(*transpose, layout_, matrix, params.scales + index * n, params.bias,
+                    loner_share, data_.data() + index * layout_.bytes)) {
         return false;
       }
     }
@@ -65,13 +67,15 @@ tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matric
   const tw_gemm_kernel& tile = Tallest(tiles_);
   matrices_ = b.PackedAs(layout_.bytes);
   column_unit_ = std::max<size_t>(tile.panel, layout_.group_columns);
-  block_columns_ = BlockColumns(tiles_, cpu.l2_bytes / 4, layout_.panel_stride / tile.panel, column_unit_);
+  block_columns_ =
+      BlockColumns(tiles_, cpu.l2_bytes / 4, layout_.panel_stride / tile.panel, column_unit_);
   prefetches_ = data_.bytes() > cpu.l2_bytes / 2;
   return kOk;
 }
 
 Blocks Int8Weights::BlocksFor(size_t m) const {
-  return {.columns = m <= Tallest(tiles_).mr ? SIZE_MAX : block_columns_, .column_unit = column_unit_};
+  return {.columns = m <= Tallest(tiles_).mr ? SIZE_MAX : block_columns_,
+          .column_unit = column_unit_};
 }
 
 size_t Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,

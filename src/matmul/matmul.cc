@@ -57,12 +57,12 @@ tw_status tw_matmul_run(const tw_matmul* op, const float* a, const tw_layout* a_
 
   shape.StackRows(rows.stride);
   mm::Run({.shape = shape,
-       .a = mm::RowsInPlace(a, rows.stride),
-       .b = weights,
-       .tiles = weights.tiles(),
-       .output = {.c = out, .bias = op->bias.data(), .clamp = op->clamp.get()},
-       .blocks = weights.BlocksFor(shape.m)},
-      workers);
+           .a = mm::RowsInPlace(a, rows.stride),
+           .b = weights,
+           .tiles = weights.tiles(),
+           .output = {.c = out, .bias = op->bias.data(), .clamp = op->clamp.get()},
+           .blocks = weights.BlocksFor(shape.m)},
+          workers);
   return tw::kOk;
 }
 

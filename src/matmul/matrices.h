@@ -10,16 +10,15 @@
 #include "tilewright/layout.h"
 
 // Statuses hold static strings, so this joins the argument's name to them at compile time.
-#define TW_LAYOUT_ERRORS(name)                                          \
-  tw::matmul::LayoutErrors {                                            \
-    name ": is null", name ": is not aligned to its element type",      \
-        name ": its size in bytes overflows ptrdiff_t",                 \
-        name "_layout: is null, or has a batch_rank but no batch_dims", \
-        name "_layout: batch_rank is above TW_MAX_BATCH_RANK",          \
-        name "_layout: each dimension must be below 2^31",              \
-        name "_layout: row_stride is less than columns",                \
-        name "_layout: its strides make elements overlap"               \
-  }
+#define TW_LAYOUT_ERRORS(name)                                                             \
+  tw::matmul::LayoutErrors{name ": is null",                                               \
+                           name ": is not aligned to its element type",                    \
+                           name ": its size in bytes overflows ptrdiff_t",                 \
+                           name "_layout: is null, or has a batch_rank but no batch_dims", \
+                           name "_layout: batch_rank is above TW_MAX_BATCH_RANK",          \
+                           name "_layout: each dimension must be below 2^31",              \
+                           name "_layout: row_stride is less than columns",                \
+                           name "_layout: its strides make elements overlap"}
 
 namespace tw::matmul {
 

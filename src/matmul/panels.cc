@@ -20,7 +20,8 @@ void CopyWholePanels(const BlockOfB& block, const Panels& panels, size_t count) 
     for (size_t panel = 0; panel < count; ++panel) {
       const std::byte* const from = block.data + first * stride + panel * kRowBytes;
       std::byte* const to = panels.data + panel * panels.stride + first * kRowBytes;
-      for (size_t k = 0; k < rows; ++k) std::memcpy(to + k * kRowBytes, from + k * stride, kRowBytes);
+      for (size_t k = 0; k < rows; ++k)
+        std::memcpy(to + k * kRowBytes, from + k * stride, kRowBytes);
     }
   }
 }
@@ -55,17 +56,21 @@ size_t CopyWholePanels(const BlockOfB& block, const Panels& panels) {
 
 BlockOfB BlockOfB::Part(size_t k, size_t column, size_t max_depth, size_t max_columns) const {
   BlockOfB part = *this;
-  if (depth != 0) part.data += transposed ? column * stride + k * element_bytes : k * stride + column * element_bytes;
+  if (depth != 0)
+    part.data +=
+        transposed ? column * stride + k * element_bytes : k * stride + column * element_bytes;
   part.depth = std::min(depth - k, max_depth);
   part.columns = std::min(columns - column, max_columns);
   return part;
 }
 
 tw_pack_args BlockOfB::StoredRowsTo(void* out, size_t out_stride) const {
-  return {transposed ? columns : depth, transposed ? depth : columns, data, stride, out, out_stride};
+  return {
+      transposed ? columns : depth, transposed ? depth : columns, data, stride, out, out_stride};
 }
 
-void PackPanels(const tw_transpose_kernels& transpose, const BlockOfB& block, const Panels& panels) {
+void PackPanels(const tw_transpose_kernels& transpose, const BlockOfB& block,
+                const Panels& panels) {
   if (block.depth == 0) return;
   const std::array by_size = {transpose.x8, transpose.x16, transpose.x32, transpose.x64};
   const auto move_rows = [&](const tw_pack_args& args, bool transposing) {

@@ -26,7 +26,8 @@ struct BlockOfB {
 };
 
 // The first matrix of `b`, which is k x n.
-inline BlockOfB FirstOf(const void* data, const Matrices& b, bool transposed, size_t element_bytes) {
+inline BlockOfB FirstOf(const void* data, const Matrices& b, bool transposed,
+                        size_t element_bytes) {
   return {At(data, 0), b.stride, transposed, element_bytes, b.rows, b.columns};
 }
 

@@ -32,7 +32,8 @@ Offsets Shape::OffsetsOf(size_t index) const {
 }
 
 void Shape::StackRows(size_t a_stride) {
-  if (inner.step != Offsets{.a = a_stride, .a_row = 1, .b = 0, .c = c_stride} * m || empty()) return;
+  if (inner.step != Offsets{.a = a_stride, .a_row = 1, .b = 0, .c = c_stride} * m || empty())
+    return;
   m *= inner.size;
   count /= inner.size;
   inner = {1, {}};

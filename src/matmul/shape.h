@@ -8,11 +8,10 @@
 #include "src/matmul/matrices.h"
 #include "tilewright/core.h"
 
-#define TW_OUTPUT_ERRORS(name)                                                   \
-  tw::matmul::OutputErrors {                                                     \
-    TW_LAYOUT_ERRORS(name), name "_layout: must have A's m rows, B's n columns", \
-        name "_layout: batch_dims must be those of A and B, broadcast"           \
-  }
+#define TW_OUTPUT_ERRORS(name)                                                  \
+  tw::matmul::OutputErrors{TW_LAYOUT_ERRORS(name),                              \
+                           name "_layout: must have A's m rows, B's n columns", \
+                           name "_layout: batch_dims must be those of A and B, broadcast"}
 
 namespace tw::matmul {
 

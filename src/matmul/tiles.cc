@@ -21,7 +21,8 @@ const tw_gemm_kernel* TailTile(const GemmRule& rule, const tw_gemm_kernel& main,
 void RunRows(const GemmRule& rule, const tw_gemm_kernel& tile, tw_gemm_args& args) {
   const size_t columns = args.columns;
   const size_t left_over = columns % tile.nr;
-  const tw_gemm_kernel* tail = left_over != 0 && tile.nr >= tile.panel ? TailTile(rule, tile, left_over) : nullptr;
+  const tw_gemm_kernel* tail =
+      left_over != 0 && tile.nr >= tile.panel ? TailTile(rule, tile, left_over) : nullptr;
   if (tail == nullptr) {
     tile.run(&args);
     return;
@@ -68,7 +69,9 @@ Tiles SelectTiles(std::span<const GemmRule> rules, const Cpu& cpu, tw_gemm_form 
   // the exception, and so are only ever taken from the main core's rule.
   return Select(
       rules, cpu, [&](const tw_gemm_kernel& tile) { return tile.form == form; },
-      [](const tw_gemm_kernel& tile, const tw_gemm_kernel& main) { return tile.form == main.form; });
+      [](const tw_gemm_kernel& tile, const tw_gemm_kernel& main) {
+        return tile.form == main.form;
+      });
 }
 
 const tw_gemm_kernel& FitTile(const GemmRule& rule, size_t rows, size_t columns) {
@@ -112,7 +115,8 @@ void RunTiles(const GemmRule& rule, tw_gemm_args& args, size_t prefetch_bytes) {
   rest.a = At(rest.a, tall_rows * rest.a_stride);
   rest.c = Advance(rest.c, tall_rows * rest.c_stride);
   if (rest.quantization != nullptr) rest.quantization += tall_rows;
-  rest.prefetch = At(rest.prefetch, std::min(split.taller * passes * rest.prefetch_step, prefetch_bytes));
+  rest.prefetch =
+      At(rest.prefetch, std::min(split.taller * passes * rest.prefetch_step, prefetch_bytes));
   RunRows(rule, FitTile(rule, std::min(split.height - 1, rest.rows), rest.columns), rest);
 }
 

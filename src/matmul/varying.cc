@@ -119,7 +119,8 @@ Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape) const {
 
   const size_t unit = std::max(tile.nr, tile.panel);
   const size_t deepest = worker_bytes_ / (unit * sizeof(float));
-  blocks.depth = std::min(BlockDepth(*plan.tiles, shape.k, dot ? l1_bytes_ / 16 : l1_bytes_ / 64), deepest);
+  blocks.depth =
+      std::min(BlockDepth(*plan.tiles, shape.k, dot ? l1_bytes_ / 16 : l1_bytes_ / 64), deepest);
   const size_t column_bytes = blocks.depth * sizeof(float);
   const size_t fitting = worker_bytes_ / column_bytes / unit * unit;
   const size_t bytes = plan.in_place ? l1_bytes_ / 2 : worker_bytes_ / 2;
@@ -131,7 +132,8 @@ Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape) const {
 void VaryingProduct::Run(const Shape& shape, const Operands& operands, const Output& output,
                          Workers& workers) const {
   if (shape.empty()) return;
-  BlockOfB b = {At(operands.b, 0), operands.b_stride, operands.transpose_b, sizeof(float), shape.k, shape.n};
+  BlockOfB b = {At(operands.b, 0), operands.b_stride, operands.transpose_b,
+                sizeof(float),     shape.k,           shape.n};
   // A dense column is its own transpose.
   if (shape.n == 1 && b.stride == sizeof(float)) b.transposed = true;
 

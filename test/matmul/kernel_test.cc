@@ -51,7 +51,10 @@ class Call {
         all_rows_(sizes.matrices * sizes.rows),
         panels_(DivideUp(sizes.columns, kernel.panel)),
         expected_(all_rows_ * sizes.columns),
-        args_{.matrices = sizes.matrices, .rows = sizes.rows, .columns = sizes.columns, .depth = sizes.depth} {}
+        args_{.matrices = sizes.matrices,
+              .rows = sizes.rows,
+              .columns = sizes.columns,
+              .depth = sizes.depth} {}
 
   testing::AssertionResult Check() {
     const size_t stride = case_.columns + case_.gap;
@@ -70,14 +73,17 @@ class Call {
         if (case_.clamp) expected = std::clamp(expected, case_.clamp->min, case_.clamp->max);
       }
       if (c[i] == expected || (std::isnan(c[i]) && std::isnan(expected))) continue;
-      return testing::AssertionFailure() << case_.rows << " x " << case_.columns << " x " << case_.depth
-             << ": row " << i / stride << ", column " << i % stride << " is " << c[i] << ", not " << expected;
+      return testing::AssertionFailure()
+             << case_.rows << " x " << case_.columns << " x " << case_.depth << ": row "
+             << i / stride << ", column " << i % stride << " is " << c[i] << ", not " << expected;
     }
     return testing::AssertionSuccess();
   }
 
  protected:
-  int Random(int least, int most) { return least + static_cast<int>(random_() % (most - least + 1)); }
+  int Random(int least, int most) {
+    return least + static_cast<int>(random_() % (most - least + 1));
+  }
 
   std::vector<int> Randoms(size_t count, int least, int most) {
     std::vector<int> values(count);
@@ -126,11 +132,13 @@ class FloatCall : public Call {
       const size_t index = edge_ ? k * case_.columns + column
                                  : column / kernel_.panel * panel_elements_ + IndexOf(k, column);
       const auto weight = static_cast<float>(weights[k]);
-      half_ ? Put(b_, matrix * b_step_, index, FloatToHalf(weight)) : Put(b_, matrix * b_step_, index, weight);
+      half_ ? Put(b_, matrix * b_step_, index, FloatToHalf(weight))
+            : Put(b_, matrix * b_step_, index, weight);
     }
     for (size_t row = matrix * case_.rows; row < (matrix + 1) * case_.rows; ++row) {
       float sum = case_.accumulate ? kUntouched : bias_[column];
-      for (size_t k = 0; k < case_.depth; ++k) sum += a_[row * case_.depth + k] * static_cast<float>(weights[k]);
+      for (size_t k = 0; k < case_.depth; ++k)
+        sum += a_[row * case_.depth + k] * static_cast<float>(weights[k]);
       expected_[row * case_.columns + column] = sum;
     }
   }
@@ -139,7 +147,8 @@ class FloatCall : public Call {
   bool edge_ = kernel_.form == TW_GEMM_EDGE;
   size_t element_bytes_ = half_ ? 2 : 4;
   size_t panel_elements_ = RoundUp(case_.depth, half_ ? kernel_.kr : 1) * kernel_.panel;
-  size_t b_step_ = (edge_ ? case_.depth * case_.columns : panels_ * panel_elements_) * element_bytes_;
+  size_t b_step_ =
+      (edge_ ? case_.depth * case_.columns : panels_ * panel_elements_) * element_bytes_;
   GuardedBuffer<float> a_{all_rows_ * case_.depth, case_.side};
   GuardedBuffer<std::byte> b_{case_.matrices * b_step_, case_.side};
   GuardedBuffer<float> bias_{case_.columns, case_.side};
@@ -160,7 +169,8 @@ class Int8Call : public Call {
     args_.b_step = b_step_;
     args_.quantization = quantization_.data();
     args_.quantization_step = case_.rows * sizeof(tw_row_quantization);
-    args_.pairing = {b_.data() + panels_ * panel_stride_, table_stride_, kernel.panel, scratch_.data(), scratch_stride_};
+    args_.pairing = {b_.data() + panels_ * panel_stride_, table_stride_, kernel.panel,
+                     scratch_.data(), scratch_stride_};
   }
 
  private:
@@ -202,7 +212,8 @@ class Int8Call : public Call {
   }
 
   void AddPanel(size_t matrix, size_t panel) {
-    const std::vector<Term> terms = AddTable(matrix * b_step_ + panels_ * panel_stride_ + panel * table_stride_);
+    const std::vector<Term> terms =
+        AddTable(matrix * b_step_ + panels_ * panel_stride_ + panel * table_stride_);
     const size_t end = std::min<size_t>((panel + 1) * kernel_.panel, case_.columns);
     for (size_t column = panel * kernel_.panel; column < end; ++column) {
       AddColumn(matrix, matrix * b_step_ + panel * panel_stride_, column, terms);
@@ -235,7 +246,8 @@ class Int8Call : public Call {
       for (size_t k = 0; k < case_.depth; ++k) {
         sum += (values_[row * case_.depth + k] - quantization_[row].zero_point) * weights[k];
       }
-      expected_[row * case_.columns + column] = static_cast<float>(sum) * quantization_[row].scale * scale + bias;
+      expected_[row * case_.columns + column] =
+          static_cast<float>(sum) * quantization_[row].scale * scale + bias;
     }
   }
 
@@ -270,7 +282,8 @@ class GemmKernelTest : public testing::TestWithParam<const tw_gemm_kernel*> {
 
   [[nodiscard]] testing::AssertionResult Solves(Case sizes) const {
     sizes.depth = RoundUp(sizes.depth, depth_unit_);
-    return kernel_.a_format == TW_GEMM_A_F32 ? FloatCall(kernel_, sizes).Check() : Int8Call(kernel_, sizes).Check();
+    return kernel_.a_format == TW_GEMM_A_F32 ? FloatCall(kernel_, sizes).Check()
+                                             : Int8Call(kernel_, sizes).Check();
   }
 
   const tw_gemm_kernel& kernel_ = *GetParam();
@@ -282,9 +295,13 @@ class GemmKernelTest : public testing::TestWithParam<const tw_gemm_kernel*> {
 TEST_P(GemmKernelTest, EveryRowAndColumnTail) {
   // Tails are stored by powers of two, so past the first few, odd steps still meet every piece.
   for (size_t columns = 1; columns <= nr_; columns += Reduced() && columns > 8 ? 7 : 1) {
-    ASSERT_TRUE(Solves({columns % mr_ + 1, columns, 3, 1, columns % 2, columns % 3 == 0, columns % 3 == 1}));
+    ASSERT_TRUE(Solves(
+        {columns % mr_ + 1, columns, 3, 1, columns % 2, columns % 3 == 0, columns % 3 == 1}));
     for (size_t rows = 1; rows <= mr_ && !Reduced(); ++rows) {
-      ASSERT_TRUE(Solves({.rows = rows, .columns = columns, .depth = 2, .bias = true,
+      ASSERT_TRUE(Solves({.rows = rows,
+                          .columns = columns,
+                          .depth = 2,
+                          .bias = true,
                           .side = rows % 2 == 0 ? GuardSide::kStart : GuardSide::kEnd}));
     }
   }
@@ -303,12 +320,18 @@ TEST_P(GemmKernelTest, EveryDepthTail) {
 TEST_P(GemmKernelTest, ManyTilesAndMatrices) {
   const size_t columns = std::max<size_t>(nr_, kernel_.panel) + nr_ + 3;
   const size_t depth = (Reduced() ? 2 : 20) * size_t{kernel_.depth_per_pass} + 1;
-  EXPECT_TRUE(Solves({.rows = mr_ + 1, .columns = columns, .depth = depth, .matrices = 2, .gap = 1, .bias = true}));
+  EXPECT_TRUE(Solves({.rows = mr_ + 1,
+                      .columns = columns,
+                      .depth = depth,
+                      .matrices = 2,
+                      .gap = 1,
+                      .bias = true}));
 }
 
 TEST_P(GemmKernelTest, ClampsAndKeepsNan) {
   const float bound = kernel_.a_format == TW_GEMM_A_F32 ? 30 : 9000;
-  EXPECT_TRUE(Solves({.rows = mr_ + 1, .columns = nr_ + 1, .depth = 4, .clamp = tw_clamp{-bound, bound + 1}}));
+  EXPECT_TRUE(Solves(
+      {.rows = mr_ + 1, .columns = nr_ + 1, .depth = 4, .clamp = tw_clamp{-bound, bound + 1}}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Registry, GemmKernelTest, testing::ValuesIn(AllKernels()),
@@ -323,7 +346,8 @@ TEST(GemmKernels, ThePublicListsHoldEachSelectedKernelOnce) {
   }
   for (const tw_gemm_kernel* kernel : listed) {
     EXPECT_EQ(std::ranges::count(listed, kernel), 1);
-    EXPECT_TRUE(std::ranges::any_of(all, [&](const auto* other) { return other->run == kernel->run; }));
+    EXPECT_TRUE(
+        std::ranges::any_of(all, [&](const auto* other) { return other->run == kernel->run; }));
   }
 }
 

@@ -41,7 +41,8 @@ class MatmulTest : public testing::TestWithParam<MatmulKind> {
 
   // Large enough to split, by columns, by rows, and by matrices.
   static std::vector<MatmulProblem> ParallelProblems() {
-    std::vector<MatmulProblem> problems = {Problem({1, 650, 420}), Problem({1, 6, 40}), Problem({190, 21, 200})};
+    std::vector<MatmulProblem> problems = {Problem({1, 650, 420}), Problem({1, 6, 40}),
+                                           Problem({190, 21, 200})};
     problems[1].a_batch = problems[1].b_batch = {1001};
     if (!Reduced()) {
       problems.insert(problems.end(), {Problem({70, 300, 1100}), Problem({45, 130, 90})});
@@ -59,7 +60,8 @@ TEST_P(MatmulTest, RandomSmallProblems) {
   std::minstd_rand random(static_cast<uint32_t>(GetParam()) + 1);
   const auto up_to = [&](size_t most) { return 1 + random() % most; };
   for (size_t i = 0; i < (Reduced() ? 6 : 120); ++i) {
-    MatmulProblem problem = Problem({up_to(i % 2 == 0 ? 4 : 21), up_to(i % 3 == 0 ? 17 : 90), up_to(100)});
+    MatmulProblem problem =
+        Problem({up_to(i % 2 == 0 ? 4 : 21), up_to(i % 3 == 0 ? 17 : 90), up_to(100)});
     problem.gap = random() % 3;
     problem.bias = random() % 2 == 0;
     problem.beta = std::array{0.0F, 1.0F, -0.5F}[random() % 3];
@@ -71,7 +73,8 @@ TEST_P(MatmulTest, RandomSmallProblems) {
 TEST_P(MatmulTest, CrossesEveryCacheBlockEdge) {
   std::vector<Sizes> sizes = {{7, 18, 1100}, {300, 3, 33}, {2, 270, 35}};
   if (!Reduced()) {
-    sizes.insert(sizes.end(), {{1, 4200, 40}, {13, 150, 2100}, {301, 75, 130}, {100, 1, 4200}, {40, 600, 300}});
+    sizes.insert(sizes.end(),
+                 {{1, 4200, 40}, {13, 150, 2100}, {301, 75, 130}, {100, 1, 4200}, {40, 600, 300}});
   }
   for (const Sizes& size : sizes) {
     MatmulProblem problem = Problem(size);
@@ -132,7 +135,9 @@ TEST_P(MatmulTest, SameBitsOnAnyNumberOfThreads) {
       if (Reduced() && threads != 3) continue;
       problem.threads = threads;
       problem.caller = [&](const MatmulCall& call) {
-        const auto share = [&](size_t id) { EXPECT_TRUE(call(tw_threads_from_id(id, threads)).ok()); };
+        const auto share = [&](size_t id) {
+          EXPECT_TRUE(call(tw_threads_from_id(id, threads)).ok());
+        };
 #if defined(__wasm__)
         for (size_t id = 1; id < threads; ++id) share(id);
 #else

@@ -40,7 +40,8 @@ void CheckTranspose(tw_transpose_fn* transpose, size_t size, size_t rows, size_t
   std::vector<uint8_t> expected(out.size());
   for (size_t row = 0; row < rows; ++row) {
     for (size_t column = 0; column < columns; ++column) {
-      std::memcpy(&expected[column * out_stride + row * size], &in[row * in_stride + column * size], size);
+      std::memcpy(&expected[column * out_stride + row * size], &in[row * in_stride + column * size],
+                  size);
     }
   }
   ASSERT_TRUE(std::ranges::equal(out, expected)) << rows << " x " << columns << " of " << size;
@@ -53,14 +54,17 @@ TEST_P(TransposeKernelTest, AroundEveryBlockEdge) {
   for (tw_transpose_fn* transpose : {kernels.x8, kernels.x16, kernels.x32, kernels.x64}) {
     const size_t block = 16 / size;
     for (const size_t rows : {block - 1, block, 2 * block - 1, 2 * block, 4 * block + 1}) {
-      for (const size_t columns : {block - 1, block, 2 * block + 1}) CheckTranspose(transpose, size, rows, columns);
+      for (const size_t columns : {block - 1, block, 2 * block + 1})
+        CheckTranspose(transpose, size, rows, columns);
     }
     size *= 2;
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Registry, TransposeKernelTest,
-                         testing::ValuesIn(transpose::Registry().begin(), transpose::Registry().end()), kName);
+                         testing::ValuesIn(transpose::Registry().begin(),
+                                           transpose::Registry().end()),
+                         kName);
 
 class ConvertKernelTest : public testing::TestWithParam<const tw_convert_kernels*> {
  protected:
@@ -68,11 +72,13 @@ class ConvertKernelTest : public testing::TestWithParam<const tw_convert_kernels
 
   // Converts `rows` dense rows that end at a protected page.
   template <typename Out, typename In, typename Kernel, typename Extra>
-  static std::vector<Out> Convert(Kernel kernel, const std::vector<In>& values, size_t rows, Extra extra) {
+  static std::vector<Out> Convert(Kernel kernel, const std::vector<In>& values, size_t rows,
+                                  Extra extra) {
     const size_t columns = values.size() / rows;
     const GuardedBuffer<In> in{std::span(values)};
     const GuardedBuffer<Out> out(values.size());
-    const tw_pack_args args = {rows, columns, in.data(), columns * sizeof(In), out.data(), columns * sizeof(Out)};
+    const tw_pack_args args = {
+        rows, columns, in.data(), columns * sizeof(In), out.data(), columns * sizeof(Out)};
     kernel(&args, extra);
     return {out.begin(), out.end()};
   }
@@ -93,7 +99,8 @@ TEST_P(ConvertKernelTest, QuantizesAsDocumented) {
     }
     const auto out = Convert<int8_t>(kernels_.quantize, in, 3, quantization.data());
     for (size_t i = 0; i < in.size(); ++i) {
-      const auto [least, most] = std::ranges::minmax(std::span(in).subspan(i - i % columns, columns));
+      const auto [least, most] =
+          std::ranges::minmax(std::span(in).subspan(i - i % columns, columns));
       const float lo = std::min(least, 0.0F);
       const auto scale = static_cast<float>((double{std::max(most, 0.0F)} - lo) / 255);
       const float zero_point = -128 - std::nearbyint(lo * (1 / scale));
@@ -122,7 +129,9 @@ TEST_P(ConvertKernelTest, OnlyANonFiniteRowGetsANonFiniteScale) {
         in[place] = value;
         tw_row_quantization quantization = {};
         const auto out = Convert<int8_t>(kernels_.quantize, in, 1, &quantization);
-        EXPECT_TRUE(std::isfinite(value) ? std::isnormal(quantization.scale) : std::isnan(quantization.scale)) << value;
+        EXPECT_TRUE(std::isfinite(value) ? std::isnormal(quantization.scale)
+                                         : std::isnan(quantization.scale))
+            << value;
         EXPECT_EQ(quantization.zero_point, static_cast<int8_t>(quantization.zero_point));
         EXPECT_TRUE(value != FLT_MAX || (out[0] == -128 && out[place] >= 126));
       }
@@ -141,7 +150,8 @@ TEST_P(ConvertKernelTest, CentersAndOffsets) {
       centered[i] = in[i] - quantization[i / columns].zero_point;
       offset[i] = in[i] + 128;
     }
-    EXPECT_THAT(Convert<int16_t>(kernels_.center, in, 2, quantization.data()), ElementsAreArray(centered));
+    EXPECT_THAT(Convert<int16_t>(kernels_.center, in, 2, quantization.data()),
+                ElementsAreArray(centered));
     EXPECT_THAT(Convert<uint8_t>(kernels_.offset, in, 2, true), ElementsAreArray(offset));
     EXPECT_EQ(Convert<int8_t>(kernels_.offset, in, 2, false), in);
   }
@@ -159,13 +169,15 @@ TEST_P(ConvertKernelTest, NarrowsWithScaleAndSaturation) {
     for (size_t i = 0; i < in.size(); ++i) {
       const float half = halves[i % halves.size()];
       ASSERT_THAT(HalfToFloat(narrowed[i]), testing::NanSensitiveFloatEq(half));
-      ASSERT_THAT(HalfToFloat(doubled[i]), testing::NanSensitiveFloatEq(std::clamp(2 * half, -65504.0F, 65504.0F)));
+      ASSERT_THAT(HalfToFloat(doubled[i]),
+                  testing::NanSensitiveFloatEq(std::clamp(2 * half, -65504.0F, 65504.0F)));
     }
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Registry, ConvertKernelTest,
-                         testing::ValuesIn(convert::Registry().begin(), convert::Registry().end()), kName);
+                         testing::ValuesIn(convert::Registry().begin(), convert::Registry().end()),
+                         kName);
 
 }  // namespace
 }  // namespace tw::test

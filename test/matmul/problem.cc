@@ -20,7 +20,8 @@ class Operand {
   Operand(Dims dims, size_t rows, size_t columns, bool transposed, size_t gap)
       : dims_(std::move(dims)), strides_(dims_.size()), transposed_(transposed) {
     if (transposed) std::swap(rows, columns);
-    layout_ = {rows, columns, columns + gap, dims_.size(), dims_.data(), gap != 0 ? strides_.data() : nullptr};
+    layout_ = {rows,         columns,      columns + gap,
+               dims_.size(), dims_.data(), gap != 0 ? strides_.data() : nullptr};
     size_t step = rows * (columns + gap);
     size_t last = step - gap;
     for (size_t axis = dims_.size(); axis-- > 0;) {
@@ -41,7 +42,9 @@ class Operand {
     size_t start;
     size_t row_stride;
     size_t column_stride;
-    size_t operator()(size_t row, size_t column) const { return start + row * row_stride + column * column_stride; }
+    size_t operator()(size_t row, size_t column) const {
+      return start + row * row_stride + column * column_stride;
+    }
   };
 
   // The one that broadcasting gives to a matrix of `out`.
@@ -109,7 +112,9 @@ class Instance {
   }
 
  private:
-  float Draw(int least, int most) { return static_cast<float>(least + static_cast<int>(random_() % (most - least + 1))); }
+  float Draw(int least, int most) {
+    return static_cast<float>(least + static_cast<int>(random_() % (most - least + 1)));
+  }
 
   float DrawFloat() { return Draw(-8, 8) / (p_.fractions ? 7.0F : 1.0F); }
 
@@ -118,14 +123,18 @@ class Instance {
     if (p_.weights == Int8Weights::kUniform) return Draw(-128, 127);
     const int reach = std::array{30, 40, 48}[static_cast<size_t>(p_.weights)];
     if (random_() % 1024 == 0) return -128;
-    return std::clamp(Draw(-reach, reach) + Draw(-reach, reach) + Draw(-reach, reach), -128.0F, 127.0F);
+    return std::clamp(Draw(-reach, reach) + Draw(-reach, reach) + Draw(-reach, reach), -128.0F,
+                      127.0F);
   }
 
-  [[nodiscard]] float Output(const Operand::Matrix& a, const Operand::Matrix& b, size_t i, size_t j, float old) const {
-    const tw_row_quantization row = int8_ ? quantization_[a.index * p_.m + i] : tw_row_quantization{0, 1};
+  [[nodiscard]] float Output(const Operand::Matrix& a, const Operand::Matrix& b, size_t i, size_t j,
+                             float old) const {
+    const tw_row_quantization row =
+        int8_ ? quantization_[a.index * p_.m + i] : tw_row_quantization{0, 1};
     int sum = 0;
     for (size_t k = 0; k < p_.k; ++k) {
-      sum += (static_cast<int>(a_values_[a(i, k)]) - row.zero_point) * static_cast<int>(b_values_[b(k, j)]);
+      sum += (static_cast<int>(a_values_[a(i, k)]) - row.zero_point) *
+             static_cast<int>(b_values_[b(k, j)]);
     }
     auto value = static_cast<float>(sum);
     if (int8_) value = value * row.scale * scales_[b.index * p_.n + j];
@@ -138,7 +147,8 @@ class Instance {
   tilewright::Status Call(const Op& op, const Args&... args) const {
     if (!op.status().ok()) return op.status();
     const GuardedBuffer<std::byte> workspace(op.WorkspaceSize(p_.threads));
-    return p_.caller([&](const tw_threads& threads) { return op.Run(args..., workspace.span(), threads); });
+    return p_.caller(
+        [&](const tw_threads& threads) { return op.Run(args..., workspace.span(), threads); });
   }
 
   tilewright::Status Run(const tilewright::Matrices<float>& c) const {
@@ -149,31 +159,36 @@ class Instance {
     const tw_clamp* const clamp = p_.clamp ? &*p_.clamp : nullptr;
     switch (p_.kind) {
       case MatmulKind::kConstant:
-        return Call(tilewright::MatMul({b, b_.layout(), p_.transpose_b, bias, clamp}, options), a, c);
+        return Call(tilewright::MatMul({b, b_.layout(), p_.transpose_b, bias, clamp}, options), a,
+                    c);
       case MatmulKind::kVarying:
         return Call(tilewright::VaryingMatMul({p_.transpose_b, clamp}, options), a,
                     tilewright::Matrices<const float>{b, b_.layout()}, bias, c);
       case MatmulKind::kHalf:
-        return Call(tilewright::HalfMatMul({TW_F32, b, b_.layout(), p_.transpose_b}, options), a, p_.transpose_a, p_.beta, c);
+        return Call(tilewright::HalfMatMul({TW_F32, b, b_.layout(), p_.transpose_b}, options), a,
+                    p_.transpose_a, p_.beta, c);
       case MatmulKind::kDynamic:
         break;
     }
     const GuardedBuffer<int8_t> a_bytes = Narrow(a_values_);
     const GuardedBuffer<int8_t> b_bytes = Narrow(b_values_);
-    return Call(tilewright::DynamicMatMul({b_bytes.data(), b_.layout(), p_.transpose_b, scales_.data(), bias, clamp}, options),
-                tilewright::Matrices<const int8_t>{a_bytes.data(), a_.layout()}, quantization_.data(), c);
+    return Call(
+        tilewright::DynamicMatMul(
+            {b_bytes.data(), b_.layout(), p_.transpose_b, scales_.data(), bias, clamp}, options),
+        tilewright::Matrices<const int8_t>{a_bytes.data(), a_.layout()}, quantization_.data(), c);
   }
 
   static GuardedBuffer<int8_t> Narrow(const GuardedBuffer<float>& values) {
     GuardedBuffer<int8_t> bytes(values.size());
-    std::ranges::transform(values, bytes.begin(), [](float value) { return static_cast<int8_t>(value); });
+    std::ranges::transform(values, bytes.begin(),
+                           [](float value) { return static_cast<int8_t>(value); });
     return bytes;
   }
 
   const MatmulProblem& p_;
   bool int8_ = p_.kind == MatmulKind::kDynamic;
   std::minstd_rand random_{static_cast<uint32_t>(1 + p_.m + 3 * p_.n + 7 * p_.k)};
-  Operand a_{p_.a_batch, p_.m, p_.k, p_.transpose_a && p_.kind == MatmulKind::kHalf, p_.gap};
+  Operand a_{p_.a_batch, p_.m, p_.k, p_.transpose_a&& p_.kind == MatmulKind::kHalf, p_.gap};
   Operand b_{p_.b_batch, p_.k, p_.n, p_.transpose_b, p_.gap};
   Operand c_{Broadcast(p_.a_batch, p_.b_batch), p_.m, p_.n, false, p_.gap};
   GuardedBuffer<float> a_values_{a_.size()};
@@ -196,9 +211,10 @@ testing::AssertionResult MatmulProblem::IsSolved() const {
   const auto [got, wanted] = std::ranges::mismatch(actual, expected, same);
   if (got == actual.end()) return testing::AssertionSuccess();
   return testing::AssertionFailure()
-         << m << " x " << n << " x " << k << (transpose_b ? ", transposed B" : "") << ", gap " << gap << ", batches "
-         << testing::PrintToString(a_batch) << " and " << testing::PrintToString(b_batch)
-         << ": element " << got - actual.begin() << " is " << *got << ", not " << *wanted;
+         << m << " x " << n << " x " << k << (transpose_b ? ", transposed B" : "") << ", gap "
+         << gap << ", batches " << testing::PrintToString(a_batch) << " and "
+         << testing::PrintToString(b_batch) << ": element " << got - actual.begin() << " is "
+         << *got << ", not " << *wanted;
 }
 
 }  // namespace tw::test

@@ -16,7 +16,7 @@ extern "C" {
 // How a kernel reads B.
 typedef enum tw_gemm_form {
   // In panels of `panel` columns, the last one padded. Each step along k holds, for every column in
-  // turn, its next `kr` values. 
+  // turn, its next `kr` values.
   TW_GEMM_PANELS,
   // Transposed: each column is a panel of its own. Columns of f16 are padded with zeros to a
   // multiple of `kr` values.
@@ -49,7 +49,8 @@ enum {
 
 // Paired kernels rewrite their rows of A for each group of columns, following its table:
 //
-//   uint8_t order[depth, rounded up to 32]   Position i takes the value at (i & ~15) + (order & 15),
+//   uint8_t order[depth, rounded up to 32]   Position i takes the value at (i & ~15) + (order &
+//   15),
 //                                            and complements it if order & 16.
 //   uint32_t count, loners[count]            After `depth`, each of these k is paired with a zero.
 //
@@ -57,8 +58,8 @@ enum {
 typedef struct tw_gemm_pairing {
   const void* tables;  // Advances by b_step from one matrix to the next.
   size_t table_stride;
-  size_t group_columns;  // A multiple of `panel`.
-  void* scratch;         // For `mr` rewritten rows.
+  size_t group_columns;   // A multiple of `panel`.
+  void* scratch;          // For `mr` rewritten rows.
   size_t scratch_stride;  // At least depth + 2 * count, and depth rounded up to 32.
 } tw_gemm_pairing;
 

@@ -182,6 +182,7 @@ class GemmFamily(Family):
         tile = Tile(form, mr, nr, unroll, product, self._weights, panel, isa.bytes, multiply_add)
         if tile.registers > isa.registers:
             raise InvalidVariantError(
-                "mr", f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}"
+                "mr",
+                f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}",
             )
         return tile

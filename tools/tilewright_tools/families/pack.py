@@ -1,6 +1,7 @@
 """The kernels that bring operands into the form in which a multiplication reads them."""
 
 from collections.abc import Mapping
+from types import MappingProxyType
 
 from tilewright_tools.families.base import Family, Value, Variant
 from tilewright_tools.isa.model import Isa
@@ -37,10 +38,12 @@ class ConvertFamily(_OnePerIsa):
     name = "convert"
     template = "convert"
     descriptor_type = "tw_convert_kernels"
-    function_types = dict(
-        quantize="tw_quantize_fn",
-        center="tw_center_fn",
-        offset="tw_offset_fn",
-        narrow_f32="tw_narrow_fn",
-        narrow_f16="tw_narrow_fn",
+    function_types = MappingProxyType(
+        {
+            "quantize": "tw_quantize_fn",
+            "center": "tw_center_fn",
+            "offset": "tw_offset_fn",
+            "narrow_f32": "tw_narrow_fn",
+            "narrow_f16": "tw_narrow_fn",
+        }
     )

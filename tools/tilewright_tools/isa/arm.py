@@ -3,7 +3,17 @@
 from dataclasses import replace
 
 from tilewright_tools.isa import arm_products
-from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, LaneFeed, Multiply, Spelling, Vector
+from tilewright_tools.isa.model import (
+    F16,
+    F32,
+    Access,
+    Architecture,
+    Isa,
+    LaneFeed,
+    Multiply,
+    Spelling,
+    Vector,
+)
 from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused
 
 AARCH64 = Architecture("aarch64", "defined(__aarch64__)")

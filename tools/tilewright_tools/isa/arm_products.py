@@ -51,7 +51,9 @@ def _smlal(floats: Vector) -> Product:
         a=I16,
         feeds=(_by_lane("int16x4_t", "vld1_s16", "vmlal_lane_s16"),),
         b_type="int16x4_t",
-        decoders={I8: (Spelling(f"vget_low_s16({widened})"), Spelling(f"vget_high_s16({widened})"))},
+        decoders={
+            I8: (Spelling(f"vget_low_s16({widened})"), Spelling(f"vget_high_s16({widened})"))
+        },
         floats=floats,
         integers=_integers(floats),
     )

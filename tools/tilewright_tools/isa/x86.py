@@ -3,7 +3,17 @@
 from dataclasses import replace
 
 from tilewright_tools.isa import x86_products
-from tilewright_tools.isa.model import F16, F32, Access, Architecture, Isa, LaneFeed, Multiply, Spelling, Vector
+from tilewright_tools.isa.model import (
+    F16,
+    F32,
+    Access,
+    Architecture,
+    Isa,
+    LaneFeed,
+    Multiply,
+    Spelling,
+    Vector,
+)
 from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused, unfused
 
 X86_64 = Architecture("x86_64", "defined(__x86_64__)")
@@ -25,7 +35,9 @@ def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
         at_least=Spelling(prefix + "_max_ps({1}, {0})"),
         at_most=Spelling(prefix + "_min_ps({1}, {0})"),
         memory={
-            F32: Access(Spelling(prefix + "_loadu_ps({0})"), Spelling(prefix + "_storeu_ps({0}, {1})")),
+            F32: Access(
+                Spelling(prefix + "_loadu_ps({0})"), Spelling(prefix + "_storeu_ps({0}, {1})")
+            ),
             F16: halves,
         },
     )
@@ -56,12 +68,16 @@ XMM_SSE = _floats(
 XMM = _floats(
     "_mm",
     4,
-    _f16c("_mm", "_mm_loadl_epi64((const __m128i*)({0}))", "_mm_storel_epi64((__m128i*)({0}), {1})"),
+    _f16c(
+        "_mm", "_mm_loadl_epi64((const __m128i*)({0}))", "_mm_storel_epi64((__m128i*)({0}), {1})"
+    ),
 )
 YMM = _floats(
     "_mm256",
     8,
-    _f16c("_mm256", "_mm_loadu_si128((const __m128i*)({0}))", "_mm_storeu_si128((__m128i*)({0}), {1})"),
+    _f16c(
+        "_mm256", "_mm_loadu_si128((const __m128i*)({0}))", "_mm_storeu_si128((__m128i*)({0}), {1})"
+    ),
 )
 ZMM = _floats(
     "_mm512",
@@ -76,7 +92,9 @@ FLOAT_F16C = replace(
     FLOAT,
     memory={
         **FLOAT.memory,
-        F16: Access(Spelling("_cvtsh_ss(*({0}))"), Spelling(f"*({{0}}) = _cvtss_sh({{1}}, {_NEAREST})")),
+        F16: Access(
+            Spelling("_cvtsh_ss(*({0}))"), Spelling(f"*({{0}}) = _cvtss_sh({{1}}, {_NEAREST})")
+        ),
     },
 )
 
