@@ -150,10 +150,12 @@ def test_loops_are_found_by_control_flow_and_through_calls():
         jne .Louter
         ret
     """
-    main, remainder = Assembly(assembly, X86()).multiply_loops("kernel")
+    main, remainder = Assembly(assembly, X86()).inner_loops("kernel")
     assert (main.multiplies, main.multiply_adds, main.loads) == (2, 16, 3)
     assert [each.text for each in main.spills] == ["vmovaps %ymm3, -64(%rbp)"]
     assert (remainder.multiply_adds, len(remainder.spills)) == (1, 1)
+    *_, copy = Assembly(assembly, X86()).inner_loops("kernel", multiplying=False)
+    assert [each.mnemonic for each in copy.instructions] == ["vmovups", "jne"]
 
 
 def test_a_register_is_the_frame_only_while_it_points_there():
@@ -169,5 +171,5 @@ def test_a_register_is_the_frame_only_while_it_points_there():
         cbnz x2, .L1
         ret
     """
-    (loop,) = Assembly(assembly, Aarch64()).multiply_loops("kernel")
+    (loop,) = Assembly(assembly, Aarch64()).inner_loops("kernel")
     assert [each.text for each in loop.spills] == ["ldp q1, q2, [x1, 32]"]

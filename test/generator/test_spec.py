@@ -224,6 +224,20 @@ def test_the_example_in_the_manual_is_a_valid_spec(tmp_path):
     assert any(entry.rules for entry in load_spec(spec, FAMILIES))
 
 
+def test_a_rule_takes_the_tiles_that_exist_and_each_value_must_find_one(tmp_path):
+    def tiles(rule):
+        variants = "[{isa: avx2, mr: 1, nr: 32}, {isa: avx2, mr: 4, nr: 16}]"
+        spec = tmp_path / "grid.yaml"
+        family = f"{{variants: {variants}, select: [{rule}]}}"
+        spec.write_text(f"version: 1\nfamilies:\n  gemm_f32: {family}\n")
+        (entry,) = (entry for entry in load_spec(spec, FAMILIES) if entry.rules)
+        return [(tile.parameters["mr"], tile.parameters["nr"]) for tile in entry.rules[0].tiles]
+
+    assert tiles("{isa: avx2, mr: [4, 1], nr: [16, 32]}") == [(1, 32), (4, 16)]
+    with pytest.raises(UserError, match=r"matches no variant: none is .*mr: 4, nr: 32"):
+        tiles("{isa: avx2, mr: [4, 1], nr: 32}")
+
+
 def test_a_tile_too_large_for_the_registers_is_refused(tmp_path):
     spec = tmp_path / "big.yaml"
     row = "{isa: avx2, mr: 64, nr: 4, schedule: plain}"

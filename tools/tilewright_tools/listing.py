@@ -33,12 +33,12 @@ def describe(entry: FamilySpec) -> Iterator[str]:
         yield f"  {entry.family.name} on {', '.join(names)}"
         yield from choice
 
-    yield ""
-    yield f"  Keys of {entry.family.name}, beside isa"
-    yield from map(_describe_key, entry.family.parameters)
-    if entry.family.block_sizes:
-        yield "  and for its rules only"
-        yield from map(_describe_key, entry.family.block_sizes)
+    family = entry.family
+    for kind, keys in (("parameters", family.parameters), ("block sizes", family.block_sizes)):
+        if keys:
+            yield ""
+            yield f"  {family.name} {kind}"
+            yield from map(_describe_key, keys)
 
 
 def _describe_key(key: Parameter) -> str:
@@ -50,9 +50,9 @@ def _describe_key(key: Parameter) -> str:
 def _describe_choice(entry: FamilySpec, rules: list[Rule]) -> Iterator[str]:
     if not rules:
         yield "    no kernel"
-    for rule in rules:
+    for rule in sorted(rules, key=lambda rule: not entry.family.condition(rule.tiles[0])):
         condition = entry.family.condition(rule.tiles[0])
-        when = condition or ("always" if rule is rules[0] else "otherwise")
+        when = condition or ("always" if len(rules) == 1 else "otherwise")
         notes = [f"line {rule.line}", *(f"{name} {size}" for name, size in rule.blocks.items())]
         notes += ["modelled"] if rule.modelled else []
         yield f"    {when} ({', '.join(notes)}):"

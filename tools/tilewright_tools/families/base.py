@@ -50,6 +50,7 @@ class Family(ABC):
     parameters: tuple[Parameter, ...]
     tile_keys: tuple[str, ...]  # The parameters for which one rule may list several values.
     block_sizes: tuple[Parameter, ...] = ()  # Optional keys of a rule: fields of tw::BlockSizes.
+    multiplies: bool = True  # False if its kernels only move data, so any inner loop is inspected.
 
     @abstractmethod
     def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:

@@ -31,6 +31,7 @@ class TransposeFamily(_OnePerIsa):
     name = "transpose"
     template = "transpose"
     descriptor_type = "tw_transpose_kernels"
+    multiplies = False
     function_types = dict.fromkeys(("x8", "x16", "x32", "x64"), "tw_transpose_fn")
 
 

@@ -1,4 +1,4 @@
-"""Finds the loops that multiply in a compiler's assembly, and counts what is in them."""
+"""Finds the inner loops in a compiler's assembly, and counts what is in them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,20 +35,25 @@ class Assembly:
         self._dialect = dialect
         self._functions = _split(text, dialect)
 
-    def multiply_loops(self, symbol: str) -> list[Loop]:
-        """The innermost loops that multiply in `symbol` and in what it calls, busiest first."""
+    def inner_loops(self, symbol: str, *, multiplying: bool = True) -> list[Loop]:
+        """The innermost loops of `symbol` and of what it calls, busiest first.
+
+        With `multiplying`, loops that do not multiply are passed over.
+        """
         names = [symbol] if symbol in self._functions else []
         loops: list[Loop] = []
         for name in names:  # Grows as calls are found.
             blocks = self._functions[name]
             names += sorted(({block.target for block in blocks} & {*self._functions}) - {*names})
-            loops += self._loops_in(blocks)
-        return sorted(loops, key=lambda loop: -loop.multiply_adds)
+            loops += self._loops_in(blocks, multiplying)
+        return sorted(loops, key=lambda loop: (-loop.multiply_adds, -loop.loads))
 
-    def _loops_in(self, blocks: Sequence[_Block]) -> Iterator[Loop]:
+    def _loops_in(self, blocks: Sequence[_Block], multiplying: bool) -> Iterator[Loop]:
         dialect = self._dialect
-        multiplying = {
-            index for index, block in enumerate(blocks) if dialect.multiply_adds(block.instructions)
+        wanted = {
+            index
+            for index, block in enumerate(blocks)
+            if not multiplying or dialect.multiply_adds(block.instructions)
         }
         frame = {dialect.stack_pointer} | {
             match["register"]
@@ -57,7 +62,7 @@ class Assembly:
             if (match := dialect.frame_setup.search(each.text))
         }
         graph = _control_flow(blocks)
-        for members in _innermost(graph, multiplying, _visiting_order(graph)):
+        for members in _innermost(graph, wanted, _visiting_order(graph)):
             body = [each for index in sorted(members) for each in blocks[index].instructions]
             yield Loop(
                 instructions=tuple(body),

@@ -61,10 +61,11 @@ class Survey:
         assembly = Assembly(text, target.dialect)
         findings = []
         for variant in filter(self.wanted, unit.variants):
-            loops = assembly.multiply_loops(next(iter(variant.functions)))
+            symbol = next(iter(variant.functions))
+            loops = assembly.inner_loops(symbol, multiplying=unit.family.multiplies)
             findings.append(Finding(variant, unit, target, compiler, loops))
 
-        looping = [finding for finding in findings if finding.loops]
+        looping = [finding for finding in findings if finding.loops and unit.family.multiplies]
         for cpu in modelled_cpus(target) if self.modelled and looping else ():
             if cpu.runs(unit.isa):
                 cycles = model_cycles([each.loops[0] for each in looping], target, cpu.mca_model)

@@ -86,14 +86,23 @@ class _FamilyLoader:
             cause = f"{error}, in the variant {_describe(point)}"
             raise self._document.error((*address, error.key), cause) from None
 
-    def _rule(self, address: Address, row: Row, variants: Mapping[Point, Variant]) -> Rule:
-        # Tiles seldom fill a grid, so a rule takes those that exist. Each value must find one.
-        found = [point for point in self._points(row) if point in variants]
+    def _tiles(
+        self, address: Address, row: Row, variants: Mapping[Point, Variant]
+    ) -> list[Variant]:
+        """Tiles seldom fill a grid, so a rule takes those that exist. Each value must find one."""
+        axes = self.axes(row)
+        settings = [(key, value) for key, values in axes.items() for value in values]
+        found = list(filter(set(settings).issuperset, variants))
         used = {setting for point in found for setting in point}
-        for point in self._points(row):
-            if not used.issuperset(point):
-                raise self._document.error(address, _explain_no_match(point, variants))
-        tiles = [variants[point] for point in found]
+        for key, value in settings:
+            if (key, value) not in used:
+                example = dict(found[0] if found else next(self._points(row))) | {key: value}
+                cause = _explain_no_match(tuple(example.items()), variants)
+                raise self._document.error((*address, key) if found else address, cause)
+        return [variants[point] for point in found]
+
+    def _rule(self, address: Address, row: Row, variants: Mapping[Point, Variant]) -> Rule:
+        tiles = self._tiles(address, row, variants)
         tiles.sort(key=lambda tile: [tile.parameters[key] for key in self._family.tile_keys])
         blocks = {key.name: row.get(key.name, key.default) for key in self._family.block_sizes}
         return Rule(
