@@ -25,7 +25,8 @@ add_library(tilewright_problems STATIC
   common/spmm_problem.cc common/table.cc common/text.cc "${CMAKE_CURRENT_BINARY_DIR}/workloads.cc")
 tilewright_set_bench_options(tilewright_problems)
 
-add_library(tilewright_calls STATIC common/pool.cc common/spmm_operator.cc)
+add_library(tilewright_calls STATIC
+  common/matmul_operator.cc common/pool.cc common/spmm_operator.cc)
 tilewright_set_bench_options(tilewright_calls)
 target_link_libraries(tilewright_calls PUBLIC
   tilewright_problems tilewright ${TILEWRIGHT_DEPENDENCIES})

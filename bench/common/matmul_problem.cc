@@ -78,6 +78,11 @@ std::vector<MatmulShape> LoadMatmulShapes(const std::vector<std::string>& files,
   return shapes;
 }
 
+std::string NameOf(Weights kind) {
+  constexpr const char* kNames[] = {"constant", "varying", "f16", "trained", "uniform"};
+  return kNames[static_cast<size_t>(kind)];
+}
+
 MatmulProblem::MatmulProblem(const MatmulShape& shape, Weights kind, bool transposed)
     : MatmulShape(shape), weights(kind), transpose_b(transposed), c(batch * m * n * sizeof(float)) {
   if (!quantized()) {

@@ -34,6 +34,9 @@ enum class Weights : uint8_t {
   kUniformInt8,
 };
 
+// "constant", "varying", "f16", "trained" or "uniform".
+std::string NameOf(Weights kind);
+
 struct MatmulProblem : MatmulShape {
   // The peers take one zero point and scale for a whole matrix, so all rows share these.
   static constexpr int32_t kZeroPoint = -27;

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "bench/common/call.h"
+#include "bench/common/matmul_problem.h"
 #include "bench/common/pool.h"
 #include "bench/common/spmm_problem.h"
 #include "tilewright/core.h"
@@ -21,6 +22,12 @@ using SpmmCreator = std::function<tw_status(const tw_spmm_params*, const tw_opti
 
 Call SpmmCall(const SpmmProblem& problem, const Pool& pool,
               const SpmmCreator& create = tw_spmm_create);
+
+// The operator that the problem's kind of weights calls for.
+Call MatmulCall(const MatmulProblem& problem, const Pool& pool);
+
+// For int8 weights: the one-call form, from f32 rows.
+Call QuantizingMatmulCall(const MatmulProblem& problem, const Pool& pool);
 
 }  // namespace tw::bench
 

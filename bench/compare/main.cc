@@ -22,7 +22,7 @@ namespace {
 
 std::vector<Suite> AllSuites() {
   std::vector<Suite> suites;
-  for (const auto family : {SpmmSuites}) {
+  for (const auto family : {SpmmSuites, MatmulSuites}) {
     for (Suite& suite : family()) suites.push_back(std::move(suite));
   }
   return suites;
@@ -86,7 +86,7 @@ void Compare(const Options& options) {
   }
 
   std::vector<Goal> goals = options.suite.goals;
-  for (Goal& goal : CommonGoals(threads)) goals.push_back(std::move(goal));
+  for (Goal& goal : CommonGoals(options.suite, threads)) goals.push_back(std::move(goal));
   report.verdicts = Summarize(goals, report.results);
   report.versions = field.versions();
   PrintSummary(report);

@@ -27,6 +27,8 @@ class Peer {
   // Constant weights are packed here, outside the timing.
   virtual Calls Spmm(const SpmmProblem& /*problem*/) { return {}; }
   virtual Calls Matmul(const MatmulProblem& /*problem*/) { return {}; }
+  // With int8 weights, from f32 rows that the call quantizes.
+  virtual Calls QuantizingMatmul(const MatmulProblem& /*problem*/) { return {}; }
 
   // Asks idle workers to stop spinning, before another contestant's turn.
   virtual void Rest() {}

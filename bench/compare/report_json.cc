@@ -27,8 +27,8 @@ Json Row(const Result& result) {
   const std::optional<double> ratio = result.Ratio();
   row["fastest_peer"] = ratio ? Json(result.fastest_rival) : Json();
   row["ratio"] = ratio ? Json(*ratio) : Json();
-  row["peak_share"] = result.peak_seconds / result.seconds();
-  row["read_share"] = result.read_seconds / result.seconds();
+  row["peak_share"] = result.peak_share();
+  row["read_share"] = result.read_share();
   row["roofline_share"] = result.roofline_share();
   return row;
 }

@@ -65,8 +65,9 @@ void PrintHeading(const Report& report) {
                 level.bytes == 0 ? " GB/s" : ",");
   }
   std::printf(
-      "\nRates are GOP/s, on nonzeros. Ratio is the fastest peer's time over ours. Roofline is our"
-      "\nshare of the arithmetic (a) or reading (r) ceiling, whichever is lower.\n\n%9s",
+      "\nRates are GOP/s, on nonzeros if sparse. Ratio is the fastest peer's time over ours."
+      "\nRoofline is our share of the arithmetic (a) or reading (r) ceiling, whichever is "
+      "lower.\n\n%9s",
       "");
   PrintLabel(report, {.model = "model", .dimensions = "mxnxk"});
   std::printf(" %9s", "us");

@@ -14,7 +14,7 @@ std::optional<double> Result::Speedup(const std::vector<std::string>& contestant
   return speedup;
 }
 
-Measure Where(std::function<bool(const Result&)> covers, Measure measure) {
+Measure Where(Covers covers, Measure measure) {
   return [covers = std::move(covers), measure = std::move(measure)](const Result& result) {
     return covers(result) ? measure(result) : std::nullopt;
   };

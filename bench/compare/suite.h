@@ -43,16 +43,18 @@ struct Result : Outcome {
   double read_seconds = 0;         // What reading the bytes takes.
   bool fits_in_cache = false;
 
+  [[nodiscard]] double size(const std::string& column) const { return of->shape.at(column); }
   [[nodiscard]] double seconds() const { return timings.at(kOurs).seconds; }
-  [[nodiscard]] double roofline_share() const {
-    return std::max(peak_seconds, read_seconds) / seconds();
-  }
+  [[nodiscard]] double peak_share() const { return peak_seconds / seconds(); }
+  [[nodiscard]] double read_share() const { return read_seconds / seconds(); }
+  [[nodiscard]] double roofline_share() const { return std::max(peak_share(), read_share()); }
 
   // The time of the fastest of these contestants over ours, if any of them ran.
   [[nodiscard]] std::optional<double> Speedup(const std::vector<std::string>& contestants) const;
   [[nodiscard]] std::optional<double> Ratio() const { return Speedup({fastest_rival}); }
 };
 
+using Covers = std::function<bool(const Result&)>;
 using Measure = std::function<std::optional<double>(const Result&)>;
 
 // One line of the summary. A target of 0 is none.
@@ -72,21 +74,24 @@ struct Goal {
 };
 
 // Limits a measure to the results for which `covers` holds.
-Measure Where(std::function<bool(const Result&)> covers, Measure measure);
+Measure Where(Covers covers, Measure measure);
 Measure SpeedupOver(std::vector<std::string> contestants);
 Measure Fact(std::string name);
 
 struct Suite {
   std::string name;
-  Arithmetic arithmetic;
+  Arithmetic arithmetic = Arithmetic::kF32;
   std::vector<std::string> rivals;  // The ratio is to the fastest of these.
   std::vector<std::string> others;  // Shown beside them.
   std::function<std::vector<Case>(const ShapeOptions&)> cases;
   std::vector<Goal> goals;
+  // Kinds of shape whose scaling over threads is also reported apart, by title.
+  std::map<std::string, Covers> scaling_groups;
 };
 
 // The files of suites/ each define one of these.
 std::vector<Suite> SpmmSuites();
+std::vector<Suite> MatmulSuites();
 
 }  // namespace tw::bench
 

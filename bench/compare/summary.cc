@@ -68,20 +68,23 @@ std::vector<Verdict> Summarize(std::span<const Goal> goals, std::span<const Resu
   return verdicts;
 }
 
-std::vector<Goal> CommonGoals(size_t threads) {
+std::vector<Goal> CommonGoals(const Suite& suite, size_t threads) {
   constexpr double kEfficiency = 0.9;
   constexpr double kNoSlower = 0.97;  // Two timings of the same code differ by about this much.
+  const double target = kEfficiency * static_cast<double>(threads);
   const Measure scaling = SpeedupOver({kOneThread});
-  return {
+  const Measure long_scaling = Where(IsLong, Where(std::not_fn(IsMemoryBound), scaling));
+  std::vector<Goal> goals = {
       {"share of the roofline", Goal::kShare, &Result::roofline_share},
-      {"scaling, jobs over 200 us", Goal::kFactor,
-       Where([](const Result& r) { return IsLong(r) && !IsMemoryBound(r); }, scaling),
-       kEfficiency * static_cast<double>(threads)},
+      {"scaling, small jobs", Goal::kFactor, Where(std::not_fn(IsLong), scaling), 0, kNoSlower},
       {"scaling, jobs that memory bounds", Goal::kFactor,
-       Where([](const Result& r) { return IsLong(r) && IsMemoryBound(r); }, scaling)},
-      {"scaling, small jobs", Goal::kFactor,
-       Where([](const Result& r) { return !IsLong(r); }, scaling), 0, kNoSlower},
+       Where(IsLong, Where(IsMemoryBound, scaling))},
+      {"scaling, other jobs over 200 us", Goal::kFactor, long_scaling, target},
   };
+  for (const auto& [title, covers] : suite.scaling_groups) {
+    goals.push_back({"  of those, " + title, Goal::kFactor, Where(covers, long_scaling), target});
+  }
+  return goals;
 }
 
 }  // namespace tw::bench

@@ -33,7 +33,7 @@ std::optional<Verdict> Judge(const Goal& goal, std::span<const Result> results,
 std::vector<Verdict> Summarize(std::span<const Goal> goals, std::span<const Result> results);
 
 // The goals of every suite: the share of the roofline and, with more than one thread, scaling.
-std::vector<Goal> CommonGoals(size_t threads);
+std::vector<Goal> CommonGoals(const Suite& suite, size_t threads);
 
 }  // namespace tw::bench
 

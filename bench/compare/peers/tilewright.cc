@@ -17,6 +17,10 @@ class Tilewright : public Peer {
   }
 
   Calls Spmm(const SpmmProblem& problem) override { return {SpmmCall(problem, pool_)}; }
+  Calls Matmul(const MatmulProblem& problem) override { return {MatmulCall(problem, pool_)}; }
+  Calls QuantizingMatmul(const MatmulProblem& problem) override {
+    return {QuantizingMatmulCall(problem, pool_)};
+  }
   void Rest() override { pool_.Rest(); }
 
  private:

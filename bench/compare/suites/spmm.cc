@@ -11,6 +11,7 @@ namespace tw::bench {
 namespace {
 
 constexpr const char* kDense = "dense";  // The fastest peer's f32 GEMM.
+constexpr const char* kOurDense = "our_dense";
 constexpr const char* kOurF32 = "our_f32";
 
 std::vector<std::string> SparsePeers() { return {"fbgemm", "mkl"}; }
@@ -44,9 +45,9 @@ Outcome EnterSparse(const SpmmProblem& ours, const SpmmProblem& f32, Match& matc
 
 void EnterDense(MatmulProblem& problem, Match& match) {
   const Check check = CheckMatmul(problem);
-  for (const char* library : {"mkl", "onednn", "xnnpack"}) {
-    match.Enter(kDense, library, [&](Peer& peer) { return peer.Matmul(problem); }, check);
-  }
+  const auto matmul = [&](Peer& peer) { return peer.Matmul(problem); };
+  for (const char* peer : {"mkl", "onednn", "xnnpack"}) match.Enter(kDense, peer, matmul, check);
+  match.Enter(kOurDense, kOurs, matmul, check);
 }
 
 Outcome PlayF32(const SpmmShape& shape, Match& match) {
@@ -57,7 +58,7 @@ Outcome PlayF32(const SpmmShape& shape, Match& match) {
   const auto [m, n, k] = std::tuple(shape.m, shape.n, shape.k);
   std::optional<MatmulProblem> channels_first;
   std::optional<MatmulProblem> channels_last;
-  if (match.Includes(kDense)) {
+  if (match.Includes(kDense) || match.Includes(kOurDense)) {
     const std::vector<float> weights = problem.weights.ToDense();
     channels_first.emplace(MatmulShape{.m = n, .n = m, .k = k}, Weights::kVaryingF32, false);
     std::ranges::copy(weights, channels_first->A<float>(0));
@@ -95,14 +96,12 @@ std::vector<Case> Cases(const ShapeOptions& options) {
 }
 
 bool IsSparse(const Result& result, double sparsity) {
-  return std::abs(result.of->shape.at("sparsity") - sparsity) < 0.005;
+  return std::abs(result.size("sparsity") - sparsity) < 0.005;
 }
 
-Measure OverDense(const std::function<bool(const Result&)>& covers) {
+Measure OverDense(const Covers& covers) {
   return Where(
-      [covers](const Result& r) {
-        return r.of->shape.at("m") >= 49 && r.of->shape.at("k") >= 128 && covers(r);
-      },
+      [covers](const Result& r) { return r.size("m") >= 49 && r.size("k") >= 128 && covers(r); },
       SpeedupOver({kDense}));
 }
 
@@ -115,6 +114,7 @@ std::vector<Goal> F32Goals() {
        OverDense([](const Result& r) { return IsSparse(r, 0.9); }), 5},
       {"over dense, m >= 49, k >= 128, at others", Goal::kSpeedup,
        OverDense([](const Result& r) { return !IsSparse(r, 0.8) && !IsSparse(r, 0.9); })},
+      {"over our own dense matmul", Goal::kFactor, SpeedupOver({kOurDense})},
       {"packed bytes per nonzero", Goal::kCost, Fact("bytes_per_nonzero"), 8},
   };
 }
@@ -130,7 +130,12 @@ std::vector<Goal> F16Goals() {
 }  // namespace
 
 std::vector<Suite> SpmmSuites() {
-  return {{"spmm_f32", Arithmetic::kF32, SparsePeers(), {kDense}, Cases<PlayF32>, F32Goals()},
+  return {{"spmm_f32",
+           Arithmetic::kF32,
+           SparsePeers(),
+           {kDense, kOurDense},
+           Cases<PlayF32>,
+           F32Goals()},
           {"spmm_f16", Arithmetic::kF32, SparsePeers(), {kOurF32}, Cases<PlayF16>, F16Goals()}};
 }
 

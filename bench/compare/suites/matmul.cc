@@ -1,0 +1,148 @@
+// The three dense matrix multiplications, with B plain and transposed.
+#include <algorithm>
+#include <utility>
+
+#include "bench/common/matmul_problem.h"
+#include "bench/compare/packing.h"
+#include "bench/compare/suite.h"
+
+namespace tw::bench {
+namespace {
+
+using Names = std::vector<std::string>;
+
+// Our one-call form, which quantizes f32 rows as well. The others get them quantized.
+constexpr const char* kOursFromF32 = "ours_from_f32";
+
+// Below this, a few page faults outweigh the packing and the copying.
+constexpr size_t kLeastBytesToTimePacking = size_t{256} << 10U;
+
+Facts MemoryFacts(const MatmulProblem& problem, const Call& call) {
+  Facts facts = {{"workspace_bytes", call.workspace_bytes}};
+  if (!problem.constant_b()) return facts;
+  facts["packed_bytes"] = static_cast<double>(call.packed_bytes);
+  facts["packed_over_raw"] = facts["packed_bytes"] / static_cast<double>(problem.WeightBytes());
+  if (problem.b.bytes() >= kLeastBytesToTimePacking) {
+    const PackingSeconds seconds = TimePacking(call, problem.b);
+    facts["pack_seconds"] = seconds.pack;
+    facts["pack_speed_over_memcpy"] = seconds.copy / seconds.pack;
+  }
+  return facts;
+}
+
+Outcome Play(MatmulProblem problem, const Names& peers, Match& match) {
+  const Check check = CheckMatmul(problem);
+  const auto matmul = [&](Peer& peer) { return peer.Matmul(problem); };
+  const Call ours = match.EnterOurs(matmul, check);
+  for (const std::string& peer : peers) match.Enter(peer, peer, matmul, check);
+  match.Enter(
+      kOursFromF32, kOurs, [&](Peer& peer) { return peer.QuantizingMatmul(problem); }, check);
+  return {.operations = problem.Operations(),
+          .bytes = problem.a.bytes() + problem.WeightBytes() + problem.c.bytes(),
+          .timings = match.Play(),
+          .facts = MemoryFacts(problem, ours)};
+}
+
+// A suite over these workloads and kinds of weights.
+Suite Over(const Names& workloads, const std::vector<Weights>& kinds, Suite suite) {
+  suite.cases = [workloads, kinds, peers = suite.rivals](const ShapeOptions& options) {
+    const std::vector<MatmulShape> shapes = LoadMatmulShapes(options.files, workloads);
+    std::vector<Case> cases;
+    for (const Weights kind : kinds) {
+      for (const bool transposed : {false, true}) {
+        for (const MatmulShape& shape : shapes) {
+          cases.push_back(
+              {.model = shape.model,
+               .dimensions = shape.Dimensions(),
+               .variant = NameOf(kind) + (transposed ? " transposed" : " plain"),
+               .shape = {{"batch", shape.batch}, {"m", shape.m}, {"n", shape.n}, {"k", shape.k}},
+               .play = [=](Match& match) {
+                 return Play({shape, kind, transposed}, peers, match);
+               }});
+        }
+      }
+    }
+    return cases;
+  };
+  const auto large = [](const Result& r) { return std::min(r.size("n"), r.size("k")) >= 512; };
+  suite.goals.insert(suite.goals.end(), {{"packing speed over memcpy, from 256 KiB", Goal::kFactor,
+                                          Fact("pack_speed_over_memcpy"), 0, 1.0 / 3},
+                                         {"packed over raw size, n, k >= 512", Goal::kCost,
+                                          Where(large, Fact("packed_over_raw")), 0, 1.1},
+                                         {"workspace, KiB", Goal::kCost, [](const Result& r) {
+                                            return r.facts.at("workspace_bytes") / 1024;
+                                          }}});
+  suite.scaling_groups = {{"m = 1", [](const Result& r) { return r.size("m") == 1; }},
+                          {"batch >= 32", [](const Result& r) { return r.size("batch") >= 32; }}};
+  return suite;
+}
+
+Measure For(Weights kind, Measure measure) {
+  return Where([kind](const Result& r) { return r.of->variant.starts_with(NameOf(kind)); },
+               std::move(measure));
+}
+
+Measure PeakShareFrom64() {
+  return Where(
+      [](const Result& r) { return std::min({r.size("m"), r.size("n"), r.size("k")}) >= 64; },
+      &Result::peak_share);
+}
+
+std::vector<Goal> F32Goals() {
+  const Measure few_rows = Where([](const Result& r) { return r.size("m") <= 4; }, &Result::Ratio);
+  constexpr Weights kConstant = Weights::kConstantF32;
+  return {
+      {"share of FMA peak, m, n, k >= 64", Goal::kShare, For(kConstant, PeakShareFrom64()), 0.93,
+       0.93},
+      {"over the fastest peer, m <= 4", Goal::kSpeedup, For(kConstant, few_rows), 1.5},
+      {"over the fastest peer", Goal::kSpeedup, For(kConstant, &Result::Ratio), 0, 0.97},
+      {"over the fastest peer", Goal::kSpeedup, For(Weights::kVaryingF32, &Result::Ratio), 1.15},
+  };
+}
+
+std::vector<Goal> Qd8Goals() {
+  const Measure over_fbgemm = SpeedupOver({"fbgemm"});
+  return {
+      {"share of exact int8 peak, m, n, k >= 64", Goal::kShare, PeakShareFrom64(), 0.9, 0.9},
+      // Our kernels can pass the exact ceiling on these weights, so the roofline excuses nothing.
+      {"over FBGEMM", Goal::kFactor, For(Weights::kTrainedInt8, over_fbgemm), 1.1},
+      {"over FBGEMM", Goal::kFactor, For(Weights::kUniformInt8, over_fbgemm)},
+      {"over the fastest peer", Goal::kFactor, &Result::Ratio},
+      {"time from f32 rows, over that from int8", Goal::kCost, SpeedupOver({kOursFromF32})},
+  };
+}
+
+std::vector<Goal> F16wGoals() {
+  const auto large = [](const Result& r) {
+    return r.size("m") >= 8 && std::min(r.size("n"), r.size("k")) >= 512;
+  };
+  const auto one_row = [](const Result& r) { return r.size("m") == 1; };
+  return {
+      {"over FBGEMM", Goal::kSpeedup, SpeedupOver({"fbgemm"}), 1.2},
+      {"over the fastest peer", Goal::kSpeedup, &Result::Ratio, 0, 0.97},
+      {"share of FMA peak, m >= 8, n, k >= 512", Goal::kShare, Where(large, &Result::peak_share),
+       0.93, 0.93},
+      {"share of read bandwidth, m = 1", Goal::kShare, Where(one_row, &Result::read_share), 0.9,
+       0.9},
+  };
+}
+
+}  // namespace
+
+std::vector<Suite> MatmulSuites() {
+  const Names both = {"batch_matmul.csv", "fully_connected.csv"};
+  return {
+      Over(both, {Weights::kConstantF32, Weights::kVaryingF32},
+           {.name = "matmul_f32", .rivals = {"mkl", "onednn", "xnnpack"}, .goals = F32Goals()}),
+      Over(both, {Weights::kTrainedInt8, Weights::kUniformInt8},
+           {.name = "matmul_qd8",
+            .arithmetic = Arithmetic::kExactInt8,
+            .rivals = {"fbgemm", "mkl", "onednn"},
+            .others = {kOursFromF32},
+            .goals = Qd8Goals()}),
+      Over({"fully_connected.csv"}, {Weights::kF16},
+           {.name = "matmul_f16w", .rivals = {"fbgemm", "onednn"}, .goals = F16wGoals()}),
+  };
+}
+
+}  // namespace tw::bench
