@@ -64,9 +64,9 @@ def test_check_fails_only_once_a_spilling_kernel_is_selected(project):
 @pytest.mark.cross_compilers
 def test_check_fails_on_a_kernel_that_it_cannot_read(project, monkeypatch):
     monkeypatch.setattr(X86, "products", lambda self, instruction: 0)
-    result = project.run("inspect", "--check", "scalar", "--compiler", "gcc")
+    result = project.run("inspect", "--check", "avx2", "--compiler", "gcc")
     assert result.status == 1
-    assert "toy_8_scalar_exact (gcc, x86_64): no loop with a known multiply" in result.err
+    assert "toy_16_avx2_exact (gcc, x86_64): no loop with a known multiply" in result.err
 
 
 @pytest.mark.cross_compilers
@@ -156,6 +156,21 @@ def test_loops_are_found_by_control_flow_and_through_calls():
     assert (remainder.multiply_adds, len(remainder.spills)) == (1, 1)
     *_, copy = Assembly(assembly, X86()).inner_loops("kernel", multiplying=False)
     assert [each.mnemonic for each in copy.instructions] == ["vmovups", "jne"]
+
+
+def test_portable_code_may_multiply_in_general_registers():
+    assembly = """
+    kernel:
+    .Lcolumns:
+    .Ldepth:
+        imull %eax, %edx
+        jne .Ldepth
+        mulss 8(%rsp), %xmm0
+        jne .Lcolumns
+        ret
+    """
+    (loop,) = Assembly(assembly, X86(), portable=True).inner_loops("kernel")
+    assert (len(loop.instructions), loop.multiply_adds, loop.spills) == (2, 1, ())
 
 
 def test_a_register_is_the_frame_only_while_it_points_there():

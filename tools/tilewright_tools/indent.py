@@ -1,5 +1,6 @@
 """Indents rendered C++ by its braces, so that a template may indent to show its own structure."""
 
+import functools
 import re
 
 _INDENT = 2
@@ -7,9 +8,9 @@ _CONTINUATION = 4
 
 _NOT_CODE = re.compile(r"""//.*|/\*.*?\*/|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])'""")
 _FLAT_BLOCK = re.compile(r"(namespace\b.*|extern\s*)\{")  # As it reads without its string.
-_BRACE = re.compile(r"[{}]")
-# Repeated blank lines, and those that are first or last in an indented block.
-_SURPLUS_BLANKS = re.compile(r"(?<=\n\n)\n+|(?<=\{\n)\n+(?= )|(?<=\n)\n+(?= *\}(?!  //))")
+_REPEATED_BLANKS = re.compile(r"\n\n\n+")
+# First or last in an indented block. A comment follows the brace that closes a flat one.
+_BLANK_AT_EDGE = re.compile(r"\n\n(?:(?<=\{\n\n)(?= )|(?= *\}(?!  //)))")
 
 
 def reindent(source: str) -> str:
@@ -24,18 +25,24 @@ def reindent(source: str) -> str:
             in_directive = line.endswith("\\")
             continue
 
-        code = _NOT_CODE.sub("", line).strip()
-        column = (
-            sum(steps[:-1]) if code.startswith("}") else sum(steps) + _CONTINUATION * unfinished
-        )
+        code, braces = _code_and_braces(line)
+        closes = code.startswith("}")
+        column = sum(steps[:-1]) if closes else sum(steps) + _CONTINUATION * unfinished
         lines.append(line and " " * column + line)
         if not code:
             continue
-        for brace in _BRACE.findall(code):
+        for brace in braces:
             if brace == "{":
                 steps.append(0 if _FLAT_BLOCK.fullmatch(code) else _INDENT)
             else:
                 del steps[-1:]
         parentheses += code.count("(") - code.count(")")
         unfinished = parentheses > 0 or not code.endswith((";", "{", "}", ",", ":"))
-    return _SURPLUS_BLANKS.sub("", "\n".join(lines) + "\n")
+    text = _REPEATED_BLANKS.sub("\n\n", "\n".join(lines) + "\n")
+    return _BLANK_AT_EDGE.sub("\n", text)
+
+
+@functools.cache  # Variants share most of their lines.
+def _code_and_braces(line: str) -> tuple[str, str]:
+    code = _NOT_CODE.sub("", line).strip()
+    return code, re.sub(r"[^{}]+", "", code)

@@ -28,6 +28,7 @@ class Dialect(ABC):
     branch: re.Pattern[str]  # Group `target`. Calls count too.
     vector_register: re.Pattern[str]
     load: re.Pattern[str]
+    integer_multiply: re.Pattern[str]  # In general registers.
     stack_pointer: str
     frame_setup: re.Pattern[str]  # Group `register` becomes a frame pointer.
     fixed_address: re.Pattern[str]  # Memory at a constant offset from group `base`.
@@ -52,6 +53,7 @@ class X86(Dialect):
     vector_register = re.compile(r"%[xyz]mm\d")
     # Memory is read where it is not the last operand, or is that of a comparison.
     load = re.compile(r"^(?!lea|nop|prefetch).*\)(\{\w+\})?,|^(cmp|test).*\)$")
+    integer_multiply = re.compile(r"^imul")
     stack_pointer = "rsp"
     frame_setup = re.compile(r"^movq %rsp, %(?P<register>rbp)$")
     fixed_address = re.compile(r"\(%(?P<base>\w+)\)")
@@ -90,6 +92,7 @@ class Aarch64(Arm):
     branch = re.compile(r"^(b|b\.?[a-z]{2}|bl|[ct]bn?z) (.*, )?(?P<target>[\w.$]+)$")
     vector_register = re.compile(r"\b[bhsdqv]\d+\b")
     load = re.compile(r"^ld")
+    integer_multiply = re.compile(r"^[su]?(mul|madd|msub)l? [wx]")
     fixed_address = re.compile(r"\[(?P<base>\w+)(, #?-?\d+)?\]")
     frame_setup = re.compile(r"^(mov|add) (?P<register>x29), sp")
 
@@ -111,6 +114,7 @@ class Armv7(Arm):
     branch = re.compile(r"^(b|b[a-z]{2}|bl|cbn?z)(\.[nw])? (\w+, )?(?P<target>[\w.$]+)")
     vector_register = re.compile(r"\b[sdq]\d+\b")
     load = re.compile(r"^v?ld")
+    integer_multiply = re.compile(r"^(mul|mla|smul|smla)")
     # The second form is that of vldm and vstm.
     fixed_address = re.compile(r"(\[|^)(?P<base>\w+)((:\d+)?(, #-?\d+)?\]|, \{)")
     frame_setup = re.compile(r"^(mov|add) (?P<register>r11|fp), sp(, #\d+)?$")

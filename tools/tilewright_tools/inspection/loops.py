@@ -31,8 +31,10 @@ class _Block:
 
 
 class Assembly:
-    def __init__(self, text: str, dialect: Dialect) -> None:
+    def __init__(self, text: str, dialect: Dialect, *, portable: bool = False) -> None:
+        """In `portable` code, a loop's work may be multiplies in general registers."""
         self._dialect = dialect
+        self._portable = portable
         self._functions = _split(text, dialect)
 
     def inner_loops(self, symbol: str, *, multiplying: bool = True) -> list[Loop]:
@@ -53,7 +55,7 @@ class Assembly:
         wanted = {
             index
             for index, block in enumerate(blocks)
-            if not multiplying or dialect.multiply_adds(block.instructions)
+            if not multiplying or self._multiplies(block.instructions)
         }
         frame = {dialect.stack_pointer} | {
             match["register"]
@@ -64,13 +66,20 @@ class Assembly:
         graph = _control_flow(blocks)
         for members in _innermost(graph, wanted, _visiting_order(graph)):
             body = [each for index in sorted(members) for each in blocks[index].instructions]
+            multiplies = self._multiplies(body)
             yield Loop(
                 instructions=tuple(body),
-                multiplies=sum(dialect.products(each) > 0 for each in body),
-                multiply_adds=dialect.multiply_adds(body),
+                multiplies=multiplies,
+                multiply_adds=dialect.multiply_adds(body) or multiplies,
                 loads=sum(bool(dialect.load.search(each.text)) for each in body),
                 spills=tuple(_spills(body, frame, dialect)),
             )
+
+    def _multiplies(self, body: Sequence[Instruction]) -> int:
+        count = sum(self._dialect.products(each) > 0 for each in body)
+        if count or not self._portable:  # Those in general registers then compute addresses.
+            return count
+        return sum(bool(self._dialect.integer_multiply.search(each.text)) for each in body)
 
 
 def _split(text: str, dialect: Dialect) -> dict[str, list[_Block]]:

@@ -36,7 +36,7 @@ def faults(findings: Iterable[Finding]) -> Iterator[str]:
         if not finding.loops:
             yield f"{where}: no loop with a known multiply instruction was found"
         elif spills := max((loop.spills for loop in finding.loops), key=len):
-            yield f"{where}: {len(spills)} vector spills in an inner loop, as in `{spills[0].text}`"
+            yield f"{where}: vector spills in an inner loop: {len(spills)}, as `{spills[0].text}`"
 
 
 def _order(finding: Finding) -> tuple[object, ...]:

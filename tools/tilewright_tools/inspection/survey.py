@@ -58,7 +58,7 @@ class Survey:
 
     def _examine(self, gen: Path, unit: Unit, target: Target, compiler: str) -> list[Finding]:
         text = compile_to_assembly(gen, unit.path, unit.isa, target, compiler)
-        assembly = Assembly(text, target.dialect)
+        assembly = Assembly(text, target.dialect, portable=unit.isa.architecture is None)
         findings = []
         for variant in filter(self.wanted, unit.variants):
             symbol = next(iter(variant.functions))
