@@ -1,5 +1,7 @@
 #include "bench/common/data.h"
 
+#include <cstring>
+
 #include "src/runtime/half.h"
 
 namespace tw::bench {
@@ -31,6 +33,16 @@ std::vector<float> Decode(const Buffer& buffer, tw_type type) {
     std::ranges::copy(buffer.span<float>(), values.begin());
   }
   return values;
+}
+
+Buffer RepeatedValues(size_t bytes, tw_type type) {
+  constexpr size_t kPeriod = 1021;
+  const Buffer period = Encode(RandomValues(kPeriod, 1), type);
+  Buffer buffer(bytes);
+  for (size_t at = 0; at < bytes; at += period.bytes()) {
+    std::memcpy(buffer.data<std::byte>() + at, period.data(), std::min(period.bytes(), bytes - at));
+  }
+  return buffer;
 }
 
 }  // namespace tw::bench

@@ -64,6 +64,9 @@ size_t SizeOf(tw_type type);
 Buffer Encode(std::span<const float> values, tw_type type);
 std::vector<float> Decode(const Buffer& buffer, tw_type type);
 
+// Random values of a type that repeat, for large operands whose values do not matter.
+Buffer RepeatedValues(size_t bytes, tw_type type);
+
 // Writes the columns x rows transpose of `from`, in tiles that stay in cache.
 template <typename T>
 void Transpose(const T* from, size_t rows, size_t columns, T* to) {

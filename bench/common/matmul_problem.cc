@@ -69,6 +69,10 @@ std::string MatmulShape::Dimensions() const {
          std::to_string(n) + "x" + std::to_string(k);
 }
 
+double MatmulShape::Operations() const {
+  return 2 * static_cast<double>(batch * m * n) * static_cast<double>(k);
+}
+
 std::vector<MatmulShape> LoadMatmulShapes(const std::vector<std::string>& files,
                                           const std::vector<std::string>& workloads) {
   std::vector<MatmulShape> shapes;
@@ -109,10 +113,6 @@ MatmulProblem::MatmulProblem(const MatmulShape& shape, Weights kind, bool transp
       Transpose(channels.data(), n, k, B<int8_t>(i));
     }
   }
-}
-
-double MatmulProblem::Operations() const {
-  return 2 * static_cast<double>(batch * m * n) * static_cast<double>(k);
 }
 
 size_t MatmulProblem::WeightBytes() const {

@@ -20,6 +20,8 @@ struct MatmulShape {
 
   // "MxNxK", or "BATCH*MxNxK".
   [[nodiscard]] std::string Dimensions() const;
+  // Two for each multiply-add.
+  [[nodiscard]] double Operations() const;
 };
 
 // Reads tables of m, n, k and an optional batch: the files or, if there are none, the workloads.
@@ -51,8 +53,6 @@ struct MatmulProblem : MatmulShape {
   }
   [[nodiscard]] bool constant_b() const { return weights != Weights::kVaryingF32; }
 
-  // Two for each multiply-add.
-  [[nodiscard]] double Operations() const;
   // The size of B in the type in which it is multiplied.
   [[nodiscard]] size_t WeightBytes() const;
 

@@ -20,22 +20,24 @@ struct Job {
   double dense_operations = 0;  // Counting zero weights too.
 };
 
-// An operator with the kernels that the rules choose, or one variant in their place.
+// An operator with the kernels that the rules choose, or one variant.
 struct Subject {
   std::string name;
   std::string isa;  // Empty for an operator.
   // The job is valid until the next is prepared.
   std::function<Job(size_t shape, const Pool&)> prepare;
+  bool threaded = true;  // False for a kernel that is called directly.
 };
 
 struct Shape {
   std::string model;
   std::string dimensions;
-  std::string pattern = {};  // Of sparse weights.
+  std::string detail = {};  // The pattern of sparse weights, or the function of a set.
 };
 
 struct Family {
   std::string name;
+  std::string unit;  // Of a billion of a job's operations a second.
   std::vector<Shape> shapes = {};
   std::vector<Subject> subjects = {};
 };
@@ -47,6 +49,8 @@ struct FamilySource {
 };
 
 std::vector<FamilySource> SpmmFamilies();
+std::vector<FamilySource> GemmFamilies();
+std::vector<FamilySource> PackFamilies();
 
 // Keeps the last problem of its type that was made, since the subjects take turns on each shape.
 template <typename Problem, typename... Arguments>

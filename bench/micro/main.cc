@@ -53,7 +53,7 @@ void PrintHelp() {
 std::vector<FamilySource> ChooseFamilies(const std::string& list) {
   std::vector<FamilySource> sources;
   std::string names;
-  for (const auto group : {SpmmFamilies}) {
+  for (const auto group : {SpmmFamilies, GemmFamilies, PackFamilies}) {
     for (FamilySource& source : group()) {
       names += " " + source.name;
       sources.push_back(std::move(source));
@@ -90,21 +90,23 @@ std::vector<Family> LoadFamilies(const Options& options) {
   return families;
 }
 
-// Returns how many variants of which instruction sets it removed, as text.
-std::string RemoveUnsupported(std::vector<Family>& families) {
+// Returns how many variants it removed for which reasons, as text.
+std::string RemoveUnrunnable(std::vector<Family>& families, size_t threads) {
   std::map<std::string, size_t> counts;
   for (Family& family : families) {
     std::erase_if(family.subjects, [&](const Subject& subject) {
-      if (subject.isa.empty() || tw_cpu_supports(subject.isa.c_str())) return false;
-      ++counts[subject.isa];
+      const bool supported = subject.isa.empty() || tw_cpu_supports(subject.isa.c_str());
+      if (supported && (subject.threaded || threads == 1)) return false;
+      ++counts[supported ? "run only on one thread" : "need " + subject.isa];
       return true;
     });
   }
+  std::erase_if(families, [](const Family& family) { return family.subjects.empty(); });
   std::string text;
-  for (const auto& [isa, count] : counts) {
-    text += (text.empty() ? "" : ", ") + std::to_string(count) + " " + isa;
+  for (const auto& [reason, count] : counts) {
+    text += (text.empty() ? "" : ", ") + std::to_string(count) + " " + reason;
   }
-  return text.empty() ? "none" : text + " (not available on this CPU)";
+  return text.empty() ? "none" : text;
 }
 
 int Main(std::vector<char*> arguments) {
@@ -122,9 +124,10 @@ int Main(std::vector<char*> arguments) {
   if (options.quick && has_benchmark_flags) throw Error("--quick", "takes no --benchmark_ flags");
 
   std::vector<Family> families = LoadFamilies(options);
-  const std::string skipped = RemoveUnsupported(families);
+  const std::string skipped = RemoveUnrunnable(families, options.threads);
   const Timer timer(options.threads, options.cold);
   if (options.quick) {
+    std::printf("Shapes are [batch*]MxNxK, and * after a rate marks the fastest variant.\n");
     for (const Family& family : families) PrintQuickTable(family, timer);
     std::printf("\nSkipped variants: %s\n", skipped.c_str());
     return EXIT_SUCCESS;

@@ -32,20 +32,18 @@ std::vector<std::vector<double>> MeasureRates(const Family& family, const Timer&
 }  // namespace
 
 void PrintQuickTable(const Family& family, const Timer& timer) {
-  constexpr int kColumn = 15;
-  int width = 0;
+  constexpr int kColumn = 13;
+  int width = 32;
   for (const Subject& subject : family.subjects) {
     width = std::max(width, static_cast<int>(subject.name.size()));
   }
-  const bool sparse = !family.shapes.front().pattern.empty();
-  std::printf("\n%s: GOP/s%s; * marks the fastest variant\n%-*s", family.name.c_str(),
-              sparse ? " on nonzeros" : "", width, "m x n x k");
-  for (const Shape& shape : family.shapes) std::printf("%*s ", kColumn, shape.dimensions.c_str());
-  if (sparse) {
-    std::printf("\n%-*s", width, "sparsity");
-    for (const Shape& shape : family.shapes) std::printf("%*s ", kColumn, shape.pattern.c_str());
+  std::printf("\n%s, in %s\n", family.name.c_str(), family.unit.c_str());
+  for (const auto heading : {&Shape::dimensions, &Shape::detail}) {
+    if ((family.shapes.front().*heading).empty()) continue;
+    std::printf("%*s", width, "");
+    for (const Shape& shape : family.shapes) std::printf("%*s ", kColumn, (shape.*heading).c_str());
+    std::printf("\n");
   }
-  std::printf("\n");
   std::fflush(stdout);
 
   const std::vector<std::vector<double>> rates = MeasureRates(family, timer);

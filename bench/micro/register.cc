@@ -24,7 +24,7 @@ void Run(benchmark::State& state, const Job& job, const Timer& timer) {
 
 std::string Name(const Family& family, const Subject& subject, const Shape& shape) {
   std::string name = family.name + "/" + subject.name + "/" + shape.model + "/" + shape.dimensions;
-  if (!shape.pattern.empty()) name += "/" + shape.pattern;
+  if (!shape.detail.empty()) name += "/" + shape.detail;
   std::ranges::replace(name, ' ', '_');
   return name;
 }

@@ -7,7 +7,7 @@
 
 namespace tw::bench {
 
-// Registers family/subject/model/MxNxK[/pattern] for each subject and shape. Both arguments must
+// Registers family/subject/model/MxNxK[/detail] for each subject and shape. Both arguments must
 // outlive the run.
 void RegisterBenchmarks(const Family& family, const Timer& timer);
 

@@ -40,7 +40,9 @@ Family Load(const std::string& name, tw_type type, std::span<const tw_spmm_kerne
                  2 * static_cast<double>(shape.m) * static_cast<double>(shape.n * shape.k)};
     };
   };
-  Family family = {.name = name, .subjects = {{"operator", "", preparer(tw_spmm_create)}}};
+  Family family = {.name = name,
+                   .unit = "GOP/s on nonzeros",
+                   .subjects = {{"operator", "", preparer(tw_spmm_create)}}};
   for (const tw_spmm_kernel* kernel : kernels) {
     family.subjects.push_back({kernel->name, kernel->isa, preparer(WithKernel(kernel))});
   }

@@ -36,6 +36,7 @@ class Product {
       scratchpads_.emplace_back(chosen.scratchpad_desc(), engine_);
     }
     if (problem.quantized()) FoldQuantization(problem);
+    dnnl::reorder pack;
     for (size_t i = 0; i < executions; ++i) {
       void* a =
           problem.quantized() ? static_cast<void*>(problem.UnsignedA(i)) : problem.A<float>(i);
@@ -44,7 +45,8 @@ class Product {
       dnnl::memory weights(operands.b, engine_, b);
       if (problem.constant_b()) {
         dnnl::memory packed(chosen.weights_desc(), engine_);
-        dnnl::reorder(weights, packed).execute(streams_.front(), weights, packed);
+        if (!pack) pack = dnnl::reorder(weights, packed);
+        pack.execute(streams_.front(), weights, packed);
         weights = packed;
       }
       Bind(i, DNNL_ARG_SRC, {operands.a, engine_, a});

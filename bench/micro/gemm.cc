@@ -1,0 +1,176 @@
+// The matmul operators, and each GEMM variant called directly.
+#include "tilewright/microkernels/gemm.h"
+
+#include <algorithm>
+#include <numeric>
+#include <span>
+
+#include "bench/common/matmul_problem.h"
+#include "bench/common/operators.h"
+#include "bench/micro/family.h"
+#include "gen/gemm_f16w/tables.h"
+#include "gen/gemm_f32/tables.h"
+#include "gen/gemm_qd8/tables.h"
+#include "src/runtime/cpu.h"
+#include "src/runtime/sizes.h"
+
+namespace tw::bench {
+namespace {
+
+constexpr size_t kDepthPadding = 32;  // What integer kernels may read of a row.
+constexpr size_t kGroupColumns = 64;  // That share a pairing.
+
+// One kernel over a whole shape, in blocks of columns whose weights stay in L2. Speed does not
+// depend on the values, so the operands are only laid out, and the results are left to the tests.
+class KernelRun {
+ public:
+  KernelRun(const tw_gemm_kernel& kernel, const MatmulShape& shape, Weights kind)
+      : kernel_(kernel), n_(shape.n), rows_(shape.batch * shape.m, {.zero_point = 1, .scale = 1}) {
+    const bool paired = kernel.form == TW_GEMM_PAIRED;
+    const size_t depth = RoundUp(shape.k, paired ? 16 : kernel.depth_multiple);
+    args_ = {.matrices = shape.batch, .rows = shape.m, .depth = depth};
+    LayOutA(shape);
+    LayOutB(shape, kind);
+    c_ = Buffer(rows_.size() * n_ * sizeof(float));
+    args_.c_stride = n_ * sizeof(float);
+    args_.c_step = shape.m * args_.c_stride;
+    args_.quantization = rows_.data();
+    args_.quantization_step = shape.m * sizeof(tw_row_quantization);
+    if (paired) {
+      // Zeros make a table with no loners, which all the groups of a matrix share.
+      const size_t stride = RoundUp(depth, kDepthPadding);
+      tables_ = Buffer((shape.batch - 1) * args_.b_step + stride + sizeof(uint32_t));
+      scratch_ = Buffer(kernel.mr * stride);
+      args_.pairing = {tables_.data(), 0, std::lcm(kGroupColumns, kernel.panel), scratch_.data(),
+                       stride};
+    }
+  }
+
+  void Run() const {
+    tw_gemm_args args = args_;
+    for (size_t column = 0; column < n_; column += block_columns_) {
+      args.columns = std::min(block_columns_, n_ - column);
+      args.b = b_.data<std::byte>() + (kernel_.form == TW_GEMM_EDGE
+                                           ? column * sizeof(float)
+                                           : column / kernel_.panel * args.panel_stride);
+      args.prefetch = args.b;
+      args.c = c_.data<float>() + column;
+      kernel_.run(&args);
+    }
+  }
+
+ private:
+  void LayOutA(const MatmulShape& shape) {
+    const size_t integer_bytes = kernel_.a_format == TW_GEMM_A_CENTERED_INT16 ? 2 : 1;
+    args_.a_stride = kernel_.a_format == TW_GEMM_A_F32
+                         ? args_.depth * sizeof(float)
+                         : RoundUp(args_.depth, kDepthPadding) * integer_bytes;
+    args_.a_step = shape.m * args_.a_stride;
+    a_ = RepeatedValues(shape.batch * args_.a_step, TW_F32);
+    args_.a = a_.data();
+  }
+
+  void LayOutB(const MatmulShape& shape, Weights kind) {
+    const tw_type type = kind == Weights::kF16 ? TW_F16 : TW_F32;
+    // Floats serve as int8 weights too, and so give their panels' headers ordinary scales.
+    const size_t column_bytes =
+        kernel_.a_format == TW_GEMM_A_F32
+            ? RoundUp(args_.depth, kernel_.kr) * SizeOf(type)
+            : RoundUp(args_.depth, sizeof(float)) + TW_GEMM_HEADER_ARRAYS * sizeof(float);
+    const bool edge = kernel_.form == TW_GEMM_EDGE;
+    args_.panel_stride = kernel_.panel * column_bytes;
+    args_.depth_stride = (edge ? n_ : kernel_.panel) * SizeOf(type);
+    args_.b_step = (edge ? n_ : RoundUp(n_, kernel_.panel)) * column_bytes;
+    b_ = RepeatedValues(shape.batch * args_.b_step, type);
+
+    const size_t unit = std::lcm(std::lcm(kernel_.nr, kernel_.panel), kGroupColumns);
+    block_columns_ = std::max<size_t>(HostCpu().l2_bytes / 4 / column_bytes / unit, 1) * unit;
+  }
+
+  const tw_gemm_kernel& kernel_;
+  size_t n_;
+  size_t block_columns_ = 0;
+  std::vector<tw_row_quantization> rows_;
+  Buffer a_;
+  Buffer b_;
+  Buffer c_;
+  Buffer tables_;
+  Buffer scratch_;
+  tw_gemm_args args_;
+};
+
+using Shapes = std::shared_ptr<const std::vector<MatmulShape>>;
+
+Shapes LoadShapes(const ShapeOptions& options, bool quick) {
+  std::vector<MatmulShape> shapes = {{.m = 120, .n = 256, .k = 256},
+                                     {.m = 4, .n = 256, .k = 256},
+                                     {.m = 1, .n = 256, .k = 256},
+                                     {.batch = 8, .m = 1, .n = 4, .k = 1024}};
+  if (!quick || !options.files.empty()) {
+    shapes = LoadMatmulShapes(options.files, {"batch_matmul.csv", "fully_connected.csv"});
+  }
+  return std::make_shared<std::vector<MatmulShape>>(shapes);
+}
+
+struct Operator {
+  std::string name;
+  Weights kind;
+  bool transpose_b = false;
+  Call (*make)(const MatmulProblem&, const Pool&) = MatmulCall;
+};
+
+Subject OperatorSubject(const Operator& op, const Shapes& shapes) {
+  return {op.name, "", [=](size_t i, const Pool& pool) {
+            const auto& problem =
+                Reuse<MatmulProblem>(op.name + NameOf(op.kind) + std::to_string(i), (*shapes)[i],
+                                     op.kind, op.transpose_b);
+            return Job{op.make(problem, pool), problem.Operations(), problem.Operations()};
+          }};
+}
+
+Subject KernelSubject(const tw_gemm_kernel& kernel, Weights kind, const Shapes& shapes) {
+  return {.name = kernel.name,
+          .isa = kernel.isa,
+          .prepare =
+              [&kernel, kind, shapes](size_t i, const Pool& /*pool*/) {
+                const MatmulShape& shape = (*shapes)[i];
+                const auto run = std::make_shared<KernelRun>(kernel, shape, kind);
+                return Job{
+                    {kernel.name, [run] { run->Run(); }}, shape.Operations(), shape.Operations()};
+              },
+          .threaded = false};
+}
+
+// The kernels take the weights of the first operator.
+FamilySource Source(const std::string& name, std::span<const tw_gemm_kernel* const> kernels,
+                    const std::vector<Operator>& operators) {
+  return {name, [=](const ShapeOptions& options, bool quick) {
+            const Shapes shapes = LoadShapes(options, quick);
+            Family family = {.name = name, .unit = "GOP/s"};
+            for (const MatmulShape& shape : *shapes) {
+              family.shapes.push_back({shape.model, shape.Dimensions()});
+            }
+            for (const Operator& op : operators)
+              family.subjects.push_back(OperatorSubject(op, shapes));
+            for (const tw_gemm_kernel* kernel : kernels) {
+              family.subjects.push_back(KernelSubject(*kernel, operators.front().kind, shapes));
+            }
+            return family;
+          }};
+}
+
+}  // namespace
+
+std::vector<FamilySource> GemmFamilies() {
+  return {Source("gemm_f32", gemm_f32::Registry(),
+                 {{"operator", Weights::kConstantF32},
+                  {"operator_varying", Weights::kVaryingF32},
+                  {"operator_varying_transposed", Weights::kVaryingF32, true}}),
+          Source("gemm_f16w", gemm_f16w::Registry(), {{"operator", Weights::kF16}}),
+          Source("gemm_qd8", gemm_qd8::Registry(),
+                 {{"operator", Weights::kTrainedInt8},
+                  {"operator_uniform", Weights::kUniformInt8},
+                  {"operator_from_f32", Weights::kTrainedInt8, false, QuantizingMatmulCall}})};
+}
+
+}  // namespace tw::bench

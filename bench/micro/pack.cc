@@ -1,0 +1,110 @@
+// The kernels that transpose and convert operands. Each variant is a set of functions.
+#include "tilewright/microkernels/pack.h"
+
+#include <set>
+#include <span>
+#include <utility>
+
+#include "bench/common/matmul_problem.h"
+#include "bench/micro/family.h"
+#include "gen/convert/tables.h"
+#include "gen/transpose/tables.h"
+
+namespace tw::bench {
+namespace {
+
+using Sizes = std::pair<size_t, size_t>;  // Rows and columns.
+
+struct Operands {
+  Buffer in;
+  Buffer out;
+  std::vector<tw_row_quantization> rows;
+  tw_pack_args args = {};
+};
+
+template <typename Kernels>
+struct Function {
+  std::string name;
+  size_t in_bytes;  // Of an element.
+  size_t out_bytes;
+  void (*run)(const Kernels&, Operands&);
+};
+
+// The distinct sizes of A, which is what a call converts, or of B, which is what it transposes.
+std::set<Sizes> LoadSizes(const ShapeOptions& options, bool quick, bool of_b) {
+  if (quick && options.files.empty()) return {{120, 200}};
+  std::set<Sizes> sizes;
+  for (const MatmulShape& shape : LoadMatmulShapes(options.files, {"batch_matmul.csv"})) {
+    sizes.emplace(of_b ? shape.n : shape.m, shape.k);
+  }
+  return sizes;
+}
+
+template <typename Kernels>
+Job Prepare(const Kernels& kernels, const Function<Kernels>& function, Sizes sizes,
+            bool transposes) {
+  const auto [rows, columns] = sizes;
+  const auto operands = std::make_shared<Operands>(Operands{
+      RepeatedValues(rows * columns * function.in_bytes, function.in_bytes == 2 ? TW_F16 : TW_F32),
+      Buffer(rows * columns * function.out_bytes), std::vector<tw_row_quantization>(rows)});
+  operands->args = {.rows = rows,
+                    .columns = columns,
+                    .in = operands->in.data(),
+                    .in_stride = columns * function.in_bytes,
+                    .out = operands->out.data(),
+                    .out_stride = (transposes ? rows : columns) * function.out_bytes};
+  const auto elements = static_cast<double>(rows * columns);
+  return {{kernels.name, [&kernels, operands, run = function.run] { run(kernels, *operands); }},
+          elements,
+          elements};
+}
+
+template <typename Kernels>
+FamilySource Source(const std::string& name, std::span<const Kernels* const> registry,
+                    bool transposes, const std::vector<Function<Kernels>>& functions) {
+  return {
+      name, [=](const ShapeOptions& options, bool quick) {
+        Family family = {.name = name, .unit = "billion elements a second"};
+        std::vector<std::pair<Function<Kernels>, Sizes>> work;
+        for (const Sizes& sizes : LoadSizes(options, quick, transposes)) {
+          for (const Function<Kernels>& function : functions) {
+            work.emplace_back(function, sizes);
+            family.shapes.push_back(
+                {transposes ? "b" : "a",
+                 std::to_string(sizes.first) + "x" + std::to_string(sizes.second), function.name});
+          }
+        }
+        for (const Kernels* kernels : registry) {
+          const auto prepare = [=](size_t i, const Pool& /*pool*/) {
+            return Prepare(*kernels, work[i].first, work[i].second, transposes);
+          };
+          family.subjects.push_back({kernels->name, kernels->isa, prepare, /*threaded=*/false});
+        }
+        return family;
+      }};
+}
+
+}  // namespace
+
+std::vector<FamilySource> PackFamilies() {
+  using Transposes = tw_transpose_kernels;
+  using Converts = tw_convert_kernels;
+  return {
+      Source<Transposes>("transpose", transpose::Registry(), true,
+                         {{"x8", 1, 1, [](const Transposes& k, Operands& o) { k.x8(&o.args); }},
+                          {"x16", 2, 2, [](const Transposes& k, Operands& o) { k.x16(&o.args); }},
+                          {"x32", 4, 4, [](const Transposes& k, Operands& o) { k.x32(&o.args); }},
+                          {"x64", 8, 8, [](const Transposes& k, Operands& o) { k.x64(&o.args); }}}),
+      Source<Converts>(
+          "convert", convert::Registry(), false,
+          {{"quantize", 4, 1,
+            [](const Converts& k, Operands& o) { k.quantize(&o.args, o.rows.data()); }},
+           {"center", 1, 2,
+            [](const Converts& k, Operands& o) { k.center(&o.args, o.rows.data()); }},
+           {"offset", 1, 1, [](const Converts& k, Operands& o) { k.offset(&o.args, true); }},
+           {"narrow_f32", 4, 2, [](const Converts& k, Operands& o) { k.narrow_f32(&o.args, 1); }},
+           {"narrow_f16", 2, 2,
+            [](const Converts& k, Operands& o) { k.narrow_f16(&o.args, 1); }}})};
+}
+
+}  // namespace tw::bench
