@@ -59,22 +59,29 @@ tw_gemm_fn tw_gemm_f16w_1x4_avx2_dot;
 tw_gemm_fn tw_gemm_f16w_3x4_avx2_dot;
 
 void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[64];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 64) {
+      const float* const a0 = At<float>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 64;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -180,27 +187,39 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x6);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 56, out0x7);
         if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
-      }
-    }
-  }
+      } while ((column += 64) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[64];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 32;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -303,28 +322,40 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[96];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 3) {
-      const size_t rows = Min(args->rows - row, 3);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 3);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 32;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -464,30 +495,42 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x2);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 24, out2x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 3 * args->a_stride;
+      c_rows += 3 * args->c_stride;
+    } while ((rows_left -= 3) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[64];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 4) {
-      const size_t rows = Min(args->rows - row, 4);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -592,31 +635,43 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[80];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 5) {
-      const size_t rows = Min(args->rows - row, 5);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 5);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -740,32 +795,44 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 5 * args->a_stride;
+      c_rows += 5 * args->c_stride;
+    } while ((rows_left -= 5) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[96];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 6) {
-      const size_t rows = Min(args->rows - row, 6);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -908,33 +975,45 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 8, out5x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[48];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 6) {
-      const size_t rows = Min(args->rows - row, 6);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 8) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
         b_offset += column % 16 * 2;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 8;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -1022,28 +1101,40 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
-      }
-    }
-  }
+      } while ((column += 8) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   float staged[4];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 4) {
+      const float* const a0 = At<float>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 1 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -1100,30 +1191,42 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
         const size_t to_stride = whole ? args->c_stride : 16;
         _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
         if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
-      }
-    }
-  }
+      } while ((column += 4) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   float staged[12];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 3) {
-      const size_t rows = Min(args->rows - row, 3);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 3);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 4) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 1 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -1222,9 +1325,14 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
         _mm_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
         _mm_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
-      }
-    }
-  }
+      } while ((column += 4) < args->columns);
+      a_rows += 3 * args->a_stride;
+      c_rows += 3 * args->c_stride;
+    } while ((rows_left -= 3) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

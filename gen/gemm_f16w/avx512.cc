@@ -55,22 +55,29 @@ tw_gemm_fn tw_gemm_f16w_6x64_avx512_panels;
 tw_gemm_fn tw_gemm_f16w_6x32_avx512_panels;
 
 void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   float staged[128];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 128) {
+      const float* const a0 = At<float>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 128);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 64 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 96 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 128;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -176,27 +183,39 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 96, out0x6);
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 112, out0x7);
         if (!whole) CopyTile(c, args->c_stride, staged, 512, rows, columns);
-      }
-    }
-  }
+      } while ((column += 128) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   float staged[128];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 64) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 64;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -299,31 +318,43 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
-      }
-    }
-  }
+      } while ((column += 64) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[256];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 4) {
-      const size_t rows = Min(args->rows - row, 4);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 64) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 64;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -502,33 +533,45 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 32, out3x2);
         _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 48, out3x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
-      }
-    }
-  }
+      } while ((column += 64) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[384];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 6) {
-      const size_t rows = Min(args->rows - row, 6);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 64) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 64;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -781,32 +824,44 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 32, out5x2);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 48, out5x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
-      }
-    }
-  }
+      } while ((column += 64) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[192];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 6) {
-      const size_t rows = Min(args->rows - row, 6);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -949,9 +1004,14 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

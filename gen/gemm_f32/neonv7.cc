@@ -66,20 +66,27 @@ tw_gemm_fn tw_gemm_f32_1x4_neonv7_dot;
 tw_gemm_fn tw_gemm_f32_2x4_neonv7_dot;
 
 void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   float staged[16];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      const float* const a0 = At<float>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 8 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -170,30 +177,42 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
         vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[32];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 4) {
-      const size_t rows = Min(args->rows - row, 4);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 8) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 8 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 8;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -330,28 +349,40 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
         vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
-      }
-    }
-  }
+      } while ((column += 8) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   float staged[4];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 4) {
+      const float* const a0 = At<float>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 1 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -408,29 +439,41 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
         const size_t to_stride = whole ? args->c_stride : 16;
         vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
         if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
-      }
-    }
-  }
+      } while ((column += 4) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   float staged[8];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 4) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 1 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -508,9 +551,14 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
         vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
         if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
-      }
-    }
-  }
+      } while ((column += 4) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

@@ -52,19 +52,26 @@ tw_gemm_fn tw_gemm_f32_1x4_scalar_panels;
 tw_gemm_fn tw_gemm_f32_2x4_scalar_panels;
 
 void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   float staged[4];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 4) {
+      const float* const a0 = At<float>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 4 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -130,26 +137,38 @@ void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
         *(At<float>(to, 0 * to_stride) + 2) = out0x2;
         *(At<float>(to, 0 * to_stride) + 3) = out0x3;
         if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
-      }
-    }
-  }
+      } while ((column += 4) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   float staged[8];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
-      const float* const a0 = At<float>(args->a, matrix * args->a_step + row * args->a_stride);
+      const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 4) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 4 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = 0;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
@@ -252,9 +271,14 @@ void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
         *(At<float>(to, 1 * to_stride) + 2) = out1x2;
         *(At<float>(to, 1 * to_stride) + 3) = out1x3;
         if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
-      }
-    }
-  }
+      } while ((column += 4) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

@@ -90,20 +90,29 @@ tw_gemm_fn tw_gemm_qd8_4x16_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_5x16_avx2_paired;
 
 void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[32];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 32;
 
         __m256i acc0x0 = _mm256_setzero_si256();
@@ -129,8 +138,6 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum0x2 = acc0x2;
         const __m256i sum0x3 = acc0x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
@@ -158,27 +165,43 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[64];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 32;
 
         __m256i acc0x0 = _mm256_setzero_si256();
@@ -217,8 +240,6 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum1x2 = acc1x2;
         const __m256i sum1x3 = acc1x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
@@ -266,26 +287,42 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+      quantization += 2;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[8];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 8) {
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 2;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 8;
 
         __m256i acc0x0 = _mm256_setzero_si256();
@@ -299,8 +336,6 @@ void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
 
         const __m256i sum0x0 = acc0x0;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
         if (args->clamp != nullptr) {
@@ -313,27 +348,43 @@ void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
         const size_t to_stride = whole ? args->c_stride : 32;
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
         if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
-      }
-    }
-  }
+      } while ((column += 8) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[48];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 3) {
-      const size_t rows = Min(args->rows - row, 3);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 3);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 16;
 
         __m256i acc0x0 = _mm256_setzero_si256();
@@ -365,8 +416,6 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum2x0 = acc2x0;
         const __m256i sum2x1 = acc2x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
@@ -404,30 +453,46 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 3 * args->a_stride;
+      c_rows += 3 * args->c_stride;
+      quantization += 3;
+    } while ((rows_left -= 3) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[64];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 4) {
-      const size_t rows = Min(args->rows - row, 4);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
 
         __m256i acc0x0 = _mm256_setzero_si256();
@@ -468,8 +533,6 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum3x0 = acc3x0;
         const __m256i sum3x1 = acc3x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
@@ -517,31 +580,47 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+      quantization += 4;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[80];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 5) {
-      const size_t rows = Min(args->rows - row, 5);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 5);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
 
         __m256i acc0x0 = _mm256_setzero_si256();
@@ -589,8 +668,6 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum4x0 = acc4x0;
         const __m256i sum4x1 = acc4x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
         __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
@@ -648,32 +725,48 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 5 * args->a_stride;
+      c_rows += 5 * args->c_stride;
+      quantization += 5;
+    } while ((rows_left -= 5) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[40];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 5) {
-      const size_t rows = Min(args->rows - row, 5);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 5);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 8) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 2;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 8;
 
         __m256i acc0x0 = _mm256_setzero_si256();
@@ -705,8 +798,6 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum3x0 = acc3x0;
         const __m256i sum4x0 = acc4x0;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
         __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
@@ -739,33 +830,48 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
-      }
-    }
-  }
+      } while ((column += 8) < args->columns);
+      a_rows += 5 * args->a_stride;
+      c_rows += 5 * args->c_stride;
+      quantization += 5;
+    } while ((rows_left -= 5) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   float staged[16];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
-      const uint8_t* const unpaired = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-      const uint8_t* table = At<uint8_t>(args->pairing.tables, matrix * args->b_step);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
       const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, unpaired, rows, table);
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 16;
 
         __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -801,8 +907,6 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
         const __m256i sum0x0 = acc0x0;
         const __m256i sum0x1 = acc0x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -822,34 +926,49 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
         _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
         if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   float staged[32];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
-      const uint8_t* const unpaired = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-      const uint8_t* table = At<uint8_t>(args->pairing.tables, matrix * args->b_step);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
       const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, unpaired, rows, table);
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 16;
 
         __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -874,8 +993,6 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
         const __m256i sum1x0 = acc1x0;
         const __m256i sum1x1 = acc1x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -907,35 +1024,50 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+      quantization += 2;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   float staged[48];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 3) {
-      const size_t rows = Min(args->rows - row, 3);
-      const uint8_t* const unpaired = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-      const uint8_t* table = At<uint8_t>(args->pairing.tables, matrix * args->b_step);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 3);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
       const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, unpaired, rows, table);
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 16;
 
         __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -967,8 +1099,6 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
         const __m256i sum2x0 = acc2x0;
         const __m256i sum2x1 = acc2x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -1012,38 +1142,53 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 3 * args->a_stride;
+      c_rows += 3 * args->c_stride;
+      quantization += 3;
+    } while ((rows_left -= 3) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[64];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 4) {
-      const size_t rows = Min(args->rows - row, 4);
-      const uint8_t* const unpaired = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-      const uint8_t* table = At<uint8_t>(args->pairing.tables, matrix * args->b_step);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
       const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->pairing.scratch_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, unpaired, rows, table);
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
 
         __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -1084,8 +1229,6 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
         const __m256i sum3x0 = acc3x0;
         const __m256i sum3x1 = acc3x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -1141,21 +1284,36 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+      quantization += 4;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[80];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 5) {
-      const size_t rows = Min(args->rows - row, 5);
-      const uint8_t* const unpaired = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-      const uint8_t* table = At<uint8_t>(args->pairing.tables, matrix * args->b_step);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 5);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
       const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
@@ -1163,17 +1321,17 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->pairing.scratch_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->pairing.scratch_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, unpaired, rows, table);
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
 
         __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -1221,8 +1379,6 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
         const __m256i sum4x0 = acc4x0;
         const __m256i sum4x1 = acc4x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -1290,9 +1446,16 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 5 * args->a_stride;
+      c_rows += 5 * args->c_stride;
+      quantization += 5;
+    } while ((rows_left -= 5) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

@@ -84,19 +84,28 @@ tw_gemm_fn tw_gemm_qd8_3x32_avx512_paired;
 tw_gemm_fn tw_gemm_qd8_6x32_avx512_paired;
 
 void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   float staged[32];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 32;
 
         __m512i acc0x0 = _mm512_setzero_si512();
@@ -114,8 +123,6 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         const __m512i sum0x0 = acc0x0;
         const __m512i sum0x1 = acc0x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
@@ -133,27 +140,43 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
         if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   float staged[96];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 3) {
-      const size_t rows = Min(args->rows - row, 3);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 3);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 32;
 
         __m512i acc0x0 = _mm512_setzero_si512();
@@ -185,8 +208,6 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         const __m512i sum2x0 = acc2x0;
         const __m512i sum2x1 = acc2x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
@@ -224,32 +245,48 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 3 * args->a_stride;
+      c_rows += 3 * args->c_stride;
+      quantization += 3;
+    } while ((rows_left -= 3) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[192];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 6) {
-      const size_t rows = Min(args->rows - row, 6);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
       const int16_t* const a5 = At<int16_t>(a4, rows > 5 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
 
         __m512i acc0x0 = _mm512_setzero_si512();
@@ -304,8 +341,6 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         const __m512i sum5x0 = acc5x0;
         const __m512i sum5x1 = acc5x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
@@ -373,33 +408,48 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+      quantization += 6;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   float staged[32];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
-      const uint8_t* const unpaired = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-      const uint8_t* table = At<uint8_t>(args->pairing.tables, matrix * args->b_step);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
       const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
         if (column == next_group) {
-          depth = PairRows(args, unpaired, rows, table);
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 32;
 
         __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -417,8 +467,6 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         const __m512i sum0x0 = acc0x0;
         const __m512i sum0x1 = acc0x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
@@ -438,35 +486,50 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
         if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   float staged[96];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 3) {
-      const size_t rows = Min(args->rows - row, 3);
-      const uint8_t* const unpaired = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-      const uint8_t* table = At<uint8_t>(args->pairing.tables, matrix * args->b_step);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 3);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
       const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
         if (column == next_group) {
-          depth = PairRows(args, unpaired, rows, table);
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 32;
 
         __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -498,8 +561,6 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         const __m512i sum2x0 = acc2x0;
         const __m512i sum2x1 = acc2x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
@@ -543,21 +604,36 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 3 * args->a_stride;
+      c_rows += 3 * args->c_stride;
+      quantization += 3;
+    } while ((rows_left -= 3) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[192];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 6) {
-      const size_t rows = Min(args->rows - row, 6);
-      const uint8_t* const unpaired = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-      const uint8_t* table = At<uint8_t>(args->pairing.tables, matrix * args->b_step);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
       const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
@@ -566,17 +642,17 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->pairing.scratch_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->pairing.scratch_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->pairing.scratch_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
         if (column == next_group) {
-          depth = PairRows(args, unpaired, rows, table);
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
 
         __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -631,8 +707,6 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         const __m512i sum5x0 = acc5x0;
         const __m512i sum5x1 = acc5x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
@@ -712,9 +786,16 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+      quantization += 6;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

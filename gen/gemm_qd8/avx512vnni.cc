@@ -61,20 +61,29 @@ tw_gemm_fn tw_gemm_qd8_6x64_avx512vnni_panels;
 tw_gemm_fn tw_gemm_qd8_6x32_avx512vnni_panels;
 
 void tw_gemm_qd8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   float staged[64];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const uint8_t* const a0 = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 64) {
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 64;
 
         __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -100,8 +109,6 @@ void tw_gemm_qd8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
         const __m512i sum0x2 = acc0x2;
         const __m512i sum0x3 = acc0x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
@@ -133,27 +140,43 @@ void tw_gemm_qd8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
         _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
-      }
-    }
-  }
+      } while ((column += 64) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_2x64_avx512vnni_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   float staged[128];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
-      const uint8_t* const a0 = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 64) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 64;
 
         __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -192,8 +215,6 @@ void tw_gemm_qd8_2x64_avx512vnni_panels(const tw_gemm_args* args) {
         const __m512i sum1x2 = acc1x2;
         const __m512i sum1x3 = acc1x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
@@ -249,31 +270,47 @@ void tw_gemm_qd8_2x64_avx512vnni_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
         _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
-      }
-    }
-  }
+      } while ((column += 64) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+      quantization += 2;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[256];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 4) {
-      const size_t rows = Min(args->rows - row, 4);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
       const size_t depth = args->depth;
-      const uint8_t* const a0 = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 64) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 64;
 
         __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -340,8 +377,6 @@ void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         const __m512i sum3x2 = acc3x2;
         const __m512i sum3x3 = acc3x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
@@ -445,33 +480,49 @@ void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 32, out3x2);
         _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 48, out3x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
-      }
-    }
-  }
+      } while ((column += 64) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+      quantization += 4;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[384];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 6) {
-      const size_t rows = Min(args->rows - row, 6);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
       const size_t depth = args->depth;
-      const uint8_t* const a0 = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 64) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 64;
 
         __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -564,8 +615,6 @@ void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         const __m512i sum5x2 = acc5x2;
         const __m512i sum5x3 = acc5x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
@@ -717,32 +766,48 @@ void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 32, out5x2);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 48, out5x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
-      }
-    }
-  }
+      } while ((column += 64) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+      quantization += 6;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[192];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 6) {
-      const size_t rows = Min(args->rows - row, 6);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
       const size_t depth = args->depth;
-      const uint8_t* const a0 = At<uint8_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 32) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 32 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
 
         __m512i acc0x0 = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -797,8 +862,6 @@ void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         const __m512i sum5x0 = acc5x0;
         const __m512i sum5x1 = acc5x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
@@ -878,9 +941,16 @@ void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
         _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
-      }
-    }
-  }
+      } while ((column += 32) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+      quantization += 6;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

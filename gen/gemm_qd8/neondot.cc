@@ -60,20 +60,29 @@ tw_gemm_fn tw_gemm_qd8_2x16_neondot_panels;
 tw_gemm_fn tw_gemm_qd8_4x16_neondot_panels;
 
 void tw_gemm_qd8_1x16_neondot_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[16];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const int8_t* const a0 = At<int8_t>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      const int8_t* const a0 = At<int8_t>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 8 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 16;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
@@ -134,8 +143,6 @@ void tw_gemm_qd8_1x16_neondot_panels(const tw_gemm_args* args) {
         const int32x4_t sum0x2 = acc0x2;
         const int32x4_t sum0x3 = acc0x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const int32x4_t exact0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(exact0x0), vdupq_n_f32(quantization[0].scale));
         out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out0x0);
@@ -167,27 +174,43 @@ void tw_gemm_qd8_1x16_neondot_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
         vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_2x16_neondot_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[32];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
-      const int8_t* const a0 = At<int8_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int8_t* const a0 = At<int8_t>(a_rows, 0);
       const int8_t* const a1 = At<int8_t>(a0, rows > 1 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 8 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 16;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
@@ -273,8 +296,6 @@ void tw_gemm_qd8_2x16_neondot_panels(const tw_gemm_args* args) {
         const int32x4_t sum1x2 = acc1x2;
         const int32x4_t sum1x3 = acc1x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const int32x4_t exact0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(exact0x0), vdupq_n_f32(quantization[0].scale));
         out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out0x0);
@@ -330,31 +351,47 @@ void tw_gemm_qd8_2x16_neondot_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 1 * to_stride) + 8, out1x2);
         vst1q_f32(At<float>(to, 1 * to_stride) + 12, out1x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+      quantization += 2;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[64];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 4) {
-      const size_t rows = Min(args->rows - row, 4);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
       const size_t depth = args->depth;
-      const int8_t* const a0 = At<int8_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int8_t* const a0 = At<int8_t>(a_rows, 0);
       const int8_t* const a1 = At<int8_t>(a0, rows > 1 ? args->a_stride : 0);
       const int8_t* const a2 = At<int8_t>(a1, rows > 2 ? args->a_stride : 0);
       const int8_t* const a3 = At<int8_t>(a2, rows > 3 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 16) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 8 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
@@ -492,8 +529,6 @@ void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
         const int32x4_t sum3x2 = acc3x2;
         const int32x4_t sum3x3 = acc3x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         const int32x4_t exact0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(quantization[0].zero_point)), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 32) + 0)))))));
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(exact0x0), vdupq_n_f32(quantization[0].scale));
         out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0), out0x0);
@@ -597,9 +632,16 @@ void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 3 * to_stride) + 8, out3x2);
         vst1q_f32(At<float>(to, 3 * to_stride) + 12, out3x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      }
-    }
-  }
+      } while ((column += 16) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+      quantization += 4;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

@@ -59,20 +59,29 @@ tw_gemm_fn tw_gemm_qd8_1x8_neonv7_panels;
 tw_gemm_fn tw_gemm_qd8_4x8_neonv7_panels;
 
 void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   float staged[8];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 8) {
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 1;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 8;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
@@ -113,8 +122,6 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
         const int32x4_t sum0x0 = acc0x0;
         const int32x4_t sum0x1 = acc0x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(sum0x0), vdupq_n_f32(quantization[0].scale));
         out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), out0x0);
         float32x4_t out0x1 = vmulq_f32(vcvtq_f32_s32(sum0x1), vdupq_n_f32(quantization[0].scale));
@@ -132,31 +139,47 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
         vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
         if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
-      }
-    }
-  }
+      } while ((column += 8) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   uintptr_t prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_step;
   float staged[32];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 4) {
-      const size_t rows = Min(args->rows - row, 4);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 8) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 16 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 1;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 8;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
@@ -238,8 +261,6 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
         const int32x4_t sum3x0 = acc3x0;
         const int32x4_t sum3x1 = acc3x1;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         float32x4_t out0x0 = vmulq_f32(vcvtq_f32_s32(sum0x0), vdupq_n_f32(quantization[0].scale));
         out0x0 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), out0x0);
         float32x4_t out0x1 = vmulq_f32(vcvtq_f32_s32(sum0x1), vdupq_n_f32(quantization[0].scale));
@@ -287,9 +308,16 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
         vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
-      }
-    }
-  }
+      } while ((column += 8) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+      quantization += 4;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

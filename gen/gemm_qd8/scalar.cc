@@ -58,19 +58,28 @@ tw_gemm_fn tw_gemm_qd8_1x4_scalar_panels;
 tw_gemm_fn tw_gemm_qd8_2x4_scalar_panels;
 
 void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 4;
   float staged[4];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 1) {
-      const size_t rows = Min(args->rows - row, 1);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
-
-      for (size_t column = 0; column < args->columns; column += 4) {
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 4 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 16;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 4;
 
         uint32_t acc0x0 = 0;
@@ -96,8 +105,6 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         const uint32_t sum0x2 = acc0x2;
         const uint32_t sum0x3 = acc0x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         float out0x0 = ((float)(int32_t)(sum0x0) * quantization[0].scale);
         out0x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)));
         float out0x1 = ((float)(int32_t)(sum0x1) * quantization[0].scale);
@@ -125,26 +132,42 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         *(At<float>(to, 0 * to_stride) + 2) = out0x2;
         *(At<float>(to, 0 * to_stride) + 3) = out0x3;
         if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
-      }
-    }
-  }
+      } while ((column += 4) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 4;
   float staged[8];
-  for (size_t matrix = 0; matrix < args->matrices; ++matrix) {
-    for (size_t row = 0; row < args->rows; row += 2) {
-      const size_t rows = Min(args->rows - row, 2);
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
-      const int16_t* const a0 = At<int16_t>(args->a, matrix * args->a_step + row * args->a_stride);
+      const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
-
-      for (size_t column = 0; column < args->columns; column += 4) {
+      size_t column = 0;
+      do {
         const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = At<char>(args->b, matrix * args->b_step + column / 4 * args->panel_stride);
+        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 16;
-        float* const c = At<float>(args->c, matrix * args->c_step + row * args->c_stride) + column;
+        float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 4;
 
         uint32_t acc0x0 = 0;
@@ -183,8 +206,6 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         const uint32_t sum1x2 = acc1x2;
         const uint32_t sum1x3 = acc1x3;
 
-        const tw_row_quantization* const quantization =
-            At<tw_row_quantization>(args->quantization, matrix * args->quantization_step) + row;
         float out0x0 = ((float)(int32_t)(sum0x0) * quantization[0].scale);
         out0x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)));
         float out0x1 = ((float)(int32_t)(sum0x1) * quantization[0].scale);
@@ -232,9 +253,16 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         *(At<float>(to, 1 * to_stride) + 2) = out1x2;
         *(At<float>(to, 1 * to_stride) + 3) = out1x3;
         if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
-      }
-    }
-  }
+      } while ((column += 4) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+      quantization += 2;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
 }
 
 }  // extern "C"

@@ -81,14 +81,14 @@ Blocks Int8Weights::BlocksFor(size_t m) const {
 size_t Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
                            tw_gemm_args& args) const {
   const size_t panel = layout_.tile->panel;
-  const size_t start = origin.offsets.b + origin.column / panel * layout_.panel_stride;
+  const size_t skipped = origin.column / panel * layout_.panel_stride;
+  const size_t start = origin.offsets.b + skipped;
   args.depth = layout_.depth;
   args.b = data_.data() + start;
   args.panel_stride = layout_.panel_stride;
   args.b_step = shape.inner.step.b;
   if (const size_t group = layout_.group_columns; group != 0) {
-    args.pairing.tables = data_.data() + origin.offsets.b + layout_.tables_offset +
-                          origin.column / group * layout_.table_stride;
+    args.pairing.tables_offset = layout_.tables_offset - skipped + origin.column / group * layout_.table_stride;
     args.pairing.table_stride = layout_.table_stride;
     args.pairing.group_columns = group;
   }

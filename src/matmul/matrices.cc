@@ -69,6 +69,7 @@ tw_status ReadInput(const void* data, const tw_layout* layout, size_t element_by
   size_t largest = std::max(matrices.rows, matrices.columns);
   for (size_t axis = 0; axis < matrices.rank; ++axis) {
     matrices.dims[axis] = layout->batch_dims[matrices.rank - 1 - axis];
+    matrices.steps[axis] = 0;
     matrices.count = SaturatingMultiply(matrices.count, matrices.dims[axis]);
     largest = std::max(largest, matrices.dims[axis]);
   }

@@ -40,8 +40,10 @@ struct Matrices {
   size_t stride = 0;
   size_t count = 1;  // Saturates.
   size_t rank = 0;
-  std::array<size_t, TW_MAX_BATCH_RANK> dims = {};  // Innermost first, as broadcasting aligns them.
-  std::array<size_t, TW_MAX_BATCH_RANK> steps = {};
+  // Innermost first, as broadcasting aligns them. Only the first `rank` are set, since clearing the
+  // rest would take a tenth of the smallest calls.
+  std::array<size_t, TW_MAX_BATCH_RANK> dims;
+  std::array<size_t, TW_MAX_BATCH_RANK> steps;
 
   [[nodiscard]] bool empty() const { return rows == 0 || columns == 0 || count == 0; }
   [[nodiscard]] size_t dim(size_t axis) const { return axis < rank ? dims[axis] : 1; }

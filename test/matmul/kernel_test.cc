@@ -169,7 +169,7 @@ class Int8Call : public Call {
     args_.b_step = b_step_;
     args_.quantization = quantization_.data();
     args_.quantization_step = case_.rows * sizeof(tw_row_quantization);
-    args_.pairing = {b_.data() + panels_ * panel_stride_, table_stride_, kernel.panel,
+    args_.pairing = {panels_ * panel_stride_, table_stride_, kernel.panel,
                      scratch_.data(), scratch_stride_};
   }
 

@@ -56,7 +56,7 @@ enum {
 //
 // `depth` is a multiple of 16, and `count` is even.
 typedef struct tw_gemm_pairing {
-  const void* tables;  // Advances by b_step from one matrix to the next.
+  size_t tables_offset;  // From each matrix of B to its first table.
   size_t table_stride;
   size_t group_columns;   // A multiple of `panel`.
   void* scratch;          // For `mr` rewritten rows.
@@ -65,7 +65,7 @@ typedef struct tw_gemm_pairing {
 
 // Strides and steps count bytes. A step leads from one matrix to the next.
 typedef struct tw_gemm_args {
-  size_t matrices;
+  size_t matrices;  // Like rows and columns, at least 1.
   size_t rows;
   size_t columns;
   size_t depth;  // A multiple of the descriptor's depth_multiple.
