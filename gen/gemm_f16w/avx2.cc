@@ -508,8 +508,8 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -530,6 +530,8 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -648,8 +650,8 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[80];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -671,6 +673,8 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -808,8 +812,8 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[96];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -832,6 +836,8 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -988,8 +994,8 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[48];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -1012,6 +1018,8 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 16 * 2;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 8;

@@ -331,8 +331,8 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[256];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -354,6 +354,8 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 64;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -546,8 +548,8 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[384];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -571,6 +573,8 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 64;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -837,8 +841,8 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[192];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -861,6 +865,8 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 32);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;

@@ -514,8 +514,8 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -536,6 +536,8 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -654,8 +656,8 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[80];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -677,6 +679,8 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -814,8 +818,8 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[96];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -838,6 +842,8 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 16;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -994,8 +1000,8 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[48];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -1018,6 +1024,8 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 16 * 4;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 8;

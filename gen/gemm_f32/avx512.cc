@@ -332,8 +332,8 @@ void tw_gemm_f32_2x64_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[256];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -355,6 +355,8 @@ void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 64;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -547,8 +549,8 @@ void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[384];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -572,6 +574,8 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 64;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -838,8 +842,8 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[96];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -862,6 +866,8 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 32 * 4;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 16;
@@ -964,8 +970,8 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[192];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -988,6 +994,8 @@ void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 32);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;

@@ -190,8 +190,8 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[32];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -212,6 +212,8 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 8;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;

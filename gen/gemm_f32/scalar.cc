@@ -54,6 +54,8 @@ tw_gemm_fn tw_gemm_f32_2x4_scalar_panels;
 void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[4];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -71,6 +73,8 @@ void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 4);
         const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -101,6 +105,8 @@ void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
           const float vb3 = *(At<float>(panel0, b_offset) + 3);
           acc0x3 = (acc0x3 + (va0 * vb3));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const float sum0x0 = acc0x0;
@@ -150,6 +156,8 @@ void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[8];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -168,6 +176,8 @@ void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 4);
         const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
@@ -211,6 +221,8 @@ void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
           acc0x3 = (acc0x3 + (va0 * vb3));
           acc1x3 = (acc1x3 + (va1 * vb3));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const float sum0x0 = acc0x0;

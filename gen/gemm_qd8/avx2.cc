@@ -363,6 +363,8 @@ void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[48];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -384,6 +386,8 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 16;
 
@@ -407,6 +411,8 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
           acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -468,8 +474,8 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -492,6 +498,8 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
 
@@ -595,8 +603,8 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[80];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -620,6 +628,8 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
 
@@ -740,8 +750,8 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[40];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -765,6 +775,8 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 16 * 2;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 8;
@@ -845,6 +857,8 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[16];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -871,6 +885,8 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
         }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 16;
 
@@ -902,6 +918,8 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
             acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
             b_offset += depth_stride;
           }
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -941,6 +959,8 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
 void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -968,6 +988,8 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
         }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 16;
 
@@ -986,6 +1008,8 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
           acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
           acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -1039,6 +1063,8 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[48];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -1067,6 +1093,8 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
         }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 16;
 
@@ -1090,6 +1118,8 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
           acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = acc0x0;
@@ -1157,8 +1187,8 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -1188,6 +1218,8 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
         }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
 
@@ -1299,8 +1331,8 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[80];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -1331,6 +1363,8 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
         }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
 

@@ -86,6 +86,8 @@ tw_gemm_fn tw_gemm_qd8_6x32_avx512_paired;
 void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -105,6 +107,8 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 32);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 32;
 
@@ -118,6 +122,8 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
           const __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
           acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m512i sum0x0 = acc0x0;
@@ -155,6 +161,8 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[96];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -176,6 +184,8 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 32);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 32;
 
@@ -199,6 +209,8 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
           acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m512i sum0x0 = acc0x0;
@@ -260,8 +272,8 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[192];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -286,6 +298,8 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 32);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
 
@@ -423,6 +437,8 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -449,6 +465,8 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         }
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 32;
 
@@ -462,6 +480,8 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
           const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
           acc0x1 = _mm512_add_epi32(acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m512i sum0x0 = acc0x0;
@@ -501,6 +521,8 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
 void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[96];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -529,6 +551,8 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         }
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 32;
 
@@ -552,6 +576,8 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
           acc2x0 = _mm512_add_epi32(acc2x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = _mm512_add_epi32(acc2x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const __m512i sum0x0 = acc0x0;
@@ -619,8 +645,8 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
 void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[192];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -652,6 +678,8 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         }
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
 

@@ -285,8 +285,8 @@ void tw_gemm_qd8_2x64_avx512vnni_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[256];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -310,6 +310,8 @@ void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 64;
 
@@ -495,8 +497,8 @@ void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[384];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -522,6 +524,8 @@ void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 64;
 
@@ -781,8 +785,8 @@ void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[192];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -807,6 +811,8 @@ void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 32);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
 

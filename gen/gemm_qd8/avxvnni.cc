@@ -326,8 +326,8 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -350,6 +350,8 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
 
@@ -461,8 +463,8 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[96];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -487,6 +489,8 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 16;
 

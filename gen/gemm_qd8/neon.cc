@@ -62,6 +62,8 @@ tw_gemm_fn tw_gemm_qd8_4x16_neon_panels;
 void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[16];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -81,6 +83,8 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 16;
 
@@ -135,6 +139,8 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 3);
             b_offset += depth_stride;
           }
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const int32x4_t sum0x0 = acc0x0;
@@ -184,6 +190,8 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -204,6 +212,8 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 16;
 
@@ -279,6 +289,8 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 3);
             b_offset += depth_stride;
           }
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const int32x4_t sum0x0 = acc0x0;
@@ -352,8 +364,8 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -376,6 +388,8 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
 

@@ -194,8 +194,8 @@ void tw_gemm_qd8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -219,6 +219,8 @@ void tw_gemm_qd8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
 

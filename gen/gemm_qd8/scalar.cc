@@ -60,6 +60,8 @@ tw_gemm_fn tw_gemm_qd8_2x4_scalar_panels;
 void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 4;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[4];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -79,6 +81,8 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 4);
         const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 16;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 4;
 
@@ -98,6 +102,8 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
           const int32_t vb3 = *(At<int8_t>(panel0, b_offset) + 3);
           acc0x3 = acc0x3 + (uint32_t)(va0 * vb3);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const uint32_t sum0x0 = acc0x0;
@@ -147,6 +153,8 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 4;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[8];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -167,6 +175,8 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 4);
         const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 16;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 4;
 
@@ -195,6 +205,8 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
           acc0x3 = acc0x3 + (uint32_t)(va0 * vb3);
           acc1x3 = acc1x3 + (uint32_t)(va1 * vb3);
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const uint32_t sum0x0 = acc0x0;

@@ -61,6 +61,8 @@ tw_gemm_fn tw_gemm_qd8_4x8_wasmsimd_panels;
 void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[8];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -80,6 +82,8 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 8;
 
@@ -93,6 +97,8 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
           const v128_t vb1 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 8);
           acc0x1 = wasm_i32x4_add(acc0x1, wasm_i32x4_dot_i16x8(va0, vb1));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
         }
 
         const v128_t sum0x0 = acc0x0;
@@ -130,8 +136,8 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  uintptr_t prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_step;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -154,6 +160,8 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 8;
 

@@ -59,9 +59,10 @@ void RunBlock(const Job& job, const GemmRule& rule, const Origin& origin, bool l
 }
 
 // A's block is supplied once for all its columns, and B's once for all the rows of that block.
-void RunMatrices(const Job& job, const GemmRule& rule, const Task& task, Origin origin,
+void RunMatrices(const Job& job, const GemmRule& rule, const Task& task, size_t index,
                  std::byte* scratch, tw_gemm_args& args) {
   const size_t k = job.shape.k;
+  Origin origin = {.offsets = job.shape.OffsetsOf(index)};
   for (origin.row = task.rows.begin; origin.row < task.rows.end; origin.row += args.rows) {
     args.rows = std::min(task.rows.end - origin.row, job.blocks.rows);
     origin.k = 0;
@@ -93,13 +94,17 @@ void RunTask(const Job& job, const Task& task, std::byte* scratch) {
   const Shape& shape = job.shape;
   const GemmRule& rule = job.tiles.ForThisThread();
   const size_t matrices = MatricesPerBlock(job);
-  tw_gemm_args args = {.c_stride = shape.c_stride, .c_step = shape.inner.step.c};
+  // Each field that a kernel reads is set on the way. Clearing the rest would slow small calls.
+  tw_gemm_args args;
+  args.c_stride = shape.c_stride;
+  args.c_step = shape.inner.step.c;
+  args.quantization = nullptr;
   for (size_t index = task.matrices.begin; index < task.matrices.end; index += args.matrices) {
     args.matrices = std::min(task.matrices.end - index, matrices);
     if (shape.outer_rank != 0) {
       args.matrices = std::min(args.matrices, shape.inner.size - index % shape.inner.size);
     }
-    RunMatrices(job, rule, task, {.offsets = shape.OffsetsOf(index)}, scratch, args);
+    RunMatrices(job, rule, task, index, scratch, args);
   }
 }
 

@@ -2,7 +2,9 @@
 #ifndef TILEWRIGHT_SRC_MATMUL_DRIVER_H_
 #define TILEWRIGHT_SRC_MATMUL_DRIVER_H_
 
+#include <algorithm>
 #include <cstddef>
+
 #include <cstdint>
 
 #include "src/matmul/shape.h"
@@ -33,6 +35,16 @@ class Source {
  protected:
   ~Source() = default;
 };
+
+// Says what to prefetch while a block of packed weights runs. With one row of tiles that is the
+// block itself, a little ahead, and otherwise the block that follows it.
+inline size_t AimPrefetch(const Tiles& tiles, size_t block_bytes, size_t bytes_left, tw_gemm_args& args) {
+  constexpr size_t kLatencyBytes = 4096;
+  const size_t ahead = args.rows <= Tallest(tiles).mr ? kLatencyBytes : block_bytes;
+  if (ahead >= bytes_left || args.matrices > 1) return 0;
+  args.prefetch = At(args.b, ahead);
+  return std::min(block_bytes, bytes_left - ahead);
+}
 
 // An f32 A, read where it is.
 class RowsInPlace final : public Source {

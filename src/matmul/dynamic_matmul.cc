@@ -156,6 +156,8 @@ tw_status tw_dynamic_matmul_run_f32(const tw_dynamic_matmul* op, const float* a,
 
 tw_matmul_info tw_dynamic_matmul_describe(const tw_dynamic_matmul* op, size_t m) {
   if (op == nullptr) return mm::kNoInfo;
-  return mm::Describe(op->weights.tiles(), m, op->weights.matrices().columns,
+  const size_t n = op->weights.matrices().columns;
+  const size_t group = op->weights.layout().group_columns;
+  return mm::Describe(op->weights.tiles(), m, group != 0 ? std::min(n, group) : n,
                       sizeof(*op) + op->weights.bytes());
 }

@@ -93,11 +93,8 @@ size_t FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte*
   args.depth_stride = panel_ * element_bytes_;
   args.b_step = shape.inner.step.b;
   args.prefetch = args.b;
-  if (!prefetches_ || args.matrices > 1) return 0;
-
-  const size_t bytes = RoundUp(args.columns, panel_) * column_bytes;
-  args.prefetch = At(args.b, bytes);
-  return std::min(block_columns_ * column_bytes, data_.size() - start - bytes);
+  if (!prefetches_) return 0;
+  return AimPrefetch(tiles_, RoundUp(args.columns, panel_) * column_bytes, data_.size() - start, args);
 }
 
 }  // namespace tw::matmul

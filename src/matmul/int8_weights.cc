@@ -27,6 +27,15 @@ constexpr std::array<Attempt, 4> kAttempts = {{{kMaxGroupColumns, 0.02F, SIZE_MA
 // Below this, rewriting A costs more than the faster multiply saves.
 constexpr size_t kMinPairedK = 64;
 
+// All the columns of a tile read one copy of A.
+bool FitsGroup(const Tiles& tiles, size_t group) {
+  return std::ranges::all_of(tiles.rules, [&](const GemmRule* rule) {
+    return std::ranges::all_of(rule->tiles, [&](const tw_gemm_kernel* tile) {
+      return group % FitTile(*rule, tile->mr, group).nr == 0;
+    });
+  });
+}
+
 }  // namespace
 
 tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matrices& b,
@@ -55,7 +64,7 @@ tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matric
   };
   for (const Attempt& attempt : kAttempts) {
     const size_t group = attempt.group_columns;
-    if (group != 0 && (!may_pair || k > attempt.max_k || group < Tallest(paired).panel)) continue;
+    if (group != 0 && (!may_pair || k > attempt.max_k || !FitsGroup(paired, group))) continue;
     tiles_ = group != 0 ? paired : plain;
     layout_ = Int8Layout(Tallest(tiles_), k, n, group);
     const size_t bytes = SaturatingMultiply(layout_.bytes, b.count);
@@ -93,11 +102,8 @@ size_t Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* 
     args.pairing.group_columns = group;
   }
   args.prefetch = args.b;
-  if (!prefetches_ || args.matrices > 1) return 0;
-
-  const size_t bytes = DivideUp(args.columns, panel) * layout_.panel_stride;
-  args.prefetch = At(args.b, bytes);
-  return std::min(block_columns_ / panel * layout_.panel_stride, data_.size() - start - bytes);
+  if (!prefetches_) return 0;
+  return AimPrefetch(tiles_, DivideUp(args.columns, panel) * layout_.panel_stride, data_.size() - start, args);
 }
 
 }  // namespace tw::matmul

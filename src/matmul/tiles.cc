@@ -20,31 +20,36 @@ const tw_gemm_kernel* TailTile(const GemmRule& rule, const tw_gemm_kernel& main,
 
 void RunRows(const GemmRule& rule, const tw_gemm_kernel& tile, tw_gemm_args& args) {
   const size_t columns = args.columns;
-  const size_t left_over = columns % tile.nr;
-  const tw_gemm_kernel* tail =
-      left_over != 0 && tile.nr >= tile.panel ? TailTile(rule, tile, left_over) : nullptr;
-  if (tail == nullptr) {
-    tile.run(&args);
+  const size_t left_over = columns < tile.nr ? columns : columns % tile.nr;
+  // A second call can start only where a panel does, and not within a paired group.
+  const bool divisible = tile.nr >= tile.panel && tile.form != TW_GEMM_PAIRED;
+  const tw_gemm_kernel* tail = left_over != 0 && divisible ? TailTile(rule, tile, left_over) : nullptr;
+  if (tail == nullptr || left_over == columns) {
+    (tail != nullptr ? *tail : tile).run(&args);
     return;
   }
   const size_t first = columns - left_over;
+  args.columns = first;
+  tile.run(&args);
+
   tw_gemm_args rest = args;
+  args.columns = columns;
   rest.columns = left_over;
   rest.b = At(args.b, first / tile.panel * args.panel_stride);
   rest.c += first;
   if (rest.bias != nullptr) rest.bias += first;
-  rest.prefetch_step = 0;
-  if (first != 0) {
-    args.columns = first;
-    tile.run(&args);
-    args.columns = columns;
-  }
   tail->run(&rest);
 }
 
-// How often a tile's inner loop goes round for one row of tiles.
-size_t Passes(const tw_gemm_kernel& tile, const tw_gemm_args& args) {
-  return DivideUp(args.columns, tile.nr) * (args.depth / tile.depth_per_pass);
+// Gives each tile an equal share of the bytes, and returns how many a row of tiles covers.
+size_t SpreadPrefetch(const tw_gemm_kernel& tile, size_t row_tiles, size_t bytes, tw_gemm_args& args) {
+  args.prefetch_tile_step = 0;
+  args.prefetch_pass_step = 0;
+  if (bytes == 0 || args.depth < tile.depth_per_pass) return 0;
+  const size_t column_tiles = DivideUp(args.columns, tile.nr);
+  args.prefetch_tile_step = bytes / (row_tiles * column_tiles);
+  args.prefetch_pass_step = DivideUp(args.prefetch_tile_step, args.depth / tile.depth_per_pass);
+  return column_tiles * args.prefetch_tile_step;
 }
 
 // Near-equal heights, such as 4 + 3 for 7, since a very short tile is slow.
@@ -96,28 +101,26 @@ bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k) {
 void RunTiles(const GemmRule& rule, tw_gemm_args& args, size_t prefetch_bytes) {
   const size_t rows = args.rows;
   const RowSplit split = SplitRows(rule, rows);
-  const tw_gemm_kernel& tall = FitTile(rule, split.height, args.columns);
-  const size_t passes = prefetch_bytes != 0 ? Passes(tall, args) : 0;
-  args.prefetch_step =
-      passes != 0 ? std::min(DivideUp(prefetch_bytes, passes * split.tiles), kCacheLine) : 0;
-
+  const bool paired = rule.tiles[0]->form == TW_GEMM_PAIRED;
+  const size_t width = paired ? std::min(args.columns, args.pairing.group_columns) : args.columns;
+  const tw_gemm_kernel& tall = FitTile(rule, split.height, width);
+  const size_t prefetched = SpreadPrefetch(tall, split.tiles, prefetch_bytes, args);
   const size_t tall_rows = split.taller * tall.mr;
   if (tall_rows >= rows) {
     RunRows(rule, tall, args);
     return;
   }
-  tw_gemm_args rest = args;
   args.rows = tall_rows;
   RunRows(rule, tall, args);
-  args.rows = rows;
 
-  rest.rows -= tall_rows;
+  tw_gemm_args rest = args;
+  args.rows = rows;
+  rest.rows = rows - tall_rows;
   rest.a = At(rest.a, tall_rows * rest.a_stride);
   rest.c = Advance(rest.c, tall_rows * rest.c_stride);
   if (rest.quantization != nullptr) rest.quantization += tall_rows;
-  rest.prefetch =
-      At(rest.prefetch, std::min(split.taller * passes * rest.prefetch_step, prefetch_bytes));
-  RunRows(rule, FitTile(rule, std::min(split.height - 1, rest.rows), rest.columns), rest);
+  rest.prefetch = At(rest.prefetch, split.taller * prefetched);
+  RunRows(rule, FitTile(rule, std::min(split.height - 1, rest.rows), width), rest);
 }
 
 tw_matmul_info Describe(const Tiles& tiles, size_t m, size_t n, size_t bytes) {

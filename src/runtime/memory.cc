@@ -2,12 +2,25 @@
 
 #include <cstdlib>
 
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
 namespace tw {
 namespace {
 
 // posix_memalign, since aligned_alloc needs Android 9 or iOS 13.
 void* AllocateAligned(void* /*user*/, size_t bytes, size_t alignment) {
   void* memory = nullptr;
+#if defined(MADV_HUGEPAGE)
+  // Kernels stream through large weights, where a TLB miss on each small page stalls the prefetcher.
+  constexpr size_t kHugePage = size_t{2} << 20;
+  if (bytes >= kHugePage ) {
+    if (posix_memalign(&memory, kHugePage, bytes) != 0) return nullptr;
+    madvise(memory, bytes - bytes % kHugePage, MADV_HUGEPAGE);  // Only a hint, so it may fail.
+    return memory;
+  }
+#endif
   return posix_memalign(&memory, alignment, bytes) == 0 ? memory : nullptr;
 }
 

@@ -159,7 +159,7 @@ class Int8Call : public Call {
   Int8Call(const tw_gemm_kernel& kernel, const Case& sizes) : Call(kernel, sizes) {
     for (size_t row = 0; row < all_rows_; ++row) AddRow(row);
     for (size_t matrix = 0; matrix < case_.matrices; ++matrix) {
-      for (size_t panel = 0; panel < panels_; ++panel) AddPanel(matrix, panel);
+      for (size_t group = 0; group * kernel.nr < case_.columns; ++group) AddGroup(matrix, group);
     }
     args_.a = a_.data();
     args_.a_stride = a_stride_;
@@ -169,12 +169,12 @@ class Int8Call : public Call {
     args_.b_step = b_step_;
     args_.quantization = quantization_.data();
     args_.quantization_step = case_.rows * sizeof(tw_row_quantization);
-    args_.pairing = {panels_ * panel_stride_, table_stride_, kernel.panel,
+    args_.pairing = {panels_ * panel_stride_, table_stride_, kernel.nr,
                      scratch_.data(), scratch_stride_};
   }
 
  private:
-  // What a position along a panel's k multiplies.
+  // What a position along a group's k multiplies.
   struct Term {
     size_t k;
     bool flipped = false;
@@ -211,12 +211,12 @@ class Int8Call : public Call {
     return terms;
   }
 
-  void AddPanel(size_t matrix, size_t panel) {
+  void AddGroup(size_t matrix, size_t group) {
     const std::vector<Term> terms =
-        AddTable(matrix * b_step_ + panels_ * panel_stride_ + panel * table_stride_);
-    const size_t end = std::min<size_t>((panel + 1) * kernel_.panel, case_.columns);
-    for (size_t column = panel * kernel_.panel; column < end; ++column) {
-      AddColumn(matrix, matrix * b_step_ + panel * panel_stride_, column, terms);
+        AddTable(matrix * b_step_ + panels_ * panel_stride_ + group * table_stride_);
+    const size_t end = std::min<size_t>((group + 1) * kernel_.nr, case_.columns);
+    for (size_t column = group * kernel_.nr; column < end; ++column) {
+      AddColumn(matrix, matrix * b_step_ + column / kernel_.panel * panel_stride_, column, terms);
     }
   }
 

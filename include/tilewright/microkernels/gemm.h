@@ -58,7 +58,7 @@ enum {
 typedef struct tw_gemm_pairing {
   size_t tables_offset;  // From each matrix of B to its first table.
   size_t table_stride;
-  size_t group_columns;   // A multiple of `panel`.
+  size_t group_columns;   // A multiple of `nr`.
   void* scratch;          // For `mr` rewritten rows.
   size_t scratch_stride;  // At least depth + 2 * count, and depth rounded up to 32.
 } tw_gemm_pairing;
@@ -93,9 +93,11 @@ typedef struct tw_gemm_args {
   size_t quantization_step;
   tw_gemm_pairing pairing;
 
-  // A hint: each pass through the inner loop prefetches here, and moves on by prefetch_step.
+  // A hint: pass p through the inner loop of tile t may prefetch the address that is t tile steps
+  // and p pass steps from here.
   const void* prefetch;
-  size_t prefetch_step;
+  size_t prefetch_tile_step;
+  size_t prefetch_pass_step;
 } tw_gemm_args;
 
 typedef void tw_gemm_fn(const tw_gemm_args* args);

@@ -69,8 +69,8 @@ class Tile:
 
     @property
     def prefetches(self) -> bool:
-        """A tile of few rows waits for memory anyway, and has no time to spare for the next B."""
-        return self.form in ("panels", "paired") and self.mr >= 4
+        """A short tile that reads several panels side by side already keeps memory busy."""
+        return self.form in ("panels", "paired") and (self.mr >= 4 or self.nr == self.panel)
 
     @property
     def registers(self) -> int:
@@ -176,8 +176,8 @@ class GemmFamily(Family):
         panel = _panel(form, nr, product, self._weights)
         if max(nr, panel) % min(nr, panel) != 0:
             raise InvalidVariantError("nr", f"nr must divide {panel} or be a multiple of it")
-        if form == "paired" and nr != panel:
-            raise InvalidVariantError("nr", f"nr must be {panel} for the form paired on {isa.name}")
+        if form == "paired" and nr < panel:
+            raise InvalidVariantError("nr", f"a paired tile needs nr of {panel} or more")
         multiply_add = next(m.steps[0] for m in isa.multiplies if m.operand is product.floats)
         tile = Tile(form, mr, nr, unroll, product, self._weights, panel, isa.bytes, multiply_add)
         if tile.registers > isa.registers:
