@@ -48,7 +48,7 @@ template <size_t kPiece>
 // One copy for all the larger tiles.
 [[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
     size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
+  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
 }
 
 // Returns the depth of the rewritten rows.
@@ -84,6 +84,9 @@ tw_gemm_fn tw_gemm_qd8_4x16_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_5x16_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_5x8_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_1x16_avx2_paired_x2;
+tw_gemm_fn tw_gemm_qd8_1x64_avx2_paired;
+tw_gemm_fn tw_gemm_qd8_1x32_avx2_paired;
+tw_gemm_fn tw_gemm_qd8_2x32_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_3x16_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_4x16_avx2_paired;
@@ -949,6 +952,383 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
       c_rows += 1 * args->c_stride;
       quantization += 1;
     } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 64;
+  float staged[64];
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
+      size_t next_group = 0;
+      size_t depth = 0;
+      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 64);
+        if (column == next_group) {
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
+        const char* const panel2 = panel1 + (columns > 32 ? args->panel_stride : 0);
+        const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 1 && columns == 64;
+
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x4 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x5 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x6 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x7 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 8));
+        size_t k = 0;
+        for (; k < depth; k += 4) {
+          const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+          const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          const __m256i vb2 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 0));
+          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
+          const __m256i vb3 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 32));
+          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
+          const __m256i vb4 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel2, b_offset) + 0));
+          acc0x4 = _mm256_add_epi32(acc0x4, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb4), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x4));
+          const __m256i vb5 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel2, b_offset) + 32));
+          acc0x5 = _mm256_add_epi32(acc0x5, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb5), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x5));
+          const __m256i vb6 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel3, b_offset) + 0));
+          acc0x6 = _mm256_add_epi32(acc0x6, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb6), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x6));
+          const __m256i vb7 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel3, b_offset) + 32));
+          acc0x7 = _mm256_add_epi32(acc0x7, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb7), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x7));
+          b_offset += depth_stride;
+        }
+
+        const __m256i sum0x0 = acc0x0;
+        const __m256i sum0x1 = acc0x1;
+        const __m256i sum0x2 = acc0x2;
+        const __m256i sum0x3 = acc0x3;
+        const __m256i sum0x4 = acc0x4;
+        const __m256i sum0x5 = acc0x5;
+        const __m256i sum0x6 = acc0x6;
+        const __m256i sum0x7 = acc0x7;
+
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x2 = _mm256_sub_epi32(sum0x2, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x2), _mm256_set1_ps(quantization[0].scale));
+        out0x2 = _mm256_fmadd_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x3 = _mm256_sub_epi32(sum0x3, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x3), _mm256_set1_ps(quantization[0].scale));
+        out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x4 = _mm256_sub_epi32(sum0x4, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x4 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x4), _mm256_set1_ps(quantization[0].scale));
+        out0x4 = _mm256_fmadd_ps(out0x4, _mm256_loadu_ps(At<float>(panel2, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel2, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x5 = _mm256_sub_epi32(sum0x5, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x5 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x5), _mm256_set1_ps(quantization[0].scale));
+        out0x5 = _mm256_fmadd_ps(out0x5, _mm256_loadu_ps(At<float>(panel2, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel2, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x6 = _mm256_sub_epi32(sum0x6, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x6 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x6), _mm256_set1_ps(quantization[0].scale));
+        out0x6 = _mm256_fmadd_ps(out0x6, _mm256_loadu_ps(At<float>(panel3, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel3, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x7 = _mm256_sub_epi32(sum0x7, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x7 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x7), _mm256_set1_ps(quantization[0].scale));
+        out0x7 = _mm256_fmadd_ps(out0x7, _mm256_loadu_ps(At<float>(panel3, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel3, TW_GEMM_BIASES * 64) + 8));
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out0x2 = _mm256_max_ps(min, out0x2);
+          out0x2 = _mm256_min_ps(max, out0x2);
+          out0x3 = _mm256_max_ps(min, out0x3);
+          out0x3 = _mm256_min_ps(max, out0x3);
+          out0x4 = _mm256_max_ps(min, out0x4);
+          out0x4 = _mm256_min_ps(max, out0x4);
+          out0x5 = _mm256_max_ps(min, out0x5);
+          out0x5 = _mm256_min_ps(max, out0x5);
+          out0x6 = _mm256_max_ps(min, out0x6);
+          out0x6 = _mm256_min_ps(max, out0x6);
+          out0x7 = _mm256_max_ps(min, out0x7);
+          out0x7 = _mm256_min_ps(max, out0x7);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 256;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x4);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 40, out0x5);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x6);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 56, out0x7);
+        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+      } while ((column += 64) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 64;
+  float staged[32];
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
+      size_t next_group = 0;
+      size_t depth = 0;
+      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 32);
+        if (column == next_group) {
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 1 && columns == 32;
+
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        size_t k = 0;
+        for (; k < depth; k += 4) {
+          const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+          const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          const __m256i vb2 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 0));
+          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
+          const __m256i vb3 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 32));
+          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
+          b_offset += depth_stride;
+        }
+
+        const __m256i sum0x0 = acc0x0;
+        const __m256i sum0x1 = acc0x1;
+        const __m256i sum0x2 = acc0x2;
+        const __m256i sum0x3 = acc0x3;
+
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x2 = _mm256_sub_epi32(sum0x2, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x2), _mm256_set1_ps(quantization[0].scale));
+        out0x2 = _mm256_fmadd_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x3 = _mm256_sub_epi32(sum0x3, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x3), _mm256_set1_ps(quantization[0].scale));
+        out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out0x2 = _mm256_max_ps(min, out0x2);
+          out0x2 = _mm256_min_ps(max, out0x2);
+          out0x3 = _mm256_max_ps(min, out0x3);
+          out0x3 = _mm256_min_ps(max, out0x3);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 128;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+      } while ((column += 32) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 64;
+  float staged[64];
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
+      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
+      size_t next_group = 0;
+      size_t depth = 0;
+      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
+      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 32);
+        if (column == next_group) {
+          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 2 && columns == 32;
+
+        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc0x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc0x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __m256i acc1x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __m256i acc1x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        size_t k = 0;
+        for (; k < depth; k += 4) {
+          const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+          const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+          const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
+          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          const __m256i vb2 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 0));
+          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
+          acc1x2 = _mm256_add_epi32(acc1x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x2));
+          const __m256i vb3 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 32));
+          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
+          acc1x3 = _mm256_add_epi32(acc1x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x3));
+          b_offset += depth_stride;
+        }
+
+        const __m256i sum0x0 = acc0x0;
+        const __m256i sum0x1 = acc0x1;
+        const __m256i sum0x2 = acc0x2;
+        const __m256i sum0x3 = acc0x3;
+        const __m256i sum1x0 = acc1x0;
+        const __m256i sum1x1 = acc1x1;
+        const __m256i sum1x2 = acc1x2;
+        const __m256i sum1x3 = acc1x3;
+
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact0x2 = _mm256_sub_epi32(sum0x2, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x2), _mm256_set1_ps(quantization[0].scale));
+        out0x2 = _mm256_fmadd_ps(out0x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x3 = _mm256_sub_epi32(sum0x3, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x3), _mm256_set1_ps(quantization[0].scale));
+        out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x2 = _mm256_sub_epi32(sum1x2, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out1x2 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x2), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x2 = _mm256_fmadd_ps(out1x2, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x3 = _mm256_sub_epi32(sum1x3, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out1x3 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x3), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x3 = _mm256_fmadd_ps(out1x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8));
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out0x2 = _mm256_max_ps(min, out0x2);
+          out0x2 = _mm256_min_ps(max, out0x2);
+          out0x3 = _mm256_max_ps(min, out0x3);
+          out0x3 = _mm256_min_ps(max, out0x3);
+          out1x0 = _mm256_max_ps(min, out1x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_max_ps(min, out1x1);
+          out1x1 = _mm256_min_ps(max, out1x1);
+          out1x2 = _mm256_max_ps(min, out1x2);
+          out1x2 = _mm256_min_ps(max, out1x2);
+          out1x3 = _mm256_max_ps(min, out1x3);
+          out1x3 = _mm256_min_ps(max, out1x3);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 128;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
+        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+      } while ((column += 32) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+      quantization += 2;
+    } while ((rows_left -= 2) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;

@@ -131,6 +131,51 @@ inline constexpr tw_gemm_kernel gemm_qd8_1x16_avx2_paired_x2 = {
   .depth_per_pass = 8,
 };
 
+extern "C" tw_gemm_fn tw_gemm_qd8_1x64_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_1x64_avx2_paired = {
+  .name = "gemm_qd8_1x64_avx2_paired",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_1x64_avx2_paired,
+  .form = TW_GEMM_PAIRED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 1,
+  .nr = 64,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_1x32_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_1x32_avx2_paired = {
+  .name = "gemm_qd8_1x32_avx2_paired",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_1x32_avx2_paired,
+  .form = TW_GEMM_PAIRED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 1,
+  .nr = 32,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_2x32_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_2x32_avx2_paired = {
+  .name = "gemm_qd8_2x32_avx2_paired",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_2x32_avx2_paired,
+  .form = TW_GEMM_PAIRED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 2,
+  .nr = 32,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
 extern "C" tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired;
 inline constexpr tw_gemm_kernel gemm_qd8_2x16_avx2_paired = {
   .name = "gemm_qd8_2x16_avx2_paired",

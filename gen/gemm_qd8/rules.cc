@@ -48,7 +48,10 @@ constexpr const tw_gemm_kernel* kTiles4[] = {
 #if TW_HAVE_AVX2
 constexpr const tw_gemm_kernel* kTiles5[] = {
   &gemm_qd8_1x16_avx2_paired_x2,
+  &gemm_qd8_1x32_avx2_paired,
+  &gemm_qd8_1x64_avx2_paired,
   &gemm_qd8_2x16_avx2_paired,
+  &gemm_qd8_2x32_avx2_paired,
   &gemm_qd8_3x16_avx2_paired,
   &gemm_qd8_4x16_avx2_paired,
   &gemm_qd8_5x16_avx2_paired,

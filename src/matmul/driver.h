@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstddef>
-
 #include <cstdint>
 
 #include "src/matmul/shape.h"
@@ -38,7 +37,8 @@ class Source {
 
 // Says what to prefetch while a block of packed weights runs. With one row of tiles that is the
 // block itself, a little ahead, and otherwise the block that follows it.
-inline size_t AimPrefetch(const Tiles& tiles, size_t block_bytes, size_t bytes_left, tw_gemm_args& args) {
+inline size_t AimPrefetch(const Tiles& tiles, size_t block_bytes, size_t bytes_left,
+                          tw_gemm_args& args) {
   constexpr size_t kLatencyBytes = 4096;
   const size_t ahead = args.rows <= Tallest(tiles).mr ? kLatencyBytes : block_bytes;
   if (ahead >= bytes_left || args.matrices > 1) return 0;

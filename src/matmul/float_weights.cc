@@ -94,7 +94,8 @@ size_t FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte*
   args.b_step = shape.inner.step.b;
   args.prefetch = args.b;
   if (!prefetches_) return 0;
-  return AimPrefetch(tiles_, RoundUp(args.columns, panel_) * column_bytes, data_.size() - start, args);
+  return AimPrefetch(tiles_, RoundUp(args.columns, panel_) * column_bytes, data_.size() - start,
+                     args);
 }
 
 }  // namespace tw::matmul

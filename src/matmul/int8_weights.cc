@@ -97,13 +97,15 @@ size_t Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* 
   args.panel_stride = layout_.panel_stride;
   args.b_step = shape.inner.step.b;
   if (const size_t group = layout_.group_columns; group != 0) {
-    args.pairing.tables_offset = layout_.tables_offset - skipped + origin.column / group * layout_.table_stride;
+    args.pairing.tables_offset =
+        layout_.tables_offset - skipped + origin.column / group * layout_.table_stride;
     args.pairing.table_stride = layout_.table_stride;
     args.pairing.group_columns = group;
   }
   args.prefetch = args.b;
   if (!prefetches_) return 0;
-  return AimPrefetch(tiles_, DivideUp(args.columns, panel) * layout_.panel_stride, data_.size() - start, args);
+  return AimPrefetch(tiles_, DivideUp(args.columns, panel) * layout_.panel_stride,
+                     data_.size() - start, args);
 }
 
 }  // namespace tw::matmul

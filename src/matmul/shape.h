@@ -24,9 +24,9 @@ struct OutputErrors {
 // A place in each operand: in bytes, except that `a_row` counts all the rows of A in batch order.
 struct Offsets {
   size_t a;
- size_t a_row;
- size_t b;
- size_t c;
+  size_t a_row;
+  size_t b;
+  size_t c;
 
   bool operator==(const Offsets&) const = default;
   Offsets operator*(size_t times) const { return {a * times, a_row * times, b * times, c * times}; }

@@ -8,12 +8,13 @@
 namespace tw::matmul {
 namespace {
 
-// The narrowest tile for the last few columns, if it saves work over `main`.
+// The smallest tile for the last few columns, if it saves work over `main`.
 const tw_gemm_kernel* TailTile(const GemmRule& rule, const tw_gemm_kernel& main, size_t columns) {
   const tw_gemm_kernel* best = nullptr;
   for (const tw_gemm_kernel* tile : rule.tiles) {
-    const uint32_t narrowest = best != nullptr ? best->nr : main.nr;
-    if (tile->mr >= main.mr && tile->nr >= columns && tile->nr < narrowest) best = tile;
+    const tw_gemm_kernel& rival = best != nullptr ? *best : main;
+    const bool smaller = tile->mr * tile->nr < rival.mr * rival.nr;
+    if (smaller && tile->mr >= main.mr && tile->nr >= columns) best = tile;
   }
   return best;
 }
@@ -23,7 +24,8 @@ void RunRows(const GemmRule& rule, const tw_gemm_kernel& tile, tw_gemm_args& arg
   const size_t left_over = columns < tile.nr ? columns : columns % tile.nr;
   // A second call can start only where a panel does, and not within a paired group.
   const bool divisible = tile.nr >= tile.panel && tile.form != TW_GEMM_PAIRED;
-  const tw_gemm_kernel* tail = left_over != 0 && divisible ? TailTile(rule, tile, left_over) : nullptr;
+  const tw_gemm_kernel* tail =
+      left_over != 0 && divisible ? TailTile(rule, tile, left_over) : nullptr;
   if (tail == nullptr || left_over == columns) {
     (tail != nullptr ? *tail : tile).run(&args);
     return;
@@ -42,7 +44,8 @@ void RunRows(const GemmRule& rule, const tw_gemm_kernel& tile, tw_gemm_args& arg
 }
 
 // Gives each tile an equal share of the bytes, and returns how many a row of tiles covers.
-size_t SpreadPrefetch(const tw_gemm_kernel& tile, size_t row_tiles, size_t bytes, tw_gemm_args& args) {
+size_t SpreadPrefetch(const tw_gemm_kernel& tile, size_t row_tiles, size_t bytes,
+                      tw_gemm_args& args) {
   args.prefetch_tile_step = 0;
   args.prefetch_pass_step = 0;
   if (bytes == 0 || args.depth < tile.depth_per_pass) return 0;

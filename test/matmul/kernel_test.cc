@@ -169,8 +169,8 @@ class Int8Call : public Call {
     args_.b_step = b_step_;
     args_.quantization = quantization_.data();
     args_.quantization_step = case_.rows * sizeof(tw_row_quantization);
-    args_.pairing = {panels_ * panel_stride_, table_stride_, kernel.nr,
-                     scratch_.data(), scratch_stride_};
+    args_.pairing = {panels_ * panel_stride_, table_stride_, kernel.nr, scratch_.data(),
+                     scratch_stride_};
   }
 
  private:
