@@ -17,7 +17,7 @@ constexpr uint64_t kWeightSeed = 5;
 void AppendShapes(std::string_view text, const std::string& file,
                   std::vector<MatmulShape>& shapes) {
   for (const TableRow& row : ParseTable(text, file, {"m", "n", "k"})) {
-    const MatmulShape shape = {.model = row.Has("model") ? row.Text("model") : "shape",
+    const MatmulShape shape = {.model = row.Model(),
                                .batch = row.Has("batch") ? row.Size("batch") : 1,
                                .m = row.Size("m"),
                                .n = row.Size("n"),

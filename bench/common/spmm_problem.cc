@@ -80,7 +80,7 @@ std::vector<SpmmShape> LoadTable(std::string_view text, const fs::path& path,
       if (row.Has("batch") && row.Size("batch") != 1) {
         throw Error(row.where, "SpMM has no batch; multiply m by it instead");
       }
-      shapes.push_back(CheckSize({.model = row.Has("model") ? row.Text("model") : "shape",
+      shapes.push_back(CheckSize({.model = row.Model(),
                                   .m = row.Size("m"),
                                   .n = row.Size("n"),
                                   .k = row.Size("k"),

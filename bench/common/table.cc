@@ -104,6 +104,13 @@ std::optional<Header> FindHeader(std::string_view text, const Fields& required) 
 
 }  // namespace
 
+std::string TableRow::Model() const {
+  std::string model = Has("model") && !Text("model").empty() ? Text("model") : "shape";
+  if (Lowercase(model) == "total") throw Error(where, "a row of totals is not a shape; remove it");
+  std::ranges::replace(model, '\n', ' ');
+  return model;
+}
+
 const std::string& TableRow::Text(const std::string& column) const {
   if (!Has(column)) throw Error(where, "the header has no column '" + column + "'");
   return fields.at(column);

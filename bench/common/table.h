@@ -20,6 +20,9 @@ struct TableRow {
 
   [[nodiscard]] bool Has(const std::string& column) const { return fields.contains(column); }
 
+  // The optional column "model" as one line, or else "shape".
+  [[nodiscard]] std::string Model() const;
+
   // Both throw if there is no such column.
   [[nodiscard]] const std::string& Text(const std::string& column) const;
   [[nodiscard]] size_t Size(const std::string& column) const;

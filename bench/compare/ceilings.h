@@ -22,8 +22,9 @@ struct Peak {
 Peak MeasurePeak(Arithmetic arithmetic, size_t threads);
 
 struct Level {
-  std::string name;  // "L1", ..., "memory".
-  size_t bytes = 0;  // The size of the cache, or 0 for memory.
+  std::string name;        // "L1", ..., "memory".
+  size_t bytes = 0;        // The size of the cache, or 0 for memory.
+  size_t probe_bytes = 0;  // How much was read to measure it.
   double bytes_per_second = 0;
 };
 
@@ -39,6 +40,8 @@ class Bandwidth {
   [[nodiscard]] double Measure(size_t bytes) const;
 
  private:
+  [[nodiscard]] double Probe(size_t bytes, int samples) const;
+
   size_t threads_;
   std::vector<Level> levels_;
   Buffer buffer_;

@@ -25,7 +25,7 @@ Peer* Field::Find(const std::string& library, size_t threads) {
 
 std::unique_ptr<Peer> Field::Load(const std::string& library, size_t threads) {
   // The build lists its modules, since the file of one that it has dropped may remain.
-  std::string cause = "it is not installed on this host";
+  std::string cause = "this host has no usable release of it";
   const std::vector<std::string_view> built = Split(TW_PEER_MODULES, ",");
   if (std::ranges::find(built, library) != built.end()) {
     const std::filesystem::path file =
@@ -40,8 +40,9 @@ std::unique_ptr<Peer> Field::Load(const std::string& library, size_t threads) {
     }
     cause = dlerror();
   }
-  versions_[library] = "left out: " + cause;
-  std::printf("%s is %s\n", library.c_str(), versions_[library].c_str());
+  if (versions_.try_emplace(library, "left out: " + cause).second) {
+    std::printf("%s is left out: %s\n", library.c_str(), cause.c_str());
+  }
   return nullptr;
 }
 

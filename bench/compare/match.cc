@@ -44,9 +44,18 @@ bool Match::Includes(const std::string& contestant) const {
 void Match::Enter(const std::string& contestant, const std::string& library, const MakeCalls& make,
                   const Check& check) {
   if (!Includes(contestant)) return;
-  Peer* peer = field_.Find(library, contestant == kOneThread ? 1 : rules_.threads);
+  EnterOn(contestant == kOneThread ? 1 : rules_.threads, contestant, library, make, check);
+  // A peer may be better off leaving the other threads idle.
+  if (library != kOurs && rules_.threads > 1) EnterOn(1, contestant, library, make, check);
+}
+
+void Match::EnterOn(size_t threads, const std::string& contestant, const std::string& library,
+                    const MakeCalls& make, const Check& check) {
+  Peer* peer = field_.Find(library, threads);
   if (peer == nullptr) return;
+  peer->Activate();
   for (Call& call : make(*peer)) {
+    if (threads < rules_.threads && library != kOurs) call.setting += ", one thread";
     if (library != kOurs && library != contestant) call.setting = library + " " + call.setting;
     if (const std::optional<std::string> fault = check(call)) {
       const std::string who = contestant + " (" + call.setting + ")";
@@ -68,6 +77,7 @@ Call Match::EnterOurs(const MakeCalls& make, const Check& check) {
 }
 
 void Match::TakeTurn(Entry& entry, double duration) const {
+  entry.peer->Activate();
   // The untimed calls bring back this contestant's caches, branch history and workers.
   SecondsPerRun(entry.call.run, duration / 2);
   entry.samples.push_back(SecondsPerRun(entry.call.run, duration));

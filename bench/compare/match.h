@@ -59,6 +59,8 @@ class Match {
     std::vector<double> samples = {};
   };
 
+  void EnterOn(size_t threads, const std::string& contestant, const std::string& library,
+               const MakeCalls& make, const Check& check);
   void TakeTurn(Entry& entry, double duration) const;
   void DropSlowSettings(double margin);
 

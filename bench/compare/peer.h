@@ -30,6 +30,8 @@ class Peer {
   // With int8 weights, from f32 rows that the call quantizes.
   virtual Calls QuantizingMatmul(const MatmulProblem& /*problem*/) { return {}; }
 
+  // Comes before each use, for a library whose thread count is global.
+  virtual void Activate() {}
   // Asks idle workers to stop spinning, before another contestant's turn.
   virtual void Rest() {}
 };

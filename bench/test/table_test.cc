@@ -16,7 +16,7 @@ using testing::ElementsAre;
 std::vector<std::string> Read(std::string_view text) {
   std::vector<std::string> rows;
   for (const TableRow& row : ParseTable(text, "f.csv", {"m", "n"})) {
-    rows.push_back(row.Text("model") + " " + std::to_string(row.Size("m")) + " " +
+    rows.push_back(row.Model() + " " + std::to_string(row.Size("m")) + " " +
                    std::to_string(row.Size("n")));
   }
   return rows;
@@ -46,13 +46,18 @@ TEST(Table, KeepsSeparatorsAndQuotesInsideQuotes) {
   EXPECT_THAT(Read("model;m;n\n\"a;\"\"b\"\",c\";1;2\n"), ElementsAre("a;\"b\",c 1 2"));
 }
 
+TEST(Table, TheModelIsOptional) {
+  EXPECT_THAT(Read("m,n\n1,2\n"), ElementsAre("shape 1 2"));
+  EXPECT_THAT(Read("model,m,n\n,1,2\n"), ElementsAre("shape 1 2"));
+}
+
 TEST(Table, NamesFileLineAndCause) {
   const std::pair<std::string_view, std::string> cases[] = {
       {"", "f.csv:1: the file is empty"},
       {"\nmodel,m,n\n", "f.csv:2: no rows follow"},
       {"title\nmodel;m;k\na;1;2\n", "f.csv:2: the header has no column 'n'"},
       {"a,1,2\n", "f.csv:1: the header has no column 'm'"},
-      {"m,n\n1,2\n", "f.csv:2: the header has no column 'model'"},
+      {"model,m,n\na,1,2\nTotal,1,2\n", "f.csv:3: a row of totals"},
       {"model,m,n,M\na,1,2,3\n", "f.csv:1: the header has column 'm' twice"},
       {"model,m,n\r\n\r\na,1,2,3\r\n", "f.csv:3: the row has 4 fields"},
       {"model,m,n\n\"a\nb\",1,2\nc,1\n", "f.csv:4: column 'n': expected a whole number"},

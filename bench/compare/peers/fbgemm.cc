@@ -104,10 +104,8 @@ class Fbgemm : public Peer {
   [[nodiscard]] std::string Version() const override { return "of PyTorch " TW_TORCH_VERSION; }
 
   Calls Spmm(const SpmmProblem& problem) override {
-    Calls calls = {
-        {"one call", [&] { MultiplySparse(problem, 0, problem.weights.n, 0, problem.m); }}};
-    if (threads_ > 1) calls.insert(calls.end(), {SplitRows(problem), SplitPixels(problem)});
-    return calls;
+    if (threads_ > 1) return {SplitRows(problem), SplitPixels(problem)};
+    return {{"one call", [&] { MultiplySparse(problem, 0, problem.weights.n, 0, problem.m); }}};
   }
 
   Calls Matmul(const MatmulProblem& problem) override {

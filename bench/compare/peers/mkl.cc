@@ -82,8 +82,9 @@ class Mkl : public Peer {
  public:
   explicit Mkl(size_t threads) : threads_(Int(threads)) {
     mkl_set_threading_layer(MKL_THREADING_GNU);  // The one that libtorch links.
-    mkl_set_num_threads(threads_);
   }
+
+  void Activate() override { mkl_set_num_threads(threads_); }
 
   [[nodiscard]] std::string Version() const override {
     MKLVersion version;

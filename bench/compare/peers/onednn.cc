@@ -197,9 +197,9 @@ class Settings {
 
 class OneDnn : public Peer {
  public:
-  explicit OneDnn(size_t threads) : threads_(static_cast<int>(threads)) {
-    omp_set_num_threads(threads_);
-  }
+  explicit OneDnn(size_t threads) : threads_(static_cast<int>(threads)) {}
+
+  void Activate() override { omp_set_num_threads(threads_); }
 
   [[nodiscard]] std::string Version() const override {
     const dnnl::version_t& version = *dnnl::version();

@@ -50,7 +50,7 @@ class Xnnpack : public Peer {
     Calls calls = {{"fully connected", [operators = Create(problem, pool), pool] {
                       for (const auto& op : *operators) xnn_run_operator(op.get(), pool);
                     }}};
-    if (pool != nullptr) {
+    if (pool != nullptr && problem.batch > 1) {
       calls.push_back(
           {"fully connected, batch split", [operators = Create(problem, nullptr), pool] {
              pthreadpool_parallelize_1d(pool, RunAlone, operators.get(), operators->size(), 0);
