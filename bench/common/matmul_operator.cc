@@ -42,7 +42,7 @@ struct Api {
 // describe(op) gives the tw_matmul_info, and run(op, arguments) the status.
 template <typename Op, typename Params, typename Describe, typename Run>
 Call MakeCall(const MatmulProblem& problem, const Pool& pool, Api<Op, Params> api,
-              const Params& params, Describe describe, Run run) {
+              const Params& params, const Describe& describe, const Run& run) {
   const auto create = [api, params](const tw_options* options) {
     Op* op = nullptr;
     ThrowIfFailed(api.create(&params, options, &op));
@@ -108,7 +108,7 @@ Call HalfCall(const MatmulProblem& p, const Pool& pool) {
 }
 
 template <typename Run>
-Call DynamicCall(const MatmulProblem& p, const Pool& pool, Run run) {
+Call DynamicCall(const MatmulProblem& p, const Pool& pool, const Run& run) {
   return MakeCall(
       p, pool,
       Api<tw_dynamic_matmul, tw_dynamic_matmul_params>{

@@ -120,15 +120,12 @@ Bandwidth::Bandwidth(size_t threads) : threads_(threads), levels_(ListCaches()) 
   const size_t last_level = levels_.empty() ? 0 : levels_.back().bytes;
   buffer_ = Buffer(std::max(size_t{128} << 20U, 4 * last_level));
   std::memset(buffer_.data(), 1, buffer_.bytes());
-  constexpr int kSamples = 25;
   for (Level& level : levels_) {
     // Each thread has the inner caches to itself. Other programs may hold much of the last one.
-    level.probe_bytes = level.bytes == last_level ? level.bytes / 4 : level.bytes / 2 * threads;
-    level.bytes_per_second = Probe(level.probe_bytes, kSamples);
+    level.bytes_per_second =
+        Measure(level.bytes == last_level ? level.bytes / 4 : level.bytes / 2 * threads);
   }
-  levels_.push_back({.name = "memory",
-                     .probe_bytes = SIZE_MAX,
-                     .bytes_per_second = Probe(buffer_.bytes(), kSamples / 2)});
+  levels_.push_back({.name = "memory", .bytes_per_second = Measure(buffer_.bytes())});
 }
 
 bool Bandwidth::FitsInCache(size_t bytes) const {
@@ -136,20 +133,13 @@ bool Bandwidth::FitsInCache(size_t bytes) const {
 }
 
 double Bandwidth::Measure(size_t bytes) const {
-  constexpr int kSamples = 7;
-  // Reading less is never slower, so a disturbed probe cannot lower a ceiling below this.
-  const auto level = std::ranges::find_if(
-      levels_, [bytes](const Level& candidate) { return bytes <= candidate.probe_bytes; });
-  return std::max(level->bytes_per_second, Probe(bytes, kSamples));
-}
-
-double Bandwidth::Probe(size_t bytes, int samples) const {
+  constexpr int kSamples = 9;
   constexpr size_t kSmallest = size_t{8} << 10U;  // Below this, the call would outweigh the reads.
   const size_t share = std::min(std::max(bytes / threads_, kSmallest), buffer_.bytes() / threads_) /
                        kReadBytes * kReadBytes;
   double runs = 0;
   for (const auto read : {Read<1>, Read<4>}) {
-    runs = std::max(runs, RunsPerSecond(threads_, samples, [&](size_t thread) {
+    runs = std::max(runs, RunsPerSecond(threads_, kSamples, [&](size_t thread) {
                       read(buffer_.data<Floats>() + thread * share / sizeof(Floats), share);
                     }));
   }

@@ -22,9 +22,8 @@ struct Peak {
 Peak MeasurePeak(Arithmetic arithmetic, size_t threads);
 
 struct Level {
-  std::string name;        // "L1", ..., "memory".
-  size_t bytes = 0;        // The size of the cache, or 0 for memory.
-  size_t probe_bytes = 0;  // How much was read to measure it.
+  std::string name;  // "L1", ..., "memory".
+  size_t bytes = 0;  // The size of the cache, or 0 for memory.
   double bytes_per_second = 0;
 };
 
@@ -36,12 +35,11 @@ class Bandwidth {
   [[nodiscard]] bool FitsInCache(size_t bytes) const;
 
   // The rate of reading this many bytes over and over, split among the threads. Near the size of a
-  // cache it lies between those of two levels.
+  // cache it lies between those of two levels. On a shared host it drifts, so measure it beside the
+  // timing that it is compared with.
   [[nodiscard]] double Measure(size_t bytes) const;
 
  private:
-  [[nodiscard]] double Probe(size_t bytes, int samples) const;
-
   size_t threads_;
   std::vector<Level> levels_;
   Buffer buffer_;

@@ -27,7 +27,7 @@ inline size_t ShareStart(size_t count, int thread, int threads) {
 
 // Calls multiply(i, thread) for each element of a batch, which the threads share out.
 template <typename Multiply>
-Call SplitBatch(const std::string& setting, size_t batch, int threads, Multiply multiply) {
+Call SplitBatch(const std::string& setting, size_t batch, int threads, const Multiply& multiply) {
   return {setting + (threads > 1 ? ", batch split" : ""), [=] {
             OnThreads(threads, [&](int thread) {
               const size_t end = ShareStart(batch, thread + 1, threads);
@@ -38,7 +38,7 @@ Call SplitBatch(const std::string& setting, size_t batch, int threads, Multiply 
 
 // For a library that threads each product itself, except inside a parallel region.
 template <typename Multiply>
-void AddBatchLoops(const std::string& setting, size_t batch, int threads, Multiply multiply,
+void AddBatchLoops(const std::string& setting, size_t batch, int threads, const Multiply& multiply,
                    Calls& calls) {
   calls.push_back(SplitBatch(setting, batch, 1, multiply));
   if (batch > 1 && threads > 1) calls.push_back(SplitBatch(setting, batch, threads, multiply));
