@@ -36,23 +36,18 @@ class KernelRun {
     args_.c_step = shape.m * args_.c_stride;
     args_.quantization = rows_.data();
     args_.quantization_step = shape.m * sizeof(tw_row_quantization);
-    if (paired) {
-      // Zeros make a table with no loners, which all the groups of a matrix share.
-      const size_t stride = RoundUp(depth, kDepthPadding);
-      tables_ = Buffer((shape.batch - 1) * args_.b_step + stride + sizeof(uint32_t));
-      scratch_ = Buffer(kernel.mr * stride);
-      args_.pairing = {tables_.data(), 0, std::lcm(kGroupColumns, kernel.panel), scratch_.data(),
-                       stride};
-    }
+    if (paired) AddPairing();
   }
 
   void Run() const {
     tw_gemm_args args = args_;
     for (size_t column = 0; column < n_; column += block_columns_) {
       args.columns = std::min(block_columns_, n_ - column);
-      args.b = b_.data<std::byte>() + (kernel_.form == TW_GEMM_EDGE
-                                           ? column * sizeof(float)
-                                           : column / kernel_.panel * args.panel_stride);
+      const size_t offset = kernel_.form == TW_GEMM_EDGE
+                                ? column * sizeof(float)
+                                : column / kernel_.panel * args.panel_stride;
+      args.b = b_.data<std::byte>() + offset;
+      args.pairing.tables_offset = panels_bytes_ - offset;
       args.prefetch = args.b;
       args.c = c_.data<float>() + column;
       kernel_.run(&args);
@@ -80,21 +75,34 @@ class KernelRun {
     const bool edge = kernel_.form == TW_GEMM_EDGE;
     args_.panel_stride = kernel_.panel * column_bytes;
     args_.depth_stride = (edge ? n_ : kernel_.panel) * SizeOf(type);
-    args_.b_step = (edge ? n_ : RoundUp(n_, kernel_.panel)) * column_bytes;
+    panels_bytes_ = (edge ? n_ : RoundUp(n_, kernel_.panel)) * column_bytes;
+    const size_t table_bytes = RoundUp(args_.depth, kDepthPadding) + kDepthPadding;
+    args_.b_step = panels_bytes_ + (kernel_.form == TW_GEMM_PAIRED ? table_bytes : 0);
     b_ = RepeatedValues(shape.batch * args_.b_step, type);
 
     const size_t unit = std::lcm(std::lcm(kernel_.nr, kernel_.panel), kGroupColumns);
     block_columns_ = std::max<size_t>(HostCpu().l2_bytes / 4 / column_bytes / unit, 1) * unit;
   }
 
+  // Zeros after a matrix's panels make a table with no loners, which all of its groups share.
+  void AddPairing() {
+    for (size_t start = 0; start < b_.bytes(); start += args_.b_step) {
+      std::ranges::fill(b_.span<char>().subspan(start, args_.b_step).subspan(panels_bytes_), 0);
+    }
+    args_.pairing.group_columns = std::lcm(kGroupColumns, size_t{kernel_.nr});
+    args_.pairing.scratch_stride = RoundUp(args_.depth, kDepthPadding);
+    scratch_ = Buffer(kernel_.mr * args_.pairing.scratch_stride);
+    args_.pairing.scratch = scratch_.data();
+  }
+
   const tw_gemm_kernel& kernel_;
   size_t n_;
   size_t block_columns_ = 0;
+  size_t panels_bytes_ = 0;  // Of one matrix.
   std::vector<tw_row_quantization> rows_;
   Buffer a_;
   Buffer b_;
   Buffer c_;
-  Buffer tables_;
   Buffer scratch_;
   tw_gemm_args args_;
 };
