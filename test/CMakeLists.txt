@@ -49,6 +49,7 @@ target_link_libraries(tilewright_avx512_test PRIVATE tilewright_test_objects)
 # One short test of the shipped library alone, cheap enough to build again without optimization.
 add_executable(tilewright_baseline_test EXCLUDE_FROM_ALL runtime/cpu_baseline_test.cc)
 tilewright_set_options(tilewright_baseline_test)
+target_include_directories(tilewright_baseline_test PRIVATE "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tilewright_baseline_test PRIVATE tilewright GTest::gmock_main)
 
 add_library(tilewright_fake_system MODULE EXCLUDE_FROM_ALL support/preload/fake_system.cc)

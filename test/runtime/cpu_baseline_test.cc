@@ -3,25 +3,29 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <sstream>
 #include <string>
 #include <vector>
 
-#include "tilewright/core.h"
-#include "tilewright/spmm.h"
+#include "test/support/scoped_isa_cap.h"
+#include "tilewright/tilewright.hpp"
 
+namespace tilewright {
 namespace {
 
 using testing::Each;
 
-// Wide enough for whole tiles and a tail on every instruction set.
+// Every product is 1 x 2 times 2 x kWidth, which has whole tiles and a tail on any CPU.
 constexpr size_t kWidth = 211;
+constexpr tw_layout kLeft = {1, 2}, kRight = {2, kWidth}, kOut = {1, kWidth};
+
+// 255 * 127 + 255 * 127, which an instruction that sums pairs in 16 bits would saturate.
+constexpr float kSum = 64770;
 
 // A kernel's name holds its instruction set between underscores.
-bool RunsOnThisCpu(const std::string& kernel) {
+bool IsAllowedHere(const std::string& kernel) {
   std::istringstream words(kernel);
   for (std::string word; std::getline(words, word, '_');) {
     if (tw_cpu_supports(word.c_str())) return true;
@@ -29,36 +33,70 @@ bool RunsOnThisCpu(const std::string& kernel) {
   return false;
 }
 
-// Multiplies W = [[w, w]] by a 2 x kWidth matrix of x.
-template <typename T>
-std::vector<T> Spmm(tw_type type, T w, T x, bool allow_f16_accumulation) {
-  const std::vector<T> weights(2, w);
-  const std::vector<T> in(2 * kWidth, x);
+// Returns the output of run(out, workspace).
+template <typename T = float, typename Op, typename Run>
+std::vector<T> Output(const Op& op, size_t m, Run run) {
   std::vector<T> out(kWidth);
-  const tw_spmm_params params = {.type = type,
-                                 .n = 1,
-                                 .k = 2,
-                                 .weights = weights.data(),
-                                 .allow_f16_accumulation = allow_f16_accumulation};
-  tw_spmm* op = nullptr;
-  EXPECT_EQ(tw_spmm_create(&params, nullptr, &op).code, TW_OK);
-  if (op == nullptr) return out;
-  EXPECT_PRED1(RunsOnThisCpu, tw_spmm_describe(op, kWidth).kernel);
-  std::vector<std::byte> workspace(tw_spmm_workspace_size(op, 1));
-  const tw_status status = tw_spmm_run(op, kWidth, in.data(), kWidth, out.data(), kWidth,
-                                       workspace.data(), workspace.size(), nullptr);
-  EXPECT_EQ(status.code, TW_OK) << status.message;
-  tw_spmm_destroy(op);
+  std::vector<std::byte> workspace(op.status().ok() ? op.WorkspaceSize() : 0);
+  const Status status = run(out.data(), workspace);
+  EXPECT_TRUE(status.ok()) << status.message();
+  if (status.ok()) {
+    EXPECT_PRED1(IsAllowedHere, op.Describe(m).kernel);
+  }
   return out;
 }
 
-TEST(CpuBaseline, SpmmF32) { EXPECT_THAT(Spmm<float>(TW_F32, 127, 255, false), Each(64770.0F)); }
-
-TEST(CpuBaseline, SpmmF16) {
-  constexpr uint16_t kTwo = 0x4000, kThree = 0x4200, kTwelve = 0x4A00;
-  for (const bool allow_f16_accumulation : {false, true}) {
-    EXPECT_THAT(Spmm(TW_F16, kTwo, kThree, allow_f16_accumulation), Each(kTwelve));
-  }
+template <typename T>
+std::vector<T> Spmm(T weight, T input, bool allow_f16_accumulation = false) {
+  const std::vector<T> w(2, weight), in(2 * kWidth, input);
+  const SparseMatMul<T> op(
+      {.n = 1, .k = 2, .weights = w.data(), .allow_f16_accumulation = allow_f16_accumulation});
+  return Output<T>(op, kWidth,
+                   [&](T* out, Workspace space) { return op.Run(kWidth, in.data(), out, space); });
 }
 
+// The parameter is the value of TILEWRIGHT_MAX_ISA.
+class CpuBaseline : public testing::TestWithParam<const char*> {
+ protected:
+  const tw::test::ScopedIsaCap cap_{GetParam()};
+  const std::vector<float> a_ = {255, 255};
+  const std::vector<float> b_ = std::vector<float>(2 * kWidth, 127);
+};
+
+TEST_P(CpuBaseline, SparseMatMul) {
+  EXPECT_THAT(Spmm<float>(127, 255), Each(kSum));
+  constexpr uint16_t kTwo = 0x4000, kThree = 0x4200, kTwelve = 0x4A00;
+  EXPECT_THAT(Spmm(kTwo, kThree, false), Each(kTwelve));
+  EXPECT_THAT(Spmm(kTwo, kThree, true), Each(kTwelve));
+}
+
+TEST_P(CpuBaseline, MatMul) {
+  const MatMul op({.b = b_.data(), .b_layout = kRight});
+  const auto run = [&](float* out, Workspace space) {
+    return op.Run({a_.data(), kLeft}, {out, kOut}, space);
+  };
+  EXPECT_THAT(Output(op, 1, run), Each(kSum));
+}
+
+TEST_P(CpuBaseline, HalfMatMul) {
+  const HalfMatMul op({.type = TW_F32, .b = b_.data(), .b_layout = kRight});
+  const auto run = [&](float* out, Workspace space) {
+    return op.Run({a_.data(), kLeft}, false, 0, {out, kOut}, space);
+  };
+  EXPECT_THAT(Output(op, 1, run), Each(kSum));
+}
+
+TEST_P(CpuBaseline, DynamicMatMul) {
+  const std::vector<int8_t> b(2 * kWidth, 127);
+  const std::vector<float> scales(kWidth, 1);
+  const DynamicMatMul op({.b = b.data(), .b_layout = kRight, .scales = scales.data()});
+  const auto run = [&](float* out, Workspace space) {
+    return op.Run({a_.data(), kLeft}, {out, kOut}, space);
+  };
+  EXPECT_THAT(Output(op, 1, run), Each(kSum));
+}
+
+INSTANTIATE_TEST_SUITE_P(CpuCaps, CpuBaseline, testing::Values("", "scalar"));
+
 }  // namespace
+}  // namespace tilewright

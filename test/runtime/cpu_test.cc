@@ -11,6 +11,8 @@
 #include "src/runtime/rule.h"
 #include "src/runtime/select.h"
 #include "test/support/environment.h"
+#include "test/support/scoped_isa_cap.h"
+#include "tilewright/core.h"
 
 #if defined(__linux__)
 #include <sched.h>
@@ -95,6 +97,18 @@ TEST(CpuHost, HasOnlyItsOwnArchitectureAndPlausibleCaches) {
   }
   EXPECT_GE(cpu.l1_bytes, size_t{4} << 10);
   EXPECT_GE(cpu.l2_bytes, cpu.l1_bytes);
+}
+
+TEST(CpuHost, TheEnvironmentCapsWhatIsSupported) {
+  for (const IsaInfo& cap : kIsas) {
+    if (!cap.native) continue;
+    const test::ScopedIsaCap scoped(cap.name);
+    for (const IsaInfo& info : kIsas) {
+      const bool present = info.built && HostCpu().isas.Has(info.isa);
+      EXPECT_EQ(tw_cpu_supports(info.name), present && info.isa <= cap.isa)
+          << info.name << " under " << cap.name;
+    }
+  }
 }
 
 #if defined(__x86_64__)
