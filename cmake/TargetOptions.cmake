@@ -15,6 +15,10 @@ function(tilewright_set_options target)
     -ffp-contract=off
     -Wall -Wextra -Wshadow -Wno-missing-field-initializers -Wno-psabi
     $<$<BOOL:${TILEWRIGHT_WERROR}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+    # It fires on any function that takes a temporary and returns a reference, related or not.
+    target_compile_options(${target} PRIVATE -Wno-dangling-reference)
+  endif()
 endfunction()
 
 function(tilewright_set_library_options target)

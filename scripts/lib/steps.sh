@@ -41,6 +41,9 @@ count_tests() {
        END { print passed + 0, failed + 0 }' "$1"
 }
 
+# The end of a log, without Ninja's progress and the skipped tests.
+excerpt() { sed -E '/^\[[0-9]+\/[0-9]+\] /d; /: Skipped$/,+1d' "$1" | tail -n 60; }
+
 run_step() {
   local name=$1 file start=$SECONDS status passed failed report
   file=$(step_file "$name")
@@ -58,7 +61,7 @@ run_step() {
     report=$(echo "ok      $name" && sed -nE 's/^(ISAs tested|Note):/        &/p' "$file.log")
   else
     failed=$((failed ? failed : 1))
-    report=$(echo "FAILED  $name (${file#"$ROOT"/}.log)" && tail -n 60 "$file.log")
+    report=$(echo "FAILED  $name (${file#"$ROOT"/}.log)" && excerpt "$file.log")
   fi
   echo "$report"
   echo "$passed $failed $((SECONDS - start))" >"$file.result"
