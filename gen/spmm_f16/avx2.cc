@@ -65,7 +65,47 @@ void tw_spmm_f16_1x1_avx2_plain(const tw_spmm_block* block,
       size_t i = begin;
       if (offsets_fit_16_bits) {
         // One multiplication turns all the step's columns into offsets.
-        while (i < end) {
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const float in3_0 = *(in3 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            word *= (uint64_t)in_stride;
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16));
+            const float in3_0 = *(in3 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           word *= (uint64_t)in_stride;
@@ -73,46 +113,84 @@ void tw_spmm_f16_1x1_avx2_plain(const tw_spmm_block* block,
           const uint32_t high = (uint32_t)(word >> 32);
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
           const float in0_0 = *(in0 + 0);
-          const float weight0 = *(weights + i + 0);
-          sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
           const float* in1 = (const float*)(in + (size_t)(low >> 16));
           const float in1_0 = *(in1 + 0);
-          const float weight1 = *(weights + i + 1);
-          sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
           const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
           const float in2_0 = *(in2 + 0);
-          const float weight2 = *(weights + i + 2);
-          sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
           const float* in3 = (const float*)(in + (size_t)(high >> 16));
           const float in3_0 = *(in3 + 0);
-          const float weight3 = *(weights + i + 3);
-          sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
           i += 4;
         }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       } else {
-        while (i < end) {
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float in0_0 = *(in0 + 0);
-          const float weight0 = *(weights + i + 0);
-          sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
           const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float in1_0 = *(in1 + 0);
-          const float weight1 = *(weights + i + 1);
-          sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
           const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float in2_0 = *(in2 + 0);
-          const float weight2 = *(weights + i + 2);
-          sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
           const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float in3_0 = *(in3 + 0);
-          const float weight3 = *(weights + i + 3);
-          sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
           i += 4;
         }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
 
       if (operands->out == nullptr) {

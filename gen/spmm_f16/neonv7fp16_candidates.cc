@@ -242,7 +242,7 @@ void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
       size_t i = begin;
-      while (i + 4 < end) {
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
         {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
@@ -674,7 +674,7 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
       size_t i = begin;
-      while (i + 4 < end) {
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
         {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
@@ -1140,7 +1140,7 @@ void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
 
       const char* in = (const char*)((const uint16_t*)operands->in + x);
       size_t i = begin;
-      while (i + 4 < end) {
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
         {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
@@ -1831,7 +1831,7 @@ void tw_spmm_f16_32x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
 
         const char* in = (const char*)((const uint16_t*)operands->in + x);
         size_t i = begin + first;
-        while (i + 4 < end) {
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint32_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));

@@ -10,9 +10,9 @@
 
 namespace tw {
 
-// Makes an operator, and hands it over only if Init(*params, cpu) succeeds.
-template <typename Operator, typename Params>
-tw_status CreateOperator(const Params* params, const tw_options* options, Operator** result) {
+// Makes an operator, and hands it over only if Init(*params, cpu, extras...) succeeds.
+template <typename Operator, typename Params, typename... Extras>
+tw_status CreateOperator(const Params* params, const tw_options* options, Operator** result, Extras... extras) {
   if (result == nullptr) return Invalid("op: is null");
   *result = nullptr;
   if (params == nullptr) return Invalid("params: is null");
@@ -20,7 +20,7 @@ tw_status CreateOperator(const Params* params, const tw_options* options, Operat
   TW_RETURN_IF_ERROR(UsableCpu(options, cpu));
   OperatorPtr<Operator> op;
   TW_RETURN_IF_ERROR(NewOperator(options, op));
-  TW_RETURN_IF_ERROR(op->Init(*params, cpu));
+  TW_RETURN_IF_ERROR(op->Init(*params, cpu, extras...));
   *result = op.release();
   return kOk;
 }

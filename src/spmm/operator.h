@@ -1,4 +1,4 @@
-// The SpMM operator: what creation leaves for the driver.
+// The SpMM operator, and how it chooses its kernels.
 #ifndef TILEWRIGHT_SRC_SPMM_OPERATOR_H_
 #define TILEWRIGHT_SRC_SPMM_OPERATOR_H_
 
@@ -9,40 +9,51 @@
 #include "src/runtime/cpu.h"
 #include "src/runtime/memory.h"
 #include "src/runtime/select.h"
-#include "src/spmm/blocking.h"
-#include "src/spmm/pack.h"
+#include "src/spmm/dense_product.h"
+#include "src/spmm/sparse_product.h"
 #include "tilewright/microkernels/spmm.h"
-
-struct tw_spmm {
-  tw_allocator allocator;
-  size_t n;
-  size_t k;
-  size_t nonzeros;
-  size_t uses_per_input;  // The mean number of nonzeros in a used column.
-  std::optional<tw_clamp> clamp;
-  bool mixed_cores;
-
-  tw::Selection<tw_spmm_kernel> selection;
-  tw::spmm::PackedWeights packed;
-  tw::Array<std::byte> bias;  // Of the kernels' sum_type.
-  tw::spmm::Strips strips;
-
-  // What `selection` points to when the caller names the kernel.
-  const tw_spmm_kernel* named_kernel;
-  tw::Rule<tw_spmm_kernel> named_rule;
-
-  // Any selected kernel, for the types and the nr on which they all agree.
-  [[nodiscard]] const tw_spmm_kernel& layout() const { return *selection.main->tiles[0]; }
-};
 
 namespace tw::spmm {
 
 using Rules = std::span<const Rule<tw_spmm_kernel>>;
 
-// tw_spmm_create for any CPU and rules. The rules must outlive the operator.
-tw_status Create(const tw_spmm_params& params, const tw_options* options, const Cpu& cpu,
-                 Rules rules, tw_spmm** op);
+Selection<tw_spmm_kernel> SelectKernels(Rules rules, const Cpu& cpu, const SparseRows& rows,
+                                        bool allow_f16_sums);
 
 }  // namespace tw::spmm
+
+struct tw_spmm {
+  // With the kernels that suit the CPU and the weights, sparse or dense.
+  tw_status Init(const tw_spmm_params& params, const tw::Cpu& cpu);
+
+  // With one kernel for every tile.
+  tw_status Init(const tw_spmm_params& params, const tw::Cpu& cpu, const tw_spmm_kernel* kernel,
+                 tw::BlockSizes blocks = {});
+
+  // Calls visit(product) with the product in use.
+  template <typename Visit>
+  auto WithProduct(Visit visit) const {
+    return dense ? visit(*dense) : visit(sparse);
+  }
+
+  tw_allocator allocator;
+  tw_type type;
+  size_t n;
+  size_t k;
+  size_t nonzeros;
+  std::optional<tw_clamp> clamp;
+  tw::Array<std::byte> bias;  // In the type of the sums.
+
+  tw::spmm::SparseProduct sparse;
+  std::optional<tw::spmm::DenseProduct> dense;  // If present, `sparse` is empty.
+
+ private:
+  tw_status Read(const tw_spmm_params& params, tw::spmm::SparseRows& rows);
+  tw_status CopyBias(const tw_spmm_params& params, tw_type sum_type);
+
+  // The table of one rule that `sparse` uses when the caller names the kernel.
+  const tw_spmm_kernel* named_kernel_;
+  tw::Rule<tw_spmm_kernel> named_rule_;
+};
 
 #endif  // TILEWRIGHT_SRC_SPMM_OPERATOR_H_

@@ -9,6 +9,7 @@
 
 #include "gen/spmm_f16/tables.h"
 #include "gen/spmm_f32/tables.h"
+#include "src/runtime/create.h"
 #include "src/runtime/elements.h"
 #include "src/spmm/operator.h"
 #include "test/spmm/problem.h"
@@ -35,23 +36,14 @@ class SpmmKernelTest : public testing::TestWithParam<const tw_spmm_kernel*> {
 
   // An operator with only this kernel. Tiny blocks let a small matrix meet every seam.
   SpmmPtr Create(const SpmmProblem& problem, BlockSizes blocks = {}) {
-    rule_ = {Isa::kScalar, std::nullopt, {&kernel_, 1}, blocks};
-    return problem.CreateWith([&](tw_spmm_params params, tw_spmm** op) {
-      params.allow_f16_accumulation = true;
-      return spmm::Create(params, nullptr, Cpu{}, {&rule_, 1}, op);
-    });
-  }
-
-  SpmmPtr CreateNamed(const SpmmProblem& problem) {
     return problem.CreateWith([&](const tw_spmm_params& params, tw_spmm** op) {
-      return tw_spmm_create_with_kernel(&params, nullptr, kernel_, op);
+      return CreateOperator(&params, nullptr, op, kernel_, blocks);
     });
   }
 
   const tw_spmm_kernel* kernel_ = GetParam();
   const tw_type type_ = kernel_->type;
   const size_t mr_ = kernel_->mr;
-  Rule<tw_spmm_kernel> rule_ = {};
 };
 
 TEST_P(SpmmKernelTest, EveryPixelTail) {
@@ -77,9 +69,15 @@ TEST_P(SpmmKernelTest, EveryRowTail) {
 // Enough rows that the inputs are copied, with zeros filled in where nr asks for blocks.
 TEST_P(SpmmKernelTest, UnstructuredWeights) {
   const SpmmProblem problem = SpmmProblem::Random(type_, 70, Reduced() ? 7 : 300, 0.4);
-  const SpmmPtr op = CreateNamed(problem);
+  const SpmmPtr op = Create(problem);
   EXPECT_STREQ(tw_spmm_describe(op.get(), mr_).kernel, kernel_->name);
   EXPECT_TRUE(problem.IsSolvedBy(op.get(), (Reduced() ? 1 : 5) * mr_ + 1));
+}
+
+// Rows far enough apart that their offsets do not fit 16 bits, read in place.
+TEST_P(SpmmKernelTest, LongRows) {
+  const SpmmProblem problem = SpmmProblem::Random(type_, 4, 4, 2.0, kernel_->nr);
+  EXPECT_TRUE(problem.IsSolvedBy(Create(problem).get(), mr_, {.in_gap = 11'000}));
 }
 
 TEST_P(SpmmKernelTest, ClampKeepsNan) {
@@ -90,7 +88,7 @@ TEST_P(SpmmKernelTest, ClampKeepsNan) {
     in[x] = std::array{NAN, 1.0F, -INFINITY, 7.0F}[x % 4];
     expected[x] = std::array{NAN, 1.0F, 0.0F, 6.0F}[x % 4];
   }
-  EXPECT_THAT(problem.Run(CreateNamed(problem).get(), in.size(), in),
+  EXPECT_THAT(problem.Run(Create(problem).get(), in.size(), in),
               Pointwise(NanSensitiveFloatEq(), expected));
 }
 

@@ -50,11 +50,17 @@ TEST(SpmmTest, ManyBlocks) {
   });
 }
 
-// Rows far enough apart that their offsets do not fit 16 bits, read in place.
-TEST(SpmmTest, LongRows) {
+TEST(SpmmTest, F32WeightsWithFewZerosTakeTheDenseKernels) {
   ForEachIsaAndType([](const char* isa, tw_type type) {
-    const SpmmProblem problem = SpmmProblem::Random(type, 6, 8, 0.5);
-    EXPECT_TRUE(problem.IsSolvedBy(problem.CreateFor(isa).get(), 130, {.in_gap = 5000}));
+    SpmmProblem problem = SpmmProblem::Random(type, 11, 19, 0.2);
+    problem.clamp = {-30.0F, 25.0F};
+    EXPECT_STREQ(tw_spmm_describe(problem.CreateFor(isa).get(), 1).path, "sparse");
+    for (size_t i = 0; i < problem.weights.size(); ++i) problem.weights[i] += i % 16 != 0 ? 3.0F : 0.0F;
+    const SpmmPtr op = problem.CreateFor(isa);
+    EXPECT_STREQ(tw_spmm_describe(op.get(), 1).path, type == TW_F32 ? "dense" : "sparse");
+    for (const size_t m : {1, 3, 16, 49}) {
+      EXPECT_TRUE(problem.IsSolvedBy(op.get(), m, {.in_gap = m % 3, .out_gap = m % 2}));
+    }
   });
 }
 
@@ -107,8 +113,8 @@ TEST(SpmmTest, InputMayEndAtAProtectedPage) {
 // The first row is padded to the length of the second, and must not meet its infinity twice.
 TEST(SpmmTest, PaddingLeavesInfinityAlone) {
   ForEachIsaAndType([](const char* isa, tw_type type) {
-    const SpmmProblem problem = {type, 2, 3, {1, 0, 0, 1, 1, 1}};
-    EXPECT_THAT(problem.Run(problem.CreateFor(isa).get(), 1, std::vector<float>{INFINITY, 1, 1}),
+    const SpmmProblem problem = {type, 2, 4, {1, 0, 0, 0, 1, 1, 1, 0}};
+    EXPECT_THAT(problem.Run(problem.CreateFor(isa).get(), 1, std::vector<float>{INFINITY, 1, 1, 1}),
                 Each(INFINITY));
   });
 }

@@ -6,6 +6,7 @@
 
 #include "src/spmm/operator.h"
 #include "test/spmm/problem.h"
+#include "test/support/status_matchers.h"
 
 namespace tw::test {
 namespace {
@@ -30,12 +31,12 @@ class SpmmSelectionTest : public testing::Test {
 
   // The names of the kernels for big and for little cores.
   std::string Selected(size_t block, bool allow_f16_sums) {
-    const SpmmPtr op = SpmmProblem::Random(TW_F16, 32, 64, 0.15, block)
-                           .CreateWith([&](tw_spmm_params params, tw_spmm** created) {
-                             params.allow_f16_accumulation = allow_f16_sums;
-                             return spmm::Create(params, nullptr, {.mixed_cores = true}, rules_, created);
-                           });
-    const auto& [big, little] = op->selection.rules;
+    const SpmmProblem problem = SpmmProblem::Random(TW_F32, 32, 64, 0.15, block);
+    tw_allocator allocator = {};
+    spmm::SparseRows rows;
+    EXPECT_THAT(ChooseAllocator(nullptr, allocator), IsOk());
+    EXPECT_THAT(ReadNonzeros({TW_F32, 32, 64, problem.weights.data()}, allocator, rows), IsOk());
+    const auto [big, little] = SelectKernels(rules_, {.mixed_cores = true}, rows, allow_f16_sums).rules;
     return std::string(big->tiles[0]->name) + ", " + little->tiles[0]->name;
   }
 
@@ -54,9 +55,9 @@ TEST_F(SpmmSelectionTest, BlockKernelsNeedBlocks) {
 }
 
 TEST_F(SpmmSelectionTest, NoRuleIsAStatus) {
-  tw_spmm* op = nullptr;
-  EXPECT_EQ(spmm::Create({}, nullptr, Cpu{}, {}, &op).code, TW_UNSUPPORTED);
-  EXPECT_EQ(op, nullptr);
+  SpmmPtr op;
+  ASSERT_THAT(NewOperator(nullptr, op), IsOk());
+  EXPECT_EQ(op->Init({}, {.isas = {}}).code, TW_UNSUPPORTED);
 }
 
 }  // namespace

@@ -4,7 +4,8 @@
 // Within a block, rows of similar length form groups, and a kernel keeps the sums of a whole group
 // in registers. Each step of a group holds one nonzero of each of its rows, so one load fetches all
 // the step's weights and another all its columns. Every row is summed in the order of its steps,
-// whatever the tile or schedule, so all kernels of one ISA and sum type give the same bits.
+// whatever the tile or schedule, so the kernels of one ISA and sum type give the same bits. The
+// exception is a tile of one pixel, which may sum even and odd steps apart.
 #ifndef TILEWRIGHT_MICROKERNELS_SPMM_H_
 #define TILEWRIGHT_MICROKERNELS_SPMM_H_
 

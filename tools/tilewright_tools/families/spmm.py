@@ -43,6 +43,14 @@ class Tile:
         return self.columns > 1 and self.isa.memory_operands
 
     @property
+    def across_rows(self) -> Multiply | None:
+        """For a tile of one pixel, a multiply with a lane for each of the group's rows."""
+        if self.mr != 1:
+            return None
+        fitting = (m for m in self.isa.multiplies if m.operand.lanes == GROUP_ROWS)
+        return next((m for m in fitting if m.operand.from_lanes), None)
+
+    @property
     def registers(self) -> int:
         if self.schedule == "pipelined":
             inputs = 2 * self.operands

@@ -57,6 +57,7 @@ class Vector:
     at_least: Spelling  # (vector, bound): a NaN lane stays NaN
     at_most: Spelling  # (vector, bound): a NaN lane stays NaN
     memory: Mapping[Element, Access]
+    from_lanes: Spelling | None = None  # (a value for each lane)
 
     def load(self, pointer: str) -> str:
         return self.memory[self.element].load(pointer)

@@ -25,6 +25,7 @@ F32X4 = Vector(
             Spelling("tw::StoreHalves({0}, (tw::Floats)({1}))"),
         ),
     },
+    from_lanes=Spelling("wasm_f32x4_make({0}, {1}, {2}, {3})"),
 )
 
 WASMSIMD = Isa(

@@ -40,6 +40,7 @@ def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
             ),
             F16: halves,
         },
+        from_lanes=Spelling("_mm_setr_ps({0}, {1}, {2}, {3})") if lanes == 4 else None,
     )
 
 

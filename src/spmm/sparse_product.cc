@@ -1,0 +1,169 @@
+#include "src/spmm/sparse_product.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+
+#include "src/runtime/elements.h"
+#include "src/runtime/sizes.h"
+
+namespace tw::spmm {
+namespace {
+
+// Copying aligns the inputs and keeps them out of each other's cache sets, which pays only if each
+// is then used this often.
+constexpr size_t kMinUsesToCopy = 16;
+
+// With this many uses of each input, fetching the inputs is a small part of a task.
+constexpr size_t kMinUsesPerTask = 24;
+
+// Equal cores do best with one task each. Unequal ones need spare tasks to finish together.
+constexpr size_t kTasksPerMixedWorker = 4;
+
+// Tasks meet at multiples of a cache line's worth of pixels, where the tile allows it.
+constexpr size_t kPixelGrain = 16;
+
+}  // namespace
+
+tw_status SparseProduct::Init(const SparseRows& nonzeros, const Selection<tw_spmm_kernel>& selection,
+                              const Cpu& cpu, const tw_allocator& allocator) {
+  const Rule<tw_spmm_kernel>& rule = *selection.main;
+  const tw_spmm_kernel& kernel = *rule.tiles[0];
+  SparseRows filled;
+  if (kernel.nr > 1) TW_RETURN_IF_ERROR(FillRuns(nonzeros, kernel.nr, allocator, filled));
+  const SparseRows& rows = kernel.nr > 1 ? filled : nonzeros;
+  TW_RETURN_IF_ERROR(Pack(rows, kernel, ChoosePanelRows(rows, rule),
+                          ChooseRangeSize(rows, rule, cpu), allocator, packed_));
+  selection_ = selection;
+  strips_ = ChooseStrips(packed_, selection, cpu);
+  uses_per_input_ = nonzeros.size() / std::max<size_t>(packed_.used_columns.size(), 1);
+  mixed_cores_ = cpu.mixed_cores;
+  return kOk;
+}
+
+void SparseProduct::Run(const Operands& operands, Workers& workers) const {
+  const size_t m = operands.m;
+  if (workers.count() > 1) {
+    // Roughly, a step or the transfer of a row takes 4 cycles and another for every 4 pixels.
+    const uint64_t rows = packed_.panels * packed_.panel_rows + packed_.used_columns.size();
+    workers.LimitTo((packed_.steps + rows) * (4 + m / 4));
+  }
+  if (workers.count() == 1) {  // Spares the smallest jobs a dozen divisions.
+    workers.Run(1, [&](size_t /*task*/, std::byte* scratch) {
+      RunTask(operands, {0, m}, {0, packed_.panels}, scratch);
+    });
+    return;
+  }
+
+  const Split split = SplitAmong(workers.count(), m);
+  const size_t grain = std::gcd<size_t>(selection_.main->tiles.back()->mr, kPixelGrain);
+  const auto pixel_start = [&](size_t part) {
+    return std::min(PartStart(DivideUp(m, grain), split.pixel_parts, part) * grain, m);
+  };
+  const auto panel_start = [&](size_t part) {
+    return PartStart(packed_.panels, split.panel_parts, part);
+  };
+  workers.Run(split.pixel_parts * split.panel_parts, [&](size_t task, std::byte* scratch) {
+    const size_t i = task % split.pixel_parts;
+    const size_t j = task / split.pixel_parts;
+    RunTask(operands, {pixel_start(i), pixel_start(i + 1)}, {panel_start(j), panel_start(j + 1)},
+            scratch);
+  });
+}
+
+const char* SparseProduct::FirstKernel(size_t m) const {
+  return NextStrip(*selection_.main, m, {0, m}).kernel->name;
+}
+
+// Tasks that split the panels write whole rows and read only their own weights, but each reads all
+// the inputs. So panels are split while that stays cheap, and pixels after that.
+SparseProduct::Split SparseProduct::SplitAmong(size_t workers, size_t m) const {
+  const size_t tasks = workers * (mixed_cores_ ? kTasksPerMixedWorker : 1);
+  const size_t tiles = DivideUp(m, selection_.main->tiles.back()->mr);
+  size_t panel_parts = std::max(uses_per_input_ / kMinUsesPerTask, DivideUp(tasks, tiles));
+  panel_parts = std::min({panel_parts, packed_.panels, tasks});
+  while (tasks % panel_parts != 0 && tasks / panel_parts < tiles) --panel_parts;
+  return {std::min(tasks / panel_parts, tiles), panel_parts};
+}
+
+// The last two tiles share what remains evenly, since a narrow tile costs nearly as much as a
+// middling one.
+SparseProduct::Strip SparseProduct::NextStrip(const Rule<tw_spmm_kernel>& rule, size_t m,
+                                              Interval pixels) const {
+  const size_t left = pixels.end - pixels.begin;
+  const size_t mr = rule.tiles.back()->mr;
+  if (left > 2 * mr) {
+    return {rule.tiles.back(), pixels.begin, std::min(strips_.pixels, left - mr - 1) / mr * mr};
+  }
+  // A one-pixel tile sums in its own order, so where tasks happen to end must never call for it.
+  const size_t wanted = std::max(left > mr ? DivideUp(left, 2) : left, std::min({m, mr, size_t{2}}));
+  const tw_spmm_kernel* kernel = *std::ranges::find_if(
+      rule.tiles, [&](const tw_spmm_kernel* tile) { return tile->mr >= wanted; });
+  return {kernel, pixels.begin, std::min<size_t>(left, kernel->mr)};
+}
+
+bool SparseProduct::ReadsInPlace(const Operands& operands, Strip strip, Interval panels) const {
+  const tw_spmm_kernel& kernel = *strip.kernel;
+  if (kernel.operand_type != kernel.type || strip.pixels % kernel.mr != 0) return false;
+  // Rows that follow one another with no gap are already what a copy would make.
+  if (operands.in_stride == strip.pixels) return true;
+  return uint64_t{uses_per_input_} * (panels.end - panels.begin) <
+         uint64_t{kMinUsesToCopy} * packed_.panels;
+}
+
+void SparseProduct::RunTask(const Operands& operands, Interval pixels, Interval panels,
+                            std::byte* scratch) const {
+  const Rule<tw_spmm_kernel>& rule = selection_.ForThisThread();
+  for (size_t first = panels.begin; first < panels.end; first += strips_.band_panels) {
+    const Interval band = {first, std::min(first + strips_.band_panels, panels.end)};
+    for (size_t x = pixels.begin; x < pixels.end;) {
+      const Strip strip = NextStrip(rule, operands.m, {x, pixels.end});
+      RunStrip(operands, strip, band, scratch);
+      x += strip.pixels;
+    }
+  }
+}
+
+void SparseProduct::RunStrip(const Operands& operands, Strip strip, Interval panels,
+                             std::byte* scratch) const {
+  const tw_spmm_kernel& kernel = *strip.kernel;
+  const size_t element_bytes = BytesOf(kernel.type);
+  const size_t sum_bytes = BytesOf(kernel.sum_type);
+  const size_t padded_pixels = std::max<size_t>(strip.pixels, kernel.mr);
+  const bool in_place = ReadsInPlace(operands, strip, panels);
+
+  tw_spmm_operands call = {.m = strip.pixels,
+                           .in = scratch,
+                           .in_stride = in_place ? operands.in_stride : padded_pixels,
+                           .partial_stride = padded_pixels,
+                           .out_stride = operands.out_stride,
+                           .clamp = operands.clamp};
+  for (size_t r = 0; r < packed_.range_count; ++r) {
+    const ColumnRange& range = packed_.ranges[r];
+    if (range.used_count != 0) {
+      const std::byte* in = static_cast<const std::byte*>(operands.in) +
+                            (range.first * operands.in_stride + strip.x) * element_bytes;
+      if (in_place) {
+        call.in = in;
+      } else {
+        kernel.copy(strip.pixels, range.used, range.used_count, in, operands.in_stride, scratch,
+                    padded_pixels);
+      }
+    }
+    for (size_t panel = panels.begin; panel < panels.end; ++panel) {
+      const size_t row = panel * packed_.panel_rows;
+      call.bias = r == 0 ? static_cast<const std::byte*>(operands.bias) + row * sum_bytes : nullptr;
+      if (packed_.range_count > 1) {
+        const size_t band_row = row - panels.begin * packed_.panel_rows;
+        call.partials = scratch + strips_.partials_offset + band_row * padded_pixels * sum_bytes;
+      }
+      if (r + 1 == packed_.range_count) {
+        call.out = static_cast<std::byte*>(operands.out) +
+                   (row * operands.out_stride + strip.x) * element_bytes;
+      }
+      kernel.multiply(&packed_.blocks[r * packed_.panels + panel], &call);
+    }
+  }
+}
+
+}  // namespace tw::spmm
