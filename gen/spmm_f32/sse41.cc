@@ -33,14 +33,14 @@ void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
-  size_t begin = 0;
-  const tw_spmm_group* groups_end = block->groups + block->group_count;
-  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t end = begin + (size_t)group->steps * 4;
-    const uint16_t* rows = group->rows;
-    size_t x = 0;
-    do {
+  size_t x = 0;
+  do {
+    // Positions in `weights` of the group's first step, and of the step after its last.
+    size_t begin = 0;
+    const tw_spmm_group* groups_end = block->groups + block->group_count;
+    for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+      const size_t end = begin + (size_t)group->steps * 4;
+      const uint16_t* rows = group->rows;
       float sum0_0;
       float sum1_0;
       float sum2_0;
@@ -156,10 +156,10 @@ void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
         *(out2 + 0) = sum2_0;
         *(out3 + 0) = sum3_0;
       }
-      x += 1;
-    } while (x < m);
-    begin = end;
-  }
+      begin = end;
+    }
+    x += 1;
+  } while (x < m);
 }
 
 void tw_spmm_f32_1x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,

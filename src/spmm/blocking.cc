@@ -22,7 +22,7 @@ constexpr size_t kMinSegmentLength = 12;
 constexpr size_t kMaxStripBytes = 1024;
 
 // The rest of L1 is for the weights and the sums that stream through it.
-size_t StripBudget(const Cpu& cpu) { return cpu.l1_bytes * 3 / 4; }
+size_t StripBudget(const Cpu& cpu) { return cpu.l1_bytes * 7 / 8; }
 
 }  // namespace
 
