@@ -9,27 +9,31 @@ families:
     variants:
       - {isa: scalar, mr: [1, 2, 3]}
       - {isa: sse41, mr: [1, 4, 8, 12]}
-      - {isa: avx2, mr: [1, 8, 16, 24], nr: [1, 2, 4]}
-      - {isa: avx2, mr: [32, 48, 64]}
-      - {isa: avx2, mr: [1, 8, 16, 24], schedule: x2}
+      - {isa: avx2, mr: [1, 8, 16], nr: [1, 2, 4]}
+      - {isa: avx2, mr: [24, 48]}
+      - {isa: avx2, mr: [16, 24], schedule: x2}
       - {isa: avx2, mr: 16, schedule: pipelined}
-      - {isa: avx512, mr: [1, 8, 16, 32, 48, 64]}
+      - {isa: avx512, mr: [1, 16, 32, 48], nr: [1, 2, 4]}
+      - {isa: avx512, mr: [8, 64]}
       - {isa: neon, mr: [1, 4, 8, 16], nr: [1, 2, 4]}
       - {isa: neon, mr: [1, 4, 8, 16], schedule: [pipelined, x2]}
-      - {isa: neonv7, mr: [4, 8]}
+      - {isa: neon, mr: 24}
+      - {isa: neonv7, mr: [1, 4, 8]}
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
     select:
-      - {isa: avx512, mr: [1, 8, 16, 32, 48, 64]}
+      - {isa: avx512, mr: [1, 16, 32, 48], nr: 4, modelled: true}
+      - {isa: avx512, mr: [1, 16, 32, 48], nr: 2, modelled: true}
+      - {isa: avx512, mr: [1, 8, 16, 32, 48], modelled: true}
       - {isa: avx2, mr: [1, 8, 16], nr: 4}
-      - {isa: avx2, mr: [1, 8, 16, 24], nr: 2}
+      - {isa: avx2, mr: [1, 8, 16], nr: 2}
       - {isa: avx2, mr: [1, 8, 16, 24]}
       - {isa: sse41, mr: [1, 4, 8, 12]}
-      - {isa: neon, mr: [1, 4, 8, 16], nr: 4}
-      - {isa: neon, mr: [1, 4, 8, 16], nr: 2}
-      - {isa: neon, core: in_order, mr: [1, 4, 8, 16], schedule: pipelined}
-      - {isa: neon, mr: [1, 4, 8, 16]}
-      - {isa: neonv7, mr: [4, 8]}
-      - {isa: wasmsimd, mr: [1, 4, 8, 12]}
+      - {isa: neon, mr: [1, 4, 8, 16], nr: 4, modelled: true}
+      - {isa: neon, mr: [1, 4, 8, 16], nr: 2, modelled: true}
+      - {isa: neon, core: in_order, mr: [1, 4, 8, 16], schedule: x2, modelled: true}
+      - {isa: neon, mr: [1, 4, 8, 16], modelled: true}
+      - {isa: neonv7, mr: [1, 4, 8], modelled: true}
+      - {isa: wasmsimd, mr: [1, 4, 8, 12], modelled: true}
       - {isa: scalar, mr: [1, 2, 3]}
 
   spmm_f16:
@@ -37,25 +41,30 @@ families:
     variants:
       - {isa: scalar, mr: [1, 2, 3]}
       - {isa: sse41, mr: [1, 4, 8, 12]}
-      - {isa: avx2, mr: [1, 8, 16, 24]}
-      - {isa: avx512, mr: [1, 8, 16, 32, 48, 64]}
-      - {isa: neon, mr: [1, 4, 8, 16]}
-      - {isa: neonfhm, mr: [8, 16]}
+      - {isa: avx2, mr: [1, 8, 16], nr: [1, 2, 4]}
+      - {isa: avx2, mr: 24}
+      - {isa: avx512, mr: [1, 8, 16, 32, 48]}
+      - {isa: neon, mr: [1, 4, 8, 16], nr: [1, 2, 4]}
+      - {isa: neonfhm, mr: [8, 16, 24]}
       - {isa: neonfp16, mr: [8, 16, 24, 32], nr: 1, schedule: [plain, pipelined, x2], accumulate: f16}
-      - {isa: neonv7, mr: [4, 8]}
+      - {isa: neonv7, mr: [1, 4, 8]}
       - {isa: neonv7fp16, mr: [8, 16, 24, 32], nr: 1, schedule: [plain, pipelined, x2], accumulate: f16}
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
     select:
-      - {isa: avx512, mr: [1, 8, 16, 32, 48, 64]}
+      - {isa: avx512, mr: [1, 8, 16, 32, 48], modelled: true}
+      - {isa: avx2, mr: [1, 8, 16], nr: 4}
+      - {isa: avx2, mr: [1, 8, 16], nr: 2}
       - {isa: avx2, mr: [1, 8, 16, 24]}
       - {isa: sse41, mr: [1, 4, 8, 12]}
-      - {isa: neonfp16, core: in_order, mr: [8, 16, 32], schedule: pipelined, accumulate: f16}
-      - {isa: neonfp16, mr: [8, 16, 32], accumulate: f16}
-      - {isa: neonfhm, mr: [8, 16]}
-      - {isa: neon, mr: [1, 4, 8, 16]}
-      - {isa: neonv7fp16, mr: [8, 16, 24], accumulate: f16}
-      - {isa: neonv7, mr: [4, 8]}
-      - {isa: wasmsimd, mr: [1, 4, 8, 12]}
+      - {isa: neonfp16, core: in_order, mr: [8, 16, 32], schedule: pipelined, accumulate: f16, modelled: true}
+      - {isa: neonfp16, mr: [8, 16, 32], accumulate: f16, modelled: true}
+      - {isa: neon, mr: [1, 4, 8, 16], nr: 4, modelled: true}
+      - {isa: neon, mr: [1, 4, 8, 16], nr: 2, modelled: true}
+      - {isa: neonfhm, mr: [8, 16, 24], modelled: true}
+      - {isa: neon, mr: [1, 4, 8, 16], modelled: true}
+      - {isa: neonv7fp16, mr: [8, 16], accumulate: f16, modelled: true}
+      - {isa: neonv7, mr: [1, 4, 8], modelled: true}
+      - {isa: wasmsimd, mr: [1, 4, 8, 12], modelled: true}
       - {isa: scalar, mr: [1, 2, 3]}
 
   gemm_f32:

@@ -64,7 +64,8 @@ set(TILEWRIGHT_avx512_SOURCES
   gemm_f32/avx512.cc
   gemm_f16w/avx512.cc
   gemm_qd8/avx512.cc)
-set(TILEWRIGHT_avx512_CANDIDATE_SOURCES)
+set(TILEWRIGHT_avx512_CANDIDATE_SOURCES
+  spmm_f32/avx512_candidates.cc)
 
 set(TILEWRIGHT_avx512vnni_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avx512vnni_BASE "avx512")

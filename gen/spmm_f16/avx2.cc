@@ -17,10 +17,22 @@ extern "C" {
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_spmm_multiply_fn tw_spmm_f16_1x1_avx2_plain;
 tw_spmm_copy_fn tw_spmm_f16_1x1_avx2_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_1x2_avx2_plain;
+tw_spmm_copy_fn tw_spmm_f16_1x2_avx2_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_1x4_avx2_plain;
+tw_spmm_copy_fn tw_spmm_f16_1x4_avx2_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_8x1_avx2_plain;
 tw_spmm_copy_fn tw_spmm_f16_8x1_avx2_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_8x2_avx2_plain;
+tw_spmm_copy_fn tw_spmm_f16_8x2_avx2_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_8x4_avx2_plain;
+tw_spmm_copy_fn tw_spmm_f16_8x4_avx2_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_16x1_avx2_plain;
 tw_spmm_copy_fn tw_spmm_f16_16x1_avx2_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_16x2_avx2_plain;
+tw_spmm_copy_fn tw_spmm_f16_16x2_avx2_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_16x4_avx2_plain;
+tw_spmm_copy_fn tw_spmm_f16_16x4_avx2_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_24x1_avx2_plain;
 tw_spmm_copy_fn tw_spmm_f16_24x1_avx2_plain_copy;
 
@@ -242,6 +254,322 @@ void tw_spmm_f16_1x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
   }
 }
 
+void tw_spmm_f16_1x2_avx2_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+
+  size_t x = 0;
+  do {
+    // Positions in `weights` of the group's first step, and of the step after its last.
+    size_t begin = 0;
+    const tw_spmm_group* groups_end = block->groups + block->group_count;
+    for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+      const size_t end = begin + (size_t)group->steps * 4;
+      const uint16_t* rows = group->rows;
+      float sum0_0;
+      float sum1_0;
+      float sum2_0;
+      float sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = *(bias + rows[0]);
+        sum1_0 = *(bias + rows[1]);
+        sum2_0 = *(bias + rows[2]);
+        sum3_0 = *(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = *(partial0 + 0);
+        sum1_0 = *(partial1 + 0);
+        sum2_0 = *(partial2 + 0);
+        sum3_0 = *(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            word *= (uint32_t)in_stride;
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const float in1_0 = *(in1 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            word *= (uint32_t)in_stride;
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const float in1_0 = *(in1 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          word *= (uint32_t)in_stride;
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const float in0_0 = *(in0 + 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const float in1_0 = *(in1 + 0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+          i += 4;
+        }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
+      } else {
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float in1_0 = *(in1 + 0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+          i += 4;
+        }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        *(partial0 + 0) = sum0_0;
+        *(partial1 + 0) = sum1_0;
+        *(partial2 + 0) = sum2_0;
+        *(partial3 + 0) = sum3_0;
+      } else {
+        if (operands->clamp != nullptr) {
+          const float min = operands->clamp->min;
+          sum0_0 = (sum0_0 < min ? min : sum0_0);
+          sum1_0 = (sum1_0 < min ? min : sum1_0);
+          sum2_0 = (sum2_0 < min ? min : sum2_0);
+          sum3_0 = (sum3_0 < min ? min : sum3_0);
+          const float max = operands->clamp->max;
+          sum0_0 = (sum0_0 > max ? max : sum0_0);
+          sum1_0 = (sum1_0 > max ? max : sum1_0);
+          sum2_0 = (sum2_0 > max ? max : sum2_0);
+          sum3_0 = (sum3_0 > max ? max : sum3_0);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        *(out0 + 0) = _cvtss_sh(sum0_0, _MM_FROUND_TO_NEAREST_INT);
+        *(out1 + 0) = _cvtss_sh(sum1_0, _MM_FROUND_TO_NEAREST_INT);
+        *(out2 + 0) = _cvtss_sh(sum2_0, _MM_FROUND_TO_NEAREST_INT);
+        *(out3 + 0) = _cvtss_sh(sum3_0, _MM_FROUND_TO_NEAREST_INT);
+      }
+      begin = end;
+    }
+    x += 1;
+  } while (x < m);
+}
+
+void tw_spmm_f16_1x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 1;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 1) {
+      *(to + x + 0) = _cvtsh_ss(*(from + x + 0));
+    }
+  }
+}
+
+void tw_spmm_f16_1x4_avx2_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  size_t x = 0;
+  do {
+    // Positions in `weights` of the group's first step, and of the step after its last.
+    size_t begin = 0;
+    const tw_spmm_group* groups_end = block->groups + block->group_count;
+    for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+      const size_t end = begin + (size_t)group->steps * 4;
+      const uint16_t* rows = group->rows;
+      float sum0_0;
+      float sum1_0;
+      float sum2_0;
+      float sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = *(bias + rows[0]);
+        sum1_0 = *(bias + rows[1]);
+        sum2_0 = *(bias + rows[2]);
+        sum3_0 = *(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = *(partial0 + 0);
+        sum1_0 = *(partial1 + 0);
+        sum2_0 = *(partial2 + 0);
+        sum3_0 = *(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      __m128 even = _mm_setzero_ps();
+      __m128 odd = even;
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+        {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+          i += 4;
+        }
+        {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+          odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+          i += 4;
+        }
+      }
+      if (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float in0_0 = *(in0 + 0);
+        const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+        even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+        i += 4;
+      }
+      float lanes[4];
+      _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+      sum0_0 += lanes[0];
+      sum1_0 += lanes[1];
+      sum2_0 += lanes[2];
+      sum3_0 += lanes[3];
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        *(partial0 + 0) = sum0_0;
+        *(partial1 + 0) = sum1_0;
+        *(partial2 + 0) = sum2_0;
+        *(partial3 + 0) = sum3_0;
+      } else {
+        if (operands->clamp != nullptr) {
+          const float min = operands->clamp->min;
+          sum0_0 = (sum0_0 < min ? min : sum0_0);
+          sum1_0 = (sum1_0 < min ? min : sum1_0);
+          sum2_0 = (sum2_0 < min ? min : sum2_0);
+          sum3_0 = (sum3_0 < min ? min : sum3_0);
+          const float max = operands->clamp->max;
+          sum0_0 = (sum0_0 > max ? max : sum0_0);
+          sum1_0 = (sum1_0 > max ? max : sum1_0);
+          sum2_0 = (sum2_0 > max ? max : sum2_0);
+          sum3_0 = (sum3_0 > max ? max : sum3_0);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        *(out0 + 0) = _cvtss_sh(sum0_0, _MM_FROUND_TO_NEAREST_INT);
+        *(out1 + 0) = _cvtss_sh(sum1_0, _MM_FROUND_TO_NEAREST_INT);
+        *(out2 + 0) = _cvtss_sh(sum2_0, _MM_FROUND_TO_NEAREST_INT);
+        *(out3 + 0) = _cvtss_sh(sum3_0, _MM_FROUND_TO_NEAREST_INT);
+      }
+      begin = end;
+    }
+    x += 1;
+  } while (x < m);
+}
+
+void tw_spmm_f16_1x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 1;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 1) {
+      *(to + x + 0) = _cvtsh_ss(*(from + x + 0));
+    }
+  }
+}
+
 void tw_spmm_f16_8x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
@@ -398,6 +726,354 @@ void tw_spmm_f16_8x1_avx2_plain(const tw_spmm_block* block,
 }
 
 void tw_spmm_f16_8x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 8;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 8) {
+      _mm256_storeu_ps(to + x + 0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x + 0))));
+    }
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x0))));
+    } else {
+      uint16_t tail[8] = {};
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_8x2_avx2_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m256 sum0_0;
+      __m256 sum1_0;
+      __m256 sum2_0;
+      __m256 sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = _mm256_set1_ps(*(bias + rows[0]));
+        sum1_0 = _mm256_set1_ps(*(bias + rows[1]));
+        sum2_0 = _mm256_set1_ps(*(bias + rows[2]));
+        sum3_0 = _mm256_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm256_loadu_ps(partial0 + 0);
+        sum1_0 = _mm256_loadu_ps(partial1 + 0);
+        sum2_0 = _mm256_loadu_ps(partial2 + 0);
+        sum3_0 = _mm256_loadu_ps(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          word *= (uint32_t)in_stride;
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+          const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm256_fmadd_ps(weight2, in1_0, sum2_0);
+          const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm256_fmadd_ps(weight3, in1_0, sum3_0);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+          const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm256_fmadd_ps(weight2, in1_0, sum2_0);
+          const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm256_fmadd_ps(weight3, in1_0, sum3_0);
+          i += 4;
+        }
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm256_storeu_ps(partial0 + 0, sum0_0);
+        _mm256_storeu_ps(partial1 + 0, sum1_0);
+        _mm256_storeu_ps(partial2 + 0, sum2_0);
+        _mm256_storeu_ps(partial3 + 0, sum3_0);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(operands->clamp->min);
+          sum0_0 = _mm256_max_ps(min, sum0_0);
+          sum1_0 = _mm256_max_ps(min, sum1_0);
+          sum2_0 = _mm256_max_ps(min, sum2_0);
+          sum3_0 = _mm256_max_ps(min, sum3_0);
+          const __m256 max = _mm256_set1_ps(operands->clamp->max);
+          sum0_0 = _mm256_min_ps(max, sum0_0);
+          sum1_0 = _mm256_min_ps(max, sum1_0);
+          sum2_0 = _mm256_min_ps(max, sum2_0);
+          sum3_0 = _mm256_min_ps(max, sum3_0);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
+          _mm_storeu_si128((__m128i*)(out0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+        } else {
+          uint16_t tail0[8];
+          uint16_t tail1[8];
+          uint16_t tail2[8];
+          uint16_t tail3[8];
+          _mm_storeu_si128((__m128i*)(tail0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 8;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_8x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 8;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 8) {
+      _mm256_storeu_ps(to + x + 0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x + 0))));
+    }
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x0))));
+    } else {
+      uint16_t tail[8] = {};
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_8x4_avx2_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m256 sum0_0;
+      __m256 sum1_0;
+      __m256 sum2_0;
+      __m256 sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = _mm256_set1_ps(*(bias + rows[0]));
+        sum1_0 = _mm256_set1_ps(*(bias + rows[1]));
+        sum2_0 = _mm256_set1_ps(*(bias + rows[2]));
+        sum3_0 = _mm256_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm256_loadu_ps(partial0 + 0);
+        sum1_0 = _mm256_loadu_ps(partial1 + 0);
+        sum2_0 = _mm256_loadu_ps(partial2 + 0);
+        sum3_0 = _mm256_loadu_ps(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+        const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+        sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+        const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+        sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+        const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+        sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
+        const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+        sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm256_storeu_ps(partial0 + 0, sum0_0);
+        _mm256_storeu_ps(partial1 + 0, sum1_0);
+        _mm256_storeu_ps(partial2 + 0, sum2_0);
+        _mm256_storeu_ps(partial3 + 0, sum3_0);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(operands->clamp->min);
+          sum0_0 = _mm256_max_ps(min, sum0_0);
+          sum1_0 = _mm256_max_ps(min, sum1_0);
+          sum2_0 = _mm256_max_ps(min, sum2_0);
+          sum3_0 = _mm256_max_ps(min, sum3_0);
+          const __m256 max = _mm256_set1_ps(operands->clamp->max);
+          sum0_0 = _mm256_min_ps(max, sum0_0);
+          sum1_0 = _mm256_min_ps(max, sum1_0);
+          sum2_0 = _mm256_min_ps(max, sum2_0);
+          sum3_0 = _mm256_min_ps(max, sum3_0);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
+          _mm_storeu_si128((__m128i*)(out0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+        } else {
+          uint16_t tail0[8];
+          uint16_t tail1[8];
+          uint16_t tail2[8];
+          uint16_t tail3[8];
+          _mm_storeu_si128((__m128i*)(tail0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 8;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_8x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
   for (size_t i = 0; i < row_count; ++i) {
@@ -636,6 +1312,441 @@ void tw_spmm_f16_16x1_avx2_plain(const tw_spmm_block* block,
 }
 
 void tw_spmm_f16_16x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 16;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 16) {
+      _mm256_storeu_ps(to + x + 0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x + 0))));
+      _mm256_storeu_ps(to + x + 8, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x + 8))));
+    }
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x1))));
+    } else {
+      uint16_t tail[8] = {};
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_16x2_avx2_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m256 sum0_0, sum0_1;
+      __m256 sum1_0, sum1_1;
+      __m256 sum2_0, sum2_1;
+      __m256 sum3_0, sum3_1;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = _mm256_set1_ps(*(bias + rows[0]));
+        sum1_0 = sum1_1 = _mm256_set1_ps(*(bias + rows[1]));
+        sum2_0 = sum2_1 = _mm256_set1_ps(*(bias + rows[2]));
+        sum3_0 = sum3_1 = _mm256_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm256_loadu_ps(partial0 + 0);
+        sum0_1 = _mm256_loadu_ps(partial0 + 8);
+        sum1_0 = _mm256_loadu_ps(partial1 + 0);
+        sum1_1 = _mm256_loadu_ps(partial1 + 8);
+        sum2_0 = _mm256_loadu_ps(partial2 + 0);
+        sum2_1 = _mm256_loadu_ps(partial2 + 8);
+        sum3_0 = _mm256_loadu_ps(partial3 + 0);
+        sum3_1 = _mm256_loadu_ps(partial3 + 8);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          word *= (uint32_t)in_stride;
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+          const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm256_fmadd_ps(weight1, in0_1, sum1_1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+          const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm256_fmadd_ps(weight2, in1_0, sum2_0);
+          sum2_1 = _mm256_fmadd_ps(weight2, in1_1, sum2_1);
+          const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm256_fmadd_ps(weight3, in1_0, sum3_0);
+          sum3_1 = _mm256_fmadd_ps(weight3, in1_1, sum3_1);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+          const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm256_fmadd_ps(weight1, in0_1, sum1_1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          const __m256 in1_1 = _mm256_loadu_ps(in1 + 8);
+          const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm256_fmadd_ps(weight2, in1_0, sum2_0);
+          sum2_1 = _mm256_fmadd_ps(weight2, in1_1, sum2_1);
+          const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm256_fmadd_ps(weight3, in1_0, sum3_0);
+          sum3_1 = _mm256_fmadd_ps(weight3, in1_1, sum3_1);
+          i += 4;
+        }
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm256_storeu_ps(partial0 + 0, sum0_0);
+        _mm256_storeu_ps(partial0 + 8, sum0_1);
+        _mm256_storeu_ps(partial1 + 0, sum1_0);
+        _mm256_storeu_ps(partial1 + 8, sum1_1);
+        _mm256_storeu_ps(partial2 + 0, sum2_0);
+        _mm256_storeu_ps(partial2 + 8, sum2_1);
+        _mm256_storeu_ps(partial3 + 0, sum3_0);
+        _mm256_storeu_ps(partial3 + 8, sum3_1);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(operands->clamp->min);
+          sum0_0 = _mm256_max_ps(min, sum0_0);
+          sum0_1 = _mm256_max_ps(min, sum0_1);
+          sum1_0 = _mm256_max_ps(min, sum1_0);
+          sum1_1 = _mm256_max_ps(min, sum1_1);
+          sum2_0 = _mm256_max_ps(min, sum2_0);
+          sum2_1 = _mm256_max_ps(min, sum2_1);
+          sum3_0 = _mm256_max_ps(min, sum3_0);
+          sum3_1 = _mm256_max_ps(min, sum3_1);
+          const __m256 max = _mm256_set1_ps(operands->clamp->max);
+          sum0_0 = _mm256_min_ps(max, sum0_0);
+          sum0_1 = _mm256_min_ps(max, sum0_1);
+          sum1_0 = _mm256_min_ps(max, sum1_0);
+          sum1_1 = _mm256_min_ps(max, sum1_1);
+          sum2_0 = _mm256_min_ps(max, sum2_0);
+          sum2_1 = _mm256_min_ps(max, sum2_1);
+          sum3_0 = _mm256_min_ps(max, sum3_0);
+          sum3_1 = _mm256_min_ps(max, sum3_1);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
+          _mm_storeu_si128((__m128i*)(out0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out0 + 8), _mm256_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out1 + 8), _mm256_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out2 + 8), _mm256_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out3 + 8), _mm256_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
+        } else {
+          uint16_t tail0[16];
+          uint16_t tail1[16];
+          uint16_t tail2[16];
+          uint16_t tail3[16];
+          _mm_storeu_si128((__m128i*)(tail0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail0 + 8), _mm256_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail1 + 8), _mm256_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail2 + 8), _mm256_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail3 + 8), _mm256_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 16;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_16x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 16;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 16) {
+      _mm256_storeu_ps(to + x + 0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x + 0))));
+      _mm256_storeu_ps(to + x + 8, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x + 8))));
+    }
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    _mm256_storeu_ps(to + whole + 8, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      _mm256_storeu_ps(to + x1, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x1))));
+    } else {
+      uint16_t tail[8] = {};
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(tail + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_16x4_avx2_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m256 sum0_0, sum0_1;
+      __m256 sum1_0, sum1_1;
+      __m256 sum2_0, sum2_1;
+      __m256 sum3_0, sum3_1;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = _mm256_set1_ps(*(bias + rows[0]));
+        sum1_0 = sum1_1 = _mm256_set1_ps(*(bias + rows[1]));
+        sum2_0 = sum2_1 = _mm256_set1_ps(*(bias + rows[2]));
+        sum3_0 = sum3_1 = _mm256_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm256_loadu_ps(partial0 + 0);
+        sum0_1 = _mm256_loadu_ps(partial0 + 8);
+        sum1_0 = _mm256_loadu_ps(partial1 + 0);
+        sum1_1 = _mm256_loadu_ps(partial1 + 8);
+        sum2_0 = _mm256_loadu_ps(partial2 + 0);
+        sum2_1 = _mm256_loadu_ps(partial2 + 8);
+        sum3_0 = _mm256_loadu_ps(partial3 + 0);
+        sum3_1 = _mm256_loadu_ps(partial3 + 8);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+        const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+        const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+        sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+        sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+        const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+        sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+        sum1_1 = _mm256_fmadd_ps(weight1, in0_1, sum1_1);
+        const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+        sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
+        sum2_1 = _mm256_fmadd_ps(weight2, in0_1, sum2_1);
+        const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+        sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
+        sum3_1 = _mm256_fmadd_ps(weight3, in0_1, sum3_1);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm256_storeu_ps(partial0 + 0, sum0_0);
+        _mm256_storeu_ps(partial0 + 8, sum0_1);
+        _mm256_storeu_ps(partial1 + 0, sum1_0);
+        _mm256_storeu_ps(partial1 + 8, sum1_1);
+        _mm256_storeu_ps(partial2 + 0, sum2_0);
+        _mm256_storeu_ps(partial2 + 8, sum2_1);
+        _mm256_storeu_ps(partial3 + 0, sum3_0);
+        _mm256_storeu_ps(partial3 + 8, sum3_1);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(operands->clamp->min);
+          sum0_0 = _mm256_max_ps(min, sum0_0);
+          sum0_1 = _mm256_max_ps(min, sum0_1);
+          sum1_0 = _mm256_max_ps(min, sum1_0);
+          sum1_1 = _mm256_max_ps(min, sum1_1);
+          sum2_0 = _mm256_max_ps(min, sum2_0);
+          sum2_1 = _mm256_max_ps(min, sum2_1);
+          sum3_0 = _mm256_max_ps(min, sum3_0);
+          sum3_1 = _mm256_max_ps(min, sum3_1);
+          const __m256 max = _mm256_set1_ps(operands->clamp->max);
+          sum0_0 = _mm256_min_ps(max, sum0_0);
+          sum0_1 = _mm256_min_ps(max, sum0_1);
+          sum1_0 = _mm256_min_ps(max, sum1_0);
+          sum1_1 = _mm256_min_ps(max, sum1_1);
+          sum2_0 = _mm256_min_ps(max, sum2_0);
+          sum2_1 = _mm256_min_ps(max, sum2_1);
+          sum3_0 = _mm256_min_ps(max, sum3_0);
+          sum3_1 = _mm256_min_ps(max, sum3_1);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
+          _mm_storeu_si128((__m128i*)(out0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out0 + 8), _mm256_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out1 + 8), _mm256_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out2 + 8), _mm256_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(out3 + 8), _mm256_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
+        } else {
+          uint16_t tail0[16];
+          uint16_t tail1[16];
+          uint16_t tail2[16];
+          uint16_t tail3[16];
+          _mm_storeu_si128((__m128i*)(tail0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail0 + 8), _mm256_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail1 + 8), _mm256_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail2 + 8), _mm256_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm_storeu_si128((__m128i*)(tail3 + 8), _mm256_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 16;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_16x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
   for (size_t i = 0; i < row_count; ++i) {

@@ -25,6 +25,34 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_avx2_plain = {
   .copy = tw_spmm_f16_1x1_avx2_plain_copy,
 };
 
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x2_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_1x2_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_1x2_avx2_plain = {
+  .name = "spmm_f16_1x2_avx2_plain",
+  .isa = "avx2",
+  .mr = 1,
+  .nr = 2,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_1x2_avx2_plain,
+  .copy = tw_spmm_f16_1x2_avx2_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x4_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_1x4_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_1x4_avx2_plain = {
+  .name = "spmm_f16_1x4_avx2_plain",
+  .isa = "avx2",
+  .mr = 1,
+  .nr = 4,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_1x4_avx2_plain,
+  .copy = tw_spmm_f16_1x4_avx2_plain_copy,
+};
+
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_avx2_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f16_8x1_avx2_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f16_8x1_avx2_plain = {
@@ -39,6 +67,34 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_avx2_plain = {
   .copy = tw_spmm_f16_8x1_avx2_plain_copy,
 };
 
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x2_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_8x2_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_8x2_avx2_plain = {
+  .name = "spmm_f16_8x2_avx2_plain",
+  .isa = "avx2",
+  .mr = 8,
+  .nr = 2,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_8x2_avx2_plain,
+  .copy = tw_spmm_f16_8x2_avx2_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x4_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_8x4_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_8x4_avx2_plain = {
+  .name = "spmm_f16_8x4_avx2_plain",
+  .isa = "avx2",
+  .mr = 8,
+  .nr = 4,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_8x4_avx2_plain,
+  .copy = tw_spmm_f16_8x4_avx2_plain_copy,
+};
+
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_avx2_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f16_16x1_avx2_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f16_16x1_avx2_plain = {
@@ -51,6 +107,34 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x1_avx2_plain,
   .copy = tw_spmm_f16_16x1_avx2_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x2_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_16x2_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_16x2_avx2_plain = {
+  .name = "spmm_f16_16x2_avx2_plain",
+  .isa = "avx2",
+  .mr = 16,
+  .nr = 2,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_16x2_avx2_plain,
+  .copy = tw_spmm_f16_16x2_avx2_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x4_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_16x4_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_16x4_avx2_plain = {
+  .name = "spmm_f16_16x4_avx2_plain",
+  .isa = "avx2",
+  .mr = 16,
+  .nr = 4,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_16x4_avx2_plain,
+  .copy = tw_spmm_f16_16x4_avx2_plain_copy,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_avx2_plain;
@@ -137,20 +221,6 @@ inline constexpr tw_spmm_kernel spmm_f16_48x1_avx512_plain = {
   .multiply = tw_spmm_f16_48x1_avx512_plain,
   .copy = tw_spmm_f16_48x1_avx512_plain_copy,
 };
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f16_64x1_avx512_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f16_64x1_avx512_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f16_64x1_avx512_plain = {
-  .name = "spmm_f16_64x1_avx512_plain",
-  .isa = "avx512",
-  .mr = 64,
-  .nr = 1,
-  .type = TW_F16,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f16_64x1_avx512_plain,
-  .copy = tw_spmm_f16_64x1_avx512_plain_copy,
-};
 #endif
 #if TW_HAVE_NEON
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x1_neon_plain;
@@ -167,6 +237,34 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_neon_plain = {
   .copy = tw_spmm_f16_1x1_neon_plain_copy,
 };
 
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x2_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_1x2_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_1x2_neon_plain = {
+  .name = "spmm_f16_1x2_neon_plain",
+  .isa = "neon",
+  .mr = 1,
+  .nr = 2,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_1x2_neon_plain,
+  .copy = tw_spmm_f16_1x2_neon_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x4_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_1x4_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_1x4_neon_plain = {
+  .name = "spmm_f16_1x4_neon_plain",
+  .isa = "neon",
+  .mr = 1,
+  .nr = 4,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_1x4_neon_plain,
+  .copy = tw_spmm_f16_1x4_neon_plain_copy,
+};
+
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_neon_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f16_4x1_neon_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f16_4x1_neon_plain = {
@@ -179,6 +277,34 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_4x1_neon_plain,
   .copy = tw_spmm_f16_4x1_neon_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x2_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_4x2_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_4x2_neon_plain = {
+  .name = "spmm_f16_4x2_neon_plain",
+  .isa = "neon",
+  .mr = 4,
+  .nr = 2,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_4x2_neon_plain,
+  .copy = tw_spmm_f16_4x2_neon_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x4_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_4x4_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_4x4_neon_plain = {
+  .name = "spmm_f16_4x4_neon_plain",
+  .isa = "neon",
+  .mr = 4,
+  .nr = 4,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_4x4_neon_plain,
+  .copy = tw_spmm_f16_4x4_neon_plain_copy,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neon_plain;
@@ -195,6 +321,34 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neon_plain = {
   .copy = tw_spmm_f16_8x1_neon_plain_copy,
 };
 
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x2_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_8x2_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_8x2_neon_plain = {
+  .name = "spmm_f16_8x2_neon_plain",
+  .isa = "neon",
+  .mr = 8,
+  .nr = 2,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_8x2_neon_plain,
+  .copy = tw_spmm_f16_8x2_neon_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x4_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_8x4_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_8x4_neon_plain = {
+  .name = "spmm_f16_8x4_neon_plain",
+  .isa = "neon",
+  .mr = 8,
+  .nr = 4,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_8x4_neon_plain,
+  .copy = tw_spmm_f16_8x4_neon_plain_copy,
+};
+
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neon_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f16_16x1_neon_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f16_16x1_neon_plain = {
@@ -207,6 +361,34 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x1_neon_plain,
   .copy = tw_spmm_f16_16x1_neon_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x2_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_16x2_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_16x2_neon_plain = {
+  .name = "spmm_f16_16x2_neon_plain",
+  .isa = "neon",
+  .mr = 16,
+  .nr = 2,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_16x2_neon_plain,
+  .copy = tw_spmm_f16_16x2_neon_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x4_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_16x4_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_16x4_neon_plain = {
+  .name = "spmm_f16_16x4_neon_plain",
+  .isa = "neon",
+  .mr = 16,
+  .nr = 4,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_16x4_neon_plain,
+  .copy = tw_spmm_f16_16x4_neon_plain_copy,
 };
 #endif
 #if TW_HAVE_NEONFHM
@@ -236,6 +418,20 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfhm_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x1_neonfhm_plain,
   .copy = tw_spmm_f16_16x1_neonfhm_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfhm_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_24x1_neonfhm_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfhm_plain = {
+  .name = "spmm_f16_24x1_neonfhm_plain",
+  .isa = "neonfhm",
+  .mr = 24,
+  .nr = 1,
+  .type = TW_F16,
+  .operand_type = TW_F16,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_24x1_neonfhm_plain,
+  .copy = tw_spmm_f16_24x1_neonfhm_plain_copy,
 };
 #endif
 #if TW_HAVE_NEONFP16
@@ -408,6 +604,20 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonfp16_x2_f16acc = {
 };
 #endif
 #if TW_HAVE_NEONV7
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x1_neonv7_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_1x1_neonv7_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_1x1_neonv7_plain = {
+  .name = "spmm_f16_1x1_neonv7_plain",
+  .isa = "neonv7",
+  .mr = 1,
+  .nr = 1,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_1x1_neonv7_plain,
+  .copy = tw_spmm_f16_1x1_neonv7_plain_copy,
+};
+
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_neonv7_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f16_4x1_neonv7_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f16_4x1_neonv7_plain = {

@@ -18,12 +18,28 @@ extern "C" {
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_spmm_multiply_fn tw_spmm_f16_1x1_neon_plain;
 tw_spmm_copy_fn tw_spmm_f16_1x1_neon_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_1x2_neon_plain;
+tw_spmm_copy_fn tw_spmm_f16_1x2_neon_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_1x4_neon_plain;
+tw_spmm_copy_fn tw_spmm_f16_1x4_neon_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_4x1_neon_plain;
 tw_spmm_copy_fn tw_spmm_f16_4x1_neon_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_4x2_neon_plain;
+tw_spmm_copy_fn tw_spmm_f16_4x2_neon_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_4x4_neon_plain;
+tw_spmm_copy_fn tw_spmm_f16_4x4_neon_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_8x1_neon_plain;
 tw_spmm_copy_fn tw_spmm_f16_8x1_neon_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_8x2_neon_plain;
+tw_spmm_copy_fn tw_spmm_f16_8x2_neon_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_8x4_neon_plain;
+tw_spmm_copy_fn tw_spmm_f16_8x4_neon_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_16x1_neon_plain;
 tw_spmm_copy_fn tw_spmm_f16_16x1_neon_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_16x2_neon_plain;
+tw_spmm_copy_fn tw_spmm_f16_16x2_neon_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f16_16x4_neon_plain;
+tw_spmm_copy_fn tw_spmm_f16_16x4_neon_plain_copy;
 
 void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
@@ -63,67 +79,29 @@ void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-      }
-      if (i < end) {
+      while (i < end) {
         uint64_t word;
         __builtin_memcpy(&word, columns + i, sizeof(word));
         const uint32_t low = (uint32_t)word;
         const uint32_t high = (uint32_t)(word >> 32);
         const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
+        const float weight0 = *(weights + i + 0);
+        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
         const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
+        const float weight1 = *(weights + i + 1);
+        sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
         const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
+        const float weight2 = *(weights + i + 2);
+        sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
         const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+        const float weight3 = *(weights + i + 3);
+        sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
         i += 4;
       }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -163,6 +141,216 @@ void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
 }
 
 void tw_spmm_f16_1x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 1;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 1) {
+      *(to + x + 0) = tw::HalfToFloat(*(from + x + 0));
+    }
+  }
+}
+
+void tw_spmm_f16_1x2_neon_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  size_t x = 0;
+  do {
+    // Positions in `weights` of the group's first step, and of the step after its last.
+    size_t begin = 0;
+    const tw_spmm_group* groups_end = block->groups + block->group_count;
+    for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+      const size_t end = begin + (size_t)group->steps * 4;
+      const uint16_t* rows = group->rows;
+      float sum0_0;
+      float sum1_0;
+      float sum2_0;
+      float sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = *(bias + rows[0]);
+        sum1_0 = *(bias + rows[1]);
+        sum2_0 = *(bias + rows[2]);
+        sum3_0 = *(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = *(partial0 + 0);
+        sum1_0 = *(partial1 + 0);
+        sum2_0 = *(partial2 + 0);
+        sum3_0 = *(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint32_t word;
+        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float in0_0 = *(in0 + 0);
+        const float weight0 = *(weights + i + 0);
+        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+        const float weight1 = *(weights + i + 1);
+        sum1_0 = __builtin_fmaf(weight1, in0_0, sum1_0);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+        const float in1_0 = *(in1 + 0);
+        const float weight2 = *(weights + i + 2);
+        sum2_0 = __builtin_fmaf(weight2, in1_0, sum2_0);
+        const float weight3 = *(weights + i + 3);
+        sum3_0 = __builtin_fmaf(weight3, in1_0, sum3_0);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        *(partial0 + 0) = sum0_0;
+        *(partial1 + 0) = sum1_0;
+        *(partial2 + 0) = sum2_0;
+        *(partial3 + 0) = sum3_0;
+      } else {
+        if (operands->clamp != nullptr) {
+          const float min = operands->clamp->min;
+          sum0_0 = (sum0_0 < min ? min : sum0_0);
+          sum1_0 = (sum1_0 < min ? min : sum1_0);
+          sum2_0 = (sum2_0 < min ? min : sum2_0);
+          sum3_0 = (sum3_0 < min ? min : sum3_0);
+          const float max = operands->clamp->max;
+          sum0_0 = (sum0_0 > max ? max : sum0_0);
+          sum1_0 = (sum1_0 > max ? max : sum1_0);
+          sum2_0 = (sum2_0 > max ? max : sum2_0);
+          sum3_0 = (sum3_0 > max ? max : sum3_0);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        *(out0 + 0) = tw::FloatToHalf(sum0_0);
+        *(out1 + 0) = tw::FloatToHalf(sum1_0);
+        *(out2 + 0) = tw::FloatToHalf(sum2_0);
+        *(out3 + 0) = tw::FloatToHalf(sum3_0);
+      }
+      begin = end;
+    }
+    x += 1;
+  } while (x < m);
+}
+
+void tw_spmm_f16_1x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 1;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 1) {
+      *(to + x + 0) = tw::HalfToFloat(*(from + x + 0));
+    }
+  }
+}
+
+void tw_spmm_f16_1x4_neon_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  size_t x = 0;
+  do {
+    // Positions in `weights` of the group's first step, and of the step after its last.
+    size_t begin = 0;
+    const tw_spmm_group* groups_end = block->groups + block->group_count;
+    for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+      const size_t end = begin + (size_t)group->steps * 4;
+      const uint16_t* rows = group->rows;
+      float sum0_0;
+      float sum1_0;
+      float sum2_0;
+      float sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = *(bias + rows[0]);
+        sum1_0 = *(bias + rows[1]);
+        sum2_0 = *(bias + rows[2]);
+        sum3_0 = *(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = *(partial0 + 0);
+        sum1_0 = *(partial1 + 0);
+        sum2_0 = *(partial2 + 0);
+        sum3_0 = *(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float in0_0 = *(in0 + 0);
+        const float weight0 = *(weights + i + 0);
+        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+        const float weight1 = *(weights + i + 1);
+        sum1_0 = __builtin_fmaf(weight1, in0_0, sum1_0);
+        const float weight2 = *(weights + i + 2);
+        sum2_0 = __builtin_fmaf(weight2, in0_0, sum2_0);
+        const float weight3 = *(weights + i + 3);
+        sum3_0 = __builtin_fmaf(weight3, in0_0, sum3_0);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        *(partial0 + 0) = sum0_0;
+        *(partial1 + 0) = sum1_0;
+        *(partial2 + 0) = sum2_0;
+        *(partial3 + 0) = sum3_0;
+      } else {
+        if (operands->clamp != nullptr) {
+          const float min = operands->clamp->min;
+          sum0_0 = (sum0_0 < min ? min : sum0_0);
+          sum1_0 = (sum1_0 < min ? min : sum1_0);
+          sum2_0 = (sum2_0 < min ? min : sum2_0);
+          sum3_0 = (sum3_0 < min ? min : sum3_0);
+          const float max = operands->clamp->max;
+          sum0_0 = (sum0_0 > max ? max : sum0_0);
+          sum1_0 = (sum1_0 > max ? max : sum1_0);
+          sum2_0 = (sum2_0 > max ? max : sum2_0);
+          sum3_0 = (sum3_0 > max ? max : sum3_0);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        *(out0 + 0) = tw::FloatToHalf(sum0_0);
+        *(out1 + 0) = tw::FloatToHalf(sum1_0);
+        *(out2 + 0) = tw::FloatToHalf(sum2_0);
+        *(out3 + 0) = tw::FloatToHalf(sum3_0);
+      }
+      begin = end;
+    }
+    x += 1;
+  } while (x < m);
+}
+
+void tw_spmm_f16_1x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
   for (size_t i = 0; i < row_count; ++i) {
@@ -297,6 +485,302 @@ void tw_spmm_f16_4x1_neon_plain(const tw_spmm_block* block,
 }
 
 void tw_spmm_f16_4x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 4;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 4) {
+      vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
+    }
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_4x2_neon_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      float32x4_t sum0_0;
+      float32x4_t sum1_0;
+      float32x4_t sum2_0;
+      float32x4_t sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = vld1q_dup_f32(bias + rows[0]);
+        sum1_0 = vld1q_dup_f32(bias + rows[1]);
+        sum2_0 = vld1q_dup_f32(bias + rows[2]);
+        sum3_0 = vld1q_dup_f32(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = vld1q_f32(partial0 + 0);
+        sum1_0 = vld1q_f32(partial1 + 0);
+        sum2_0 = vld1q_f32(partial2 + 0);
+        sum3_0 = vld1q_f32(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint32_t word;
+        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        vst1q_f32(partial0 + 0, sum0_0);
+        vst1q_f32(partial1 + 0, sum1_0);
+        vst1q_f32(partial2 + 0, sum2_0);
+        vst1q_f32(partial3 + 0, sum3_0);
+      } else {
+        if (operands->clamp != nullptr) {
+          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
+          sum0_0 = vmaxq_f32(sum0_0, min);
+          sum1_0 = vmaxq_f32(sum1_0, min);
+          sum2_0 = vmaxq_f32(sum2_0, min);
+          sum3_0 = vmaxq_f32(sum3_0, min);
+          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
+          sum0_0 = vminq_f32(sum0_0, max);
+          sum1_0 = vminq_f32(sum1_0, max);
+          sum2_0 = vminq_f32(sum2_0, max);
+          sum3_0 = vminq_f32(sum3_0, max);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
+          vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(out3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+        } else {
+          uint16_t tail0[4];
+          uint16_t tail1[4];
+          uint16_t tail2[4];
+          uint16_t tail3[4];
+          vst1_u16(tail0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 4;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_4x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 4;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 4) {
+      vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
+    }
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_4x4_neon_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      float32x4_t sum0_0;
+      float32x4_t sum1_0;
+      float32x4_t sum2_0;
+      float32x4_t sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = vld1q_dup_f32(bias + rows[0]);
+        sum1_0 = vld1q_dup_f32(bias + rows[1]);
+        sum2_0 = vld1q_dup_f32(bias + rows[2]);
+        sum3_0 = vld1q_dup_f32(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = vld1q_f32(partial0 + 0);
+        sum1_0 = vld1q_f32(partial1 + 0);
+        sum2_0 = vld1q_f32(partial2 + 0);
+        sum3_0 = vld1q_f32(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        vst1q_f32(partial0 + 0, sum0_0);
+        vst1q_f32(partial1 + 0, sum1_0);
+        vst1q_f32(partial2 + 0, sum2_0);
+        vst1q_f32(partial3 + 0, sum3_0);
+      } else {
+        if (operands->clamp != nullptr) {
+          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
+          sum0_0 = vmaxq_f32(sum0_0, min);
+          sum1_0 = vmaxq_f32(sum1_0, min);
+          sum2_0 = vmaxq_f32(sum2_0, min);
+          sum3_0 = vmaxq_f32(sum3_0, min);
+          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
+          sum0_0 = vminq_f32(sum0_0, max);
+          sum1_0 = vminq_f32(sum1_0, max);
+          sum2_0 = vminq_f32(sum2_0, max);
+          sum3_0 = vminq_f32(sum3_0, max);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 4) {
+          vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(out3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+        } else {
+          uint16_t tail0[4];
+          uint16_t tail1[4];
+          uint16_t tail2[4];
+          uint16_t tail3[4];
+          vst1_u16(tail0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 4;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_4x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
   for (size_t i = 0; i < row_count; ++i) {
@@ -490,6 +974,383 @@ void tw_spmm_f16_8x1_neon_plain(const tw_spmm_block* block,
 }
 
 void tw_spmm_f16_8x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 8;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 8) {
+      vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
+      vst1q_f32(to + x + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 4))));
+    }
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x1))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_8x2_neon_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      float32x4_t sum0_0, sum0_1;
+      float32x4_t sum1_0, sum1_1;
+      float32x4_t sum2_0, sum2_1;
+      float32x4_t sum3_0, sum3_1;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = vld1q_dup_f32(bias + rows[0]);
+        sum1_0 = sum1_1 = vld1q_dup_f32(bias + rows[1]);
+        sum2_0 = sum2_1 = vld1q_dup_f32(bias + rows[2]);
+        sum3_0 = sum3_1 = vld1q_dup_f32(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = vld1q_f32(partial0 + 0);
+        sum0_1 = vld1q_f32(partial0 + 4);
+        sum1_0 = vld1q_f32(partial1 + 0);
+        sum1_1 = vld1q_f32(partial1 + 4);
+        sum2_0 = vld1q_f32(partial2 + 0);
+        sum2_1 = vld1q_f32(partial2 + 4);
+        sum3_0 = vld1q_f32(partial3 + 0);
+        sum3_1 = vld1q_f32(partial3 + 4);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint32_t word;
+        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+        sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
+        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+        sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        vst1q_f32(partial0 + 0, sum0_0);
+        vst1q_f32(partial0 + 4, sum0_1);
+        vst1q_f32(partial1 + 0, sum1_0);
+        vst1q_f32(partial1 + 4, sum1_1);
+        vst1q_f32(partial2 + 0, sum2_0);
+        vst1q_f32(partial2 + 4, sum2_1);
+        vst1q_f32(partial3 + 0, sum3_0);
+        vst1q_f32(partial3 + 4, sum3_1);
+      } else {
+        if (operands->clamp != nullptr) {
+          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
+          sum0_0 = vmaxq_f32(sum0_0, min);
+          sum0_1 = vmaxq_f32(sum0_1, min);
+          sum1_0 = vmaxq_f32(sum1_0, min);
+          sum1_1 = vmaxq_f32(sum1_1, min);
+          sum2_0 = vmaxq_f32(sum2_0, min);
+          sum2_1 = vmaxq_f32(sum2_1, min);
+          sum3_0 = vmaxq_f32(sum3_0, min);
+          sum3_1 = vmaxq_f32(sum3_1, min);
+          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
+          sum0_0 = vminq_f32(sum0_0, max);
+          sum0_1 = vminq_f32(sum0_1, max);
+          sum1_0 = vminq_f32(sum1_0, max);
+          sum1_1 = vminq_f32(sum1_1, max);
+          sum2_0 = vminq_f32(sum2_0, max);
+          sum2_1 = vminq_f32(sum2_1, max);
+          sum3_0 = vminq_f32(sum3_0, max);
+          sum3_1 = vminq_f32(sum3_1, max);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
+          vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+          vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(out1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(out2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16(out3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16(out3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+        } else {
+          uint16_t tail0[8];
+          uint16_t tail1[8];
+          uint16_t tail2[8];
+          uint16_t tail3[8];
+          vst1_u16(tail0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(tail0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+          vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(tail1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(tail2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 8;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_8x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 8;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 8) {
+      vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
+      vst1q_f32(to + x + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 4))));
+    }
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x1))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_8x4_neon_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      float32x4_t sum0_0, sum0_1;
+      float32x4_t sum1_0, sum1_1;
+      float32x4_t sum2_0, sum2_1;
+      float32x4_t sum3_0, sum3_1;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = vld1q_dup_f32(bias + rows[0]);
+        sum1_0 = sum1_1 = vld1q_dup_f32(bias + rows[1]);
+        sum2_0 = sum2_1 = vld1q_dup_f32(bias + rows[2]);
+        sum3_0 = sum3_1 = vld1q_dup_f32(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = vld1q_f32(partial0 + 0);
+        sum0_1 = vld1q_f32(partial0 + 4);
+        sum1_0 = vld1q_f32(partial1 + 0);
+        sum1_1 = vld1q_f32(partial1 + 4);
+        sum2_0 = vld1q_f32(partial2 + 0);
+        sum2_1 = vld1q_f32(partial2 + 4);
+        sum3_0 = vld1q_f32(partial3 + 0);
+        sum3_1 = vld1q_f32(partial3 + 4);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+        sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
+        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+        sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        vst1q_f32(partial0 + 0, sum0_0);
+        vst1q_f32(partial0 + 4, sum0_1);
+        vst1q_f32(partial1 + 0, sum1_0);
+        vst1q_f32(partial1 + 4, sum1_1);
+        vst1q_f32(partial2 + 0, sum2_0);
+        vst1q_f32(partial2 + 4, sum2_1);
+        vst1q_f32(partial3 + 0, sum3_0);
+        vst1q_f32(partial3 + 4, sum3_1);
+      } else {
+        if (operands->clamp != nullptr) {
+          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
+          sum0_0 = vmaxq_f32(sum0_0, min);
+          sum0_1 = vmaxq_f32(sum0_1, min);
+          sum1_0 = vmaxq_f32(sum1_0, min);
+          sum1_1 = vmaxq_f32(sum1_1, min);
+          sum2_0 = vmaxq_f32(sum2_0, min);
+          sum2_1 = vmaxq_f32(sum2_1, min);
+          sum3_0 = vmaxq_f32(sum3_0, min);
+          sum3_1 = vmaxq_f32(sum3_1, min);
+          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
+          sum0_0 = vminq_f32(sum0_0, max);
+          sum0_1 = vminq_f32(sum0_1, max);
+          sum1_0 = vminq_f32(sum1_0, max);
+          sum1_1 = vminq_f32(sum1_1, max);
+          sum2_0 = vminq_f32(sum2_0, max);
+          sum2_1 = vminq_f32(sum2_1, max);
+          sum3_0 = vminq_f32(sum3_0, max);
+          sum3_1 = vminq_f32(sum3_1, max);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
+          vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+          vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(out1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(out2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16(out3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16(out3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+        } else {
+          uint16_t tail0[8];
+          uint16_t tail1[8];
+          uint16_t tail2[8];
+          uint16_t tail3[8];
+          vst1_u16(tail0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(tail0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+          vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(tail1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(tail2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 8;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_8x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
   for (size_t i = 0; i < row_count; ++i) {
@@ -758,6 +1619,531 @@ void tw_spmm_f16_16x1_neon_plain(const tw_spmm_block* block,
 }
 
 void tw_spmm_f16_16x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 16;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 16) {
+      vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
+      vst1q_f32(to + x + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 4))));
+      vst1q_f32(to + x + 8, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 8))));
+      vst1q_f32(to + x + 12, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 12))));
+    }
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x1))));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      vst1q_f32(to + x2, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x2))));
+      const size_t x3 = whole + 12 < last ? whole + 12 : last;
+      vst1q_f32(to + x3, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x3))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_16x2_neon_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      float32x4_t sum0_0, sum0_1, sum0_2, sum0_3;
+      float32x4_t sum1_0, sum1_1, sum1_2, sum1_3;
+      float32x4_t sum2_0, sum2_1, sum2_2, sum2_3;
+      float32x4_t sum3_0, sum3_1, sum3_2, sum3_3;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = sum0_2 = sum0_3 = vld1q_dup_f32(bias + rows[0]);
+        sum1_0 = sum1_1 = sum1_2 = sum1_3 = vld1q_dup_f32(bias + rows[1]);
+        sum2_0 = sum2_1 = sum2_2 = sum2_3 = vld1q_dup_f32(bias + rows[2]);
+        sum3_0 = sum3_1 = sum3_2 = sum3_3 = vld1q_dup_f32(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = vld1q_f32(partial0 + 0);
+        sum0_1 = vld1q_f32(partial0 + 4);
+        sum0_2 = vld1q_f32(partial0 + 8);
+        sum0_3 = vld1q_f32(partial0 + 12);
+        sum1_0 = vld1q_f32(partial1 + 0);
+        sum1_1 = vld1q_f32(partial1 + 4);
+        sum1_2 = vld1q_f32(partial1 + 8);
+        sum1_3 = vld1q_f32(partial1 + 12);
+        sum2_0 = vld1q_f32(partial2 + 0);
+        sum2_1 = vld1q_f32(partial2 + 4);
+        sum2_2 = vld1q_f32(partial2 + 8);
+        sum2_3 = vld1q_f32(partial2 + 12);
+        sum3_0 = vld1q_f32(partial3 + 0);
+        sum3_1 = vld1q_f32(partial3 + 4);
+        sum3_2 = vld1q_f32(partial3 + 8);
+        sum3_3 = vld1q_f32(partial3 + 12);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint32_t word;
+        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+        sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
+        sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+        const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+        const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+        sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
+        sum2_2 = vfmaq_laneq_f32(sum2_2, in1_2, step_weights, 2);
+        sum2_3 = vfmaq_laneq_f32(sum2_3, in1_3, step_weights, 2);
+        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+        sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
+        sum3_2 = vfmaq_laneq_f32(sum3_2, in1_2, step_weights, 3);
+        sum3_3 = vfmaq_laneq_f32(sum3_3, in1_3, step_weights, 3);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        vst1q_f32(partial0 + 0, sum0_0);
+        vst1q_f32(partial0 + 4, sum0_1);
+        vst1q_f32(partial0 + 8, sum0_2);
+        vst1q_f32(partial0 + 12, sum0_3);
+        vst1q_f32(partial1 + 0, sum1_0);
+        vst1q_f32(partial1 + 4, sum1_1);
+        vst1q_f32(partial1 + 8, sum1_2);
+        vst1q_f32(partial1 + 12, sum1_3);
+        vst1q_f32(partial2 + 0, sum2_0);
+        vst1q_f32(partial2 + 4, sum2_1);
+        vst1q_f32(partial2 + 8, sum2_2);
+        vst1q_f32(partial2 + 12, sum2_3);
+        vst1q_f32(partial3 + 0, sum3_0);
+        vst1q_f32(partial3 + 4, sum3_1);
+        vst1q_f32(partial3 + 8, sum3_2);
+        vst1q_f32(partial3 + 12, sum3_3);
+      } else {
+        if (operands->clamp != nullptr) {
+          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
+          sum0_0 = vmaxq_f32(sum0_0, min);
+          sum0_1 = vmaxq_f32(sum0_1, min);
+          sum0_2 = vmaxq_f32(sum0_2, min);
+          sum0_3 = vmaxq_f32(sum0_3, min);
+          sum1_0 = vmaxq_f32(sum1_0, min);
+          sum1_1 = vmaxq_f32(sum1_1, min);
+          sum1_2 = vmaxq_f32(sum1_2, min);
+          sum1_3 = vmaxq_f32(sum1_3, min);
+          sum2_0 = vmaxq_f32(sum2_0, min);
+          sum2_1 = vmaxq_f32(sum2_1, min);
+          sum2_2 = vmaxq_f32(sum2_2, min);
+          sum2_3 = vmaxq_f32(sum2_3, min);
+          sum3_0 = vmaxq_f32(sum3_0, min);
+          sum3_1 = vmaxq_f32(sum3_1, min);
+          sum3_2 = vmaxq_f32(sum3_2, min);
+          sum3_3 = vmaxq_f32(sum3_3, min);
+          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
+          sum0_0 = vminq_f32(sum0_0, max);
+          sum0_1 = vminq_f32(sum0_1, max);
+          sum0_2 = vminq_f32(sum0_2, max);
+          sum0_3 = vminq_f32(sum0_3, max);
+          sum1_0 = vminq_f32(sum1_0, max);
+          sum1_1 = vminq_f32(sum1_1, max);
+          sum1_2 = vminq_f32(sum1_2, max);
+          sum1_3 = vminq_f32(sum1_3, max);
+          sum2_0 = vminq_f32(sum2_0, max);
+          sum2_1 = vminq_f32(sum2_1, max);
+          sum2_2 = vminq_f32(sum2_2, max);
+          sum2_3 = vminq_f32(sum2_3, max);
+          sum3_0 = vminq_f32(sum3_0, max);
+          sum3_1 = vminq_f32(sum3_1, max);
+          sum3_2 = vminq_f32(sum3_2, max);
+          sum3_3 = vminq_f32(sum3_3, max);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
+          vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+          vst1_u16(out0 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum0_2)));
+          vst1_u16(out0 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum0_3)));
+          vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(out1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16(out1 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum1_2)));
+          vst1_u16(out1 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum1_3)));
+          vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(out2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16(out2 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum2_2)));
+          vst1_u16(out2 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum2_3)));
+          vst1_u16(out3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16(out3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+          vst1_u16(out3 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum3_2)));
+          vst1_u16(out3 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum3_3)));
+        } else {
+          uint16_t tail0[16];
+          uint16_t tail1[16];
+          uint16_t tail2[16];
+          uint16_t tail3[16];
+          vst1_u16(tail0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(tail0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+          vst1_u16(tail0 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum0_2)));
+          vst1_u16(tail0 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum0_3)));
+          vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(tail1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16(tail1 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum1_2)));
+          vst1_u16(tail1 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum1_3)));
+          vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(tail2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16(tail2 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum2_2)));
+          vst1_u16(tail2 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum2_3)));
+          vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+          vst1_u16(tail3 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum3_2)));
+          vst1_u16(tail3 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum3_3)));
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 16;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_16x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 16;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 16) {
+      vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
+      vst1q_f32(to + x + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 4))));
+      vst1q_f32(to + x + 8, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 8))));
+      vst1q_f32(to + x + 12, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 12))));
+    }
+    if (whole == m) continue;
+
+    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
+    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
+    if (m >= 4) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 4;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+      const size_t x1 = whole + 4 < last ? whole + 4 : last;
+      vst1q_f32(to + x1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x1))));
+      const size_t x2 = whole + 8 < last ? whole + 8 : last;
+      vst1q_f32(to + x2, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x2))));
+      const size_t x3 = whole + 12 < last ? whole + 12 : last;
+      vst1q_f32(to + x3, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x3))));
+    } else {
+      uint16_t tail[4] = {};
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(tail + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(tail + done, from + done, 2);
+      }
+      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
+    }
+  }
+}
+
+void tw_spmm_f16_16x4_neon_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      float32x4_t sum0_0, sum0_1, sum0_2, sum0_3;
+      float32x4_t sum1_0, sum1_1, sum1_2, sum1_3;
+      float32x4_t sum2_0, sum2_1, sum2_2, sum2_3;
+      float32x4_t sum3_0, sum3_1, sum3_2, sum3_3;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = sum0_2 = sum0_3 = vld1q_dup_f32(bias + rows[0]);
+        sum1_0 = sum1_1 = sum1_2 = sum1_3 = vld1q_dup_f32(bias + rows[1]);
+        sum2_0 = sum2_1 = sum2_2 = sum2_3 = vld1q_dup_f32(bias + rows[2]);
+        sum3_0 = sum3_1 = sum3_2 = sum3_3 = vld1q_dup_f32(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = vld1q_f32(partial0 + 0);
+        sum0_1 = vld1q_f32(partial0 + 4);
+        sum0_2 = vld1q_f32(partial0 + 8);
+        sum0_3 = vld1q_f32(partial0 + 12);
+        sum1_0 = vld1q_f32(partial1 + 0);
+        sum1_1 = vld1q_f32(partial1 + 4);
+        sum1_2 = vld1q_f32(partial1 + 8);
+        sum1_3 = vld1q_f32(partial1 + 12);
+        sum2_0 = vld1q_f32(partial2 + 0);
+        sum2_1 = vld1q_f32(partial2 + 4);
+        sum2_2 = vld1q_f32(partial2 + 8);
+        sum2_3 = vld1q_f32(partial2 + 12);
+        sum3_0 = vld1q_f32(partial3 + 0);
+        sum3_1 = vld1q_f32(partial3 + 4);
+        sum3_2 = vld1q_f32(partial3 + 8);
+        sum3_3 = vld1q_f32(partial3 + 12);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+        sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
+        sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+        sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
+        sum2_2 = vfmaq_laneq_f32(sum2_2, in0_2, step_weights, 2);
+        sum2_3 = vfmaq_laneq_f32(sum2_3, in0_3, step_weights, 2);
+        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+        sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
+        sum3_2 = vfmaq_laneq_f32(sum3_2, in0_2, step_weights, 3);
+        sum3_3 = vfmaq_laneq_f32(sum3_3, in0_3, step_weights, 3);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        vst1q_f32(partial0 + 0, sum0_0);
+        vst1q_f32(partial0 + 4, sum0_1);
+        vst1q_f32(partial0 + 8, sum0_2);
+        vst1q_f32(partial0 + 12, sum0_3);
+        vst1q_f32(partial1 + 0, sum1_0);
+        vst1q_f32(partial1 + 4, sum1_1);
+        vst1q_f32(partial1 + 8, sum1_2);
+        vst1q_f32(partial1 + 12, sum1_3);
+        vst1q_f32(partial2 + 0, sum2_0);
+        vst1q_f32(partial2 + 4, sum2_1);
+        vst1q_f32(partial2 + 8, sum2_2);
+        vst1q_f32(partial2 + 12, sum2_3);
+        vst1q_f32(partial3 + 0, sum3_0);
+        vst1q_f32(partial3 + 4, sum3_1);
+        vst1q_f32(partial3 + 8, sum3_2);
+        vst1q_f32(partial3 + 12, sum3_3);
+      } else {
+        if (operands->clamp != nullptr) {
+          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
+          sum0_0 = vmaxq_f32(sum0_0, min);
+          sum0_1 = vmaxq_f32(sum0_1, min);
+          sum0_2 = vmaxq_f32(sum0_2, min);
+          sum0_3 = vmaxq_f32(sum0_3, min);
+          sum1_0 = vmaxq_f32(sum1_0, min);
+          sum1_1 = vmaxq_f32(sum1_1, min);
+          sum1_2 = vmaxq_f32(sum1_2, min);
+          sum1_3 = vmaxq_f32(sum1_3, min);
+          sum2_0 = vmaxq_f32(sum2_0, min);
+          sum2_1 = vmaxq_f32(sum2_1, min);
+          sum2_2 = vmaxq_f32(sum2_2, min);
+          sum2_3 = vmaxq_f32(sum2_3, min);
+          sum3_0 = vmaxq_f32(sum3_0, min);
+          sum3_1 = vmaxq_f32(sum3_1, min);
+          sum3_2 = vmaxq_f32(sum3_2, min);
+          sum3_3 = vmaxq_f32(sum3_3, min);
+          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
+          sum0_0 = vminq_f32(sum0_0, max);
+          sum0_1 = vminq_f32(sum0_1, max);
+          sum0_2 = vminq_f32(sum0_2, max);
+          sum0_3 = vminq_f32(sum0_3, max);
+          sum1_0 = vminq_f32(sum1_0, max);
+          sum1_1 = vminq_f32(sum1_1, max);
+          sum1_2 = vminq_f32(sum1_2, max);
+          sum1_3 = vminq_f32(sum1_3, max);
+          sum2_0 = vminq_f32(sum2_0, max);
+          sum2_1 = vminq_f32(sum2_1, max);
+          sum2_2 = vminq_f32(sum2_2, max);
+          sum2_3 = vminq_f32(sum2_3, max);
+          sum3_0 = vminq_f32(sum3_0, max);
+          sum3_1 = vminq_f32(sum3_1, max);
+          sum3_2 = vminq_f32(sum3_2, max);
+          sum3_3 = vminq_f32(sum3_3, max);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
+          vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+          vst1_u16(out0 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum0_2)));
+          vst1_u16(out0 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum0_3)));
+          vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(out1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16(out1 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum1_2)));
+          vst1_u16(out1 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum1_3)));
+          vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(out2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16(out2 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum2_2)));
+          vst1_u16(out2 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum2_3)));
+          vst1_u16(out3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16(out3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+          vst1_u16(out3 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum3_2)));
+          vst1_u16(out3 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum3_3)));
+        } else {
+          uint16_t tail0[16];
+          uint16_t tail1[16];
+          uint16_t tail2[16];
+          uint16_t tail3[16];
+          vst1_u16(tail0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+          vst1_u16(tail0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+          vst1_u16(tail0 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum0_2)));
+          vst1_u16(tail0 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum0_3)));
+          vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16(tail1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16(tail1 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum1_2)));
+          vst1_u16(tail1 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum1_3)));
+          vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16(tail2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16(tail2 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum2_2)));
+          vst1_u16(tail2 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum2_3)));
+          vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+          vst1_u16(tail3 + 8, vreinterpret_u16_f16(vcvt_f16_f32(sum3_2)));
+          vst1_u16(tail3 + 12, vreinterpret_u16_f16(vcvt_f16_f32(sum3_3)));
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 16;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_16x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
   for (size_t i = 0; i < row_count; ++i) {

@@ -16,10 +16,123 @@
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
+tw_spmm_multiply_fn tw_spmm_f16_1x1_neonv7_plain;
+tw_spmm_copy_fn tw_spmm_f16_1x1_neonv7_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_4x1_neonv7_plain;
 tw_spmm_copy_fn tw_spmm_f16_4x1_neonv7_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_8x1_neonv7_plain;
 tw_spmm_copy_fn tw_spmm_f16_8x1_neonv7_plain_copy;
+
+void tw_spmm_f16_1x1_neonv7_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  size_t x = 0;
+  do {
+    // Positions in `weights` of the group's first step, and of the step after its last.
+    size_t begin = 0;
+    const tw_spmm_group* groups_end = block->groups + block->group_count;
+    for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+      const size_t end = begin + (size_t)group->steps * 4;
+      const uint16_t* rows = group->rows;
+      float sum0_0;
+      float sum1_0;
+      float sum2_0;
+      float sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = *(bias + rows[0]);
+        sum1_0 = *(bias + rows[1]);
+        sum2_0 = *(bias + rows[2]);
+        sum3_0 = *(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = *(partial0 + 0);
+        sum1_0 = *(partial1 + 0);
+        sum2_0 = *(partial2 + 0);
+        sum3_0 = *(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float in0_0 = *(in0 + 0);
+        const float weight0 = *(weights + i + 0);
+        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+        const float in1_0 = *(in1 + 0);
+        const float weight1 = *(weights + i + 1);
+        sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
+        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+        const float in2_0 = *(in2 + 0);
+        const float weight2 = *(weights + i + 2);
+        sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
+        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+        const float in3_0 = *(in3 + 0);
+        const float weight3 = *(weights + i + 3);
+        sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        *(partial0 + 0) = sum0_0;
+        *(partial1 + 0) = sum1_0;
+        *(partial2 + 0) = sum2_0;
+        *(partial3 + 0) = sum3_0;
+      } else {
+        if (operands->clamp != nullptr) {
+          const float min = operands->clamp->min;
+          sum0_0 = (sum0_0 < min ? min : sum0_0);
+          sum1_0 = (sum1_0 < min ? min : sum1_0);
+          sum2_0 = (sum2_0 < min ? min : sum2_0);
+          sum3_0 = (sum3_0 < min ? min : sum3_0);
+          const float max = operands->clamp->max;
+          sum0_0 = (sum0_0 > max ? max : sum0_0);
+          sum1_0 = (sum1_0 > max ? max : sum1_0);
+          sum2_0 = (sum2_0 > max ? max : sum2_0);
+          sum3_0 = (sum3_0 > max ? max : sum3_0);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        *(out0 + 0) = tw::FloatToHalf(sum0_0);
+        *(out1 + 0) = tw::FloatToHalf(sum1_0);
+        *(out2 + 0) = tw::FloatToHalf(sum2_0);
+        *(out3 + 0) = tw::FloatToHalf(sum3_0);
+      }
+      begin = end;
+    }
+    x += 1;
+  } while (x < m);
+}
+
+void tw_spmm_f16_1x1_neonv7_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 1;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 1) {
+      *(to + x + 0) = tw::HalfToFloat(*(from + x + 0));
+    }
+  }
+}
 
 void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {

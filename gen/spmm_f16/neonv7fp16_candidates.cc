@@ -24,6 +24,8 @@ tw_spmm_multiply_fn tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc;
 tw_spmm_copy_fn tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc_copy;
 tw_spmm_multiply_fn tw_spmm_f16_16x1_neonv7fp16_x2_f16acc;
 tw_spmm_copy_fn tw_spmm_f16_16x1_neonv7fp16_x2_f16acc_copy;
+tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_plain_f16acc;
+tw_spmm_copy_fn tw_spmm_f16_24x1_neonv7fp16_plain_f16acc_copy;
 tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc;
 tw_spmm_copy_fn tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc_copy;
 tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_x2_f16acc;
@@ -888,6 +890,258 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc_copy(size_t m, const uint16_t* rows, 
       vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
       const size_t x1 = whole + 8 < last ? whole + 8 : last;
       vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+    } else {
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 2);
+      }
+    }
+  }
+}
+
+void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const uint16_t* bias = (const uint16_t*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const uint16_t* weights = (const uint16_t*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      float16x8_t sum0_0, sum0_1, sum0_2;
+      float16x8_t sum1_0, sum1_1, sum1_2;
+      float16x8_t sum2_0, sum2_1, sum2_2;
+      float16x8_t sum3_0, sum3_1, sum3_2;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = sum0_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[0]));
+        sum1_0 = sum1_1 = sum1_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[1]));
+        sum2_0 = sum2_1 = sum2_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[2]));
+        sum3_0 = sum3_1 = sum3_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[3]));
+      } else {
+        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
+        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
+        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
+        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 0));
+        sum0_1 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 8));
+        sum0_2 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 16));
+        sum1_0 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 0));
+        sum1_1 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 8));
+        sum1_2 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 16));
+        sum2_0 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 0));
+        sum2_1 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 8));
+        sum2_2 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 16));
+        sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
+        sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
+        sum3_2 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 16));
+      }
+
+      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint64_t word;
+        __builtin_memcpy(&word, columns + i, sizeof(word));
+        const uint32_t low = (uint32_t)word;
+        const uint32_t high = (uint32_t)(word >> 32);
+        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+        const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+        sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+        sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+        const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+        sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+        sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
+        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+        const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+        sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
+        sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
+        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+        const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+        sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
+        sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
+        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
+        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
+        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
+        vst1q_u16(partial0 + 0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16(partial0 + 8, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16(partial0 + 16, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16(partial1 + 0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16(partial1 + 8, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16(partial1 + 16, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16(partial2 + 0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16(partial2 + 8, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16(partial2 + 16, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16(partial3 + 0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16(partial3 + 8, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16(partial3 + 16, vreinterpretq_u16_f16(sum3_2));
+      } else {
+        if (operands->clamp != nullptr) {
+          const float16x8_t min = vdupq_n_f16((float16_t)(operands->clamp->min));
+          sum0_0 = vmaxq_f16(sum0_0, min);
+          sum0_1 = vmaxq_f16(sum0_1, min);
+          sum0_2 = vmaxq_f16(sum0_2, min);
+          sum1_0 = vmaxq_f16(sum1_0, min);
+          sum1_1 = vmaxq_f16(sum1_1, min);
+          sum1_2 = vmaxq_f16(sum1_2, min);
+          sum2_0 = vmaxq_f16(sum2_0, min);
+          sum2_1 = vmaxq_f16(sum2_1, min);
+          sum2_2 = vmaxq_f16(sum2_2, min);
+          sum3_0 = vmaxq_f16(sum3_0, min);
+          sum3_1 = vmaxq_f16(sum3_1, min);
+          sum3_2 = vmaxq_f16(sum3_2, min);
+          const float16x8_t max = vdupq_n_f16((float16_t)(operands->clamp->max));
+          sum0_0 = vminq_f16(sum0_0, max);
+          sum0_1 = vminq_f16(sum0_1, max);
+          sum0_2 = vminq_f16(sum0_2, max);
+          sum1_0 = vminq_f16(sum1_0, max);
+          sum1_1 = vminq_f16(sum1_1, max);
+          sum1_2 = vminq_f16(sum1_2, max);
+          sum2_0 = vminq_f16(sum2_0, max);
+          sum2_1 = vminq_f16(sum2_1, max);
+          sum2_2 = vminq_f16(sum2_2, max);
+          sum3_0 = vminq_f16(sum3_0, max);
+          sum3_1 = vminq_f16(sum3_1, max);
+          sum3_2 = vminq_f16(sum3_2, max);
+        }
+        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
+        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
+        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
+        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 24) {
+          vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
+          vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
+          vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
+          vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
+          vst1q_u16(out1 + 8, vreinterpretq_u16_f16(sum1_1));
+          vst1q_u16(out1 + 16, vreinterpretq_u16_f16(sum1_2));
+          vst1q_u16(out2 + 0, vreinterpretq_u16_f16(sum2_0));
+          vst1q_u16(out2 + 8, vreinterpretq_u16_f16(sum2_1));
+          vst1q_u16(out2 + 16, vreinterpretq_u16_f16(sum2_2));
+          vst1q_u16(out3 + 0, vreinterpretq_u16_f16(sum3_0));
+          vst1q_u16(out3 + 8, vreinterpretq_u16_f16(sum3_1));
+          vst1q_u16(out3 + 16, vreinterpretq_u16_f16(sum3_2));
+        } else {
+          uint16_t tail0[24];
+          uint16_t tail1[24];
+          uint16_t tail2[24];
+          uint16_t tail3[24];
+          vst1q_u16(tail0 + 0, vreinterpretq_u16_f16(sum0_0));
+          vst1q_u16(tail0 + 8, vreinterpretq_u16_f16(sum0_1));
+          vst1q_u16(tail0 + 16, vreinterpretq_u16_f16(sum0_2));
+          vst1q_u16(tail1 + 0, vreinterpretq_u16_f16(sum1_0));
+          vst1q_u16(tail1 + 8, vreinterpretq_u16_f16(sum1_1));
+          vst1q_u16(tail1 + 16, vreinterpretq_u16_f16(sum1_2));
+          vst1q_u16(tail2 + 0, vreinterpretq_u16_f16(sum2_0));
+          vst1q_u16(tail2 + 8, vreinterpretq_u16_f16(sum2_1));
+          vst1q_u16(tail2 + 16, vreinterpretq_u16_f16(sum2_2));
+          vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
+          vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
+          vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
+            __builtin_memcpy(out0 + done, tail0 + done, 32);
+            __builtin_memcpy(out1 + done, tail1 + done, 32);
+            __builtin_memcpy(out2 + done, tail2 + done, 32);
+            __builtin_memcpy(out3 + done, tail3 + done, 32);
+          }
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 2);
+            __builtin_memcpy(out1 + done, tail1 + done, 2);
+            __builtin_memcpy(out2 + done, tail2 + done, 2);
+            __builtin_memcpy(out3 + done, tail3 + done, 2);
+          }
+        }
+      }
+      x += 24;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 24;
+  for (size_t i = 0; i < row_count; ++i) {
+    const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
+    uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 24) {
+      vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
+      vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
+      vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
+    }
+    if (whole == m) continue;
+
+    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+      const size_t x1 = whole + 8 < last ? whole + 8 : last;
+      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+      const size_t x2 = whole + 16 < last ? whole + 16 : last;
+      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
     } else {
       if ((m & 4) != 0) {
         const size_t done = m & ~(size_t)7;

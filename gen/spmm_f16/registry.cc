@@ -13,8 +13,14 @@ namespace {
 constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
 #if TW_HAVE_AVX2
   &spmm_f16_1x1_avx2_plain,
+  &spmm_f16_1x2_avx2_plain,
+  &spmm_f16_1x4_avx2_plain,
   &spmm_f16_8x1_avx2_plain,
+  &spmm_f16_8x2_avx2_plain,
+  &spmm_f16_8x4_avx2_plain,
   &spmm_f16_16x1_avx2_plain,
+  &spmm_f16_16x2_avx2_plain,
+  &spmm_f16_16x4_avx2_plain,
   &spmm_f16_24x1_avx2_plain,
 #endif
 #if TW_HAVE_AVX512
@@ -23,17 +29,25 @@ constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
   &spmm_f16_16x1_avx512_plain,
   &spmm_f16_32x1_avx512_plain,
   &spmm_f16_48x1_avx512_plain,
-  &spmm_f16_64x1_avx512_plain,
 #endif
 #if TW_HAVE_NEON
   &spmm_f16_1x1_neon_plain,
+  &spmm_f16_1x2_neon_plain,
+  &spmm_f16_1x4_neon_plain,
   &spmm_f16_4x1_neon_plain,
+  &spmm_f16_4x2_neon_plain,
+  &spmm_f16_4x4_neon_plain,
   &spmm_f16_8x1_neon_plain,
+  &spmm_f16_8x2_neon_plain,
+  &spmm_f16_8x4_neon_plain,
   &spmm_f16_16x1_neon_plain,
+  &spmm_f16_16x2_neon_plain,
+  &spmm_f16_16x4_neon_plain,
 #endif
 #if TW_HAVE_NEONFHM
   &spmm_f16_8x1_neonfhm_plain,
   &spmm_f16_16x1_neonfhm_plain,
+  &spmm_f16_24x1_neonfhm_plain,
 #endif
 #if TW_HAVE_NEONFP16
   &spmm_f16_8x1_neonfp16_plain_f16acc,
@@ -50,6 +64,7 @@ constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
   &spmm_f16_32x1_neonfp16_x2_f16acc,
 #endif
 #if TW_HAVE_NEONV7
+  &spmm_f16_1x1_neonv7_plain,
   &spmm_f16_4x1_neonv7_plain,
   &spmm_f16_8x1_neonv7_plain,
 #endif

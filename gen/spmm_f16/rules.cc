@@ -17,12 +17,27 @@ constexpr const tw_spmm_kernel* kTiles1[] = {
   &spmm_f16_16x1_avx512_plain,
   &spmm_f16_32x1_avx512_plain,
   &spmm_f16_48x1_avx512_plain,
-  &spmm_f16_64x1_avx512_plain,
 };
 #endif
 
 #if TW_HAVE_AVX2
 constexpr const tw_spmm_kernel* kTiles2[] = {
+  &spmm_f16_1x4_avx2_plain,
+  &spmm_f16_8x4_avx2_plain,
+  &spmm_f16_16x4_avx2_plain,
+};
+#endif
+
+#if TW_HAVE_AVX2
+constexpr const tw_spmm_kernel* kTiles3[] = {
+  &spmm_f16_1x2_avx2_plain,
+  &spmm_f16_8x2_avx2_plain,
+  &spmm_f16_16x2_avx2_plain,
+};
+#endif
+
+#if TW_HAVE_AVX2
+constexpr const tw_spmm_kernel* kTiles4[] = {
   &spmm_f16_1x1_avx2_plain,
   &spmm_f16_8x1_avx2_plain,
   &spmm_f16_16x1_avx2_plain,
@@ -31,7 +46,7 @@ constexpr const tw_spmm_kernel* kTiles2[] = {
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_spmm_kernel* kTiles3[] = {
+constexpr const tw_spmm_kernel* kTiles5[] = {
   &spmm_f16_1x1_sse41_plain,
   &spmm_f16_4x1_sse41_plain,
   &spmm_f16_8x1_sse41_plain,
@@ -40,7 +55,7 @@ constexpr const tw_spmm_kernel* kTiles3[] = {
 #endif
 
 #if TW_HAVE_NEONFP16
-constexpr const tw_spmm_kernel* kTiles4[] = {
+constexpr const tw_spmm_kernel* kTiles6[] = {
   &spmm_f16_8x1_neonfp16_pipelined_f16acc,
   &spmm_f16_16x1_neonfp16_pipelined_f16acc,
   &spmm_f16_32x1_neonfp16_pipelined_f16acc,
@@ -48,22 +63,41 @@ constexpr const tw_spmm_kernel* kTiles4[] = {
 #endif
 
 #if TW_HAVE_NEONFP16
-constexpr const tw_spmm_kernel* kTiles5[] = {
+constexpr const tw_spmm_kernel* kTiles7[] = {
   &spmm_f16_8x1_neonfp16_plain_f16acc,
   &spmm_f16_16x1_neonfp16_plain_f16acc,
   &spmm_f16_32x1_neonfp16_plain_f16acc,
 };
 #endif
 
-#if TW_HAVE_NEONFHM
-constexpr const tw_spmm_kernel* kTiles6[] = {
-  &spmm_f16_8x1_neonfhm_plain,
-  &spmm_f16_16x1_neonfhm_plain,
+#if TW_HAVE_NEON
+constexpr const tw_spmm_kernel* kTiles8[] = {
+  &spmm_f16_1x4_neon_plain,
+  &spmm_f16_4x4_neon_plain,
+  &spmm_f16_8x4_neon_plain,
+  &spmm_f16_16x4_neon_plain,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_spmm_kernel* kTiles7[] = {
+constexpr const tw_spmm_kernel* kTiles9[] = {
+  &spmm_f16_1x2_neon_plain,
+  &spmm_f16_4x2_neon_plain,
+  &spmm_f16_8x2_neon_plain,
+  &spmm_f16_16x2_neon_plain,
+};
+#endif
+
+#if TW_HAVE_NEONFHM
+constexpr const tw_spmm_kernel* kTiles10[] = {
+  &spmm_f16_8x1_neonfhm_plain,
+  &spmm_f16_16x1_neonfhm_plain,
+  &spmm_f16_24x1_neonfhm_plain,
+};
+#endif
+
+#if TW_HAVE_NEON
+constexpr const tw_spmm_kernel* kTiles11[] = {
   &spmm_f16_1x1_neon_plain,
   &spmm_f16_4x1_neon_plain,
   &spmm_f16_8x1_neon_plain,
@@ -72,22 +106,22 @@ constexpr const tw_spmm_kernel* kTiles7[] = {
 #endif
 
 #if TW_HAVE_NEONV7FP16
-constexpr const tw_spmm_kernel* kTiles8[] = {
+constexpr const tw_spmm_kernel* kTiles12[] = {
   &spmm_f16_8x1_neonv7fp16_plain_f16acc,
   &spmm_f16_16x1_neonv7fp16_plain_f16acc,
-  &spmm_f16_24x1_neonv7fp16_plain_f16acc,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_spmm_kernel* kTiles9[] = {
+constexpr const tw_spmm_kernel* kTiles13[] = {
+  &spmm_f16_1x1_neonv7_plain,
   &spmm_f16_4x1_neonv7_plain,
   &spmm_f16_8x1_neonv7_plain,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_spmm_kernel* kTiles10[] = {
+constexpr const tw_spmm_kernel* kTiles14[] = {
   &spmm_f16_1x1_wasmsimd_plain,
   &spmm_f16_4x1_wasmsimd_plain,
   &spmm_f16_8x1_wasmsimd_plain,
@@ -96,7 +130,7 @@ constexpr const tw_spmm_kernel* kTiles10[] = {
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_spmm_kernel* kTiles11[] = {
+constexpr const tw_spmm_kernel* kTiles15[] = {
   &spmm_f16_1x1_scalar_plain,
   &spmm_f16_2x1_scalar_plain,
   &spmm_f16_3x1_scalar_plain,
@@ -111,32 +145,44 @@ constexpr std::initializer_list<Rule<tw_spmm_kernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles2, {}},
 #endif
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles3, {}},
+#endif
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles4, {}},
+#endif
 #if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles3, {}},
+  {Isa::kSse41, std::nullopt, kTiles5, {}},
 #endif
 #if TW_HAVE_NEONFP16
-  {Isa::kNeonfp16, Core::kInOrder, kTiles4, {}},
+  {Isa::kNeonfp16, Core::kInOrder, kTiles6, {}},
 #endif
 #if TW_HAVE_NEONFP16
-  {Isa::kNeonfp16, std::nullopt, kTiles5, {}},
-#endif
-#if TW_HAVE_NEONFHM
-  {Isa::kNeonfhm, std::nullopt, kTiles6, {}},
+  {Isa::kNeonfp16, std::nullopt, kTiles7, {}},
 #endif
 #if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles7, {}},
+  {Isa::kNeon, std::nullopt, kTiles8, {}},
+#endif
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles9, {}},
+#endif
+#if TW_HAVE_NEONFHM
+  {Isa::kNeonfhm, std::nullopt, kTiles10, {}},
+#endif
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles11, {}},
 #endif
 #if TW_HAVE_NEONV7FP16
-  {Isa::kNeonv7fp16, std::nullopt, kTiles8, {}},
+  {Isa::kNeonv7fp16, std::nullopt, kTiles12, {}},
 #endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles9, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles13, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles10, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles14, {}},
 #endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles11, {}},
+  {Isa::kScalar, std::nullopt, kTiles15, {}},
 #endif
 };
 

@@ -17,16 +17,30 @@ extern "C" {
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_spmm_multiply_fn tw_spmm_f32_1x1_avx512_plain;
 tw_spmm_copy_fn tw_spmm_f32_1x1_avx512_plain_copy;
-tw_spmm_multiply_fn tw_spmm_f32_8x1_avx512_plain;
-tw_spmm_copy_fn tw_spmm_f32_8x1_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_1x2_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_1x2_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_1x4_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_1x4_avx512_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f32_16x1_avx512_plain;
 tw_spmm_copy_fn tw_spmm_f32_16x1_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_16x2_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_16x2_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_16x4_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_16x4_avx512_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f32_32x1_avx512_plain;
 tw_spmm_copy_fn tw_spmm_f32_32x1_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_32x2_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_32x2_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_32x4_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_32x4_avx512_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f32_48x1_avx512_plain;
 tw_spmm_copy_fn tw_spmm_f32_48x1_avx512_plain_copy;
-tw_spmm_multiply_fn tw_spmm_f32_64x1_avx512_plain;
-tw_spmm_copy_fn tw_spmm_f32_64x1_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_48x2_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_48x2_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_48x4_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_48x4_avx512_plain_copy;
+tw_spmm_multiply_fn tw_spmm_f32_8x1_avx512_plain;
+tw_spmm_copy_fn tw_spmm_f32_8x1_avx512_plain_copy;
 
 void tw_spmm_f32_1x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
@@ -246,7 +260,7 @@ void tw_spmm_f32_1x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t ro
   }
 }
 
-void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
+void tw_spmm_f32_1x2_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
@@ -255,80 +269,134 @@ void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
-  size_t begin = 0;
-  const tw_spmm_group* groups_end = block->groups + block->group_count;
-  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
-    const size_t end = begin + (size_t)group->steps * 4;
-    const uint16_t* rows = group->rows;
-    size_t x = 0;
-    do {
-      __m256 sum0_0;
-      __m256 sum1_0;
-      __m256 sum2_0;
-      __m256 sum3_0;
+  size_t x = 0;
+  do {
+    // Positions in `weights` of the group's first step, and of the step after its last.
+    size_t begin = 0;
+    const tw_spmm_group* groups_end = block->groups + block->group_count;
+    for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+      const size_t end = begin + (size_t)group->steps * 4;
+      const uint16_t* rows = group->rows;
+      float sum0_0;
+      float sum1_0;
+      float sum2_0;
+      float sum3_0;
       if (bias != nullptr) {
-        sum0_0 = _mm256_set1_ps(*(bias + rows[0]));
-        sum1_0 = _mm256_set1_ps(*(bias + rows[1]));
-        sum2_0 = _mm256_set1_ps(*(bias + rows[2]));
-        sum3_0 = _mm256_set1_ps(*(bias + rows[3]));
+        sum0_0 = *(bias + rows[0]);
+        sum1_0 = *(bias + rows[1]);
+        sum2_0 = *(bias + rows[2]);
+        sum3_0 = *(bias + rows[3]);
       } else {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
         float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
         float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
         float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        sum0_0 = _mm256_loadu_ps(partial0 + 0);
-        sum1_0 = _mm256_loadu_ps(partial1 + 0);
-        sum2_0 = _mm256_loadu_ps(partial2 + 0);
-        sum3_0 = _mm256_loadu_ps(partial3 + 0);
+        sum0_0 = *(partial0 + 0);
+        sum1_0 = *(partial1 + 0);
+        sum2_0 = *(partial2 + 0);
+        sum3_0 = *(partial3 + 0);
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
       if (offsets_fit_16_bits) {
         // One multiplication turns all the step's columns into offsets.
-        while (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          word *= (uint64_t)in_stride;
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            word *= (uint32_t)in_stride;
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const float in1_0 = *(in1 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            word *= (uint32_t)in_stride;
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16));
+            const float in1_0 = *(in1 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          word *= (uint32_t)in_stride;
+          const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
-          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          const float in0_0 = *(in0 + 0);
           const float* in1 = (const float*)(in + (size_t)(low >> 16));
-          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
-          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16));
-          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
-          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          const float in1_0 = *(in1 + 0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
           i += 4;
         }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       } else {
-        while (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          const float in0_0 = *(in0 + 0);
           const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
-          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
-          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
-          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          const float in1_0 = *(in1 + 0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in1_0, in1_0);
+          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
           i += 4;
         }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
 
       if (operands->out == nullptr) {
@@ -336,101 +404,174 @@ void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
         float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
         float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
         float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        _mm256_storeu_ps(partial0 + 0, sum0_0);
-        _mm256_storeu_ps(partial1 + 0, sum1_0);
-        _mm256_storeu_ps(partial2 + 0, sum2_0);
-        _mm256_storeu_ps(partial3 + 0, sum3_0);
+        *(partial0 + 0) = sum0_0;
+        *(partial1 + 0) = sum1_0;
+        *(partial2 + 0) = sum2_0;
+        *(partial3 + 0) = sum3_0;
       } else {
         if (operands->clamp != nullptr) {
-          const __m256 min = _mm256_set1_ps(operands->clamp->min);
-          sum0_0 = _mm256_max_ps(min, sum0_0);
-          sum1_0 = _mm256_max_ps(min, sum1_0);
-          sum2_0 = _mm256_max_ps(min, sum2_0);
-          sum3_0 = _mm256_max_ps(min, sum3_0);
-          const __m256 max = _mm256_set1_ps(operands->clamp->max);
-          sum0_0 = _mm256_min_ps(max, sum0_0);
-          sum1_0 = _mm256_min_ps(max, sum1_0);
-          sum2_0 = _mm256_min_ps(max, sum2_0);
-          sum3_0 = _mm256_min_ps(max, sum3_0);
+          const float min = operands->clamp->min;
+          sum0_0 = (sum0_0 < min ? min : sum0_0);
+          sum1_0 = (sum1_0 < min ? min : sum1_0);
+          sum2_0 = (sum2_0 < min ? min : sum2_0);
+          sum3_0 = (sum3_0 < min ? min : sum3_0);
+          const float max = operands->clamp->max;
+          sum0_0 = (sum0_0 > max ? max : sum0_0);
+          sum1_0 = (sum1_0 > max ? max : sum1_0);
+          sum2_0 = (sum2_0 > max ? max : sum2_0);
+          sum3_0 = (sum3_0 > max ? max : sum3_0);
         }
         float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          _mm256_storeu_ps(out0 + 0, sum0_0);
-          _mm256_storeu_ps(out1 + 0, sum1_0);
-          _mm256_storeu_ps(out2 + 0, sum2_0);
-          _mm256_storeu_ps(out3 + 0, sum3_0);
-        } else {
-          float tail0[8];
-          float tail1[8];
-          float tail2[8];
-          float tail3[8];
-          _mm256_storeu_ps(tail0 + 0, sum0_0);
-          _mm256_storeu_ps(tail1 + 0, sum1_0);
-          _mm256_storeu_ps(tail2 + 0, sum2_0);
-          _mm256_storeu_ps(tail3 + 0, sum3_0);
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        *(out0 + 0) = sum0_0;
+        *(out1 + 0) = sum1_0;
+        *(out2 + 0) = sum2_0;
+        *(out3 + 0) = sum3_0;
       }
-      x += 8;
-    } while (x < m);
-    begin = end;
-  }
+      begin = end;
+    }
+    x += 1;
+  } while (x < m);
 }
 
-void tw_spmm_f32_8x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+void tw_spmm_f32_1x2_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  const size_t whole = m - m % 1;
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
-      _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
+    for (size_t x = 0; x != whole; x += 1) {
+      *(to + x + 0) = *(from + x + 0);
     }
-    if (whole == m) continue;
+  }
+}
 
-    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
-    if (m >= 8) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 8;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
-    } else {
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(to + done, from + done, 16);
+void tw_spmm_f32_1x4_avx512_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  size_t x = 0;
+  do {
+    // Positions in `weights` of the group's first step, and of the step after its last.
+    size_t begin = 0;
+    const tw_spmm_group* groups_end = block->groups + block->group_count;
+    for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+      const size_t end = begin + (size_t)group->steps * 4;
+      const uint16_t* rows = group->rows;
+      float sum0_0;
+      float sum1_0;
+      float sum2_0;
+      float sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = *(bias + rows[0]);
+        sum1_0 = *(bias + rows[1]);
+        sum2_0 = *(bias + rows[2]);
+        sum3_0 = *(bias + rows[3]);
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = *(partial0 + 0);
+        sum1_0 = *(partial1 + 0);
+        sum2_0 = *(partial2 + 0);
+        sum3_0 = *(partial3 + 0);
       }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      __m128 even = _mm_setzero_ps();
+      __m128 odd = even;
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+        {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+          i += 4;
+        }
+        {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+          odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+          i += 4;
+        }
       }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
+      if (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float in0_0 = *(in0 + 0);
+        const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+        even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+        i += 4;
       }
+      float lanes[4];
+      _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+      sum0_0 += lanes[0];
+      sum1_0 += lanes[1];
+      sum2_0 += lanes[2];
+      sum3_0 += lanes[3];
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        *(partial0 + 0) = sum0_0;
+        *(partial1 + 0) = sum1_0;
+        *(partial2 + 0) = sum2_0;
+        *(partial3 + 0) = sum3_0;
+      } else {
+        if (operands->clamp != nullptr) {
+          const float min = operands->clamp->min;
+          sum0_0 = (sum0_0 < min ? min : sum0_0);
+          sum1_0 = (sum1_0 < min ? min : sum1_0);
+          sum2_0 = (sum2_0 < min ? min : sum2_0);
+          sum3_0 = (sum3_0 < min ? min : sum3_0);
+          const float max = operands->clamp->max;
+          sum0_0 = (sum0_0 > max ? max : sum0_0);
+          sum1_0 = (sum1_0 > max ? max : sum1_0);
+          sum2_0 = (sum2_0 > max ? max : sum2_0);
+          sum3_0 = (sum3_0 > max ? max : sum3_0);
+        }
+        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
+        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
+        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
+        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
+        *(out0 + 0) = sum0_0;
+        *(out1 + 0) = sum1_0;
+        *(out2 + 0) = sum2_0;
+        *(out3 + 0) = sum3_0;
+      }
+      begin = end;
+    }
+    x += 1;
+  } while (x < m);
+}
+
+void tw_spmm_f32_1x4_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 1;
+  for (size_t i = 0; i < row_count; ++i) {
+    const float* from = (const float*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 1) {
+      *(to + x + 0) = *(from + x + 0);
     }
   }
 }
@@ -604,6 +745,372 @@ void tw_spmm_f32_16x1_avx512_plain(const tw_spmm_block* block,
 }
 
 void tw_spmm_f32_16x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 16;
+  for (size_t i = 0; i < row_count; ++i) {
+    const float* from = (const float*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 16) {
+      _mm512_storeu_ps(to + x + 0, _mm512_loadu_ps(from + x + 0));
+    }
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+    }
+  }
+}
+
+void tw_spmm_f32_16x2_avx512_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m512 sum0_0;
+      __m512 sum1_0;
+      __m512 sum2_0;
+      __m512 sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = _mm512_set1_ps(*(bias + rows[0]));
+        sum1_0 = _mm512_set1_ps(*(bias + rows[1]));
+        sum2_0 = _mm512_set1_ps(*(bias + rows[2]));
+        sum3_0 = _mm512_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm512_loadu_ps(partial0 + 0);
+        sum1_0 = _mm512_loadu_ps(partial1 + 0);
+        sum2_0 = _mm512_loadu_ps(partial2 + 0);
+        sum3_0 = _mm512_loadu_ps(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          word *= (uint32_t)in_stride;
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in1_0, sum2_0);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in1_0, sum3_0);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in1_0, sum2_0);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in1_0, sum3_0);
+          i += 4;
+        }
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm512_storeu_ps(partial0 + 0, sum0_0);
+        _mm512_storeu_ps(partial1 + 0, sum1_0);
+        _mm512_storeu_ps(partial2 + 0, sum2_0);
+        _mm512_storeu_ps(partial3 + 0, sum3_0);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m512 min = _mm512_set1_ps(operands->clamp->min);
+          sum0_0 = _mm512_max_ps(min, sum0_0);
+          sum1_0 = _mm512_max_ps(min, sum1_0);
+          sum2_0 = _mm512_max_ps(min, sum2_0);
+          sum3_0 = _mm512_max_ps(min, sum3_0);
+          const __m512 max = _mm512_set1_ps(operands->clamp->max);
+          sum0_0 = _mm512_min_ps(max, sum0_0);
+          sum1_0 = _mm512_min_ps(max, sum1_0);
+          sum2_0 = _mm512_min_ps(max, sum2_0);
+          sum3_0 = _mm512_min_ps(max, sum3_0);
+        }
+        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
+        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
+        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
+        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
+          _mm512_storeu_ps(out0 + 0, sum0_0);
+          _mm512_storeu_ps(out1 + 0, sum1_0);
+          _mm512_storeu_ps(out2 + 0, sum2_0);
+          _mm512_storeu_ps(out3 + 0, sum3_0);
+        } else {
+          float tail0[16];
+          float tail1[16];
+          float tail2[16];
+          float tail3[16];
+          _mm512_storeu_ps(tail0 + 0, sum0_0);
+          _mm512_storeu_ps(tail1 + 0, sum1_0);
+          _mm512_storeu_ps(tail2 + 0, sum2_0);
+          _mm512_storeu_ps(tail3 + 0, sum3_0);
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 32);
+            __builtin_memcpy(out1 + done, tail1 + done, 32);
+            __builtin_memcpy(out2 + done, tail2 + done, 32);
+            __builtin_memcpy(out3 + done, tail3 + done, 32);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+        }
+      }
+      x += 16;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f32_16x2_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 16;
+  for (size_t i = 0; i < row_count; ++i) {
+    const float* from = (const float*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 16) {
+      _mm512_storeu_ps(to + x + 0, _mm512_loadu_ps(from + x + 0));
+    }
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+    }
+  }
+}
+
+void tw_spmm_f32_16x4_avx512_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m512 sum0_0;
+      __m512 sum1_0;
+      __m512 sum2_0;
+      __m512 sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = _mm512_set1_ps(*(bias + rows[0]));
+        sum1_0 = _mm512_set1_ps(*(bias + rows[1]));
+        sum2_0 = _mm512_set1_ps(*(bias + rows[2]));
+        sum3_0 = _mm512_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm512_loadu_ps(partial0 + 0);
+        sum1_0 = _mm512_loadu_ps(partial1 + 0);
+        sum2_0 = _mm512_loadu_ps(partial2 + 0);
+        sum3_0 = _mm512_loadu_ps(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+        const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+        const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+        sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+        const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+        sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
+        const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+        sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm512_storeu_ps(partial0 + 0, sum0_0);
+        _mm512_storeu_ps(partial1 + 0, sum1_0);
+        _mm512_storeu_ps(partial2 + 0, sum2_0);
+        _mm512_storeu_ps(partial3 + 0, sum3_0);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m512 min = _mm512_set1_ps(operands->clamp->min);
+          sum0_0 = _mm512_max_ps(min, sum0_0);
+          sum1_0 = _mm512_max_ps(min, sum1_0);
+          sum2_0 = _mm512_max_ps(min, sum2_0);
+          sum3_0 = _mm512_max_ps(min, sum3_0);
+          const __m512 max = _mm512_set1_ps(operands->clamp->max);
+          sum0_0 = _mm512_min_ps(max, sum0_0);
+          sum1_0 = _mm512_min_ps(max, sum1_0);
+          sum2_0 = _mm512_min_ps(max, sum2_0);
+          sum3_0 = _mm512_min_ps(max, sum3_0);
+        }
+        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
+        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
+        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
+        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 16) {
+          _mm512_storeu_ps(out0 + 0, sum0_0);
+          _mm512_storeu_ps(out1 + 0, sum1_0);
+          _mm512_storeu_ps(out2 + 0, sum2_0);
+          _mm512_storeu_ps(out3 + 0, sum3_0);
+        } else {
+          float tail0[16];
+          float tail1[16];
+          float tail2[16];
+          float tail3[16];
+          _mm512_storeu_ps(tail0 + 0, sum0_0);
+          _mm512_storeu_ps(tail1 + 0, sum1_0);
+          _mm512_storeu_ps(tail2 + 0, sum2_0);
+          _mm512_storeu_ps(tail3 + 0, sum3_0);
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 32);
+            __builtin_memcpy(out1 + done, tail1 + done, 32);
+            __builtin_memcpy(out2 + done, tail2 + done, 32);
+            __builtin_memcpy(out3 + done, tail3 + done, 32);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+        }
+      }
+      x += 16;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f32_16x4_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
   for (size_t i = 0; i < row_count; ++i) {
@@ -857,6 +1364,459 @@ void tw_spmm_f32_32x1_avx512_plain(const tw_spmm_block* block,
 }
 
 void tw_spmm_f32_32x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 32;
+  for (size_t i = 0; i < row_count; ++i) {
+    const float* from = (const float*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 32) {
+      _mm512_storeu_ps(to + x + 0, _mm512_loadu_ps(from + x + 0));
+      _mm512_storeu_ps(to + x + 16, _mm512_loadu_ps(from + x + 16));
+    }
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_loadu_ps(from + x1));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+    }
+  }
+}
+
+void tw_spmm_f32_32x2_avx512_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m512 sum0_0, sum0_1;
+      __m512 sum1_0, sum1_1;
+      __m512 sum2_0, sum2_1;
+      __m512 sum3_0, sum3_1;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = _mm512_set1_ps(*(bias + rows[0]));
+        sum1_0 = sum1_1 = _mm512_set1_ps(*(bias + rows[1]));
+        sum2_0 = sum2_1 = _mm512_set1_ps(*(bias + rows[2]));
+        sum3_0 = sum3_1 = _mm512_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm512_loadu_ps(partial0 + 0);
+        sum0_1 = _mm512_loadu_ps(partial0 + 16);
+        sum1_0 = _mm512_loadu_ps(partial1 + 0);
+        sum1_1 = _mm512_loadu_ps(partial1 + 16);
+        sum2_0 = _mm512_loadu_ps(partial2 + 0);
+        sum2_1 = _mm512_loadu_ps(partial2 + 16);
+        sum3_0 = _mm512_loadu_ps(partial3 + 0);
+        sum3_1 = _mm512_loadu_ps(partial3 + 16);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          word *= (uint32_t)in_stride;
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in1_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in1_1, sum2_1);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in1_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in1_1, sum3_1);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in1_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in1_1, sum2_1);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in1_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in1_1, sum3_1);
+          i += 4;
+        }
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm512_storeu_ps(partial0 + 0, sum0_0);
+        _mm512_storeu_ps(partial0 + 16, sum0_1);
+        _mm512_storeu_ps(partial1 + 0, sum1_0);
+        _mm512_storeu_ps(partial1 + 16, sum1_1);
+        _mm512_storeu_ps(partial2 + 0, sum2_0);
+        _mm512_storeu_ps(partial2 + 16, sum2_1);
+        _mm512_storeu_ps(partial3 + 0, sum3_0);
+        _mm512_storeu_ps(partial3 + 16, sum3_1);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m512 min = _mm512_set1_ps(operands->clamp->min);
+          sum0_0 = _mm512_max_ps(min, sum0_0);
+          sum0_1 = _mm512_max_ps(min, sum0_1);
+          sum1_0 = _mm512_max_ps(min, sum1_0);
+          sum1_1 = _mm512_max_ps(min, sum1_1);
+          sum2_0 = _mm512_max_ps(min, sum2_0);
+          sum2_1 = _mm512_max_ps(min, sum2_1);
+          sum3_0 = _mm512_max_ps(min, sum3_0);
+          sum3_1 = _mm512_max_ps(min, sum3_1);
+          const __m512 max = _mm512_set1_ps(operands->clamp->max);
+          sum0_0 = _mm512_min_ps(max, sum0_0);
+          sum0_1 = _mm512_min_ps(max, sum0_1);
+          sum1_0 = _mm512_min_ps(max, sum1_0);
+          sum1_1 = _mm512_min_ps(max, sum1_1);
+          sum2_0 = _mm512_min_ps(max, sum2_0);
+          sum2_1 = _mm512_min_ps(max, sum2_1);
+          sum3_0 = _mm512_min_ps(max, sum3_0);
+          sum3_1 = _mm512_min_ps(max, sum3_1);
+        }
+        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
+        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
+        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
+        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 32) {
+          _mm512_storeu_ps(out0 + 0, sum0_0);
+          _mm512_storeu_ps(out0 + 16, sum0_1);
+          _mm512_storeu_ps(out1 + 0, sum1_0);
+          _mm512_storeu_ps(out1 + 16, sum1_1);
+          _mm512_storeu_ps(out2 + 0, sum2_0);
+          _mm512_storeu_ps(out2 + 16, sum2_1);
+          _mm512_storeu_ps(out3 + 0, sum3_0);
+          _mm512_storeu_ps(out3 + 16, sum3_1);
+        } else {
+          float tail0[32];
+          float tail1[32];
+          float tail2[32];
+          float tail3[32];
+          _mm512_storeu_ps(tail0 + 0, sum0_0);
+          _mm512_storeu_ps(tail0 + 16, sum0_1);
+          _mm512_storeu_ps(tail1 + 0, sum1_0);
+          _mm512_storeu_ps(tail1 + 16, sum1_1);
+          _mm512_storeu_ps(tail2 + 0, sum2_0);
+          _mm512_storeu_ps(tail2 + 16, sum2_1);
+          _mm512_storeu_ps(tail3 + 0, sum3_0);
+          _mm512_storeu_ps(tail3 + 16, sum3_1);
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
+            __builtin_memcpy(out0 + done, tail0 + done, 64);
+            __builtin_memcpy(out1 + done, tail1 + done, 64);
+            __builtin_memcpy(out2 + done, tail2 + done, 64);
+            __builtin_memcpy(out3 + done, tail3 + done, 64);
+          }
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 32);
+            __builtin_memcpy(out1 + done, tail1 + done, 32);
+            __builtin_memcpy(out2 + done, tail2 + done, 32);
+            __builtin_memcpy(out3 + done, tail3 + done, 32);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+        }
+      }
+      x += 32;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f32_32x2_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 32;
+  for (size_t i = 0; i < row_count; ++i) {
+    const float* from = (const float*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 32) {
+      _mm512_storeu_ps(to + x + 0, _mm512_loadu_ps(from + x + 0));
+      _mm512_storeu_ps(to + x + 16, _mm512_loadu_ps(from + x + 16));
+    }
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_loadu_ps(from + x1));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+    }
+  }
+}
+
+void tw_spmm_f32_32x4_avx512_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m512 sum0_0, sum0_1;
+      __m512 sum1_0, sum1_1;
+      __m512 sum2_0, sum2_1;
+      __m512 sum3_0, sum3_1;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = _mm512_set1_ps(*(bias + rows[0]));
+        sum1_0 = sum1_1 = _mm512_set1_ps(*(bias + rows[1]));
+        sum2_0 = sum2_1 = _mm512_set1_ps(*(bias + rows[2]));
+        sum3_0 = sum3_1 = _mm512_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm512_loadu_ps(partial0 + 0);
+        sum0_1 = _mm512_loadu_ps(partial0 + 16);
+        sum1_0 = _mm512_loadu_ps(partial1 + 0);
+        sum1_1 = _mm512_loadu_ps(partial1 + 16);
+        sum2_0 = _mm512_loadu_ps(partial2 + 0);
+        sum2_1 = _mm512_loadu_ps(partial2 + 16);
+        sum3_0 = _mm512_loadu_ps(partial3 + 0);
+        sum3_1 = _mm512_loadu_ps(partial3 + 16);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+        const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+        const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+        sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+        const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+        sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+        sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
+        const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+        sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
+        sum2_1 = _mm512_fmadd_ps(weight2, in0_1, sum2_1);
+        const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+        sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
+        sum3_1 = _mm512_fmadd_ps(weight3, in0_1, sum3_1);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm512_storeu_ps(partial0 + 0, sum0_0);
+        _mm512_storeu_ps(partial0 + 16, sum0_1);
+        _mm512_storeu_ps(partial1 + 0, sum1_0);
+        _mm512_storeu_ps(partial1 + 16, sum1_1);
+        _mm512_storeu_ps(partial2 + 0, sum2_0);
+        _mm512_storeu_ps(partial2 + 16, sum2_1);
+        _mm512_storeu_ps(partial3 + 0, sum3_0);
+        _mm512_storeu_ps(partial3 + 16, sum3_1);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m512 min = _mm512_set1_ps(operands->clamp->min);
+          sum0_0 = _mm512_max_ps(min, sum0_0);
+          sum0_1 = _mm512_max_ps(min, sum0_1);
+          sum1_0 = _mm512_max_ps(min, sum1_0);
+          sum1_1 = _mm512_max_ps(min, sum1_1);
+          sum2_0 = _mm512_max_ps(min, sum2_0);
+          sum2_1 = _mm512_max_ps(min, sum2_1);
+          sum3_0 = _mm512_max_ps(min, sum3_0);
+          sum3_1 = _mm512_max_ps(min, sum3_1);
+          const __m512 max = _mm512_set1_ps(operands->clamp->max);
+          sum0_0 = _mm512_min_ps(max, sum0_0);
+          sum0_1 = _mm512_min_ps(max, sum0_1);
+          sum1_0 = _mm512_min_ps(max, sum1_0);
+          sum1_1 = _mm512_min_ps(max, sum1_1);
+          sum2_0 = _mm512_min_ps(max, sum2_0);
+          sum2_1 = _mm512_min_ps(max, sum2_1);
+          sum3_0 = _mm512_min_ps(max, sum3_0);
+          sum3_1 = _mm512_min_ps(max, sum3_1);
+        }
+        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
+        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
+        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
+        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 32) {
+          _mm512_storeu_ps(out0 + 0, sum0_0);
+          _mm512_storeu_ps(out0 + 16, sum0_1);
+          _mm512_storeu_ps(out1 + 0, sum1_0);
+          _mm512_storeu_ps(out1 + 16, sum1_1);
+          _mm512_storeu_ps(out2 + 0, sum2_0);
+          _mm512_storeu_ps(out2 + 16, sum2_1);
+          _mm512_storeu_ps(out3 + 0, sum3_0);
+          _mm512_storeu_ps(out3 + 16, sum3_1);
+        } else {
+          float tail0[32];
+          float tail1[32];
+          float tail2[32];
+          float tail3[32];
+          _mm512_storeu_ps(tail0 + 0, sum0_0);
+          _mm512_storeu_ps(tail0 + 16, sum0_1);
+          _mm512_storeu_ps(tail1 + 0, sum1_0);
+          _mm512_storeu_ps(tail1 + 16, sum1_1);
+          _mm512_storeu_ps(tail2 + 0, sum2_0);
+          _mm512_storeu_ps(tail2 + 16, sum2_1);
+          _mm512_storeu_ps(tail3 + 0, sum3_0);
+          _mm512_storeu_ps(tail3 + 16, sum3_1);
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
+            __builtin_memcpy(out0 + done, tail0 + done, 64);
+            __builtin_memcpy(out1 + done, tail1 + done, 64);
+            __builtin_memcpy(out2 + done, tail2 + done, 64);
+            __builtin_memcpy(out3 + done, tail3 + done, 64);
+          }
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 32);
+            __builtin_memcpy(out1 + done, tail1 + done, 32);
+            __builtin_memcpy(out2 + done, tail2 + done, 32);
+            __builtin_memcpy(out3 + done, tail3 + done, 32);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+        }
+      }
+      x += 32;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f32_32x4_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 32;
   for (size_t i = 0; i < row_count; ++i) {
@@ -1206,7 +2166,7 @@ void tw_spmm_f32_48x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
   }
 }
 
-void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
+void tw_spmm_f32_48x2_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
@@ -1223,15 +2183,15 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
     const uint16_t* rows = group->rows;
     size_t x = 0;
     do {
-      __m512 sum0_0, sum0_1, sum0_2, sum0_3;
-      __m512 sum1_0, sum1_1, sum1_2, sum1_3;
-      __m512 sum2_0, sum2_1, sum2_2, sum2_3;
-      __m512 sum3_0, sum3_1, sum3_2, sum3_3;
+      __m512 sum0_0, sum0_1, sum0_2;
+      __m512 sum1_0, sum1_1, sum1_2;
+      __m512 sum2_0, sum2_1, sum2_2;
+      __m512 sum3_0, sum3_1, sum3_2;
       if (bias != nullptr) {
-        sum0_0 = sum0_1 = sum0_2 = sum0_3 = _mm512_set1_ps(*(bias + rows[0]));
-        sum1_0 = sum1_1 = sum1_2 = sum1_3 = _mm512_set1_ps(*(bias + rows[1]));
-        sum2_0 = sum2_1 = sum2_2 = sum2_3 = _mm512_set1_ps(*(bias + rows[2]));
-        sum3_0 = sum3_1 = sum3_2 = sum3_3 = _mm512_set1_ps(*(bias + rows[3]));
+        sum0_0 = sum0_1 = sum0_2 = _mm512_set1_ps(*(bias + rows[0]));
+        sum1_0 = sum1_1 = sum1_2 = _mm512_set1_ps(*(bias + rows[1]));
+        sum2_0 = sum2_1 = sum2_2 = _mm512_set1_ps(*(bias + rows[2]));
+        sum3_0 = sum3_1 = sum3_2 = _mm512_set1_ps(*(bias + rows[3]));
       } else {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
         float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
@@ -1240,19 +2200,15 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
         sum0_0 = _mm512_loadu_ps(partial0 + 0);
         sum0_1 = _mm512_loadu_ps(partial0 + 16);
         sum0_2 = _mm512_loadu_ps(partial0 + 32);
-        sum0_3 = _mm512_loadu_ps(partial0 + 48);
         sum1_0 = _mm512_loadu_ps(partial1 + 0);
         sum1_1 = _mm512_loadu_ps(partial1 + 16);
         sum1_2 = _mm512_loadu_ps(partial1 + 32);
-        sum1_3 = _mm512_loadu_ps(partial1 + 48);
         sum2_0 = _mm512_loadu_ps(partial2 + 0);
         sum2_1 = _mm512_loadu_ps(partial2 + 16);
         sum2_2 = _mm512_loadu_ps(partial2 + 32);
-        sum2_3 = _mm512_loadu_ps(partial2 + 48);
         sum3_0 = _mm512_loadu_ps(partial3 + 0);
         sum3_1 = _mm512_loadu_ps(partial3 + 16);
         sum3_2 = _mm512_loadu_ps(partial3 + 32);
-        sum3_3 = _mm512_loadu_ps(partial3 + 48);
       }
 
       const char* in = (const char*)((const float*)operands->in + x);
@@ -1260,99 +2216,65 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
       if (offsets_fit_16_bits) {
         // One multiplication turns all the step's columns into offsets.
         while (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          word *= (uint64_t)in_stride;
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          word *= (uint32_t)in_stride;
+          const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
           const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
           const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
           const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
-          const __m512 in0_3 = _mm512_loadu_ps(in0 + 48);
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
           sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
           sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
           sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
-          sum0_3 = _mm512_fmadd_ps(weight0, in0_3, sum0_3);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, in0_2, sum1_2);
           const float* in1 = (const float*)(in + (size_t)(low >> 16));
           const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
           const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
           const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
-          const __m512 in1_3 = _mm512_loadu_ps(in1 + 48);
-          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
-          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
-          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
-          sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
-          sum1_3 = _mm512_fmadd_ps(weight1, in1_3, sum1_3);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
-          const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
-          const __m512 in2_3 = _mm512_loadu_ps(in2 + 48);
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
-          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
-          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
-          sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
-          sum2_3 = _mm512_fmadd_ps(weight2, in2_3, sum2_3);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16));
-          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
-          const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
-          const __m512 in3_3 = _mm512_loadu_ps(in3 + 48);
+          sum2_0 = _mm512_fmadd_ps(weight2, in1_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in1_1, sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, in1_2, sum2_2);
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
-          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
-          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
-          sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
-          sum3_3 = _mm512_fmadd_ps(weight3, in3_3, sum3_3);
+          sum3_0 = _mm512_fmadd_ps(weight3, in1_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in1_1, sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, in1_2, sum3_2);
           i += 4;
         }
       } else {
         while (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
           const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
           const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
-          const __m512 in0_3 = _mm512_loadu_ps(in0 + 48);
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
           sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
           sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
           sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
-          sum0_3 = _mm512_fmadd_ps(weight0, in0_3, sum0_3);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, in0_2, sum1_2);
           const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
           const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
           const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
-          const __m512 in1_3 = _mm512_loadu_ps(in1 + 48);
-          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
-          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
-          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
-          sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
-          sum1_3 = _mm512_fmadd_ps(weight1, in1_3, sum1_3);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
-          const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
-          const __m512 in2_3 = _mm512_loadu_ps(in2 + 48);
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
-          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
-          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
-          sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
-          sum2_3 = _mm512_fmadd_ps(weight2, in2_3, sum2_3);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
-          const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
-          const __m512 in3_3 = _mm512_loadu_ps(in3 + 48);
+          sum2_0 = _mm512_fmadd_ps(weight2, in1_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in1_1, sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, in1_2, sum2_2);
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
-          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
-          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
-          sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
-          sum3_3 = _mm512_fmadd_ps(weight3, in3_3, sum3_3);
+          sum3_0 = _mm512_fmadd_ps(weight3, in1_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in1_1, sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, in1_2, sum3_2);
           i += 4;
         }
       }
@@ -1365,99 +2287,79 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
         _mm512_storeu_ps(partial0 + 0, sum0_0);
         _mm512_storeu_ps(partial0 + 16, sum0_1);
         _mm512_storeu_ps(partial0 + 32, sum0_2);
-        _mm512_storeu_ps(partial0 + 48, sum0_3);
         _mm512_storeu_ps(partial1 + 0, sum1_0);
         _mm512_storeu_ps(partial1 + 16, sum1_1);
         _mm512_storeu_ps(partial1 + 32, sum1_2);
-        _mm512_storeu_ps(partial1 + 48, sum1_3);
         _mm512_storeu_ps(partial2 + 0, sum2_0);
         _mm512_storeu_ps(partial2 + 16, sum2_1);
         _mm512_storeu_ps(partial2 + 32, sum2_2);
-        _mm512_storeu_ps(partial2 + 48, sum2_3);
         _mm512_storeu_ps(partial3 + 0, sum3_0);
         _mm512_storeu_ps(partial3 + 16, sum3_1);
         _mm512_storeu_ps(partial3 + 32, sum3_2);
-        _mm512_storeu_ps(partial3 + 48, sum3_3);
       } else {
         if (operands->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(operands->clamp->min);
           sum0_0 = _mm512_max_ps(min, sum0_0);
           sum0_1 = _mm512_max_ps(min, sum0_1);
           sum0_2 = _mm512_max_ps(min, sum0_2);
-          sum0_3 = _mm512_max_ps(min, sum0_3);
           sum1_0 = _mm512_max_ps(min, sum1_0);
           sum1_1 = _mm512_max_ps(min, sum1_1);
           sum1_2 = _mm512_max_ps(min, sum1_2);
-          sum1_3 = _mm512_max_ps(min, sum1_3);
           sum2_0 = _mm512_max_ps(min, sum2_0);
           sum2_1 = _mm512_max_ps(min, sum2_1);
           sum2_2 = _mm512_max_ps(min, sum2_2);
-          sum2_3 = _mm512_max_ps(min, sum2_3);
           sum3_0 = _mm512_max_ps(min, sum3_0);
           sum3_1 = _mm512_max_ps(min, sum3_1);
           sum3_2 = _mm512_max_ps(min, sum3_2);
-          sum3_3 = _mm512_max_ps(min, sum3_3);
           const __m512 max = _mm512_set1_ps(operands->clamp->max);
           sum0_0 = _mm512_min_ps(max, sum0_0);
           sum0_1 = _mm512_min_ps(max, sum0_1);
           sum0_2 = _mm512_min_ps(max, sum0_2);
-          sum0_3 = _mm512_min_ps(max, sum0_3);
           sum1_0 = _mm512_min_ps(max, sum1_0);
           sum1_1 = _mm512_min_ps(max, sum1_1);
           sum1_2 = _mm512_min_ps(max, sum1_2);
-          sum1_3 = _mm512_min_ps(max, sum1_3);
           sum2_0 = _mm512_min_ps(max, sum2_0);
           sum2_1 = _mm512_min_ps(max, sum2_1);
           sum2_2 = _mm512_min_ps(max, sum2_2);
-          sum2_3 = _mm512_min_ps(max, sum2_3);
           sum3_0 = _mm512_min_ps(max, sum3_0);
           sum3_1 = _mm512_min_ps(max, sum3_1);
           sum3_2 = _mm512_min_ps(max, sum3_2);
-          sum3_3 = _mm512_min_ps(max, sum3_3);
         }
         float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
         float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
         float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
         float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
         const size_t pixels = m - x;
-        if (pixels >= 64) {
+        if (pixels >= 48) {
           _mm512_storeu_ps(out0 + 0, sum0_0);
           _mm512_storeu_ps(out0 + 16, sum0_1);
           _mm512_storeu_ps(out0 + 32, sum0_2);
-          _mm512_storeu_ps(out0 + 48, sum0_3);
           _mm512_storeu_ps(out1 + 0, sum1_0);
           _mm512_storeu_ps(out1 + 16, sum1_1);
           _mm512_storeu_ps(out1 + 32, sum1_2);
-          _mm512_storeu_ps(out1 + 48, sum1_3);
           _mm512_storeu_ps(out2 + 0, sum2_0);
           _mm512_storeu_ps(out2 + 16, sum2_1);
           _mm512_storeu_ps(out2 + 32, sum2_2);
-          _mm512_storeu_ps(out2 + 48, sum2_3);
           _mm512_storeu_ps(out3 + 0, sum3_0);
           _mm512_storeu_ps(out3 + 16, sum3_1);
           _mm512_storeu_ps(out3 + 32, sum3_2);
-          _mm512_storeu_ps(out3 + 48, sum3_3);
         } else {
-          float tail0[64];
-          float tail1[64];
-          float tail2[64];
-          float tail3[64];
+          float tail0[48];
+          float tail1[48];
+          float tail2[48];
+          float tail3[48];
           _mm512_storeu_ps(tail0 + 0, sum0_0);
           _mm512_storeu_ps(tail0 + 16, sum0_1);
           _mm512_storeu_ps(tail0 + 32, sum0_2);
-          _mm512_storeu_ps(tail0 + 48, sum0_3);
           _mm512_storeu_ps(tail1 + 0, sum1_0);
           _mm512_storeu_ps(tail1 + 16, sum1_1);
           _mm512_storeu_ps(tail1 + 32, sum1_2);
-          _mm512_storeu_ps(tail1 + 48, sum1_3);
           _mm512_storeu_ps(tail2 + 0, sum2_0);
           _mm512_storeu_ps(tail2 + 16, sum2_1);
           _mm512_storeu_ps(tail2 + 32, sum2_2);
-          _mm512_storeu_ps(tail2 + 48, sum2_3);
           _mm512_storeu_ps(tail3 + 0, sum3_0);
           _mm512_storeu_ps(tail3 + 16, sum3_1);
           _mm512_storeu_ps(tail3 + 32, sum3_2);
-          _mm512_storeu_ps(tail3 + 48, sum3_3);
           if ((pixels & 32) != 0) {
             const size_t done = pixels & ~(size_t)63;
             __builtin_memcpy(out0 + done, tail0 + done, 128);
@@ -1502,30 +2404,28 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
           }
         }
       }
-      x += 64;
+      x += 48;
     } while (x < m);
     begin = end;
   }
 }
 
-void tw_spmm_f32_64x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+void tw_spmm_f32_48x2_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 64;
+  const size_t whole = m - m % 48;
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 64) {
+    for (size_t x = 0; x != whole; x += 48) {
       _mm512_storeu_ps(to + x + 0, _mm512_loadu_ps(from + x + 0));
       _mm512_storeu_ps(to + x + 16, _mm512_loadu_ps(from + x + 16));
       _mm512_storeu_ps(to + x + 32, _mm512_loadu_ps(from + x + 32));
-      _mm512_storeu_ps(to + x + 48, _mm512_loadu_ps(from + x + 48));
     }
     if (whole == m) continue;
 
     _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
     _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
     _mm512_storeu_ps(to + whole + 32, _mm512_setzero_ps());
-    _mm512_storeu_ps(to + whole + 48, _mm512_setzero_ps());
     if (m >= 16) {
       // A vector that would cross the end of the row moves back to end there.
       const size_t last = m - 16;
@@ -1535,13 +2435,450 @@ void tw_spmm_f32_64x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
       _mm512_storeu_ps(to + x1, _mm512_loadu_ps(from + x1));
       const size_t x2 = whole + 32 < last ? whole + 32 : last;
       _mm512_storeu_ps(to + x2, _mm512_loadu_ps(from + x2));
-      const size_t x3 = whole + 48 < last ? whole + 48 : last;
-      _mm512_storeu_ps(to + x3, _mm512_loadu_ps(from + x3));
     } else {
       if ((m & 8) != 0) {
         const size_t done = m & ~(size_t)15;
         __builtin_memcpy(to + done, from + done, 32);
       }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+    }
+  }
+}
+
+void tw_spmm_f32_48x4_avx512_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m512 sum0_0, sum0_1, sum0_2;
+      __m512 sum1_0, sum1_1, sum1_2;
+      __m512 sum2_0, sum2_1, sum2_2;
+      __m512 sum3_0, sum3_1, sum3_2;
+      if (bias != nullptr) {
+        sum0_0 = sum0_1 = sum0_2 = _mm512_set1_ps(*(bias + rows[0]));
+        sum1_0 = sum1_1 = sum1_2 = _mm512_set1_ps(*(bias + rows[1]));
+        sum2_0 = sum2_1 = sum2_2 = _mm512_set1_ps(*(bias + rows[2]));
+        sum3_0 = sum3_1 = sum3_2 = _mm512_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm512_loadu_ps(partial0 + 0);
+        sum0_1 = _mm512_loadu_ps(partial0 + 16);
+        sum0_2 = _mm512_loadu_ps(partial0 + 32);
+        sum1_0 = _mm512_loadu_ps(partial1 + 0);
+        sum1_1 = _mm512_loadu_ps(partial1 + 16);
+        sum1_2 = _mm512_loadu_ps(partial1 + 32);
+        sum2_0 = _mm512_loadu_ps(partial2 + 0);
+        sum2_1 = _mm512_loadu_ps(partial2 + 16);
+        sum2_2 = _mm512_loadu_ps(partial2 + 32);
+        sum3_0 = _mm512_loadu_ps(partial3 + 0);
+        sum3_1 = _mm512_loadu_ps(partial3 + 16);
+        sum3_2 = _mm512_loadu_ps(partial3 + 32);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      while (i < end) {
+        uint16_t word;
+        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+        const uint32_t low = word;
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+        const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+        const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
+        const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+        sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+        sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
+        const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+        sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+        sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
+        sum1_2 = _mm512_fmadd_ps(weight1, in0_2, sum1_2);
+        const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+        sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
+        sum2_1 = _mm512_fmadd_ps(weight2, in0_1, sum2_1);
+        sum2_2 = _mm512_fmadd_ps(weight2, in0_2, sum2_2);
+        const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+        sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
+        sum3_1 = _mm512_fmadd_ps(weight3, in0_1, sum3_1);
+        sum3_2 = _mm512_fmadd_ps(weight3, in0_2, sum3_2);
+        i += 4;
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm512_storeu_ps(partial0 + 0, sum0_0);
+        _mm512_storeu_ps(partial0 + 16, sum0_1);
+        _mm512_storeu_ps(partial0 + 32, sum0_2);
+        _mm512_storeu_ps(partial1 + 0, sum1_0);
+        _mm512_storeu_ps(partial1 + 16, sum1_1);
+        _mm512_storeu_ps(partial1 + 32, sum1_2);
+        _mm512_storeu_ps(partial2 + 0, sum2_0);
+        _mm512_storeu_ps(partial2 + 16, sum2_1);
+        _mm512_storeu_ps(partial2 + 32, sum2_2);
+        _mm512_storeu_ps(partial3 + 0, sum3_0);
+        _mm512_storeu_ps(partial3 + 16, sum3_1);
+        _mm512_storeu_ps(partial3 + 32, sum3_2);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m512 min = _mm512_set1_ps(operands->clamp->min);
+          sum0_0 = _mm512_max_ps(min, sum0_0);
+          sum0_1 = _mm512_max_ps(min, sum0_1);
+          sum0_2 = _mm512_max_ps(min, sum0_2);
+          sum1_0 = _mm512_max_ps(min, sum1_0);
+          sum1_1 = _mm512_max_ps(min, sum1_1);
+          sum1_2 = _mm512_max_ps(min, sum1_2);
+          sum2_0 = _mm512_max_ps(min, sum2_0);
+          sum2_1 = _mm512_max_ps(min, sum2_1);
+          sum2_2 = _mm512_max_ps(min, sum2_2);
+          sum3_0 = _mm512_max_ps(min, sum3_0);
+          sum3_1 = _mm512_max_ps(min, sum3_1);
+          sum3_2 = _mm512_max_ps(min, sum3_2);
+          const __m512 max = _mm512_set1_ps(operands->clamp->max);
+          sum0_0 = _mm512_min_ps(max, sum0_0);
+          sum0_1 = _mm512_min_ps(max, sum0_1);
+          sum0_2 = _mm512_min_ps(max, sum0_2);
+          sum1_0 = _mm512_min_ps(max, sum1_0);
+          sum1_1 = _mm512_min_ps(max, sum1_1);
+          sum1_2 = _mm512_min_ps(max, sum1_2);
+          sum2_0 = _mm512_min_ps(max, sum2_0);
+          sum2_1 = _mm512_min_ps(max, sum2_1);
+          sum2_2 = _mm512_min_ps(max, sum2_2);
+          sum3_0 = _mm512_min_ps(max, sum3_0);
+          sum3_1 = _mm512_min_ps(max, sum3_1);
+          sum3_2 = _mm512_min_ps(max, sum3_2);
+        }
+        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
+        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
+        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
+        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 48) {
+          _mm512_storeu_ps(out0 + 0, sum0_0);
+          _mm512_storeu_ps(out0 + 16, sum0_1);
+          _mm512_storeu_ps(out0 + 32, sum0_2);
+          _mm512_storeu_ps(out1 + 0, sum1_0);
+          _mm512_storeu_ps(out1 + 16, sum1_1);
+          _mm512_storeu_ps(out1 + 32, sum1_2);
+          _mm512_storeu_ps(out2 + 0, sum2_0);
+          _mm512_storeu_ps(out2 + 16, sum2_1);
+          _mm512_storeu_ps(out2 + 32, sum2_2);
+          _mm512_storeu_ps(out3 + 0, sum3_0);
+          _mm512_storeu_ps(out3 + 16, sum3_1);
+          _mm512_storeu_ps(out3 + 32, sum3_2);
+        } else {
+          float tail0[48];
+          float tail1[48];
+          float tail2[48];
+          float tail3[48];
+          _mm512_storeu_ps(tail0 + 0, sum0_0);
+          _mm512_storeu_ps(tail0 + 16, sum0_1);
+          _mm512_storeu_ps(tail0 + 32, sum0_2);
+          _mm512_storeu_ps(tail1 + 0, sum1_0);
+          _mm512_storeu_ps(tail1 + 16, sum1_1);
+          _mm512_storeu_ps(tail1 + 32, sum1_2);
+          _mm512_storeu_ps(tail2 + 0, sum2_0);
+          _mm512_storeu_ps(tail2 + 16, sum2_1);
+          _mm512_storeu_ps(tail2 + 32, sum2_2);
+          _mm512_storeu_ps(tail3 + 0, sum3_0);
+          _mm512_storeu_ps(tail3 + 16, sum3_1);
+          _mm512_storeu_ps(tail3 + 32, sum3_2);
+          if ((pixels & 32) != 0) {
+            const size_t done = pixels & ~(size_t)63;
+            __builtin_memcpy(out0 + done, tail0 + done, 128);
+            __builtin_memcpy(out1 + done, tail1 + done, 128);
+            __builtin_memcpy(out2 + done, tail2 + done, 128);
+            __builtin_memcpy(out3 + done, tail3 + done, 128);
+          }
+          if ((pixels & 16) != 0) {
+            const size_t done = pixels & ~(size_t)31;
+            __builtin_memcpy(out0 + done, tail0 + done, 64);
+            __builtin_memcpy(out1 + done, tail1 + done, 64);
+            __builtin_memcpy(out2 + done, tail2 + done, 64);
+            __builtin_memcpy(out3 + done, tail3 + done, 64);
+          }
+          if ((pixels & 8) != 0) {
+            const size_t done = pixels & ~(size_t)15;
+            __builtin_memcpy(out0 + done, tail0 + done, 32);
+            __builtin_memcpy(out1 + done, tail1 + done, 32);
+            __builtin_memcpy(out2 + done, tail2 + done, 32);
+            __builtin_memcpy(out3 + done, tail3 + done, 32);
+          }
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+        }
+      }
+      x += 48;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f32_48x4_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 48;
+  for (size_t i = 0; i < row_count; ++i) {
+    const float* from = (const float*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 48) {
+      _mm512_storeu_ps(to + x + 0, _mm512_loadu_ps(from + x + 0));
+      _mm512_storeu_ps(to + x + 16, _mm512_loadu_ps(from + x + 16));
+      _mm512_storeu_ps(to + x + 32, _mm512_loadu_ps(from + x + 32));
+    }
+    if (whole == m) continue;
+
+    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
+    _mm512_storeu_ps(to + whole + 32, _mm512_setzero_ps());
+    if (m >= 16) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 16;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm512_storeu_ps(to + x0, _mm512_loadu_ps(from + x0));
+      const size_t x1 = whole + 16 < last ? whole + 16 : last;
+      _mm512_storeu_ps(to + x1, _mm512_loadu_ps(from + x1));
+      const size_t x2 = whole + 32 < last ? whole + 32 : last;
+      _mm512_storeu_ps(to + x2, _mm512_loadu_ps(from + x2));
+    } else {
+      if ((m & 8) != 0) {
+        const size_t done = m & ~(size_t)15;
+        __builtin_memcpy(to + done, from + done, 32);
+      }
+      if ((m & 4) != 0) {
+        const size_t done = m & ~(size_t)7;
+        __builtin_memcpy(to + done, from + done, 16);
+      }
+      if ((m & 2) != 0) {
+        const size_t done = m & ~(size_t)3;
+        __builtin_memcpy(to + done, from + done, 8);
+      }
+      if ((m & 1) != 0) {
+        const size_t done = m & ~(size_t)1;
+        __builtin_memcpy(to + done, from + done, 4);
+      }
+    }
+  }
+}
+
+void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
+    const tw_spmm_operands* operands) {
+  const size_t m = operands->m;
+  const size_t in_stride = operands->in_stride * sizeof(float);
+  const float* bias = (const float*)operands->bias;
+  const uint16_t* columns = block->columns;
+  const float* weights = (const float*)block->weights;
+  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+
+  // Positions in `weights` of the group's first step, and of the step after its last.
+  size_t begin = 0;
+  const tw_spmm_group* groups_end = block->groups + block->group_count;
+  for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
+    const size_t end = begin + (size_t)group->steps * 4;
+    const uint16_t* rows = group->rows;
+    size_t x = 0;
+    do {
+      __m256 sum0_0;
+      __m256 sum1_0;
+      __m256 sum2_0;
+      __m256 sum3_0;
+      if (bias != nullptr) {
+        sum0_0 = _mm256_set1_ps(*(bias + rows[0]));
+        sum1_0 = _mm256_set1_ps(*(bias + rows[1]));
+        sum2_0 = _mm256_set1_ps(*(bias + rows[2]));
+        sum3_0 = _mm256_set1_ps(*(bias + rows[3]));
+      } else {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        sum0_0 = _mm256_loadu_ps(partial0 + 0);
+        sum1_0 = _mm256_loadu_ps(partial1 + 0);
+        sum2_0 = _mm256_loadu_ps(partial2 + 0);
+        sum3_0 = _mm256_loadu_ps(partial3 + 0);
+      }
+
+      const char* in = (const char*)((const float*)operands->in + x);
+      size_t i = begin;
+      if (offsets_fit_16_bits) {
+        // One multiplication turns all the step's columns into offsets.
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          word *= (uint64_t)in_stride;
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16));
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
+          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16));
+          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          i += 4;
+        }
+      }
+
+      if (operands->out == nullptr) {
+        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
+        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
+        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
+        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        _mm256_storeu_ps(partial0 + 0, sum0_0);
+        _mm256_storeu_ps(partial1 + 0, sum1_0);
+        _mm256_storeu_ps(partial2 + 0, sum2_0);
+        _mm256_storeu_ps(partial3 + 0, sum3_0);
+      } else {
+        if (operands->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(operands->clamp->min);
+          sum0_0 = _mm256_max_ps(min, sum0_0);
+          sum1_0 = _mm256_max_ps(min, sum1_0);
+          sum2_0 = _mm256_max_ps(min, sum2_0);
+          sum3_0 = _mm256_max_ps(min, sum3_0);
+          const __m256 max = _mm256_set1_ps(operands->clamp->max);
+          sum0_0 = _mm256_min_ps(max, sum0_0);
+          sum1_0 = _mm256_min_ps(max, sum1_0);
+          sum2_0 = _mm256_min_ps(max, sum2_0);
+          sum3_0 = _mm256_min_ps(max, sum3_0);
+        }
+        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
+        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
+        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
+        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
+        const size_t pixels = m - x;
+        if (pixels >= 8) {
+          _mm256_storeu_ps(out0 + 0, sum0_0);
+          _mm256_storeu_ps(out1 + 0, sum1_0);
+          _mm256_storeu_ps(out2 + 0, sum2_0);
+          _mm256_storeu_ps(out3 + 0, sum3_0);
+        } else {
+          float tail0[8];
+          float tail1[8];
+          float tail2[8];
+          float tail3[8];
+          _mm256_storeu_ps(tail0 + 0, sum0_0);
+          _mm256_storeu_ps(tail1 + 0, sum1_0);
+          _mm256_storeu_ps(tail2 + 0, sum2_0);
+          _mm256_storeu_ps(tail3 + 0, sum3_0);
+          if ((pixels & 4) != 0) {
+            const size_t done = pixels & ~(size_t)7;
+            __builtin_memcpy(out0 + done, tail0 + done, 16);
+            __builtin_memcpy(out1 + done, tail1 + done, 16);
+            __builtin_memcpy(out2 + done, tail2 + done, 16);
+            __builtin_memcpy(out3 + done, tail3 + done, 16);
+          }
+          if ((pixels & 2) != 0) {
+            const size_t done = pixels & ~(size_t)3;
+            __builtin_memcpy(out0 + done, tail0 + done, 8);
+            __builtin_memcpy(out1 + done, tail1 + done, 8);
+            __builtin_memcpy(out2 + done, tail2 + done, 8);
+            __builtin_memcpy(out3 + done, tail3 + done, 8);
+          }
+          if ((pixels & 1) != 0) {
+            const size_t done = pixels & ~(size_t)1;
+            __builtin_memcpy(out0 + done, tail0 + done, 4);
+            __builtin_memcpy(out1 + done, tail1 + done, 4);
+            __builtin_memcpy(out2 + done, tail2 + done, 4);
+            __builtin_memcpy(out3 + done, tail3 + done, 4);
+          }
+        }
+      }
+      x += 8;
+    } while (x < m);
+    begin = end;
+  }
+}
+
+void tw_spmm_f32_8x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
+    const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  const size_t whole = m - m % 8;
+  for (size_t i = 0; i < row_count; ++i) {
+    const float* from = (const float*)in + rows[i] * in_stride;
+    float* to = (float*)strip + rows[i] * strip_stride;
+    for (size_t x = 0; x != whole; x += 8) {
+      _mm256_storeu_ps(to + x + 0, _mm256_loadu_ps(from + x + 0));
+    }
+    if (whole == m) continue;
+
+    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
+    if (m >= 8) {
+      // A vector that would cross the end of the row moves back to end there.
+      const size_t last = m - 8;
+      const size_t x0 = whole + 0 < last ? whole + 0 : last;
+      _mm256_storeu_ps(to + x0, _mm256_loadu_ps(from + x0));
+    } else {
       if ((m & 4) != 0) {
         const size_t done = m & ~(size_t)7;
         __builtin_memcpy(to + done, from + done, 16);

@@ -151,48 +151,6 @@ inline constexpr tw_spmm_kernel spmm_f32_24x1_avx2_plain = {
   .copy = tw_spmm_f32_24x1_avx2_plain_copy,
 };
 
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x2_avx2_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_24x2_avx2_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_24x2_avx2_plain = {
-  .name = "spmm_f32_24x2_avx2_plain",
-  .isa = "avx2",
-  .mr = 24,
-  .nr = 2,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_24x2_avx2_plain,
-  .copy = tw_spmm_f32_24x2_avx2_plain_copy,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x4_avx2_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_24x4_avx2_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_24x4_avx2_plain = {
-  .name = "spmm_f32_24x4_avx2_plain",
-  .isa = "avx2",
-  .mr = 24,
-  .nr = 4,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_24x4_avx2_plain,
-  .copy = tw_spmm_f32_24x4_avx2_plain_copy,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x1_avx2_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_32x1_avx2_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_32x1_avx2_plain = {
-  .name = "spmm_f32_32x1_avx2_plain",
-  .isa = "avx2",
-  .mr = 32,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_32x1_avx2_plain,
-  .copy = tw_spmm_f32_32x1_avx2_plain_copy,
-};
-
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x1_avx2_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f32_48x1_avx2_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f32_48x1_avx2_plain = {
@@ -205,48 +163,6 @@ inline constexpr tw_spmm_kernel spmm_f32_48x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_48x1_avx2_plain,
   .copy = tw_spmm_f32_48x1_avx2_plain_copy,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_64x1_avx2_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_64x1_avx2_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_64x1_avx2_plain = {
-  .name = "spmm_f32_64x1_avx2_plain",
-  .isa = "avx2",
-  .mr = 64,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_64x1_avx2_plain,
-  .copy = tw_spmm_f32_64x1_avx2_plain_copy,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x1_avx2_x2;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_1x1_avx2_x2_copy;
-inline constexpr tw_spmm_kernel spmm_f32_1x1_avx2_x2 = {
-  .name = "spmm_f32_1x1_avx2_x2",
-  .isa = "avx2",
-  .mr = 1,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_1x1_avx2_x2,
-  .copy = tw_spmm_f32_1x1_avx2_x2_copy,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_avx2_x2;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_8x1_avx2_x2_copy;
-inline constexpr tw_spmm_kernel spmm_f32_8x1_avx2_x2 = {
-  .name = "spmm_f32_8x1_avx2_x2",
-  .isa = "avx2",
-  .mr = 8,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_8x1_avx2_x2,
-  .copy = tw_spmm_f32_8x1_avx2_x2_copy,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx2_x2;
@@ -306,18 +222,32 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_avx512_plain = {
   .copy = tw_spmm_f32_1x1_avx512_plain_copy,
 };
 
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_avx512_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_8x1_avx512_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_8x1_avx512_plain = {
-  .name = "spmm_f32_8x1_avx512_plain",
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x2_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_1x2_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_1x2_avx512_plain = {
+  .name = "spmm_f32_1x2_avx512_plain",
   .isa = "avx512",
-  .mr = 8,
-  .nr = 1,
+  .mr = 1,
+  .nr = 2,
   .type = TW_F32,
   .operand_type = TW_F32,
   .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_8x1_avx512_plain,
-  .copy = tw_spmm_f32_8x1_avx512_plain_copy,
+  .multiply = tw_spmm_f32_1x2_avx512_plain,
+  .copy = tw_spmm_f32_1x2_avx512_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x4_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_1x4_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_1x4_avx512_plain = {
+  .name = "spmm_f32_1x4_avx512_plain",
+  .isa = "avx512",
+  .mr = 1,
+  .nr = 4,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_1x4_avx512_plain,
+  .copy = tw_spmm_f32_1x4_avx512_plain_copy,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx512_plain;
@@ -334,6 +264,34 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_avx512_plain = {
   .copy = tw_spmm_f32_16x1_avx512_plain_copy,
 };
 
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x2_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_16x2_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_16x2_avx512_plain = {
+  .name = "spmm_f32_16x2_avx512_plain",
+  .isa = "avx512",
+  .mr = 16,
+  .nr = 2,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_16x2_avx512_plain,
+  .copy = tw_spmm_f32_16x2_avx512_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x4_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_16x4_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_16x4_avx512_plain = {
+  .name = "spmm_f32_16x4_avx512_plain",
+  .isa = "avx512",
+  .mr = 16,
+  .nr = 4,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_16x4_avx512_plain,
+  .copy = tw_spmm_f32_16x4_avx512_plain_copy,
+};
+
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x1_avx512_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f32_32x1_avx512_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f32_32x1_avx512_plain = {
@@ -348,6 +306,34 @@ inline constexpr tw_spmm_kernel spmm_f32_32x1_avx512_plain = {
   .copy = tw_spmm_f32_32x1_avx512_plain_copy,
 };
 
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x2_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_32x2_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_32x2_avx512_plain = {
+  .name = "spmm_f32_32x2_avx512_plain",
+  .isa = "avx512",
+  .mr = 32,
+  .nr = 2,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_32x2_avx512_plain,
+  .copy = tw_spmm_f32_32x2_avx512_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x4_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_32x4_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_32x4_avx512_plain = {
+  .name = "spmm_f32_32x4_avx512_plain",
+  .isa = "avx512",
+  .mr = 32,
+  .nr = 4,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_32x4_avx512_plain,
+  .copy = tw_spmm_f32_32x4_avx512_plain_copy,
+};
+
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x1_avx512_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f32_48x1_avx512_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f32_48x1_avx512_plain = {
@@ -360,6 +346,48 @@ inline constexpr tw_spmm_kernel spmm_f32_48x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_48x1_avx512_plain,
   .copy = tw_spmm_f32_48x1_avx512_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x2_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_48x2_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_48x2_avx512_plain = {
+  .name = "spmm_f32_48x2_avx512_plain",
+  .isa = "avx512",
+  .mr = 48,
+  .nr = 2,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_48x2_avx512_plain,
+  .copy = tw_spmm_f32_48x2_avx512_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x4_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_48x4_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_48x4_avx512_plain = {
+  .name = "spmm_f32_48x4_avx512_plain",
+  .isa = "avx512",
+  .mr = 48,
+  .nr = 4,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_48x4_avx512_plain,
+  .copy = tw_spmm_f32_48x4_avx512_plain_copy,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_avx512_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_8x1_avx512_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_8x1_avx512_plain = {
+  .name = "spmm_f32_8x1_avx512_plain",
+  .isa = "avx512",
+  .mr = 8,
+  .nr = 1,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_8x1_avx512_plain,
+  .copy = tw_spmm_f32_8x1_avx512_plain_copy,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_64x1_avx512_plain;
@@ -656,8 +684,36 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_neon_x2 = {
   .multiply = tw_spmm_f32_16x1_neon_x2,
   .copy = tw_spmm_f32_16x1_neon_x2_copy,
 };
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x1_neon_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_24x1_neon_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_24x1_neon_plain = {
+  .name = "spmm_f32_24x1_neon_plain",
+  .isa = "neon",
+  .mr = 24,
+  .nr = 1,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_24x1_neon_plain,
+  .copy = tw_spmm_f32_24x1_neon_plain_copy,
+};
 #endif
 #if TW_HAVE_NEONV7
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x1_neonv7_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_1x1_neonv7_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_1x1_neonv7_plain = {
+  .name = "spmm_f32_1x1_neonv7_plain",
+  .isa = "neonv7",
+  .mr = 1,
+  .nr = 1,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_1x1_neonv7_plain,
+  .copy = tw_spmm_f32_1x1_neonv7_plain_copy,
+};
+
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neonv7_plain;
 extern "C" tw_spmm_copy_fn tw_spmm_f32_4x1_neonv7_plain_copy;
 inline constexpr tw_spmm_kernel spmm_f32_4x1_neonv7_plain = {

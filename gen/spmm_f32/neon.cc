@@ -40,14 +40,14 @@ tw_spmm_multiply_fn tw_spmm_f32_16x2_neon_plain;
 tw_spmm_copy_fn tw_spmm_f32_16x2_neon_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f32_16x4_neon_plain;
 tw_spmm_copy_fn tw_spmm_f32_16x4_neon_plain_copy;
-tw_spmm_multiply_fn tw_spmm_f32_1x1_neon_pipelined;
-tw_spmm_copy_fn tw_spmm_f32_1x1_neon_pipelined_copy;
-tw_spmm_multiply_fn tw_spmm_f32_4x1_neon_pipelined;
-tw_spmm_copy_fn tw_spmm_f32_4x1_neon_pipelined_copy;
-tw_spmm_multiply_fn tw_spmm_f32_8x1_neon_pipelined;
-tw_spmm_copy_fn tw_spmm_f32_8x1_neon_pipelined_copy;
-tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_pipelined;
-tw_spmm_copy_fn tw_spmm_f32_16x1_neon_pipelined_copy;
+tw_spmm_multiply_fn tw_spmm_f32_1x1_neon_x2;
+tw_spmm_copy_fn tw_spmm_f32_1x1_neon_x2_copy;
+tw_spmm_multiply_fn tw_spmm_f32_4x1_neon_x2;
+tw_spmm_copy_fn tw_spmm_f32_4x1_neon_x2_copy;
+tw_spmm_multiply_fn tw_spmm_f32_8x1_neon_x2;
+tw_spmm_copy_fn tw_spmm_f32_8x1_neon_x2_copy;
+tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_x2;
+tw_spmm_copy_fn tw_spmm_f32_16x1_neon_x2_copy;
 
 void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
@@ -87,67 +87,29 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-      }
-      if (i < end) {
+      while (i < end) {
         uint64_t word;
         __builtin_memcpy(&word, columns + i, sizeof(word));
         const uint32_t low = (uint32_t)word;
         const uint32_t high = (uint32_t)(word >> 32);
         const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
+        const float weight0 = *(weights + i + 0);
+        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
         const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
+        const float weight1 = *(weights + i + 1);
+        sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
         const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
+        const float weight2 = *(weights + i + 2);
+        sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
         const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+        const float weight3 = *(weights + i + 3);
+        sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
         i += 4;
       }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -236,52 +198,24 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
-          uint32_t word;
-          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        {
-          uint32_t word;
-          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-      }
-      if (i < end) {
+      while (i < end) {
         uint32_t word;
         __builtin_memcpy(&word, columns + i / 2, sizeof(word));
         const uint32_t low = word;
         const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
+        const float weight0 = *(weights + i + 0);
+        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+        const float weight1 = *(weights + i + 1);
+        sum1_0 = __builtin_fmaf(weight1, in0_0, sum1_0);
         const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+        const float weight2 = *(weights + i + 2);
+        sum2_0 = __builtin_fmaf(weight2, in1_0, sum2_0);
+        const float weight3 = *(weights + i + 3);
+        sum3_0 = __builtin_fmaf(weight3, in1_0, sum3_0);
         i += 4;
       }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -370,46 +304,22 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
-          uint16_t word;
-          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        {
-          uint16_t word;
-          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-      }
-      if (i < end) {
+      while (i < end) {
         uint16_t word;
         __builtin_memcpy(&word, columns + i / 4, sizeof(word));
         const uint32_t low = word;
         const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+        const float weight0 = *(weights + i + 0);
+        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
+        const float weight1 = *(weights + i + 1);
+        sum1_0 = __builtin_fmaf(weight1, in0_0, sum1_0);
+        const float weight2 = *(weights + i + 2);
+        sum2_0 = __builtin_fmaf(weight2, in0_0, sum2_0);
+        const float weight3 = *(weights + i + 3);
+        sum3_0 = __builtin_fmaf(weight3, in0_0, sum3_0);
         i += 4;
       }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -2267,7 +2177,7 @@ void tw_spmm_f32_16x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
   }
 }
 
-void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
+void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
@@ -2305,8 +2215,6 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
       for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
         {
           uint64_t word;
@@ -2315,14 +2223,20 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
           const uint32_t high = (uint32_t)(word >> 32);
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float in0_0 = *(in0 + 0);
+          const float weight0 = *(weights + i + 0);
+          sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
           const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float in1_0 = *(in1 + 0);
+          const float weight1 = *(weights + i + 1);
+          sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
           const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float in2_0 = *(in2 + 0);
+          const float weight2 = *(weights + i + 2);
+          sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
           const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+          const float weight3 = *(weights + i + 3);
+          sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
           i += 4;
         }
         {
@@ -2332,14 +2246,20 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
           const uint32_t high = (uint32_t)(word >> 32);
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
           const float in0_0 = *(in0 + 0);
+          const float weight0 = *(weights + i + 0);
+          sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
           const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
           const float in1_0 = *(in1 + 0);
+          const float weight1 = *(weights + i + 1);
+          sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
           const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
           const float in2_0 = *(in2 + 0);
+          const float weight2 = *(weights + i + 2);
+          sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
           const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
           const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+          const float weight3 = *(weights + i + 3);
+          sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
           i += 4;
         }
       }
@@ -2350,22 +2270,22 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
         const uint32_t high = (uint32_t)(word >> 32);
         const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
+        const float weight0 = *(weights + i + 0);
+        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
         const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
+        const float weight1 = *(weights + i + 1);
+        sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
         const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
+        const float weight2 = *(weights + i + 2);
+        sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
         const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+        const float weight3 = *(weights + i + 3);
+        sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
         i += 4;
       }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -2404,7 +2324,7 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
   } while (x < m);
 }
 
-void tw_spmm_f32_1x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t row_count,
+void tw_spmm_f32_1x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 1;
   for (size_t i = 0; i < row_count; ++i) {
@@ -2416,7 +2336,7 @@ void tw_spmm_f32_1x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t 
   }
 }
 
-void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
+void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
@@ -2454,27 +2374,66 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      const float* in0 = (const float*)(in + columns[i] * in_stride);
-      float32x4_t in0_0 = vld1q_f32(in0 + 0);
-      while (i < end) {
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+        {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          i += 4;
+        }
+        {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          i += 4;
+        }
+      }
+      if (i < end) {
         uint64_t word;
         __builtin_memcpy(&word, columns + i, sizeof(word));
         const uint32_t low = (uint32_t)word;
         const uint32_t high = (uint32_t)(word >> 32);
         const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
         const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
         const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
         const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
-        const float32x4_t in4_0 = vld1q_f32(in4 + 0);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        in0_0 = in4_0;
         i += 4;
       }
 
@@ -2541,7 +2500,7 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
   }
 }
 
-void tw_spmm_f32_4x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t row_count,
+void tw_spmm_f32_4x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 4;
   for (size_t i = 0; i < row_count; ++i) {
@@ -2571,7 +2530,7 @@ void tw_spmm_f32_4x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t 
   }
 }
 
-void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
+void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
@@ -2613,37 +2572,90 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      const float* in0 = (const float*)(in + columns[i] * in_stride);
-      float32x4_t in0_0 = vld1q_f32(in0 + 0);
-      float32x4_t in0_1 = vld1q_f32(in0 + 4);
-      while (i < end) {
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+        {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          i += 4;
+        }
+        {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          i += 4;
+        }
+      }
+      if (i < end) {
         uint64_t word;
         __builtin_memcpy(&word, columns + i, sizeof(word));
         const uint32_t low = (uint32_t)word;
         const uint32_t high = (uint32_t)(word >> 32);
         const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
         const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
         const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
         const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
-        const float32x4_t in4_0 = vld1q_f32(in4 + 0);
-        const float32x4_t in4_1 = vld1q_f32(in4 + 4);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        in0_0 = in4_0;
-        in0_1 = in4_1;
         i += 4;
       }
 
@@ -2737,7 +2749,7 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
   }
 }
 
-void tw_spmm_f32_8x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t row_count,
+void tw_spmm_f32_8x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 8;
   for (size_t i = 0; i < row_count; ++i) {
@@ -2771,7 +2783,7 @@ void tw_spmm_f32_8x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t 
   }
 }
 
-void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
+void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
   const size_t in_stride = operands->in_stride * sizeof(float);
@@ -2821,57 +2833,138 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      const float* in0 = (const float*)(in + columns[i] * in_stride);
-      float32x4_t in0_0 = vld1q_f32(in0 + 0);
-      float32x4_t in0_1 = vld1q_f32(in0 + 4);
-      float32x4_t in0_2 = vld1q_f32(in0 + 8);
-      float32x4_t in0_3 = vld1q_f32(in0 + 12);
-      while (i < end) {
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+        {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
+          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
+          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+          i += 4;
+        }
+        {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
+          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
+          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+          i += 4;
+        }
+      }
+      if (i < end) {
         uint64_t word;
         __builtin_memcpy(&word, columns + i, sizeof(word));
         const uint32_t low = (uint32_t)word;
         const uint32_t high = (uint32_t)(word >> 32);
         const float32x4_t step_weights = vld1q_f32(weights + i);
+        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
         const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float32x4_t in1_0 = vld1q_f32(in1 + 0);
         const float32x4_t in1_1 = vld1q_f32(in1 + 4);
         const float32x4_t in1_2 = vld1q_f32(in1 + 8);
         const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+        sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+        sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
         const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float32x4_t in2_0 = vld1q_f32(in2 + 0);
         const float32x4_t in2_1 = vld1q_f32(in2 + 4);
         const float32x4_t in2_2 = vld1q_f32(in2 + 8);
         const float32x4_t in2_3 = vld1q_f32(in2 + 12);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+        sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+        sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
         const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float32x4_t in3_0 = vld1q_f32(in3 + 0);
         const float32x4_t in3_1 = vld1q_f32(in3 + 4);
         const float32x4_t in3_2 = vld1q_f32(in3 + 8);
         const float32x4_t in3_3 = vld1q_f32(in3 + 12);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
-        const float32x4_t in4_0 = vld1q_f32(in4 + 0);
-        const float32x4_t in4_1 = vld1q_f32(in4 + 4);
-        const float32x4_t in4_2 = vld1q_f32(in4 + 8);
-        const float32x4_t in4_3 = vld1q_f32(in4 + 12);
         sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
         sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
         sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
         sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-        in0_0 = in4_0;
-        in0_1 = in4_1;
-        in0_2 = in4_2;
-        in0_3 = in4_3;
         i += 4;
       }
 
@@ -3012,7 +3105,7 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
   }
 }
 
-void tw_spmm_f32_16x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t row_count,
+void tw_spmm_f32_16x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
   const size_t whole = m - m % 16;
   for (size_t i = 0; i < row_count; ++i) {

@@ -12,17 +12,34 @@ namespace {
 
 #if TW_HAVE_AVX512
 constexpr const tw_spmm_kernel* kTiles1[] = {
+  &spmm_f32_1x4_avx512_plain,
+  &spmm_f32_16x4_avx512_plain,
+  &spmm_f32_32x4_avx512_plain,
+  &spmm_f32_48x4_avx512_plain,
+};
+#endif
+
+#if TW_HAVE_AVX512
+constexpr const tw_spmm_kernel* kTiles2[] = {
+  &spmm_f32_1x2_avx512_plain,
+  &spmm_f32_16x2_avx512_plain,
+  &spmm_f32_32x2_avx512_plain,
+  &spmm_f32_48x2_avx512_plain,
+};
+#endif
+
+#if TW_HAVE_AVX512
+constexpr const tw_spmm_kernel* kTiles3[] = {
   &spmm_f32_1x1_avx512_plain,
   &spmm_f32_8x1_avx512_plain,
   &spmm_f32_16x1_avx512_plain,
   &spmm_f32_32x1_avx512_plain,
   &spmm_f32_48x1_avx512_plain,
-  &spmm_f32_64x1_avx512_plain,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_spmm_kernel* kTiles2[] = {
+constexpr const tw_spmm_kernel* kTiles4[] = {
   &spmm_f32_1x4_avx2_plain,
   &spmm_f32_8x4_avx2_plain,
   &spmm_f32_16x4_avx2_plain,
@@ -30,16 +47,15 @@ constexpr const tw_spmm_kernel* kTiles2[] = {
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_spmm_kernel* kTiles3[] = {
+constexpr const tw_spmm_kernel* kTiles5[] = {
   &spmm_f32_1x2_avx2_plain,
   &spmm_f32_8x2_avx2_plain,
   &spmm_f32_16x2_avx2_plain,
-  &spmm_f32_24x2_avx2_plain,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_spmm_kernel* kTiles4[] = {
+constexpr const tw_spmm_kernel* kTiles6[] = {
   &spmm_f32_1x1_avx2_plain,
   &spmm_f32_8x1_avx2_plain,
   &spmm_f32_16x1_avx2_plain,
@@ -48,7 +64,7 @@ constexpr const tw_spmm_kernel* kTiles4[] = {
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_spmm_kernel* kTiles5[] = {
+constexpr const tw_spmm_kernel* kTiles7[] = {
   &spmm_f32_1x1_sse41_plain,
   &spmm_f32_4x1_sse41_plain,
   &spmm_f32_8x1_sse41_plain,
@@ -57,7 +73,7 @@ constexpr const tw_spmm_kernel* kTiles5[] = {
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_spmm_kernel* kTiles6[] = {
+constexpr const tw_spmm_kernel* kTiles8[] = {
   &spmm_f32_1x4_neon_plain,
   &spmm_f32_4x4_neon_plain,
   &spmm_f32_8x4_neon_plain,
@@ -66,7 +82,7 @@ constexpr const tw_spmm_kernel* kTiles6[] = {
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_spmm_kernel* kTiles7[] = {
+constexpr const tw_spmm_kernel* kTiles9[] = {
   &spmm_f32_1x2_neon_plain,
   &spmm_f32_4x2_neon_plain,
   &spmm_f32_8x2_neon_plain,
@@ -75,16 +91,16 @@ constexpr const tw_spmm_kernel* kTiles7[] = {
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_spmm_kernel* kTiles8[] = {
-  &spmm_f32_1x1_neon_pipelined,
-  &spmm_f32_4x1_neon_pipelined,
-  &spmm_f32_8x1_neon_pipelined,
-  &spmm_f32_16x1_neon_pipelined,
+constexpr const tw_spmm_kernel* kTiles10[] = {
+  &spmm_f32_1x1_neon_x2,
+  &spmm_f32_4x1_neon_x2,
+  &spmm_f32_8x1_neon_x2,
+  &spmm_f32_16x1_neon_x2,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_spmm_kernel* kTiles9[] = {
+constexpr const tw_spmm_kernel* kTiles11[] = {
   &spmm_f32_1x1_neon_plain,
   &spmm_f32_4x1_neon_plain,
   &spmm_f32_8x1_neon_plain,
@@ -93,14 +109,15 @@ constexpr const tw_spmm_kernel* kTiles9[] = {
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_spmm_kernel* kTiles10[] = {
+constexpr const tw_spmm_kernel* kTiles12[] = {
+  &spmm_f32_1x1_neonv7_plain,
   &spmm_f32_4x1_neonv7_plain,
   &spmm_f32_8x1_neonv7_plain,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_spmm_kernel* kTiles11[] = {
+constexpr const tw_spmm_kernel* kTiles13[] = {
   &spmm_f32_1x1_wasmsimd_plain,
   &spmm_f32_4x1_wasmsimd_plain,
   &spmm_f32_8x1_wasmsimd_plain,
@@ -109,7 +126,7 @@ constexpr const tw_spmm_kernel* kTiles11[] = {
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_spmm_kernel* kTiles12[] = {
+constexpr const tw_spmm_kernel* kTiles14[] = {
   &spmm_f32_1x1_scalar_plain,
   &spmm_f32_2x1_scalar_plain,
   &spmm_f32_3x1_scalar_plain,
@@ -121,38 +138,44 @@ constexpr std::initializer_list<Rule<tw_spmm_kernel>> kRules = {
 #if TW_HAVE_AVX512
   {Isa::kAvx512, std::nullopt, kTiles1, {}},
 #endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles2, {}},
+#if TW_HAVE_AVX512
+  {Isa::kAvx512, std::nullopt, kTiles2, {}},
 #endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles3, {}},
+#if TW_HAVE_AVX512
+  {Isa::kAvx512, std::nullopt, kTiles3, {}},
 #endif
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles4, {}},
 #endif
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles5, {}},
+#endif
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles6, {}},
+#endif
 #if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles5, {}},
+  {Isa::kSse41, std::nullopt, kTiles7, {}},
 #endif
 #if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles6, {}},
-#endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles7, {}},
-#endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, Core::kInOrder, kTiles8, {}},
+  {Isa::kNeon, std::nullopt, kTiles8, {}},
 #endif
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles9, {}},
 #endif
+#if TW_HAVE_NEON
+  {Isa::kNeon, Core::kInOrder, kTiles10, {}},
+#endif
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles11, {}},
+#endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles10, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles12, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles11, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles13, {}},
 #endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles12, {}},
+  {Isa::kScalar, std::nullopt, kTiles14, {}},
 #endif
 };
 

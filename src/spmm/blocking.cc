@@ -16,7 +16,7 @@ constexpr size_t kMinPanelRows = 32;
 constexpr size_t kPanelEntries = 8192;
 
 // With fewer nonzeros in a row of a block, moving its sums costs more than the strip leaving L1.
-constexpr size_t kMinSegmentLength = 12;
+constexpr size_t kMinSegmentLength = 28;
 
 // Wider strips gain nothing more from the prefetchers.
 constexpr size_t kMaxStripBytes = 1024;
