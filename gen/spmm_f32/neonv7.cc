@@ -61,29 +61,67 @@ void tw_spmm_f32_1x1_neonv7_plain(const tw_spmm_block* block,
 
       const char* in = (const char*)((const float*)operands->in + x);
       size_t i = begin;
-      while (i < end) {
+      float32x4_t even = vdupq_n_f32(0.0f);
+      float32x4_t odd = even;
+      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+        {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float in1_0 = *(in1 + 0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float in2_0 = *(in2 + 0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float in3_0 = *(in3 + 0);
+          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+          i += 4;
+        }
+        {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float in1_0 = *(in1 + 0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float in2_0 = *(in2 + 0);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float in3_0 = *(in3 + 0);
+          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+          i += 4;
+        }
+      }
+      if (i < end) {
         uint64_t word;
         __builtin_memcpy(&word, columns + i, sizeof(word));
         const uint32_t low = (uint32_t)word;
         const uint32_t high = (uint32_t)(word >> 32);
         const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
         const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + i + 0);
-        sum0_0 = __builtin_fmaf(weight0, in0_0, sum0_0);
         const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
         const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + i + 1);
-        sum1_0 = __builtin_fmaf(weight1, in1_0, sum1_0);
         const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
         const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + i + 2);
-        sum2_0 = __builtin_fmaf(weight2, in2_0, sum2_0);
         const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
         const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + i + 3);
-        sum3_0 = __builtin_fmaf(weight3, in3_0, sum3_0);
+        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
         i += 4;
       }
+      float lanes[4];
+      vst1q_f32(lanes, vaddq_f32(even, odd));
+      sum0_0 += lanes[0];
+      sum1_0 += lanes[1];
+      sum2_0 += lanes[2];
+      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;

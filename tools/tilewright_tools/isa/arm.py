@@ -38,6 +38,7 @@ F32X4 = Vector(
             Spelling("vst1_u16({0}, vreinterpret_u16_f16(vcvt_f16_f32({1})))"),
         ),
     },
+    from_lanes=Spelling("(float32x4_t{{{0}, {1}, {2}, {3}}})"),
 )
 
 F16X8 = Vector(
