@@ -54,9 +54,9 @@ tw_gemm_fn tw_gemm_f16w_3x32_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_4x16_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_5x16_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_6x16_avx2_panels;
-tw_gemm_fn tw_gemm_f16w_6x8_avx2_panels;
+tw_gemm_fn tw_gemm_f16w_8x8_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_1x4_avx2_dot;
-tw_gemm_fn tw_gemm_f16w_3x4_avx2_dot;
+tw_gemm_fn tw_gemm_f16w_2x4_avx2_dot;
 
 void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
@@ -534,6 +534,10 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -677,6 +681,11 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -840,6 +849,12 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -991,12 +1006,10 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
+void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[48];
+  float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1005,7 +1018,7 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
     char* c_rows = c_matrix;
     ptrdiff_t rows_left = (ptrdiff_t)args->rows;
     do {
-      const size_t rows = Min((size_t)rows_left, 6);
+      const size_t rows = Min((size_t)rows_left, 8);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
@@ -1013,16 +1026,16 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
+      const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 16 * 2;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 8;
+        const bool whole = rows == 8 && columns == 8;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -1032,6 +1045,8 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
+          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
+          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
           CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
@@ -1043,6 +1058,8 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
         __m256 acc3x0 = _mm256_setzero_ps();
         __m256 acc4x0 = _mm256_setzero_ps();
         __m256 acc5x0 = _mm256_setzero_ps();
+        __m256 acc6x0 = _mm256_setzero_ps();
+        __m256 acc7x0 = _mm256_setzero_ps();
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
@@ -1058,9 +1075,11 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
           acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
           const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
           acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
+          const __m256 va6 = _mm256_set1_ps(*(a6 + k + 0));
+          acc6x0 = _mm256_fmadd_ps(va6, vb0, acc6x0);
+          const __m256 va7 = _mm256_set1_ps(*(a7 + k + 0));
+          acc7x0 = _mm256_fmadd_ps(va7, vb0, acc7x0);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -1069,6 +1088,8 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
         const __m256 sum3x0 = acc3x0;
         const __m256 sum4x0 = acc4x0;
         const __m256 sum5x0 = acc5x0;
+        const __m256 sum6x0 = acc6x0;
+        const __m256 sum7x0 = acc7x0;
 
         __m256 out0x0 = sum0x0;
         __m256 out1x0 = sum1x0;
@@ -1076,6 +1097,8 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
         __m256 out3x0 = sum3x0;
         __m256 out4x0 = sum4x0;
         __m256 out5x0 = sum5x0;
+        __m256 out6x0 = sum6x0;
+        __m256 out7x0 = sum7x0;
         if (addend != nullptr) {
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
@@ -1083,6 +1106,8 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
           out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
           out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(At<float>(addend, 4 * addend_stride) + 0));
           out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(At<float>(addend, 5 * addend_stride) + 0));
+          out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(At<float>(addend, 6 * addend_stride) + 0));
+          out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(At<float>(addend, 7 * addend_stride) + 0));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -1099,6 +1124,10 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
           out4x0 = _mm256_min_ps(max, out4x0);
           out5x0 = _mm256_max_ps(min, out5x0);
           out5x0 = _mm256_min_ps(max, out5x0);
+          out6x0 = _mm256_max_ps(min, out6x0);
+          out6x0 = _mm256_min_ps(max, out6x0);
+          out7x0 = _mm256_max_ps(min, out7x0);
+          out7x0 = _mm256_min_ps(max, out7x0);
         }
         float* const to = whole ? c : staged;
         const size_t to_stride = whole ? args->c_stride : 32;
@@ -1108,11 +1137,13 @@ void tw_gemm_f16w_6x8_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
+        _mm256_storeu_ps(At<float>(to, 6 * to_stride) + 0, out6x0);
+        _mm256_storeu_ps(At<float>(to, 7 * to_stride) + 0, out7x0);
         if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       } while ((column += 8) < args->columns);
-      a_rows += 6 * args->a_stride;
-      c_rows += 6 * args->c_stride;
-    } while ((rows_left -= 6) > 0);
+      a_rows += 8 * args->a_stride;
+      c_rows += 8 * args->c_stride;
+    } while ((rows_left -= 8) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;
@@ -1209,10 +1240,10 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
+void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[12];
+  float staged[8];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1221,11 +1252,10 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
     char* c_rows = c_matrix;
     ptrdiff_t rows_left = (ptrdiff_t)args->rows;
     do {
-      const size_t rows = Min((size_t)rows_left, 3);
+      const size_t rows = Min((size_t)rows_left, 2);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
-      const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 4);
@@ -1235,13 +1265,12 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 4;
+        const bool whole = rows == 2 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
           _mm_storeu_ps(staged + 0, _mm_setzero_ps());
           _mm_storeu_ps(staged + 4, _mm_setzero_ps());
-          _mm_storeu_ps(staged + 8, _mm_setzero_ps());
           CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 16 : 0;
@@ -1255,67 +1284,50 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
         __m256 acc1x1 = _mm256_setzero_ps();
         __m256 acc1x2 = _mm256_setzero_ps();
         __m256 acc1x3 = _mm256_setzero_ps();
-        __m256 acc2x0 = _mm256_setzero_ps();
-        __m256 acc2x1 = _mm256_setzero_ps();
-        __m256 acc2x2 = _mm256_setzero_ps();
-        __m256 acc2x3 = _mm256_setzero_ps();
         size_t k = 0;
         for (; k < depth - depth % 8; k += 8) {
           const __m256 va0 = _mm256_loadu_ps(a0 + k + 0);
           const __m256 va1 = _mm256_loadu_ps(a1 + k + 0);
-          const __m256 va2 = _mm256_loadu_ps(a2 + k + 0);
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
           const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0)));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
           const __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel2, b_offset) + 0)));
           acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
           acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
-          acc2x2 = _mm256_fmadd_ps(va2, vb2, acc2x2);
           const __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel3, b_offset) + 0)));
           acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
-          acc2x3 = _mm256_fmadd_ps(va2, vb3, acc2x3);
           b_offset += depth_stride;
         }
         if (k < depth) {
           const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va2 = _mm256_maskload_ps(a2 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           const __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
           const __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0)));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
           const __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel2, b_offset) + 0)));
           acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
           acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
-          acc2x2 = _mm256_fmadd_ps(va2, vb2, acc2x2);
           const __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel3, b_offset) + 0)));
           acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
-          acc2x3 = _mm256_fmadd_ps(va2, vb3, acc2x3);
           b_offset += depth_stride;
         }
 
         const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3)), 1));
         const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc1x0, acc1x1), _mm256_hadd_ps(acc1x2, acc1x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc1x0, acc1x1), _mm256_hadd_ps(acc1x2, acc1x3)), 1));
-        const __m128 sum2x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc2x0, acc2x1), _mm256_hadd_ps(acc2x2, acc2x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc2x0, acc2x1), _mm256_hadd_ps(acc2x2, acc2x3)), 1));
 
         __m128 out0x0 = sum0x0;
         __m128 out1x0 = sum1x0;
-        __m128 out2x0 = sum2x0;
         if (addend != nullptr) {
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
           out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
@@ -1324,19 +1336,16 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
           out0x0 = _mm_min_ps(max, out0x0);
           out1x0 = _mm_max_ps(min, out1x0);
           out1x0 = _mm_min_ps(max, out1x0);
-          out2x0 = _mm_max_ps(min, out2x0);
-          out2x0 = _mm_min_ps(max, out2x0);
         }
         float* const to = whole ? c : staged;
         const size_t to_stride = whole ? args->c_stride : 16;
         _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
         _mm_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
       } while ((column += 4) < args->columns);
-      a_rows += 3 * args->a_stride;
-      c_rows += 3 * args->c_stride;
-    } while ((rows_left -= 3) > 0);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+    } while ((rows_left -= 2) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;

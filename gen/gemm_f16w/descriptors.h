@@ -101,14 +101,14 @@ inline constexpr tw_gemm_kernel gemm_f16w_6x16_avx2_panels = {
   .depth_per_pass = 1,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f16w_6x8_avx2_panels;
-inline constexpr tw_gemm_kernel gemm_f16w_6x8_avx2_panels = {
-  .name = "gemm_f16w_6x8_avx2_panels",
+extern "C" tw_gemm_fn tw_gemm_f16w_8x8_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_f16w_8x8_avx2_panels = {
+  .name = "gemm_f16w_8x8_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_f16w_6x8_avx2_panels,
+  .run = tw_gemm_f16w_8x8_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_F32,
-  .mr = 6,
+  .mr = 8,
   .nr = 8,
   .panel = 16,
   .kr = 1,
@@ -131,14 +131,14 @@ inline constexpr tw_gemm_kernel gemm_f16w_1x4_avx2_dot = {
   .depth_per_pass = 8,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f16w_3x4_avx2_dot;
-inline constexpr tw_gemm_kernel gemm_f16w_3x4_avx2_dot = {
-  .name = "gemm_f16w_3x4_avx2_dot",
+extern "C" tw_gemm_fn tw_gemm_f16w_2x4_avx2_dot;
+inline constexpr tw_gemm_kernel gemm_f16w_2x4_avx2_dot = {
+  .name = "gemm_f16w_2x4_avx2_dot",
   .isa = "avx2",
-  .run = tw_gemm_f16w_3x4_avx2_dot,
+  .run = tw_gemm_f16w_2x4_avx2_dot,
   .form = TW_GEMM_DOT,
   .a_format = TW_GEMM_A_F32,
-  .mr = 3,
+  .mr = 2,
   .nr = 4,
   .panel = 1,
   .kr = 8,

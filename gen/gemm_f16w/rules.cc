@@ -27,15 +27,15 @@ constexpr const tw_gemm_kernel* kTiles2[] = {
   &gemm_f16w_3x32_avx2_panels,
   &gemm_f16w_4x16_avx2_panels,
   &gemm_f16w_5x16_avx2_panels,
-  &gemm_f16w_6x8_avx2_panels,
   &gemm_f16w_6x16_avx2_panels,
+  &gemm_f16w_8x8_avx2_panels,
 };
 #endif
 
 #if TW_HAVE_AVX2
 constexpr const tw_gemm_kernel* kTiles3[] = {
   &gemm_f16w_1x4_avx2_dot,
-  &gemm_f16w_3x4_avx2_dot,
+  &gemm_f16w_2x4_avx2_dot,
 };
 #endif
 

@@ -122,8 +122,6 @@ void tw_gemm_f16w_1x4_sse41_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_4x4_sse41_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[16];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -144,8 +142,6 @@ void tw_gemm_f16w_4x4_sse41_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 4);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = 0;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 4;
@@ -177,8 +173,6 @@ void tw_gemm_f16w_4x4_sse41_panels(const tw_gemm_args* args) {
           const __m128 va3 = _mm_set1_ps(*(a3 + k + 0));
           acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va3, vb0));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
         }
 
         const __m128 sum0x0 = acc0x0;

@@ -54,14 +54,15 @@ tw_gemm_fn tw_gemm_f32_3x32_avx2_panels;
 tw_gemm_fn tw_gemm_f32_4x16_avx2_panels;
 tw_gemm_fn tw_gemm_f32_5x16_avx2_panels;
 tw_gemm_fn tw_gemm_f32_6x16_avx2_panels;
-tw_gemm_fn tw_gemm_f32_6x8_avx2_panels;
+tw_gemm_fn tw_gemm_f32_8x8_avx2_panels;
 tw_gemm_fn tw_gemm_f32_1x4_avx2_dot;
 tw_gemm_fn tw_gemm_f32_2x4_avx2_dot;
 tw_gemm_fn tw_gemm_f32_3x4_avx2_dot;
-tw_gemm_fn tw_gemm_f32_3x1_avx2_dot_x2;
+tw_gemm_fn tw_gemm_f32_8x1_avx2_dot;
 tw_gemm_fn tw_gemm_f32_1x4_avx2_edge_x4;
 tw_gemm_fn tw_gemm_f32_1x8_avx2_edge_x4;
-tw_gemm_fn tw_gemm_f32_1x16_avx2_edge_x4;
+tw_gemm_fn tw_gemm_f32_1x16_avx2_edge_x3;
+tw_gemm_fn tw_gemm_f32_2x16_avx2_edge_x2;
 tw_gemm_fn tw_gemm_f32_4x16_avx2_edge;
 
 void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
@@ -540,6 +541,10 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -683,6 +688,11 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -846,6 +856,12 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -997,12 +1013,10 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
+void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[48];
+  float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1011,7 +1025,7 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
     char* c_rows = c_matrix;
     ptrdiff_t rows_left = (ptrdiff_t)args->rows;
     do {
-      const size_t rows = Min((size_t)rows_left, 6);
+      const size_t rows = Min((size_t)rows_left, 8);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
@@ -1019,16 +1033,16 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
+      const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 16 * 4;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 8;
+        const bool whole = rows == 8 && columns == 8;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -1038,6 +1052,8 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
           _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
+          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
+          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
           CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
@@ -1049,6 +1065,8 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
         __m256 acc3x0 = _mm256_setzero_ps();
         __m256 acc4x0 = _mm256_setzero_ps();
         __m256 acc5x0 = _mm256_setzero_ps();
+        __m256 acc6x0 = _mm256_setzero_ps();
+        __m256 acc7x0 = _mm256_setzero_ps();
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
@@ -1064,9 +1082,11 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
           acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
           const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
           acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
+          const __m256 va6 = _mm256_set1_ps(*(a6 + k + 0));
+          acc6x0 = _mm256_fmadd_ps(va6, vb0, acc6x0);
+          const __m256 va7 = _mm256_set1_ps(*(a7 + k + 0));
+          acc7x0 = _mm256_fmadd_ps(va7, vb0, acc7x0);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
         }
 
         const __m256 sum0x0 = acc0x0;
@@ -1075,6 +1095,8 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
         const __m256 sum3x0 = acc3x0;
         const __m256 sum4x0 = acc4x0;
         const __m256 sum5x0 = acc5x0;
+        const __m256 sum6x0 = acc6x0;
+        const __m256 sum7x0 = acc7x0;
 
         __m256 out0x0 = sum0x0;
         __m256 out1x0 = sum1x0;
@@ -1082,6 +1104,8 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
         __m256 out3x0 = sum3x0;
         __m256 out4x0 = sum4x0;
         __m256 out5x0 = sum5x0;
+        __m256 out6x0 = sum6x0;
+        __m256 out7x0 = sum7x0;
         if (addend != nullptr) {
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
@@ -1089,6 +1113,8 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
           out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
           out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(At<float>(addend, 4 * addend_stride) + 0));
           out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(At<float>(addend, 5 * addend_stride) + 0));
+          out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(At<float>(addend, 6 * addend_stride) + 0));
+          out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(At<float>(addend, 7 * addend_stride) + 0));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -1105,6 +1131,10 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
           out4x0 = _mm256_min_ps(max, out4x0);
           out5x0 = _mm256_max_ps(min, out5x0);
           out5x0 = _mm256_min_ps(max, out5x0);
+          out6x0 = _mm256_max_ps(min, out6x0);
+          out6x0 = _mm256_min_ps(max, out6x0);
+          out7x0 = _mm256_max_ps(min, out7x0);
+          out7x0 = _mm256_min_ps(max, out7x0);
         }
         float* const to = whole ? c : staged;
         const size_t to_stride = whole ? args->c_stride : 32;
@@ -1114,11 +1144,13 @@ void tw_gemm_f32_6x8_avx2_panels(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
         _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
         _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
+        _mm256_storeu_ps(At<float>(to, 6 * to_stride) + 0, out6x0);
+        _mm256_storeu_ps(At<float>(to, 7 * to_stride) + 0, out7x0);
         if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       } while ((column += 8) < args->columns);
-      a_rows += 6 * args->a_stride;
-      c_rows += 6 * args->c_stride;
-    } while ((rows_left -= 6) > 0);
+      a_rows += 8 * args->a_stride;
+      c_rows += 8 * args->c_stride;
+    } while ((rows_left -= 8) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;
@@ -1461,10 +1493,10 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_f32_3x1_avx2_dot_x2(const tw_gemm_args* args) {
+void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[12];
+  float staged[32];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1473,25 +1505,35 @@ void tw_gemm_f32_3x1_avx2_dot_x2(const tw_gemm_args* args) {
     char* c_rows = c_matrix;
     ptrdiff_t rows_left = (ptrdiff_t)args->rows;
     do {
-      const size_t rows = Min((size_t)rows_left, 3);
+      const size_t rows = Min((size_t)rows_left, 8);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
+      const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
+      const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
+      const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 1);
         const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 4;
+        const bool whole = rows == 8 && columns == 4;
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
           _mm_storeu_ps(staged + 0, _mm_setzero_ps());
           _mm_storeu_ps(staged + 4, _mm_setzero_ps());
           _mm_storeu_ps(staged + 8, _mm_setzero_ps());
-          CopyColumns<1>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          _mm_storeu_ps(staged + 12, _mm_setzero_ps());
+          _mm_storeu_ps(staged + 16, _mm_setzero_ps());
+          _mm_storeu_ps(staged + 20, _mm_setzero_ps());
+          _mm_storeu_ps(staged + 24, _mm_setzero_ps());
+          _mm_storeu_ps(staged + 28, _mm_setzero_ps());
+          CopyTile(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 16 : 0;
         }
@@ -1499,8 +1541,13 @@ void tw_gemm_f32_3x1_avx2_dot_x2(const tw_gemm_args* args) {
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc1x0 = _mm256_setzero_ps();
         __m256 acc2x0 = _mm256_setzero_ps();
+        __m256 acc3x0 = _mm256_setzero_ps();
+        __m256 acc4x0 = _mm256_setzero_ps();
+        __m256 acc5x0 = _mm256_setzero_ps();
+        __m256 acc6x0 = _mm256_setzero_ps();
+        __m256 acc7x0 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < (depth - depth % 8) % 16; k += 8) {
+        for (; k < depth - depth % 8; k += 8) {
           const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
           const __m256 va0 = _mm256_loadu_ps(a0 + k + 0);
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
@@ -1508,29 +1555,17 @@ void tw_gemm_f32_3x1_avx2_dot_x2(const tw_gemm_args* args) {
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
           const __m256 va2 = _mm256_loadu_ps(a2 + k + 0);
           acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          const __m256 va3 = _mm256_loadu_ps(a3 + k + 0);
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+          const __m256 va4 = _mm256_loadu_ps(a4 + k + 0);
+          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+          const __m256 va5 = _mm256_loadu_ps(a5 + k + 0);
+          acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
+          const __m256 va6 = _mm256_loadu_ps(a6 + k + 0);
+          acc6x0 = _mm256_fmadd_ps(va6, vb0, acc6x0);
+          const __m256 va7 = _mm256_loadu_ps(a7 + k + 0);
+          acc7x0 = _mm256_fmadd_ps(va7, vb0, acc7x0);
           b_offset += depth_stride;
-        }
-        for (; k < depth - depth % 8; k += 16) {
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 va0 = _mm256_loadu_ps(a0 + k + 0);
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            const __m256 va1 = _mm256_loadu_ps(a1 + k + 0);
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            const __m256 va2 = _mm256_loadu_ps(a2 + k + 0);
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            b_offset += depth_stride;
-          }
-          {
-            const __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
-            const __m256 va0 = _mm256_loadu_ps(a0 + k + 8);
-            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            const __m256 va1 = _mm256_loadu_ps(a1 + k + 8);
-            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-            const __m256 va2 = _mm256_loadu_ps(a2 + k + 8);
-            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-            b_offset += depth_stride;
-          }
         }
         if (k < depth) {
           const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
@@ -1540,20 +1575,45 @@ void tw_gemm_f32_3x1_avx2_dot_x2(const tw_gemm_args* args) {
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
           const __m256 va2 = _mm256_maskload_ps(a2 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          const __m256 va3 = _mm256_maskload_ps(a3 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+          const __m256 va4 = _mm256_maskload_ps(a4 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+          const __m256 va5 = _mm256_maskload_ps(a5 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
+          const __m256 va6 = _mm256_maskload_ps(a6 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc6x0 = _mm256_fmadd_ps(va6, vb0, acc6x0);
+          const __m256 va7 = _mm256_maskload_ps(a7 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc7x0 = _mm256_fmadd_ps(va7, vb0, acc7x0);
           b_offset += depth_stride;
         }
 
         const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x0), _mm256_hadd_ps(acc0x0, acc0x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x0), _mm256_hadd_ps(acc0x0, acc0x0)), 1));
         const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc1x0, acc1x0), _mm256_hadd_ps(acc1x0, acc1x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc1x0, acc1x0), _mm256_hadd_ps(acc1x0, acc1x0)), 1));
         const __m128 sum2x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc2x0, acc2x0), _mm256_hadd_ps(acc2x0, acc2x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc2x0, acc2x0), _mm256_hadd_ps(acc2x0, acc2x0)), 1));
+        const __m128 sum3x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc3x0, acc3x0), _mm256_hadd_ps(acc3x0, acc3x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc3x0, acc3x0), _mm256_hadd_ps(acc3x0, acc3x0)), 1));
+        const __m128 sum4x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc4x0, acc4x0), _mm256_hadd_ps(acc4x0, acc4x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc4x0, acc4x0), _mm256_hadd_ps(acc4x0, acc4x0)), 1));
+        const __m128 sum5x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc5x0, acc5x0), _mm256_hadd_ps(acc5x0, acc5x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc5x0, acc5x0), _mm256_hadd_ps(acc5x0, acc5x0)), 1));
+        const __m128 sum6x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc6x0, acc6x0), _mm256_hadd_ps(acc6x0, acc6x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc6x0, acc6x0), _mm256_hadd_ps(acc6x0, acc6x0)), 1));
+        const __m128 sum7x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc7x0, acc7x0), _mm256_hadd_ps(acc7x0, acc7x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc7x0, acc7x0), _mm256_hadd_ps(acc7x0, acc7x0)), 1));
 
         __m128 out0x0 = sum0x0;
         __m128 out1x0 = sum1x0;
         __m128 out2x0 = sum2x0;
+        __m128 out3x0 = sum3x0;
+        __m128 out4x0 = sum4x0;
+        __m128 out5x0 = sum5x0;
+        __m128 out6x0 = sum6x0;
+        __m128 out7x0 = sum7x0;
         if (addend != nullptr) {
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
           out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
           out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
+          out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
+          out4x0 = _mm_add_ps(out4x0, _mm_loadu_ps(At<float>(addend, 4 * addend_stride) + 0));
+          out5x0 = _mm_add_ps(out5x0, _mm_loadu_ps(At<float>(addend, 5 * addend_stride) + 0));
+          out6x0 = _mm_add_ps(out6x0, _mm_loadu_ps(At<float>(addend, 6 * addend_stride) + 0));
+          out7x0 = _mm_add_ps(out7x0, _mm_loadu_ps(At<float>(addend, 7 * addend_stride) + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
@@ -1564,17 +1624,32 @@ void tw_gemm_f32_3x1_avx2_dot_x2(const tw_gemm_args* args) {
           out1x0 = _mm_min_ps(max, out1x0);
           out2x0 = _mm_max_ps(min, out2x0);
           out2x0 = _mm_min_ps(max, out2x0);
+          out3x0 = _mm_max_ps(min, out3x0);
+          out3x0 = _mm_min_ps(max, out3x0);
+          out4x0 = _mm_max_ps(min, out4x0);
+          out4x0 = _mm_min_ps(max, out4x0);
+          out5x0 = _mm_max_ps(min, out5x0);
+          out5x0 = _mm_min_ps(max, out5x0);
+          out6x0 = _mm_max_ps(min, out6x0);
+          out6x0 = _mm_min_ps(max, out6x0);
+          out7x0 = _mm_max_ps(min, out7x0);
+          out7x0 = _mm_min_ps(max, out7x0);
         }
         float* const to = whole ? c : staged;
         const size_t to_stride = whole ? args->c_stride : 16;
         _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
         _mm_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
         _mm_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        if (!whole) CopyColumns<1>(c, args->c_stride, staged, 16, rows, columns);
+        _mm_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
+        _mm_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
+        _mm_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
+        _mm_storeu_ps(At<float>(to, 6 * to_stride) + 0, out6x0);
+        _mm_storeu_ps(At<float>(to, 7 * to_stride) + 0, out7x0);
+        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
       } while ((column += 1) < args->columns);
-      a_rows += 3 * args->a_stride;
-      c_rows += 3 * args->c_stride;
-    } while ((rows_left -= 3) > 0);
+      a_rows += 8 * args->a_stride;
+      c_rows += 8 * args->c_stride;
+    } while ((rows_left -= 8) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;
@@ -1779,7 +1854,7 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_f32_1x16_avx2_edge_x4(const tw_gemm_args* args) {
+void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   float staged[16];
@@ -1819,10 +1894,8 @@ void tw_gemm_f32_1x16_avx2_edge_x4(const tw_gemm_args* args) {
         __m256 acc0x1_1 = _mm256_setzero_ps();
         __m256 acc0x0_2 = _mm256_setzero_ps();
         __m256 acc0x1_2 = _mm256_setzero_ps();
-        __m256 acc0x0_3 = _mm256_setzero_ps();
-        __m256 acc0x1_3 = _mm256_setzero_ps();
         size_t k = 0;
-        for (; k < (depth) % 4; k += 1) {
+        for (; k < (depth) % 3; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
@@ -1830,7 +1903,7 @@ void tw_gemm_f32_1x16_avx2_edge_x4(const tw_gemm_args* args) {
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           b_offset += depth_stride;
         }
-        for (; k < depth; k += 4) {
+        for (; k < depth; k += 3) {
           {
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
             const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
@@ -1855,21 +1928,11 @@ void tw_gemm_f32_1x16_avx2_edge_x4(const tw_gemm_args* args) {
             acc0x1_2 = _mm256_fmadd_ps(va0, vb1, acc0x1_2);
             b_offset += depth_stride;
           }
-          {
-            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 3));
-            const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-            acc0x0_3 = _mm256_fmadd_ps(va0, vb0, acc0x0_3);
-            const __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-            acc0x1_3 = _mm256_fmadd_ps(va0, vb1, acc0x1_3);
-            b_offset += depth_stride;
-          }
         }
         acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
         acc0x1 = _mm256_add_ps(acc0x1, acc0x1_1);
         acc0x0 = _mm256_add_ps(acc0x0, acc0x0_2);
         acc0x1 = _mm256_add_ps(acc0x1, acc0x1_2);
-        acc0x0 = _mm256_add_ps(acc0x0, acc0x0_3);
-        acc0x1 = _mm256_add_ps(acc0x1, acc0x1_3);
 
         const __m256 sum0x0 = acc0x0;
         const __m256 sum0x1 = acc0x1;
@@ -1897,6 +1960,136 @@ void tw_gemm_f32_1x16_avx2_edge_x4(const tw_gemm_args* args) {
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
+}
+
+void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  const size_t depth_stride = args->depth_stride;
+  float staged[32];
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
+      const size_t depth = args->depth;
+      const float* const a0 = At<float>(a_rows, 0);
+      const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 16);
+        const char* const panel0 = b_matrix + column * sizeof(float);
+        const size_t count0 = Min(columns - Min(columns, 0), 8);
+        const size_t count1 = Min(columns - Min(columns, 8), 8);
+        size_t b_offset = 0;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 2 && columns == 16;
+        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
+        size_t addend_stride = args->accumulate ? args->c_stride : 0;
+        if (addend != nullptr && !whole) {
+          _mm256_storeu_ps(staged + 0, _mm256_setzero_ps());
+          _mm256_storeu_ps(staged + 8, _mm256_setzero_ps());
+          _mm256_storeu_ps(staged + 16, _mm256_setzero_ps());
+          _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          addend = staged;
+          addend_stride = args->accumulate ? 64 : 0;
+        }
+
+        __m256 acc0x0 = _mm256_setzero_ps();
+        __m256 acc0x1 = _mm256_setzero_ps();
+        __m256 acc1x0 = _mm256_setzero_ps();
+        __m256 acc1x1 = _mm256_setzero_ps();
+        __m256 acc0x0_1 = _mm256_setzero_ps();
+        __m256 acc0x1_1 = _mm256_setzero_ps();
+        __m256 acc1x0_1 = _mm256_setzero_ps();
+        __m256 acc1x1_1 = _mm256_setzero_ps();
+        size_t k = 0;
+        for (; k < (depth) % 2; k += 1) {
+          const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 2) {
+          {
+            const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            const __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+            acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
+            b_offset += depth_stride;
+          }
+          {
+            const __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            const __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
+            acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
+            acc0x1_1 = _mm256_fmadd_ps(va0, vb1, acc0x1_1);
+            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
+            acc1x0_1 = _mm256_fmadd_ps(va1, vb0, acc1x0_1);
+            acc1x1_1 = _mm256_fmadd_ps(va1, vb1, acc1x1_1);
+            b_offset += depth_stride;
+          }
+        }
+        acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
+        acc0x1 = _mm256_add_ps(acc0x1, acc0x1_1);
+        acc1x0 = _mm256_add_ps(acc1x0, acc1x0_1);
+        acc1x1 = _mm256_add_ps(acc1x1, acc1x1_1);
+
+        const __m256 sum0x0 = acc0x0;
+        const __m256 sum0x1 = acc0x1;
+        const __m256 sum1x0 = acc1x0;
+        const __m256 sum1x1 = acc1x1;
+
+        __m256 out0x0 = sum0x0;
+        __m256 out0x1 = sum0x1;
+        __m256 out1x0 = sum1x0;
+        __m256 out1x1 = sum1x1;
+        if (addend != nullptr) {
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 8));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 8));
+        }
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_max_ps(min, out1x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_max_ps(min, out1x1);
+          out1x1 = _mm256_min_ps(max, out1x1);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 64;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+      } while ((column += 16) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+    } while ((rows_left -= 2) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;

@@ -359,6 +359,22 @@ void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 64;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -578,6 +594,30 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 64;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 255), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 191), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 255), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -842,8 +882,6 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[96];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
@@ -866,8 +904,6 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = 0;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 32 * 4;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 16;
@@ -907,8 +943,6 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
           const __m512 va5 = _mm512_set1_ps(*(a5 + k + 0));
           acc5x0 = _mm512_fmadd_ps(va5, vb0, acc5x0);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
         }
 
         const __m512 sum0x0 = acc0x0;
@@ -998,6 +1032,18 @@ void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 6 && columns == 32;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {

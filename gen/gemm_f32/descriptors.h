@@ -101,14 +101,14 @@ inline constexpr tw_gemm_kernel gemm_f32_6x16_avx2_panels = {
   .depth_per_pass = 1,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f32_6x8_avx2_panels;
-inline constexpr tw_gemm_kernel gemm_f32_6x8_avx2_panels = {
-  .name = "gemm_f32_6x8_avx2_panels",
+extern "C" tw_gemm_fn tw_gemm_f32_8x8_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_f32_8x8_avx2_panels = {
+  .name = "gemm_f32_8x8_avx2_panels",
   .isa = "avx2",
-  .run = tw_gemm_f32_6x8_avx2_panels,
+  .run = tw_gemm_f32_8x8_avx2_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_F32,
-  .mr = 6,
+  .mr = 8,
   .nr = 8,
   .panel = 16,
   .kr = 1,
@@ -161,19 +161,19 @@ inline constexpr tw_gemm_kernel gemm_f32_3x4_avx2_dot = {
   .depth_per_pass = 8,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f32_3x1_avx2_dot_x2;
-inline constexpr tw_gemm_kernel gemm_f32_3x1_avx2_dot_x2 = {
-  .name = "gemm_f32_3x1_avx2_dot_x2",
+extern "C" tw_gemm_fn tw_gemm_f32_8x1_avx2_dot;
+inline constexpr tw_gemm_kernel gemm_f32_8x1_avx2_dot = {
+  .name = "gemm_f32_8x1_avx2_dot",
   .isa = "avx2",
-  .run = tw_gemm_f32_3x1_avx2_dot_x2,
+  .run = tw_gemm_f32_8x1_avx2_dot,
   .form = TW_GEMM_DOT,
   .a_format = TW_GEMM_A_F32,
-  .mr = 3,
+  .mr = 8,
   .nr = 1,
   .panel = 1,
   .kr = 8,
   .depth_multiple = 1,
-  .depth_per_pass = 16,
+  .depth_per_pass = 8,
 };
 
 extern "C" tw_gemm_fn tw_gemm_f32_1x4_avx2_edge_x4;
@@ -206,11 +206,11 @@ inline constexpr tw_gemm_kernel gemm_f32_1x8_avx2_edge_x4 = {
   .depth_per_pass = 4,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f32_1x16_avx2_edge_x4;
-inline constexpr tw_gemm_kernel gemm_f32_1x16_avx2_edge_x4 = {
-  .name = "gemm_f32_1x16_avx2_edge_x4",
+extern "C" tw_gemm_fn tw_gemm_f32_1x16_avx2_edge_x3;
+inline constexpr tw_gemm_kernel gemm_f32_1x16_avx2_edge_x3 = {
+  .name = "gemm_f32_1x16_avx2_edge_x3",
   .isa = "avx2",
-  .run = tw_gemm_f32_1x16_avx2_edge_x4,
+  .run = tw_gemm_f32_1x16_avx2_edge_x3,
   .form = TW_GEMM_EDGE,
   .a_format = TW_GEMM_A_F32,
   .mr = 1,
@@ -218,7 +218,22 @@ inline constexpr tw_gemm_kernel gemm_f32_1x16_avx2_edge_x4 = {
   .panel = 16,
   .kr = 1,
   .depth_multiple = 1,
-  .depth_per_pass = 4,
+  .depth_per_pass = 3,
+};
+
+extern "C" tw_gemm_fn tw_gemm_f32_2x16_avx2_edge_x2;
+inline constexpr tw_gemm_kernel gemm_f32_2x16_avx2_edge_x2 = {
+  .name = "gemm_f32_2x16_avx2_edge_x2",
+  .isa = "avx2",
+  .run = tw_gemm_f32_2x16_avx2_edge_x2,
+  .form = TW_GEMM_EDGE,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 2,
+  .nr = 16,
+  .panel = 16,
+  .kr = 1,
+  .depth_multiple = 1,
+  .depth_per_pass = 2,
 };
 
 extern "C" tw_gemm_fn tw_gemm_f32_4x16_avx2_edge;

@@ -216,6 +216,10 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 8;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {

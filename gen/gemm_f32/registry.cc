@@ -18,14 +18,15 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_f32_4x16_avx2_panels,
   &gemm_f32_5x16_avx2_panels,
   &gemm_f32_6x16_avx2_panels,
-  &gemm_f32_6x8_avx2_panels,
+  &gemm_f32_8x8_avx2_panels,
   &gemm_f32_1x4_avx2_dot,
   &gemm_f32_2x4_avx2_dot,
   &gemm_f32_3x4_avx2_dot,
-  &gemm_f32_3x1_avx2_dot_x2,
+  &gemm_f32_8x1_avx2_dot,
   &gemm_f32_1x4_avx2_edge_x4,
   &gemm_f32_1x8_avx2_edge_x4,
-  &gemm_f32_1x16_avx2_edge_x4,
+  &gemm_f32_1x16_avx2_edge_x3,
+  &gemm_f32_2x16_avx2_edge_x2,
   &gemm_f32_4x16_avx2_edge,
 #endif
 #if TW_HAVE_AVX512

@@ -118,28 +118,32 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 32;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc0x2 = _mm256_setzero_si256();
-        __m256i acc0x3 = _mm256_setzero_si256();
+        __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x2 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x3 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          __m256i term0x1 = _mm256_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i vb2 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel1, b_offset) + 0)));
-          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
+          __m256i term0x2 = _mm256_madd_epi16(va0, vb2); __asm__ volatile("" : "+v"(term0x2));
+          acc0x2 = (__v8su)_mm256_add_epi32((__m256i)acc0x2, term0x2); __asm__ volatile("" : "+v"(acc0x2));
           const __m256i vb3 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel1, b_offset) + 16)));
-          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
+          __m256i term0x3 = _mm256_madd_epi16(va0, vb3); __asm__ volatile("" : "+v"(term0x3));
+          acc0x3 = (__v8su)_mm256_add_epi32((__m256i)acc0x3, term0x3); __asm__ volatile("" : "+v"(acc0x3));
           b_offset += depth_stride;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum0x2 = acc0x2;
-        const __m256i sum0x3 = acc0x3;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum0x2 = (__m256i)acc0x2;
+        const __m256i sum0x3 = (__m256i)acc0x3;
 
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -207,41 +211,49 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 32;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc0x2 = _mm256_setzero_si256();
-        __m256i acc0x3 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc1x2 = _mm256_setzero_si256();
-        __m256i acc1x3 = _mm256_setzero_si256();
+        __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x2 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x3 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x2 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x3 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term1x0 = _mm256_madd_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          __m256i term0x1 = _mm256_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          __m256i term1x1 = _mm256_madd_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i vb2 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel1, b_offset) + 0)));
-          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
-          acc1x2 = _mm256_add_epi32(acc1x2, _mm256_madd_epi16(va1, vb2)); __asm__ volatile("" : "+v"(acc1x2));
+          __m256i term0x2 = _mm256_madd_epi16(va0, vb2); __asm__ volatile("" : "+v"(term0x2));
+          __m256i term1x2 = _mm256_madd_epi16(va1, vb2); __asm__ volatile("" : "+v"(term1x2));
+          acc0x2 = (__v8su)_mm256_add_epi32((__m256i)acc0x2, term0x2); __asm__ volatile("" : "+v"(acc0x2));
+          acc1x2 = (__v8su)_mm256_add_epi32((__m256i)acc1x2, term1x2); __asm__ volatile("" : "+v"(acc1x2));
           const __m256i vb3 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel1, b_offset) + 16)));
-          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
-          acc1x3 = _mm256_add_epi32(acc1x3, _mm256_madd_epi16(va1, vb3)); __asm__ volatile("" : "+v"(acc1x3));
+          __m256i term0x3 = _mm256_madd_epi16(va0, vb3); __asm__ volatile("" : "+v"(term0x3));
+          __m256i term1x3 = _mm256_madd_epi16(va1, vb3); __asm__ volatile("" : "+v"(term1x3));
+          acc0x3 = (__v8su)_mm256_add_epi32((__m256i)acc0x3, term0x3); __asm__ volatile("" : "+v"(acc0x3));
+          acc1x3 = (__v8su)_mm256_add_epi32((__m256i)acc1x3, term1x3); __asm__ volatile("" : "+v"(acc1x3));
           b_offset += depth_stride;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum0x2 = acc0x2;
-        const __m256i sum0x3 = acc0x3;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
-        const __m256i sum1x2 = acc1x2;
-        const __m256i sum1x3 = acc1x3;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum0x2 = (__m256i)acc0x2;
+        const __m256i sum0x3 = (__m256i)acc0x3;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum1x2 = (__m256i)acc1x2;
+        const __m256i sum1x3 = (__m256i)acc1x3;
 
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -328,16 +340,17 @@ void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 8;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
+        __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
           b_offset += depth_stride;
         }
 
-        const __m256i sum0x0 = acc0x0;
+        const __m256i sum0x0 = (__m256i)acc0x0;
 
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
@@ -393,37 +406,46 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc2x1 = _mm256_setzero_si256();
+        __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc2x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc2x1 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          __m256i term1x0 = _mm256_madd_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_madd_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
+          __m256i term2x0 = _mm256_madd_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_madd_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
-        const __m256i sum2x0 = acc2x0;
-        const __m256i sum2x1 = acc2x1;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
 
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -505,44 +527,56 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc2x1 = _mm256_setzero_si256();
-        __m256i acc3x0 = _mm256_setzero_si256();
-        __m256i acc3x1 = _mm256_setzero_si256();
+        __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc2x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc2x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc3x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc3x1 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          __m256i term1x0 = _mm256_madd_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_madd_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
+          __m256i term2x0 = _mm256_madd_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_madd_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1)); __asm__ volatile("" : "+v"(acc3x1));
+          __m256i term3x0 = _mm256_madd_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m256i term3x1 = _mm256_madd_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
-        const __m256i sum2x0 = acc2x0;
-        const __m256i sum2x1 = acc2x1;
-        const __m256i sum3x0 = acc3x0;
-        const __m256i sum3x1 = acc3x1;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
+        const __m256i sum3x0 = (__m256i)acc3x0;
+        const __m256i sum3x1 = (__m256i)acc3x1;
 
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -635,51 +669,66 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc0x1 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc1x1 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc2x1 = _mm256_setzero_si256();
-        __m256i acc3x0 = _mm256_setzero_si256();
-        __m256i acc3x1 = _mm256_setzero_si256();
-        __m256i acc4x0 = _mm256_setzero_si256();
-        __m256i acc4x1 = _mm256_setzero_si256();
+        __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc2x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc2x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc3x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc3x1 = (__v8su)_mm256_setzero_si256();
+        __v8su acc4x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc4x1 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i vb1 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 16)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          __m256i term1x0 = _mm256_madd_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_madd_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
+          __m256i term2x0 = _mm256_madd_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_madd_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(va3, vb1)); __asm__ volatile("" : "+v"(acc3x1));
+          __m256i term3x0 = _mm256_madd_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m256i term3x1 = _mm256_madd_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0)); __asm__ volatile("" : "+v"(acc4x0));
-          acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(va4, vb1)); __asm__ volatile("" : "+v"(acc4x1));
+          __m256i term4x0 = _mm256_madd_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+          __m256i term4x1 = _mm256_madd_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+          acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
-        const __m256i sum2x0 = acc2x0;
-        const __m256i sum2x1 = acc2x1;
-        const __m256i sum3x0 = acc3x0;
-        const __m256i sum3x1 = acc3x1;
-        const __m256i sum4x0 = acc4x0;
-        const __m256i sum4x1 = acc4x1;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
+        const __m256i sum3x0 = (__m256i)acc3x0;
+        const __m256i sum3x1 = (__m256i)acc3x1;
+        const __m256i sum4x0 = (__m256i)acc4x0;
+        const __m256i sum4x1 = (__m256i)acc4x1;
 
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
@@ -753,8 +802,6 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[40];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -778,40 +825,41 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 16 * 2;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 8;
 
-        __m256i acc0x0 = _mm256_setzero_si256();
-        __m256i acc1x0 = _mm256_setzero_si256();
-        __m256i acc2x0 = _mm256_setzero_si256();
-        __m256i acc3x0 = _mm256_setzero_si256();
-        __m256i acc4x0 = _mm256_setzero_si256();
+        __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc1x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc2x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc3x0 = (__v8su)_mm256_setzero_si256();
+        __v8su acc4x0 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          __m256i term1x0 = _mm256_madd_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
+          __m256i term2x0 = _mm256_madd_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
+          __m256i term3x0 = _mm256_madd_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
           const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(va4, vb0)); __asm__ volatile("" : "+v"(acc4x0));
+          __m256i term4x0 = _mm256_madd_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+          acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum2x0 = acc2x0;
-        const __m256i sum3x0 = acc3x0;
-        const __m256i sum4x0 = acc4x0;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum3x0 = (__m256i)acc3x0;
+        const __m256i sum4x0 = (__m256i)acc4x0;
 
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16));
@@ -893,40 +941,40 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 16;
 
-        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < (depth) % 8; k += 4) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
         }
         for (; k < depth; k += 8) {
           {
             const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
             const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+            acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
             const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+            acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
             b_offset += depth_stride;
           }
           {
             const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
             const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+            acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
             const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+            acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
             b_offset += depth_stride;
           }
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
 
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
@@ -994,44 +1042,44 @@ void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 64;
 
-        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc0x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc0x4 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x5 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc0x6 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x7 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x4 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x5 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x6 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x7 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < depth; k += 4) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i vb2 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 0));
-          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
+          acc0x2 = (__v8su)_mm256_add_epi32((__m256i)acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
           const __m256i vb3 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 32));
-          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
+          acc0x3 = (__v8su)_mm256_add_epi32((__m256i)acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
           const __m256i vb4 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel2, b_offset) + 0));
-          acc0x4 = _mm256_add_epi32(acc0x4, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb4), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x4));
+          acc0x4 = (__v8su)_mm256_add_epi32((__m256i)acc0x4, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb4), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x4));
           const __m256i vb5 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel2, b_offset) + 32));
-          acc0x5 = _mm256_add_epi32(acc0x5, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb5), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x5));
+          acc0x5 = (__v8su)_mm256_add_epi32((__m256i)acc0x5, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb5), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x5));
           const __m256i vb6 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel3, b_offset) + 0));
-          acc0x6 = _mm256_add_epi32(acc0x6, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb6), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x6));
+          acc0x6 = (__v8su)_mm256_add_epi32((__m256i)acc0x6, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb6), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x6));
           const __m256i vb7 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel3, b_offset) + 32));
-          acc0x7 = _mm256_add_epi32(acc0x7, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb7), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x7));
+          acc0x7 = (__v8su)_mm256_add_epi32((__m256i)acc0x7, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb7), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x7));
           b_offset += depth_stride;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum0x2 = acc0x2;
-        const __m256i sum0x3 = acc0x3;
-        const __m256i sum0x4 = acc0x4;
-        const __m256i sum0x5 = acc0x5;
-        const __m256i sum0x6 = acc0x6;
-        const __m256i sum0x7 = acc0x7;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum0x2 = (__m256i)acc0x2;
+        const __m256i sum0x3 = (__m256i)acc0x3;
+        const __m256i sum0x4 = (__m256i)acc0x4;
+        const __m256i sum0x5 = (__m256i)acc0x5;
+        const __m256i sum0x6 = (__m256i)acc0x6;
+        const __m256i sum0x7 = (__m256i)acc0x7;
 
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
@@ -1133,28 +1181,28 @@ void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 32;
 
-        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc0x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < depth; k += 4) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i vb2 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 0));
-          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
+          acc0x2 = (__v8su)_mm256_add_epi32((__m256i)acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
           const __m256i vb3 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 32));
-          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
+          acc0x3 = (__v8su)_mm256_add_epi32((__m256i)acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
           b_offset += depth_stride;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum0x2 = acc0x2;
-        const __m256i sum0x3 = acc0x3;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum0x2 = (__m256i)acc0x2;
+        const __m256i sum0x3 = (__m256i)acc0x3;
 
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
@@ -1233,41 +1281,41 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 32;
 
-        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc0x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc1x2 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc1x3 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < depth; k += 4) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i vb2 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 0));
-          acc0x2 = _mm256_add_epi32(acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
-          acc1x2 = _mm256_add_epi32(acc1x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x2));
+          acc0x2 = (__v8su)_mm256_add_epi32((__m256i)acc0x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x2));
+          acc1x2 = (__v8su)_mm256_add_epi32((__m256i)acc1x2, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb2), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x2));
           const __m256i vb3 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel1, b_offset) + 32));
-          acc0x3 = _mm256_add_epi32(acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
-          acc1x3 = _mm256_add_epi32(acc1x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x3));
+          acc0x3 = (__v8su)_mm256_add_epi32((__m256i)acc0x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x3));
+          acc1x3 = (__v8su)_mm256_add_epi32((__m256i)acc1x3, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb3), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x3));
           b_offset += depth_stride;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum0x2 = acc0x2;
-        const __m256i sum0x3 = acc0x3;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
-        const __m256i sum1x2 = acc1x2;
-        const __m256i sum1x3 = acc1x3;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum0x2 = (__m256i)acc0x2;
+        const __m256i sum0x3 = (__m256i)acc0x3;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum1x2 = (__m256i)acc1x2;
+        const __m256i sum1x3 = (__m256i)acc1x3;
 
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
@@ -1373,29 +1421,29 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 2 && columns == 16;
 
-        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
 
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
@@ -1477,37 +1525,40 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 3 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
 
-        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc2x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc2x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
-        const __m256i sum2x0 = acc2x0;
-        const __m256i sum2x1 = acc2x1;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
 
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
@@ -1602,44 +1653,48 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
 
-        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc2x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc2x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc3x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc3x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc3x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc3x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
-        const __m256i sum2x0 = acc2x0;
-        const __m256i sum2x1 = acc2x1;
-        const __m256i sum3x0 = acc3x0;
-        const __m256i sum3x1 = acc3x1;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
+        const __m256i sum3x0 = (__m256i)acc3x0;
+        const __m256i sum3x1 = (__m256i)acc3x1;
 
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
@@ -1747,51 +1802,56 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 5 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
 
-        __m256i acc0x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc0x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc1x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc1x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc2x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc2x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc3x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc3x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __m256i acc4x0 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __m256i acc4x1 = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc3x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc3x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc4x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc4x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < depth; k += 4) {
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
           const __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm256_add_epi32(acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_add_epi32(acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm256_add_epi32(acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_add_epi32(acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm256_add_epi32(acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_add_epi32(acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm256_add_epi32(acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm256_add_epi32(acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
           const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = _mm256_add_epi32(acc4x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x0));
-          acc4x1 = _mm256_add_epi32(acc4x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x1));
+          acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m256i sum0x0 = acc0x0;
-        const __m256i sum0x1 = acc0x1;
-        const __m256i sum1x0 = acc1x0;
-        const __m256i sum1x1 = acc1x1;
-        const __m256i sum2x0 = acc2x0;
-        const __m256i sum2x1 = acc2x1;
-        const __m256i sum3x0 = acc3x0;
-        const __m256i sum3x1 = acc3x1;
-        const __m256i sum4x0 = acc4x0;
-        const __m256i sum4x1 = acc4x1;
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
+        const __m256i sum3x0 = (__m256i)acc3x0;
+        const __m256i sum3x1 = (__m256i)acc3x1;
+        const __m256i sum4x0 = (__m256i)acc4x0;
+        const __m256i sum4x1 = (__m256i)acc4x1;
 
         const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
         __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));

@@ -223,6 +223,10 @@ void tw_gemm_qd8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);

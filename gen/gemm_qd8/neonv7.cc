@@ -154,8 +154,6 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
@@ -178,8 +176,6 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         b_offset += column % 16 * 1;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 8;
@@ -250,8 +246,6 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
             acc3x1 = vmlal_lane_s16(acc3x1, vb1, va3, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
-          prefetch += prefetch_step;
         }
 
         const int32x4_t sum0x0 = acc0x0;

@@ -87,22 +87,24 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 1 && columns == 8;
 
-        __m128i acc0x0 = _mm_setzero_si128();
-        __m128i acc0x1 = _mm_setzero_si128();
+        __v4su acc0x0 = (__v4su)_mm_setzero_si128();
+        __v4su acc0x1 = (__v4su)_mm_setzero_si128();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m128i va0 = _mm_set1_epi32(LoadWord(a0 + k + 0));
           const __m128i vb0 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm_add_epi32(acc0x0, _mm_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          __m128i term0x0 = _mm_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          acc0x0 = (__v4su)_mm_add_epi32((__m128i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
           const __m128i vb1 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 8)));
-          acc0x1 = _mm_add_epi32(acc0x1, _mm_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          __m128i term0x1 = _mm_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          acc0x1 = (__v4su)_mm_add_epi32((__m128i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m128i sum0x0 = acc0x0;
-        const __m128i sum0x1 = acc0x1;
+        const __m128i sum0x0 = (__m128i)acc0x0;
+        const __m128i sum0x1 = (__m128i)acc0x1;
 
         __m128 out0x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x0), _mm_set1_ps(quantization[0].scale));
         out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
@@ -164,44 +166,56 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 8;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
 
-        __m128i acc0x0 = _mm_setzero_si128();
-        __m128i acc0x1 = _mm_setzero_si128();
-        __m128i acc1x0 = _mm_setzero_si128();
-        __m128i acc1x1 = _mm_setzero_si128();
-        __m128i acc2x0 = _mm_setzero_si128();
-        __m128i acc2x1 = _mm_setzero_si128();
-        __m128i acc3x0 = _mm_setzero_si128();
-        __m128i acc3x1 = _mm_setzero_si128();
+        __v4su acc0x0 = (__v4su)_mm_setzero_si128();
+        __v4su acc0x1 = (__v4su)_mm_setzero_si128();
+        __v4su acc1x0 = (__v4su)_mm_setzero_si128();
+        __v4su acc1x1 = (__v4su)_mm_setzero_si128();
+        __v4su acc2x0 = (__v4su)_mm_setzero_si128();
+        __v4su acc2x1 = (__v4su)_mm_setzero_si128();
+        __v4su acc3x0 = (__v4su)_mm_setzero_si128();
+        __v4su acc3x1 = (__v4su)_mm_setzero_si128();
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m128i vb0 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m128i vb1 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 8)));
           const __m128i va0 = _mm_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = _mm_add_epi32(acc0x0, _mm_madd_epi16(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm_add_epi32(acc0x1, _mm_madd_epi16(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          __m128i term0x0 = _mm_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m128i term0x1 = _mm_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v4su)_mm_add_epi32((__m128i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v4su)_mm_add_epi32((__m128i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m128i va1 = _mm_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = _mm_add_epi32(acc1x0, _mm_madd_epi16(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm_add_epi32(acc1x1, _mm_madd_epi16(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          __m128i term1x0 = _mm_madd_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m128i term1x1 = _mm_madd_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v4su)_mm_add_epi32((__m128i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v4su)_mm_add_epi32((__m128i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m128i va2 = _mm_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = _mm_add_epi32(acc2x0, _mm_madd_epi16(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm_add_epi32(acc2x1, _mm_madd_epi16(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
+          __m128i term2x0 = _mm_madd_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m128i term2x1 = _mm_madd_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v4su)_mm_add_epi32((__m128i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v4su)_mm_add_epi32((__m128i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           const __m128i va3 = _mm_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = _mm_add_epi32(acc3x0, _mm_madd_epi16(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm_add_epi32(acc3x1, _mm_madd_epi16(va3, vb1)); __asm__ volatile("" : "+v"(acc3x1));
+          __m128i term3x0 = _mm_madd_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m128i term3x1 = _mm_madd_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v4su)_mm_add_epi32((__m128i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v4su)_mm_add_epi32((__m128i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
         }
 
-        const __m128i sum0x0 = acc0x0;
-        const __m128i sum0x1 = acc0x1;
-        const __m128i sum1x0 = acc1x0;
-        const __m128i sum1x1 = acc1x1;
-        const __m128i sum2x0 = acc2x0;
-        const __m128i sum2x1 = acc2x1;
-        const __m128i sum3x0 = acc3x0;
-        const __m128i sum3x1 = acc3x1;
+        const __m128i sum0x0 = (__m128i)acc0x0;
+        const __m128i sum0x1 = (__m128i)acc0x1;
+        const __m128i sum1x0 = (__m128i)acc1x0;
+        const __m128i sum1x1 = (__m128i)acc1x1;
+        const __m128i sum2x0 = (__m128i)acc2x0;
+        const __m128i sum2x1 = (__m128i)acc2x1;
+        const __m128i sum3x0 = (__m128i)acc3x0;
+        const __m128i sum3x1 = (__m128i)acc3x1;
 
         __m128 out0x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x0), _mm_set1_ps(quantization[0].scale));
         out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));

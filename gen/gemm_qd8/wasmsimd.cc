@@ -164,6 +164,10 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const bool whole = rows == 4 && columns == 8;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
 
         v128_t acc0x0 = wasm_i32x4_const_splat(0);
         v128_t acc0x1 = wasm_i32x4_const_splat(0);

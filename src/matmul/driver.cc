@@ -15,6 +15,10 @@ constexpr size_t kElementsPerBlockOfMatrices = size_t{16} << 10;
 // Wide enough for the widest tile, and for tasks never to share a cache line of C.
 constexpr size_t kTaskColumnUnit = 64;
 
+// Tiles prefetch one operand. B stalls them worse, since one row of tiles has to wait for all of
+// it.
+constexpr size_t kWeightsFirst = 8;
+
 struct Range {
   size_t begin;
   size_t end;
@@ -41,9 +45,9 @@ void PrepareAddend(const Output& output, size_t first_row, const tw_gemm_args& a
 }
 
 void RunBlock(const Job& job, const GemmRule& rule, const Origin& origin, bool last_of_k,
-              std::byte* scratch, tw_gemm_args& args) {
+              Prefetch of_a, std::byte* scratch, tw_gemm_args& args) {
   const Output& output = job.output;
-  const size_t prefetch_bytes = job.b.Supply(job.shape, origin, scratch, args);
+  const Prefetch of_b = job.b.Supply(job.shape, origin, scratch, args);
   args.c = Advance(output.c, origin.offsets.c + origin.row * args.c_stride) + origin.column;
   args.bias = output.bias != nullptr ? output.bias + origin.column : nullptr;
   args.clamp = last_of_k ? output.clamp : nullptr;
@@ -51,10 +55,10 @@ void RunBlock(const Job& job, const GemmRule& rule, const Origin& origin, bool l
   args.accumulate = origin.k != 0 || starts_from_c;
   if (origin.k == 0 && starts_from_c && output.beta != 1) PrepareAddend(output, origin.row, args);
 
-  if (origin.column >= job.edge_start) {
-    job.edge->run(&args);
+  if (job.edge.kernel != nullptr && origin.column >= job.edge.start) {
+    job.edge.kernel->run(&args);
   } else {
-    RunTiles(rule, args, prefetch_bytes);
+    RunTiles(rule, args, of_a.bytes > kWeightsFirst * of_b.bytes ? of_a : of_b);
   }
 }
 
@@ -69,14 +73,14 @@ void RunMatrices(const Job& job, const GemmRule& rule, const Task& task, size_t 
     do {
       const size_t depth = std::min(k - origin.k, job.blocks.depth);
       args.depth = depth;
-      job.a.Supply(job.shape, origin, scratch, args);
+      const Prefetch of_a = job.a.Supply(job.shape, origin, scratch, args);
       for (origin.column = task.columns.begin; origin.column < task.columns.end;
            origin.column += args.columns) {
-        const size_t end = origin.column < job.edge_start
-                               ? std::min(task.columns.end, job.edge_start)
+        const size_t end = origin.column < job.edge.start
+                               ? std::min(task.columns.end, job.edge.start)
                                : task.columns.end;
         args.columns = std::min(end - origin.column, job.blocks.columns);
-        RunBlock(job, rule, origin, origin.k + depth == k, scratch, args);
+        RunBlock(job, rule, origin, origin.k + depth == k, of_a, scratch, args);
       }
       origin.k += depth;
     } while (origin.k < k);
@@ -140,7 +144,7 @@ void RunInParallel(const Job& job, const Workers& workers) {
   const Shape& shape = job.shape;
   const size_t count = workers.count();
   const Split matrices = {shape.count, 1, std::min(shape.count, 8 * count)};
-  Split rows = {shape.m, Tallest(job.tiles).mr};
+  Split rows = {shape.m, job.tiles.largest->mr};
   Split columns = {shape.n, std::max(job.blocks.column_unit, kTaskColumnUnit)};
 
   // Each part of a matrix reads, and may convert, one whole operand again. So matrices are cut only
@@ -165,12 +169,24 @@ void RunInParallel(const Job& job, const Workers& workers) {
 
 }  // namespace
 
-size_t RowsInPlace::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
-                           tw_gemm_args& args) const {
+Prefetch RowsInPlace::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
+                             tw_gemm_args& args) const {
   args.a = At(a_, origin.offsets.a + origin.row * stride_ + origin.k * sizeof(float));
   args.a_stride = stride_;
   args.a_step = shape.inner.step.a;
-  return 0;
+  // Hardware follows a tile's short rows badly, but they can be prefetched as one run if dense.
+  constexpr size_t kRowsAhead = 8;
+  if (args.rows < 4 * kRowsAhead || args.matrices > 1 || stride_ > 2 * args.depth * sizeof(float))
+    return {};
+  return {At(args.a, kRowsAhead * stride_), (args.rows - kRowsAhead - 1) * stride_};
+}
+
+Prefetch WeightsAhead(const Tiles& tiles, const tw_gemm_args& args, size_t block_bytes,
+                      size_t bytes_left) {
+  constexpr size_t kLatencyBytes = 4096;
+  const size_t ahead = args.rows <= tiles.largest->mr ? kLatencyBytes : block_bytes;
+  if (ahead >= bytes_left || args.matrices > 1) return {};
+  return {At(args.b, ahead), std::min(block_bytes, bytes_left - ahead)};
 }
 
 size_t BlockDepth(const Tiles& tiles, size_t k, size_t otherwise) {

@@ -2,7 +2,6 @@
 #ifndef TILEWRIGHT_SRC_MATMUL_DRIVER_H_
 #define TILEWRIGHT_SRC_MATMUL_DRIVER_H_
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -26,32 +25,25 @@ struct Origin {
 // converting them into the worker's scratch memory, which only one of a job's sources may use.
 class Source {
  public:
-  // Sets the operand's fields of `args`. Returns how many bytes from args.prefetch on the next
-  // block will need, if it knows.
-  virtual size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
-                        tw_gemm_args& args) const = 0;
+  // Sets the operand's fields of `args`. Returns what is needed next and may be far away.
+  virtual Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                          tw_gemm_args& args) const = 0;
 
  protected:
   ~Source() = default;
 };
 
-// Says what to prefetch while a block of packed weights runs. With one row of tiles that is the
-// block itself, a little ahead, and otherwise the block that follows it.
-inline size_t AimPrefetch(const Tiles& tiles, size_t block_bytes, size_t bytes_left,
-                          tw_gemm_args& args) {
-  constexpr size_t kLatencyBytes = 4096;
-  const size_t ahead = args.rows <= Tallest(tiles).mr ? kLatencyBytes : block_bytes;
-  if (ahead >= bytes_left || args.matrices > 1) return 0;
-  args.prefetch = At(args.b, ahead);
-  return std::min(block_bytes, bytes_left - ahead);
-}
+// What to prefetch while a block of packed weights runs. With one row of tiles that is the block
+// itself, a little ahead, and otherwise the block that follows it.
+Prefetch WeightsAhead(const Tiles& tiles, const tw_gemm_args& args, size_t block_bytes,
+                      size_t bytes_left);
 
 // An f32 A, read where it is.
 class RowsInPlace final : public Source {
  public:
   RowsInPlace(const float* a, size_t stride) : a_(a), stride_(stride) {}
-  size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
-                tw_gemm_args& args) const override;
+  Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                  tw_gemm_args& args) const override;
 
  private:
   const float* a_;
@@ -76,6 +68,12 @@ struct Blocks {
   size_t column_unit = 1;   // Blocks and tasks start at multiples of this.
 };
 
+// If there is a kernel, it takes the columns from `start` on.
+struct Edge {
+  const tw_gemm_kernel* kernel = nullptr;
+  size_t start = 0;
+};
+
 struct Job {
   const Shape& shape;
   const Source& a;
@@ -83,9 +81,7 @@ struct Job {
   const Tiles& tiles;
   Output output;
   Blocks blocks;
-  // The columns from edge_start on go to this kernel instead.
-  const tw_gemm_kernel* edge = nullptr;
-  size_t edge_start = SIZE_MAX;
+  Edge edge;
 };
 
 // Splits k into near-equal blocks of at most the rule's kc, or else `otherwise`.

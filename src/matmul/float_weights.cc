@@ -15,19 +15,20 @@ tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, co
   const size_t k = b.rows;
   const size_t n = b.columns;
   tiles_ = SelectTiles(rules, cpu, TW_GEMM_PANELS);
+  edges_ = SelectTiles(rules, cpu, TW_GEMM_EDGE);
   transpose_ = SelectKernels(transpose::Rules(), cpu);
   if (tiles_.main == nullptr || transpose_ == nullptr) return kNoKernel;
   if (const Tiles dot = SelectTiles(rules, cpu, TW_GEMM_DOT); PrefersDot(tiles_, dot, n, k)) {
     tiles_ = dot;
   }
 
-  const tw_gemm_kernel& tile = Tallest(tiles_);
+  const tw_gemm_kernel& tile = *tiles_.largest;
   element_bytes_ = element_bytes;
   panel_ = tile.panel;
   padded_columns_ = RoundUp(n, panel_);
-  // A tile's rows of A stay in L1. L2 holds one block of B, the next as it arrives, and A.
+  // A tile's rows of A stay in L1. A block of B fills half of L2.
   block_depth_ = BlockDepth(tiles_, k, panel_ == 1 ? cpu.l1_bytes / 8 : cpu.l1_bytes / 32);
-  block_columns_ = BlockColumns(tiles_, cpu.l2_bytes / 4, block_depth_ * element_bytes,
+  block_columns_ = BlockColumns(tiles_, cpu.l2_bytes / 2, block_depth_ * element_bytes,
                                 std::max(tile.nr, tile.panel));
 
   matrix_bytes_ =
@@ -42,7 +43,7 @@ tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, co
 }
 
 size_t FloatWeights::PanelStride(size_t depth) const {
-  const size_t kr = Tallest(tiles_).kr;
+  const size_t kr = tiles_.largest->kr;
   return ((depth + kr - 1) & -kr) * panel_ * element_bytes_;
 }
 
@@ -77,14 +78,14 @@ void FloatWeights::Unpack(size_t index, std::byte* out, size_t stride, bool tran
 
 Blocks FloatWeights::BlocksFor(size_t m) const {
   // A single row of tiles reads B just once, so it has no use for blocks of columns.
-  const bool one_pass = m <= Tallest(tiles_).mr;
+  const bool one_pass = m <= tiles_.largest->mr;
   return {.columns = one_pass ? SIZE_MAX : block_columns_,
           .depth = block_depth_,
           .column_unit = panel_};
 }
 
-size_t FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
-                            tw_gemm_args& args) const {
+Prefetch FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
+                              tw_gemm_args& args) const {
   args.panel_stride = PanelStride(args.depth);
   const size_t column_bytes = args.panel_stride >> std::countr_zero(panel_);
   const size_t start =
@@ -92,10 +93,9 @@ size_t FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte*
   args.b = data_.data() + start;
   args.depth_stride = panel_ * element_bytes_;
   args.b_step = shape.inner.step.b;
-  args.prefetch = args.b;
-  if (!prefetches_) return 0;
-  return AimPrefetch(tiles_, RoundUp(args.columns, panel_) * column_bytes, data_.size() - start,
-                     args);
+  if (!prefetches_) return {};
+  return WeightsAhead(tiles_, args, RoundUp(args.columns, panel_) * column_bytes,
+                      data_.size() - start);
 }
 
 }  // namespace tw::matmul

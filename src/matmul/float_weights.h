@@ -57,9 +57,12 @@ class FloatWeights final : public Source {
   [[nodiscard]] const tw_transpose_kernels& transpose() const { return *transpose_; }
   [[nodiscard]] size_t bytes() const { return data_.bytes(); }
   [[nodiscard]] Blocks BlocksFor(size_t m) const;
+  [[nodiscard]] Edge EdgeFor(size_t m) const {
+    return {NarrowTile(tiles_, edges_, m, matrices_.columns)};
+  }
 
-  size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
-                tw_gemm_args& args) const override;
+  Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                  tw_gemm_args& args) const override;
 
  private:
   [[nodiscard]] size_t PanelStride(size_t depth) const;
@@ -67,6 +70,7 @@ class FloatWeights final : public Source {
   void Store(const BlockOfB& piece, size_t index, size_t k, size_t column);
 
   Tiles tiles_;
+  Tiles edges_;
   const tw_transpose_kernels* transpose_ = nullptr;
   Matrices matrices_;
   size_t element_bytes_ = 0;

@@ -28,11 +28,11 @@ class RowsToTranspose final : public Source {
   // A cache line more than a row needs, or the rows would compete for the same cache sets.
   static size_t RowBytes(size_t depth) { return depth * sizeof(float) + kCacheLine; }
 
-  size_t Supply(const Shape& /*shape*/, const Origin& origin, std::byte* scratch,
-                tw_gemm_args& args) const override {
+  Prefetch Supply(const Shape& /*shape*/, const Origin& origin, std::byte* scratch,
+                  tw_gemm_args& args) const override {
     args.a = scratch;
     args.a_stride = RowBytes(args.depth);
-    if (args.depth == 0) return 0;
+    if (args.depth == 0) return {};
     const tw_pack_args block = {
         .rows = args.depth,
         .columns = args.rows,
@@ -41,7 +41,7 @@ class RowsToTranspose final : public Source {
         .out = scratch,
         .out_stride = args.a_stride};
     transpose_.x32(&block);
-    return 0;
+    return {};
   }
 
  private:

@@ -190,7 +190,7 @@ Int8Layout::Int8Layout(const tw_gemm_kernel& kernel, size_t k, size_t n, size_t 
       group_columns(group) {
   size_t tables = 0;
   if (group != 0) {
-    max_loners = RoundUp(depth / 64 + 1, 8);
+    max_loners = RoundUp(std::max<size_t>(depth / 64, 8), 2);
     table_stride = RoundUp(OrderBytes(depth) + (1 + max_loners) * sizeof(uint32_t), 32);
     tables = SaturatingMultiply(DivideUp(n, group), table_stride);
   }

@@ -51,8 +51,8 @@ void Int8Rows::QuantizeAndFormat(const tw_pack_args& rows, std::byte* tile,
   }
 }
 
-size_t Int8Rows::Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
-                        tw_gemm_args& args) const {
+Prefetch Int8Rows::Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                          tw_gemm_args& args) const {
   const Offsets& step = shape.inner.step;
   const bool shared = step.a_row == 0;
   size_t runs = shared ? 1 : args.matrices;
@@ -86,7 +86,7 @@ size_t Int8Rows::Supply(const Shape& shape, const Origin& origin, std::byte* scr
       QuantizeAndFormat(run, scratch + scratch_.tile_offset, own_quantization + i * args.rows);
     }
   }
-  return 0;
+  return {};
 }
 
 }  // namespace tw::matmul

@@ -35,8 +35,8 @@ class Int8Rows final : public Source {
            const Int8Scratch& scratch, const tw_convert_kernels& convert)
       : a_(a), stride_(stride), quantization_(quantization), scratch_(scratch), convert_(convert) {}
 
-  size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
-                tw_gemm_args& args) const override;
+  Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                  tw_gemm_args& args) const override;
 
  private:
   void Format(const tw_pack_args& rows, const tw_row_quantization* quantization) const;

@@ -21,11 +21,11 @@ struct Attempt {
 // loners. The narrowest would make a large layer more than a tenth larger.
 constexpr std::array<Attempt, 4> kAttempts = {{{kMaxGroupColumns, 0.02F, SIZE_MAX},
                                                {32, 0.04F, SIZE_MAX},
-                                               {16, 0.12F, 512},
+                                               {16, 0.12F, 480},
                                                {0, 0, SIZE_MAX}}};
 
 // Below this, rewriting A costs more than the faster multiply saves.
-constexpr size_t kMinPairedK = 64;
+constexpr size_t kMinPairedK = 96;
 
 // All the columns of a tile read one copy of A.
 bool FitsGroup(const Tiles& tiles, size_t group) {
@@ -48,7 +48,8 @@ tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matric
   if (plain.main == nullptr || transpose == nullptr) return kNoKernel;
   // Pairing only beats a multiply that has to widen its operands.
   const bool may_pair = paired.main != nullptr && k >= kMinPairedK &&
-                        Tallest(plain).a_format == TW_GEMM_A_CENTERED_INT16;
+                        n > plain.largest->panel / 2 &&
+                        plain.largest->a_format == TW_GEMM_A_CENTERED_INT16;
 
   const auto pack = [&](float loner_share) {
     const BlockOfB first = FirstOf(params.b, b, params.transpose_b, 1);
@@ -66,14 +67,14 @@ tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matric
     const size_t group = attempt.group_columns;
     if (group != 0 && (!may_pair || k > attempt.max_k || !FitsGroup(paired, group))) continue;
     tiles_ = group != 0 ? paired : plain;
-    layout_ = Int8Layout(Tallest(tiles_), k, n, group);
+    layout_ = Int8Layout(*tiles_.largest, k, n, group);
     const size_t bytes = SaturatingMultiply(layout_.bytes, b.count);
     if (bytes > kMaxBufferBytes) return Invalid("b: its packed size in bytes overflows ptrdiff_t");
     TW_RETURN_IF_ERROR(data_.Allocate(allocator, bytes));
     if (pack(attempt.loner_share)) break;
   }
 
-  const tw_gemm_kernel& tile = Tallest(tiles_);
+  const tw_gemm_kernel& tile = *tiles_.largest;
   matrices_ = b.PackedAs(layout_.bytes);
   column_unit_ = std::max<size_t>(tile.panel, layout_.group_columns);
   block_columns_ =
@@ -83,12 +84,12 @@ tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matric
 }
 
 Blocks Int8Weights::BlocksFor(size_t m) const {
-  return {.columns = m <= Tallest(tiles_).mr ? SIZE_MAX : block_columns_,
+  return {.columns = m <= tiles_.largest->mr ? SIZE_MAX : block_columns_,
           .column_unit = column_unit_};
 }
 
-size_t Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
-                           tw_gemm_args& args) const {
+Prefetch Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
+                             tw_gemm_args& args) const {
   const size_t panel = layout_.tile->panel;
   const size_t skipped = origin.column / panel * layout_.panel_stride;
   const size_t start = origin.offsets.b + skipped;
@@ -102,10 +103,9 @@ size_t Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* 
     args.pairing.table_stride = layout_.table_stride;
     args.pairing.group_columns = group;
   }
-  args.prefetch = args.b;
-  if (!prefetches_) return 0;
-  return AimPrefetch(tiles_, DivideUp(args.columns, panel) * layout_.panel_stride,
-                     data_.size() - start, args);
+  if (!prefetches_) return {};
+  return WeightsAhead(tiles_, args, DivideUp(args.columns, panel) * layout_.panel_stride,
+                      data_.size() - start);
 }
 
 }  // namespace tw::matmul

@@ -26,8 +26,8 @@ class Int8Weights final : public Source {
   [[nodiscard]] size_t bytes() const { return data_.bytes(); }
   [[nodiscard]] Blocks BlocksFor(size_t m) const;
 
-  size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
-                tw_gemm_args& args) const override;
+  Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                  tw_gemm_args& args) const override;
 
  private:
   Tiles tiles_;

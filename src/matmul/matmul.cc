@@ -61,13 +61,16 @@ tw_status tw_matmul_run(const tw_matmul* op, const float* a, const tw_layout* a_
            .b = weights,
            .tiles = weights.tiles(),
            .output = {.c = out, .bias = op->bias.data(), .clamp = op->clamp.get()},
-           .blocks = weights.BlocksFor(shape.m)},
+           .blocks = weights.BlocksFor(shape.m),
+           .edge = weights.EdgeFor(shape.m)},
           workers);
   return tw::kOk;
 }
 
 tw_matmul_info tw_matmul_describe(const tw_matmul* op, size_t m) {
   if (op == nullptr) return mm::kNoInfo;
-  return mm::Describe(op->weights.tiles(), m, op->weights.matrices().columns,
-                      sizeof(*op) + op->weights.bytes() + op->bias.bytes());
+  tw_matmul_info info = mm::Describe(op->weights.tiles(), m, op->weights.matrices().columns,
+                                     sizeof(*op) + op->weights.bytes() + op->bias.bytes());
+  if (const tw_gemm_kernel* edge = op->weights.EdgeFor(m).kernel) info.kernel = edge->name;
+  return info;
 }

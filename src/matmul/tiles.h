@@ -14,7 +14,10 @@
 namespace tw::matmul {
 
 using GemmRule = Rule<tw_gemm_kernel>;
-using Tiles = Selection<tw_gemm_kernel>;
+struct Tiles : Selection<tw_gemm_kernel> {
+  // The tile for the bulk of a large product. It also stands for the layout that all tiles share.
+  const tw_gemm_kernel* largest = nullptr;
+};
 
 // Its `main` is null if no rule has kernels of this form for the CPU.
 Tiles SelectTiles(std::span<const GemmRule> rules, const Cpu& cpu, tw_gemm_form form);
@@ -28,9 +31,6 @@ const Kernels* SelectKernels(std::span<const Rule<Kernels>> rules, const Cpu& cp
   return nullptr;
 }
 
-// The tallest tile, which also stands for the layout that all of them share.
-inline const tw_gemm_kernel& Tallest(const Tiles& tiles) { return *tiles.main->tiles.back(); }
-
 // The shortest tile with that many rows, or else the tallest. Of those, the narrowest that has that
 // many columns, or else the widest.
 const tw_gemm_kernel& FitTile(const GemmRule& rule, size_t rows, size_t columns);
@@ -38,9 +38,16 @@ const tw_gemm_kernel& FitTile(const GemmRule& rule, size_t rows, size_t columns)
 // Whether running along k beats padding n columns to the vectors of a panel.
 bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k);
 
-// Covers the rows and columns of `args` with tiles that fit them, and meanwhile prefetches
-// `prefetch_bytes` from args.prefetch on.
-void RunTiles(const GemmRule& rule, tw_gemm_args& args, size_t prefetch_bytes);
+// The tile with which a row or two of a single panel keep enough sums going, if there is one.
+const tw_gemm_kernel* NarrowTile(const Tiles& panels, const Tiles& edges, size_t m, size_t n);
+
+struct Prefetch {
+  const void* from = nullptr;
+  size_t bytes = 0;
+};
+
+// Covers the rows and columns of `args` with tiles that fit them, which prefetch as they go.
+void RunTiles(const GemmRule& rule, tw_gemm_args& args, Prefetch prefetch);
 
 tw_matmul_info Describe(const Tiles& tiles, size_t m, size_t n, size_t bytes);
 

@@ -18,14 +18,13 @@ class ColumnsInPlace final : public Source {
  public:
   ColumnsInPlace(const BlockOfB& b, size_t panel) : b_(b), panel_(panel) {}
 
-  size_t Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
-                tw_gemm_args& args) const override {
+  Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
+                  tw_gemm_args& args) const override {
     args.b = b_.Part(origin.k, origin.column, args.depth, args.columns).data + origin.offsets.b;
     args.panel_stride = b_.transposed ? b_.stride : panel_ * sizeof(float);
     args.depth_stride = b_.stride;
     args.b_step = shape.inner.step.b;
-    args.prefetch = args.b;
-    return 0;
+    return {};
   }
 
  private:
@@ -38,13 +37,12 @@ class ColumnsToPack final : public Source {
   ColumnsToPack(const BlockOfB& b, size_t panel, const tw_transpose_kernels& transpose)
       : b_(b), panel_(panel), transpose_(transpose) {}
 
-  size_t Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
-                tw_gemm_args& args) const override {
+  Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
+                  tw_gemm_args& args) const override {
     args.b = scratch;
     args.depth_stride = panel_ * sizeof(float);
     args.panel_stride = args.depth * args.depth_stride;
     args.b_step = 0;
-    args.prefetch = scratch;
     size_t distinct = 1;
     if (args.matrices > 1 && shape.inner.step.b != 0) {
       distinct = args.matrices;
@@ -56,7 +54,7 @@ class ColumnsToPack final : public Source {
       block.data = first + i * shape.inner.step.b;
       PackPanels(transpose_, block, {scratch + i * args.b_step, panel_, args.panel_stride});
     }
-    return 0;
+    return {};
   }
 
  private:
@@ -79,34 +77,30 @@ tw_status VaryingProduct::Init(const Cpu& cpu) {
 }
 
 VaryingProduct::Plan VaryingProduct::Choose(size_t m, size_t n, size_t k, bool transpose_b) const {
-  const tw_gemm_kernel& tile = Tallest(panels_);
-  const bool narrow = PrefersDot(panels_, dot_, n, k);
+  const tw_gemm_kernel& tile = *panels_.largest;
   if (transpose_b) {
     if (dot_.main == nullptr) return {&panels_, false};
     // Transposing costs about as much as six rows of A. Adding up lanes costs each row three more
     // steps along k, and reading twice as much of A a tenth more.
-    const uint64_t steps = DivideUp(k, Tallest(dot_).kr);
-    const bool few_rows = m * (steps / 10 + 3) <= 6 * steps + 3;
-    return narrow || few_rows ? Plan{&dot_, true} : Plan{&panels_, false};
+    const uint64_t steps = DivideUp(k, dot_.largest->kr);
+    const bool few_rows = m * (steps + 30) + 90 <= 60 * steps;
+    return few_rows || PrefersDot(panels_, dot_, n, k) ? Plan{&dot_, true} : Plan{&panels_, false};
   }
 
   // Packing pays once several tiles read a B that L1 cannot hold, or many read a ragged one.
   const bool small = uint64_t{n} * k * sizeof(float) <= l1_bytes_;
-  const bool in_place = m <= 2 * tile.mr || (small && n % tile.panel == 0);
-  if (!in_place || (edges_.main == nullptr && n % tile.panel != 0)) {
-    return {narrow ? &dot_ : &panels_, false};
+  const size_t ragged = n % tile.panel;
+  const bool in_place = m <= 2 * tile.mr || (small && ragged == 0);
+  if (!in_place || (edges_.main == nullptr && ragged != 0)) {
+    return {PrefersDot(panels_, dot_, n, k) ? &dot_ : &panels_, false};
   }
-  Plan plan = {&panels_, true};
-  if (edges_.main != nullptr) {
-    // One row of few columns is all edge, whose tiles keep more sums going than a panel's.
-    plan.edge_start = m == 1 && n <= tile.panel ? 0 : n - n % tile.panel;
-    if (plan.edge_start < n) plan.edge = &FitTile(*edges_.main, m, n - plan.edge_start);
-  }
-  return plan;
+  if (const tw_gemm_kernel* all = NarrowTile(panels_, edges_, m, n)) return {&panels_, true, {all}};
+  if (ragged == 0) return {&panels_, true};
+  return {&panels_, true, {&FitTile(*edges_.main, m, ragged), n - ragged}};
 }
 
-Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape) const {
-  const tw_gemm_kernel& tile = Tallest(*plan.tiles);
+Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape, bool transposed) const {
+  const tw_gemm_kernel& tile = *plan.tiles->largest;
   const bool dot = tile.form == TW_GEMM_DOT;
   Blocks blocks = {.column_unit = tile.panel};
   if (plan.in_place && !dot) {
@@ -119,8 +113,10 @@ Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape) const {
 
   const size_t unit = std::max(tile.nr, tile.panel);
   const size_t deepest = worker_bytes_ / (unit * sizeof(float));
-  blocks.depth =
-      std::min(BlockDepth(*plan.tiles, shape.k, dot ? l1_bytes_ / 16 : l1_bytes_ / 64), deepest);
+  size_t depth = dot ? l1_bytes_ / 16 : l1_bytes_ / 64;
+  // With few rows most time goes into reading B, which is faster along long rows.
+  if (!transposed && !dot && shape.n > 256) depth = std::clamp<size_t>(4 * shape.m, 32, depth);
+  blocks.depth = std::min(BlockDepth(*plan.tiles, shape.k, depth), deepest);
   const size_t column_bytes = blocks.depth * sizeof(float);
   const size_t fitting = worker_bytes_ / column_bytes / unit * unit;
   const size_t bytes = plan.in_place ? l1_bytes_ / 2 : worker_bytes_ / 2;
@@ -138,19 +134,19 @@ void VaryingProduct::Run(const Shape& shape, const Operands& operands, const Out
   if (shape.n == 1 && b.stride == sizeof(float)) b.transposed = true;
 
   const Plan plan = Choose(shape.m, shape.n, shape.k, b.transposed);
-  const size_t panel = Tallest(*plan.tiles).panel;
+  const size_t panel = plan.tiles->largest->panel;
   const ColumnsInPlace in_place(b, panel);
   const ColumnsToPack to_pack(b, panel, *transpose_);
   const Source& columns = plan.in_place ? static_cast<const Source&>(in_place) : to_pack;
   matmul::Run({shape, RowsInPlace(operands.a, operands.a_stride), columns, *plan.tiles, output,
-               BlocksFor(plan, shape), plan.edge, plan.edge_start},
+               BlocksFor(plan, shape, b.transposed), plan.edge},
               workers);
 }
 
 tw_matmul_info VaryingProduct::Describe(size_t m, size_t n, size_t k, bool transpose_b) const {
   const Plan plan = Choose(m, n, k, transpose_b || n == 1);
   tw_matmul_info info = matmul::Describe(*plan.tiles, m, n, 0);
-  if (plan.edge != nullptr && plan.edge_start == 0) info.kernel = plan.edge->name;
+  if (plan.edge.kernel != nullptr && plan.edge.start == 0) info.kernel = plan.edge.kernel->name;
   return info;
 }
 

@@ -40,12 +40,11 @@ class VaryingProduct {
   struct Plan {
     const Tiles* tiles;
     bool in_place;
-    const tw_gemm_kernel* edge = nullptr;
-    size_t edge_start = SIZE_MAX;
+    Edge edge;
   };
 
   [[nodiscard]] Plan Choose(size_t m, size_t n, size_t k, bool transpose_b) const;
-  [[nodiscard]] Blocks BlocksFor(const Plan& plan, const Shape& shape) const;
+  [[nodiscard]] Blocks BlocksFor(const Plan& plan, const Shape& shape, bool transposed) const;
 
   Tiles panels_;
   Tiles dot_;

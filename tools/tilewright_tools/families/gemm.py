@@ -70,7 +70,8 @@ class Tile:
     @property
     def prefetches(self) -> bool:
         """A short tile that reads several panels side by side already keeps memory busy."""
-        return self.form in ("panels", "paired") and (self.mr >= 4 or self.nr == self.panel)
+        whole_panels = self.form in ("panels", "paired") and self.nr >= self.panel
+        return whole_panels and (self.mr >= 4 or self.nr == self.panel)
 
     @property
     def registers(self) -> int:

@@ -133,7 +133,8 @@ class Product:
     integers: Integers | None = None  # The same before scaling, if the sums are integers.
     # The vectors of the m rows, from `floats.lanes / n` accumulators that lie side by side.
     to_rows: tuple[Spelling, ...] = (Spelling("{0}"),)
-    accumulator: Vector | None = None  # If its type is not that of a row's vector.
+    accumulator: Vector | None = None  # If its lanes run along k.
+    sum_type: str = ""  # The C type of an accumulator, if its vector's will not do.
     # (pointer, count): loads only that many floats, if the hardware can. The other lanes are zero.
     load_first: Spelling | None = None
     # Sums pairs of terms in saturating int16, so the packer must prove every pair safe.
@@ -141,6 +142,9 @@ class Product:
     # (accumulator): a statement that emits nothing, but after which the sum must be in a register.
     # Integer sums are associative, and compilers otherwise regroup them until they spill.
     pin: Spelling | None = None
+    # (a, b): if given, steps take (accumulator, term), and a row's terms all come before its steps.
+    # Zen 3 spreads that order better over its pipes, by a tenth.
+    term: Spelling | None = None
     scratch_registers: int = 0
 
 

@@ -43,6 +43,6 @@ SCALAR = Isa(
     headers=(HALF_HEADER,),
     registers=16,
     multiplies=(unfused(FLOAT),),
-    products=(products.outer(unfused(FLOAT)), products.scalar_int8(FLOAT)),
+    products=products.scalar(unfused(FLOAT)),
     bytes=None,
 )

@@ -56,7 +56,8 @@ def inner(multiply: Multiply, four: Vector, sums: str, load_first: str = "") -> 
     )
 
 
-def scalar_int8(floats: Vector) -> Product:
+def scalar(multiply: Multiply) -> tuple[Product, ...]:
+    floats = multiply.operand
     integers = Integers(
         floats=floats,
         c_type="uint32_t",
@@ -69,7 +70,7 @@ def scalar_int8(floats: Vector) -> Product:
         to_floats=Spelling("(float)(int32_t)({0})"),
         from_floats=Spelling(f"(uint32_t)(int32_t)({{0}} + {ROUNDER} - {ROUNDER})"),
     )
-    return Product(
+    int8 = Product(
         m=1,
         n=1,
         k=1,
@@ -81,3 +82,6 @@ def scalar_int8(floats: Vector) -> Product:
         integers=integers,
         scratch_registers=1,
     )
+    # Clang would vectorize the loop over k, and run out of registers.
+    barrier = Spelling('__asm__ volatile("")')
+    return replace(outer(multiply), pin=barrier), replace(int8, pin=barrier)

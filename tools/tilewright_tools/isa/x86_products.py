@@ -49,6 +49,9 @@ def _int8(floats: Vector, a: Element, decode: str, step: str) -> Product:
     """Four bytes of A, broadcast, times as many values of k in each lane of B."""
     integers = _integers(floats)
     broadcast = Spelling(integers.splat("LoadWord({0})"))
+    # GCC copies a sum on every pass if its type has other lanes than the addition does.
+    lanes = f"__v{floats.lanes}su"
+    step = f"({lanes})" + step.format(f"({integers.c_type}){{0}}", "{1}", "{2}")
     return Product(
         m=1,
         n=floats.lanes,
@@ -59,6 +62,8 @@ def _int8(floats: Vector, a: Element, decode: str, step: str) -> Product:
         decoders={I8: (Spelling(decode),)},
         floats=floats,
         integers=integers,
+        to_rows=(Spelling(f"({integers.c_type}){{0}}"),),
+        sum_type=lanes,
         pin=Spelling('__asm__ volatile("" : "+v"({0}))'),
     )
 
@@ -66,9 +71,10 @@ def _int8(floats: Vector, a: Element, decode: str, step: str) -> Product:
 def _pmaddwd(floats: Vector) -> Product:
     bits = floats.lanes * 32
     prefix = _prefix(bits)
-    step = _integers(floats).add("{0}", prefix + "_madd_epi16({1}, {2})")
+    term = Spelling(prefix + "_madd_epi16({0}, {1})")
     widen = f"{prefix}_cvtepi8_epi16({_load(bits // 2)})"
-    return replace(_int8(floats, I16, widen, step), scratch_registers=1)
+    step = _integers(floats).add("{0}", "{1}")
+    return replace(_int8(floats, I16, widen, step), term=term, scratch_registers=2)
 
 
 def _pmaddubsw(floats: Vector) -> Product:
