@@ -10,11 +10,27 @@ from tilewright_tools.isa.model import (
     Integers,
     LaneFeed,
     Multiply,
+    Narrowing,
     Product,
     Spelling,
     Vector,
 )
 from tilewright_tools.isa.products import ROUNDER, inner, lane_by_lane, outer
+
+_NARROWING = Narrowing(
+    c_type="uint8x16_t",
+    round=Spelling("vcvtnq_s32_f32({0})"),
+    rounds_large_values=True,
+    to_int16=Spelling(
+        "vqaddq_s16(vcombine_s16(vqmovn_s32({0}), vqmovn_s32({1})),"
+        " vreinterpretq_s16_u32(vdupq_n_u32({2})))"
+    ),
+    to_uint8=Spelling("vcombine_u8(vqmovun_s16({0}), vqmovun_s16({1}))"),
+    add=Spelling("vaddq_u8({0}, vreinterpretq_u8_u32(vdupq_n_u32({1})))"),
+    at_most=Spelling("vminq_u8({0}, vreinterpretq_u8_u32(vdupq_n_u32({1})))"),
+    in_order=Spelling("{0}"),
+    store_piece={16: Spelling("vst1q_u8((uint8_t*)({0}), {1})")},
+)
 
 
 def _integers(floats: Vector) -> Integers:
@@ -33,8 +49,22 @@ def _integers(floats: Vector) -> Integers:
         subtract=wrapping("sub"),
         multiply=wrapping("mul"),
         to_floats=Spelling("vcvtq_f32_s32({0})"),
-        from_floats=Spelling("vcvtnq_s32_f32({0})"),
+        from_floats=_NARROWING.round,
+        store=Spelling("vst1q_s32({0}, {1})"),
+        narrowing=_NARROWING,
     )
+
+
+def armv7_integers(floats: Vector) -> Integers:
+    """Its conversion only truncates, so an addition rounds, and leaves the integer in the low bits.
+
+    NEON always rounds to nearest there. It flushes subnormals, whose products round to 0 anyway.
+    """
+    rounder = floats.splat(ROUNDER)
+    bits = f"vreinterpretq_s32_f32(vaddq_f32({{0}}, {rounder}))"
+    rounded = Spelling(f"vqsubq_s32({bits}, vreinterpretq_s32_f32({rounder}))")
+    narrowing = replace(_NARROWING, round=rounded)
+    return replace(_integers(floats), from_floats=rounded, narrowing=narrowing)
 
 
 def _by_lane(c_type: str, load: str, intrinsic: str) -> Feed:
@@ -103,7 +133,7 @@ def armv7(fma: Multiply) -> tuple[Product, ...]:
     return (
         outer(unfused, by_lane=LaneFeed(2, "float32x2_t", Spelling("vld1_f32({0})"), (step,))),
         inner(fma, fma.operand, sums),
-        _smlal(fma.operand),
+        replace(_smlal(fma.operand), integers=armv7_integers(fma.operand)),
     )
 
 
@@ -155,7 +185,4 @@ def armv7_bytes(floats: Vector) -> Bytes:
         Spelling("vcombine_u8(vget_low_u8({0}), vget_low_u8({1}))"),
         Spelling("vcombine_u8(vget_high_u8({0}), vget_high_u8({1}))"),
     )
-    # Its conversion only truncates.
-    rounder = floats.splat(ROUNDER)
-    rounded = Spelling(f"vcvtq_s32_f32(vsubq_f32(vaddq_f32({{0}}, {rounder}), {rounder}))")
-    return replace(common, zips=zips, integers=replace(common.integers, from_floats=rounded))
+    return replace(common, zips=zips, integers=armv7_integers(floats))

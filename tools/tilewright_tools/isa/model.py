@@ -93,6 +93,27 @@ class Multiply:
 
 
 @dataclass(frozen=True)
+class Narrowing:
+    """The steps from four registers of floats to one of bytes.
+
+    Packing stays within each run of 16 bytes, which takes four values from each register in turn.
+    A word is a uint32 that repeats a narrower value.
+    """
+
+    c_type: str
+    # (floats): rounds to nearest even. Past int16 it need only give some value on the same side.
+    round: Spelling
+    rounds_large_values: bool  # If not, `round` is wrong for large positive values.
+    to_int16: Spelling  # (integers, integers, word): saturates, and adds the word, saturating
+    to_uint8: Spelling  # (int16, int16): saturates
+    add: Spelling  # (bytes, word): wraps
+    at_most: Spelling  # (bytes, word): unsigned
+    in_order: Spelling  # (bytes): puts each register's values together
+    # By a size above 8 bytes: (pointer, bytes, index) stores that piece of the register.
+    store_piece: Mapping[int, Spelling]
+
+
+@dataclass(frozen=True)
 class Integers:
     """A register of int32, with as many lanes as `floats`. Its arithmetic wraps."""
 
@@ -106,6 +127,8 @@ class Integers:
     multiply: Spelling  # (a, b)
     to_floats: Spelling  # (integers)
     from_floats: Spelling  # (floats below 2^22 in size), rounded to nearest even
+    store: Spelling  # (pointer, integers)
+    narrowing: Narrowing | None = None  # None if there is one lane.
 
 
 @dataclass(frozen=True)

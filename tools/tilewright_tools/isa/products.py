@@ -64,6 +64,7 @@ def scalar(multiply: Multiply) -> tuple[Product, ...]:
         zero="0",
         splat=Spelling("(uint32_t)({0})"),
         load=Spelling("(uint32_t)*({0})"),
+        store=Spelling("*({0}) = (int32_t)({1})"),
         add=Spelling("({0} + {1})"),
         subtract=Spelling("({0} - {1})"),
         multiply=Spelling("({0} * {1})"),

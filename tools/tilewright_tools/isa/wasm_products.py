@@ -7,6 +7,7 @@ from tilewright_tools.isa.model import (
     Feed,
     Integers,
     Multiply,
+    Narrowing,
     Product,
     Spelling,
     Vector,
@@ -15,6 +16,22 @@ from tilewright_tools.isa.products import inner, outer
 
 _LOAD = Spelling("wasm_v128_load({0})")
 _WIDEN = Spelling("wasm_i16x8_load8x8({0})")
+_STORE = Spelling("wasm_v128_store({0}, {1})")
+_ROUND = Spelling("wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest({0}))")
+
+_NARROWING = Narrowing(
+    c_type="v128_t",
+    round=_ROUND,
+    rounds_large_values=True,
+    to_int16=Spelling(
+        "wasm_i16x8_add_sat(wasm_i16x8_narrow_i32x4({0}, {1}), wasm_u32x4_splat({2}))"
+    ),
+    to_uint8=Spelling("wasm_u8x16_narrow_i16x8({0}, {1})"),
+    add=Spelling("wasm_i8x16_add({0}, wasm_u32x4_splat({1}))"),
+    at_most=Spelling("wasm_u8x16_min({0}, wasm_u32x4_splat({1}))"),
+    in_order=Spelling("{0}"),
+    store_piece={16: _STORE},
+)
 
 
 def _integers(floats: Vector) -> Integers:
@@ -28,7 +45,9 @@ def _integers(floats: Vector) -> Integers:
         subtract=Spelling("wasm_i32x4_sub({0}, {1})"),
         multiply=Spelling("wasm_i32x4_mul({0}, {1})"),
         to_floats=Spelling("wasm_f32x4_convert_i32x4({0})"),
-        from_floats=Spelling("wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest({0}))"),
+        from_floats=_ROUND,
+        store=_STORE,
+        narrowing=_NARROWING,
     )
 
 
@@ -70,7 +89,7 @@ def simd128_bytes(floats: Vector) -> Bytes:
         parts=1,
         load=_LOAD,
         load_parts=_LOAD,
-        store=Spelling("wasm_v128_store({0}, {1})"),
+        store=_STORE,
         splat=Spelling("wasm_u8x16_splat({0})"),
         xor=Spelling("wasm_v128_xor({0}, {1})"),
         zips={size: (_zip(size, 0), _zip(size, 1)) for size in (1, 2, 4, 8)},

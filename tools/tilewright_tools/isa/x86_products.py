@@ -11,6 +11,7 @@ from tilewright_tools.isa.model import (
     Feed,
     Integers,
     Multiply,
+    Narrowing,
     Product,
     Spelling,
     Vector,
@@ -28,6 +29,43 @@ def _load(bits: int, pointer: str = "{0}") -> str:
     return f"{_prefix(bits)}_loadu_si{bits}((const __m{bits}i*)({pointer}))"
 
 
+def _store(bits: int, value: str = "{1}") -> Spelling:
+    return Spelling(f"{_prefix(bits)}_storeu_si{bits}((__m{bits}i*)({{0}}), {value})")
+
+
+def _narrowing(bits: int) -> Narrowing:
+    prefix = _prefix(bits)
+    parts = bits // 128
+    order = ", ".join(str(4 * part + source) for source in range(4) for part in range(parts))
+    in_order = {
+        128: "{0}",
+        256: f"_mm256_permutevar8x32_epi32({{0}}, _mm256_setr_epi32({order}))",
+        512: f"_mm512_permutexvar_epi32(_mm512_setr_epi32({order}), {{0}})",
+    }
+    pieces = {
+        128: {},
+        256: {16: _store(128, "_mm256_extracti128_si256({1}, {2})")},
+        512: {
+            16: _store(128, "_mm512_extracti32x4_epi32({1}, {2})"),
+            32: _store(256, "_mm512_extracti64x4_epi64({1}, {2})"),
+        },
+    }
+    word = prefix + "_set1_epi32((int)({{{}}}))"
+    return Narrowing(
+        c_type=f"__m{bits}i",
+        round=Spelling(prefix + "_cvtps_epi32({0})"),  # Out of range, it gives INT32_MIN.
+        rounds_large_values=False,
+        to_int16=Spelling(
+            f"{prefix}_adds_epi16({prefix}_packs_epi32({{0}}, {{1}}), {word.format(2)})"
+        ),
+        to_uint8=Spelling(prefix + "_packus_epi16({0}, {1})"),
+        add=Spelling(f"{prefix}_add_epi8({{0}}, {word.format(1)})"),
+        at_most=Spelling(f"{prefix}_min_epu8({{0}}, {word.format(1)})"),
+        in_order=Spelling(in_order[bits]),
+        store_piece={**pieces[bits], bits // 8: _store(bits)},
+    )
+
+
 def _integers(floats: Vector) -> Integers:
     bits = floats.lanes * 32
     prefix = _prefix(bits)
@@ -42,6 +80,8 @@ def _integers(floats: Vector) -> Integers:
         multiply=Spelling(prefix + "_mullo_epi32({0}, {1})"),
         to_floats=Spelling(prefix + "_cvtepi32_ps({0})"),
         from_floats=Spelling(prefix + "_cvtps_epi32({0})"),
+        store=_store(bits),
+        narrowing=_narrowing(bits),
     )
 
 
@@ -132,7 +172,7 @@ def _bytes(floats: Vector, load_parts: str, narrowed: str) -> Bytes:
         parts=bits // 128,
         load=Spelling(_load(bits)),
         load_parts=Spelling(load_parts),
-        store=Spelling(f"{prefix}_storeu_si{bits}((__m{bits}i*)({{0}}), {{1}})"),
+        store=_store(bits),
         splat=Spelling(prefix + "_set1_epi8((char)({0}))"),
         xor=xor,
         zips={
