@@ -89,8 +89,8 @@ families:
       - {isa: avx512, mr: [2, 4, 6], nr: 64}
       - {isa: avx512, mr: 6, nr: [16, 32]}
       - {isa: neon, mr: 1, nr: 32}
-      - {isa: neon, mr: [2, 4], nr: 16}
-      - {isa: neon, mr: 4, nr: 8}
+      - {isa: neon, mr: [2, 4, 5], nr: 16}
+      - {isa: neon, mr: 8, nr: 8}
       - {isa: neon, form: dot, mr: [1, 4], nr: 4}
       - {isa: neon, form: edge, mr: 2, nr: 8, unroll: 2}
       - {isa: neonv7, mr: 1, nr: 16}
@@ -107,7 +107,8 @@ families:
       - {isa: sse41, mr: [1, 4], nr: [8, 16]}
       - {isa: sse41, form: dot, mr: [1, 2], nr: 4}
       - {isa: sse41, form: edge, mr: 2, nr: 8, unroll: 2}
-      - {isa: neon, mr: [1, 2, 4], nr: [8, 16, 32], modelled: true}
+      - {isa: neon, core: in_order, mr: [1, 2, 4, 8], nr: [8, 16, 32], modelled: true}
+      - {isa: neon, mr: [1, 2, 4, 5, 8], nr: [8, 16, 32], modelled: true}
       - {isa: neon, form: dot, mr: [1, 4], nr: 4, modelled: true}
       - {isa: neon, form: edge, mr: 2, nr: 8, unroll: 2, modelled: true}
       - {isa: neonv7, mr: [1, 4], nr: [8, 16], modelled: true}
@@ -131,6 +132,7 @@ families:
       - {isa: avx512, mr: 6, nr: 32}
       - {isa: neon, mr: 1, nr: 32}
       - {isa: neon, mr: [2, 4], nr: 16}
+      - {isa: neon, mr: 8, nr: 8}
       - {isa: neonv7, mr: 1, nr: 16}
       - {isa: neonv7, mr: 4, nr: 8}
       - {isa: wasmsimd, mr: [1, 4], nr: 4}
@@ -139,7 +141,7 @@ families:
       - {isa: avx2, mr: [1, 2, 3, 4, 5, 6, 8], nr: [8, 16, 32, 64]}
       - {isa: avx2, form: dot, mr: [1, 2], nr: 4}
       - {isa: sse41, mr: [1, 4], nr: 4}
-      - {isa: neon, mr: [1, 2, 4], nr: [16, 32], modelled: true}
+      - {isa: neon, mr: [1, 2, 4, 8], nr: [8, 16, 32], modelled: true}
       - {isa: neonv7, mr: [1, 4], nr: [8, 16], modelled: true}
       - {isa: wasmsimd, mr: [1, 4], nr: 4}
       - {isa: scalar, mr: 2, nr: 4}
@@ -148,7 +150,7 @@ families:
     template: gemm
     variants:
       - {isa: scalar, mr: [1, 2], nr: 4}
-      - {isa: sse41, mr: [1, 4], nr: 8}
+      - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: avx2, mr: [1, 2], nr: 32}
       - {isa: avx2, mr: 1, nr: 8}
       - {isa: avx2, mr: [3, 4, 5], nr: 16}
@@ -166,7 +168,7 @@ families:
       - {isa: avx512vnni, mr: 6, nr: 32}
       - {isa: neon, mr: [1, 2, 4], nr: 16}
       - {isa: neondot, mr: [1, 2, 4], nr: 16}
-      - {isa: neoni8mm, mr: [2, 4], nr: 16}
+      - {isa: neoni8mm, mr: [2, 4, 6], nr: 16}
       - {isa: neonv7, mr: [1, 4], nr: 8}
       - {isa: wasmsimd, mr: [1, 4], nr: 8}
     select:
@@ -176,8 +178,8 @@ families:
       - {isa: avx512, mr: [1, 3, 6], nr: 32, modelled: true}
       - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: [16, 32, 64], unroll: [1, 2]}
       - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32]}
-      - {isa: sse41, mr: [1, 4], nr: 8}
-      - {isa: neoni8mm, mr: [2, 4], nr: 16, modelled: true}
+      - {isa: sse41, mr: [1, 3], nr: 8}
+      - {isa: neoni8mm, mr: [2, 4, 6], nr: 16, modelled: true}
       - {isa: neondot, mr: [1, 2, 4], nr: 16, modelled: true}
       - {isa: neon, mr: [1, 2, 4], nr: 16, modelled: true}
       - {isa: neonv7, mr: [1, 4], nr: 8, modelled: true}

@@ -63,10 +63,10 @@ void tw_convert_avx2_quantize(const tw_pack_args* args, tw_row_quantization* qua
         lo0 = _mm256_min_ps(v0, lo0);
         hi0 = _mm256_max_ps(v0, hi0);
         poison0 = _mm256_add_ps(poison0, _mm256_mul_ps(v0, _mm256_setzero_ps()));
-        const __m256 v1 = _mm256_loadu_ps(in + i + 8);
-        lo1 = _mm256_min_ps(v1, lo1);
-        hi1 = _mm256_max_ps(v1, hi1);
-        poison1 = _mm256_add_ps(poison1, _mm256_mul_ps(v1, _mm256_setzero_ps()));
+        const __m256 v8 = _mm256_loadu_ps(in + i + 8);
+        lo1 = _mm256_min_ps(v8, lo1);
+        hi1 = _mm256_max_ps(v8, hi1);
+        poison1 = _mm256_add_ps(poison1, _mm256_mul_ps(v8, _mm256_setzero_ps()));
       }
     } else {
       for (size_t i = 0; i < columns; ++i) {

@@ -57,8 +57,6 @@ void tw_convert_neon_quantize(const tw_pack_args* args, tw_row_quantization* qua
     float poison = 0.0f;
     float32x4_t lo0 = vdupq_n_f32(0.0f), hi0 = lo0, poison0 = lo0;
     float32x4_t lo1 = vdupq_n_f32(0.0f), hi1 = lo1, poison1 = lo1;
-    float32x4_t lo2 = vdupq_n_f32(0.0f), hi2 = lo2, poison2 = lo2;
-    float32x4_t lo3 = vdupq_n_f32(0.0f), hi3 = lo3, poison3 = lo3;
     if (columns >= 16) {
       for (size_t next = 0; next < columns; next += 16) {
         const size_t i = Min(next, columns - 16);
@@ -66,18 +64,18 @@ void tw_convert_neon_quantize(const tw_pack_args* args, tw_row_quantization* qua
         lo0 = vminq_f32(lo0, v0);
         hi0 = vmaxq_f32(hi0, v0);
         poison0 = vaddq_f32(poison0, vmulq_f32(v0, vdupq_n_f32(0.0f)));
-        const float32x4_t v1 = vld1q_f32(in + i + 4);
-        lo1 = vminq_f32(lo1, v1);
-        hi1 = vmaxq_f32(hi1, v1);
-        poison1 = vaddq_f32(poison1, vmulq_f32(v1, vdupq_n_f32(0.0f)));
-        const float32x4_t v2 = vld1q_f32(in + i + 8);
-        lo2 = vminq_f32(lo2, v2);
-        hi2 = vmaxq_f32(hi2, v2);
-        poison2 = vaddq_f32(poison2, vmulq_f32(v2, vdupq_n_f32(0.0f)));
-        const float32x4_t v3 = vld1q_f32(in + i + 12);
-        lo3 = vminq_f32(lo3, v3);
-        hi3 = vmaxq_f32(hi3, v3);
-        poison3 = vaddq_f32(poison3, vmulq_f32(v3, vdupq_n_f32(0.0f)));
+        const float32x4_t v4 = vld1q_f32(in + i + 4);
+        lo1 = vminq_f32(lo1, v4);
+        hi1 = vmaxq_f32(hi1, v4);
+        poison1 = vaddq_f32(poison1, vmulq_f32(v4, vdupq_n_f32(0.0f)));
+        const float32x4_t v8 = vld1q_f32(in + i + 8);
+        lo0 = vminq_f32(lo0, v8);
+        hi0 = vmaxq_f32(hi0, v8);
+        poison0 = vaddq_f32(poison0, vmulq_f32(v8, vdupq_n_f32(0.0f)));
+        const float32x4_t v12 = vld1q_f32(in + i + 12);
+        lo1 = vminq_f32(lo1, v12);
+        hi1 = vmaxq_f32(hi1, v12);
+        poison1 = vaddq_f32(poison1, vmulq_f32(v12, vdupq_n_f32(0.0f)));
       }
     } else {
       for (size_t i = 0; i < columns; ++i) {
@@ -89,12 +87,6 @@ void tw_convert_neon_quantize(const tw_pack_args* args, tw_row_quantization* qua
     lo0 = vminq_f32(lo0, lo1);
     hi0 = vmaxq_f32(hi0, hi1);
     poison0 = vaddq_f32(poison0, poison1);
-    lo0 = vminq_f32(lo0, lo2);
-    hi0 = vmaxq_f32(hi0, hi2);
-    poison0 = vaddq_f32(poison0, poison2);
-    lo0 = vminq_f32(lo0, lo3);
-    hi0 = vmaxq_f32(hi0, hi3);
-    poison0 = vaddq_f32(poison0, poison3);
     float lanes[3][4];
     vst1q_f32(lanes[0], lo0);
     vst1q_f32(lanes[1], hi0);

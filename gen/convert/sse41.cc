@@ -57,8 +57,6 @@ void tw_convert_sse41_quantize(const tw_pack_args* args, tw_row_quantization* qu
     float poison = 0.0f;
     __m128 lo0 = _mm_setzero_ps(), hi0 = lo0, poison0 = lo0;
     __m128 lo1 = _mm_setzero_ps(), hi1 = lo1, poison1 = lo1;
-    __m128 lo2 = _mm_setzero_ps(), hi2 = lo2, poison2 = lo2;
-    __m128 lo3 = _mm_setzero_ps(), hi3 = lo3, poison3 = lo3;
     if (columns >= 16) {
       for (size_t next = 0; next < columns; next += 16) {
         const size_t i = Min(next, columns - 16);
@@ -66,18 +64,18 @@ void tw_convert_sse41_quantize(const tw_pack_args* args, tw_row_quantization* qu
         lo0 = _mm_min_ps(v0, lo0);
         hi0 = _mm_max_ps(v0, hi0);
         poison0 = _mm_add_ps(poison0, _mm_mul_ps(v0, _mm_setzero_ps()));
-        const __m128 v1 = _mm_loadu_ps(in + i + 4);
-        lo1 = _mm_min_ps(v1, lo1);
-        hi1 = _mm_max_ps(v1, hi1);
-        poison1 = _mm_add_ps(poison1, _mm_mul_ps(v1, _mm_setzero_ps()));
-        const __m128 v2 = _mm_loadu_ps(in + i + 8);
-        lo2 = _mm_min_ps(v2, lo2);
-        hi2 = _mm_max_ps(v2, hi2);
-        poison2 = _mm_add_ps(poison2, _mm_mul_ps(v2, _mm_setzero_ps()));
-        const __m128 v3 = _mm_loadu_ps(in + i + 12);
-        lo3 = _mm_min_ps(v3, lo3);
-        hi3 = _mm_max_ps(v3, hi3);
-        poison3 = _mm_add_ps(poison3, _mm_mul_ps(v3, _mm_setzero_ps()));
+        const __m128 v4 = _mm_loadu_ps(in + i + 4);
+        lo1 = _mm_min_ps(v4, lo1);
+        hi1 = _mm_max_ps(v4, hi1);
+        poison1 = _mm_add_ps(poison1, _mm_mul_ps(v4, _mm_setzero_ps()));
+        const __m128 v8 = _mm_loadu_ps(in + i + 8);
+        lo0 = _mm_min_ps(v8, lo0);
+        hi0 = _mm_max_ps(v8, hi0);
+        poison0 = _mm_add_ps(poison0, _mm_mul_ps(v8, _mm_setzero_ps()));
+        const __m128 v12 = _mm_loadu_ps(in + i + 12);
+        lo1 = _mm_min_ps(v12, lo1);
+        hi1 = _mm_max_ps(v12, hi1);
+        poison1 = _mm_add_ps(poison1, _mm_mul_ps(v12, _mm_setzero_ps()));
       }
     } else {
       for (size_t i = 0; i < columns; ++i) {
@@ -89,12 +87,6 @@ void tw_convert_sse41_quantize(const tw_pack_args* args, tw_row_quantization* qu
     lo0 = _mm_min_ps(lo1, lo0);
     hi0 = _mm_max_ps(hi1, hi0);
     poison0 = _mm_add_ps(poison0, poison1);
-    lo0 = _mm_min_ps(lo2, lo0);
-    hi0 = _mm_max_ps(hi2, hi0);
-    poison0 = _mm_add_ps(poison0, poison2);
-    lo0 = _mm_min_ps(lo3, lo0);
-    hi0 = _mm_max_ps(hi3, hi0);
-    poison0 = _mm_add_ps(poison0, poison3);
     float lanes[3][4];
     _mm_storeu_ps(lanes[0], lo0);
     _mm_storeu_ps(lanes[1], hi0);

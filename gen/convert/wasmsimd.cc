@@ -57,8 +57,6 @@ void tw_convert_wasmsimd_quantize(const tw_pack_args* args, tw_row_quantization*
     float poison = 0.0f;
     v128_t lo0 = wasm_f32x4_const_splat(0.0f), hi0 = lo0, poison0 = lo0;
     v128_t lo1 = wasm_f32x4_const_splat(0.0f), hi1 = lo1, poison1 = lo1;
-    v128_t lo2 = wasm_f32x4_const_splat(0.0f), hi2 = lo2, poison2 = lo2;
-    v128_t lo3 = wasm_f32x4_const_splat(0.0f), hi3 = lo3, poison3 = lo3;
     if (columns >= 16) {
       for (size_t next = 0; next < columns; next += 16) {
         const size_t i = Min(next, columns - 16);
@@ -66,18 +64,18 @@ void tw_convert_wasmsimd_quantize(const tw_pack_args* args, tw_row_quantization*
         lo0 = wasm_f32x4_pmin(lo0, v0);
         hi0 = wasm_f32x4_pmax(hi0, v0);
         poison0 = wasm_f32x4_add(poison0, wasm_f32x4_mul(v0, wasm_f32x4_const_splat(0.0f)));
-        const v128_t v1 = wasm_v128_load(in + i + 4);
-        lo1 = wasm_f32x4_pmin(lo1, v1);
-        hi1 = wasm_f32x4_pmax(hi1, v1);
-        poison1 = wasm_f32x4_add(poison1, wasm_f32x4_mul(v1, wasm_f32x4_const_splat(0.0f)));
-        const v128_t v2 = wasm_v128_load(in + i + 8);
-        lo2 = wasm_f32x4_pmin(lo2, v2);
-        hi2 = wasm_f32x4_pmax(hi2, v2);
-        poison2 = wasm_f32x4_add(poison2, wasm_f32x4_mul(v2, wasm_f32x4_const_splat(0.0f)));
-        const v128_t v3 = wasm_v128_load(in + i + 12);
-        lo3 = wasm_f32x4_pmin(lo3, v3);
-        hi3 = wasm_f32x4_pmax(hi3, v3);
-        poison3 = wasm_f32x4_add(poison3, wasm_f32x4_mul(v3, wasm_f32x4_const_splat(0.0f)));
+        const v128_t v4 = wasm_v128_load(in + i + 4);
+        lo1 = wasm_f32x4_pmin(lo1, v4);
+        hi1 = wasm_f32x4_pmax(hi1, v4);
+        poison1 = wasm_f32x4_add(poison1, wasm_f32x4_mul(v4, wasm_f32x4_const_splat(0.0f)));
+        const v128_t v8 = wasm_v128_load(in + i + 8);
+        lo0 = wasm_f32x4_pmin(lo0, v8);
+        hi0 = wasm_f32x4_pmax(hi0, v8);
+        poison0 = wasm_f32x4_add(poison0, wasm_f32x4_mul(v8, wasm_f32x4_const_splat(0.0f)));
+        const v128_t v12 = wasm_v128_load(in + i + 12);
+        lo1 = wasm_f32x4_pmin(lo1, v12);
+        hi1 = wasm_f32x4_pmax(hi1, v12);
+        poison1 = wasm_f32x4_add(poison1, wasm_f32x4_mul(v12, wasm_f32x4_const_splat(0.0f)));
       }
     } else {
       for (size_t i = 0; i < columns; ++i) {
@@ -89,12 +87,6 @@ void tw_convert_wasmsimd_quantize(const tw_pack_args* args, tw_row_quantization*
     lo0 = wasm_f32x4_pmin(lo0, lo1);
     hi0 = wasm_f32x4_pmax(hi0, hi1);
     poison0 = wasm_f32x4_add(poison0, poison1);
-    lo0 = wasm_f32x4_pmin(lo0, lo2);
-    hi0 = wasm_f32x4_pmax(hi0, hi2);
-    poison0 = wasm_f32x4_add(poison0, poison2);
-    lo0 = wasm_f32x4_pmin(lo0, lo3);
-    hi0 = wasm_f32x4_pmax(hi0, hi3);
-    poison0 = wasm_f32x4_add(poison0, poison3);
     float lanes[3][4];
     wasm_v128_store(lanes[0], lo0);
     wasm_v128_store(lanes[1], hi0);

@@ -267,6 +267,21 @@ inline constexpr tw_gemm_kernel gemm_f16w_4x16_neon_panels = {
   .depth_multiple = 1,
   .depth_per_pass = 4,
 };
+
+extern "C" tw_gemm_fn tw_gemm_f16w_8x8_neon_panels;
+inline constexpr tw_gemm_kernel gemm_f16w_8x8_neon_panels = {
+  .name = "gemm_f16w_8x8_neon_panels",
+  .isa = "neon",
+  .run = tw_gemm_f16w_8x8_neon_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 8,
+  .nr = 8,
+  .panel = 8,
+  .kr = 1,
+  .depth_multiple = 1,
+  .depth_per_pass = 4,
+};
 #endif
 #if TW_HAVE_NEONV7
 extern "C" tw_gemm_fn tw_gemm_f16w_1x16_neonv7_panels;

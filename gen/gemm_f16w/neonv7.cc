@@ -94,37 +94,37 @@ void tw_gemm_f16w_1x16_neonv7_panels(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < (depth) % 2; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
-          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+          float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
           acc0x0 = vmlaq_f32(acc0x0, vb0, va0);
-          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+          float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
           acc0x1 = vmlaq_f32(acc0x1, vb1, va0);
-          const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
+          float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
           acc0x2 = vmlaq_f32(acc0x2, vb2, va0);
-          const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
+          float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
           acc0x3 = vmlaq_f32(acc0x3, vb3, va0);
           b_offset += depth_stride;
         }
         for (; k < depth; k += 2) {
           const float32x2_t va0 = vld1_f32(a0 + k + 0);
           {
-            const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+            float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlaq_lane_f32(acc0x0, vb0, va0, 0);
-            const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+            float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
             acc0x1 = vmlaq_lane_f32(acc0x1, vb1, va0, 0);
-            const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
+            float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
             acc0x2 = vmlaq_lane_f32(acc0x2, vb2, va0, 0);
-            const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
+            float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
             acc0x3 = vmlaq_lane_f32(acc0x3, vb3, va0, 0);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+            float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlaq_lane_f32(acc0x0, vb0, va0, 1);
-            const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+            float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
             acc0x1 = vmlaq_lane_f32(acc0x1, vb1, va0, 1);
-            const float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
+            float32x4_t vb2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 0)));
             acc0x2 = vmlaq_lane_f32(acc0x2, vb2, va0, 1);
-            const float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
+            float32x4_t vb3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel1, b_offset) + 4)));
             acc0x3 = vmlaq_lane_f32(acc0x3, vb3, va0, 1);
             b_offset += depth_stride;
           }
@@ -237,12 +237,12 @@ void tw_gemm_f16w_4x8_neonv7_panels(const tw_gemm_args* args) {
           const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
           const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
           const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
-          const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+          float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
           acc0x0 = vmlaq_f32(acc0x0, vb0, va0);
           acc1x0 = vmlaq_f32(acc1x0, vb0, va1);
           acc2x0 = vmlaq_f32(acc2x0, vb0, va2);
           acc3x0 = vmlaq_f32(acc3x0, vb0, va3);
-          const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+          float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
           acc0x1 = vmlaq_f32(acc0x1, vb1, va0);
           acc1x1 = vmlaq_f32(acc1x1, vb1, va1);
           acc2x1 = vmlaq_f32(acc2x1, vb1, va2);
@@ -255,12 +255,12 @@ void tw_gemm_f16w_4x8_neonv7_panels(const tw_gemm_args* args) {
           const float32x2_t va2 = vld1_f32(a2 + k + 0);
           const float32x2_t va3 = vld1_f32(a3 + k + 0);
           {
-            const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+            float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlaq_lane_f32(acc0x0, vb0, va0, 0);
             acc1x0 = vmlaq_lane_f32(acc1x0, vb0, va1, 0);
             acc2x0 = vmlaq_lane_f32(acc2x0, vb0, va2, 0);
             acc3x0 = vmlaq_lane_f32(acc3x0, vb0, va3, 0);
-            const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+            float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
             acc0x1 = vmlaq_lane_f32(acc0x1, vb1, va0, 0);
             acc1x1 = vmlaq_lane_f32(acc1x1, vb1, va1, 0);
             acc2x1 = vmlaq_lane_f32(acc2x1, vb1, va2, 0);
@@ -268,12 +268,12 @@ void tw_gemm_f16w_4x8_neonv7_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
+            float32x4_t vb0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlaq_lane_f32(acc0x0, vb0, va0, 1);
             acc1x0 = vmlaq_lane_f32(acc1x0, vb0, va1, 1);
             acc2x0 = vmlaq_lane_f32(acc2x0, vb0, va2, 1);
             acc3x0 = vmlaq_lane_f32(acc3x0, vb0, va3, 1);
-            const float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
+            float32x4_t vb1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(panel0, b_offset) + 4)));
             acc0x1 = vmlaq_lane_f32(acc0x1, vb1, va0, 1);
             acc1x1 = vmlaq_lane_f32(acc1x1, vb1, va1, 1);
             acc2x1 = vmlaq_lane_f32(acc2x1, vb1, va2, 1);

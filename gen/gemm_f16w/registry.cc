@@ -33,6 +33,7 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_f16w_1x32_neon_panels,
   &gemm_f16w_2x16_neon_panels,
   &gemm_f16w_4x16_neon_panels,
+  &gemm_f16w_8x8_neon_panels,
 #endif
 #if TW_HAVE_NEONV7
   &gemm_f16w_1x16_neonv7_panels,

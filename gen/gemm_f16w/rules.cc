@@ -51,6 +51,7 @@ constexpr const tw_gemm_kernel* kTiles5[] = {
   &gemm_f16w_1x32_neon_panels,
   &gemm_f16w_2x16_neon_panels,
   &gemm_f16w_4x16_neon_panels,
+  &gemm_f16w_8x8_neon_panels,
 };
 #endif
 

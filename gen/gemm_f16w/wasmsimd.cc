@@ -87,7 +87,7 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         size_t k = 0;
         for (; k < depth; k += 1) {
-          const v128_t vb0 = (v128_t)tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
+          v128_t vb0 = (v128_t)tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
           b_offset += depth_stride;
@@ -163,7 +163,7 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc3x0 = wasm_f32x4_const_splat(0.0f);
         size_t k = 0;
         for (; k < depth; k += 1) {
-          const v128_t vb0 = (v128_t)tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
+          v128_t vb0 = (v128_t)tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
           const v128_t va1 = wasm_v128_load32_splat(a1 + k + 0);

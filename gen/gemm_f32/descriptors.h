@@ -388,14 +388,29 @@ inline constexpr tw_gemm_kernel gemm_f32_4x16_neon_panels = {
   .depth_per_pass = 4,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f32_4x8_neon_panels;
-inline constexpr tw_gemm_kernel gemm_f32_4x8_neon_panels = {
-  .name = "gemm_f32_4x8_neon_panels",
+extern "C" tw_gemm_fn tw_gemm_f32_5x16_neon_panels;
+inline constexpr tw_gemm_kernel gemm_f32_5x16_neon_panels = {
+  .name = "gemm_f32_5x16_neon_panels",
   .isa = "neon",
-  .run = tw_gemm_f32_4x8_neon_panels,
+  .run = tw_gemm_f32_5x16_neon_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_F32,
-  .mr = 4,
+  .mr = 5,
+  .nr = 16,
+  .panel = 8,
+  .kr = 1,
+  .depth_multiple = 1,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_f32_8x8_neon_panels;
+inline constexpr tw_gemm_kernel gemm_f32_8x8_neon_panels = {
+  .name = "gemm_f32_8x8_neon_panels",
+  .isa = "neon",
+  .run = tw_gemm_f32_8x8_neon_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 8,
   .nr = 8,
   .panel = 8,
   .kr = 1,

@@ -63,7 +63,8 @@ extern "C" {
 tw_gemm_fn tw_gemm_f32_1x32_neon_panels;
 tw_gemm_fn tw_gemm_f32_2x16_neon_panels;
 tw_gemm_fn tw_gemm_f32_4x16_neon_panels;
-tw_gemm_fn tw_gemm_f32_4x8_neon_panels;
+tw_gemm_fn tw_gemm_f32_5x16_neon_panels;
+tw_gemm_fn tw_gemm_f32_8x8_neon_panels;
 tw_gemm_fn tw_gemm_f32_1x4_neon_dot;
 tw_gemm_fn tw_gemm_f32_4x4_neon_dot;
 tw_gemm_fn tw_gemm_f32_2x8_neon_edge_x2;
@@ -120,99 +121,99 @@ void tw_gemm_f32_1x32_neon_panels(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < (depth) % 4; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
-          const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+          float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
-          const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+          float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
-          const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+          float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
           acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
-          const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+          float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
           acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
-          const float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
+          float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
           acc0x4 = vfmaq_f32(acc0x4, vb4, va0);
-          const float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
+          float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
           acc0x5 = vfmaq_f32(acc0x5, vb5, va0);
-          const float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
+          float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
           acc0x6 = vfmaq_f32(acc0x6, vb6, va0);
-          const float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
+          float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
           acc0x7 = vfmaq_f32(acc0x7, vb7, va0);
           b_offset += depth_stride;
         }
         for (; k < depth; k += 4) {
           const float32x4_t va0 = vld1q_f32(a0 + k + 0);
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 0);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 0);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 0);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 0);
-            const float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
+            float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
             acc0x4 = vfmaq_laneq_f32(acc0x4, vb4, va0, 0);
-            const float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
+            float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
             acc0x5 = vfmaq_laneq_f32(acc0x5, vb5, va0, 0);
-            const float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
+            float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
             acc0x6 = vfmaq_laneq_f32(acc0x6, vb6, va0, 0);
-            const float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
+            float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
             acc0x7 = vfmaq_laneq_f32(acc0x7, vb7, va0, 0);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 1);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 1);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 1);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 1);
-            const float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
+            float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
             acc0x4 = vfmaq_laneq_f32(acc0x4, vb4, va0, 1);
-            const float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
+            float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
             acc0x5 = vfmaq_laneq_f32(acc0x5, vb5, va0, 1);
-            const float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
+            float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
             acc0x6 = vfmaq_laneq_f32(acc0x6, vb6, va0, 1);
-            const float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
+            float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
             acc0x7 = vfmaq_laneq_f32(acc0x7, vb7, va0, 1);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 2);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 2);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 2);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 2);
-            const float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
+            float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
             acc0x4 = vfmaq_laneq_f32(acc0x4, vb4, va0, 2);
-            const float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
+            float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
             acc0x5 = vfmaq_laneq_f32(acc0x5, vb5, va0, 2);
-            const float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
+            float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
             acc0x6 = vfmaq_laneq_f32(acc0x6, vb6, va0, 2);
-            const float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
+            float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
             acc0x7 = vfmaq_laneq_f32(acc0x7, vb7, va0, 2);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 3);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 3);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 3);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 3);
-            const float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
+            float32x4_t vb4 = vld1q_f32(At<float>(panel2, b_offset) + 0);
             acc0x4 = vfmaq_laneq_f32(acc0x4, vb4, va0, 3);
-            const float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
+            float32x4_t vb5 = vld1q_f32(At<float>(panel2, b_offset) + 4);
             acc0x5 = vfmaq_laneq_f32(acc0x5, vb5, va0, 3);
-            const float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
+            float32x4_t vb6 = vld1q_f32(At<float>(panel3, b_offset) + 0);
             acc0x6 = vfmaq_laneq_f32(acc0x6, vb6, va0, 3);
-            const float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
+            float32x4_t vb7 = vld1q_f32(At<float>(panel3, b_offset) + 4);
             acc0x7 = vfmaq_laneq_f32(acc0x7, vb7, va0, 3);
             b_offset += depth_stride;
           }
@@ -338,16 +339,16 @@ void tw_gemm_f32_2x16_neon_panels(const tw_gemm_args* args) {
         for (; k < (depth) % 4; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
           const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
-          const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+          float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
           acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
-          const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+          float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
           acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
-          const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+          float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
           acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
           acc1x2 = vfmaq_f32(acc1x2, vb2, va1);
-          const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+          float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
           acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
           acc1x3 = vfmaq_f32(acc1x3, vb3, va1);
           b_offset += depth_stride;
@@ -356,61 +357,61 @@ void tw_gemm_f32_2x16_neon_panels(const tw_gemm_args* args) {
           const float32x4_t va0 = vld1q_f32(a0 + k + 0);
           const float32x4_t va1 = vld1q_f32(a1 + k + 0);
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 0);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 0);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 0);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 0);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 0);
             acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 0);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 0);
             acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 0);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 1);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 1);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 1);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 1);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 1);
             acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 1);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 1);
             acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 1);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 2);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 2);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 2);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 2);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 2);
             acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 2);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 2);
             acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 2);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 3);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 3);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 3);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 3);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 3);
             acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 3);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 3);
             acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 3);
             b_offset += depth_stride;
@@ -565,22 +566,22 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
           const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
           const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
           const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
-          const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+          float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
           acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
           acc2x0 = vfmaq_f32(acc2x0, vb0, va2);
           acc3x0 = vfmaq_f32(acc3x0, vb0, va3);
-          const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+          float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
           acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
           acc2x1 = vfmaq_f32(acc2x1, vb1, va2);
           acc3x1 = vfmaq_f32(acc3x1, vb1, va3);
-          const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+          float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
           acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
           acc1x2 = vfmaq_f32(acc1x2, vb2, va1);
           acc2x2 = vfmaq_f32(acc2x2, vb2, va2);
           acc3x2 = vfmaq_f32(acc3x2, vb2, va3);
-          const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+          float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
           acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
           acc1x3 = vfmaq_f32(acc1x3, vb3, va1);
           acc2x3 = vfmaq_f32(acc2x3, vb3, va2);
@@ -593,22 +594,22 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
           const float32x4_t va2 = vld1q_f32(a2 + k + 0);
           const float32x4_t va3 = vld1q_f32(a3 + k + 0);
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 0);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 0);
             acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 0);
             acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 0);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 0);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 0);
             acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 0);
             acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 0);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 0);
             acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 0);
             acc2x2 = vfmaq_laneq_f32(acc2x2, vb2, va2, 0);
             acc3x2 = vfmaq_laneq_f32(acc3x2, vb2, va3, 0);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 0);
             acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 0);
             acc2x3 = vfmaq_laneq_f32(acc2x3, vb3, va2, 0);
@@ -616,22 +617,22 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 1);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 1);
             acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 1);
             acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 1);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 1);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 1);
             acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 1);
             acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 1);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 1);
             acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 1);
             acc2x2 = vfmaq_laneq_f32(acc2x2, vb2, va2, 1);
             acc3x2 = vfmaq_laneq_f32(acc3x2, vb2, va3, 1);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 1);
             acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 1);
             acc2x3 = vfmaq_laneq_f32(acc2x3, vb3, va2, 1);
@@ -639,22 +640,22 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 2);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 2);
             acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 2);
             acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 2);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 2);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 2);
             acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 2);
             acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 2);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 2);
             acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 2);
             acc2x2 = vfmaq_laneq_f32(acc2x2, vb2, va2, 2);
             acc3x2 = vfmaq_laneq_f32(acc3x2, vb2, va3, 2);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 2);
             acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 2);
             acc2x3 = vfmaq_laneq_f32(acc2x3, vb3, va2, 2);
@@ -662,22 +663,22 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 3);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 3);
             acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 3);
             acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 3);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 3);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 3);
             acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 3);
             acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 3);
-            const float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
             acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 3);
             acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 3);
             acc2x2 = vfmaq_laneq_f32(acc2x2, vb2, va2, 3);
             acc3x2 = vfmaq_laneq_f32(acc3x2, vb2, va3, 3);
-            const float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
             acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 3);
             acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 3);
             acc2x3 = vfmaq_laneq_f32(acc2x3, vb3, va2, 3);
@@ -804,12 +805,12 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
+void tw_gemm_f32_5x16_neon_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
+  float staged[80];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -818,25 +819,28 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
     char* c_rows = c_matrix;
     ptrdiff_t rows_left = (ptrdiff_t)args->rows;
     do {
-      const size_t rows = Min((size_t)rows_left, 4);
+      const size_t rows = Min((size_t)rows_left, 5);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       size_t column = 0;
       do {
-        const size_t columns = Min(args->columns - column, 8);
+        const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 8;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
+        const bool whole = rows == 5 && columns == 16;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
         const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
         size_t addend_stride = args->accumulate ? args->c_stride : 0;
         if (addend != nullptr && !whole) {
@@ -848,6 +852,394 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
           vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
           vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 32, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 36, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 40, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 44, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 48, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 52, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 56, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 60, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 64, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 68, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 72, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 76, vdupq_n_f32(0.0f));
+          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
+          addend = staged;
+          addend_stride = args->accumulate ? 64 : 0;
+        }
+
+        float32x4_t acc0x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x2 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x3 = vdupq_n_f32(0.0f);
+        float32x4_t acc1x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc1x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc1x2 = vdupq_n_f32(0.0f);
+        float32x4_t acc1x3 = vdupq_n_f32(0.0f);
+        float32x4_t acc2x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc2x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc2x2 = vdupq_n_f32(0.0f);
+        float32x4_t acc2x3 = vdupq_n_f32(0.0f);
+        float32x4_t acc3x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc3x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc3x2 = vdupq_n_f32(0.0f);
+        float32x4_t acc3x3 = vdupq_n_f32(0.0f);
+        float32x4_t acc4x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc4x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc4x2 = vdupq_n_f32(0.0f);
+        float32x4_t acc4x3 = vdupq_n_f32(0.0f);
+        size_t k = 0;
+        for (; k < (depth) % 4; k += 1) {
+          const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
+          const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
+          const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
+          const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
+          const float32x4_t va4 = vld1q_dup_f32(a4 + k + 0);
+          float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+          acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
+          acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
+          acc2x0 = vfmaq_f32(acc2x0, vb0, va2);
+          acc3x0 = vfmaq_f32(acc3x0, vb0, va3);
+          acc4x0 = vfmaq_f32(acc4x0, vb0, va4);
+          float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+          acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
+          acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
+          acc2x1 = vfmaq_f32(acc2x1, vb1, va2);
+          acc3x1 = vfmaq_f32(acc3x1, vb1, va3);
+          acc4x1 = vfmaq_f32(acc4x1, vb1, va4);
+          float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+          acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
+          acc1x2 = vfmaq_f32(acc1x2, vb2, va1);
+          acc2x2 = vfmaq_f32(acc2x2, vb2, va2);
+          acc3x2 = vfmaq_f32(acc3x2, vb2, va3);
+          acc4x2 = vfmaq_f32(acc4x2, vb2, va4);
+          float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+          acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
+          acc1x3 = vfmaq_f32(acc1x3, vb3, va1);
+          acc2x3 = vfmaq_f32(acc2x3, vb3, va2);
+          acc3x3 = vfmaq_f32(acc3x3, vb3, va3);
+          acc4x3 = vfmaq_f32(acc4x3, vb3, va4);
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 4) {
+          const float32x4_t va0 = vld1q_f32(a0 + k + 0);
+          const float32x4_t va1 = vld1q_f32(a1 + k + 0);
+          const float32x4_t va2 = vld1q_f32(a2 + k + 0);
+          const float32x4_t va3 = vld1q_f32(a3 + k + 0);
+          const float32x4_t va4 = vld1q_f32(a4 + k + 0);
+          {
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 0);
+            acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 0);
+            acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 0);
+            acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 0);
+            acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 0);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 0);
+            acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 0);
+            acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 0);
+            acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 0);
+            acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 0);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 0);
+            acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 0);
+            acc2x2 = vfmaq_laneq_f32(acc2x2, vb2, va2, 0);
+            acc3x2 = vfmaq_laneq_f32(acc3x2, vb2, va3, 0);
+            acc4x2 = vfmaq_laneq_f32(acc4x2, vb2, va4, 0);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 0);
+            acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 0);
+            acc2x3 = vfmaq_laneq_f32(acc2x3, vb3, va2, 0);
+            acc3x3 = vfmaq_laneq_f32(acc3x3, vb3, va3, 0);
+            acc4x3 = vfmaq_laneq_f32(acc4x3, vb3, va4, 0);
+            b_offset += depth_stride;
+          }
+          {
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 1);
+            acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 1);
+            acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 1);
+            acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 1);
+            acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 1);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 1);
+            acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 1);
+            acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 1);
+            acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 1);
+            acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 1);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 1);
+            acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 1);
+            acc2x2 = vfmaq_laneq_f32(acc2x2, vb2, va2, 1);
+            acc3x2 = vfmaq_laneq_f32(acc3x2, vb2, va3, 1);
+            acc4x2 = vfmaq_laneq_f32(acc4x2, vb2, va4, 1);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 1);
+            acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 1);
+            acc2x3 = vfmaq_laneq_f32(acc2x3, vb3, va2, 1);
+            acc3x3 = vfmaq_laneq_f32(acc3x3, vb3, va3, 1);
+            acc4x3 = vfmaq_laneq_f32(acc4x3, vb3, va4, 1);
+            b_offset += depth_stride;
+          }
+          {
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 2);
+            acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 2);
+            acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 2);
+            acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 2);
+            acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 2);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 2);
+            acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 2);
+            acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 2);
+            acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 2);
+            acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 2);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 2);
+            acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 2);
+            acc2x2 = vfmaq_laneq_f32(acc2x2, vb2, va2, 2);
+            acc3x2 = vfmaq_laneq_f32(acc3x2, vb2, va3, 2);
+            acc4x2 = vfmaq_laneq_f32(acc4x2, vb2, va4, 2);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 2);
+            acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 2);
+            acc2x3 = vfmaq_laneq_f32(acc2x3, vb3, va2, 2);
+            acc3x3 = vfmaq_laneq_f32(acc3x3, vb3, va3, 2);
+            acc4x3 = vfmaq_laneq_f32(acc4x3, vb3, va4, 2);
+            b_offset += depth_stride;
+          }
+          {
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 3);
+            acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 3);
+            acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 3);
+            acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 3);
+            acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 3);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 3);
+            acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 3);
+            acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 3);
+            acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 3);
+            acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 3);
+            float32x4_t vb2 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+            acc0x2 = vfmaq_laneq_f32(acc0x2, vb2, va0, 3);
+            acc1x2 = vfmaq_laneq_f32(acc1x2, vb2, va1, 3);
+            acc2x2 = vfmaq_laneq_f32(acc2x2, vb2, va2, 3);
+            acc3x2 = vfmaq_laneq_f32(acc3x2, vb2, va3, 3);
+            acc4x2 = vfmaq_laneq_f32(acc4x2, vb2, va4, 3);
+            float32x4_t vb3 = vld1q_f32(At<float>(panel1, b_offset) + 4);
+            acc0x3 = vfmaq_laneq_f32(acc0x3, vb3, va0, 3);
+            acc1x3 = vfmaq_laneq_f32(acc1x3, vb3, va1, 3);
+            acc2x3 = vfmaq_laneq_f32(acc2x3, vb3, va2, 3);
+            acc3x3 = vfmaq_laneq_f32(acc3x3, vb3, va3, 3);
+            acc4x3 = vfmaq_laneq_f32(acc4x3, vb3, va4, 3);
+            b_offset += depth_stride;
+          }
+          __builtin_prefetch((const void*)prefetch, 0, 2);
+          prefetch += prefetch_step;
+        }
+
+        const float32x4_t sum0x0 = acc0x0;
+        const float32x4_t sum0x1 = acc0x1;
+        const float32x4_t sum0x2 = acc0x2;
+        const float32x4_t sum0x3 = acc0x3;
+        const float32x4_t sum1x0 = acc1x0;
+        const float32x4_t sum1x1 = acc1x1;
+        const float32x4_t sum1x2 = acc1x2;
+        const float32x4_t sum1x3 = acc1x3;
+        const float32x4_t sum2x0 = acc2x0;
+        const float32x4_t sum2x1 = acc2x1;
+        const float32x4_t sum2x2 = acc2x2;
+        const float32x4_t sum2x3 = acc2x3;
+        const float32x4_t sum3x0 = acc3x0;
+        const float32x4_t sum3x1 = acc3x1;
+        const float32x4_t sum3x2 = acc3x2;
+        const float32x4_t sum3x3 = acc3x3;
+        const float32x4_t sum4x0 = acc4x0;
+        const float32x4_t sum4x1 = acc4x1;
+        const float32x4_t sum4x2 = acc4x2;
+        const float32x4_t sum4x3 = acc4x3;
+
+        float32x4_t out0x0 = sum0x0;
+        float32x4_t out0x1 = sum0x1;
+        float32x4_t out0x2 = sum0x2;
+        float32x4_t out0x3 = sum0x3;
+        float32x4_t out1x0 = sum1x0;
+        float32x4_t out1x1 = sum1x1;
+        float32x4_t out1x2 = sum1x2;
+        float32x4_t out1x3 = sum1x3;
+        float32x4_t out2x0 = sum2x0;
+        float32x4_t out2x1 = sum2x1;
+        float32x4_t out2x2 = sum2x2;
+        float32x4_t out2x3 = sum2x3;
+        float32x4_t out3x0 = sum3x0;
+        float32x4_t out3x1 = sum3x1;
+        float32x4_t out3x2 = sum3x2;
+        float32x4_t out3x3 = sum3x3;
+        float32x4_t out4x0 = sum4x0;
+        float32x4_t out4x1 = sum4x1;
+        float32x4_t out4x2 = sum4x2;
+        float32x4_t out4x3 = sum4x3;
+        if (addend != nullptr) {
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
+          out0x1 = vaddq_f32(out0x1, vld1q_f32(At<float>(addend, 0 * addend_stride) + 4));
+          out0x2 = vaddq_f32(out0x2, vld1q_f32(At<float>(addend, 0 * addend_stride) + 8));
+          out0x3 = vaddq_f32(out0x3, vld1q_f32(At<float>(addend, 0 * addend_stride) + 12));
+          out1x0 = vaddq_f32(out1x0, vld1q_f32(At<float>(addend, 1 * addend_stride) + 0));
+          out1x1 = vaddq_f32(out1x1, vld1q_f32(At<float>(addend, 1 * addend_stride) + 4));
+          out1x2 = vaddq_f32(out1x2, vld1q_f32(At<float>(addend, 1 * addend_stride) + 8));
+          out1x3 = vaddq_f32(out1x3, vld1q_f32(At<float>(addend, 1 * addend_stride) + 12));
+          out2x0 = vaddq_f32(out2x0, vld1q_f32(At<float>(addend, 2 * addend_stride) + 0));
+          out2x1 = vaddq_f32(out2x1, vld1q_f32(At<float>(addend, 2 * addend_stride) + 4));
+          out2x2 = vaddq_f32(out2x2, vld1q_f32(At<float>(addend, 2 * addend_stride) + 8));
+          out2x3 = vaddq_f32(out2x3, vld1q_f32(At<float>(addend, 2 * addend_stride) + 12));
+          out3x0 = vaddq_f32(out3x0, vld1q_f32(At<float>(addend, 3 * addend_stride) + 0));
+          out3x1 = vaddq_f32(out3x1, vld1q_f32(At<float>(addend, 3 * addend_stride) + 4));
+          out3x2 = vaddq_f32(out3x2, vld1q_f32(At<float>(addend, 3 * addend_stride) + 8));
+          out3x3 = vaddq_f32(out3x3, vld1q_f32(At<float>(addend, 3 * addend_stride) + 12));
+          out4x0 = vaddq_f32(out4x0, vld1q_f32(At<float>(addend, 4 * addend_stride) + 0));
+          out4x1 = vaddq_f32(out4x1, vld1q_f32(At<float>(addend, 4 * addend_stride) + 4));
+          out4x2 = vaddq_f32(out4x2, vld1q_f32(At<float>(addend, 4 * addend_stride) + 8));
+          out4x3 = vaddq_f32(out4x3, vld1q_f32(At<float>(addend, 4 * addend_stride) + 12));
+        }
+        if (args->clamp != nullptr) {
+          const float32x4_t min = vdupq_n_f32(args->clamp->min);
+          const float32x4_t max = vdupq_n_f32(args->clamp->max);
+          out0x0 = vmaxq_f32(out0x0, min);
+          out0x0 = vminq_f32(out0x0, max);
+          out0x1 = vmaxq_f32(out0x1, min);
+          out0x1 = vminq_f32(out0x1, max);
+          out0x2 = vmaxq_f32(out0x2, min);
+          out0x2 = vminq_f32(out0x2, max);
+          out0x3 = vmaxq_f32(out0x3, min);
+          out0x3 = vminq_f32(out0x3, max);
+          out1x0 = vmaxq_f32(out1x0, min);
+          out1x0 = vminq_f32(out1x0, max);
+          out1x1 = vmaxq_f32(out1x1, min);
+          out1x1 = vminq_f32(out1x1, max);
+          out1x2 = vmaxq_f32(out1x2, min);
+          out1x2 = vminq_f32(out1x2, max);
+          out1x3 = vmaxq_f32(out1x3, min);
+          out1x3 = vminq_f32(out1x3, max);
+          out2x0 = vmaxq_f32(out2x0, min);
+          out2x0 = vminq_f32(out2x0, max);
+          out2x1 = vmaxq_f32(out2x1, min);
+          out2x1 = vminq_f32(out2x1, max);
+          out2x2 = vmaxq_f32(out2x2, min);
+          out2x2 = vminq_f32(out2x2, max);
+          out2x3 = vmaxq_f32(out2x3, min);
+          out2x3 = vminq_f32(out2x3, max);
+          out3x0 = vmaxq_f32(out3x0, min);
+          out3x0 = vminq_f32(out3x0, max);
+          out3x1 = vmaxq_f32(out3x1, min);
+          out3x1 = vminq_f32(out3x1, max);
+          out3x2 = vmaxq_f32(out3x2, min);
+          out3x2 = vminq_f32(out3x2, max);
+          out3x3 = vmaxq_f32(out3x3, min);
+          out3x3 = vminq_f32(out3x3, max);
+          out4x0 = vmaxq_f32(out4x0, min);
+          out4x0 = vminq_f32(out4x0, max);
+          out4x1 = vmaxq_f32(out4x1, min);
+          out4x1 = vminq_f32(out4x1, max);
+          out4x2 = vmaxq_f32(out4x2, min);
+          out4x2 = vminq_f32(out4x2, max);
+          out4x3 = vmaxq_f32(out4x3, min);
+          out4x3 = vminq_f32(out4x3, max);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 64;
+        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
+        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
+        vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
+        vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
+        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
+        vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
+        vst1q_f32(At<float>(to, 1 * to_stride) + 8, out1x2);
+        vst1q_f32(At<float>(to, 1 * to_stride) + 12, out1x3);
+        vst1q_f32(At<float>(to, 2 * to_stride) + 0, out2x0);
+        vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
+        vst1q_f32(At<float>(to, 2 * to_stride) + 8, out2x2);
+        vst1q_f32(At<float>(to, 2 * to_stride) + 12, out2x3);
+        vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
+        vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
+        vst1q_f32(At<float>(to, 3 * to_stride) + 8, out3x2);
+        vst1q_f32(At<float>(to, 3 * to_stride) + 12, out3x3);
+        vst1q_f32(At<float>(to, 4 * to_stride) + 0, out4x0);
+        vst1q_f32(At<float>(to, 4 * to_stride) + 4, out4x1);
+        vst1q_f32(At<float>(to, 4 * to_stride) + 8, out4x2);
+        vst1q_f32(At<float>(to, 4 * to_stride) + 12, out4x3);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+      } while ((column += 16) < args->columns);
+      a_rows += 5 * args->a_stride;
+      c_rows += 5 * args->c_stride;
+    } while ((rows_left -= 5) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
+}
+
+void tw_gemm_f32_8x8_neon_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  const size_t depth_stride = args->depth_stride;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
+  float staged[64];
+  char* c_matrix = (char*)args->c;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 8);
+      const size_t depth = args->depth;
+      const float* const a0 = At<float>(a_rows, 0);
+      const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
+      const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
+      const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
+      const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 8);
+        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 8 && columns == 8;
+        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 6 * args->c_stride + 31), 1);
+        __builtin_prefetch((const void*)((uintptr_t)c + 7 * args->c_stride + 31), 1);
+        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
+        size_t addend_stride = args->accumulate ? args->c_stride : 0;
+        if (addend != nullptr && !whole) {
+          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 8, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 12, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 16, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 32, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 36, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 40, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 44, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 48, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 52, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 56, vdupq_n_f32(0.0f));
+          vst1q_f32(staged + 60, vdupq_n_f32(0.0f));
           CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
           addend = staged;
           addend_stride = args->accumulate ? 32 : 0;
@@ -861,22 +1253,42 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
         float32x4_t acc2x1 = vdupq_n_f32(0.0f);
         float32x4_t acc3x0 = vdupq_n_f32(0.0f);
         float32x4_t acc3x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc4x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc4x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc5x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc5x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc6x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc6x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc7x0 = vdupq_n_f32(0.0f);
+        float32x4_t acc7x1 = vdupq_n_f32(0.0f);
         size_t k = 0;
         for (; k < (depth) % 4; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
           const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
           const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
           const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
-          const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+          const float32x4_t va4 = vld1q_dup_f32(a4 + k + 0);
+          const float32x4_t va5 = vld1q_dup_f32(a5 + k + 0);
+          const float32x4_t va6 = vld1q_dup_f32(a6 + k + 0);
+          const float32x4_t va7 = vld1q_dup_f32(a7 + k + 0);
+          float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
           acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
           acc2x0 = vfmaq_f32(acc2x0, vb0, va2);
           acc3x0 = vfmaq_f32(acc3x0, vb0, va3);
-          const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+          acc4x0 = vfmaq_f32(acc4x0, vb0, va4);
+          acc5x0 = vfmaq_f32(acc5x0, vb0, va5);
+          acc6x0 = vfmaq_f32(acc6x0, vb0, va6);
+          acc7x0 = vfmaq_f32(acc7x0, vb0, va7);
+          float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
           acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
           acc2x1 = vfmaq_f32(acc2x1, vb1, va2);
           acc3x1 = vfmaq_f32(acc3x1, vb1, va3);
+          acc4x1 = vfmaq_f32(acc4x1, vb1, va4);
+          acc5x1 = vfmaq_f32(acc5x1, vb1, va5);
+          acc6x1 = vfmaq_f32(acc6x1, vb1, va6);
+          acc7x1 = vfmaq_f32(acc7x1, vb1, va7);
           b_offset += depth_stride;
         }
         for (; k < depth; k += 4) {
@@ -884,56 +1296,92 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
           const float32x4_t va1 = vld1q_f32(a1 + k + 0);
           const float32x4_t va2 = vld1q_f32(a2 + k + 0);
           const float32x4_t va3 = vld1q_f32(a3 + k + 0);
+          const float32x4_t va4 = vld1q_f32(a4 + k + 0);
+          const float32x4_t va5 = vld1q_f32(a5 + k + 0);
+          const float32x4_t va6 = vld1q_f32(a6 + k + 0);
+          const float32x4_t va7 = vld1q_f32(a7 + k + 0);
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 0);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 0);
             acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 0);
             acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 0);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 0);
+            acc5x0 = vfmaq_laneq_f32(acc5x0, vb0, va5, 0);
+            acc6x0 = vfmaq_laneq_f32(acc6x0, vb0, va6, 0);
+            acc7x0 = vfmaq_laneq_f32(acc7x0, vb0, va7, 0);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 0);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 0);
             acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 0);
             acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 0);
+            acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 0);
+            acc5x1 = vfmaq_laneq_f32(acc5x1, vb1, va5, 0);
+            acc6x1 = vfmaq_laneq_f32(acc6x1, vb1, va6, 0);
+            acc7x1 = vfmaq_laneq_f32(acc7x1, vb1, va7, 0);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 1);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 1);
             acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 1);
             acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 1);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 1);
+            acc5x0 = vfmaq_laneq_f32(acc5x0, vb0, va5, 1);
+            acc6x0 = vfmaq_laneq_f32(acc6x0, vb0, va6, 1);
+            acc7x0 = vfmaq_laneq_f32(acc7x0, vb0, va7, 1);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 1);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 1);
             acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 1);
             acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 1);
+            acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 1);
+            acc5x1 = vfmaq_laneq_f32(acc5x1, vb1, va5, 1);
+            acc6x1 = vfmaq_laneq_f32(acc6x1, vb1, va6, 1);
+            acc7x1 = vfmaq_laneq_f32(acc7x1, vb1, va7, 1);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 2);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 2);
             acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 2);
             acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 2);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 2);
+            acc5x0 = vfmaq_laneq_f32(acc5x0, vb0, va5, 2);
+            acc6x0 = vfmaq_laneq_f32(acc6x0, vb0, va6, 2);
+            acc7x0 = vfmaq_laneq_f32(acc7x0, vb0, va7, 2);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 2);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 2);
             acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 2);
             acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 2);
+            acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 2);
+            acc5x1 = vfmaq_laneq_f32(acc5x1, vb1, va5, 2);
+            acc6x1 = vfmaq_laneq_f32(acc6x1, vb1, va6, 2);
+            acc7x1 = vfmaq_laneq_f32(acc7x1, vb1, va7, 2);
             b_offset += depth_stride;
           }
           {
-            const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
             acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 3);
             acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 3);
             acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 3);
             acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 3);
-            const float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 3);
+            acc5x0 = vfmaq_laneq_f32(acc5x0, vb0, va5, 3);
+            acc6x0 = vfmaq_laneq_f32(acc6x0, vb0, va6, 3);
+            acc7x0 = vfmaq_laneq_f32(acc7x0, vb0, va7, 3);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
             acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 3);
             acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 3);
             acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 3);
             acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 3);
+            acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 3);
+            acc5x1 = vfmaq_laneq_f32(acc5x1, vb1, va5, 3);
+            acc6x1 = vfmaq_laneq_f32(acc6x1, vb1, va6, 3);
+            acc7x1 = vfmaq_laneq_f32(acc7x1, vb1, va7, 3);
             b_offset += depth_stride;
           }
           __builtin_prefetch((const void*)prefetch, 0, 2);
@@ -948,6 +1396,14 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
         const float32x4_t sum2x1 = acc2x1;
         const float32x4_t sum3x0 = acc3x0;
         const float32x4_t sum3x1 = acc3x1;
+        const float32x4_t sum4x0 = acc4x0;
+        const float32x4_t sum4x1 = acc4x1;
+        const float32x4_t sum5x0 = acc5x0;
+        const float32x4_t sum5x1 = acc5x1;
+        const float32x4_t sum6x0 = acc6x0;
+        const float32x4_t sum6x1 = acc6x1;
+        const float32x4_t sum7x0 = acc7x0;
+        const float32x4_t sum7x1 = acc7x1;
 
         float32x4_t out0x0 = sum0x0;
         float32x4_t out0x1 = sum0x1;
@@ -957,6 +1413,14 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
         float32x4_t out2x1 = sum2x1;
         float32x4_t out3x0 = sum3x0;
         float32x4_t out3x1 = sum3x1;
+        float32x4_t out4x0 = sum4x0;
+        float32x4_t out4x1 = sum4x1;
+        float32x4_t out5x0 = sum5x0;
+        float32x4_t out5x1 = sum5x1;
+        float32x4_t out6x0 = sum6x0;
+        float32x4_t out6x1 = sum6x1;
+        float32x4_t out7x0 = sum7x0;
+        float32x4_t out7x1 = sum7x1;
         if (addend != nullptr) {
           out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
           out0x1 = vaddq_f32(out0x1, vld1q_f32(At<float>(addend, 0 * addend_stride) + 4));
@@ -966,6 +1430,14 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
           out2x1 = vaddq_f32(out2x1, vld1q_f32(At<float>(addend, 2 * addend_stride) + 4));
           out3x0 = vaddq_f32(out3x0, vld1q_f32(At<float>(addend, 3 * addend_stride) + 0));
           out3x1 = vaddq_f32(out3x1, vld1q_f32(At<float>(addend, 3 * addend_stride) + 4));
+          out4x0 = vaddq_f32(out4x0, vld1q_f32(At<float>(addend, 4 * addend_stride) + 0));
+          out4x1 = vaddq_f32(out4x1, vld1q_f32(At<float>(addend, 4 * addend_stride) + 4));
+          out5x0 = vaddq_f32(out5x0, vld1q_f32(At<float>(addend, 5 * addend_stride) + 0));
+          out5x1 = vaddq_f32(out5x1, vld1q_f32(At<float>(addend, 5 * addend_stride) + 4));
+          out6x0 = vaddq_f32(out6x0, vld1q_f32(At<float>(addend, 6 * addend_stride) + 0));
+          out6x1 = vaddq_f32(out6x1, vld1q_f32(At<float>(addend, 6 * addend_stride) + 4));
+          out7x0 = vaddq_f32(out7x0, vld1q_f32(At<float>(addend, 7 * addend_stride) + 0));
+          out7x1 = vaddq_f32(out7x1, vld1q_f32(At<float>(addend, 7 * addend_stride) + 4));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -986,6 +1458,22 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
           out3x0 = vminq_f32(out3x0, max);
           out3x1 = vmaxq_f32(out3x1, min);
           out3x1 = vminq_f32(out3x1, max);
+          out4x0 = vmaxq_f32(out4x0, min);
+          out4x0 = vminq_f32(out4x0, max);
+          out4x1 = vmaxq_f32(out4x1, min);
+          out4x1 = vminq_f32(out4x1, max);
+          out5x0 = vmaxq_f32(out5x0, min);
+          out5x0 = vminq_f32(out5x0, max);
+          out5x1 = vmaxq_f32(out5x1, min);
+          out5x1 = vminq_f32(out5x1, max);
+          out6x0 = vmaxq_f32(out6x0, min);
+          out6x0 = vminq_f32(out6x0, max);
+          out6x1 = vmaxq_f32(out6x1, min);
+          out6x1 = vminq_f32(out6x1, max);
+          out7x0 = vmaxq_f32(out7x0, min);
+          out7x0 = vminq_f32(out7x0, max);
+          out7x1 = vmaxq_f32(out7x1, min);
+          out7x1 = vminq_f32(out7x1, max);
         }
         float* const to = whole ? c : staged;
         const size_t to_stride = whole ? args->c_stride : 32;
@@ -997,11 +1485,19 @@ void tw_gemm_f32_4x8_neon_panels(const tw_gemm_args* args) {
         vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
         vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
         vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
+        vst1q_f32(At<float>(to, 4 * to_stride) + 0, out4x0);
+        vst1q_f32(At<float>(to, 4 * to_stride) + 4, out4x1);
+        vst1q_f32(At<float>(to, 5 * to_stride) + 0, out5x0);
+        vst1q_f32(At<float>(to, 5 * to_stride) + 4, out5x1);
+        vst1q_f32(At<float>(to, 6 * to_stride) + 0, out6x0);
+        vst1q_f32(At<float>(to, 6 * to_stride) + 4, out6x1);
+        vst1q_f32(At<float>(to, 7 * to_stride) + 0, out7x0);
+        vst1q_f32(At<float>(to, 7 * to_stride) + 4, out7x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       } while ((column += 8) < args->columns);
-      a_rows += 4 * args->a_stride;
-      c_rows += 4 * args->c_stride;
-    } while ((rows_left -= 4) > 0);
+      a_rows += 8 * args->a_stride;
+      c_rows += 8 * args->c_stride;
+    } while ((rows_left -= 8) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;
@@ -1049,25 +1545,25 @@ void tw_gemm_f32_1x4_neon_dot(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < depth - depth % 4; k += 4) {
           const float32x4_t va0 = vld1q_f32(a0 + k + 0);
-          const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+          float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
-          const float32x4_t vb1 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+          float32x4_t vb1 = vld1q_f32(At<float>(panel1, b_offset) + 0);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
-          const float32x4_t vb2 = vld1q_f32(At<float>(panel2, b_offset) + 0);
+          float32x4_t vb2 = vld1q_f32(At<float>(panel2, b_offset) + 0);
           acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
-          const float32x4_t vb3 = vld1q_f32(At<float>(panel3, b_offset) + 0);
+          float32x4_t vb3 = vld1q_f32(At<float>(panel3, b_offset) + 0);
           acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
           b_offset += depth_stride;
         }
         if (k < depth) {
           const float32x4_t va0 = LoadFirst(a0 + k + 0, depth - k);
-          const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
+          float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
-          const float32x4_t vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
+          float32x4_t vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
-          const float32x4_t vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
+          float32x4_t vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
           acc0x2 = vfmaq_f32(acc0x2, vb2, va0);
-          const float32x4_t vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
+          float32x4_t vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
           acc0x3 = vfmaq_f32(acc0x3, vb3, va0);
           b_offset += depth_stride;
         }
@@ -1156,10 +1652,10 @@ void tw_gemm_f32_4x4_neon_dot(const tw_gemm_args* args) {
         float32x4_t acc3x3 = vdupq_n_f32(0.0f);
         size_t k = 0;
         for (; k < depth - depth % 4; k += 4) {
-          const float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
-          const float32x4_t vb1 = vld1q_f32(At<float>(panel1, b_offset) + 0);
-          const float32x4_t vb2 = vld1q_f32(At<float>(panel2, b_offset) + 0);
-          const float32x4_t vb3 = vld1q_f32(At<float>(panel3, b_offset) + 0);
+          float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+          float32x4_t vb1 = vld1q_f32(At<float>(panel1, b_offset) + 0);
+          float32x4_t vb2 = vld1q_f32(At<float>(panel2, b_offset) + 0);
+          float32x4_t vb3 = vld1q_f32(At<float>(panel3, b_offset) + 0);
           const float32x4_t va0 = vld1q_f32(a0 + k + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
@@ -1183,10 +1679,10 @@ void tw_gemm_f32_4x4_neon_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
         if (k < depth) {
-          const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
-          const float32x4_t vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
-          const float32x4_t vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
-          const float32x4_t vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
+          float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
+          float32x4_t vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
+          float32x4_t vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
+          float32x4_t vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
           const float32x4_t va0 = LoadFirst(a0 + k + 0, depth - k);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
@@ -1303,10 +1799,10 @@ void tw_gemm_f32_2x8_neon_edge_x2(const tw_gemm_args* args) {
         for (; k < (depth) % 8; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
           const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
-          const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+          float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
           acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
           acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
-          const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+          float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
           acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
           acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
           b_offset += depth_stride;
@@ -1316,37 +1812,37 @@ void tw_gemm_f32_2x8_neon_edge_x2(const tw_gemm_args* args) {
             const float32x4_t va0 = vld1q_f32(a0 + k + 0);
             const float32x4_t va1 = vld1q_f32(a1 + k + 0);
             {
-              const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+              float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
               acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 0);
               acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 0);
-              const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+              float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
               acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 0);
               acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 0);
               b_offset += depth_stride;
             }
             {
-              const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+              float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
               acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 1);
               acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 1);
-              const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+              float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
               acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 1);
               acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 1);
               b_offset += depth_stride;
             }
             {
-              const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+              float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
               acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 2);
               acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 2);
-              const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+              float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
               acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 2);
               acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 2);
               b_offset += depth_stride;
             }
             {
-              const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+              float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
               acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 3);
               acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 3);
-              const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+              float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
               acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 3);
               acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 3);
               b_offset += depth_stride;
@@ -1356,37 +1852,37 @@ void tw_gemm_f32_2x8_neon_edge_x2(const tw_gemm_args* args) {
             const float32x4_t va0 = vld1q_f32(a0 + k + 4);
             const float32x4_t va1 = vld1q_f32(a1 + k + 4);
             {
-              const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+              float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
               acc0x0_1 = vfmaq_laneq_f32(acc0x0_1, vb0, va0, 0);
               acc1x0_1 = vfmaq_laneq_f32(acc1x0_1, vb0, va1, 0);
-              const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+              float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
               acc0x1_1 = vfmaq_laneq_f32(acc0x1_1, vb1, va0, 0);
               acc1x1_1 = vfmaq_laneq_f32(acc1x1_1, vb1, va1, 0);
               b_offset += depth_stride;
             }
             {
-              const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+              float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
               acc0x0_1 = vfmaq_laneq_f32(acc0x0_1, vb0, va0, 1);
               acc1x0_1 = vfmaq_laneq_f32(acc1x0_1, vb0, va1, 1);
-              const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+              float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
               acc0x1_1 = vfmaq_laneq_f32(acc0x1_1, vb1, va0, 1);
               acc1x1_1 = vfmaq_laneq_f32(acc1x1_1, vb1, va1, 1);
               b_offset += depth_stride;
             }
             {
-              const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+              float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
               acc0x0_1 = vfmaq_laneq_f32(acc0x0_1, vb0, va0, 2);
               acc1x0_1 = vfmaq_laneq_f32(acc1x0_1, vb0, va1, 2);
-              const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+              float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
               acc0x1_1 = vfmaq_laneq_f32(acc0x1_1, vb1, va0, 2);
               acc1x1_1 = vfmaq_laneq_f32(acc1x1_1, vb1, va1, 2);
               b_offset += depth_stride;
             }
             {
-              const float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+              float32x4_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
               acc0x0_1 = vfmaq_laneq_f32(acc0x0_1, vb0, va0, 3);
               acc1x0_1 = vfmaq_laneq_f32(acc1x0_1, vb0, va1, 3);
-              const float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
+              float32x4_t vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
               acc0x1_1 = vfmaq_laneq_f32(acc0x1_1, vb1, va0, 3);
               acc1x1_1 = vfmaq_laneq_f32(acc1x1_1, vb1, va1, 3);
               b_offset += depth_stride;

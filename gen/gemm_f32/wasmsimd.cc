@@ -107,13 +107,13 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < depth; k += 1) {
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
-          const v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
+          v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
-          const v128_t vb1 = wasm_v128_load(At<float>(panel0, b_offset) + 4);
+          v128_t vb1 = wasm_v128_load(At<float>(panel0, b_offset) + 4);
           acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va0, vb1));
-          const v128_t vb2 = wasm_v128_load(At<float>(panel1, b_offset) + 0);
+          v128_t vb2 = wasm_v128_load(At<float>(panel1, b_offset) + 0);
           acc0x2 = wasm_f32x4_add(acc0x2, wasm_f32x4_mul(va0, vb2));
-          const v128_t vb3 = wasm_v128_load(At<float>(panel1, b_offset) + 4);
+          v128_t vb3 = wasm_v128_load(At<float>(panel1, b_offset) + 4);
           acc0x3 = wasm_f32x4_add(acc0x3, wasm_f32x4_mul(va0, vb3));
           b_offset += depth_stride;
         }
@@ -221,8 +221,8 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc3x1 = wasm_f32x4_const_splat(0.0f);
         size_t k = 0;
         for (; k < depth; k += 1) {
-          const v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
-          const v128_t vb1 = wasm_v128_load(At<float>(panel0, b_offset) + 4);
+          v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
+          v128_t vb1 = wasm_v128_load(At<float>(panel0, b_offset) + 4);
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
           acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va0, vb1));
@@ -349,25 +349,25 @@ void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < depth - depth % 4; k += 4) {
           const v128_t va0 = wasm_v128_load(a0 + k + 0);
-          const v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
+          v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
-          const v128_t vb1 = wasm_v128_load(At<float>(panel1, b_offset) + 0);
+          v128_t vb1 = wasm_v128_load(At<float>(panel1, b_offset) + 0);
           acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va0, vb1));
-          const v128_t vb2 = wasm_v128_load(At<float>(panel2, b_offset) + 0);
+          v128_t vb2 = wasm_v128_load(At<float>(panel2, b_offset) + 0);
           acc0x2 = wasm_f32x4_add(acc0x2, wasm_f32x4_mul(va0, vb2));
-          const v128_t vb3 = wasm_v128_load(At<float>(panel3, b_offset) + 0);
+          v128_t vb3 = wasm_v128_load(At<float>(panel3, b_offset) + 0);
           acc0x3 = wasm_f32x4_add(acc0x3, wasm_f32x4_mul(va0, vb3));
           b_offset += depth_stride;
         }
         if (k < depth) {
           const v128_t va0 = LoadFirst(a0 + k + 0, depth - k);
-          const v128_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
+          v128_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
-          const v128_t vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
+          v128_t vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
           acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va0, vb1));
-          const v128_t vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
+          v128_t vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
           acc0x2 = wasm_f32x4_add(acc0x2, wasm_f32x4_mul(va0, vb2));
-          const v128_t vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
+          v128_t vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
           acc0x3 = wasm_f32x4_add(acc0x3, wasm_f32x4_mul(va0, vb3));
           b_offset += depth_stride;
         }
@@ -446,16 +446,16 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
         for (; k < depth - depth % 4; k += 4) {
           const v128_t va0 = wasm_v128_load(a0 + k + 0);
           const v128_t va1 = wasm_v128_load(a1 + k + 0);
-          const v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
+          v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
           acc1x0 = wasm_f32x4_add(acc1x0, wasm_f32x4_mul(va1, vb0));
-          const v128_t vb1 = wasm_v128_load(At<float>(panel1, b_offset) + 0);
+          v128_t vb1 = wasm_v128_load(At<float>(panel1, b_offset) + 0);
           acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va0, vb1));
           acc1x1 = wasm_f32x4_add(acc1x1, wasm_f32x4_mul(va1, vb1));
-          const v128_t vb2 = wasm_v128_load(At<float>(panel2, b_offset) + 0);
+          v128_t vb2 = wasm_v128_load(At<float>(panel2, b_offset) + 0);
           acc0x2 = wasm_f32x4_add(acc0x2, wasm_f32x4_mul(va0, vb2));
           acc1x2 = wasm_f32x4_add(acc1x2, wasm_f32x4_mul(va1, vb2));
-          const v128_t vb3 = wasm_v128_load(At<float>(panel3, b_offset) + 0);
+          v128_t vb3 = wasm_v128_load(At<float>(panel3, b_offset) + 0);
           acc0x3 = wasm_f32x4_add(acc0x3, wasm_f32x4_mul(va0, vb3));
           acc1x3 = wasm_f32x4_add(acc1x3, wasm_f32x4_mul(va1, vb3));
           b_offset += depth_stride;
@@ -463,16 +463,16 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
         if (k < depth) {
           const v128_t va0 = LoadFirst(a0 + k + 0, depth - k);
           const v128_t va1 = LoadFirst(a1 + k + 0, depth - k);
-          const v128_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
+          v128_t vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
           acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va0, vb0));
           acc1x0 = wasm_f32x4_add(acc1x0, wasm_f32x4_mul(va1, vb0));
-          const v128_t vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
+          v128_t vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
           acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va0, vb1));
           acc1x1 = wasm_f32x4_add(acc1x1, wasm_f32x4_mul(va1, vb1));
-          const v128_t vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
+          v128_t vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
           acc0x2 = wasm_f32x4_add(acc0x2, wasm_f32x4_mul(va0, vb2));
           acc1x2 = wasm_f32x4_add(acc1x2, wasm_f32x4_mul(va1, vb2));
-          const v128_t vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
+          v128_t vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
           acc0x3 = wasm_f32x4_add(acc0x3, wasm_f32x4_mul(va0, vb3));
           acc1x3 = wasm_f32x4_add(acc1x3, wasm_f32x4_mul(va1, vb3));
           b_offset += depth_stride;

@@ -117,10 +117,10 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
-          const __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
+          __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
           __m512i term0x0 = _mm512_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
           acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-          const __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
+          __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
           __m512i term0x1 = _mm512_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
           acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
@@ -205,8 +205,8 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         __v16su acc2x1 = (__v16su)_mm512_setzero_si512();
         size_t k = 0;
         for (; k < depth; k += 2) {
-          const __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
-          const __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
+          __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
+          __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
           __m512i term0x0 = _mm512_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
           __m512i term0x1 = _mm512_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
@@ -343,8 +343,8 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         __v16su acc5x1 = (__v16su)_mm512_setzero_si512();
         size_t k = 0;
         for (; k < depth; k += 2) {
-          const __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
-          const __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
+          __m512i vb0 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)));
+          __m512i vb1 = _mm512_cvtepi8_epi16(_mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
           __m512i term0x0 = _mm512_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
           __m512i term0x1 = _mm512_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
@@ -513,9 +513,9 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < depth; k += 4) {
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
-          const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
+          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
           acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
+          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
           acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
@@ -608,8 +608,8 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         __v16su acc2x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
         size_t k = 0;
         for (; k < depth; k += 4) {
-          const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
-          const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
+          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
+          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
           acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
           acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
@@ -753,8 +753,8 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         __v16su acc5x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
         size_t k = 0;
         for (; k < depth; k += 4) {
-          const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
-          const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
+          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
+          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
           acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
           acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));

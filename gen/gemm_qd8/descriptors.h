@@ -586,6 +586,21 @@ inline constexpr tw_gemm_kernel gemm_qd8_4x16_neoni8mm_panels = {
   .depth_multiple = 8,
   .depth_per_pass = 8,
 };
+
+extern "C" tw_gemm_fn tw_gemm_qd8_6x16_neoni8mm_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_6x16_neoni8mm_panels = {
+  .name = "gemm_qd8_6x16_neoni8mm_panels",
+  .isa = "neoni8mm",
+  .run = tw_gemm_qd8_6x16_neoni8mm_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_INT8,
+  .mr = 6,
+  .nr = 16,
+  .panel = 8,
+  .kr = 8,
+  .depth_multiple = 8,
+  .depth_per_pass = 8,
+};
 #endif
 #if TW_HAVE_NEONV7
 extern "C" tw_gemm_fn tw_gemm_qd8_1x8_neonv7_panels;
@@ -665,14 +680,14 @@ inline constexpr tw_gemm_kernel gemm_qd8_1x8_sse41_panels = {
   .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_4x8_sse41_panels;
-inline constexpr tw_gemm_kernel gemm_qd8_4x8_sse41_panels = {
-  .name = "gemm_qd8_4x8_sse41_panels",
+extern "C" tw_gemm_fn tw_gemm_qd8_3x8_sse41_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_3x8_sse41_panels = {
+  .name = "gemm_qd8_3x8_sse41_panels",
   .isa = "sse41",
-  .run = tw_gemm_qd8_4x8_sse41_panels,
+  .run = tw_gemm_qd8_3x8_sse41_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_CENTERED_INT16,
-  .mr = 4,
+  .mr = 3,
   .nr = 8,
   .panel = 8,
   .kr = 2,

@@ -96,46 +96,46 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
         for (; k < depth; k += 4) {
           const int16x4_t va0 = vld1_s16(a0 + k + 0);
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 0);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 0);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 0);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 0);
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 1);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 1);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 1);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 1);
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 2);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 2);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 2);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 2);
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 3);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 3);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 3);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 3);
             b_offset += depth_stride;
           }
@@ -230,61 +230,61 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
           const int16x4_t va0 = vld1_s16(a0 + k + 0);
           const int16x4_t va1 = vld1_s16(a1 + k + 0);
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 0);
             acc1x0 = vmlal_lane_s16(acc1x0, vb0, va1, 0);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 0);
             acc1x1 = vmlal_lane_s16(acc1x1, vb1, va1, 0);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 0);
             acc1x2 = vmlal_lane_s16(acc1x2, vb2, va1, 0);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 0);
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 0);
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 1);
             acc1x0 = vmlal_lane_s16(acc1x0, vb0, va1, 1);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 1);
             acc1x1 = vmlal_lane_s16(acc1x1, vb1, va1, 1);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 1);
             acc1x2 = vmlal_lane_s16(acc1x2, vb2, va1, 1);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 1);
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 1);
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 2);
             acc1x0 = vmlal_lane_s16(acc1x0, vb0, va1, 2);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 2);
             acc1x1 = vmlal_lane_s16(acc1x1, vb1, va1, 2);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 2);
             acc1x2 = vmlal_lane_s16(acc1x2, vb2, va1, 2);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 2);
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 2);
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 3);
             acc1x0 = vmlal_lane_s16(acc1x0, vb0, va1, 3);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 3);
             acc1x1 = vmlal_lane_s16(acc1x1, vb1, va1, 3);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 3);
             acc1x2 = vmlal_lane_s16(acc1x2, vb2, va1, 3);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 3);
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 3);
             b_offset += depth_stride;
@@ -420,22 +420,22 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
           const int16x4_t va2 = vld1_s16(a2 + k + 0);
           const int16x4_t va3 = vld1_s16(a3 + k + 0);
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 0);
             acc1x0 = vmlal_lane_s16(acc1x0, vb0, va1, 0);
             acc2x0 = vmlal_lane_s16(acc2x0, vb0, va2, 0);
             acc3x0 = vmlal_lane_s16(acc3x0, vb0, va3, 0);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 0);
             acc1x1 = vmlal_lane_s16(acc1x1, vb1, va1, 0);
             acc2x1 = vmlal_lane_s16(acc2x1, vb1, va2, 0);
             acc3x1 = vmlal_lane_s16(acc3x1, vb1, va3, 0);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 0);
             acc1x2 = vmlal_lane_s16(acc1x2, vb2, va1, 0);
             acc2x2 = vmlal_lane_s16(acc2x2, vb2, va2, 0);
             acc3x2 = vmlal_lane_s16(acc3x2, vb2, va3, 0);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 0);
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 0);
             acc2x3 = vmlal_lane_s16(acc2x3, vb3, va2, 0);
@@ -443,22 +443,22 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 1);
             acc1x0 = vmlal_lane_s16(acc1x0, vb0, va1, 1);
             acc2x0 = vmlal_lane_s16(acc2x0, vb0, va2, 1);
             acc3x0 = vmlal_lane_s16(acc3x0, vb0, va3, 1);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 1);
             acc1x1 = vmlal_lane_s16(acc1x1, vb1, va1, 1);
             acc2x1 = vmlal_lane_s16(acc2x1, vb1, va2, 1);
             acc3x1 = vmlal_lane_s16(acc3x1, vb1, va3, 1);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 1);
             acc1x2 = vmlal_lane_s16(acc1x2, vb2, va1, 1);
             acc2x2 = vmlal_lane_s16(acc2x2, vb2, va2, 1);
             acc3x2 = vmlal_lane_s16(acc3x2, vb2, va3, 1);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 1);
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 1);
             acc2x3 = vmlal_lane_s16(acc2x3, vb3, va2, 1);
@@ -466,22 +466,22 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 2);
             acc1x0 = vmlal_lane_s16(acc1x0, vb0, va1, 2);
             acc2x0 = vmlal_lane_s16(acc2x0, vb0, va2, 2);
             acc3x0 = vmlal_lane_s16(acc3x0, vb0, va3, 2);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 2);
             acc1x1 = vmlal_lane_s16(acc1x1, vb1, va1, 2);
             acc2x1 = vmlal_lane_s16(acc2x1, vb1, va2, 2);
             acc3x1 = vmlal_lane_s16(acc3x1, vb1, va3, 2);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 2);
             acc1x2 = vmlal_lane_s16(acc1x2, vb2, va1, 2);
             acc2x2 = vmlal_lane_s16(acc2x2, vb2, va2, 2);
             acc3x2 = vmlal_lane_s16(acc3x2, vb2, va3, 2);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 2);
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 2);
             acc2x3 = vmlal_lane_s16(acc2x3, vb3, va2, 2);
@@ -489,22 +489,22 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb0 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x0 = vmlal_lane_s16(acc0x0, vb0, va0, 3);
             acc1x0 = vmlal_lane_s16(acc1x0, vb0, va1, 3);
             acc2x0 = vmlal_lane_s16(acc2x0, vb0, va2, 3);
             acc3x0 = vmlal_lane_s16(acc3x0, vb0, va3, 3);
-            const int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
+            int16x4_t vb1 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 0)));
             acc0x1 = vmlal_lane_s16(acc0x1, vb1, va0, 3);
             acc1x1 = vmlal_lane_s16(acc1x1, vb1, va1, 3);
             acc2x1 = vmlal_lane_s16(acc2x1, vb1, va2, 3);
             acc3x1 = vmlal_lane_s16(acc3x1, vb1, va3, 3);
-            const int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb2 = vget_low_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x2 = vmlal_lane_s16(acc0x2, vb2, va0, 3);
             acc1x2 = vmlal_lane_s16(acc1x2, vb2, va1, 3);
             acc2x2 = vmlal_lane_s16(acc2x2, vb2, va2, 3);
             acc3x2 = vmlal_lane_s16(acc3x2, vb2, va3, 3);
-            const int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
+            int16x4_t vb3 = vget_high_s16(vmovl_s8(vld1_s8(At<int8_t>(panel0, b_offset) + 8)));
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 3);
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 3);
             acc2x3 = vmlal_lane_s16(acc2x3, vb3, va2, 3);

@@ -93,46 +93,46 @@ void tw_gemm_qd8_1x16_neondot_panels(const tw_gemm_args* args) {
         for (; k < depth; k += 16) {
           const int8x16_t va0 = vld1q_s8(a0 + k + 0);
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 0);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 0);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 0);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 0);
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 1);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 1);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 1);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 1);
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 2);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 2);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 2);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 2);
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 3);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 3);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 3);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 3);
             b_offset += depth_stride;
           }
@@ -226,61 +226,61 @@ void tw_gemm_qd8_2x16_neondot_panels(const tw_gemm_args* args) {
           const int8x16_t va0 = vld1q_s8(a0 + k + 0);
           const int8x16_t va1 = vld1q_s8(a1 + k + 0);
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 0);
             acc1x0 = vdotq_laneq_s32(acc1x0, vb0, va1, 0);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 0);
             acc1x1 = vdotq_laneq_s32(acc1x1, vb1, va1, 0);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 0);
             acc1x2 = vdotq_laneq_s32(acc1x2, vb2, va1, 0);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 0);
             acc1x3 = vdotq_laneq_s32(acc1x3, vb3, va1, 0);
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 1);
             acc1x0 = vdotq_laneq_s32(acc1x0, vb0, va1, 1);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 1);
             acc1x1 = vdotq_laneq_s32(acc1x1, vb1, va1, 1);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 1);
             acc1x2 = vdotq_laneq_s32(acc1x2, vb2, va1, 1);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 1);
             acc1x3 = vdotq_laneq_s32(acc1x3, vb3, va1, 1);
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 2);
             acc1x0 = vdotq_laneq_s32(acc1x0, vb0, va1, 2);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 2);
             acc1x1 = vdotq_laneq_s32(acc1x1, vb1, va1, 2);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 2);
             acc1x2 = vdotq_laneq_s32(acc1x2, vb2, va1, 2);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 2);
             acc1x3 = vdotq_laneq_s32(acc1x3, vb3, va1, 2);
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 3);
             acc1x0 = vdotq_laneq_s32(acc1x0, vb0, va1, 3);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 3);
             acc1x1 = vdotq_laneq_s32(acc1x1, vb1, va1, 3);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 3);
             acc1x2 = vdotq_laneq_s32(acc1x2, vb2, va1, 3);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 3);
             acc1x3 = vdotq_laneq_s32(acc1x3, vb3, va1, 3);
             b_offset += depth_stride;
@@ -423,22 +423,22 @@ void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
           const int8x16_t va2 = vld1q_s8(a2 + k + 0);
           const int8x16_t va3 = vld1q_s8(a3 + k + 0);
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 0);
             acc1x0 = vdotq_laneq_s32(acc1x0, vb0, va1, 0);
             acc2x0 = vdotq_laneq_s32(acc2x0, vb0, va2, 0);
             acc3x0 = vdotq_laneq_s32(acc3x0, vb0, va3, 0);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 0);
             acc1x1 = vdotq_laneq_s32(acc1x1, vb1, va1, 0);
             acc2x1 = vdotq_laneq_s32(acc2x1, vb1, va2, 0);
             acc3x1 = vdotq_laneq_s32(acc3x1, vb1, va3, 0);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 0);
             acc1x2 = vdotq_laneq_s32(acc1x2, vb2, va1, 0);
             acc2x2 = vdotq_laneq_s32(acc2x2, vb2, va2, 0);
             acc3x2 = vdotq_laneq_s32(acc3x2, vb2, va3, 0);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 0);
             acc1x3 = vdotq_laneq_s32(acc1x3, vb3, va1, 0);
             acc2x3 = vdotq_laneq_s32(acc2x3, vb3, va2, 0);
@@ -446,22 +446,22 @@ void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 1);
             acc1x0 = vdotq_laneq_s32(acc1x0, vb0, va1, 1);
             acc2x0 = vdotq_laneq_s32(acc2x0, vb0, va2, 1);
             acc3x0 = vdotq_laneq_s32(acc3x0, vb0, va3, 1);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 1);
             acc1x1 = vdotq_laneq_s32(acc1x1, vb1, va1, 1);
             acc2x1 = vdotq_laneq_s32(acc2x1, vb1, va2, 1);
             acc3x1 = vdotq_laneq_s32(acc3x1, vb1, va3, 1);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 1);
             acc1x2 = vdotq_laneq_s32(acc1x2, vb2, va1, 1);
             acc2x2 = vdotq_laneq_s32(acc2x2, vb2, va2, 1);
             acc3x2 = vdotq_laneq_s32(acc3x2, vb2, va3, 1);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 1);
             acc1x3 = vdotq_laneq_s32(acc1x3, vb3, va1, 1);
             acc2x3 = vdotq_laneq_s32(acc2x3, vb3, va2, 1);
@@ -469,22 +469,22 @@ void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 2);
             acc1x0 = vdotq_laneq_s32(acc1x0, vb0, va1, 2);
             acc2x0 = vdotq_laneq_s32(acc2x0, vb0, va2, 2);
             acc3x0 = vdotq_laneq_s32(acc3x0, vb0, va3, 2);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 2);
             acc1x1 = vdotq_laneq_s32(acc1x1, vb1, va1, 2);
             acc2x1 = vdotq_laneq_s32(acc2x1, vb1, va2, 2);
             acc3x1 = vdotq_laneq_s32(acc3x1, vb1, va3, 2);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 2);
             acc1x2 = vdotq_laneq_s32(acc1x2, vb2, va1, 2);
             acc2x2 = vdotq_laneq_s32(acc2x2, vb2, va2, 2);
             acc3x2 = vdotq_laneq_s32(acc3x2, vb2, va3, 2);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 2);
             acc1x3 = vdotq_laneq_s32(acc1x3, vb3, va1, 2);
             acc2x3 = vdotq_laneq_s32(acc2x3, vb3, va2, 2);
@@ -492,22 +492,22 @@ void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            const int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
+            int8x16_t vb0 = vld1q_s8(At<int8_t>(panel0, b_offset) + 0);
             acc0x0 = vdotq_laneq_s32(acc0x0, vb0, va0, 3);
             acc1x0 = vdotq_laneq_s32(acc1x0, vb0, va1, 3);
             acc2x0 = vdotq_laneq_s32(acc2x0, vb0, va2, 3);
             acc3x0 = vdotq_laneq_s32(acc3x0, vb0, va3, 3);
-            const int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
+            int8x16_t vb1 = vld1q_s8(At<int8_t>(panel0, b_offset) + 16);
             acc0x1 = vdotq_laneq_s32(acc0x1, vb1, va0, 3);
             acc1x1 = vdotq_laneq_s32(acc1x1, vb1, va1, 3);
             acc2x1 = vdotq_laneq_s32(acc2x1, vb1, va2, 3);
             acc3x1 = vdotq_laneq_s32(acc3x1, vb1, va3, 3);
-            const int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
+            int8x16_t vb2 = vld1q_s8(At<int8_t>(panel1, b_offset) + 0);
             acc0x2 = vdotq_laneq_s32(acc0x2, vb2, va0, 3);
             acc1x2 = vdotq_laneq_s32(acc1x2, vb2, va1, 3);
             acc2x2 = vdotq_laneq_s32(acc2x2, vb2, va2, 3);
             acc3x2 = vdotq_laneq_s32(acc3x2, vb2, va3, 3);
-            const int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
+            int8x16_t vb3 = vld1q_s8(At<int8_t>(panel1, b_offset) + 16);
             acc0x3 = vdotq_laneq_s32(acc0x3, vb3, va0, 3);
             acc1x3 = vdotq_laneq_s32(acc1x3, vb3, va1, 3);
             acc2x3 = vdotq_laneq_s32(acc2x3, vb3, va2, 3);

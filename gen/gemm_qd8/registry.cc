@@ -62,6 +62,7 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
 #if TW_HAVE_NEONI8MM
   &gemm_qd8_2x16_neoni8mm_panels,
   &gemm_qd8_4x16_neoni8mm_panels,
+  &gemm_qd8_6x16_neoni8mm_panels,
 #endif
 #if TW_HAVE_NEONV7
   &gemm_qd8_1x8_neonv7_panels,
@@ -73,7 +74,7 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
 #endif
 #if TW_HAVE_SSE41
   &gemm_qd8_1x8_sse41_panels,
-  &gemm_qd8_4x8_sse41_panels,
+  &gemm_qd8_3x8_sse41_panels,
 #endif
 #if TW_HAVE_WASMSIMD
   &gemm_qd8_1x8_wasmsimd_panels,

@@ -73,7 +73,7 @@ constexpr const tw_gemm_kernel* kTiles6[] = {
 #if TW_HAVE_SSE41
 constexpr const tw_gemm_kernel* kTiles7[] = {
   &gemm_qd8_1x8_sse41_panels,
-  &gemm_qd8_4x8_sse41_panels,
+  &gemm_qd8_3x8_sse41_panels,
 };
 #endif
 
@@ -81,6 +81,7 @@ constexpr const tw_gemm_kernel* kTiles7[] = {
 constexpr const tw_gemm_kernel* kTiles8[] = {
   &gemm_qd8_2x16_neoni8mm_panels,
   &gemm_qd8_4x16_neoni8mm_panels,
+  &gemm_qd8_6x16_neoni8mm_panels,
 };
 #endif
 

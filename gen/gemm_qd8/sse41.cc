@@ -56,7 +56,7 @@ extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_gemm_fn tw_gemm_qd8_1x8_sse41_panels;
-tw_gemm_fn tw_gemm_qd8_4x8_sse41_panels;
+tw_gemm_fn tw_gemm_qd8_3x8_sse41_panels;
 
 void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
@@ -92,10 +92,10 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < depth; k += 2) {
           const __m128i va0 = _mm_set1_epi32(LoadWord(a0 + k + 0));
-          const __m128i vb0 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
+          __m128i vb0 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           __m128i term0x0 = _mm_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
           acc0x0 = (__v4su)_mm_add_epi32((__m128i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-          const __m128i vb1 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 8)));
+          __m128i vb1 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 8)));
           __m128i term0x1 = _mm_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
           acc0x1 = (__v4su)_mm_add_epi32((__m128i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
@@ -135,12 +135,12 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
+void tw_gemm_qd8_3x8_sse41_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
+  float staged[24];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -151,12 +151,11 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
     const tw_row_quantization* quantization = quantization_matrix;
     ptrdiff_t rows_left = (ptrdiff_t)args->rows;
     do {
-      const size_t rows = Min((size_t)rows_left, 4);
+      const size_t rows = Min((size_t)rows_left, 3);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
-      const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 8);
@@ -165,11 +164,10 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 8;
+        const bool whole = rows == 3 && columns == 8;
         __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
         __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
         __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
 
         __v4su acc0x0 = (__v4su)_mm_setzero_si128();
         __v4su acc0x1 = (__v4su)_mm_setzero_si128();
@@ -177,12 +175,10 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         __v4su acc1x1 = (__v4su)_mm_setzero_si128();
         __v4su acc2x0 = (__v4su)_mm_setzero_si128();
         __v4su acc2x1 = (__v4su)_mm_setzero_si128();
-        __v4su acc3x0 = (__v4su)_mm_setzero_si128();
-        __v4su acc3x1 = (__v4su)_mm_setzero_si128();
         size_t k = 0;
         for (; k < depth; k += 2) {
-          const __m128i vb0 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
-          const __m128i vb1 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 8)));
+          __m128i vb0 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
+          __m128i vb1 = _mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)(At<int8_t>(panel0, b_offset) + 8)));
           const __m128i va0 = _mm_set1_epi32(LoadWord(a0 + k + 0));
           __m128i term0x0 = _mm_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
           __m128i term0x1 = _mm_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
@@ -198,11 +194,6 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
           __m128i term2x1 = _mm_madd_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
           acc2x0 = (__v4su)_mm_add_epi32((__m128i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = (__v4su)_mm_add_epi32((__m128i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
-          const __m128i va3 = _mm_set1_epi32(LoadWord(a3 + k + 0));
-          __m128i term3x0 = _mm_madd_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
-          __m128i term3x1 = _mm_madd_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
-          acc3x0 = (__v4su)_mm_add_epi32((__m128i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = (__v4su)_mm_add_epi32((__m128i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
           prefetch += prefetch_step;
@@ -214,8 +205,6 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         const __m128i sum1x1 = (__m128i)acc1x1;
         const __m128i sum2x0 = (__m128i)acc2x0;
         const __m128i sum2x1 = (__m128i)acc2x1;
-        const __m128i sum3x0 = (__m128i)acc3x0;
-        const __m128i sum3x1 = (__m128i)acc3x1;
 
         __m128 out0x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x0), _mm_set1_ps(quantization[0].scale));
         out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
@@ -229,10 +218,6 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         out2x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out2x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
         __m128 out2x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum2x1), _mm_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
         out2x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out2x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
-        __m128 out3x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum3x0), _mm_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out3x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
-        __m128 out3x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum3x1), _mm_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out3x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
           const __m128 max = _mm_set1_ps(args->clamp->max);
@@ -248,10 +233,6 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
           out2x0 = _mm_min_ps(max, out2x0);
           out2x1 = _mm_max_ps(min, out2x1);
           out2x1 = _mm_min_ps(max, out2x1);
-          out3x0 = _mm_max_ps(min, out3x0);
-          out3x0 = _mm_min_ps(max, out3x0);
-          out3x1 = _mm_max_ps(min, out3x1);
-          out3x1 = _mm_min_ps(max, out3x1);
         }
         float* const to = whole ? c : staged;
         const size_t to_stride = whole ? args->c_stride : 32;
@@ -261,14 +242,12 @@ void tw_gemm_qd8_4x8_sse41_panels(const tw_gemm_args* args) {
         _mm_storeu_ps(At<float>(to, 1 * to_stride) + 4, out1x1);
         _mm_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
         _mm_storeu_ps(At<float>(to, 2 * to_stride) + 4, out2x1);
-        _mm_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm_storeu_ps(At<float>(to, 3 * to_stride) + 4, out3x1);
         if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
       } while ((column += 8) < args->columns);
-      a_rows += 4 * args->a_stride;
-      c_rows += 4 * args->c_stride;
-      quantization += 4;
-    } while ((rows_left -= 4) > 0);
+      a_rows += 3 * args->a_stride;
+      c_rows += 3 * args->c_stride;
+      quantization += 3;
+    } while ((rows_left -= 3) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;

@@ -92,9 +92,9 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < depth; k += 2) {
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
-          const v128_t vb0 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 0);
+          v128_t vb0 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 0);
           acc0x0 = wasm_i32x4_add(acc0x0, wasm_i32x4_dot_i16x8(va0, vb0));
-          const v128_t vb1 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 8);
+          v128_t vb1 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 8);
           acc0x1 = wasm_i32x4_add(acc0x1, wasm_i32x4_dot_i16x8(va0, vb1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch, 0, 2);
@@ -179,8 +179,8 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t acc3x1 = wasm_i32x4_const_splat(0);
         size_t k = 0;
         for (; k < depth; k += 2) {
-          const v128_t vb0 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 0);
-          const v128_t vb1 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 8);
+          v128_t vb0 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 0);
+          v128_t vb1 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 8);
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
           acc0x0 = wasm_i32x4_add(acc0x0, wasm_i32x4_dot_i16x8(va0, vb0));
           acc0x1 = wasm_i32x4_add(acc0x1, wasm_i32x4_dot_i16x8(va0, vb1));

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
-from tilewright_tools.isa.model import F16, F32, I8, I16, U8, Bytes, Element, Isa, Product, Spelling
+from tilewright_tools.isa.model import F16, F32, I8, I16, U8,  Element, Isa, Product, Spelling
 
 _FAMILIES = {
     F32: ("gemm_f32", ("panels", "dot", "edge")),
@@ -37,8 +37,12 @@ class Tile:
     product: Product
     weights: Element
     panel: int  # The columns that lie together in B.
-    bytes: Bytes | None
-    multiply_add: Spelling  # (c, a, b) on the vectors of the output
+    isa: Isa
+
+    @property
+    def multiply_add(self) -> Spelling:
+        """(c, a, b), on the vectors of the output."""
+        return next(m.steps[0] for m in self.isa.multiplies if m.operand is self.product.floats)
 
     @property
     def a_registers(self) -> int:
@@ -179,8 +183,7 @@ class GemmFamily(Family):
             raise InvalidVariantError("nr", f"nr must divide {panel} or be a multiple of it")
         if form == "paired" and nr < panel:
             raise InvalidVariantError("nr", f"a paired tile needs nr of {panel} or more")
-        multiply_add = next(m.steps[0] for m in isa.multiplies if m.operand is product.floats)
-        tile = Tile(form, mr, nr, unroll, product, self._weights, panel, isa.bytes, multiply_add)
+        tile = Tile(form, mr, nr, unroll, product, self._weights, panel, isa)
         if tile.registers > isa.registers:
             raise InvalidVariantError(
                 "mr",

@@ -162,9 +162,6 @@ class Product:
     load_first: Spelling | None = None
     # Sums pairs of terms in saturating int16, so the packer must prove every pair safe.
     saturates: bool = False
-    # (accumulator): a statement that emits nothing, but after which the sum must be in a register.
-    # Integer sums are associative, and compilers otherwise regroup them until they spill.
-    pin: Spelling | None = None
     # (a, b): if given, steps take (accumulator, term), and a row's terms all come before its steps.
     # Zen 3 spreads that order better over its pipes, by a tenth.
     term: Spelling | None = None
@@ -214,6 +211,9 @@ class Isa:
     bytes: Bytes | None = field(repr=False)  # None leaves packers to plain loops.
     # A function body over `void* p` that only builds if the compiler and assembler know the ISA.
     probe: str = ""
+    # (variable): a statement that emits nothing, but by which the value must be in a register. It
+    # keeps compilers from regrouping or vectorizing a loop until it spills, where they would.
+    pin: Spelling | None = None
     memory_operands: bool = False  # A multiply can read an unaligned operand without a register.
 
     def implies(self, other: "Isa") -> bool:

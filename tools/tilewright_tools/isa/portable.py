@@ -45,4 +45,5 @@ SCALAR = Isa(
     multiplies=(unfused(FLOAT),),
     products=products.scalar(unfused(FLOAT)),
     bytes=None,
+    pin=Spelling('__asm__ volatile("")'),  # No constraint names a register on every CPU.
 )

@@ -83,6 +83,4 @@ def scalar(multiply: Multiply) -> tuple[Product, ...]:
         integers=integers,
         scratch_registers=1,
     )
-    # Clang would vectorize the loop over k, and run out of registers.
-    barrier = Spelling('__asm__ volatile("")')
-    return replace(outer(multiply), pin=barrier), replace(int8, pin=barrier)
+    return outer(multiply), int8

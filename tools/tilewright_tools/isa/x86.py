@@ -19,6 +19,7 @@ from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused, unf
 X86_64 = Architecture("x86_64", "defined(__x86_64__)")
 
 _NEAREST = "_MM_FROUND_TO_NEAREST_INT"
+_PIN = Spelling('__asm__ volatile("" : "+v"({0}))')
 
 
 def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
@@ -115,6 +116,7 @@ SSE41 = Isa(
     multiplies=(MULTIPLY_ADD_XMM, unfused(FLOAT)),
     products=x86_products.sse(unfused(XMM_SSE)),
     bytes=x86_products.sse_bytes(XMM_SSE),
+    pin=_PIN,
     probe="__m128i* v = (__m128i*)p; v[0] = _mm_mullo_epi32(v[1], v[2]);",
 )
 
@@ -129,6 +131,7 @@ AVX2 = Isa(
     multiplies=(FMA_YMM, _fma("_mm", XMM), fused(FLOAT_F16C)),
     products=x86_products.avx2(_fma("_mm256", YMM), _fma("_mm", XMM)),
     bytes=x86_products.avx2_bytes(YMM),
+    pin=_PIN,
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_madd_epi16(v[1], v[2]);",
     memory_operands=True,
 )

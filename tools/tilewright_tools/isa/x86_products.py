@@ -104,7 +104,6 @@ def _int8(floats: Vector, a: Element, decode: str, step: str) -> Product:
         integers=integers,
         to_rows=(Spelling(f"({integers.c_type}){{0}}"),),
         sum_type=lanes,
-        pin=Spelling('__asm__ volatile("" : "+v"({0}))'),
     )
 
 
