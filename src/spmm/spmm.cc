@@ -15,17 +15,15 @@ namespace {
 // Sharing loads within a block repays about one added zero for this many nonzeros.
 constexpr size_t kNonzerosPerFill = 6;
 
-// The share of nonzeros above which the dense kernels win. docs/performance.md has the method.
-constexpr double kBreakEvenDensity = 0.7;
-constexpr double kBreakEvenBlockDensity = 0.85;
+// The share of nonzeros above which the dense kernels win, as docs/performance.md measures it.
+constexpr double BreakEvenDensity(size_t nr) { return nr == 1 ? 0.65 : nr == 2 ? 0.69 : 0.79; }
 
 Rules RulesFor(tw_type type) { return type == TW_F16 ? spmm_f16::Rules() : spmm_f32::Rules(); }
 
 bool DenseIsFaster(const SparseRows& rows, const Selection<tw_spmm_kernel>& sparse) {
-  const bool blocks = sparse.main != nullptr && sparse.main->tiles[0]->nr > 1;
+  const size_t nr = sparse.main != nullptr ? sparse.main->tiles[0]->nr : 1;
   const double size = static_cast<double>(rows.n) * static_cast<double>(rows.k);
-  return static_cast<double>(rows.size()) >
-         size * (blocks ? kBreakEvenBlockDensity : kBreakEvenDensity);
+  return static_cast<double>(rows.size()) > size * BreakEvenDensity(nr);
 }
 
 }  // namespace
