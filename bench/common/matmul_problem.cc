@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "bench/common/sparse_matrix.h"
 #include "bench/common/table.h"
 #include "bench/common/text.h"
 #include "bench/common/workloads.h"
@@ -76,7 +77,11 @@ double MatmulShape::Operations() const {
 std::vector<MatmulShape> LoadMatmulShapes(const std::vector<std::string>& files,
                                           const std::vector<std::string>& workloads) {
   std::vector<MatmulShape> shapes;
-  for (const std::string& file : files) AppendShapes(ReadFile(file), file, shapes);
+  for (const std::string& file : files) {
+    if (IsMatrixFile(file))
+      throw Error(file, "only SpMM takes a matrix; expected a table of shapes");
+    AppendShapes(ReadFile(file), file, shapes);
+  }
   if (!files.empty()) return shapes;
   for (const std::string& name : workloads) AppendShapes(Workload(name), name, shapes);
   return shapes;

@@ -85,6 +85,10 @@ std::vector<float> ReadFloats(std::string_view data, std::string_view type, size
   return values;
 }
 
+bool HasExtension(const std::filesystem::path& path, std::string_view extension) {
+  return Lowercase(path.extension().string()) == extension;
+}
+
 }  // namespace
 
 SparseMatrix SparseMatrix::FromDense(std::span<const float> dense, size_t n, size_t k) {
@@ -127,6 +131,16 @@ SparseMatrix RandomSparseMatrix(size_t n, size_t k, double sparsity, Block block
     }
   }
   return SparseMatrix::FromDense(dense, n, k);
+}
+
+bool IsMatrixFile(const std::filesystem::path& path) {
+  return HasExtension(path, ".smtx") || HasExtension(path, ".npy");
+}
+
+SparseMatrix ReadMatrixFile(const std::filesystem::path& path) {
+  if (!IsMatrixFile(path)) throw Error(path.string(), "expected a .smtx or .npy file");
+  const auto parse = HasExtension(path, ".npy") ? ParseNpy : ParseSmtx;
+  return parse(ReadFile(path), path.string());
 }
 
 SparseMatrix ParseSmtx(std::string_view text, const std::string& file) {

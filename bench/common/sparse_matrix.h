@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -31,6 +32,11 @@ struct Block {
 
 // Keeps a uniformly drawn set of blocks, as close in number to (1 - sparsity) as can be.
 SparseMatrix RandomSparseMatrix(size_t n, size_t k, double sparsity, Block block);
+
+// Whether the name ends in .smtx or .npy, in any letter case.
+bool IsMatrixFile(const std::filesystem::path& path);
+
+SparseMatrix ReadMatrixFile(const std::filesystem::path& path);
 
 // The format of the Deep Learning Matrix Collection: "n, k, nonzeros", then a line of row offsets
 // and a line of columns. It has no values, so they are drawn at random.

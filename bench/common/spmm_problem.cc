@@ -23,14 +23,6 @@ Block ParseBlock(std::string_view text) {
   return {ParseSize(sizes[0], "--block"), ParseSize(sizes[1], "--block")};
 }
 
-bool HasExtension(const fs::path& path, std::string_view extension) {
-  return Lowercase(path.extension().string()) == extension;
-}
-
-bool IsMatrixFile(const fs::path& path) {
-  return HasExtension(path, ".smtx") || HasExtension(path, ".npy");
-}
-
 SpmmShape CheckSize(SpmmShape shape, const std::string& where) {
   CheckElements(shape.n, shape.k, where);
   CheckElements(std::max(shape.n, shape.k), shape.m, where);
@@ -38,9 +30,7 @@ SpmmShape CheckSize(SpmmShape shape, const std::string& where) {
 }
 
 SpmmShape LoadMatrix(const fs::path& path, size_t m) {
-  if (!IsMatrixFile(path)) throw Error(path.string(), "expected a .smtx or .npy file");
-  const auto parse = HasExtension(path, ".npy") ? ParseNpy : ParseSmtx;
-  const auto matrix = std::make_shared<SparseMatrix>(parse(ReadFile(path), path.string()));
+  const auto matrix = std::make_shared<SparseMatrix>(ReadMatrixFile(path));
   const double density =
       static_cast<double>(matrix->values.size()) / static_cast<double>(matrix->n * matrix->k);
   return CheckSize({.model = path.stem().string(),

@@ -107,6 +107,7 @@ TEST_F(ShapeFiles, AnIndexFindsMatricesBesideIt) {
   EXPECT_EQ(shapes[0].Dimensions(), "7x2x4");
   EXPECT_EQ(shapes[0].sparsity, 0.75);
   EXPECT_EQ(shapes[1].Dimensions(), "256x2x4");
+  EXPECT_THAT([&] { LoadMatmulShapes({matrix}, {}); }, FailsWith("only SpMM takes a matrix"));
 
   EXPECT_THAT([&] { LoadSpmmShapes({.files = {Write("i.csv", "file,m,n\nw.SMTX,7,3\n")}}); },
               FailsWith("i.csv:2: the matrix has n = 2"));
