@@ -53,9 +53,9 @@ class SparseMatMul : public Operator<tw_spmm, tw_spmm_destroy> {
  private:
   static tw_status Create(const Params& p, const tw_options* options, tw_spmm** op) {
     constexpr tw_type kType = std::is_same_v<T, float> ? TW_F32 : TW_F16;
-    const tw_spmm_params params = {kType,     p.n,    p.k,     p.weights,
-                                   p.row_offsets, p.columns, p.bias, p.clamp,
-                                   p.allow_f16_accumulation};
+    const tw_spmm_params params = {kType,     p.n,           p.k,
+                                   p.weights, p.row_offsets, p.columns,
+                                   p.bias,    p.clamp,       p.allow_f16_accumulation};
     return tw_spmm_create(&params, options, op);
   }
 };

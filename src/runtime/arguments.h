@@ -11,15 +11,16 @@
 #include "tilewright/core.h"
 
 // Statuses hold static strings, so these macros join the argument's name to them at compile time.
-#define TW_CHECK_DIMENSION(name, value) \
-  TW_RETURN_IF_ERROR((value) <= tw::kMaxDimension ? tw::kOk : tw::Invalid(name ": must be below 2^31"))
+#define TW_CHECK_DIMENSION(name, value)                     \
+  TW_RETURN_IF_ERROR((value) <= tw::kMaxDimension ? tw::kOk \
+                                                  : tw::Invalid(name ": must be below 2^31"))
 
-#define TW_CHECK_MATRIX(name, data, rows, columns, stride, element_bytes)      \
-  TW_RETURN_IF_ERROR(tw::CheckMatrix(                                          \
-      data, rows, columns, stride, element_bytes,                              \
-      {name ": is null", name ": is not aligned to its element type",          \
-       name "_stride: is less than the length of a row",                       \
-       name ": its size in bytes overflows ptrdiff_t"}))
+#define TW_CHECK_MATRIX(name, data, rows, columns, stride, element_bytes)             \
+  TW_RETURN_IF_ERROR(                                                                 \
+      tw::CheckMatrix(data, rows, columns, stride, element_bytes,                     \
+                      {name ": is null", name ": is not aligned to its element type", \
+                       name "_stride: is less than the length of a row",              \
+                       name ": its size in bytes overflows ptrdiff_t"}))
 
 #define TW_CHECK_ARRAY(name, data, count, element_bytes) \
   TW_CHECK_MATRIX(name, data, 1, count, count, element_bytes)

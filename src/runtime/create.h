@@ -12,7 +12,8 @@ namespace tw {
 
 // Makes an operator, and hands it over only if Init(*params, cpu, extras...) succeeds.
 template <typename Operator, typename Params, typename... Extras>
-tw_status CreateOperator(const Params* params, const tw_options* options, Operator** result, Extras... extras) {
+tw_status CreateOperator(const Params* params, const tw_options* options, Operator** result,
+                         Extras... extras) {
   if (result == nullptr) return Invalid("op: is null");
   *result = nullptr;
   if (params == nullptr) return Invalid("params: is null");

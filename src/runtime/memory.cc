@@ -13,9 +13,10 @@ namespace {
 void* AllocateAligned(void* /*user*/, size_t bytes, size_t alignment) {
   void* memory = nullptr;
 #if defined(MADV_HUGEPAGE)
-  // Kernels stream through large weights, where a TLB miss on each small page stalls the prefetcher.
+  // Kernels stream through large weights, where a TLB miss on each small page stalls the
+  // prefetcher.
   constexpr size_t kHugePage = size_t{2} << 20;
-  if (bytes >= kHugePage ) {
+  if (bytes >= kHugePage) {
     if (posix_memalign(&memory, kHugePage, bytes) != 0) return nullptr;
     madvise(memory, bytes - bytes % kHugePage, MADV_HUGEPAGE);  // Only a hint, so it may fail.
     return memory;

@@ -33,8 +33,8 @@ struct Selection {
   }
 };
 
-inline constexpr tw_status kNoKernel = {
-    TW_UNSUPPORTED, "this build has no kernel for the operator on this CPU"};
+inline constexpr tw_status kNoKernel = {TW_UNSUPPORTED,
+                                        "this build has no kernel for the operator on this CPU"};
 
 // The main core takes the first rule that it supports and `accepts(kernel)`. Another kind of core
 // takes its own first rule among those that give the same bits from the same packed weights: those

@@ -21,7 +21,8 @@ constexpr uint64_t kMinCyclesPerWorker = 25'000;
 size_t WorkspaceSize(size_t worker_bytes, size_t num_threads) {
   if (worker_bytes == 0) return 0;
   const size_t stride = RoundUp(worker_bytes, kCacheLine);
-  return SaturatingAdd(SaturatingMultiply(stride, std::max<size_t>(num_threads, 1)), kCacheLine - 1);
+  return SaturatingAdd(SaturatingMultiply(stride, std::max<size_t>(num_threads, 1)),
+                       kCacheLine - 1);
 }
 
 tw_status Workers::Init(const tw_threads* threads, void* workspace, size_t workspace_size,
@@ -64,8 +65,9 @@ void Workers::Distribute(size_t tasks, const void* context, TaskFunction task) c
   }
 
   // Otherwise workers claim tasks as they go, so that a little core never holds up a big one. The
-  // parallel loop runs over workers because it does not tell a task which thread it is on. A worker's
-  // first task is fixed, so that a repeated call tends to find that task's data in its cache.
+  // parallel loop runs over workers because it does not tell a task which thread it is on. A
+  // worker's first task is fixed, so that a repeated call tends to find that task's data in its
+  // cache.
   alignas(kCacheLine) std::atomic<size_t> next = workers;
   auto claim_tasks = [&](size_t worker) {
     for (size_t i = worker; i < tasks; i = next.fetch_add(1, std::memory_order_relaxed)) {

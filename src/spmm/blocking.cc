@@ -40,7 +40,8 @@ size_t ChooseRangeSize(const SparseRows& rows, const Rule<tw_spmm_kernel>& rule,
   const tw_spmm_kernel& widest = *rule.tiles.back();
   const uint64_t fits_l1 = StripBudget(cpu) / (widest.mr * BytesOf(widest.operand_type));
   const uint64_t columns_per_entry = uint64_t{rows.n} * rows.k / std::max<size_t>(rows.size(), 1);
-  const uint64_t long_enough = kMinSegmentLength * std::min<uint64_t>(columns_per_entry, UINT16_MAX);
+  const uint64_t long_enough =
+      kMinSegmentLength * std::min<uint64_t>(columns_per_entry, UINT16_MAX);
   return static_cast<size_t>(std::clamp<uint64_t>(std::max(fits_l1, long_enough), 1, UINT16_MAX));
 }
 

@@ -113,7 +113,8 @@ class Packer {
   std::span<Segment> SegmentsOf(size_t block) {
     const size_t panel_runs = packed_.panel_rows / nr_;
     const size_t first = block % packed_.panels * panel_runs;
-    return {&segments_[block / packed_.panels * runs_ + first], std::min(panel_runs, runs_ - first)};
+    return {&segments_[block / packed_.panels * runs_ + first],
+            std::min(panel_runs, runs_ - first)};
   }
 
   // Empty groups are kept only where they have a job: to start from the bias, or to store.

@@ -25,8 +25,9 @@ constexpr size_t kPixelGrain = 16;
 
 }  // namespace
 
-tw_status SparseProduct::Init(const SparseRows& nonzeros, const Selection<tw_spmm_kernel>& selection,
-                              const Cpu& cpu, const tw_allocator& allocator) {
+tw_status SparseProduct::Init(const SparseRows& nonzeros,
+                              const Selection<tw_spmm_kernel>& selection, const Cpu& cpu,
+                              const tw_allocator& allocator) {
   const Rule<tw_spmm_kernel>& rule = *selection.main;
   const tw_spmm_kernel& kernel = *rule.tiles[0];
   SparseRows filled;
@@ -96,7 +97,8 @@ SparseProduct::Strip SparseProduct::NextStrip(const Rule<tw_spmm_kernel>& rule, 
     return {rule.tiles.back(), pixels.begin, std::min(strips_.pixels, left - mr - 1) / mr * mr};
   }
   // A one-pixel tile sums in its own order, so where tasks happen to end must never call for it.
-  const size_t wanted = std::max(left > mr ? DivideUp(left, 2) : left, std::min({m, mr, size_t{2}}));
+  const size_t wanted =
+      std::max(left > mr ? DivideUp(left, 2) : left, std::min({m, mr, size_t{2}}));
   const tw_spmm_kernel* kernel = *std::ranges::find_if(
       rule.tiles, [&](const tw_spmm_kernel* tile) { return tile->mr >= wanted; });
   return {kernel, pixels.begin, std::min<size_t>(left, kernel->mr)};

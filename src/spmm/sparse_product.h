@@ -45,7 +45,8 @@ class SparseProduct {
   [[nodiscard]] Split SplitAmong(size_t workers, size_t m) const;
   [[nodiscard]] Strip NextStrip(const Rule<tw_spmm_kernel>& rule, size_t m, Interval pixels) const;
   [[nodiscard]] bool ReadsInPlace(const Operands& operands, Strip strip, Interval panels) const;
-  void RunTask(const Operands& operands, Interval pixels, Interval panels, std::byte* scratch) const;
+  void RunTask(const Operands& operands, Interval pixels, Interval panels,
+               std::byte* scratch) const;
   void RunStrip(const Operands& operands, Strip strip, Interval panels, std::byte* scratch) const;
 
   Selection<tw_spmm_kernel> selection_;

@@ -91,7 +91,9 @@ void MergeRows(const SparseRows& rows, size_t first, size_t count, Visit visit) 
   constexpr uint32_t kNoColumn = UINT32_MAX;
   std::array<std::span<const Entry>, TW_SPMM_GROUP_ROWS> left;
   for (size_t r = 0; r < count; ++r) left[r] = rows.Row(first + r);
-  const auto next_column = [&](size_t r) { return left[r].empty() ? kNoColumn : left[r][0].column; };
+  const auto next_column = [&](size_t r) {
+    return left[r].empty() ? kNoColumn : left[r][0].column;
+  };
 
   while (true) {
     uint32_t column = kNoColumn;

@@ -41,7 +41,8 @@ std::string Selected(const Cpu& cpu) {
   const Selection<Kernel> selection = Select<Kernel>(
       kRules, cpu, [](const Kernel&) { return true; },
       [](const Kernel& a, const Kernel& b) { return a.layout == b.layout; });
-  return std::string(selection.rules[0]->tiles[0]->name) + ", " + selection.rules[1]->tiles[0]->name;
+  return std::string(selection.rules[0]->tiles[0]->name) + ", " +
+         selection.rules[1]->tiles[0]->name;
 }
 
 constexpr IsaSet kNeon = {Isa::kScalar, Isa::kNeon};

@@ -105,7 +105,8 @@ TEST_F(SpmmArgumentsTest, RunNamesTheBadArgumentAndWritesNothing) {
   EXPECT_THAT(tw_spmm_run(op, 2, in, 2, nullptr, 2, work, size, nullptr), Refuses("out"));
   EXPECT_THAT(tw_spmm_run(op, 2, in, 2, out, 0, work, size, nullptr), Refuses("out_stride"));
   EXPECT_THAT(tw_spmm_run(op, 2, in, 2, out, 2, nullptr, size, nullptr), Refuses("workspace"));
-  EXPECT_THAT(tw_spmm_run(op, 2, in, 2, out, 2, work, size - 1, nullptr), Refuses("workspace_size"));
+  EXPECT_THAT(tw_spmm_run(op, 2, in, 2, out, 2, work, size - 1, nullptr),
+              Refuses("workspace_size"));
   const tw_threads two = tw_threads_from_id(0, 2);
   EXPECT_THAT(tw_spmm_run(op, 2, in, 2, out, 2, work, size, &two), Refuses("workspace_size"));
   EXPECT_THAT(output, testing::Each(7));

@@ -55,7 +55,8 @@ TEST(SpmmTest, F32WeightsWithFewZerosTakeTheDenseKernels) {
     SpmmProblem problem = SpmmProblem::Random(type, 11, 19, 0.2);
     problem.clamp = {-30.0F, 25.0F};
     EXPECT_STREQ(tw_spmm_describe(problem.CreateFor(isa).get(), 1).path, "sparse");
-    for (size_t i = 0; i < problem.weights.size(); ++i) problem.weights[i] += i % 16 != 0 ? 3.0F : 0.0F;
+    for (size_t i = 0; i < problem.weights.size(); ++i)
+      problem.weights[i] += i % 16 != 0 ? 3.0F : 0.0F;
     const SpmmPtr op = problem.CreateFor(isa);
     EXPECT_STREQ(tw_spmm_describe(op.get(), 1).path, type == TW_F32 ? "dense" : "sparse");
     for (const size_t m : {1, 3, 16, 49}) {
@@ -75,7 +76,8 @@ TEST(SpmmTest, ScatteredColumns) {
 TEST(SpmmTest, NoNonzerosGiveTheClampedBias) {
   ForEachIsaAndType([](const char* isa, tw_type type) {
     for (const size_t k : {0, 5}) {
-      const SpmmProblem problem = {type, 3, k, std::vector<float>(3 * k), {-9, 2, 9}, tw_clamp{0, 6}};
+      const SpmmProblem problem = {type,          3, k, std::vector<float>(3 * k), {-9, 2, 9},
+                                   tw_clamp{0, 6}};
       const SpmmPtr op = problem.CreateFor(isa);
       EXPECT_THAT(problem.Run(op.get(), 1, std::vector<float>(k, 1)), ElementsAre(0, 2, 6));
       EXPECT_TRUE(problem.IsSolvedBy(op.get(), 70));
@@ -125,7 +127,8 @@ TEST(SpmmTest, HalvesAreSummedInF32) {
     const SpmmProblem ones = {TW_F16, 1, 4096, std::vector<float>(4096, 1)};
     EXPECT_THAT(ones.Run(ones.CreateFor(isa).get(), 2, std::vector<float>(8192, 1)), Each(4096));
     const SpmmProblem large = {TW_F16, 1, 3, {1, 1, -1}};
-    EXPECT_THAT(large.Run(large.CreateFor(isa).get(), 2, std::vector<float>(6, 60000)), Each(60000));
+    EXPECT_THAT(large.Run(large.CreateFor(isa).get(), 2, std::vector<float>(6, 60000)),
+                Each(60000));
   }
 }
 

@@ -42,8 +42,8 @@ struct SpmmProblem {
   std::vector<float> bias = {};
   std::optional<tw_clamp> clamp = std::nullopt;
 
-  // Small multiples of 0.5, so that every sum is exact in any order, even in f16. Runs of `block` rows
-  // share a pattern, rows differ widely in length, and some rows and columns are empty.
+  // Small multiples of 0.5, so that every sum is exact in any order, even in f16. Runs of `block`
+  // rows share a pattern, rows differ widely in length, and some rows and columns are empty.
   static SpmmProblem Random(tw_type type, size_t n, size_t k, double density, size_t block = 1);
 
   [[nodiscard]] SpmmPtr CreateWith(const Create& create) const;

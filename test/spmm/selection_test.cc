@@ -36,7 +36,8 @@ class SpmmSelectionTest : public testing::Test {
     spmm::SparseRows rows;
     EXPECT_THAT(ChooseAllocator(nullptr, allocator), IsOk());
     EXPECT_THAT(ReadNonzeros({TW_F32, 32, 64, problem.weights.data()}, allocator, rows), IsOk());
-    const auto [big, little] = SelectKernels(rules_, {.mixed_cores = true}, rows, allow_f16_sums).rules;
+    const auto [big, little] =
+        SelectKernels(rules_, {.mixed_cores = true}, rows, allow_f16_sums).rules;
     return std::string(big->tiles[0]->name) + ", " + little->tiles[0]->name;
   }
 

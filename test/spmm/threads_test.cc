@@ -1,11 +1,12 @@
 // The SpMM operator on several threads.
+#include "test/support/threads.h"
+
 #include <gtest/gtest.h>
 
 #include <vector>
 
 #include "test/spmm/problem.h"
 #include "test/support/environment.h"
-#include "test/support/threads.h"
 
 namespace tw::test {
 namespace {
@@ -24,8 +25,10 @@ TEST_P(SpmmThreadsTest, EveryOutputIsWritten) {
   const SpmmPtr op = diagonal.CreateFor();
   for (const size_t m : {Reduced() ? 14'401 : 57'601, 1}) {
     std::vector<float> expected;
-    for (size_t row = 0; row < 16; ++row) expected.resize(expected.size() + m, diagonal.weights[row * 17]);
-    for (const size_t threads : Reduced() ? std::vector<size_t>{3} : std::vector<size_t>{1, 2, 3, 7}) {
+    for (size_t row = 0; row < 16; ++row)
+      expected.resize(expected.size() + m, diagonal.weights[row * 17]);
+    for (const size_t threads :
+         Reduced() ? std::vector<size_t>{3} : std::vector<size_t>{1, 2, 3, 7}) {
       EXPECT_TRUE(diagonal.Run(op.get(), m, std::vector<float>(16 * m, 1), On(threads)) == expected)
           << m << " pixels on " << threads << " threads";
     }

@@ -13,9 +13,8 @@ namespace tw::test {
 namespace {
 
 void LaunchByHost(size_t num_threads, const RunWith& run) {
-  const auto parallel_for = [](void* /*host*/, size_t count, void (*work)(void*, size_t), void* job) {
-    RunTogether(count, [&](size_t i) { work(job, i); });
-  };
+  const auto parallel_for = [](void* /*host*/, size_t count, void (*work)(void*, size_t),
+                               void* job) { RunTogether(count, [&](size_t i) { work(job, i); }); };
   const tw_threads threads = tw_threads_from_host(parallel_for, nullptr, num_threads);
   run(&threads);
 }

@@ -77,7 +77,9 @@ class SpmmFamily(Family):
         self.name = f"spmm_{storage.name}"
         self.parameters = (
             Parameter("mr", "Pixels in a tile.", maximum=256),
-            Parameter("nr", "Output channels that share each nonzero's column.", (1, 2, 4), default=1),
+            Parameter(
+                "nr", "Output channels that share each nonzero's column.", (1, 2, 4), default=1
+            ),
             Parameter(
                 "schedule",
                 "pipelined loads a nonzero ahead, and x2 takes two per row in an iteration.",
