@@ -111,21 +111,21 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
         for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0)));
-          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
           __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 8)));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           __m256 vb4 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel2, b_offset) + 0)));
-          acc0x4 = _mm256_fmadd_ps(va0, vb4, acc0x4); __asm__ volatile("" : "+v"(acc0x4));
+          acc0x4 = _mm256_fmadd_ps(va0, vb4, acc0x4);
           __m256 vb5 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel2, b_offset) + 8)));
-          acc0x5 = _mm256_fmadd_ps(va0, vb5, acc0x5); __asm__ volatile("" : "+v"(acc0x5));
+          acc0x5 = _mm256_fmadd_ps(va0, vb5, acc0x5);
           __m256 vb6 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel3, b_offset) + 0)));
-          acc0x6 = _mm256_fmadd_ps(va0, vb6, acc0x6); __asm__ volatile("" : "+v"(acc0x6));
+          acc0x6 = _mm256_fmadd_ps(va0, vb6, acc0x6);
           __m256 vb7 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel3, b_offset) + 8)));
-          acc0x7 = _mm256_fmadd_ps(va0, vb7, acc0x7); __asm__ volatile("" : "+v"(acc0x7));
+          acc0x7 = _mm256_fmadd_ps(va0, vb7, acc0x7);
           b_offset += depth_stride;
         }
 
@@ -250,17 +250,17 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0))); __asm__ volatile("" : "+v"(vb0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8))); __asm__ volatile("" : "+v"(vb1));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
           __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0))); __asm__ volatile("" : "+v"(vb2));
-          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
+          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
           __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 8))); __asm__ volatile("" : "+v"(vb3));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
+          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
           b_offset += depth_stride;
         }
 
@@ -394,22 +394,22 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
           const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-          __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
-          __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0)));
-          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-          acc2x2 = _mm256_fmadd_ps(va2, vb2, acc2x2); __asm__ volatile("" : "+v"(acc2x2));
-          __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 8)));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-          acc2x3 = _mm256_fmadd_ps(va2, vb3, acc2x3); __asm__ volatile("" : "+v"(acc2x3));
+          __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0))); __asm__ volatile("" : "+v"(vb0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8))); __asm__ volatile("" : "+v"(vb1));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
+          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
+          __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0))); __asm__ volatile("" : "+v"(vb2));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
+          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
+          acc2x2 = _mm256_fmadd_ps(va2, vb2, acc2x2);
+          __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 8))); __asm__ volatile("" : "+v"(vb3));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
+          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
+          acc2x3 = _mm256_fmadd_ps(va2, vb3, acc2x3);
           b_offset += depth_stride;
         }
 
@@ -567,19 +567,19 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
           const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
           const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+          acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -719,22 +719,22 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
           const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
           const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+          acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
           const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1); __asm__ volatile("" : "+v"(acc4x1));
+          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+          acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -892,25 +892,25 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
           const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
           const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+          acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
           const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1); __asm__ volatile("" : "+v"(acc4x1));
+          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+          acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
           const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
-          acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc5x1 = _mm256_fmadd_ps(va5, vb1, acc5x1); __asm__ volatile("" : "+v"(acc5x1));
+          acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
+          acc5x1 = _mm256_fmadd_ps(va5, vb1, acc5x1);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -1064,21 +1064,21 @@ void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
         for (; k < depth; k += 1) {
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
           const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
           const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
-          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
           const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
-          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
           const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
-          acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+          acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
           const __m256 va6 = _mm256_set1_ps(*(a6 + k + 0));
-          acc6x0 = _mm256_fmadd_ps(va6, vb0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+          acc6x0 = _mm256_fmadd_ps(va6, vb0, acc6x0);
           const __m256 va7 = _mm256_set1_ps(*(a7 + k + 0));
-          acc7x0 = _mm256_fmadd_ps(va7, vb0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+          acc7x0 = _mm256_fmadd_ps(va7, vb0, acc7x0);
           b_offset += depth_stride;
         }
 
@@ -1192,25 +1192,25 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
         for (; k < depth - depth % 8; k += 8) {
           const __m256 va0 = _mm256_loadu_ps(a0 + k + 0);
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0)));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel2, b_offset) + 0)));
-          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
           __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel3, b_offset) + 0)));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           b_offset += depth_stride;
         }
         if (k < depth) {
           const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0)));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel2, b_offset) + 0)));
-          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
           __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel3, b_offset) + 0)));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           b_offset += depth_stride;
         }
 
@@ -1289,34 +1289,34 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
           const __m256 va0 = _mm256_loadu_ps(a0 + k + 0);
           const __m256 va1 = _mm256_loadu_ps(a1 + k + 0);
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0))); __asm__ volatile("" : "+v"(vb0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0))); __asm__ volatile("" : "+v"(vb1));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
           __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel2, b_offset) + 0))); __asm__ volatile("" : "+v"(vb2));
-          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
+          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
           __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel3, b_offset) + 0))); __asm__ volatile("" : "+v"(vb3));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
+          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
           b_offset += depth_stride;
         }
         if (k < depth) {
           const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0))); __asm__ volatile("" : "+v"(vb0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0))); __asm__ volatile("" : "+v"(vb1));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
           __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel2, b_offset) + 0))); __asm__ volatile("" : "+v"(vb2));
-          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
+          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
           __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel3, b_offset) + 0))); __asm__ volatile("" : "+v"(vb3));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
+          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
           b_offset += depth_stride;
         }
 

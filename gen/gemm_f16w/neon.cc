@@ -670,7 +670,7 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
             acc3x3 = vfmaq_laneq_f32(acc3x3, vb3, va3, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -994,7 +994,7 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
             acc7x1 = vfmaq_laneq_f32(acc7x1, vb1, va7, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

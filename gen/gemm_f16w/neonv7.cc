@@ -280,7 +280,7 @@ void tw_gemm_f16w_4x8_neonv7_panels(const tw_gemm_args* args) {
             acc3x1 = vmlaq_lane_f32(acc3x1, vb1, va3, 1);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -106,19 +106,19 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
           const float va0 = *(a0 + k + 0);
           const float va1 = *(a1 + k + 0);
           float vb0 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 0)); __asm__ volatile("");
-          acc0x0 = (acc0x0 + (va0 * vb0)); __asm__ volatile("");
-          acc1x0 = (acc1x0 + (va1 * vb0)); __asm__ volatile("");
+          acc0x0 = (acc0x0 + (va0 * vb0));
+          acc1x0 = (acc1x0 + (va1 * vb0));
           float vb1 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 1)); __asm__ volatile("");
-          acc0x1 = (acc0x1 + (va0 * vb1)); __asm__ volatile("");
-          acc1x1 = (acc1x1 + (va1 * vb1)); __asm__ volatile("");
+          acc0x1 = (acc0x1 + (va0 * vb1));
+          acc1x1 = (acc1x1 + (va1 * vb1));
           float vb2 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 2)); __asm__ volatile("");
-          acc0x2 = (acc0x2 + (va0 * vb2)); __asm__ volatile("");
-          acc1x2 = (acc1x2 + (va1 * vb2)); __asm__ volatile("");
+          acc0x2 = (acc0x2 + (va0 * vb2));
+          acc1x2 = (acc1x2 + (va1 * vb2));
           float vb3 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 3)); __asm__ volatile("");
-          acc0x3 = (acc0x3 + (va0 * vb3)); __asm__ volatile("");
-          acc1x3 = (acc1x3 + (va1 * vb3)); __asm__ volatile("");
+          acc0x3 = (acc0x3 + (va0 * vb3));
+          acc1x3 = (acc1x3 + (va1 * vb3));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

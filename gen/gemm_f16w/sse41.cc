@@ -89,7 +89,7 @@ void tw_gemm_f16w_1x4_sse41_panels(const tw_gemm_args* args) {
         for (; k < depth; k += 1) {
           __m128 vb0 = tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
           b_offset += depth_stride;
         }
 
@@ -165,13 +165,13 @@ void tw_gemm_f16w_4x4_sse41_panels(const tw_gemm_args* args) {
         for (; k < depth; k += 1) {
           __m128 vb0 = tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
           const __m128 va1 = _mm_set1_ps(*(a1 + k + 0));
-          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0));
           const __m128 va2 = _mm_set1_ps(*(a2 + k + 0));
-          acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va2, vb0));
           const __m128 va3 = _mm_set1_ps(*(a3 + k + 0));
-          acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va3, vb0));
           b_offset += depth_stride;
         }
 

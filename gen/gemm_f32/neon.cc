@@ -685,7 +685,7 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
             acc3x3 = vfmaq_laneq_f32(acc3x3, vb3, va3, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -1036,7 +1036,7 @@ void tw_gemm_f32_5x16_neon_panels(const tw_gemm_args* args) {
             acc4x3 = vfmaq_laneq_f32(acc4x3, vb3, va4, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -1384,7 +1384,7 @@ void tw_gemm_f32_8x8_neon_panels(const tw_gemm_args* args) {
             acc7x1 = vfmaq_laneq_f32(acc7x1, vb1, va7, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

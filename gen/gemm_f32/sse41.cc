@@ -109,13 +109,13 @@ void tw_gemm_f32_1x16_sse41_panels(const tw_gemm_args* args) {
         for (; k < depth; k += 1) {
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
           __m128 vb0 = _mm_loadu_ps(At<float>(panel0, b_offset) + 0);
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
           __m128 vb1 = _mm_loadu_ps(At<float>(panel0, b_offset) + 4);
-          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
           __m128 vb2 = _mm_loadu_ps(At<float>(panel1, b_offset) + 0);
-          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
+          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2));
           __m128 vb3 = _mm_loadu_ps(At<float>(panel1, b_offset) + 4);
-          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
+          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3));
           b_offset += depth_stride;
         }
 
@@ -225,19 +225,19 @@ void tw_gemm_f32_4x8_sse41_panels(const tw_gemm_args* args) {
           __m128 vb0 = _mm_loadu_ps(At<float>(panel0, b_offset) + 0);
           __m128 vb1 = _mm_loadu_ps(At<float>(panel0, b_offset) + 4);
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
+          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
           const __m128 va1 = _mm_set1_ps(*(a1 + k + 0));
-          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0));
+          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1));
           const __m128 va2 = _mm_set1_ps(*(a2 + k + 0));
-          acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va2, vb0)); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = _mm_add_ps(acc2x1, _mm_mul_ps(va2, vb1)); __asm__ volatile("" : "+v"(acc2x1));
+          acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va2, vb0));
+          acc2x1 = _mm_add_ps(acc2x1, _mm_mul_ps(va2, vb1));
           const __m128 va3 = _mm_set1_ps(*(a3 + k + 0));
-          acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va3, vb0)); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = _mm_add_ps(acc3x1, _mm_mul_ps(va3, vb1)); __asm__ volatile("" : "+v"(acc3x1));
+          acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va3, vb0));
+          acc3x1 = _mm_add_ps(acc3x1, _mm_mul_ps(va3, vb1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -351,25 +351,25 @@ void tw_gemm_f32_1x4_sse41_dot(const tw_gemm_args* args) {
         for (; k < depth - depth % 4; k += 4) {
           const __m128 va0 = _mm_loadu_ps(a0 + k + 0);
           __m128 vb0 = _mm_loadu_ps(At<float>(panel0, b_offset) + 0);
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
           __m128 vb1 = _mm_loadu_ps(At<float>(panel1, b_offset) + 0);
-          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
           __m128 vb2 = _mm_loadu_ps(At<float>(panel2, b_offset) + 0);
-          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
+          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2));
           __m128 vb3 = _mm_loadu_ps(At<float>(panel3, b_offset) + 0);
-          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
+          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3));
           b_offset += depth_stride;
         }
         if (k < depth) {
           const __m128 va0 = LoadFirst(a0 + k + 0, depth - k);
           __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k);
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
           __m128 vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k);
-          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
           __m128 vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k);
-          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
+          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2));
           __m128 vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k);
-          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
+          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3));
           b_offset += depth_stride;
         }
 
@@ -448,34 +448,34 @@ void tw_gemm_f32_2x4_sse41_dot(const tw_gemm_args* args) {
           const __m128 va0 = _mm_loadu_ps(a0 + k + 0);
           const __m128 va1 = _mm_loadu_ps(a1 + k + 0);
           __m128 vb0 = _mm_loadu_ps(At<float>(panel0, b_offset) + 0); __asm__ volatile("" : "+v"(vb0));
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
+          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0));
           __m128 vb1 = _mm_loadu_ps(At<float>(panel1, b_offset) + 0); __asm__ volatile("" : "+v"(vb1));
-          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
-          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
+          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1));
           __m128 vb2 = _mm_loadu_ps(At<float>(panel2, b_offset) + 0); __asm__ volatile("" : "+v"(vb2));
-          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
-          acc1x2 = _mm_add_ps(acc1x2, _mm_mul_ps(va1, vb2)); __asm__ volatile("" : "+v"(acc1x2));
+          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2));
+          acc1x2 = _mm_add_ps(acc1x2, _mm_mul_ps(va1, vb2));
           __m128 vb3 = _mm_loadu_ps(At<float>(panel3, b_offset) + 0); __asm__ volatile("" : "+v"(vb3));
-          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
-          acc1x3 = _mm_add_ps(acc1x3, _mm_mul_ps(va1, vb3)); __asm__ volatile("" : "+v"(acc1x3));
+          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3));
+          acc1x3 = _mm_add_ps(acc1x3, _mm_mul_ps(va1, vb3));
           b_offset += depth_stride;
         }
         if (k < depth) {
           const __m128 va0 = LoadFirst(a0 + k + 0, depth - k);
           const __m128 va1 = LoadFirst(a1 + k + 0, depth - k);
           __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, depth - k); __asm__ volatile("" : "+v"(vb0));
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
+          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0));
           __m128 vb1 = LoadFirst(At<float>(panel1, b_offset) + 0, depth - k); __asm__ volatile("" : "+v"(vb1));
-          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
-          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
+          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1));
           __m128 vb2 = LoadFirst(At<float>(panel2, b_offset) + 0, depth - k); __asm__ volatile("" : "+v"(vb2));
-          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2)); __asm__ volatile("" : "+v"(acc0x2));
-          acc1x2 = _mm_add_ps(acc1x2, _mm_mul_ps(va1, vb2)); __asm__ volatile("" : "+v"(acc1x2));
+          acc0x2 = _mm_add_ps(acc0x2, _mm_mul_ps(va0, vb2));
+          acc1x2 = _mm_add_ps(acc1x2, _mm_mul_ps(va1, vb2));
           __m128 vb3 = LoadFirst(At<float>(panel3, b_offset) + 0, depth - k); __asm__ volatile("" : "+v"(vb3));
-          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3)); __asm__ volatile("" : "+v"(acc0x3));
-          acc1x3 = _mm_add_ps(acc1x3, _mm_mul_ps(va1, vb3)); __asm__ volatile("" : "+v"(acc1x3));
+          acc0x3 = _mm_add_ps(acc0x3, _mm_mul_ps(va0, vb3));
+          acc1x3 = _mm_add_ps(acc1x3, _mm_mul_ps(va1, vb3));
           b_offset += depth_stride;
         }
 
@@ -558,37 +558,37 @@ void tw_gemm_f32_2x8_sse41_edge_x2(const tw_gemm_args* args) {
         __m128 acc1x1_1 = _mm_setzero_ps();
         size_t k = 0;
         for (; k < (depth) % 2; k += 1) {
-          __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0); __asm__ volatile("" : "+v"(vb0));
-          __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1); __asm__ volatile("" : "+v"(vb1));
+          __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+          __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
-          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
+          acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
           const __m128 va1 = _mm_set1_ps(*(a1 + k + 0));
-          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0));
+          acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1));
           b_offset += depth_stride;
         }
         for (; k < depth; k += 2) {
           {
-            __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0); __asm__ volatile("" : "+v"(vb0));
-            __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1); __asm__ volatile("" : "+v"(vb1));
+            __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+            __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
             const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
-            acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
-            acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+            acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va0, vb0));
+            acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va0, vb1));
             const __m128 va1 = _mm_set1_ps(*(a1 + k + 0));
-            acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0));
-            acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1));
+            acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va1, vb0));
+            acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va1, vb1));
             b_offset += depth_stride;
           }
           {
-            __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0); __asm__ volatile("" : "+v"(vb0));
-            __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1); __asm__ volatile("" : "+v"(vb1));
+            __m128 vb0 = LoadFirst(At<float>(panel0, b_offset) + 0, count0);
+            __m128 vb1 = LoadFirst(At<float>(panel0, b_offset) + 4, count1);
             const __m128 va0 = _mm_set1_ps(*(a0 + k + 1));
-            acc0x0_1 = _mm_add_ps(acc0x0_1, _mm_mul_ps(va0, vb0)); __asm__ volatile("" : "+v"(acc0x0_1));
-            acc0x1_1 = _mm_add_ps(acc0x1_1, _mm_mul_ps(va0, vb1)); __asm__ volatile("" : "+v"(acc0x1_1));
+            acc0x0_1 = _mm_add_ps(acc0x0_1, _mm_mul_ps(va0, vb0));
+            acc0x1_1 = _mm_add_ps(acc0x1_1, _mm_mul_ps(va0, vb1));
             const __m128 va1 = _mm_set1_ps(*(a1 + k + 1));
-            acc1x0_1 = _mm_add_ps(acc1x0_1, _mm_mul_ps(va1, vb0)); __asm__ volatile("" : "+v"(acc1x0_1));
-            acc1x1_1 = _mm_add_ps(acc1x1_1, _mm_mul_ps(va1, vb1)); __asm__ volatile("" : "+v"(acc1x1_1));
+            acc1x0_1 = _mm_add_ps(acc1x0_1, _mm_mul_ps(va1, vb0));
+            acc1x1_1 = _mm_add_ps(acc1x1_1, _mm_mul_ps(va1, vb1));
             b_offset += depth_stride;
           }
         }

@@ -236,7 +236,7 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           acc3x0 = wasm_f32x4_add(acc3x0, wasm_f32x4_mul(va3, vb0));
           acc3x1 = wasm_f32x4_add(acc3x1, wasm_f32x4_mul(va3, vb1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -436,7 +436,7 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
           acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -565,7 +565,7 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
           acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -715,7 +715,7 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
           acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
           acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -969,7 +969,7 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
             acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -1427,8 +1427,8 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
         __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
         for (; k < depth; k += 4) {
-          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
           acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
@@ -1436,7 +1436,7 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
           acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
           acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -1549,7 +1549,7 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
           acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -1683,7 +1683,7 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
           acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
           acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -1838,7 +1838,7 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
           acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x0));
           acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -124,7 +124,7 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
           __m512i term0x1 = _mm512_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
           acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -223,7 +223,7 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
           acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -376,7 +376,7 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
           acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
           acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -518,7 +518,7 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
           __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
           acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -620,7 +620,7 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
           acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -774,7 +774,7 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
           acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va5, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc5x0));
           acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va5, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -374,7 +374,7 @@ void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
           acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3, vb2); __asm__ volatile("" : "+v"(acc3x2));
           acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3, vb3); __asm__ volatile("" : "+v"(acc3x3));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -630,7 +630,7 @@ void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
           acc5x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc5x2, va5, vb2); __asm__ volatile("" : "+v"(acc5x2));
           acc5x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc5x3, va5, vb3); __asm__ volatile("" : "+v"(acc5x3));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -903,7 +903,7 @@ void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
           acc5x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc5x0, va5, vb0); __asm__ volatile("" : "+v"(acc5x0));
           acc5x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc5x1, va5, vb1); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -384,7 +384,7 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
           acc3x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc3x0, va3, vb0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc3x1, va3, vb1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -539,7 +539,7 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
           acc5x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc5x0, va5, vb0); __asm__ volatile("" : "+v"(acc5x0));
           acc5x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc5x1, va5, vb1); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -139,7 +139,7 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
             acc0x3 = vmlal_lane_s16(acc0x3, vb3, va0, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -289,7 +289,7 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
             acc1x3 = vmlal_lane_s16(acc1x3, vb3, va1, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -511,7 +511,7 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
             acc3x3 = vmlal_lane_s16(acc3x3, vb3, va3, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -514,7 +514,7 @@ void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
             acc3x3 = vdotq_laneq_s32(acc3x3, vb3, va3, 3);
             b_offset += depth_stride;
           }
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -274,7 +274,7 @@ void tw_gemm_qd8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
           acc0x7 = vmmlaq_s32(acc0x7, va0, vb7);
           acc1x7 = vmmlaq_s32(acc1x7, va1, vb7);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -513,7 +513,7 @@ void tw_gemm_qd8_6x16_neoni8mm_panels(const tw_gemm_args* args) {
           acc1x7 = vmmlaq_s32(acc1x7, va1, vb7);
           acc2x7 = vmmlaq_s32(acc2x7, va2, vb7);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -102,7 +102,7 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
           int32_t vb3 = *(At<int8_t>(panel0, b_offset) + 3);
           acc0x3 = acc0x3 + (uint32_t)(va0 * vb3); __asm__ volatile("");
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -205,7 +205,7 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
           acc0x3 = acc0x3 + (uint32_t)(va0 * vb3); __asm__ volatile("");
           acc1x3 = acc1x3 + (uint32_t)(va1 * vb3); __asm__ volatile("");
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -99,7 +99,7 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
           __m128i term0x1 = _mm_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
           acc0x1 = (__v4su)_mm_add_epi32((__m128i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -195,7 +195,7 @@ void tw_gemm_qd8_3x8_sse41_panels(const tw_gemm_args* args) {
           acc2x0 = (__v4su)_mm_add_epi32((__m128i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = (__v4su)_mm_add_epi32((__m128i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -97,7 +97,7 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
           v128_t vb1 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 8);
           acc0x1 = wasm_i32x4_add(acc0x1, wasm_i32x4_dot_i16x8(va0, vb1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 
@@ -194,7 +194,7 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           acc3x0 = wasm_i32x4_add(acc3x0, wasm_i32x4_dot_i16x8(va3, vb0));
           acc3x1 = wasm_i32x4_add(acc3x1, wasm_i32x4_dot_i16x8(va3, vb1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch, 0, 2);
+          __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
         }
 

@@ -183,7 +183,7 @@ Prefetch RowsInPlace::Supply(const Shape& shape, const Origin& origin, std::byte
 
 Prefetch WeightsAhead(const Tiles& tiles, const tw_gemm_args& args, size_t block_bytes,
                       size_t bytes_left) {
-  constexpr size_t kLatencyBytes = 4096;
+  constexpr size_t kLatencyBytes = 1536;
   const size_t ahead = args.rows <= tiles.largest->mr ? kLatencyBytes : block_bytes;
   if (ahead >= bytes_left || args.matrices > 1) return {};
   return {At(args.b, ahead), std::min(block_bytes, bytes_left - ahead)};

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
-from tilewright_tools.isa.model import F16, F32, I8, I16, U8,  Element, Isa, Product, Spelling
+from tilewright_tools.isa.model import F16, F32, I8, I16, U8, Element, Isa, Product, Spelling
 
 _FAMILIES = {
     F32: ("gemm_f32", ("panels", "dot", "edge")),

@@ -176,6 +176,7 @@ class Bytes:
     parts: int
     load: Spelling  # (pointer)
     load_parts: Spelling  # (a pointer for each part)
+    load_half_parts: Spelling  # The same, but only the low eight bytes of each.
     store: Spelling  # (pointer, bytes)
     splat: Spelling  # (byte value)
     xor: Spelling  # (a, b)

@@ -89,6 +89,7 @@ def simd128_bytes(floats: Vector) -> Bytes:
         parts=1,
         load=_LOAD,
         load_parts=_LOAD,
+        load_half_parts=Spelling("wasm_v128_load64_zero({0})"),
         store=_STORE,
         splat=Spelling("wasm_u8x16_splat({0})"),
         xor=Spelling("wasm_v128_xor({0}, {1})"),

@@ -160,7 +160,7 @@ def avx512(zmm: Multiply) -> tuple[Product, ...]:
     return outer(zmm, load_first), _pmaddwd(zmm.operand), _pmaddubsw(zmm.operand)
 
 
-def _bytes(floats: Vector, load_parts: str, narrowed: str) -> Bytes:
+def _bytes(floats: Vector, join_parts: str, narrowed: str) -> Bytes:
     bits = floats.lanes * 32
     prefix = _prefix(bits)
     xor = Spelling(f"{prefix}_xor_si{bits}({{0}}, {{1}})")
@@ -170,7 +170,8 @@ def _bytes(floats: Vector, load_parts: str, narrowed: str) -> Bytes:
         c_type=f"__m{bits}i",
         parts=bits // 128,
         load=Spelling(_load(bits)),
-        load_parts=Spelling(load_parts),
+        load_parts=Spelling(join_parts.format(_load(128), _load(128, "{1}"))),
+        load_half_parts=Spelling(join_parts.format(_load(64), _load(64, "{1}"))),
         store=_store(bits),
         splat=Spelling(prefix + "_set1_epi8((char)({0}))"),
         xor=xor,
@@ -190,11 +191,11 @@ def _bytes(floats: Vector, load_parts: str, narrowed: str) -> Bytes:
 
 def sse_bytes(xmm: Vector) -> Bytes:
     narrowed = "_mm_packs_epi16(_mm_packs_epi32({1}, {2}), _mm_packs_epi32({3}, {4}))"
-    return _bytes(xmm, _load(128), narrowed)
+    return _bytes(xmm, "{0}", narrowed)
 
 
 def avx2_bytes(ymm: Vector) -> Bytes:
-    parts = f"_mm256_inserti128_si256(_mm256_castsi128_si256({_load(128)}), {_load(128, '{1}')}, 1)"
+    parts = "_mm256_inserti128_si256(_mm256_castsi128_si256({0}), {1}, 1)"
     # Packing stays within each half, so it leaves the four runs of four bytes in words 0, 4, 1, 5.
     packed = "_mm256_packs_epi16(_mm256_packs_epi32({1}, {2}), _mm256_setzero_si256())"
     ordered = f"_mm256_permutevar8x32_epi32({packed}, _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0))"
