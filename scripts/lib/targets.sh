@@ -214,7 +214,8 @@ run_avx512() {
   if host_has_avx512; then
     "${command[@]}"
   else
-    run_in_bochs "${command[@]}" --reduced --expect_isas=scalar,sse41,avx2,avx512,avx512vnni
+    run_in_bochs "${command[@]}" --reduced --bad_half_ties \
+      --expect_isas=scalar,sse41,avx2,avx512,avx512vnni
   fi
 }
 

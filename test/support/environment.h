@@ -19,6 +19,9 @@ std::vector<const char*> RunnableIsas();
 // Whether `isa` is runnable. If so, it counts as having been tested.
 bool ClaimIsa(const std::string& isa);
 
+// True under Bochs, whose conversion to f16 rounds ties away from zero. Real CPUs round to even.
+bool MisroundsHalfTies();
+
 // The machine's kinds of core, where the run was told them.
 enum class Cores { kUnknown, kOutOfOrder, kInOrder, kFirstInOrder };
 Cores ExpectedCores();

@@ -26,6 +26,7 @@ constexpr std::string_view kUsage = R"(Flags beside GoogleTest's own. ISAS is a 
   --assume_isas=ISAS   Treat these as present, whether or not the CPU reports them.
   --test_isas=ISAS     Sweep only these, and fail if one has kernels that no test ran.
                        By default, a run of every test must cover all that the CPU supports.
+  --bad_half_ties      Avoid values halfway between two f16s, which this emulator misrounds.
   --expect_cores=KIND  out_of_order, in_order, or first_in_order (and the others out of order).
 )";
 
@@ -33,6 +34,7 @@ using Names = std::set<std::string>;
 
 struct Flags {
   bool reduced = false;
+  bool bad_half_ties = false;
   std::optional<Names> expect_isas;
   std::optional<Names> assume_isas;
   std::optional<Names> test_isas;
@@ -78,6 +80,7 @@ bool ParseFlag(std::string_view argument) {
   const std::string_view flag = argument.substr(0, equals);
   const std::string_view value = argument.substr(equals + 1);
   if (argument == "--reduced") return flags.reduced = true;
+  if (argument == "--bad_half_ties") return flags.bad_half_ties = true;
   if (flag == "--expect_isas") return ParseIsas(value, flags.expect_isas);
   if (flag == "--assume_isas") return ParseIsas(value, flags.assume_isas);
   if (flag == "--test_isas") return ParseIsas(value, flags.test_isas);
@@ -128,6 +131,8 @@ class IsaAudit : public testing::Environment {
 }  // namespace
 
 bool Reduced() { return flags.reduced; }
+
+bool MisroundsHalfTies() { return flags.bad_half_ties; }
 
 Cores ExpectedCores() { return flags.expect_cores; }
 
