@@ -19,7 +19,7 @@ std::vector<const char*> RunnableIsas();
 // Whether `isa` is runnable. If so, it counts as having been tested.
 bool ClaimIsa(const std::string& isa);
 
-// True under Bochs, whose conversion to f16 rounds ties away from zero. Real CPUs round to even.
+// True under Bochs, whose version 2.7 converts ties to f16 away from zero instead of to even.
 bool MisroundsHalfTies();
 
 // The machine's kinds of core, where the run was told them.
