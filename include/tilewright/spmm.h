@@ -29,7 +29,7 @@ typedef struct tw_spmm_params {
   const int32_t* columns;
 
   const void* bias;       // n values, or null for none.
-  const tw_clamp* clamp;  // Null for none.
+  const tw_clamp* clamp;  // Null for none. An f16 output rounds the bounds too.
 
   // Lets an f16 operator sum in f16 on CPUs where that is faster. Such sums round at every step
   // and stall at 2048 times their terms. By default sums are kept in f32.

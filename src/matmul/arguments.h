@@ -2,8 +2,6 @@
 #ifndef TILEWRIGHT_SRC_MATMUL_ARGUMENTS_H_
 #define TILEWRIGHT_SRC_MATMUL_ARGUMENTS_H_
 
-#include <optional>
-
 #include "src/matmul/matrices.h"
 #include "src/matmul/shape.h"
 #include "src/runtime/arguments.h"
@@ -17,20 +15,6 @@ inline constexpr LayoutErrors kBErrors = TW_LAYOUT_ERRORS("b");
 inline constexpr OutputErrors kOutErrors = TW_OUTPUT_ERRORS("out");
 inline constexpr tw_status kNullOperator = Invalid("op: is null");
 inline constexpr tw_matmul_info kNoInfo = {"", "", 0};
-
-// An operator's copy of its optional bounds.
-class Clamp {
- public:
-  tw_status Init(const tw_clamp* clamp) {
-    if (clamp != nullptr) bounds_ = *clamp;
-    return CheckClamp(clamp);
-  }
-
-  [[nodiscard]] const tw_clamp* get() const { return bounds_ ? &*bounds_ : nullptr; }
-
- private:
-  std::optional<tw_clamp> bounds_;
-};
 
 }  // namespace tw::matmul
 

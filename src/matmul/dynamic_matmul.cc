@@ -82,7 +82,7 @@ struct tw_dynamic_matmul {
   mm::Int8Weights weights;
   mm::Int8Scratch scratch;
   const tw_convert_kernels* convert;
-  mm::Clamp clamp;
+  tw::Clamp clamp;
 };
 
 tw_status tw_quantize_rows(const float* in, const tw_layout* in_layout, int8_t* out,

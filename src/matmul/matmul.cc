@@ -31,7 +31,7 @@ struct tw_matmul {
   tw_allocator allocator;
   mm::FloatWeights weights;
   tw::Array<float> bias;
-  mm::Clamp clamp;
+  tw::Clamp clamp;
 };
 
 tw_status tw_matmul_create(const tw_matmul_params* params, const tw_options* options,

@@ -16,7 +16,7 @@ struct tw_varying_matmul {
   tw_allocator allocator;
   mm::VaryingProduct product;
   bool transpose_b;
-  mm::Clamp clamp;
+  tw::Clamp clamp;
 };
 
 tw_status tw_varying_matmul_create(const tw_varying_matmul_params* params,

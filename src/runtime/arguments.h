@@ -4,7 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <limits>
+#include <optional>
 
 #include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
@@ -49,13 +49,22 @@ inline tw_status CheckMatrix(const void* data, size_t rows, size_t columns, size
   return kOk;
 }
 
-inline constexpr tw_clamp kNoClamp = {-std::numeric_limits<float>::infinity(),
-                                      std::numeric_limits<float>::infinity()};
+// An operator's copy of its optional bounds.
+class Clamp {
+ public:
+  tw_status Init(const tw_clamp* clamp) {
+    if (clamp == nullptr) return kOk;
+    bounds_ = *clamp;
+    return clamp->min <= clamp->max
+               ? kOk
+               : Invalid("clamp: min must be at most max, and neither may be NaN");
+  }
 
-inline tw_status CheckClamp(const tw_clamp* clamp) {
-  if (clamp == nullptr || clamp->min <= clamp->max) return kOk;
-  return Invalid("clamp: min must be at most max, and neither may be NaN");
-}
+  [[nodiscard]] const tw_clamp* get() const { return bounds_ ? &*bounds_ : nullptr; }
+
+ private:
+  std::optional<tw_clamp> bounds_;
+};
 
 }  // namespace tw
 

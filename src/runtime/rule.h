@@ -12,7 +12,6 @@ namespace tw {
 
 // Cache block sizes, in elements. Zero leaves the choice to the operator.
 struct BlockSizes {
-  uint32_t mc = 0;
   uint32_t nc = 0;
   uint32_t kc = 0;
 };

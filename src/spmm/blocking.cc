@@ -49,8 +49,9 @@ Strips ChooseStrips(const PackedWeights& packed, const Selection<tw_spmm_kernel>
                     const Cpu& cpu) {
   const tw_spmm_kernel& widest = *selection.main->tiles.back();
   const size_t operand_bytes = BytesOf(widest.operand_type);
-  const size_t row_bytes =
-      std::min(StripBudget(cpu) / std::max<size_t>(packed.max_range_used, 1), kMaxStripBytes);
+  // Unused columns take no cache, but they do take workspace.
+  const size_t row_bytes = std::min({StripBudget(cpu) / std::max<size_t>(packed.max_range_used, 1),
+                                     cpu.l2_bytes / packed.max_range_span, kMaxStripBytes});
   size_t pixels = row_bytes / operand_bytes / widest.mr * widest.mr;
   for (const Rule<tw_spmm_kernel>* rule : selection.rules) {
     pixels = std::max<size_t>(pixels, rule->tiles.back()->mr);

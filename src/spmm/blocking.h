@@ -1,4 +1,4 @@
-// How an SpMM is cut up for the caches. None of these choices changes the order of any sum.
+// How an SpMM is cut up for the caches. These choices follow from the weights and the CPU alone.
 #ifndef TILEWRIGHT_SRC_SPMM_BLOCKING_H_
 #define TILEWRIGHT_SRC_SPMM_BLOCKING_H_
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "src/runtime/arguments.h"
 #include "src/runtime/cpu.h"
 #include "src/runtime/memory.h"
 #include "src/runtime/select.h"
@@ -41,7 +42,7 @@ struct tw_spmm {
   size_t n;
   size_t k;
   size_t nonzeros;
-  std::optional<tw_clamp> clamp;
+  tw::Clamp clamp;
   tw::Array<std::byte> bias;  // In the type of the sums.
 
   tw::spmm::SparseProduct sparse;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 #include <span>
 
 #include "src/runtime/elements.h"
@@ -63,16 +64,13 @@ class Packer {
       : rows_(rows),
         type_(kernel.operand_type),
         nr_(kernel.nr),
-        runs_(DivideUp(rows.n, nr_)),
         group_runs_(kGroupRows / nr_),
         packed_(packed) {}
 
   tw_status Pack(const tw_allocator& allocator) {
     const size_t blocks = SaturatingMultiply(packed_.range_count, packed_.panels);
     TW_RETURN_IF_ERROR(packed_.blocks.Allocate(allocator, blocks));
-    TW_RETURN_IF_ERROR(
-        segments_.Allocate(allocator, SaturatingMultiply(packed_.range_count, runs_)));
-    CutSegments();
+    TW_RETURN_IF_ERROR(CollectSegments(allocator));
 
     size_t groups = 0;
     for (size_t block = 0; block < blocks; ++block) {
@@ -87,7 +85,7 @@ class Packer {
     }
 
     TW_RETURN_IF_ERROR(packed_.groups.Allocate(allocator, groups));
-    TW_RETURN_IF_ERROR(packed_.columns.Allocate(allocator, (packed_.steps + 1) * group_runs_));
+    TW_RETURN_IF_ERROR(packed_.columns.Allocate(allocator, (packed_.steps + blocks) * group_runs_));
     TW_RETURN_IF_ERROR(packed_.weights.Allocate(
         allocator, SaturatingMultiply(packed_.steps, kGroupRows * BytesOf(type_))));
     WriteBlocks();
@@ -95,35 +93,50 @@ class Packer {
   }
 
  private:
-  void CutSegments() {
-    for (size_t run = 0; run < runs_; ++run) {
-      const std::span<const Entry> row = rows_.Row(run * nr_);
+  // Calls visit(block, segment). An empty segment has a job only in the first range, which starts
+  // from the bias, and in the last, which stores. The others would be most of a very sparse matrix.
+  template <typename Visit>
+  void ForEachSegment(Visit visit) const {
+    const std::span<const ColumnRange> ranges(packed_.ranges.data(), packed_.range_count);
+    const size_t last = ranges.size() - 1;
+    for (uint32_t first_row = 0; first_row < rows_.n; first_row += nr_) {
+      const std::span<const Entry> row = rows_.Row(first_row);
       uint32_t end = 0;
-      for (size_t range = 0; range < packed_.range_count; ++range) {
-        const size_t limit = IsLast(range) ? rows_.k : packed_.ranges[range + 1].first;
+      for (size_t range = 0;;) {
+        const size_t limit = range == last ? rows_.k : ranges[range + 1].first;
         const uint32_t start = end;
         while (end < row.size() && row[end].column < limit) ++end;
-        segments_[range * runs_ + run] = {static_cast<uint32_t>(run * nr_), start, end - start};
+        visit(range * packed_.panels + first_row / packed_.panel_rows,
+              Segment{first_row, start, end - start});
+        if (range == last) break;
+        const size_t next_column = end < row.size() ? row[end].column : rows_.k;
+        range = std::ranges::upper_bound(ranges, next_column, {}, &ColumnRange::first) -
+                ranges.begin() - 1;
       }
     }
   }
 
-  [[nodiscard]] bool IsLast(size_t range) const { return range + 1 == packed_.range_count; }
-
-  std::span<Segment> SegmentsOf(size_t block) {
-    const size_t panel_runs = packed_.panel_rows / nr_;
-    const size_t first = block % packed_.panels * panel_runs;
-    return {&segments_[block / packed_.panels * runs_ + first],
-            std::min(panel_runs, runs_ - first)};
+  // A counting sort by block.
+  tw_status CollectSegments(const tw_allocator& allocator) {
+    const size_t blocks = packed_.blocks.size();
+    TW_RETURN_IF_ERROR(block_starts_.Allocate(allocator, blocks + 1));
+    std::ranges::fill(block_starts_, 0);
+    ForEachSegment([&](size_t block, Segment /*segment*/) { ++block_starts_[block]; });
+    std::partial_sum(block_starts_.begin(), block_starts_.end(), block_starts_.begin());
+    TW_RETURN_IF_ERROR(segments_.Allocate(allocator, block_starts_[blocks]));
+    ForEachSegment(
+        [&](size_t block, Segment segment) { segments_[--block_starts_[block]] = segment; });
+    return kOk;
   }
 
-  // Empty groups are kept only where they have a job: to start from the bias, or to store.
+  std::span<Segment> SegmentsOf(size_t block) {
+    return {segments_.data() + block_starts_[block], segments_.data() + block_starts_[block + 1]};
+  }
+
   template <typename Visit>
   void ForEachGroup(size_t block, Visit visit) {
-    const size_t range = block / packed_.panels;
     const std::span<const Segment> segments = SegmentsOf(block);
     for (size_t i = 0; i < segments.size(); i += group_runs_) {
-      if (segments[i].length == 0 && range != 0 && !IsLast(range)) return;
       visit(segments.subspan(i, std::min(group_runs_, segments.size() - i)));
     }
   }
@@ -141,8 +154,8 @@ class Packer {
         columns += group[0].length * group_runs_;
         weights += group[0].length * kGroupRows * BytesOf(type_);
       });
+      columns = std::fill_n(columns, group_runs_, 0);  // For pipelined kernels to load ahead.
     }
-    std::fill_n(columns, group_runs_, 0);
   }
 
   tw_spmm_group WriteGroup(std::span<const Segment> group, size_t first_column, uint16_t* columns,
@@ -184,10 +197,10 @@ class Packer {
   const SparseRows& rows_;
   tw_type type_;
   size_t nr_;
-  size_t runs_;
   size_t group_runs_;
   PackedWeights& packed_;
-  Array<Segment> segments_;  // [range][run]
+  Array<Segment> segments_;
+  Array<size_t> block_starts_;  // Positions in segments_.
 };
 
 }  // namespace

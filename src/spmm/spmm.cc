@@ -86,13 +86,12 @@ tw_status tw_spmm::Read(const tw_spmm_params& params, tw::spmm::SparseRows& rows
   if (params.bias != nullptr) {
     TW_CHECK_ARRAY("bias", params.bias, params.n, tw::BytesOf(params.type));
   }
-  TW_RETURN_IF_ERROR(tw::CheckClamp(params.clamp));
+  TW_RETURN_IF_ERROR(clamp.Init(params.clamp));
   TW_RETURN_IF_ERROR(ReadNonzeros(params, allocator, rows));
   type = params.type;
   n = params.n;
   k = params.k;
   nonzeros = rows.size();
-  if (params.clamp != nullptr) clamp = *params.clamp;
   return tw::kOk;
 }
 
@@ -130,7 +129,7 @@ tw_status tw_spmm_run(const tw_spmm* op, size_t m, const void* in, size_t in_str
   TW_CHECK_MATRIX("in", in, op->k, m, in_stride, tw::BytesOf(op->type));
   TW_CHECK_MATRIX("out", out, op->n, m, out_stride, tw::BytesOf(op->type));
   const tw::spmm::Operands operands = {
-      m, in, in_stride, out, out_stride, op->bias.data(), op->clamp ? &*op->clamp : nullptr};
+      m, in, in_stride, out, out_stride, op->bias.data(), op->clamp.get()};
   return op->WithProduct([&](const auto& product) {
     tw::Workers workers;
     TW_RETURN_IF_ERROR(workers.Init(threads, workspace, workspace_size, product.worker_bytes()));

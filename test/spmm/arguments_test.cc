@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "test/spmm/problem.h"
@@ -127,6 +128,31 @@ TEST(SpmmMemoryTest, EveryFailedAllocationIsAStatusAndLeaksNothing) {
       if (!was_refused) break;
     }
   }
+}
+
+// Most pairs of a row and a range of columns are empty here, and must cost nothing.
+TEST(SpmmMemoryTest, VerySparseWeightsNeedLittleMemory) {
+  if (Reduced()) GTEST_SKIP() << "too large to emulate";
+  constexpr size_t kSize = 1'000'000;
+  std::vector<int32_t> ascending(kSize + 1);
+  std::iota(ascending.begin(), ascending.end(), 0);
+  const std::vector<float> ones(kSize, 1);
+  const tw_spmm_params diagonal = {TW_F32,           kSize,           kSize, ones.data(),
+                                   ascending.data(), ascending.data()};
+  CountingAllocator allocator;
+  const tw_options options = allocator.options();
+  tw_spmm* op = nullptr;
+  ASSERT_THAT(tw_spmm_create(&diagonal, &options, &op), IsOk());
+  EXPECT_LT(allocator.total_bytes(), 100 * kSize);
+
+  const std::vector<float> in(ascending.begin(), ascending.end() - 1);
+  std::vector<float> out(kSize);
+  std::vector<std::byte> workspace(tw_spmm_workspace_size(op, 1));
+  EXPECT_THAT(
+      tw_spmm_run(op, 1, in.data(), 1, out.data(), 1, workspace.data(), workspace.size(), nullptr),
+      IsOk());
+  EXPECT_TRUE(out == in);
+  tw_spmm_destroy(op);
 }
 
 TEST(SpmmMemoryTest, HoldsWhatItReportsAndAllocatesNothingToRun) {

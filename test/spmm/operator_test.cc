@@ -65,12 +65,14 @@ TEST(SpmmTest, F32WeightsWithFewZerosTakeTheDenseKernels) {
   });
 }
 
-// Columns far enough apart that no range can hold two of them.
+// Columns so far apart that their distance ends the ranges, and not their count.
 TEST(SpmmTest, ScatteredColumns) {
   constexpr size_t kColumns = 140'000;
   SpmmProblem problem = {TW_F32, 2, kColumns, std::vector<float>(2 * kColumns)};
-  for (const size_t at : {3, 70'000, 139'999, 140'003, 210'001}) problem.weights[at] = 1.5F;
-  EXPECT_TRUE(problem.IsSolvedBy(problem.CreateFor().get(), 2));
+  for (const size_t at : {3, 60'000, 70'000, 139'999, 140'003, 210'001}) problem.weights[at] = 1.5F;
+  const SpmmPtr op = problem.CreateFor();
+  EXPECT_TRUE(problem.IsSolvedBy(op.get(), 2));
+  EXPECT_LT(tw_spmm_workspace_size(op.get(), 1), size_t{16} << 20);
 }
 
 TEST(SpmmTest, NoNonzerosGiveTheClampedBias) {

@@ -23,6 +23,7 @@ class CountingAllocator {
 
   [[nodiscard]] tw_options options() const { return {&allocator_, nullptr}; }
   [[nodiscard]] size_t calls() const { return calls_; }
+  [[nodiscard]] size_t total_bytes() const { return total_bytes_; }
 
   [[nodiscard]] size_t live_bytes() const {
     size_t bytes = 0;
@@ -39,6 +40,7 @@ class CountingAllocator {
   static void* Allocate(void* user, size_t bytes, size_t alignment) {
     auto& self = *static_cast<CountingAllocator*>(user);
     if (self.calls_++ == self.refuse_call_) return nullptr;
+    self.total_bytes_ += bytes;
     GuardedBuffer<std::byte> memory(RoundUp(bytes, alignment));
     void* address = memory.data();
     self.live_.emplace(address, Block{bytes, std::move(memory)});
@@ -52,6 +54,7 @@ class CountingAllocator {
   const tw_allocator allocator_ = {Allocate, Deallocate, this};
   size_t refuse_call_;
   size_t calls_ = 0;
+  size_t total_bytes_ = 0;
   std::map<void*, Block> live_;
 };
 
