@@ -186,6 +186,41 @@ families:
       - {isa: wasmsimd, mr: [1, 4], nr: 8}
       - {isa: scalar, mr: [1, 2], nr: 4}
 
+  gemm_q8:
+    template: gemm
+    variants:
+      - {isa: scalar, mr: 2, nr: 4}
+      - {isa: sse41, mr: [1, 3], nr: 8}
+      - {isa: avx2, mr: 1, nr: 32}
+      - {isa: avx2, mr: [4, 5], nr: 16}
+      - {isa: avx2, mr: 5, nr: 8}
+      - {isa: avx2, form: paired, mr: [1, 3, 4, 5], nr: 16}
+      - {isa: avxvnni, mr: 1, nr: 64}
+      - {isa: avxvnni, mr: [4, 6], nr: 16}
+      - {isa: avx512, mr: [1, 6], nr: 32}
+      - {isa: avx512, form: paired, mr: [1, 6], nr: 32}
+      - {isa: avx512vnni, mr: [1, 4, 6], nr: 64}
+      - {isa: avx512vnni, mr: 6, nr: 32}
+      - {isa: neon, mr: [1, 4], nr: 16}
+      - {isa: neondot, mr: [1, 4], nr: 16}
+      - {isa: neoni8mm, mr: [2, 4], nr: 16}
+      - {isa: neonv7, mr: [1, 4], nr: 8}
+      - {isa: wasmsimd, mr: [1, 4], nr: 8}
+    select:
+      - {isa: avx512vnni, mr: [1, 4, 6], nr: [32, 64], modelled: true}
+      - {isa: avxvnni, mr: [1, 4, 6], nr: [16, 64], modelled: true}
+      - {isa: avx512, form: paired, mr: [1, 6], nr: 32, modelled: true}
+      - {isa: avx512, mr: [1, 6], nr: 32, modelled: true}
+      - {isa: avx2, form: paired, mr: [1, 3, 4, 5], nr: 16}
+      - {isa: avx2, mr: [1, 4, 5], nr: [8, 16, 32]}
+      - {isa: sse41, mr: [1, 3], nr: 8}
+      - {isa: neoni8mm, mr: [2, 4], nr: 16, modelled: true}
+      - {isa: neondot, mr: [1, 4], nr: 16, modelled: true}
+      - {isa: neon, mr: [1, 4], nr: 16, modelled: true}
+      - {isa: neonv7, mr: [1, 4], nr: 8, modelled: true}
+      - {isa: wasmsimd, mr: [1, 4], nr: 8}
+      - {isa: scalar, mr: 2, nr: 4}
+
   transpose:
     template: transpose
     variants:

@@ -13,6 +13,7 @@ set(TILEWRIGHT_scalar_SOURCES
   gemm_f32/scalar.cc
   gemm_f16w/scalar.cc
   gemm_qd8/scalar.cc
+  gemm_q8/scalar.cc
   transpose/scalar.cc
   convert/scalar.cc)
 set(TILEWRIGHT_scalar_CANDIDATE_SOURCES)
@@ -27,6 +28,7 @@ set(TILEWRIGHT_sse41_SOURCES
   gemm_f32/sse41.cc
   gemm_f16w/sse41.cc
   gemm_qd8/sse41.cc
+  gemm_q8/sse41.cc
   transpose/sse41.cc
   convert/sse41.cc)
 set(TILEWRIGHT_sse41_CANDIDATE_SOURCES)
@@ -41,6 +43,7 @@ set(TILEWRIGHT_avx2_SOURCES
   gemm_f32/avx2.cc
   gemm_f16w/avx2.cc
   gemm_qd8/avx2.cc
+  gemm_q8/avx2.cc
   transpose/avx2.cc
   convert/avx2.cc)
 set(TILEWRIGHT_avx2_CANDIDATE_SOURCES
@@ -51,7 +54,8 @@ set(TILEWRIGHT_avxvnni_BASE "avx2")
 set(TILEWRIGHT_avxvnni_FLAGS "-mavx2;-mfma;-mf16c;-mavxvnni")
 set(TILEWRIGHT_avxvnni_PROBE probes/avxvnni.cc)
 set(TILEWRIGHT_avxvnni_SOURCES
-  gemm_qd8/avxvnni.cc)
+  gemm_qd8/avxvnni.cc
+  gemm_q8/avxvnni.cc)
 set(TILEWRIGHT_avxvnni_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx512_ARCHITECTURE "x86_64")
@@ -63,7 +67,8 @@ set(TILEWRIGHT_avx512_SOURCES
   spmm_f16/avx512.cc
   gemm_f32/avx512.cc
   gemm_f16w/avx512.cc
-  gemm_qd8/avx512.cc)
+  gemm_qd8/avx512.cc
+  gemm_q8/avx512.cc)
 set(TILEWRIGHT_avx512_CANDIDATE_SOURCES
   spmm_f32/avx512_candidates.cc)
 
@@ -72,7 +77,8 @@ set(TILEWRIGHT_avx512vnni_BASE "avx512")
 set(TILEWRIGHT_avx512vnni_FLAGS "-mavx2;-mfma;-mf16c;-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni")
 set(TILEWRIGHT_avx512vnni_PROBE probes/avx512vnni.cc)
 set(TILEWRIGHT_avx512vnni_SOURCES
-  gemm_qd8/avx512vnni.cc)
+  gemm_qd8/avx512vnni.cc
+  gemm_q8/avx512vnni.cc)
 set(TILEWRIGHT_avx512vnni_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neon_ARCHITECTURE "aarch64")
@@ -85,6 +91,7 @@ set(TILEWRIGHT_neon_SOURCES
   gemm_f32/neon.cc
   gemm_f16w/neon.cc
   gemm_qd8/neon.cc
+  gemm_q8/neon.cc
   transpose/neon.cc
   convert/neon.cc)
 set(TILEWRIGHT_neon_CANDIDATE_SOURCES
@@ -104,7 +111,8 @@ set(TILEWRIGHT_neondot_BASE "neon")
 set(TILEWRIGHT_neondot_FLAGS "-march=armv8.2-a+dotprod")
 set(TILEWRIGHT_neondot_PROBE probes/neondot.cc)
 set(TILEWRIGHT_neondot_SOURCES
-  gemm_qd8/neondot.cc)
+  gemm_qd8/neondot.cc
+  gemm_q8/neondot.cc)
 set(TILEWRIGHT_neondot_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neonfhm_ARCHITECTURE "aarch64")
@@ -120,7 +128,8 @@ set(TILEWRIGHT_neoni8mm_BASE "neondot")
 set(TILEWRIGHT_neoni8mm_FLAGS "-march=armv8.2-a+dotprod+i8mm")
 set(TILEWRIGHT_neoni8mm_PROBE probes/neoni8mm.cc)
 set(TILEWRIGHT_neoni8mm_SOURCES
-  gemm_qd8/neoni8mm.cc)
+  gemm_qd8/neoni8mm.cc
+  gemm_q8/neoni8mm.cc)
 set(TILEWRIGHT_neoni8mm_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neonv7_ARCHITECTURE "armv7")
@@ -133,6 +142,7 @@ set(TILEWRIGHT_neonv7_SOURCES
   gemm_f32/neonv7.cc
   gemm_f16w/neonv7.cc
   gemm_qd8/neonv7.cc
+  gemm_q8/neonv7.cc
   transpose/neonv7.cc
   convert/neonv7.cc)
 set(TILEWRIGHT_neonv7_CANDIDATE_SOURCES)
@@ -156,6 +166,7 @@ set(TILEWRIGHT_wasmsimd_SOURCES
   gemm_f32/wasmsimd.cc
   gemm_f16w/wasmsimd.cc
   gemm_qd8/wasmsimd.cc
+  gemm_q8/wasmsimd.cc
   transpose/wasmsimd.cc
   convert/wasmsimd.cc)
 set(TILEWRIGHT_wasmsimd_CANDIDATE_SOURCES)
@@ -166,6 +177,7 @@ set(TILEWRIGHT_RULE_SOURCES
   gemm_f32/rules.cc
   gemm_f16w/rules.cc
   gemm_qd8/rules.cc
+  gemm_q8/rules.cc
   transpose/rules.cc
   convert/rules.cc)
 
@@ -175,5 +187,6 @@ set(TILEWRIGHT_REGISTRY_SOURCES
   gemm_f32/registry.cc
   gemm_f16w/registry.cc
   gemm_qd8/registry.cc
+  gemm_q8/registry.cc
   transpose/registry.cc
   convert/registry.cc)

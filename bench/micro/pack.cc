@@ -102,6 +102,7 @@ std::vector<FamilySource> PackFamilies() {
            {"center", 1, 2,
             [](const Converts& k, Operands& o) { k.center(&o.args, o.rows.data()); }},
            {"offset", 1, 1, [](const Converts& k, Operands& o) { k.offset(&o.args, true); }},
+           {"widen", 1, 2, [](const Converts& k, Operands& o) { k.widen(&o.args, true); }},
            {"narrow_f32", 4, 2, [](const Converts& k, Operands& o) { k.narrow_f32(&o.args, 1); }},
            {"narrow_f16", 2, 2,
             [](const Converts& k, Operands& o) { k.narrow_f16(&o.args, 1); }}})};

@@ -14,6 +14,7 @@ namespace tw::convert {
 extern "C" tw_quantize_fn tw_convert_avx2_quantize;
 extern "C" tw_center_fn tw_convert_avx2_center;
 extern "C" tw_offset_fn tw_convert_avx2_offset;
+extern "C" tw_offset_fn tw_convert_avx2_widen;
 extern "C" tw_narrow_fn tw_convert_avx2_narrow_f32;
 extern "C" tw_narrow_fn tw_convert_avx2_narrow_f16;
 inline constexpr tw_convert_kernels convert_avx2 = {
@@ -22,6 +23,7 @@ inline constexpr tw_convert_kernels convert_avx2 = {
   .quantize = tw_convert_avx2_quantize,
   .center = tw_convert_avx2_center,
   .offset = tw_convert_avx2_offset,
+  .widen = tw_convert_avx2_widen,
   .narrow_f32 = tw_convert_avx2_narrow_f32,
   .narrow_f16 = tw_convert_avx2_narrow_f16,
 };
@@ -30,6 +32,7 @@ inline constexpr tw_convert_kernels convert_avx2 = {
 extern "C" tw_quantize_fn tw_convert_neon_quantize;
 extern "C" tw_center_fn tw_convert_neon_center;
 extern "C" tw_offset_fn tw_convert_neon_offset;
+extern "C" tw_offset_fn tw_convert_neon_widen;
 extern "C" tw_narrow_fn tw_convert_neon_narrow_f32;
 extern "C" tw_narrow_fn tw_convert_neon_narrow_f16;
 inline constexpr tw_convert_kernels convert_neon = {
@@ -38,6 +41,7 @@ inline constexpr tw_convert_kernels convert_neon = {
   .quantize = tw_convert_neon_quantize,
   .center = tw_convert_neon_center,
   .offset = tw_convert_neon_offset,
+  .widen = tw_convert_neon_widen,
   .narrow_f32 = tw_convert_neon_narrow_f32,
   .narrow_f16 = tw_convert_neon_narrow_f16,
 };
@@ -46,6 +50,7 @@ inline constexpr tw_convert_kernels convert_neon = {
 extern "C" tw_quantize_fn tw_convert_neonv7_quantize;
 extern "C" tw_center_fn tw_convert_neonv7_center;
 extern "C" tw_offset_fn tw_convert_neonv7_offset;
+extern "C" tw_offset_fn tw_convert_neonv7_widen;
 extern "C" tw_narrow_fn tw_convert_neonv7_narrow_f32;
 extern "C" tw_narrow_fn tw_convert_neonv7_narrow_f16;
 inline constexpr tw_convert_kernels convert_neonv7 = {
@@ -54,6 +59,7 @@ inline constexpr tw_convert_kernels convert_neonv7 = {
   .quantize = tw_convert_neonv7_quantize,
   .center = tw_convert_neonv7_center,
   .offset = tw_convert_neonv7_offset,
+  .widen = tw_convert_neonv7_widen,
   .narrow_f32 = tw_convert_neonv7_narrow_f32,
   .narrow_f16 = tw_convert_neonv7_narrow_f16,
 };
@@ -62,6 +68,7 @@ inline constexpr tw_convert_kernels convert_neonv7 = {
 extern "C" tw_quantize_fn tw_convert_scalar_quantize;
 extern "C" tw_center_fn tw_convert_scalar_center;
 extern "C" tw_offset_fn tw_convert_scalar_offset;
+extern "C" tw_offset_fn tw_convert_scalar_widen;
 extern "C" tw_narrow_fn tw_convert_scalar_narrow_f32;
 extern "C" tw_narrow_fn tw_convert_scalar_narrow_f16;
 inline constexpr tw_convert_kernels convert_scalar = {
@@ -70,6 +77,7 @@ inline constexpr tw_convert_kernels convert_scalar = {
   .quantize = tw_convert_scalar_quantize,
   .center = tw_convert_scalar_center,
   .offset = tw_convert_scalar_offset,
+  .widen = tw_convert_scalar_widen,
   .narrow_f32 = tw_convert_scalar_narrow_f32,
   .narrow_f16 = tw_convert_scalar_narrow_f16,
 };
@@ -78,6 +86,7 @@ inline constexpr tw_convert_kernels convert_scalar = {
 extern "C" tw_quantize_fn tw_convert_sse41_quantize;
 extern "C" tw_center_fn tw_convert_sse41_center;
 extern "C" tw_offset_fn tw_convert_sse41_offset;
+extern "C" tw_offset_fn tw_convert_sse41_widen;
 extern "C" tw_narrow_fn tw_convert_sse41_narrow_f32;
 extern "C" tw_narrow_fn tw_convert_sse41_narrow_f16;
 inline constexpr tw_convert_kernels convert_sse41 = {
@@ -86,6 +95,7 @@ inline constexpr tw_convert_kernels convert_sse41 = {
   .quantize = tw_convert_sse41_quantize,
   .center = tw_convert_sse41_center,
   .offset = tw_convert_sse41_offset,
+  .widen = tw_convert_sse41_widen,
   .narrow_f32 = tw_convert_sse41_narrow_f32,
   .narrow_f16 = tw_convert_sse41_narrow_f16,
 };
@@ -94,6 +104,7 @@ inline constexpr tw_convert_kernels convert_sse41 = {
 extern "C" tw_quantize_fn tw_convert_wasmsimd_quantize;
 extern "C" tw_center_fn tw_convert_wasmsimd_center;
 extern "C" tw_offset_fn tw_convert_wasmsimd_offset;
+extern "C" tw_offset_fn tw_convert_wasmsimd_widen;
 extern "C" tw_narrow_fn tw_convert_wasmsimd_narrow_f32;
 extern "C" tw_narrow_fn tw_convert_wasmsimd_narrow_f16;
 inline constexpr tw_convert_kernels convert_wasmsimd = {
@@ -102,6 +113,7 @@ inline constexpr tw_convert_kernels convert_wasmsimd = {
   .quantize = tw_convert_wasmsimd_quantize,
   .center = tw_convert_wasmsimd_center,
   .offset = tw_convert_wasmsimd_offset,
+  .widen = tw_convert_wasmsimd_widen,
   .narrow_f32 = tw_convert_wasmsimd_narrow_f32,
   .narrow_f16 = tw_convert_wasmsimd_narrow_f16,
 };

@@ -38,12 +38,36 @@ static inline float ScaleOf(float lo, float hi) {
   return scale < 0x1p-126f ? 0x1p-126f : scale;
 }
 
+// Moves each row in the widest pieces that fit it, of which the last overlaps the one before.
+// Rows of a few bytes are common: a convolution's first layer gathers them.
+template <typename T, size_t kPiece>
+    static inline void FlipRows(const tw_pack_args args, int8_t sign) {
+  if (args.columns < kPiece) {
+    if constexpr (kPiece > 1) FlipRows<T, kPiece / 2>(args, sign);
+    return;
+  }
+  typedef int8_t In __attribute__((vector_size(kPiece)));
+  typedef T Out __attribute__((vector_size(kPiece * sizeof(T))));
+  const size_t last = args.columns - kPiece;
+  for (size_t row = 0; row < args.rows; ++row) {
+    const auto move = [&](size_t i) {
+      In in;
+      __builtin_memcpy(&in, At<int8_t>(args.in, row * args.in_stride) + i, sizeof(in));
+      const Out out = __builtin_convertvector(in ^ sign, Out);
+      __builtin_memcpy(At<T>(args.out, row * args.out_stride) + i, &out, sizeof(out));
+    };
+    for (size_t i = 0; i < last; i += kPiece) move(i);
+    move(last);
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_quantize_fn tw_convert_wasmsimd_quantize;
 tw_center_fn tw_convert_wasmsimd_center;
 tw_offset_fn tw_convert_wasmsimd_offset;
+tw_offset_fn tw_convert_wasmsimd_widen;
 tw_narrow_fn tw_convert_wasmsimd_narrow_f32;
 tw_narrow_fn tw_convert_wasmsimd_narrow_f16;
 
@@ -142,23 +166,12 @@ void tw_convert_wasmsimd_center(const tw_pack_args* args, const tw_row_quantizat
   }
 }
 
-void tw_convert_wasmsimd_offset(const tw_pack_args* args, bool to_unsigned) {
-  const uint8_t sign = to_unsigned ? 0x80 : 0;
-  const size_t columns = args->columns;
-  for (size_t row = 0; row < args->rows; ++row) {
-    const uint8_t* const in = At<uint8_t>(args->in, row * args->in_stride);
-    uint8_t* const out = At<uint8_t>(args->out, row * args->out_stride);
-    if (columns >= 16) {
-      for (size_t next = 0; next < columns; next += 16) {
-        const size_t i = Min(next, columns - 16);
-        wasm_v128_store(out + i, wasm_v128_xor(wasm_v128_load(in + i), wasm_u8x16_splat(sign)));
-      }
-    } else {
-      for (size_t i = 0; i < columns; ++i) {
-        out[i] = in[i] ^ sign;
-      }
-    }
-  }
+void tw_convert_wasmsimd_offset(const tw_pack_args* args, bool flip) {
+  FlipRows<int8_t, 16>(*args, flip ? -128 : 0);
+}
+
+void tw_convert_wasmsimd_widen(const tw_pack_args* args, bool flip) {
+  FlipRows<int16_t, 8>(*args, flip ? -128 : 0);
 }
 
 void tw_convert_wasmsimd_narrow_f32(const tw_pack_args* args, float alpha) {

@@ -27,12 +27,12 @@ template <typename T>
 
 // Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
 // store on some CPUs and needs none on the others.
-template <size_t kPiece>
-    static inline void CopyColumns(float* to, size_t to_stride, const float* from, size_t from_stride,
+template <size_t kPiece, typename T>
+    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
     size_t rows, size_t columns) {
   if (columns & kPiece) {
     for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<float>(to, i * to_stride), At<float>(from, i * from_stride), 4 * kPiece);
+      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
     }
     to += kPiece;
     from += kPiece;
@@ -41,7 +41,8 @@ template <size_t kPiece>
 }
 
 // One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
+template <typename T>
+    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
     size_t from_stride, size_t rows, size_t columns) {
   CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
 }

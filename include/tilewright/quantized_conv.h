@@ -15,6 +15,9 @@
 extern "C" {
 #endif
 
+// The most weights that one output channel may have.
+#define TW_QUANTIZED_CONV_MAX_DEPTH (1 << 24)
+
 typedef struct tw_quantized_conv tw_quantized_conv;
 
 typedef struct tw_int_clamp {
@@ -55,7 +58,7 @@ TW_API void tw_quantized_conv_destroy(tw_quantized_conv* op);
 // The bytes of workspace that a run on up to num_threads threads needs, whatever its sizes.
 TW_API size_t tw_quantized_conv_workspace_size(const tw_quantized_conv* op, size_t num_threads);
 
-// tw_conv_output_dims gives the size of `out`.
+// tw_conv_output_dims gives the size of `out`, which must not overlap `in`.
 TW_API tw_status tw_quantized_conv_run(const tw_quantized_conv* op, const tw_conv_sizes* sizes,
                                        const void* in, void* out, void* workspace,
                                        size_t workspace_size, const tw_threads* threads);

@@ -6,6 +6,7 @@
 #include "tilewright/dynamic_matmul.h"
 #include "tilewright/half_matmul.h"
 #include "tilewright/matmul.h"
+#include "tilewright/quantized_conv.h"
 #include "tilewright/spmm.h"
 
 #endif  // TILEWRIGHT_TILEWRIGHT_H_

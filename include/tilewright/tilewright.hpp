@@ -3,6 +3,7 @@
 #define TILEWRIGHT_TILEWRIGHT_HPP_
 
 #include "tilewright/matmul.hpp"
+#include "tilewright/quantized_conv.hpp"
 #include "tilewright/spmm.hpp"
 
 #endif  // TILEWRIGHT_TILEWRIGHT_HPP_

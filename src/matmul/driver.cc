@@ -34,7 +34,8 @@ struct Task {
 void PrepareAddend(const Output& output, size_t first_row, const tw_gemm_args& args) {
   for (size_t matrix = 0; matrix < args.matrices; ++matrix) {
     for (size_t row = 0; row < args.rows; ++row) {
-      float* const c = Advance(args.c, matrix * args.c_step + row * args.c_stride);
+      float* const c =
+          Advance(static_cast<float*>(args.c), matrix * args.c_step + row * args.c_stride);
       if (output.row_bias != nullptr) {
         std::fill_n(c, args.columns, output.row_bias[first_row + row]);
       } else {
@@ -48,7 +49,8 @@ void RunBlock(const Job& job, const GemmRule& rule, const Origin& origin, bool l
               Prefetch of_a, std::byte* scratch, tw_gemm_args& args) {
   const Output& output = job.output;
   const Prefetch of_b = job.b.Supply(job.shape, origin, scratch, args);
-  args.c = Advance(output.c, origin.offsets.c + origin.row * args.c_stride) + origin.column;
+  args.c = At(output.c,
+              origin.offsets.c + origin.row * args.c_stride + origin.column * OutputBytes(args));
   args.bias = output.bias != nullptr ? output.bias + origin.column : nullptr;
   args.clamp = last_of_k ? output.clamp : nullptr;
   const bool starts_from_c = output.row_bias != nullptr || output.beta != 0;
@@ -103,6 +105,8 @@ void RunTask(const Job& job, const Task& task, std::byte* scratch) {
   args.c_stride = shape.c_stride;
   args.c_step = shape.inner.step.c;
   args.quantization = nullptr;
+  args.requantization = job.output.requantization;
+  args.row_sums = nullptr;
   for (size_t index = task.matrices.begin; index < task.matrices.end; index += args.matrices) {
     args.matrices = std::min(task.matrices.end - index, matrices);
     if (shape.outer_rank != 0) {

@@ -52,11 +52,12 @@ class RowsInPlace final : public Source {
 
 // At most one of bias, row_bias and beta is in use.
 struct Output {
-  float* c = nullptr;
+  void* c = nullptr;
   const float* bias = nullptr;
   const float* row_bias = nullptr;
   float beta = 0;
   const tw_clamp* clamp = nullptr;
+  const tw_requantization* requantization = nullptr;
 };
 
 // The largest block that a source is asked for.

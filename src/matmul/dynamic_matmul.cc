@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "gen/convert/tables.h"
+#include "gen/gemm_qd8/tables.h"
 #include "src/matmul/arguments.h"
 #include "src/matmul/driver.h"
 #include "src/matmul/int8_rows.h"
@@ -49,7 +50,7 @@ struct tw_dynamic_matmul {
 
     convert = mm::SelectKernels(tw::convert::Rules(), cpu);
     if (convert == nullptr) return tw::kNoKernel;
-    TW_RETURN_IF_ERROR(weights.Init(params, b, cpu, allocator));
+    TW_RETURN_IF_ERROR(weights.Init(tw::gemm_qd8::Rules(), params, b, cpu, allocator));
     scratch = mm::Int8Scratch(weights.layout(), weights.tiles(), cpu);
     return tw::kOk;
   }

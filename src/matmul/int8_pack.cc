@@ -96,7 +96,7 @@ class StripPacker {
       for (size_t i = 0; i < std::min(strip_.columns - first, panel_); ++i) {
         const auto sum = static_cast<uint32_t>(sums_[first + i]);
         const auto flipped = static_cast<uint32_t>(flipped_sums_[first + i]);
-        floats[TW_GEMM_SCALES * panel_ + i] = scales[first + i];
+        floats[TW_GEMM_SCALES * panel_ + i] = scales != nullptr ? scales[first + i] : 0;
         floats[TW_GEMM_BIASES * panel_ + i] = bias != nullptr ? bias[first + i] : 0;
         integers[TW_GEMM_OFFSETS * panel_ + i] = 255 * flipped - 128 * sum;
         integers[TW_GEMM_WEIGHT_SUMS * panel_ + i] = sum;
@@ -206,7 +206,8 @@ bool PackInt8(const tw_transpose_kernels& transpose, const Int8Layout& layout, c
     const BlockOfB strip = b.Part(0, column, b.depth, kColumns);
     StripPacker packer(transpose, layout, strip, column, packed);
     if (!packer.PackWeights()) return false;
-    packer.WriteHeaders(scales + column, bias != nullptr ? bias + column : nullptr);
+    packer.WriteHeaders(scales != nullptr ? scales + column : nullptr,
+                        bias != nullptr ? bias + column : nullptr);
     extra_weights += packer.extra_weights();
     const size_t weights = (column + kColumns) * layout.depth;
     if (static_cast<float>(extra_weights) > loner_share * static_cast<float>(weights)) return false;

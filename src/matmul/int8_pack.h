@@ -29,7 +29,7 @@ struct Int8Layout {
 };
 
 // Returns false if a group has more loners than fit, or if they come to more than `loner_share` of
-// the work. `bias` may be null.
+// the work. `scales` and `bias` may be null.
 bool PackInt8(const tw_transpose_kernels& transpose, const Int8Layout& layout, const BlockOfB& b,
               const float* scales, const float* bias, float loner_share, std::byte* packed);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "gen/gemm_qd8/tables.h"
 #include "gen/transpose/tables.h"
 #include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
@@ -38,12 +37,12 @@ bool FitsGroup(const Tiles& tiles, size_t group) {
 
 }  // namespace
 
-tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matrices& b,
-                            const Cpu& cpu, const tw_allocator& allocator) {
+tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_matmul_params& params,
+                            const Matrices& b, const Cpu& cpu, const tw_allocator& allocator) {
   const size_t k = b.rows;
   const size_t n = b.columns;
-  const Tiles plain = SelectTiles(gemm_qd8::Rules(), cpu, TW_GEMM_PANELS);
-  const Tiles paired = SelectTiles(gemm_qd8::Rules(), cpu, TW_GEMM_PAIRED);
+  const Tiles plain = SelectTiles(rules, cpu, TW_GEMM_PANELS);
+  const Tiles paired = SelectTiles(rules, cpu, TW_GEMM_PAIRED);
   const tw_transpose_kernels* const transpose = SelectKernels(transpose::Rules(), cpu);
   if (plain.main == nullptr || transpose == nullptr) return kNoKernel;
   // Pairing only beats a multiply that has to widen its operands.
@@ -56,8 +55,9 @@ tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matric
     for (size_t index = 0; index < b.count && n != 0; ++index) {
       BlockOfB matrix = first;
       matrix.data += b.OffsetOf(index);
-      if (!PackInt8(*transpose, layout_, matrix, params.scales + index * n, params.bias,
-                    loner_share, data_.data() + index * layout_.bytes)) {
+      const float* const scales = params.scales != nullptr ? params.scales + index * n : nullptr;
+      if (!PackInt8(*transpose, layout_, matrix, scales, params.bias, loner_share,
+                    data_.data() + index * layout_.bytes)) {
         return false;
       }
     }
@@ -81,6 +81,13 @@ tw_status Int8Weights::Init(const tw_dynamic_matmul_params& params, const Matric
       BlockColumns(tiles_, cpu.l2_bytes / 4, layout_.panel_stride / tile.panel, column_unit_);
   prefetches_ = data_.bytes() > cpu.l2_bytes / 2;
   return kOk;
+}
+
+uint32_t& Int8Weights::Header(size_t matrix, size_t column, size_t array) {
+  const size_t panel = layout_.tile->panel;
+  auto* const header = reinterpret_cast<uint32_t*>(data_.data() + matrix * layout_.bytes +
+                                                   column / panel * layout_.panel_stride);
+  return header[array * panel + column % panel];
 }
 
 Blocks Int8Weights::BlocksFor(size_t m) const {

@@ -3,6 +3,8 @@
 #define TILEWRIGHT_SRC_MATMUL_INT8_WEIGHTS_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <span>
 
 #include "src/matmul/driver.h"
 #include "src/matmul/int8_pack.h"
@@ -17,8 +19,11 @@ namespace tw::matmul {
 class Int8Weights final : public Source {
  public:
   // `b` is the checked layout of params.b, as k x n.
-  tw_status Init(const tw_dynamic_matmul_params& params, const Matrices& b, const Cpu& cpu,
-                 const tw_allocator& allocator);
+  tw_status Init(std::span<const GemmRule> rules, const tw_dynamic_matmul_params& params,
+                 const Matrices& b, const Cpu& cpu, const tw_allocator& allocator);
+
+  // A column's value in one of the arrays that start its panel.
+  uint32_t& Header(size_t matrix, size_t column, size_t array);
 
   [[nodiscard]] const Matrices& matrices() const { return matrices_; }
   [[nodiscard]] const Tiles& tiles() const { return tiles_; }

@@ -2,6 +2,7 @@
 #include "gen/convert/tables.h"
 #include "gen/gemm_f16w/tables.h"
 #include "gen/gemm_f32/tables.h"
+#include "gen/gemm_q8/tables.h"
 #include "gen/gemm_qd8/tables.h"
 #include "gen/transpose/tables.h"
 #include "src/runtime/select.h"
@@ -18,6 +19,10 @@ const tw_gemm_kernel* tw_gemm_f16w_kernel_at(size_t index) {
 
 const tw_gemm_kernel* tw_gemm_qd8_kernel_at(size_t index) {
   return tw::SelectableKernel(tw::gemm_qd8::Rules(), index);
+}
+
+const tw_gemm_kernel* tw_gemm_q8_kernel_at(size_t index) {
+  return tw::SelectableKernel(tw::gemm_q8::Rules(), index);
 }
 
 const tw_transpose_kernels* tw_transpose_kernels_at(size_t index) {

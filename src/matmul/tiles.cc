@@ -33,7 +33,8 @@ const tw_gemm_kernel& LargestTile(const GemmRule& rule, size_t columns) {
 // Moves on by some rows, which are whole tiles.
 void SkipRows(const tw_gemm_kernel& tile, size_t rows, tw_gemm_args& args) {
   args.a = At(args.a, rows * args.a_stride);
-  args.c = Advance(args.c, rows * args.c_stride);
+  args.c = At(args.c, rows * args.c_stride);
+  if (args.row_sums != nullptr) args.row_sums += rows;
   if (args.quantization != nullptr) args.quantization += rows;
   if (args.prefetch_tile_step == 0) return;
   args.prefetch =
@@ -52,7 +53,7 @@ void RunWithTail(const tw_gemm_kernel& tile, const tw_gemm_kernel& tail, size_t 
     tw_gemm_args rest = args;
     rest.columns = left_over;
     rest.b = At(args.b, args.columns / tile.panel * args.panel_stride);
-    rest.c += args.columns;
+    rest.c = At(args.c, args.columns * OutputBytes(args));
     if (rest.bias != nullptr) rest.bias += args.columns;
     tail.run(&rest);
     if ((rows -= args.rows) == 0) return;

@@ -41,6 +41,11 @@ bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k);
 // The tile with which a row or two of a single panel keep enough sums going, if there is one.
 const tw_gemm_kernel* NarrowTile(const Tiles& panels, const Tiles& edges, size_t m, size_t n);
 
+// Of one element of C.
+inline size_t OutputBytes(const tw_gemm_args& args) {
+  return args.requantization != nullptr ? sizeof(uint8_t) : sizeof(float);
+}
+
 struct Prefetch {
   const void* from = nullptr;
   size_t bytes = 0;

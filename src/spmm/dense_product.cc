@@ -27,7 +27,7 @@ void DenseProduct::Run(const Operands& operands, Workers& workers) const {
                 .b = static_cast<const float*>(operands.in),
                 .b_stride = operands.in_stride * sizeof(float),
                 .transpose_b = false},
-               {.c = static_cast<float*>(operands.out),
+               {.c = operands.out,
                 .row_bias = static_cast<const float*>(operands.bias),
                 .clamp = operands.clamp},
                workers);

@@ -154,6 +154,10 @@ TEST_P(ConvertKernelTest, CentersAndOffsets) {
                 ElementsAreArray(centered));
     EXPECT_THAT(Convert<uint8_t>(kernels_.offset, in, 2, true), ElementsAreArray(offset));
     EXPECT_EQ(Convert<int8_t>(kernels_.offset, in, 2, false), in);
+    EXPECT_THAT(Convert<int16_t>(kernels_.widen, in, 2, false), ElementsAreArray(in));
+    EXPECT_THAT(Convert<int16_t>(kernels_.widen, std::vector<uint8_t>(offset.begin(), offset.end()),
+                                 2, true),
+                ElementsAreArray(in));
   }
 }
 

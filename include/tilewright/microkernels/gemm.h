@@ -2,12 +2,14 @@
 // sure that tw_cpu_supports(kernel->isa), and lays the operands out as the descriptor says.
 //
 //   float kernels   C = clamp(A * B + addend)
-//   int8 kernels    C = clamp(float(sum) * row's scale * column's scale + column's bias)
+//   qd8 kernels     C = clamp(float(sum) * row's scale * column's scale + column's bias)
+//   q8 kernels      C = sum as int32, or requantized to 8 bits with the column's scale
 #ifndef TILEWRIGHT_MICROKERNELS_GEMM_H_
 #define TILEWRIGHT_MICROKERNELS_GEMM_H_
 
 #include "tilewright/core.h"
 #include "tilewright/dynamic_matmul.h"
+#include "tilewright/microkernels/requantization.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -38,13 +40,17 @@ typedef enum tw_gemm_a_format {
 } tw_gemm_a_format;
 
 // A panel of int8 weights starts with these arrays, each of `panel` 32-bit values. In wrapping
-// arithmetic, sum = A * B + offset (if A is unsigned) - zero_point * weight_sum (unless centered).
+// arithmetic,
+//
+//   qd8   sum = A * B + offset (if A is unsigned) - row's zero_point * weight_sum (unless centered)
+//   q8    sum = A * B + offset - row's sum * zero_point
 enum {
   TW_GEMM_SCALES,       // float
   TW_GEMM_BIASES,       // float
   TW_GEMM_OFFSETS,      // int32_t
   TW_GEMM_WEIGHT_SUMS,  // int32_t
   TW_GEMM_HEADER_ARRAYS,
+  TW_GEMM_ZERO_POINTS = TW_GEMM_BIASES,  // int32_t, in q8 kernels
 };
 
 // Paired kernels rewrite their rows of A for each group of columns, following its table:
@@ -79,7 +85,7 @@ typedef struct tw_gemm_args {
   size_t depth_stride;  // Between steps along k, for f32 panels and edges. Other steps are dense.
   size_t b_step;
 
-  float* c;
+  void* c;
   size_t c_stride;
   size_t c_step;
   const tw_clamp* clamp;  // Null for none.
@@ -88,10 +94,15 @@ typedef struct tw_gemm_args {
   bool accumulate;
   const float* bias;
 
-  // Int8 kernels only.
+  // qd8 kernels only.
   const tw_row_quantization* quantization;
   size_t quantization_step;
-  tw_gemm_pairing pairing;
+
+  // q8 kernels only. They ignore `clamp`.
+  const tw_requantization* requantization;  // Null for int32 sums.
+  const int32_t* row_sums;                  // Null for zeros. All matrices share them.
+
+  tw_gemm_pairing pairing;  // Paired kernels only.
 
   // A hint: pass p through the inner loop of tile t may prefetch the address that is t tile steps
   // and p pass steps from here.
@@ -121,6 +132,7 @@ typedef struct tw_gemm_kernel {
 TW_API const tw_gemm_kernel* tw_gemm_f32_kernel_at(size_t index);
 TW_API const tw_gemm_kernel* tw_gemm_f16w_kernel_at(size_t index);
 TW_API const tw_gemm_kernel* tw_gemm_qd8_kernel_at(size_t index);
+TW_API const tw_gemm_kernel* tw_gemm_q8_kernel_at(size_t index);
 
 #ifdef __cplusplus
 }

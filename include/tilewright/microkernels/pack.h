@@ -39,8 +39,9 @@ typedef void tw_quantize_fn(const tw_pack_args* args, tw_row_quantization* quant
 // int8 to int16, less each row's zero point.
 typedef void tw_center_fn(const tw_pack_args* args, const tw_row_quantization* quantization);
 
-// Bytes to bytes, plus 128 if `to_unsigned`.
-typedef void tw_offset_fn(const tw_pack_args* args, bool to_unsigned);
+// Bytes, with the top bit flipped if asked, which changes int8 to uint8 or back. `offset` stores
+// them as they are, and `widen` reads them as int8 and stores int16.
+typedef void tw_offset_fn(const tw_pack_args* args, bool flip);
 
 // f32 or f16 to half(clamp(alpha * value, +-65504)).
 typedef void tw_narrow_fn(const tw_pack_args* args, float alpha);
@@ -51,6 +52,7 @@ typedef struct tw_convert_kernels {
   tw_quantize_fn* quantize;
   tw_center_fn* center;
   tw_offset_fn* offset;
+  tw_offset_fn* widen;
   tw_narrow_fn* narrow_f32;
   tw_narrow_fn* narrow_f16;
 } tw_convert_kernels;

@@ -11,9 +11,10 @@ FAMILIES: dict[str, Family] = {
     for family in (
         SpmmFamily(F32),
         SpmmFamily(F16),
-        GemmFamily(F32),
-        GemmFamily(F16),
-        GemmFamily(I8),
+        GemmFamily("gemm_f32", F32),
+        GemmFamily("gemm_f16w", F16),
+        GemmFamily("gemm_qd8", I8),
+        GemmFamily("gemm_q8", I8, requantizes=True),
         TransposeFamily(),
         ConvertFamily(),
     )

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
 from tilewright_tools.isa.model import F16, F32, I8, I16, U8, Element, Isa, Product, Spelling
 
-_FAMILIES = {
-    F32: ("gemm_f32", ("panels", "dot", "edge")),
-    F16: ("gemm_f16w", ("panels", "dot")),
-    I8: ("gemm_qd8", ("panels", "paired")),
+_FORMS = {
+    F32: ("panels", "dot", "edge"),
+    F16: ("panels", "dot"),
+    I8: ("panels", "paired"),
 }
 _CONDITIONS = {
     "panels": "",
@@ -36,6 +36,7 @@ class Tile:
     unroll: int
     product: Product
     weights: Element
+    requantizes: bool  # Its output is integers, and otherwise floats.
     panel: int  # The columns that lie together in B.
     isa: Isa
 
@@ -70,6 +71,11 @@ class Tile:
     def keeps_a(self) -> bool:
         """Whether all of a step's A stays in registers while B passes by, or the other way."""
         return len(self.product.feeds[0].steps) > 1 or self.a_registers < self.b_registers
+
+    @property
+    def starts_from_offsets(self) -> bool:
+        """Whether sums have an offset, and an accumulator is a piece of a row that can load it."""
+        return (self.requantizes or self.product.a is U8) and self.product.m == 1
 
     @property
     def prefetches(self) -> bool:
@@ -119,9 +125,11 @@ class GemmFamily(Family):
         Parameter("kc", "The longest run of k in a cache block.", maximum=1 << 16),
     )
 
-    def __init__(self, weights: Element) -> None:
-        self.name, forms = _FAMILIES[weights]
+    def __init__(self, name: str, weights: Element, *, requantizes: bool = False) -> None:
+        self.name = name
         self._weights = weights
+        self._requantizes = requantizes
+        forms = _FORMS[weights]
         self.parameters = (
             Parameter("form", "How the kernel reads B.", choices=forms, default="panels"),
             Parameter("mr", "Rows of the output in a tile.", maximum=16),
@@ -181,9 +189,11 @@ class GemmFamily(Family):
         panel = _panel(form, nr, product, self._weights)
         if max(nr, panel) % min(nr, panel) != 0:
             raise InvalidVariantError("nr", f"nr must divide {panel} or be a multiple of it")
+        if self._requantizes and (nr < 4 or nr.bit_count() != 1):
+            raise InvalidVariantError("nr", "nr must be a power of two, from 4 up")
         if form == "paired" and nr < panel:
             raise InvalidVariantError("nr", f"a paired tile needs nr of {panel} or more")
-        tile = Tile(form, mr, nr, unroll, product, self._weights, panel, isa)
+        tile = Tile(form, mr, nr, unroll, product, self._weights, self._requantizes, panel, isa)
         if tile.registers > isa.registers:
             raise InvalidVariantError(
                 "mr",

@@ -44,6 +44,7 @@ class ConvertFamily(_OnePerIsa):
             "quantize": "tw_quantize_fn",
             "center": "tw_center_fn",
             "offset": "tw_offset_fn",
+            "widen": "tw_offset_fn",
             "narrow_f32": "tw_narrow_fn",
             "narrow_f16": "tw_narrow_fn",
         }

@@ -1,0 +1,52 @@
+// The pointwise and general paths: each group is a product of its patches with its weights.
+#ifndef TILEWRIGHT_SRC_CONV_GEMM_PATH_H_
+#define TILEWRIGHT_SRC_CONV_GEMM_PATH_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "src/conv/patches.h"
+#include "src/conv/problem.h"
+#include "src/matmul/int8_rows.h"
+#include "src/matmul/int8_weights.h"
+#include "src/runtime/cpu.h"
+#include "src/runtime/memory.h"
+#include "src/runtime/workers.h"
+#include "tilewright/microkernels/requantization.h"
+
+namespace tw::conv {
+
+class GemmPath {
+ public:
+  tw_status Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
+                 const tw_allocator& allocator);
+
+  void Run(const Images& images, Workers& workers) const;
+
+  [[nodiscard]] const char* path() const { return filter_.taps() == 1 ? "pointwise" : "general"; }
+  [[nodiscard]] const char* kernel() const { return weights_.tiles().largest->name; }
+  [[nodiscard]] size_t worker_bytes() const { return scratch_.bytes; }
+  [[nodiscard]] size_t bytes() const { return weights_.bytes() + padding_.bytes(); }
+
+ private:
+  class Rows;
+
+  [[nodiscard]] size_t depth() const { return filter_.taps() * filter_.group_inputs; }
+
+  tw_status Pack(const QuantizedWeights& weights, const Cpu& cpu, const tw_allocator& allocator);
+  void CompleteHeaders(const QuantizedWeights& weights);
+
+  Filter filter_ = {};
+  matmul::Int8Weights weights_;
+  matmul::Int8Scratch scratch_;
+  Array<std::byte> padding_;
+  PatchFormat format_ = {};
+  int32_t patch_zero_point_ = 0;  // The input's zero point, as a patch holds it.
+  bool needs_row_sums_ = false;   // Some weight zero point is not zero.
+  std::optional<tw_requantization> requantization_;
+};
+
+}  // namespace tw::conv
+
+#endif  // TILEWRIGHT_SRC_CONV_GEMM_PATH_H_
