@@ -21,12 +21,13 @@ configure_file(common/workloads.cc.in workloads.cc @ONLY)
 
 # Shapes and operands. The peers link this too, so it must not bring Tilewright's libraries along.
 add_library(tilewright_problems STATIC
-  common/data.cc common/flags.cc common/matmul_problem.cc common/sparse_matrix.cc
-  common/spmm_problem.cc common/table.cc common/text.cc "${CMAKE_CURRENT_BINARY_DIR}/workloads.cc")
+  common/conv_problem.cc common/conv_shape.cc common/data.cc common/flags.cc
+  common/matmul_problem.cc common/sparse_matrix.cc common/spmm_problem.cc common/table.cc
+  common/text.cc common/weights.cc "${CMAKE_CURRENT_BINARY_DIR}/workloads.cc")
 tilewright_set_bench_options(tilewright_problems)
 
 add_library(tilewright_calls STATIC
-  common/matmul_operator.cc common/pool.cc common/spmm_operator.cc)
+  common/conv_operator.cc common/matmul_operator.cc common/pool.cc common/spmm_operator.cc)
 tilewright_set_bench_options(tilewright_calls)
 target_link_libraries(tilewright_calls PUBLIC
   tilewright_problems tilewright ${TILEWRIGHT_DEPENDENCIES})
@@ -45,7 +46,7 @@ if(TILEWRIGHT_BUILD_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB test_sources CONFIGURE_DEPENDS test/*.cc)
   add_executable(tilewright_bench_test
-    ${test_sources} compare/check.cc compare/suite.cc compare/summary.cc)
+    ${test_sources} compare/check.cc compare/conv_check.cc compare/suite.cc compare/summary.cc)
   tilewright_set_bench_options(tilewright_bench_test)
   target_link_libraries(tilewright_bench_test PRIVATE tilewright_calls GTest::gmock_main)
   # They take far longer to compile than to run.

@@ -14,7 +14,8 @@ namespace tw::bench {
 struct Call {
   std::string setting;  // The kernel, or the way in which a peer is used.
   std::function<void()> run;
-  bool saturates = false;  // Its int8 sums are right only for 7-bit activations.
+  bool saturates = false;           // Its int8 sums are right only for 7-bit activations.
+  bool signed_activations = false;  // It takes a convolution's uint8 buffers as int8, 128 lower.
 
   // Only Tilewright's calls fill in the rest.
   size_t packed_bytes = 0;

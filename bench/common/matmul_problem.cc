@@ -1,7 +1,6 @@
 #include "bench/common/matmul_problem.h"
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
 #include "bench/common/sparse_matrix.h"
@@ -39,30 +38,6 @@ Buffer RandomFloats(size_t count, uint64_t seed) {
   return buffer;
 }
 
-// The sum of eight uniform bytes is close to normal, tails included.
-float Bell(Random& random) {
-  uint64_t bits = random.Bits();
-  int sum = 0;
-  for (int i = 0; i < 8; ++i, bits >>= 8U) sum += static_cast<int>(bits & 0xFFU);
-  return static_cast<float>(sum) - 4 * 255 + 0.5F;
-}
-
-void DrawChannel(Weights kind, Random& random, std::span<int8_t> channel) {
-  if (kind == Weights::kUniformInt8) {
-    for (int8_t& weight : channel) weight = static_cast<int8_t>(random.Bits());
-    return;
-  }
-  std::vector<float> values(channel.size());
-  float largest = 0;
-  for (float& value : values) {
-    value = Bell(random);
-    largest = std::max(largest, std::abs(value));
-  }
-  std::ranges::transform(values, channel.begin(), [scale = 127 / largest](float value) {
-    return static_cast<int8_t>(value * scale + std::copysign(0.5F, value));
-  });
-}
-
 }  // namespace
 
 std::string MatmulShape::Dimensions() const {
@@ -85,11 +60,6 @@ std::vector<MatmulShape> LoadMatmulShapes(const std::vector<std::string>& files,
   if (!files.empty()) return shapes;
   for (const std::string& name : workloads) AppendShapes(Workload(name), name, shapes);
   return shapes;
-}
-
-std::string NameOf(Weights kind) {
-  constexpr const char* kNames[] = {"constant", "varying", "f16", "trained", "uniform"};
-  return kNames[static_cast<size_t>(kind)];
 }
 
 MatmulProblem::MatmulProblem(const MatmulShape& shape, Weights kind, bool transposed)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bench/common/data.h"
+#include "bench/common/weights.h"
 
 namespace tw::bench {
 
@@ -27,17 +28,6 @@ struct MatmulShape {
 // Reads tables of m, n, k and an optional batch: the files or, if there are none, the workloads.
 std::vector<MatmulShape> LoadMatmulShapes(const std::vector<std::string>& files,
                                           const std::vector<std::string>& workloads);
-
-enum class Weights : uint8_t {
-  kConstantF32,
-  kVaryingF32,
-  kF16,          // Given as f32 values that f16 holds exactly.
-  kTrainedInt8,  // Bell-shaped, with each output channel scaled to +-127.
-  kUniformInt8,
-};
-
-// "constant", "varying", "f16", "trained" or "uniform".
-std::string NameOf(Weights kind);
 
 struct MatmulProblem : MatmulShape {
   // The peers take one zero point and scale for a whole matrix, so all rows share these.

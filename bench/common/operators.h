@@ -6,10 +6,12 @@
 #include <stdexcept>
 
 #include "bench/common/call.h"
+#include "bench/common/conv_problem.h"
 #include "bench/common/matmul_problem.h"
 #include "bench/common/pool.h"
 #include "bench/common/spmm_problem.h"
 #include "tilewright/core.h"
+#include "tilewright/quantized_conv.h"
 #include "tilewright/spmm.h"
 
 namespace tw::bench {
@@ -28,6 +30,12 @@ Call MatmulCall(const MatmulProblem& problem, const Pool& pool);
 
 // For int8 weights: the one-call form, from f32 rows.
 Call QuantizingMatmulCall(const MatmulProblem& problem, const Pool& pool);
+
+using ConvCreator = std::function<tw_status(const tw_quantized_conv_params*, const tw_options*,
+                                            tw_quantized_conv**)>;
+
+Call ConvCall(const ConvProblem& problem, const Pool& pool,
+              const ConvCreator& create = tw_quantized_conv_create);
 
 }  // namespace tw::bench
 

@@ -16,12 +16,13 @@ add_executable(tilewright_compare ${driver_sources})
 tilewright_set_bench_options(tilewright_compare)
 target_link_libraries(tilewright_compare PRIVATE
   tilewright_problems nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
-set_source_files_properties(ceilings.cc check.cc PROPERTIES
+set_source_files_properties(ceilings.cc check.cc conv_check.cc PROPERTIES
   COMPILE_OPTIONS "${native};-O3;-ffp-contract=fast")
 
 set(modules "")
 macro(tilewright_add_peer name)
-  add_library(peer_${name} MODULE peers/${name}.cc)
+  file(GLOB peer_sources CONFIGURE_DEPENDS peers/${name}*.cc)
+  add_library(peer_${name} MODULE ${peer_sources})
   tilewright_set_bench_options(peer_${name})
   set_target_properties(peer_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name})
   target_link_libraries(peer_${name} PRIVATE tilewright_problems ${ARGN})

@@ -14,25 +14,26 @@
 namespace tw::bench {
 namespace {
 
+void OnEveryThread(size_t threads, const std::function<void(size_t)>& work) {
+  std::vector<std::jthread> others;
+  for (size_t thread = 1; thread < threads; ++thread) others.emplace_back(work, thread);
+  work(0);
+}
+
 // The summed runs a second of threads that each repeat run(thread). Noise only ever slows a sample
 // down, so a fast one stands for each thread, though not the very fastest.
 double RunsPerSecond(size_t threads, int samples, const std::function<void(size_t)>& run) {
   constexpr double kSampleSeconds = 0.5e-3;
   std::vector<double> rates(threads);
   std::barrier start(static_cast<ptrdiff_t>(threads));
-  const auto measure = [&](size_t thread) {
+  OnEveryThread(threads, [&](size_t thread) {
     std::vector<double> seconds;
     for (int i = 0; i < samples; ++i) {
       start.arrive_and_wait();
       seconds.push_back(SecondsPerRun([&] { run(thread); }, kSampleSeconds));
     }
     rates[thread] = 1 / Quantile(seconds, 0.25);
-  };
-  {
-    std::vector<std::jthread> others;
-    for (size_t thread = 1; thread < threads; ++thread) others.emplace_back(measure, thread);
-    measure(0);
-  }
+  });
   return std::reduce(rates.begin(), rates.end());
 }
 
@@ -130,6 +131,10 @@ Bandwidth::Bandwidth(size_t threads) : threads_(threads), levels_(ListCaches()) 
 
 bool Bandwidth::FitsInCache(size_t bytes) const {
   return std::ranges::any_of(levels_, [bytes](const Level& level) { return bytes <= level.bytes; });
+}
+
+void Bandwidth::FlushCaches() const {
+  OnEveryThread(threads_, [this](size_t) { Read<4>(buffer_.data<Floats>(), buffer_.bytes()); });
 }
 
 double Bandwidth::Measure(size_t bytes) const {

@@ -39,6 +39,9 @@ class Bandwidth {
   // timing that it is compared with.
   [[nodiscard]] double Measure(size_t bytes) const;
 
+  // Pushes everything else out of the caches, by reading several times the largest.
+  void FlushCaches() const;
+
  private:
   size_t threads_;
   std::vector<Level> levels_;

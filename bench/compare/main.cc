@@ -22,7 +22,7 @@ namespace {
 
 std::vector<Suite> AllSuites() {
   std::vector<Suite> suites;
-  for (const auto family : {SpmmSuites, MatmulSuites}) {
+  for (const auto family : {SpmmSuites, MatmulSuites, ConvSuites}) {
     for (Suite& suite : family()) suites.push_back(std::move(suite));
   }
   return suites;
@@ -37,11 +37,11 @@ std::string CpuName() {
   return "an unknown CPU";
 }
 
-Result Play(const Case& of, Field& field, const Options& options) {
+Result Play(const Case& of, Field& field, const Bandwidth& bandwidth, const Options& options) {
   Result result;
   result.of = &of;
   try {
-    Match match(field, options.rules);
+    Match match(field, bandwidth, options.rules);
     static_cast<Outcome&>(result) = of.play(match);
   } catch (const std::exception& error) {
     throw Error(of.Label(), error.what());
@@ -78,10 +78,13 @@ void Compare(const Options& options) {
 
   Field field;
   for (const Case& of : report.cases) {
-    Result& result = report.results.emplace_back(Play(of, field, options));
+    Result& result = report.results.emplace_back(Play(of, field, bandwidth, options));
     result.peak_seconds = result.operations / report.peak.operations_per_second;
-    result.read_seconds = static_cast<double>(result.bytes) / bandwidth.Measure(result.bytes);
-    result.fits_in_cache = bandwidth.FitsInCache(result.bytes);
+    const bool cold = result.caches == Caches::kCold;
+    result.read_seconds =
+        static_cast<double>(result.bytes) /
+        (cold ? report.levels.back().bytes_per_second : bandwidth.Measure(result.bytes));
+    result.fits_in_cache = !cold && bandwidth.FitsInCache(result.bytes);
     PrintLastResult(report);
   }
 

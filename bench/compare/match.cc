@@ -41,6 +41,13 @@ bool Match::Includes(const std::string& contestant) const {
   return std::ranges::find(rules_.contestants, contestant) != rules_.contestants.end();
 }
 
+Calls Match::CallsOf(const std::string& library, const MakeCalls& make) {
+  Peer* peer = field_.Find(library, rules_.threads);
+  if (peer == nullptr) return {};
+  peer->Activate();
+  return make(*peer);
+}
+
 void Match::Enter(const std::string& contestant, const std::string& library, const MakeCalls& make,
                   const Check& check) {
   if (!Includes(contestant)) return;
@@ -62,7 +69,7 @@ void Match::EnterOn(size_t threads, const std::string& contestant, const std::st
       if (library == kOurs) throw Error(who, *fault);
       std::printf("%s is left out of the next row: %s\n", who.c_str(), fault->c_str());
     } else {
-      entries_.push_back({contestant, peer, std::move(call)});
+      entries_.push_back({contestant, library, peer, std::move(call)});
     }
   }
   peer->Rest();
@@ -76,11 +83,15 @@ Call Match::EnterOurs(const MakeCalls& make, const Check& check) {
   return entries_[first].call;
 }
 
-void Match::TakeTurn(Entry& entry, double duration) const {
+void Match::TakeTurn(Entry& entry, double duration, Caches caches) const {
   entry.peer->Activate();
-  // The untimed calls bring back this contestant's caches, branch history and workers.
-  SecondsPerRun(entry.call.run, duration / 2);
-  entry.samples.push_back(SecondsPerRun(entry.call.run, duration));
+  if (caches == Caches::kCold) {
+    bandwidth_.FlushCaches();
+  } else {
+    // The untimed calls bring back this contestant's caches, branch history and workers.
+    SecondsPerRun(entry.call.run, duration / 2);
+  }
+  entry.samples.push_back(SecondsPerRun(entry.call.run, caches == Caches::kCold ? 0 : duration));
   if (rules_.threads > 1) {
     entry.peer->Rest();
     WaitForWorkersToSleep(entry.contestant);
@@ -100,21 +111,44 @@ void Match::DropSlowSettings(double margin) {
   });
 }
 
-Timings Match::Play() {
+// A peer's fallback may take a second a call. Once another peer is far ahead, more rounds of it
+// could not change the ratio.
+void Match::MarkOutclassed() {
+  constexpr double kLongSeconds = 20e-3;
+  constexpr double kFarAhead = 4;
+  const auto is_peer = [](const Entry& entry) { return entry.library != kOurs; };
+  for (Entry& entry : entries_) {
+    const double seconds = std::ranges::min(entry.samples);
+    entry.outclassed =
+        is_peer(entry) && seconds > kLongSeconds &&
+        std::ranges::any_of(entries_, [&](const Entry& other) {
+          return is_peer(other) && std::ranges::min(other.samples) * kFarAhead < seconds;
+        });
+  }
+}
+
+Timings Match::Play(Caches caches) {
   if (rules_.threads > 1) WaitForWorkersToSleep("a peer");
   const double turn = std::min(kTurnSeconds, rules_.budget / 50);
   for (const double margin : {3.0, 1.3, 1.08}) {
     for (Entry& entry : entries_) {
       const auto settings = std::ranges::count(entries_, entry.contestant, &Entry::contestant);
-      if (settings > 1 || entry.samples.empty()) TakeTurn(entry, turn / 2);
+      if (entry.samples.empty() || (settings > 1 && !entry.outclassed)) {
+        TakeTurn(entry, turn / 2, caches);
+      }
     }
     DropSlowSettings(margin);
+    MarkOutclassed();
   }
 
-  for (Entry& entry : entries_) entry.samples.clear();
+  for (Entry& entry : entries_) {
+    if (!entry.outclassed) entry.samples.clear();
+  }
   const double start = Now();
   for (size_t round = 0; round < kMinRounds || Now() - start < rules_.budget; ++round) {
-    for (Entry& entry : entries_) TakeTurn(entry, turn);
+    for (Entry& entry : entries_) {
+      if (!entry.outclassed) TakeTurn(entry, turn, caches);
+    }
     std::ranges::reverse(entries_);  // So that nobody always follows the same contestant.
   }
 

@@ -3,11 +3,13 @@
 #define TILEWRIGHT_BENCH_COMPARE_MATCH_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "bench/compare/ceilings.h"
 #include "bench/compare/check.h"
 #include "bench/compare/field.h"
 #include "bench/compare/peer.h"
@@ -25,6 +27,9 @@ struct Rules {
   std::vector<std::string> contestants;  // Those that take part.
 };
 
+// What a timed call finds in the caches: what its last call left, or nothing of use.
+enum class Caches : uint8_t { kWarm, kCold };
+
 struct Timing {
   double seconds = 0;  // The median of a call.
   std::string setting;
@@ -36,9 +41,13 @@ class Match {
  public:
   using MakeCalls = std::function<Calls(Peer&)>;
 
-  Match(Field& field, const Rules& rules) : field_(field), rules_(rules) {}
+  Match(Field& field, const Bandwidth& bandwidth, const Rules& rules)
+      : field_(field), bandwidth_(bandwidth), rules_(rules) {}
 
   [[nodiscard]] bool Includes(const std::string& contestant) const;
+
+  // A library's settings, without entering them. Empty if it is not on this host.
+  Calls CallsOf(const std::string& library, const MakeCalls& make);
 
   // Adds a library's settings to a contestant that takes part, after checking each. A wrong result
   // ends the comparison if it is ours. A peer's is printed, and that setting is left out.
@@ -49,22 +58,26 @@ class Match {
   Call EnterOurs(const MakeCalls& make, const Check& check);
 
   // Times the contestants in turn, each with its fastest setting. The problems must still exist.
-  Timings Play();
+  Timings Play(Caches caches = Caches::kWarm);
 
  private:
   struct Entry {
     std::string contestant;
+    std::string library;
     Peer* peer;
     Call call;
     std::vector<double> samples = {};
+    bool outclassed = false;  // Its time in the heats stands.
   };
 
   void EnterOn(size_t threads, const std::string& contestant, const std::string& library,
                const MakeCalls& make, const Check& check);
-  void TakeTurn(Entry& entry, double duration) const;
+  void TakeTurn(Entry& entry, double duration, Caches caches) const;
   void DropSlowSettings(double margin);
+  void MarkOutclassed();
 
   Field& field_;
+  const Bandwidth& bandwidth_;
   const Rules& rules_;
   std::vector<Entry> entries_;
 };

@@ -104,7 +104,7 @@ std::optional<Options> ParseOptions(int argc, char** argv, const std::vector<Sui
                  [&](auto value) { options.rules.threads = ParseThreads(value); }},
                 {"json", "OUT", "also write the results to this file",
                  [&](auto value) { CheckWritable(options.json = value); }},
-                {"filter", "REGEX", "only rows whose 'model mxnxk variant' matches; repeatable",
+                {"filter", "REGEX", "only rows whose 'model shape variant' matches; repeatable",
                  [&](auto value) { filters.emplace_back(value); }},
                 {"every", "N", "only every Nth of the rows that remain",
                  [&](auto value) { every = ParseSize(value, "--every"); }},

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "bench/common/call.h"
+#include "bench/common/conv_problem.h"
 #include "bench/common/matmul_problem.h"
 #include "bench/common/spmm_problem.h"
 
@@ -29,6 +30,7 @@ class Peer {
   virtual Calls Matmul(const MatmulProblem& /*problem*/) { return {}; }
   // With int8 weights, from f32 rows that the call quantizes.
   virtual Calls QuantizingMatmul(const MatmulProblem& /*problem*/) { return {}; }
+  virtual Calls Conv(const ConvProblem& /*problem*/) { return {}; }
 
   // Comes before each use, for a library whose thread count is global.
   virtual void Activate() {}

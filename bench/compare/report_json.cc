@@ -15,14 +15,18 @@ void AddFacts(const Facts& facts, Json& json) {
 }
 
 Json Row(const Result& result) {
-  Json row = {{"model", result.of->model}, {"variant", result.of->variant}};
+  Json row = {{"model", result.of->model},
+              {"shape", result.of->dimensions},
+              {"variant", result.of->variant}};
   AddFacts(result.of->shape, row);
   AddFacts({{"operations", result.operations}, {"bytes", result.bytes}}, row);
   AddFacts(result.facts, row);
   for (const auto& [contestant, timing] : result.timings) {
-    row["contestants"][contestant] = {{"seconds", timing.seconds},
-                                      {"gops", result.operations / timing.seconds / 1e9},
-                                      {"setting", timing.setting}};
+    row["contestants"][contestant] = {
+        {"seconds", timing.seconds},
+        {"gops", result.operations / timing.seconds / 1e9},
+        {"gb_per_second", static_cast<double>(result.bytes) / timing.seconds / 1e9},
+        {"setting", timing.setting}};
   }
   const std::optional<double> ratio = result.Ratio();
   row["fastest_peer"] = ratio ? Json(result.fastest_rival) : Json();

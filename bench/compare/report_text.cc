@@ -66,11 +66,12 @@ void PrintHeading(const Report& report) {
   }
   std::printf(
       "\nRates are GOP/s, on nonzeros if sparse. Ratio is the fastest peer's time over ours."
+      "\nGB/s is ours, and counts each operand once."
       "\nRoofline is our share of the arithmetic (a) or reading (r) ceiling, whichever is "
       "lower.\n\n%9s",
       "");
-  PrintLabel(report, {.model = "model", .dimensions = "mxnxk"});
-  std::printf(" %9s", "us");
+  PrintLabel(report, {.model = "model", .dimensions = "shape"});
+  std::printf(" %9s %6s", "us", "GB/s");
   for (const std::string& contestant : report.rules.contestants) {
     std::printf(" %*s", ColumnWidth(contestant), contestant.c_str());
   }
@@ -81,7 +82,8 @@ void PrintLastResult(const Report& report) {
   const Result& result = report.results.back();
   std::printf("%4zu/%-4zu", report.results.size(), report.cases.size());
   PrintLabel(report, *result.of);
-  std::printf(" %9.2f", result.seconds() * 1e6);
+  std::printf(" %9.2f %6.1f", result.seconds() * 1e6,
+              static_cast<double>(result.bytes) / result.seconds() / kGiga);
   for (const std::string& contestant : report.rules.contestants) {
     if (result.timings.contains(contestant)) {
       std::printf(" %*.1f", ColumnWidth(contestant),
@@ -105,16 +107,20 @@ void PrintSummary(const Report& report) {
   for (const auto& [library, version] : report.versions) {
     std::printf("%s: %s\n", library.c_str(), version.c_str());
   }
+  int width = 0;
+  for (const Verdict& verdict : report.verdicts) {
+    width = std::max(width, static_cast<int>(verdict.worst_shape.size()));
+  }
   const std::string* variant = nullptr;
   for (const Verdict& verdict : report.verdicts) {
     if (variant == nullptr || *variant != verdict.variant) {
       variant = &verdict.variant;
-      std::printf("\n%-46s %6s %8s %8s %-18s %s\n", variant->c_str(), "shapes", "geomean", "worst",
-                  "at", "target");
+      std::printf("\n%-46s %6s %8s %8s %-*s %s\n", variant->c_str(), "shapes", "geomean", "worst",
+                  width, "at", "target");
     }
     const Goal& goal = *verdict.goal;
-    std::printf("  %-44s %6zu %8s %8s %-18s %s\n", goal.title.c_str(), verdict.shapes,
-                Format(goal, verdict.geomean).c_str(), Format(goal, verdict.worst).c_str(),
+    std::printf("  %-44s %6zu %8s %8s %-*s %s\n", goal.title.c_str(), verdict.shapes,
+                Format(goal, verdict.geomean).c_str(), Format(goal, verdict.worst).c_str(), width,
                 verdict.worst_shape.c_str(), Targets(verdict).c_str());
   }
 }

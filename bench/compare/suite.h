@@ -24,6 +24,7 @@ struct Outcome {
   size_t bytes = 0;  // Of the operands, each counted once.
   Timings timings = {};
   Facts facts = {};  // Whatever else the goals or the JSON should know.
+  Caches caches = Caches::kWarm;
 };
 
 struct Case {
@@ -92,6 +93,7 @@ struct Suite {
 // The files of suites/ each define one of these.
 std::vector<Suite> SpmmSuites();
 std::vector<Suite> MatmulSuites();
+std::vector<Suite> ConvSuites();
 
 }  // namespace tw::bench
 

@@ -1,12 +1,6 @@
 // FBGEMM, as PyTorch ships it. Its caller supplies the threads.
-#include <asmjit/core.h>
+#include "bench/compare/peers/fbgemm.h"
 
-// FBGEMM's headers need this, which older releases of AsmJit lack.
-#ifndef ASMJIT_LIBRARY_MAKE_VERSION
-#define ASMJIT_LIBRARY_MAKE_VERSION(major, minor, patch) ((major) << 16 | (minor) << 8 | (patch))
-#endif
-
-#include <fbgemm/Fbgemm.h>
 #include <fbgemm/FbgemmFP16.h>
 #include <fbgemm/FbgemmSparse.h>
 
@@ -14,15 +8,12 @@
 #include <deque>
 #include <memory>
 
-#include "bench/compare/peer.h"
 #include "bench/compare/peers/openmp.h"
 
 namespace tw::bench {
 namespace {
 
 using fbgemm::matrix_op_t;
-
-int Int(size_t size) { return static_cast<int>(size); }
 
 matrix_op_t TransposeB(const MatmulProblem& problem) {
   return problem.transpose_b ? matrix_op_t::Transpose : matrix_op_t::NoTranspose;
@@ -58,14 +49,13 @@ class HalfProduct {
 class Int8Product {
  public:
   Int8Product(const MatmulProblem& problem, int threads)
-      : problem_(problem), column_sums_(problem.ColumnSums()), zero_points_(problem.n) {
+      : problem_(problem),
+        column_sums_(problem.ColumnSums()),
+        zero_points_(problem.n),
+        scratch_(threads) {
     for (size_t i = 0; i < problem.batch; ++i) {
       packed_.emplace_back(TransposeB(problem), Int(problem.k), Int(problem.n),
                            problem.B<int8_t>(i), Int(problem.b_stride()));
-    }
-    for (int thread = 0; thread < threads; ++thread) {
-      scratch_.push_back({Buffer(PackedA::packedBufferSize()),
-                          Buffer(PackedA::rowOffsetBufferSize() * sizeof(int32_t))});
     }
   }
 
@@ -85,10 +75,7 @@ class Int8Product {
 
  private:
   using PackedA = fbgemm::PackAWithRowOffset<uint8_t>;
-  struct Scratch {
-    Buffer a;
-    Buffer row_sums;
-  };
+  using Scratch = PackingScratch<PackedA>;
 
   const MatmulProblem& problem_;
   std::vector<int32_t> column_sums_;
@@ -112,6 +99,8 @@ class Fbgemm : public Peer {
     if (problem.weights == Weights::kF16) return Products<HalfProduct>(problem);
     return problem.quantized() ? Products<Int8Product>(problem) : Calls();
   }
+
+  Calls Conv(const ConvProblem& problem) override { return FbgemmConvCalls(problem, threads_); }
 
  private:
   // Each thread gets about as many nonzeros.

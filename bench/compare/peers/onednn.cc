@@ -1,21 +1,15 @@
 // oneDNN. Which of its primitives has a fast kernel depends on the CPU and the types, so a product
 // with constant weights is offered as a matmul, an inner product and a 1x1 convolution.
+#include "bench/compare/peers/onednn.h"
+
 #include <omp.h>
 
 #include <memory>
-#include <oneapi/dnnl/dnnl.hpp>
-#include <string_view>
 
-#include "bench/compare/peer.h"
 #include "bench/compare/peers/openmp.h"
 
 namespace tw::bench {
 namespace {
-
-using Desc = dnnl::memory::desc;
-using Dim = dnnl::memory::dim;
-using Tag = dnnl::memory::format_tag;
-using Type = dnnl::memory::data_type;
 
 // What one execution sees of the problem's buffers.
 struct Operands {
@@ -25,49 +19,30 @@ struct Operands {
   Desc c;
 };
 
-// A primitive, with the arguments of each execution that a call needs.
-class Product {
+class Product : public BoundPrimitive {
  public:
   Product(const MatmulProblem& problem, const dnnl::primitive_desc& chosen,
           const Operands& operands, size_t executions, int threads)
-      : engine_(chosen.get_engine()), primitive_(chosen), arguments_(executions) {
-    for (int thread = 0; thread < threads; ++thread) {
-      streams_.emplace_back(engine_);
-      scratchpads_.emplace_back(chosen.scratchpad_desc(), engine_);
-    }
+      : BoundPrimitive(chosen, executions, threads) {
     if (problem.quantized()) FoldQuantization(problem);
-    dnnl::reorder pack;
     for (size_t i = 0; i < executions; ++i) {
       void* a =
           problem.quantized() ? static_cast<void*>(problem.UnsignedA(i)) : problem.A<float>(i);
       void* b =
           problem.quantized() ? static_cast<void*>(problem.B<int8_t>(i)) : problem.B<float>(i);
-      dnnl::memory weights(operands.b, engine_, b);
       if (problem.constant_b()) {
-        dnnl::memory packed(chosen.weights_desc(), engine_);
-        if (!pack) pack = dnnl::reorder(weights, packed);
-        pack.execute(streams_.front(), weights, packed);
-        weights = packed;
+        BindPackedWeights(i, operands.b, b);
+      } else {
+        Bind(i, DNNL_ARG_WEIGHTS, operands.b, b);
       }
-      Bind(i, DNNL_ARG_SRC, {operands.a, engine_, a});
-      Bind(i, DNNL_ARG_WEIGHTS, weights);
-      Bind(i, DNNL_ARG_DST, {operands.c, engine_, problem.C(i)});
+      Bind(i, DNNL_ARG_SRC, operands.a, a);
+      Bind(i, DNNL_ARG_DST, operands.c, problem.C(i));
       if (problem.quantized()) {
         const Desc channels({static_cast<Dim>(problem.n)}, Type::f32, Tag::a);
-        Bind(i, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS,
-             {channels, engine_, &scales_[i * problem.n]});
-        Bind(i, DNNL_ARG_BIAS, {operands.bias, engine_, &bias_[i * problem.n]});
+        Bind(i, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, channels, &scales_[i * problem.n]);
+        Bind(i, DNNL_ARG_BIAS, operands.bias, &bias_[i * problem.n]);
       }
-      arguments_[i].push_back({DNNL_ARG_SCRATCHPAD, nullptr});
     }
-  }
-
-  // Through the C API, since the C++ one copies its arguments on every call.
-  void Run(size_t i, int thread) {
-    std::vector<dnnl_exec_arg_t>& arguments = arguments_[i];
-    arguments.back().memory = scratchpads_[thread].get();
-    dnnl_primitive_execute(primitive_.get(), streams_[thread].get(),
-                           static_cast<int>(arguments.size()), arguments.data());
   }
 
  private:
@@ -81,16 +56,6 @@ class Product {
     }
   }
 
-  void Bind(size_t i, int argument, const dnnl::memory& memory) {
-    arguments_[i].push_back({argument, memories_.emplace_back(memory).get()});
-  }
-
-  dnnl::engine engine_;
-  dnnl::primitive primitive_;
-  std::vector<dnnl::stream> streams_;
-  std::vector<dnnl::memory> scratchpads_;
-  std::vector<dnnl::memory> memories_;
-  std::vector<std::vector<dnnl_exec_arg_t>> arguments_;
   std::vector<float> scales_;
   std::vector<float> bias_;
 };
@@ -175,8 +140,7 @@ class Settings {
   }
 
   void Add(const dnnl::primitive_desc& chosen, const Operands& operands, size_t executions) {
-    // Reference kernels are for testing, and would take minutes.
-    if (!chosen || std::string_view(chosen.impl_info_str()).starts_with("ref")) return;
+    if (!IsUsable(chosen)) return;
     const auto product =
         std::make_shared<Product>(problem_, chosen, operands, executions, threads_);
     AddBatchLoops(
@@ -210,6 +174,8 @@ class OneDnn : public Peer {
   Calls Matmul(const MatmulProblem& problem) override {
     return Settings(problem, engine_, threads_).calls();
   }
+
+  Calls Conv(const ConvProblem& problem) override { return OneDnnConvCalls(problem, engine_); }
 
  private:
   int threads_;

@@ -21,6 +21,7 @@ class Tilewright : public Peer {
   Calls QuantizingMatmul(const MatmulProblem& problem) override {
     return {QuantizingMatmulCall(problem, pool_)};
   }
+  Calls Conv(const ConvProblem& problem) override { return {ConvCall(problem, pool_)}; }
   void Rest() override { pool_.Rest(); }
 
  private:

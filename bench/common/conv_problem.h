@@ -1,0 +1,46 @@
+// The operands of a quantized convolution, with uint8 activations.
+#ifndef TILEWRIGHT_BENCH_COMMON_CONV_PROBLEM_H_
+#define TILEWRIGHT_BENCH_COMMON_CONV_PROBLEM_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "bench/common/conv_shape.h"
+#include "bench/common/data.h"
+#include "bench/common/weights.h"
+
+namespace tw::bench {
+
+struct ConvQuantization {
+  Weights weights = Weights::kTrainedInt8;  // Unless the shape has real ones.
+  int32_t weight_zero_point = 0;
+  // The multiplier, and a weight zero point other than 0, differ from channel to channel. Without
+  // this, peers may use their per-tensor kernels, which are their fastest.
+  bool per_channel = false;
+};
+
+struct ConvProblem : ConvShape {
+  static constexpr int32_t kInputZeroPoint = 101;
+  static constexpr int32_t kOutputZeroPoint = 119;
+
+  // Draws seeded operands. The input has the full range, and few outputs are clamped.
+  ConvProblem(const ConvShape& shape, const ConvQuantization& how);
+
+  // For each output channel, the sum of its weights less their zero point.
+  [[nodiscard]] std::vector<int32_t> WeightSums() const;
+  // The bias for a sum over inputs that keep their zero point, and over padding that holds it.
+  [[nodiscard]] std::vector<int32_t> FoldedBias() const;
+
+  ConvQuantization quantization;
+  Buffer in;
+  Buffer out;
+  std::vector<int8_t> weights;
+  // Each has a value for every output channel.
+  std::vector<int32_t> bias;
+  std::vector<int32_t> weight_zero_points;
+  std::vector<float> multipliers;
+};
+
+}  // namespace tw::bench
+
+#endif  // TILEWRIGHT_BENCH_COMMON_CONV_PROBLEM_H_

@@ -1,0 +1,167 @@
+#include "bench/compare/conv_check.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <vector>
+
+namespace tw::bench {
+namespace {
+
+using Bytes = std::vector<uint8_t>;
+using Pixels = std::map<size_t, Bytes>;  // The output channels, by the index of their pixel.
+
+// The channels under one tap of an output pixel, or null for padding.
+const uint8_t* InputUnder(const ConvProblem& p, size_t pixel, size_t tap) {
+  const ConvShape::Dims out_dims = p.OutDims();
+  size_t offset = 0;
+  size_t step = p.cin;
+  for (size_t d = out_dims.size(); d-- > 0;) {
+    const size_t at =
+        pixel % out_dims[d] * p.stride[d] + tap % p.kernel[d] * p.dilation[d] - p.pad[d];
+    if (at >= p.in_dims[d]) return nullptr;
+    offset += at * step;
+    step *= p.in_dims[d];
+    pixel /= out_dims[d];
+    tap /= p.kernel[d];
+  }
+  return p.in.data<uint8_t>() + pixel * step + offset;
+}
+
+Bytes ReferencePixel(const ConvProblem& p, size_t pixel) {
+  const size_t taps = ConvShape::Volume(p.kernel);
+  const size_t inputs = p.cin / p.groups;
+  const size_t outputs = p.cout / p.groups;
+  std::vector<int32_t> sums = p.bias;
+  for (size_t tap = 0; tap < taps; ++tap) {
+    const uint8_t* x = InputUnder(p, pixel, tap);
+    if (x == nullptr) continue;
+    for (size_t group = 0; group < p.groups; ++group, x += inputs) {
+      for (size_t c = group * outputs; c < (group + 1) * outputs; ++c) {
+        const int8_t* w = &p.weights[(c * taps + tap) * inputs];
+        int32_t sum = 0;
+        for (size_t i = 0; i < inputs; ++i) {
+          sum += (x[i] - ConvProblem::kInputZeroPoint) * (w[i] - p.weight_zero_points[c]);
+        }
+        sums[c] += sum;
+      }
+    }
+  }
+  Bytes out(p.cout);
+  std::ranges::transform(sums, p.multipliers, out.begin(), [](int32_t sum, float multiplier) {
+    const float rounded = std::nearbyint(static_cast<float>(sum) * multiplier);
+    return static_cast<uint8_t>(std::clamp(rounded + ConvProblem::kOutputZeroPoint, 0.0F, 255.0F));
+  });
+  return out;
+}
+
+// Every pixel if that takes at most `steps`, or else the first, the last and random ones.
+Pixels Reference(const ConvProblem& p, size_t steps) {
+  constexpr size_t kProductsInAStep = 32;
+  const size_t steps_per_pixel =
+      p.cout * (ConvShape::Volume(p.kernel) + p.Depth() / kProductsInAStep);
+  const size_t all = p.OutPixels();
+  const size_t wanted = std::min(all, steps / steps_per_pixel + 2);
+  Pixels pixels = {{0, {}}, {all - 1, {}}};
+  Random random(1);
+  for (size_t i = 0; pixels.size() < wanted; ++i) {
+    pixels.try_emplace(wanted == all ? i : random.Bits() % all);
+  }
+  for (auto& [pixel, channels] : pixels) channels = ReferencePixel(p, pixel);
+  return pixels;
+}
+
+Bytes Copy(const Buffer& buffer) {
+  return {buffer.data<uint8_t>(), buffer.data<uint8_t>() + buffer.bytes()};
+}
+
+// While this exists the input has seven bits, so that no pair of products leaves int16.
+class SmallInput {
+ public:
+  explicit SmallInput(const Buffer& in) : in_(in.span<uint8_t>()), saved_(Copy(in)) {
+    for (uint8_t& value : in_) value &= INT8_MAX;
+  }
+  SmallInput(const SmallInput&) = delete;
+  SmallInput& operator=(const SmallInput&) = delete;
+  ~SmallInput() { std::ranges::copy(saved_, in_.begin()); }
+
+ private:
+  std::span<uint8_t> in_;
+  Bytes saved_;
+};
+
+void FlipSigns(const Buffer& buffer) {
+  for (uint8_t& value : buffer.span<uint8_t>()) value ^= 0x80U;
+}
+
+// Leaves the result as uint8. An output that the call skips holds a value that few should have.
+void Run(const ConvProblem& p, const Call& call) {
+  std::ranges::fill(p.out.span<uint8_t>(), call.signed_activations ? INT8_MAX : UINT8_MAX);
+  if (call.signed_activations) FlipSigns(p.in);
+  call.run();
+  if (call.signed_activations) {
+    FlipSigns(p.in);
+    FlipSigns(p.out);
+  }
+}
+
+std::optional<std::string> FindFault(const uint8_t* out, size_t pixel, const Bytes& expected,
+                                     int tolerance) {
+  const uint8_t* actual = out + pixel * expected.size();
+  for (size_t c = 0; c < expected.size(); ++c) {
+    if (std::abs(actual[c] - expected[c]) <= tolerance) continue;
+    return "channel " + std::to_string(c) + " of pixel " + std::to_string(pixel) + " is " +
+           std::to_string(actual[c]) + " and should be " + std::to_string(expected[c]);
+  }
+  return std::nullopt;
+}
+
+Check CheckWithin(int tolerance, size_t steps, const ConvProblem& p) {
+  const auto references = std::make_shared<std::array<Pixels, 2>>();
+  return [=, &p](const Call& call) -> std::optional<std::string> {
+    std::optional<SmallInput> small;
+    if (call.saturates) small.emplace(p.in);
+    Pixels& expected = call.saturates ? references->back() : references->front();
+    if (expected.empty()) expected = Reference(p, steps);
+    Run(p, call);
+    for (const auto& [pixel, channels] : expected) {
+      if (auto fault = FindFault(p.out.data<uint8_t>(), pixel, channels, tolerance)) return fault;
+    }
+    return std::nullopt;
+  };
+}
+
+}  // namespace
+
+Check CheckConv(const ConvProblem& problem) { return CheckWithin(0, size_t{1} << 23U, problem); }
+
+Check CheckPeerConv(const ConvProblem& problem) {
+  return CheckWithin(1, size_t{1} << 20U, problem);
+}
+
+size_t CountDifferences(const ConvProblem& problem, const Call& ours, const Call& peer) {
+  const SmallInput small(problem.in);
+  Run(problem, peer);
+  const Bytes theirs = Copy(problem.out);
+  Run(problem, ours);
+  const uint8_t* out = problem.out.data<uint8_t>();
+  size_t differences = 0;
+  for (size_t pixel = 0, pixels = problem.OutPixels(); pixel < pixels; ++pixel) {
+    const size_t before = differences;
+    for (size_t i = pixel * problem.cout; i < (pixel + 1) * problem.cout; ++i) {
+      differences += out[i] != theirs[i] ? 1 : 0;
+    }
+    if (differences == before) continue;
+    if (const auto fault = FindFault(out, pixel, ReferencePixel(problem, pixel), 0)) {
+      throw std::runtime_error("on 7-bit activations (" + ours.setting + "), " + *fault);
+    }
+  }
+  return differences;
+}
+
+}  // namespace tw::bench

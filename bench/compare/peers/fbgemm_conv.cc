@@ -1,0 +1,139 @@
+// FBGEMM's convolutions. fbgemmConv allocates in every call, so the function that it would choose
+// is also offered directly, with buffers made beforehand and the input zero point in the bias.
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "bench/compare/peers/fbgemm.h"
+#include "bench/compare/peers/openmp.h"
+
+namespace tw::bench {
+namespace {
+
+using fbgemm::optimized_conv_t;
+using fbgemm::QuantizationGranularity;
+
+template <int kRank>
+fbgemm::conv_param_t<kRank> Params(const ConvShape& shape) {
+  const auto last = [](const ConvShape::Dims& dims) {
+    std::array<int, kRank> ints;
+    std::transform(dims.end() - kRank, dims.end(), ints.begin(), Int);
+    return ints;
+  };
+  std::array<int, 2 * kRank> pad;
+  for (int side = 0; side < 2 * kRank; ++side) pad[side] = last(shape.pad)[side % kRank];
+  return {Int(shape.batch),    Int(shape.cin),     Int(shape.cout),    last(shape.in_dims),
+          Int(shape.groups),   last(shape.kernel), last(shape.stride), pad,
+          last(shape.dilation)};
+}
+
+template <int kRank, QuantizationGranularity kGranularity>
+class Convolution {
+ public:
+  Convolution(const ConvProblem& problem, int threads)
+      : problem_(problem), threads_(threads), scratch_(threads) {
+    for (int thread = 0; path_ == optimized_conv_t::groupwise && thread < threads; ++thread) {
+      scratch_[thread].row_sums =
+          Buffer(fbgemm::rowOffsetBufferSizeGConv(params_) * sizeof(int32_t));
+    }
+  }
+
+  [[nodiscard]] std::string path() const {
+    if (path_ == optimized_conv_t::depthwise) return "depthwise";
+    if (path_ == optimized_conv_t::groupwise) return "groupwise";
+    return path_ == optimized_conv_t::pointwise ? "pointwise" : "im2col";
+  }
+
+  void RunPlain(int thread) {
+    Convolve(Stage(kZeroPoint, nullptr, weight_sums_.data(), problem_.bias), thread);
+  }
+
+  void RunDirect(int thread) {
+    uint8_t* block = scratch_[thread].a.template data<uint8_t>();
+    int32_t* row_sums = symmetric_ ? nullptr : scratch_[thread].row_sums.template data<int32_t>();
+    if (path_ == optimized_conv_t::depthwise) {
+      Convolve(Stage(kZeroPoint, nullptr, nullptr, folded_bias_), thread);
+    } else if (path_ == optimized_conv_t::groupwise) {
+      fbgemm::fbgemmGroupwiseConv(
+          params_, in_, kZeroPoint, row_sums, *packed_.getPackedWForGroupwise(), out_, sums(),
+          Stage(kZeroPoint, row_sums, weight_sums_.data(), problem_.bias), thread, threads_);
+    } else if (path_ == optimized_conv_t::im2col) {
+      Im2Col a(params_, in_, block, kZeroPoint, row_sums, symmetric_);
+      Multiply(a, *packed_.getPackedWForIm2col(), row_sums, thread);
+    } else if (symmetric_) {
+      fbgemm::PackAMatrix<uint8_t> a(fbgemm::matrix_op_t::NoTranspose, problem_.OutPixels(),
+                                     params_.IC, in_, params_.IC, block, params_.G);
+      Multiply(a, *packed_.getPackedWForPointwise(), row_sums, thread);
+    } else {
+      RunPlain(thread);
+    }
+  }
+
+ private:
+  using Im2Col = fbgemm::PackAWithIm2Col<uint8_t, int32_t, kRank>;
+  using Output = fbgemm::ReQuantizeOutput<false, kGranularity>;
+  static constexpr int32_t kZeroPoint = ConvProblem::kInputZeroPoint;
+
+  int32_t* sums() const { return sums_.data<int32_t>(); }
+
+  Output Stage(int32_t zero_point, const int32_t* row_sums, const int32_t* weight_sums,
+               const std::vector<int32_t>& bias) {
+    return Output(nothing_, problem_.multipliers.data(), ConvProblem::kOutputZeroPoint, zero_point,
+                  problem_.weight_zero_points.data(), row_sums, weight_sums, bias.data(),
+                  params_.OC, params_.G);
+  }
+
+  void Convolve(Output output, int thread) {
+    fbgemm::fbgemmConv(params_, in_, packed_, out_, sums(), output, thread, threads_);
+  }
+
+  template <typename PackedA>
+  void Multiply(PackedA& a, fbgemm::PackBMatrix<int8_t>& b, const int32_t* row_sums, int thread) {
+    fbgemm::fbgemmPacked(a, b, out_, sums(), params_.OC, Stage(0, row_sums, nullptr, folded_bias_),
+                         thread, threads_);
+  }
+
+  const ConvProblem& problem_;
+  int threads_;
+  std::vector<PackingScratch<Im2Col>> scratch_;
+  const uint8_t* in_ = problem_.in.data<uint8_t>();
+  uint8_t* out_ = problem_.out.data<uint8_t>();
+  bool symmetric_ = problem_.quantization.weight_zero_point == 0;
+  fbgemm::conv_param_t<kRank> params_ = Params<kRank>(problem_);
+  optimized_conv_t path_ = fbgemm::ConvFastPath<kRank>(params_);
+  fbgemm::PackWeightsForConv<kRank> packed_{params_, problem_.weights.data()};
+  std::vector<int32_t> weight_sums_ = problem_.WeightSums();
+  std::vector<int32_t> folded_bias_ = problem_.FoldedBias();
+  Buffer sums_{path_ == optimized_conv_t::depthwise ? 0 : problem_.out.bytes() * sizeof(int32_t)};
+  fbgemm::DoNothing<> nothing_;
+};
+
+template <int kRank, QuantizationGranularity kGranularity>
+Calls Settings(const ConvProblem& problem, int threads) {
+  using Conv = Convolution<kRank, kGranularity>;
+  const auto conv = std::make_shared<Conv>(problem, threads);
+  const auto setting = [&](const std::string& name, void (Conv::*run)(int)) {
+    return Call{.setting = conv->path() + name,
+                .run = [=] { OnThreads(threads, [&](int thread) { (*conv.*run)(thread); }); },
+                .saturates = true};
+  };
+  return {setting(", fbgemmConv", &Conv::RunPlain), setting(", direct", &Conv::RunDirect)};
+}
+
+template <int kRank>
+Calls SettingsOfRank(const ConvProblem& problem, int threads) {
+  return problem.quantization.per_channel
+             ? Settings<kRank, QuantizationGranularity::OUT_CHANNEL>(problem, threads)
+             : Settings<kRank, QuantizationGranularity::TENSOR>(problem, threads);
+}
+
+}  // namespace
+
+Calls FbgemmConvCalls(const ConvProblem& problem, int threads) {
+  // Its 1D form has no fast paths.
+  return problem.rank == 3 ? SettingsOfRank<3>(problem, threads)
+                           : SettingsOfRank<2>(problem, threads);
+}
+
+}  // namespace tw::bench

@@ -1,0 +1,105 @@
+// oneDNN's int8 convolution. Only its reference kernel takes a weight zero point.
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "bench/compare/peers/onednn.h"
+
+namespace tw::bench {
+namespace {
+
+using dnnl::memory;
+
+// `leading`, and then the shape's own dimensions less `offset`.
+memory::dims Dims(const ConvShape& shape, const std::vector<size_t>& leading,
+                  const ConvShape::Dims& dims, size_t offset = 0) {
+  memory::dims all(leading.begin(), leading.end());
+  for (const size_t size : std::span(dims).last(shape.rank)) all.push_back(size - offset);
+  return all;
+}
+
+// Dense, with the channel axis innermost and the others in their order.
+Desc ChannelsLast(const ConvShape& shape, const memory::dims& dims, Type type) {
+  const size_t channel_axis = dims.size() - shape.rank - 1;
+  memory::dims strides(dims.size(), 1);
+  Dim step = dims[channel_axis];
+  for (size_t axis = dims.size(); axis-- > 0;) {
+    if (axis == channel_axis) continue;
+    strides[axis] = step;
+    step *= dims[axis];
+  }
+  return {dims, type, strides};
+}
+
+Desc WeightLayout(const ConvShape& shape) {
+  std::vector<size_t> channels = {shape.cout / shape.groups, shape.cin / shape.groups};
+  if (shape.groups > 1) channels.insert(channels.begin(), shape.groups);
+  return ChannelsLast(shape, Dims(shape, channels, shape.kernel), Type::s8);
+}
+
+Desc Vector(size_t size, Type type) { return {{static_cast<Dim>(size)}, type, Tag::a}; }
+
+// `folded` puts the input zero point in the bias.
+dnnl::convolution_forward::primitive_desc Choose(const ConvProblem& p, const dnnl::engine& engine,
+                                                 bool folded) {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  attributes.set_scales_mask(DNNL_ARG_WEIGHTS, 0);
+  if (!folded) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
+  return {engine,
+          dnnl::prop_kind::forward_inference,
+          dnnl::algorithm::convolution_direct,
+          ChannelsLast(p, Dims(p, {p.batch, p.cin}, p.in_dims), Type::u8),
+          Desc(WeightLayout(p).get_dims(), Type::s8, Tag::any),
+          Vector(p.cout, Type::f32),
+          ChannelsLast(p, Dims(p, {p.batch, p.cout}, p.OutDims()), Type::u8),
+          Dims(p, {}, p.stride),
+          Dims(p, {}, p.dilation, 1),  // It counts the gap between taps.
+          Dims(p, {}, p.pad),
+          Dims(p, {}, p.pad),
+          attributes,
+          /*allow_empty=*/true};
+}
+
+class Convolution : public BoundPrimitive {
+ public:
+  Convolution(const ConvProblem& p, const dnnl::primitive_desc& chosen, bool folded)
+      : BoundPrimitive(chosen, 1, 1) {
+    // Its bias comes after the multiplier, so the output zero point costs nothing there.
+    for (const int32_t bias : folded ? p.FoldedBias() : p.bias) {
+      bias_.push_back(static_cast<float>(bias) * p.multipliers[0] + ConvProblem::kOutputZeroPoint);
+    }
+    Bind(0, DNNL_ARG_SRC, chosen.src_desc(), p.in.data());
+    Bind(0, DNNL_ARG_DST, chosen.dst_desc(), p.out.data());
+    Bind(0, DNNL_ARG_BIAS, Vector(p.cout, Type::f32), bias_.data());
+    Bind(0, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, Vector(1, Type::f32), p.multipliers.data());
+    if (!folded) {
+      Bind(0, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, Vector(1, Type::s32),
+           &ConvProblem::kInputZeroPoint);
+    }
+    BindPackedWeights(0, WeightLayout(p), p.weights.data());
+  }
+
+ private:
+  std::vector<float> bias_;
+};
+
+}  // namespace
+
+Calls OneDnnConvCalls(const ConvProblem& problem, const dnnl::engine& engine) {
+  if (problem.quantization.weight_zero_point != 0 || problem.quantization.per_channel) return {};
+  Calls calls;
+  for (const bool folded : {false, true}) {
+    if (folded && problem.pad != ConvShape::Dims{}) continue;  // It would pad with zeros.
+    const auto chosen = Choose(problem, engine, folded);
+    if (!IsUsable(chosen)) continue;
+    calls.push_back(
+        {.setting = chosen.impl_info_str() + std::string(folded ? ", zero point in the bias" : ""),
+         .run = [conv =
+                     std::make_shared<Convolution>(problem, chosen, folded)] { conv->Run(0, 0); },
+         .saturates = true});
+  }
+  return calls;
+}
+
+}  // namespace tw::bench

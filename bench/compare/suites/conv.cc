@@ -1,0 +1,150 @@
+// Quantized convolution: depthwise, grouped and dense.
+#include <optional>
+#include <utility>
+
+#include "bench/common/conv_problem.h"
+#include "bench/compare/conv_check.h"
+#include "bench/compare/suite.h"
+
+namespace tw::bench {
+namespace {
+
+constexpr const char* kFbgemm = "fbgemm";
+constexpr const char* kXnnpack = "xnnpack";
+constexpr const char* kUniform = "uniform";
+// Ours on the first shape of the file, with its time scaled to the row's multiply-adds.
+constexpr const char* kFirstShape = "first_shape";
+
+std::vector<std::string> Peers() { return {kFbgemm, "onednn", kXnnpack}; }
+
+struct Variant {
+  const char* name = "trained";
+  ConvQuantization quantization = {};
+  Caches caches = Caches::kWarm;
+};
+
+Match::MakeCalls Conv(const ConvProblem& problem) {
+  return [&problem](Peer& peer) { return peer.Conv(problem); };
+}
+
+// Per channel, which tests more than the timed form does.
+void CrossCheck(const ConvShape& shape, ConvQuantization quantization, Match& match, Facts& facts) {
+  quantization.per_channel = true;
+  const ConvProblem problem(shape, quantization);
+  const Calls theirs = match.CallsOf(kFbgemm, Conv(problem));
+  if (theirs.empty()) return;
+  const Calls ours = match.CallsOf(kOurs, Conv(problem));
+  const auto unlike = static_cast<double>(CountDifferences(problem, ours.front(), theirs.front()));
+  facts["outputs_unlike_fbgemm"] = unlike;
+  facts["share_like_fbgemm"] = 1 - unlike / static_cast<double>(problem.out.bytes());
+}
+
+Outcome Play(const ConvShape& shape, const ConvShape& first_shape, const Variant& variant,
+             Match& match) {
+  const ConvProblem problem(shape, variant.quantization);
+  const Call ours = match.EnterOurs(Conv(problem), CheckConv(problem));
+  Facts facts = {{"packed_bytes", ours.packed_bytes}, {"workspace_bytes", ours.workspace_bytes}};
+  // A cold row has the operands of a warm one.
+  if (match.Includes(kFbgemm) && variant.caches == Caches::kWarm) {
+    CrossCheck(shape, variant.quantization, match, facts);
+  }
+  const Check check = CheckPeerConv(problem);
+  for (const std::string& peer : Peers()) match.Enter(peer, peer, Conv(problem), check);
+  std::optional<ConvProblem> first;
+  if (match.Includes(kFirstShape)) {
+    first.emplace(first_shape, variant.quantization);
+    match.Enter(kFirstShape, kOurs, Conv(*first), CheckConv(*first));
+  }
+
+  Timings timings = match.Play(variant.caches);
+  if (first) timings.at(kFirstShape).seconds *= shape.Operations() / first->Operations();
+  return {.operations = shape.Operations(),
+          .bytes = shape.Elements(),
+          .timings = timings,
+          .facts = facts,
+          .caches = variant.caches};
+}
+
+std::vector<Case> Cases(const std::vector<ConvShape>& shapes,
+                        const std::vector<Variant>& variants) {
+  std::vector<Case> cases;
+  for (const Variant& variant : variants) {
+    for (const ConvShape& shape : shapes) {
+      std::string name = variant.name;
+      if (shape.real_weights != nullptr) {
+        if (name == kUniform) continue;
+        name = name == NameOf(Weights::kTrainedInt8) ? "real" : "real " + name;
+      }
+      cases.push_back({.model = shape.model,
+                       .dimensions = shape.Dimensions(),
+                       .variant = name,
+                       .shape = {{"batch", shape.batch},
+                                 {"cin", shape.cin},
+                                 {"cout", shape.cout},
+                                 {"groups", shape.groups}},
+                       .play = [shape, variant, first = shapes.front()](Match& match) {
+                         return Play(shape, first, variant, match);
+                       }});
+    }
+  }
+  return cases;
+}
+
+Suite Over(const std::string& workload, const std::vector<Variant>& variants, Suite suite) {
+  suite.arithmetic = Arithmetic::kExactInt8;
+  suite.rivals = Peers();
+  suite.cases = [workload, variants](const ShapeOptions& options) {
+    return Cases(LoadConvShapes(options.files, workload), variants);
+  };
+  suite.goals.push_back(
+      {"outputs equal to FBGEMM's, on 7 bits", Goal::kShare, Fact("share_like_fbgemm"), 0, 1});
+  suite.scaling_groups = {{"batch 1", [](const Result& r) { return r.size("batch") == 1; }}};
+  return suite;
+}
+
+std::vector<Goal> AheadBy(double ratio) {
+  return {{"over the fastest peer", Goal::kSpeedup, &Result::Ratio, ratio, 1.0}};
+}
+
+std::vector<Goal> DenseGoals() {
+  const auto uniform = [](const Result& r) { return r.of->variant == kUniform; };
+  return {
+      // Our kernels can pass the exact ceiling on these weights, so the roofline excuses nothing.
+      {"over the fastest peer", Goal::kFactor, Where(std::not_fn(uniform), &Result::Ratio), 1.0,
+       0.9},
+      {"over the fastest peer", Goal::kFactor, Where(uniform, &Result::Ratio)},
+      {"over XNNPACK, the exact one", Goal::kFactor, SpeedupOver({kXnnpack})},
+  };
+}
+
+std::vector<Goal> CliffGoals() {
+  const auto cost = [](const Result& r) {
+    const std::optional<double> speedup = r.Speedup({kFirstShape});
+    return speedup ? std::optional(1 / *speedup) : std::nullopt;
+  };
+  return {{"time per multiply-add, over the first shape's", Goal::kCost, cost, 0, 3},
+          {"over the fastest peer", Goal::kFactor, &Result::Ratio}};
+}
+
+}  // namespace
+
+std::vector<Suite> ConvSuites() {
+  const Variant trained;
+  const ConvQuantization offset = {.weight_zero_point = 5};
+  return {
+      Over("depthwise_2d.csv", {trained}, {.name = "depthwise_2d_i8", .goals = AheadBy(2)}),
+      Over("depthwise_3d.csv",
+           {{"zp0 warm"},
+            {"zp5 warm", offset},
+            {"zp0 cold", {}, Caches::kCold},
+            {"zp5 cold", offset, Caches::kCold}},
+           {.name = "depthwise_3d_i8", .goals = AheadBy(2)}),
+      Over("depthwise_cliffs.csv", {trained},
+           {.name = "depthwise_cliffs_i8", .others = {kFirstShape}, .goals = CliffGoals()}),
+      Over("grouped_conv.csv", {trained}, {.name = "grouped_conv_i8", .goals = AheadBy(1.7)}),
+      Over("dense_conv.csv", {trained, {kUniform, {Weights::kUniformInt8}}},
+           {.name = "dense_conv_i8", .goals = DenseGoals()}),
+  };
+}
+
+}  // namespace tw::bench
