@@ -7,6 +7,7 @@
 
 #include "bench/common/operators.h"
 #include "bench/compare/check.h"
+#include "bench/compare/conv_check.h"
 #include "bench/compare/summary.h"
 
 namespace tw::bench {
@@ -44,6 +45,36 @@ TEST(Check, ForgivesSaturationOnlyWhereItIsDeclared) {
   call.saturates = true;
   EXPECT_EQ(check(call), std::nullopt);
   EXPECT_EQ(std::ranges::max(problem.unsigned_a.span<uint8_t>()), UINT8_MAX);
+}
+
+TEST(ConvCheck, ForgivesOneStepOnlyInAPeerAndKnowsWhoIsWrong) {
+  const Pool pool(1);
+  const ConvProblem problem({.batch = 2,
+                             .cin = 6,
+                             .cout = 4,
+                             .groups = 2,
+                             .rank = 3,
+                             .in_dims = {3, 6, 5},
+                             .kernel = {2, 3, 3},
+                             .stride = {1, 2, 1},
+                             .pad = {0, 1, 2},
+                             .dilation = {1, 1, 2}},
+                            {.weight_zero_point = 5, .per_channel = true});
+  const Call right = ConvCall(problem, pool);
+  const Call off_by_one = {"", [&] {
+                             right.run();
+                             problem.out.data<uint8_t>()[9] ^= 1U;
+                           }};
+  EXPECT_EQ(CheckConv(problem)(right), std::nullopt);
+  EXPECT_THAT(CheckConv(problem)(off_by_one),
+              testing::Optional(testing::HasSubstr("channel 1 of pixel 2 ")));
+  EXPECT_EQ(CheckPeerConv(problem)(off_by_one), std::nullopt);
+  EXPECT_NE(CheckPeerConv(problem)({"", [] {}}), std::nullopt);
+
+  EXPECT_EQ(CountDifferences(problem, right, right), 0U);
+  EXPECT_EQ(CountDifferences(problem, right, off_by_one), 1U);
+  EXPECT_THROW(CountDifferences(problem, off_by_one, right), std::runtime_error);
+  EXPECT_GT(std::ranges::max(problem.in.span<uint8_t>()), INT8_MAX);
 }
 
 Result Timed(const Case& of, double ratio, double roofline_share) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "bench/common/conv_problem.h"
 #include "bench/common/matmul_problem.h"
 #include "bench/common/sparse_matrix.h"
 #include "bench/common/spmm_problem.h"
@@ -126,6 +127,46 @@ TEST_F(ShapeFiles, HugeOperandsAreRefusedBeforeTheyAreMade) {
   const std::string file = Write("s.csv", "m,n,k\n1,2,3\n2000000000,2000000000,1\n");
   EXPECT_THAT([&] { LoadSpmmShapes({.files = {file}}); }, FailsWith("s.csv:3: "));
   EXPECT_THAT([&] { LoadMatmulShapes({file}, {}); }, FailsWith("s.csv:3: "));
+}
+
+TEST_F(ShapeFiles, ConvolutionsTakeOneNumberOrOneForEachDimension) {
+  const auto shapes = LoadConvShapes({Write("c.csv",
+                                            "Cin;Cout;In_Dims;Kernel;Stride;Pad\r\n"
+                                            "4;6;8 X 10;1;2;0\r\n"
+                                            "4;4;2×8×10;1x3x3;1x2x2;0x1x1\r\n"
+                                            "4;4;9;3;1;0\r\n")},
+                                     "");
+  ASSERT_EQ(shapes.size(), 3U);
+  EXPECT_EQ(shapes[0].Dimensions(), "8x10 c4:6 k1x1 s2");
+  EXPECT_EQ(shapes[0].Operations(), 2 * 4 * 5 * 6 * 4);
+  EXPECT_EQ(shapes[0].Elements(), 4U * 5 * (4 + 6) + 6 * 4);  // Three pixels in four are skipped.
+  EXPECT_EQ(shapes[1].Dimensions(), "2x8x10 c4 k1x3x3 s1x2x2");
+  EXPECT_THAT(shapes[2].OutDims(), ElementsAre(1, 1, 7));
+}
+
+TEST_F(ShapeFiles, ConvolutionsNameWhatIsWrong) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"4,4,3,8x8,3", "'groups' must divide"},
+      {"4,4,1,2x2,3", "the kernel is larger"},
+      {"4,4,1,8x8,3x3x3", "column 'kernel' has 3 dimensions"},
+      {"4,4,1,8x,3", "column 'in_dims': expected a whole number"},
+      {"4,4,1,8x8x8x8,3", "column 'in_dims' has more than three"},
+      {"4,4,1,65536x65536,3", "65536 x 65536 elements are over the limit"},
+  };
+  for (const auto& [row, cause] : cases) {
+    const std::string file = Write("c.csv", "cin,cout,groups,in_dims,kernel\n" + row);
+    EXPECT_THAT([&] { LoadConvShapes({file}, ""); }, FailsWith("c.csv:2: " + cause));
+  }
+}
+
+TEST_F(ShapeFiles, RealWeightsAreQuantizedForEachOutputChannel) {
+  Write("w.npy", Npy<float>("<f4", "False", "(3, 1, 2)", {0.25F, -1, 0, 0, 8, 6}));
+  const auto load = [&](const std::string& row) {
+    return LoadConvShapes({Write("i.csv", "file,cin,cout,in_dims,kernel\n" + row)}, "").front();
+  };
+  EXPECT_THAT(ConvProblem(load("w.npy,2,3,5,1"), {}).weights, ElementsAre(32, -127, 0, 0, 127, 95));
+  EXPECT_THAT([&] { load("w.npy,3,2,5,1"); },
+              testing::AllOf(FailsWith("i.csv:2: "), FailsWith("3 output channels of 2 weights")));
 }
 
 }  // namespace
