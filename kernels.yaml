@@ -152,7 +152,7 @@ families:
       - {isa: scalar, mr: [1, 2], nr: 4}
       - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: avx2, mr: [1, 2], nr: 32}
-      - {isa: avx2, mr: 1, nr: 8}
+      - {isa: avx2, mr: 1, nr: 8, unroll: 4}
       - {isa: avx2, mr: [3, 4, 5], nr: 16}
       - {isa: avx2, mr: 5, nr: 8}
       - {isa: avx2, form: paired, mr: 1, nr: 16, unroll: 2}
@@ -177,7 +177,7 @@ families:
       - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32, modelled: true}
       - {isa: avx512, mr: [1, 3, 6], nr: 32, modelled: true}
       - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: [16, 32, 64], unroll: [1, 2]}
-      - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32]}
+      - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32], unroll: [1, 4]}
       - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: neoni8mm, mr: [2, 4, 6], nr: 16, modelled: true}
       - {isa: neondot, mr: [1, 2, 4], nr: 16, modelled: true}

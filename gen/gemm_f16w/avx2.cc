@@ -396,21 +396,21 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
           const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0))); __asm__ volatile("" : "+v"(vb0));
-          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8))); __asm__ volatile("" : "+v"(vb1));
-          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
           __m256 vb2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0))); __asm__ volatile("" : "+v"(vb2));
-          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
-          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
-          acc2x2 = _mm256_fmadd_ps(va2, vb2, acc2x2);
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+          acc2x2 = _mm256_fmadd_ps(va2, vb2, acc2x2); __asm__ volatile("" : "+v"(acc2x2));
           __m256 vb3 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 8))); __asm__ volatile("" : "+v"(vb3));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
-          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
-          acc2x3 = _mm256_fmadd_ps(va2, vb3, acc2x3);
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
+          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+          acc2x3 = _mm256_fmadd_ps(va2, vb3, acc2x3); __asm__ volatile("" : "+v"(acc2x3));
           b_offset += depth_stride;
         }
 

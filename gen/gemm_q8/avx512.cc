@@ -87,24 +87,39 @@ template <int kSize, int kIndex>
   }
 }
 
-// Returns the depth of the rewritten rows.
-__attribute__((noinline)) static size_t PairRows(const tw_gemm_args* args, const uint8_t* a,
-    size_t rows, const uint8_t* table) {
+// Returns the depth of the rewritten rows. Rows past the last one repeat it.
+template <size_t kRows>
+    [[gnu::noinline]] static size_t PairRows(const tw_gemm_args* args, const char* a, size_t rows,
+    const uint8_t* table) {
   const size_t depth = args->depth;
+  const uint8_t* from[kRows];
+  uint8_t* to[kRows];
+#pragma GCC unroll 16
+  for (size_t i = 0; i < kRows; ++i) {
+    from[i] = At<uint8_t>(a, Min(i, rows - 1) * args->a_stride);
+    to[i] = At<uint8_t>(args->pairing.scratch, i * args->pairing.scratch_stride);
+  }
+
+  const uintptr_t next_table = (uintptr_t)table + args->pairing.table_stride;
+  for (size_t k = 0; k < depth; k += 32) {
+    __builtin_prefetch((const void*)(next_table + k));
+    const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k));
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kRows; ++i) {
+      _mm256_storeu_si256((__m256i*)(to[i] + k), _mm256_xor_si256(_mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i*)(from[i] + k)), order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
+    }
+  }
+
   const uint32_t* const loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
   const size_t count = loners[-1];
-  uint8_t* to = (uint8_t*)args->pairing.scratch;
-  for (size_t i = 0; i < rows; ++i) {
-    for (size_t k = 0; k < depth; k += 32) {
-      const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k));
-      _mm256_storeu_si256((__m256i*)(to + k), _mm256_xor_si256(_mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i*)(a + k)), order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
+  for (size_t j = 0; j < count; j += 2) {
+    const size_t first = loners[j];
+    const size_t second = loners[j + 1];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kRows; ++i) {
+      const uint32_t pairs = from[i][first] | (uint32_t)from[i][second] << 16;
+      __builtin_memcpy(to[i] + depth + 2 * j, &pairs, sizeof(pairs));
     }
-    for (size_t j = 0; j < count; ++j) {
-      const uint16_t pair = a[loners[j]];
-      __builtin_memcpy(to + depth + 2 * j, &pair, sizeof(pair));
-    }
-    a += args->a_stride;
-    to += args->pairing.scratch_stride;
   }
   return depth + 2 * count;
 }
@@ -401,7 +416,7 @@ void tw_gemm_q8_1x32_avx512_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 32);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<1>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
@@ -493,7 +508,7 @@ void tw_gemm_q8_6x32_avx512_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 32);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<6>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }

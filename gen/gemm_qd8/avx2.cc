@@ -52,24 +52,39 @@ template <typename T>
   CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// Returns the depth of the rewritten rows.
-__attribute__((noinline)) static size_t PairRows(const tw_gemm_args* args, const uint8_t* a,
-    size_t rows, const uint8_t* table) {
+// Returns the depth of the rewritten rows. Rows past the last one repeat it.
+template <size_t kRows>
+    [[gnu::noinline]] static size_t PairRows(const tw_gemm_args* args, const char* a, size_t rows,
+    const uint8_t* table) {
   const size_t depth = args->depth;
+  const uint8_t* from[kRows];
+  uint8_t* to[kRows];
+#pragma GCC unroll 16
+  for (size_t i = 0; i < kRows; ++i) {
+    from[i] = At<uint8_t>(a, Min(i, rows - 1) * args->a_stride);
+    to[i] = At<uint8_t>(args->pairing.scratch, i * args->pairing.scratch_stride);
+  }
+
+  const uintptr_t next_table = (uintptr_t)table + args->pairing.table_stride;
+  for (size_t k = 0; k < depth; k += 32) {
+    __builtin_prefetch((const void*)(next_table + k));
+    const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k));
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kRows; ++i) {
+      _mm256_storeu_si256((__m256i*)(to[i] + k), _mm256_xor_si256(_mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i*)(from[i] + k)), order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
+    }
+  }
+
   const uint32_t* const loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
   const size_t count = loners[-1];
-  uint8_t* to = (uint8_t*)args->pairing.scratch;
-  for (size_t i = 0; i < rows; ++i) {
-    for (size_t k = 0; k < depth; k += 32) {
-      const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k));
-      _mm256_storeu_si256((__m256i*)(to + k), _mm256_xor_si256(_mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i*)(a + k)), order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
+  for (size_t j = 0; j < count; j += 2) {
+    const size_t first = loners[j];
+    const size_t second = loners[j + 1];
+#pragma GCC unroll 16
+    for (size_t i = 0; i < kRows; ++i) {
+      const uint32_t pairs = from[i][first] | (uint32_t)from[i][second] << 16;
+      __builtin_memcpy(to[i] + depth + 2 * j, &pairs, sizeof(pairs));
     }
-    for (size_t j = 0; j < count; ++j) {
-      const uint16_t pair = a[loners[j]];
-      __builtin_memcpy(to + depth + 2 * j, &pair, sizeof(pair));
-    }
-    a += args->a_stride;
-    to += args->pairing.scratch_stride;
   }
   return depth + 2 * count;
 }
@@ -79,7 +94,7 @@ extern "C" {
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_gemm_fn tw_gemm_qd8_1x32_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_2x32_avx2_panels;
-tw_gemm_fn tw_gemm_qd8_1x8_avx2_panels;
+tw_gemm_fn tw_gemm_qd8_1x8_avx2_panels_x4;
 tw_gemm_fn tw_gemm_qd8_3x16_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_4x16_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_5x16_avx2_panels;
@@ -315,7 +330,7 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
+void tw_gemm_qd8_1x8_avx2_panels_x4(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   float staged[8];
@@ -343,12 +358,42 @@ void tw_gemm_qd8_1x8_avx2_panels(const tw_gemm_args* args) {
 
         __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
-        for (; k < depth; k += 2) {
+        for (; k < (depth) % 8; k += 2) {
           __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
           acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
           b_offset += depth_stride;
+        }
+        for (; k < depth; k += 8) {
+          {
+            __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
+            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+            __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+            acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+            b_offset += depth_stride;
+          }
+          {
+            __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
+            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 2));
+            __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+            acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+            b_offset += depth_stride;
+          }
+          {
+            __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
+            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
+            __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+            acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+            b_offset += depth_stride;
+          }
+          {
+            __m256i vb0 = _mm256_cvtepi8_epi16(_mm_loadu_si128((const __m128i*)(At<int8_t>(panel0, b_offset) + 0)));
+            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 6));
+            __m256i term0x0 = _mm256_madd_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+            acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+            b_offset += depth_stride;
+          }
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -931,7 +976,7 @@ void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<1>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
@@ -1031,7 +1076,7 @@ void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 64);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<1>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
@@ -1172,7 +1217,7 @@ void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 32);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<1>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
@@ -1272,7 +1317,7 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 32);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<2>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
@@ -1411,7 +1456,7 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<2>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
@@ -1516,7 +1561,7 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<3>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
@@ -1644,7 +1689,7 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<4>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }
@@ -1793,7 +1838,7 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
       do {
         const size_t columns = Min(args->columns - column, 16);
         if (column == next_group) {
-          depth = PairRows(args, (const uint8_t*)a_rows, rows, table);
+          depth = PairRows<5>(args, a_rows, rows, table);
           table += args->pairing.table_stride;
           next_group += args->pairing.group_columns;
         }

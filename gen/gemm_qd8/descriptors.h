@@ -41,11 +41,11 @@ inline constexpr tw_gemm_kernel gemm_qd8_2x32_avx2_panels = {
   .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_1x8_avx2_panels;
-inline constexpr tw_gemm_kernel gemm_qd8_1x8_avx2_panels = {
-  .name = "gemm_qd8_1x8_avx2_panels",
+extern "C" tw_gemm_fn tw_gemm_qd8_1x8_avx2_panels_x4;
+inline constexpr tw_gemm_kernel gemm_qd8_1x8_avx2_panels_x4 = {
+  .name = "gemm_qd8_1x8_avx2_panels_x4",
   .isa = "avx2",
-  .run = tw_gemm_qd8_1x8_avx2_panels,
+  .run = tw_gemm_qd8_1x8_avx2_panels_x4,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_CENTERED_INT16,
   .mr = 1,
@@ -53,7 +53,7 @@ inline constexpr tw_gemm_kernel gemm_qd8_1x8_avx2_panels = {
   .panel = 16,
   .kr = 2,
   .depth_multiple = 2,
-  .depth_per_pass = 2,
+  .depth_per_pass = 8,
 };
 
 extern "C" tw_gemm_fn tw_gemm_qd8_3x16_avx2_panels;

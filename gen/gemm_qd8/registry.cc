@@ -14,7 +14,7 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
 #if TW_HAVE_AVX2
   &gemm_qd8_1x32_avx2_panels,
   &gemm_qd8_2x32_avx2_panels,
-  &gemm_qd8_1x8_avx2_panels,
+  &gemm_qd8_1x8_avx2_panels_x4,
   &gemm_qd8_3x16_avx2_panels,
   &gemm_qd8_4x16_avx2_panels,
   &gemm_qd8_5x16_avx2_panels,

@@ -60,7 +60,7 @@ constexpr const tw_gemm_kernel* kTiles5[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_gemm_kernel* kTiles6[] = {
-  &gemm_qd8_1x8_avx2_panels,
+  &gemm_qd8_1x8_avx2_panels_x4,
   &gemm_qd8_1x32_avx2_panels,
   &gemm_qd8_2x32_avx2_panels,
   &gemm_qd8_3x16_avx2_panels,

@@ -26,16 +26,15 @@ constexpr size_t OrderBytes(size_t depth) { return RoundUp(depth, 2 * kWindow); 
 
 std::byte* BytesOf(Piece& piece) { return reinterpret_cast<std::byte*>(piece.data()); }
 
-void AddColumns(const Piece& piece, size_t depth, Sums& sums) {
-  std::array<int16_t, kColumns> partial = {};
-  for (size_t k = 0; k < depth; ++k) {
-#pragma GCC unroll 4
-    for (size_t first = 0; first < kColumns; first += kRun) {
-      for (size_t j = first; j < first + kRun; ++j)
-        partial[j] = static_cast<int16_t>(partial[j] + piece[k][j]);
+void AddColumns(const Piece& piece, size_t depth, size_t columns, Sums& sums) {
+  for (size_t first = 0; first < columns; first += kRun) {
+    std::array<int16_t, kRun> partial = {};
+    for (size_t k = 0; k < depth; ++k) {
+      for (size_t j = 0; j < kRun; ++j)
+        partial[j] = static_cast<int16_t>(partial[j] + piece[k][first + j]);
     }
+    for (size_t j = 0; j < kRun; ++j) sums[first + j] += partial[j];
   }
-  for (size_t j = 0; j < kColumns; ++j) sums[j] += partial[j];
 }
 
 // Packs up to kColumns columns, over all of k.
@@ -70,7 +69,7 @@ class StripPacker {
       const BlockOfB part = strip_.Part(k, 0, kDepth, kColumns);
       PackPanels(transpose_, part, {BytesOf(piece), kColumns, 0});
       std::fill(piece.begin() + part.depth, piece.begin() + depth, Row{});
-      AddColumns(piece, depth, sums_);
+      AddColumns(piece, depth, columns_, sums_);
       if (groups == 0) {
         Interleave(piece, other, k, depth);
         continue;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <utility>
 
 #include "src/matmul/matrices.h"
@@ -13,6 +14,14 @@ namespace {
 // Enough to repay reading B from memory once for each block.
 constexpr size_t kMaxTilesInBlock = 48;
 
+// The most that kernels read past a row's k. It meets only zero weights, but is cleared all the
+// same so that memory checkers find nothing uninitialized in the output.
+constexpr size_t kPaddingBytes = 16;
+
+constexpr size_t ValueBytes(tw_gemm_a_format format) {
+  return format == TW_GEMM_A_CENTERED_INT16 ? sizeof(int16_t) : sizeof(int8_t);
+}
+
 // An odd number of cache lines, so that neighbouring rows fall into different cache sets.
 constexpr size_t RowStride(size_t bytes) { return (DivideUp(bytes, kCacheLine) | 1U) * kCacheLine; }
 
@@ -22,7 +31,8 @@ Int8Scratch::Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu
     : format(layout.tile->a_format) {
   for (const GemmRule* rule : tiles.rules)
     tile_rows = std::max<size_t>(tile_rows, rule->tiles.back()->mr);
-  row_stride = RowStride(layout.depth * (format == TW_GEMM_A_CENTERED_INT16 ? sizeof(int16_t) : 1));
+  depth = layout.depth;
+  row_stride = RowStride(depth * ValueBytes(format) + kPaddingBytes);
   rows = std::clamp<size_t>(cpu.l2_bytes / row_stride / tile_rows, 1, kMaxTilesInBlock) * tile_rows;
   tile_offset = rows * row_stride;
   tile_stride = RowStride(layout.depth + 2 * layout.max_loners);
@@ -36,6 +46,10 @@ void Int8Rows::Format(const tw_pack_args& rows, const tw_row_quantization* quant
   } else {
     convert_.offset(&rows, scratch_.format == TW_GEMM_A_OFFSET_UINT8);
   }
+  if (rows.columns == scratch_.depth) return;
+  std::byte* const padding = At(rows.out, rows.columns * ValueBytes(scratch_.format));
+  for (size_t row = 0; row < rows.rows; ++row)
+    std::memset(padding + row * rows.out_stride, 0, kPaddingBytes);
 }
 
 void Int8Rows::QuantizeAndFormat(const tw_pack_args& rows, std::byte* tile,

@@ -18,7 +18,8 @@ struct Int8Scratch {
   Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu& cpu);
 
   tw_gemm_a_format format = {};
-  size_t rows = 0;  // In a block, over all its matrices.
+  size_t depth = 0;  // Padded.
+  size_t rows = 0;   // In a block, over all its matrices.
   size_t row_stride = 0;
   // A tile's rows: those just quantized from f32, and later those that a paired kernel rewrites.
   size_t tile_rows = 0;

@@ -90,6 +90,11 @@ class Tile:
         return accumulators + kept + 1 + self.product.scratch_registers
 
     @property
+    def pins_sums(self) -> bool:
+        """Compilers regroup integer sums, and misplace float ones that fill the registers."""
+        return self.product.integers is not None or self.registers == self.isa.registers
+
+    @property
     def depth_per_pass(self) -> int:
         return self.product.k * len(self.product.feeds[0].steps) * self.unroll
 
