@@ -14,6 +14,7 @@ set(TILEWRIGHT_scalar_SOURCES
   gemm_f16w/scalar.cc
   gemm_qd8/scalar.cc
   gemm_q8/scalar.cc
+  direct_i8/scalar.cc
   transpose/scalar.cc
   convert/scalar.cc)
 set(TILEWRIGHT_scalar_CANDIDATE_SOURCES)
@@ -29,6 +30,7 @@ set(TILEWRIGHT_sse41_SOURCES
   gemm_f16w/sse41.cc
   gemm_qd8/sse41.cc
   gemm_q8/sse41.cc
+  direct_i8/sse41.cc
   transpose/sse41.cc
   convert/sse41.cc)
 set(TILEWRIGHT_sse41_CANDIDATE_SOURCES)
@@ -44,6 +46,7 @@ set(TILEWRIGHT_avx2_SOURCES
   gemm_f16w/avx2.cc
   gemm_qd8/avx2.cc
   gemm_q8/avx2.cc
+  direct_i8/avx2.cc
   transpose/avx2.cc
   convert/avx2.cc)
 set(TILEWRIGHT_avx2_CANDIDATE_SOURCES
@@ -55,7 +58,8 @@ set(TILEWRIGHT_avxvnni_FLAGS "-mavx2;-mfma;-mf16c;-mavxvnni")
 set(TILEWRIGHT_avxvnni_PROBE probes/avxvnni.cc)
 set(TILEWRIGHT_avxvnni_SOURCES
   gemm_qd8/avxvnni.cc
-  gemm_q8/avxvnni.cc)
+  gemm_q8/avxvnni.cc
+  direct_i8/avxvnni.cc)
 set(TILEWRIGHT_avxvnni_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx512_ARCHITECTURE "x86_64")
@@ -68,7 +72,8 @@ set(TILEWRIGHT_avx512_SOURCES
   gemm_f32/avx512.cc
   gemm_f16w/avx512.cc
   gemm_qd8/avx512.cc
-  gemm_q8/avx512.cc)
+  gemm_q8/avx512.cc
+  direct_i8/avx512.cc)
 set(TILEWRIGHT_avx512_CANDIDATE_SOURCES
   spmm_f32/avx512_candidates.cc)
 
@@ -78,7 +83,8 @@ set(TILEWRIGHT_avx512vnni_FLAGS "-mavx2;-mfma;-mf16c;-mavx512f;-mavx512bw;-mavx5
 set(TILEWRIGHT_avx512vnni_PROBE probes/avx512vnni.cc)
 set(TILEWRIGHT_avx512vnni_SOURCES
   gemm_qd8/avx512vnni.cc
-  gemm_q8/avx512vnni.cc)
+  gemm_q8/avx512vnni.cc
+  direct_i8/avx512vnni.cc)
 set(TILEWRIGHT_avx512vnni_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neon_ARCHITECTURE "aarch64")
@@ -92,6 +98,7 @@ set(TILEWRIGHT_neon_SOURCES
   gemm_f16w/neon.cc
   gemm_qd8/neon.cc
   gemm_q8/neon.cc
+  direct_i8/neon.cc
   transpose/neon.cc
   convert/neon.cc)
 set(TILEWRIGHT_neon_CANDIDATE_SOURCES
@@ -112,7 +119,8 @@ set(TILEWRIGHT_neondot_FLAGS "-march=armv8.2-a+dotprod")
 set(TILEWRIGHT_neondot_PROBE probes/neondot.cc)
 set(TILEWRIGHT_neondot_SOURCES
   gemm_qd8/neondot.cc
-  gemm_q8/neondot.cc)
+  gemm_q8/neondot.cc
+  direct_i8/neondot.cc)
 set(TILEWRIGHT_neondot_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neonfhm_ARCHITECTURE "aarch64")
@@ -143,6 +151,7 @@ set(TILEWRIGHT_neonv7_SOURCES
   gemm_f16w/neonv7.cc
   gemm_qd8/neonv7.cc
   gemm_q8/neonv7.cc
+  direct_i8/neonv7.cc
   transpose/neonv7.cc
   convert/neonv7.cc)
 set(TILEWRIGHT_neonv7_CANDIDATE_SOURCES)
@@ -167,6 +176,7 @@ set(TILEWRIGHT_wasmsimd_SOURCES
   gemm_f16w/wasmsimd.cc
   gemm_qd8/wasmsimd.cc
   gemm_q8/wasmsimd.cc
+  direct_i8/wasmsimd.cc
   transpose/wasmsimd.cc
   convert/wasmsimd.cc)
 set(TILEWRIGHT_wasmsimd_CANDIDATE_SOURCES)
@@ -178,6 +188,7 @@ set(TILEWRIGHT_RULE_SOURCES
   gemm_f16w/rules.cc
   gemm_qd8/rules.cc
   gemm_q8/rules.cc
+  direct_i8/rules.cc
   transpose/rules.cc
   convert/rules.cc)
 
@@ -188,5 +199,6 @@ set(TILEWRIGHT_REGISTRY_SOURCES
   gemm_f16w/registry.cc
   gemm_qd8/registry.cc
   gemm_q8/registry.cc
+  direct_i8/registry.cc
   transpose/registry.cc
   convert/registry.cc)

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <variant>
 
+#include "src/conv/direct/path.h"
 #include "src/conv/gemm_path.h"
 #include "src/conv/geometry.h"
 #include "src/conv/quantization.h"
@@ -14,7 +15,7 @@ namespace tw::conv {
 namespace {
 
 // Each path may decline a convolution, which then goes to the next. The last one takes any.
-using Path = std::variant<GemmPath>;
+using Path = std::variant<DirectPath, GemmPath>;
 
 template <size_t kIndex = 0>
 tw_status ChoosePath(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
@@ -28,16 +29,24 @@ tw_status ChoosePath(const Filter& filter, const QuantizedWeights& weights, cons
   return status;
 }
 
+tw_status ChoosePath(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
+                     const tw_allocator& allocator, Path& path, const tw_direct_kernel* kernel) {
+  return path.emplace<DirectPath>().Init(filter, weights, cpu, allocator, kernel);
+}
+
 }  // namespace
 }  // namespace tw::conv
 
 struct tw_quantized_conv {
-  tw_status Init(const tw_quantized_conv_params& params, const tw::Cpu& cpu) {
+  template <typename... NamedKernel>
+  tw_status Init(const tw_quantized_conv_params& params, const tw::Cpu& cpu,
+                 NamedKernel... kernel) {
     TW_RETURN_IF_ERROR(geometry.Init(params.geometry));
     tw::conv::Quantization quantization;
     TW_RETURN_IF_ERROR(quantization.Init(params, geometry.filter(), allocator));
     out_element_bytes = params.raw_sums ? sizeof(int32_t) : sizeof(uint8_t);
-    return tw::conv::ChoosePath(geometry.filter(), quantization.weights(), cpu, allocator, path);
+    return tw::conv::ChoosePath(geometry.filter(), quantization.weights(), cpu, allocator, path,
+                                kernel...);
   }
 
   [[nodiscard]] size_t worker_bytes() const {
@@ -53,6 +62,13 @@ struct tw_quantized_conv {
 tw_status tw_quantized_conv_create(const tw_quantized_conv_params* params,
                                    const tw_options* options, tw_quantized_conv** op) {
   return tw::CreateOperator(params, options, op);
+}
+
+tw_status tw_quantized_conv_create_with_direct_kernel(const tw_quantized_conv_params* params,
+                                                      const tw_options* options,
+                                                      const tw_direct_kernel* kernel,
+                                                      tw_quantized_conv** op) {
+  return tw::CreateOperator(params, options, op, kernel);
 }
 
 void tw_quantized_conv_destroy(tw_quantized_conv* op) { tw::OperatorDeleter()(op); }

@@ -5,6 +5,7 @@
 
 #include "src/matmul/matrices.h"
 #include "src/runtime/sizes.h"
+#include "src/runtime/split.h"
 
 namespace tw::matmul {
 namespace {
@@ -18,11 +19,6 @@ constexpr size_t kTaskColumnUnit = 64;
 // Tiles prefetch one operand. B stalls them worse, since one row of tiles has to wait for all of
 // it.
 constexpr size_t kWeightsFirst = 8;
-
-struct Range {
-  size_t begin;
-  size_t end;
-};
 
 struct Task {
   Range matrices;
@@ -123,26 +119,6 @@ uint64_t EstimateCycles(const Shape& shape) {
   const size_t multiplies = SaturatingMultiply(outputs, shape.k + 1);
   return SaturatingMultiply(multiplies / kMultipliesPerCycle, shape.count);
 }
-
-// One axis of the grid of tasks.
-struct Split {
-  size_t total;
-  size_t unit;
-  size_t parts = 1;
-
-  // Takes as much of the factor `wanted` as it can, and returns what is left of it.
-  size_t Take(size_t wanted) {
-    parts = std::min(wanted, DivideUp(total, unit));
-    while (wanted % parts != 0) --parts;
-    return wanted / parts;
-  }
-
-  [[nodiscard]] Range Part(size_t index) const {
-    const size_t units = DivideUp(total, unit);
-    return {PartStart(units, parts, index) * unit,
-            std::min(PartStart(units, parts, index + 1) * unit, total)};
-  }
-};
 
 void RunInParallel(const Job& job, const Workers& workers) {
   const Shape& shape = job.shape;

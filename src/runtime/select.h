@@ -9,12 +9,20 @@
 
 #include "src/runtime/cpu.h"
 #include "src/runtime/rule.h"
+#include "src/runtime/status.h"
 #include "tilewright/core.h"
 
 namespace tw {
 
 // Looks a name up in any letter case.
 std::optional<Isa> FindIsa(const char* name);
+
+// For a kernel that the caller names.
+inline tw_status CheckKernelIsa(const char* name, const Cpu& cpu) {
+  const std::optional<Isa> isa = FindIsa(name);
+  if (isa && cpu.isas.Has(*isa)) return kOk;
+  return {TW_UNSUPPORTED, "kernel: this CPU or the ISA cap excludes its instruction set"};
+}
 
 // Removes the ISAs that come after `cap`.
 void CapIsas(Isa cap, Cpu& cpu);

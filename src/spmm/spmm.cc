@@ -66,14 +66,11 @@ tw_status tw_spmm::Init(const tw_spmm_params& params, const tw::Cpu& cpu,
                         const tw_spmm_kernel* kernel, tw::BlockSizes blocks) {
   if (kernel == nullptr) return tw::Invalid("kernel: is null");
   if (kernel->type != params.type) return tw::Invalid("kernel: is for another type");
-  const std::optional<tw::Isa> isa = tw::FindIsa(kernel->isa);
-  if (!isa || !cpu.isas.Has(*isa)) {
-    return {TW_UNSUPPORTED, "kernel: this CPU or the ISA cap excludes its instruction set"};
-  }
+  TW_RETURN_IF_ERROR(tw::CheckKernelIsa(kernel->isa, cpu));
   tw::spmm::SparseRows rows;
   TW_RETURN_IF_ERROR(Read(params, rows));
   named_kernel_ = kernel;
-  named_rule_ = {*isa, std::nullopt, {&named_kernel_, 1}, blocks};
+  named_rule_ = {*tw::FindIsa(kernel->isa), std::nullopt, {&named_kernel_, 1}, blocks};
   TW_RETURN_IF_ERROR(
       sparse.Init(rows, {{&named_rule_, &named_rule_}, &named_rule_}, cpu, allocator));
   return CopyBias(params, kernel->sum_type);

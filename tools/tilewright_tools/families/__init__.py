@@ -1,6 +1,7 @@
 """The kernel families that the runtime has operators for."""
 
 from tilewright_tools.families.base import Family
+from tilewright_tools.families.direct import DirectFamily
 from tilewright_tools.families.gemm import GemmFamily
 from tilewright_tools.families.pack import ConvertFamily, TransposeFamily
 from tilewright_tools.families.spmm import SpmmFamily
@@ -15,6 +16,7 @@ FAMILIES: dict[str, Family] = {
         GemmFamily("gemm_f16w", F16),
         GemmFamily("gemm_qd8", I8),
         GemmFamily("gemm_q8", I8, requantizes=True),
+        DirectFamily(),
         TransposeFamily(),
         ConvertFamily(),
     )

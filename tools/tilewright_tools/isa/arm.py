@@ -96,6 +96,7 @@ NEON = Isa(
     registers=32,
     multiplies=(FMA_F32, fused(FLOAT)),
     products=arm_products.aarch64(FMA_F32),
+    dot=arm_products.aarch64_dot(F32X4),
     bytes=arm_products.aarch64_bytes(F32X4),
     probe="float32x4_t* v = (float32x4_t*)p; v[0] = vfmaq_f32(v[0], v[1], v[2]);",
 )
@@ -117,6 +118,7 @@ NEONDOT = replace(
     base=NEON,
     flags=("-march=armv8.2-a+dotprod",),
     products=(arm_products.sdot(F32X4), *NEON.products),
+    dot=arm_products.sdot_within_lanes(F32X4),
     probe="int8x16_t* v = (int8x16_t*)p; *(int32x4_t*)p = vdotq_s32(vdupq_n_s32(0), v[1], v[2]);",
 )
 
@@ -150,6 +152,7 @@ NEONV7 = replace(
     registers=16,
     multiplies=(FMA_F32_V7, fused(FLOAT)),
     products=arm_products.armv7(FMA_F32_V7),
+    dot=arm_products.armv7_dot(F32X4),
     bytes=arm_products.armv7_bytes(F32X4),
 )
 

@@ -6,6 +6,7 @@ from tilewright_tools.isa.model import (
     I8,
     I16,
     Bytes,
+    Dot,
     Feed,
     Integers,
     LaneFeed,
@@ -134,6 +135,47 @@ def armv7(fma: Multiply) -> tuple[Product, ...]:
         outer(unfused, by_lane=LaneFeed(2, "float32x2_t", Spelling("vld1_f32({0})"), (step,))),
         inner(fma, fma.operand, sums),
         replace(_smlal(fma.operand), integers=armv7_integers(fma.operand)),
+    )
+
+
+def _halves(side: str) -> str:
+    return ", ".join(f"vget_{side}_s16(vreinterpretq_s16_s32({{{i}}}))" for i in (1, 2))
+
+
+def aarch64_dot(floats: Vector) -> Dot:
+    return Dot(
+        integers=_integers(floats),
+        k=2,
+        a=I16,
+        step=Spelling(
+            f"vmlal_high_s16(vmlal_s16({{0}}, {_halves('low')}),"
+            " vreinterpretq_s16_s32({1}), vreinterpretq_s16_s32({2}))"
+        ),
+        window=Spelling("vld1q_u8({0})"),
+        pick=Spelling("vreinterpretq_s32_u8(vqtbl1q_u8({0}, vreinterpretq_u8_s32({1})))"),
+        planar=True,
+    )
+
+
+def sdot_within_lanes(floats: Vector) -> Dot:
+    step = Spelling("vdotq_s32({0}, vreinterpretq_s8_s32({1}), vreinterpretq_s8_s32({2}))")
+
+    def zipped(half: int, bits: int) -> Spelling:
+        operands = ", ".join(f"vreinterpretq_u{bits}_s32({{{i}}})" for i in range(2))
+        return Spelling(f"vreinterpretq_s32_u{bits}(vzip{half}q_u{bits}({operands}))")
+
+    zips = {size: (zipped(1, 8 * size), zipped(2, 8 * size)) for size in (1, 2)}
+    return replace(aarch64_dot(floats), k=4, a=I8, step=step, planar=False, zips=zips)
+
+
+def armv7_dot(floats: Vector) -> Dot:
+    picks = (f"vtbl2_u8({{0}}, vreinterpret_u8_s32(vget_{s}_s32({{1}})))" for s in ("low", "high"))
+    return replace(
+        aarch64_dot(floats),
+        integers=armv7_integers(floats),
+        step=Spelling(f"vmlal_s16(vmlal_s16({{0}}, {_halves('low')}), {_halves('high')})"),
+        window=Spelling("uint8x8x2_t{{{{vld1_u8({0}), vld1_u8({0} + 8)}}}}"),
+        pick=Spelling(f"vreinterpretq_s32_u8(vcombine_u8({', '.join(picks)}))"),
     )
 
 

@@ -169,6 +169,36 @@ class Product:
 
 
 @dataclass(frozen=True)
+class Split:
+    """Adds pairs of products of uint8 and int8 to int16 sums. Weights that are split into two small
+    parts make that exact, at the cost of widened operands but with nothing to widen."""
+
+    term: Spelling  # (a, b): of `sum_type`
+    sum_type: str  # Its operator + adds lanes of int16.
+
+
+@dataclass(frozen=True)
+class Dot:
+    """A multiply-accumulate within lanes: each sum gains the k products in its own 32 bits.
+
+    Both operands have the type of `integers`, and are filled by picking bytes from a window of 16.
+    """
+
+    integers: Integers
+    k: int
+    a: Element  # The activations. The weights are as wide, and signed.
+    step: Spelling  # (accumulator, a, b)
+    window: Spelling  # (pointer to 16 bytes)
+    pick: Spelling  # (window, order): for each byte of order, that byte of the window, or 0 for 128
+    # A register holds every lane's first value and then every lane's second, not lane after lane.
+    planar: bool = False
+    sum_type: str = ""  # As in Product.
+    split: Split | None = None
+    # As in Bytes, for the sizes 1 and 2, if the multiply or its split takes bytes.
+    zips: Mapping[int, tuple[Spelling, Spelling]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Bytes:
     """A register as packers see it: `parts` runs of 16 bytes, which shuffles never cross."""
 
@@ -209,6 +239,7 @@ class Isa:
     registers: int
     multiplies: tuple[Multiply, ...] = field(repr=False)  # Preferred first.
     products: tuple[Product, ...] = field(repr=False)  # Preferred first.
+    dot: Dot = field(repr=False)
     bytes: Bytes | None = field(repr=False)  # None leaves packers to plain loops.
     # A function body over `void* p` that only builds if the compiler and assembler know the ISA.
     probe: str = ""

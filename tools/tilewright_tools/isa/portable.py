@@ -34,6 +34,8 @@ def fused(vector: Vector, step: str = "__builtin_fmaf({1}, {2}, {0})") -> Multip
     return Multiply(vector, vector, (Spelling(step),))
 
 
+_PRODUCTS = products.scalar(unfused(FLOAT))
+
 SCALAR = Isa(
     name="scalar",
     description="Portable C++",
@@ -43,7 +45,8 @@ SCALAR = Isa(
     headers=(HALF_HEADER,),
     registers=16,
     multiplies=(unfused(FLOAT),),
-    products=products.scalar(unfused(FLOAT)),
+    products=_PRODUCTS,
+    dot=products.scalar_dot(_PRODUCTS[-1]),
     bytes=None,
     pin=Spelling('__asm__ volatile("")'),  # No constraint names a register on every CPU.
 )

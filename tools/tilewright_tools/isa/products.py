@@ -6,6 +6,7 @@ from tilewright_tools.isa.model import (
     F32,
     I8,
     I16,
+    Dot,
     Feed,
     Integers,
     LaneFeed,
@@ -84,3 +85,10 @@ def scalar(multiply: Multiply) -> tuple[Product, ...]:
         scratch_registers=1,
     )
     return outer(multiply), int8
+
+
+def scalar_dot(int8: Product) -> Dot:
+    assert int8.integers is not None
+    step = Spelling("{0} + {1} * {2}")
+    pick = Spelling("{0}[{1} % 16]")
+    return Dot(int8.integers, 1, int8.a, step, Spelling("{0}"), pick)

@@ -4,6 +4,7 @@ from tilewright_tools.isa.model import (
     I8,
     I16,
     Bytes,
+    Dot,
     Feed,
     Integers,
     Multiply,
@@ -56,16 +57,21 @@ def _pair_sums(a: str, b: str) -> str:
     return f"wasm_f32x4_add({even}, {odd})"
 
 
+def simd128_dot(floats: Vector) -> Dot:
+    integers = _integers(floats)
+    step = Spelling(integers.add("{0}", "wasm_i32x4_dot_i16x8({1}, {2})"))
+    return Dot(integers, 2, I16, step, _LOAD, Spelling("wasm_i8x16_swizzle({0}, {1})"))
+
+
 def simd128(multiply: Multiply) -> tuple[Product, ...]:
     floats = multiply.operand
     integers = _integers(floats)
-    step = Spelling(integers.add("{0}", "wasm_i32x4_dot_i16x8({1}, {2})"))
     dot = Product(
         m=1,
         n=4,
         k=2,
         a=I16,
-        feeds=(Feed("v128_t", floats.broadcast, (step,)),),
+        feeds=(Feed("v128_t", floats.broadcast, (simd128_dot(floats).step,)),),
         b_type="v128_t",
         decoders={I8: (_WIDEN,)},
         floats=floats,

@@ -104,6 +104,8 @@ MULTIPLY_ADD_XMM = _with_shuffles(unfused(XMM_SSE), "_mm_loadu_ps({0})", "_mm_sh
 FMA_YMM = _with_shuffles(
     _fma("_mm256", YMM), "_mm256_broadcast_ps((const __m128*)({0}))", "_mm256_shuffle_ps"
 )
+VNNI_YMM = x86_products.vnni(YMM, "_mm256_dpbusd_avx_epi32")
+VNNI_ZMM = x86_products.vnni(ZMM, "_mm512_dpbusd_epi32")
 
 SSE41 = Isa(
     name="sse41",
@@ -115,6 +117,7 @@ SSE41 = Isa(
     registers=16,
     multiplies=(MULTIPLY_ADD_XMM, unfused(FLOAT)),
     products=x86_products.sse(unfused(XMM_SSE)),
+    dot=x86_products.dot(XMM_SSE),
     bytes=x86_products.sse_bytes(XMM_SSE),
     pin=_PIN,
     probe="__m128i* v = (__m128i*)p; v[0] = _mm_mullo_epi32(v[1], v[2]);",
@@ -130,6 +133,7 @@ AVX2 = Isa(
     registers=16,
     multiplies=(FMA_YMM, _fma("_mm", XMM), fused(FLOAT_F16C)),
     products=x86_products.avx2(_fma("_mm256", YMM), _fma("_mm", XMM)),
+    dot=x86_products.dot(YMM),
     bytes=x86_products.avx2_bytes(YMM),
     pin=_PIN,
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_madd_epi16(v[1], v[2]);",
@@ -142,7 +146,8 @@ AVXVNNI = replace(
     description="AVX-VNNI",
     base=AVX2,
     flags=(*AVX2.flags, "-mavxvnni"),
-    products=(x86_products.vnni(YMM, "_mm256_dpbusd_avx_epi32"), *AVX2.products),
+    products=(VNNI_YMM, *AVX2.products),
+    dot=x86_products.dot(YMM, VNNI_YMM),
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_dpbusd_avx_epi32(v[0], v[1], v[2]);",
 )
 
@@ -155,6 +160,7 @@ AVX512 = replace(
     registers=32,
     multiplies=(_fma("_mm512", ZMM), *AVX2.multiplies),
     products=(*x86_products.avx512(_fma("_mm512", ZMM)), *AVX2.products),
+    dot=x86_products.dot(ZMM),
     probe="__m512i* v = (__m512i*)p; v[0] = _mm512_madd_epi16(v[1], v[2]);",
 )
 
@@ -164,7 +170,8 @@ AVX512VNNI = replace(
     description="AVX-512 VNNI",
     base=AVX512,
     flags=(*AVX512.flags, "-mavx512vnni"),
-    products=(x86_products.vnni(ZMM, "_mm512_dpbusd_epi32"), *AVX512.products),
+    products=(VNNI_ZMM, *AVX512.products),
+    dot=x86_products.dot(ZMM, VNNI_ZMM),
     probe="__m512i* v = (__m512i*)p; v[0] = _mm512_dpbusd_epi32(v[0], v[1], v[2]);",
 )
 

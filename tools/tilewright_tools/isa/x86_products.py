@@ -7,6 +7,7 @@ from tilewright_tools.isa.model import (
     I16,
     U8,
     Bytes,
+    Dot,
     Element,
     Feed,
     Integers,
@@ -14,6 +15,7 @@ from tilewright_tools.isa.model import (
     Narrowing,
     Product,
     Spelling,
+    Split,
     Vector,
 )
 from tilewright_tools.isa.products import inner, outer
@@ -128,6 +130,40 @@ def vnni(floats: Vector, intrinsic: str) -> Product:
     return _int8(floats, U8, _load(floats.lanes * 32), intrinsic + "({0}, {1}, {2})")
 
 
+def _zips(bits: int) -> dict[int, tuple[Spelling, Spelling]]:
+    return {
+        size: (
+            Spelling(f"{_prefix(bits)}_unpacklo_epi{8 * size}({{0}}, {{1}})"),
+            Spelling(f"{_prefix(bits)}_unpackhi_epi{8 * size}({{0}}, {{1}})"),
+        )
+        for size in (1, 2, 4, 8)
+    }
+
+
+def _split(bits: int) -> Split:
+    lanes = f"__v{bits // 16}hu"
+    return Split(Spelling(f"({lanes}){_prefix(bits)}_maddubs_epi16({{0}}, {{1}})"), lanes)
+
+
+def dot(floats: Vector, product: Product | None = None) -> Dot:
+    """The instruction of a matrix product, by default the exact one that needs no VNNI."""
+    product = product or _pmaddwd(floats)
+    bits = floats.lanes * 32
+    step = product.feeds[0].steps[0]
+    window = {128: "{}", 256: "_mm256_broadcastsi128_si256({})", 512: "_mm512_broadcast_i32x4({})"}
+    return Dot(
+        integers=_integers(floats),
+        k=product.k,
+        a=product.a,
+        step=Spelling(step("{0}", product.term("{1}", "{2}"))) if product.term else step,
+        window=Spelling(window[bits].format(_load(128))),
+        pick=Spelling(_prefix(bits) + "_shuffle_epi8({0}, {1})"),
+        sum_type=product.sum_type,
+        split=_split(bits) if product.a == I16 else None,
+        zips=_zips(bits),
+    )
+
+
 def _pair_sums(prefix: str) -> str:
     return f"{prefix}_hadd_ps({prefix}_hadd_ps({{0}}, {{1}}), {prefix}_hadd_ps({{2}}, {{3}}))"
 
@@ -175,13 +211,7 @@ def _bytes(floats: Vector, join_parts: str, narrowed: str) -> Bytes:
         store=_store(bits),
         splat=Spelling(prefix + "_set1_epi8((char)({0}))"),
         xor=xor,
-        zips={
-            size: (
-                Spelling(f"{prefix}_unpacklo_epi{8 * size}({{0}}, {{1}})"),
-                Spelling(f"{prefix}_unpackhi_epi{8 * size}({{0}}, {{1}})"),
-            )
-            for size in (1, 2, 4, 8)
-        },
+        zips=_zips(bits),
         widen_less=Spelling(f"{prefix}_sub_epi16({widened}, {prefix}_set1_epi16((short)({{1}})))"),
         integers=_integers(floats),
         store_narrowed=Spelling(f"_mm_storeu_si128((__m128i*)({{0}}), {narrowed})"),

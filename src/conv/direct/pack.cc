@@ -1,0 +1,250 @@
+#include "src/conv/direct/pack.h"
+
+#include <algorithm>
+#include <array>
+
+#include "src/conv/direct/pack_in_place.h"
+#include "src/runtime/sizes.h"
+#include "src/runtime/status.h"
+
+namespace tw::conv::direct {
+namespace {
+
+constexpr size_t kMaxNr = 64;
+constexpr size_t kWindow = TW_STAGE_WINDOW;
+constexpr uint32_t kEveryByte = 0x01010101;
+
+// Sets value `index` of a lane in a cell or in a step's weights.
+void SetValue(const tw_direct_kernel& kernel, uint32_t* words, size_t lane, size_t index,
+              uint32_t value) {
+  const size_t in_vector = lane % kernel.lanes;
+  const size_t place =
+      kernel.planar ? index * kernel.lanes + in_vector : in_vector * kernel.kr + index;
+  const size_t bits = 32 / kernel.kr;
+  const size_t shift = place % kernel.kr * bits;
+  const uint32_t mask = (UINT32_MAX >> (32 - bits)) << shift;
+  uint32_t& word = words[lane - in_vector + place / kernel.kr];
+  word = (word & ~mask) | (value << shift & mask);
+}
+
+// Deals the input channels that a block needs out to its terms. A vector can draw on only one
+// window of a pixel, so a lane whose channels lie outside it waits for a later slice.
+class Dealer {
+ public:
+  // Consecutive channels of the input.
+  struct Hand {
+    size_t first = 0;
+    size_t count = 0;
+  };
+
+  Dealer(const Filter& filter, const tw_direct_kernel& kernel, const Layout& layout, size_t block)
+      : layout_(layout),
+        word_channels_(kernel.kr / layout.cell_pixels),
+        window_lanes_(layout.cell_pixels > 1 ? std::min<size_t>(kernel.nr, 16) : kernel.lanes),
+        last_window_(std::max(filter.groups * filter.group_inputs, kWindow) - kWindow) {
+    for (size_t lane = 0; lane < std::min(layout.nr, layout.channels); ++lane) {
+      const size_t group = (layout.FirstChannel(block) + lane) / filter.group_outputs;
+      left_[lane] = {group * filter.group_inputs, filter.group_inputs};
+    }
+  }
+
+  [[nodiscard]] bool Done() const {
+    return std::ranges::all_of(left_, [](const Hand& left) { return left.count == 0; });
+  }
+
+  void NextTerm() {
+    if (term_++ % layout_.slice_terms == 0) MoveWindows();
+    for (size_t lane = 0; lane < layout_.nr; ++lane) {
+      Hand& left = left_[lane];
+      const size_t reach = std::max(windows_[lane] + kWindow, left.first) - left.first;
+      hands_[lane] = {left.first, std::min({left.count, reach, word_channels_})};
+      left = {left.first + hands_[lane].count, left.count - hands_[lane].count};
+    }
+  }
+
+  [[nodiscard]] size_t window(size_t lane) const { return windows_[lane]; }
+  [[nodiscard]] Hand hand(size_t lane) const { return hands_[lane]; }
+
+ private:
+  void MoveWindows() {
+    for (size_t first = 0; first < layout_.nr; first += window_lanes_) {
+      size_t window = last_window_;
+      for (size_t lane = first; lane < first + window_lanes_; ++lane) {
+        if (left_[lane].count != 0) window = std::min(window, left_[lane].first);
+      }
+      std::fill_n(&windows_[first], window_lanes_, window);
+    }
+  }
+
+  const Layout& layout_;
+  size_t word_channels_;
+  size_t window_lanes_;
+  size_t last_window_;
+  size_t term_ = 0;
+  std::array<Hand, kMaxNr> left_ = {};
+  std::array<Hand, kMaxNr> hands_ = {};
+  std::array<size_t, kMaxNr> windows_ = {};
+};
+
+class Packer {
+ public:
+  Packer(const Filter& filter, const QuantizedWeights& source, const tw_direct_kernel& kernel,
+         const Layout& layout, Packed& packed)
+      : filter_(filter), source_(source), kernel_(kernel), layout_(layout), packed_(packed) {}
+
+  void PackBlock(size_t block) {
+    const size_t lanes = std::min(layout_.nr, layout_.channels);
+    for (size_t lane = 0; lane < lanes; ++lane) PackChannel(block, lane);
+    if (layout_.in_place) return PackInPlace(filter_, source_, kernel_, layout_, block, packed_);
+    Dealer dealer(filter_, kernel_, layout_, block);
+    for (size_t term = 0; term < layout_.terms; ++term) {
+      dealer.NextTerm();
+      for (size_t lane = 0; lane < lanes; ++lane) {
+        PackOrder(block, term, lane, dealer);
+        PackWeights(block, term, lane, dealer.hand(lane));
+      }
+    }
+  }
+
+ private:
+  void PackOrder(size_t block, size_t term, size_t lane, const Dealer& dealer) {
+    const size_t slice = block * layout_.slices + term / layout_.slice_terms;
+    const size_t window = dealer.window(lane);
+    packed_.windows[(slice * layout_.nr + lane) / kernel_.lanes] = static_cast<uint32_t>(window);
+
+    const size_t word = kernel_.feed == TW_DIRECT_BROADCAST
+                            ? lane - lane % kernel_.lanes + term % layout_.slice_terms
+                            : lane;
+    const Dealer::Hand hand = dealer.hand(lane);
+    for (size_t pixel = 0; pixel < layout_.cell_pixels; ++pixel) {
+      uint32_t* order = &packed_.orders[(slice * layout_.cell_pixels + pixel) * layout_.nr];
+      for (size_t i = 0; i < hand.count; ++i) {
+        const auto index = static_cast<uint32_t>(hand.first + i - window);
+        SetValue(kernel_, order, word, pixel + i, TW_STAGE_NOTHING * kEveryByte << 8 | index);
+      }
+    }
+  }
+
+  void PackWeights(size_t block, size_t term, size_t lane, Dealer::Hand hand) {
+    const size_t channel = layout_.FirstChannel(block) + lane;
+    const auto [planes, rows, columns] = filter_.kernel;
+    const int8_t* from = source_.weights + channel * filter_.taps() * filter_.group_inputs +
+                         hand.first % filter_.group_inputs;
+    for (size_t plane = 0; plane < planes; ++plane) {
+      for (size_t row = 0; row < rows; ++row) {
+        const size_t first_step = (block * planes + plane) * layout_.plane_steps +
+                                  (term * rows + row) * layout_.row_cells;
+        for (size_t column = 0; column < columns; ++column) {
+          const size_t step = first_step + column / layout_.cell_pixels;
+          const size_t tap = (plane * rows + row) * columns + column;
+          for (size_t i = 0; i < hand.count; ++i) {
+            const int32_t weight =
+                from[tap * filter_.group_inputs + i] - source_.zero_points[channel];
+            SetValue(kernel_, &packed_.weights[step * layout_.nr], lane,
+                     column % layout_.cell_pixels + i, static_cast<uint32_t>(weight));
+          }
+        }
+      }
+    }
+  }
+
+  void PackChannel(size_t block, size_t lane) {
+    const size_t channel = layout_.FirstChannel(block) + lane;
+    const size_t at = block * layout_.nr + (layout_.in_place ? InPlaceLane(kernel_, lane) : lane);
+    packed_.biases[at] = static_cast<uint32_t>(source_.bias[channel]);
+    if (source_.multipliers != nullptr) packed_.multipliers[at] = source_.multipliers[channel];
+
+    const int32_t staged_zero_point = source_.input_zero_point +
+                                      (source_.signed_activations ? 128 : 0) -
+                                      (kernel_.signed_activations ? 128 : 0);
+    const size_t plane_weights = filter_.kernel[1] * filter_.kernel[2] * filter_.group_inputs;
+    const int8_t* from = source_.weights + channel * filter_.kernel[0] * plane_weights;
+    uint32_t correction = 0;
+    for (size_t plane = 1; plane <= filter_.kernel[0]; ++plane) {
+      for (size_t i = 0; i < plane_weights; ++i) {
+        correction +=
+            static_cast<uint32_t>((*from++ - source_.zero_points[channel]) * staged_zero_point);
+      }
+      packed_.corrections[plane * packed_.biases.size() + at] = correction;
+    }
+  }
+
+  const Filter& filter_;
+  const QuantizedWeights& source_;
+  const tw_direct_kernel& kernel_;
+  const Layout& layout_;
+  Packed& packed_;
+};
+
+template <typename T>
+tw_status AllocateFilled(Array<T>& array, const tw_allocator& allocator, size_t size,
+                         T value = {}) {
+  TW_RETURN_IF_ERROR(array.Allocate(allocator, size));
+  std::ranges::fill(array, value);
+  return kOk;
+}
+
+}  // namespace
+
+Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
+  Layout layout = {};
+  layout.channels = filter.groups * filter.group_outputs;
+  layout.nr = kernel.nr;
+  layout.blocks = DivideUp(layout.channels, kernel.nr);
+  layout.in_place = kernel.feed == TW_DIRECT_IN_PLACE;
+  layout.window = layout.in_place ? kernel.nr : kWindow;
+  layout.cell_bytes = layout.in_place ? sizeof(uint8_t*) : kernel.nr * sizeof(uint32_t);
+  layout.cell_pixels = filter.group_inputs == 1 && !layout.in_place ? kernel.kr : 1;
+  layout.row_cells = DivideUp(filter.kernel[2], layout.cell_pixels);
+  layout.slice_terms =
+      kernel.feed == TW_DIRECT_BROADCAST ? std::min<size_t>(kernel.lanes, kWindow / kernel.kr) : 1;
+  layout.terms = 1;
+  for (size_t block = 0; block < layout.blocks && !layout.in_place; ++block) {
+    size_t terms = 0;
+    for (Dealer dealer(filter, kernel, layout, block); !dealer.Done(); dealer.NextTerm()) ++terms;
+    layout.terms = std::max(layout.terms, terms);
+  }
+  layout.slices = DivideUp(layout.terms, layout.slice_terms);
+  const size_t step_offsets = layout.in_place && kernel.group == 1 ? kernel.kr : 1;
+  layout.plane_steps = DivideUp(layout.terms * filter.kernel[1] * layout.row_cells, step_offsets);
+  layout.plane_offsets = layout.plane_steps * step_offsets;
+  const bool splits = layout.in_place && kernel.kr == 2;
+  layout.step_words =
+      layout.in_place ? kernel.nr * kernel.group * step_offsets / kernel.kr : kernel.nr;
+  layout.part_words = splits ? kernel.nr * (kernel.group > 2 ? 3 : 2) : 0;
+  return layout;
+}
+
+tw_status Packed::Init(const Filter& filter, const QuantizedWeights& source,
+                       const tw_direct_kernel& kernel, const Layout& layout,
+                       const tw_allocator& allocator) {
+  const size_t lanes = layout.blocks * layout.nr;
+  const size_t planes = filter.kernel[0];
+  const size_t slices = layout.in_place ? 0 : layout.slices;
+  const auto for_each_lane = [&](size_t count) { return SaturatingMultiply(lanes, count); };
+  TW_RETURN_IF_ERROR(AllocateFilled(
+      weights, allocator,
+      SaturatingMultiply(layout.blocks, planes * layout.plane_steps * layout.step_words)));
+  TW_RETURN_IF_ERROR(
+      AllocateFilled(parts, allocator, SaturatingMultiply(layout.blocks, layout.part_words)));
+  TW_RETURN_IF_ERROR(AllocateFilled(biases, allocator, lanes));
+  TW_RETURN_IF_ERROR(AllocateFilled(corrections, allocator, for_each_lane(planes + 1)));
+  TW_RETURN_IF_ERROR(
+      AllocateFilled(multipliers, allocator, source.multipliers != nullptr ? lanes : 0));
+  TW_RETURN_IF_ERROR(AllocateFilled(windows, allocator, for_each_lane(slices) / kernel.lanes));
+  TW_RETURN_IF_ERROR(AllocateFilled(orders, allocator, for_each_lane(slices * layout.cell_pixels),
+                                    TW_STAGE_NOTHING * kEveryByte));
+  TW_RETURN_IF_ERROR(AllocateFilled(padding, allocator,
+                                    std::max(filter.groups * filter.group_inputs, layout.window),
+                                    static_cast<uint8_t>(source.input_zero_point)));
+  if (source.signed_activations != kernel.signed_activations) {
+    const size_t values = layout.in_place ? 4 : kernel.kr;
+    for (size_t i = 0; i < values; ++i) flip |= 0x80U << (i * 32 / values);
+  }
+
+  Packer packer(filter, source, kernel, layout, *this);
+  for (size_t block = 0; block < layout.blocks; ++block) packer.PackBlock(block);
+  return kOk;
+}
+
+}  // namespace tw::conv::direct

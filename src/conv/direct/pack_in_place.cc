@@ -1,0 +1,153 @@
+// Without a dot product of bytes, the fastest multiply adds two products in int16, and saturates.
+// So each weight becomes low + radix * high, with both parts near 4 in size. Then even the sum over
+// a whole filter spans less than 2^16, and an offset centres it in int16.
+#include "src/conv/direct/pack_in_place.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <optional>
+#include <span>
+
+namespace tw::conv::direct {
+namespace {
+
+constexpr size_t kRun = 16;  // Shuffles stay within this many bytes.
+
+// A small radix suits small weights. Each keeps a pair of high parts far from saturating.
+constexpr std::array<int32_t, 7> kRadices = {16, 14, 12, 10, 8, 19, 23};
+
+using Parts = std::array<int32_t, 2>;  // Low and high.
+
+Parts Split(int32_t weight, int32_t radix) {
+  const int32_t high = (weight + (weight < 0 ? -1 : 1) * ((radix - 1) / 2)) / radix;
+  return {weight - high * radix, high};
+}
+
+// A word of input is two lanes of int16. This is the one that a group's input falls in.
+size_t HalfOf(size_t input) { return input % 4 / 2; }
+
+struct Splitting {
+  int32_t radix;
+  std::array<Parts, 2> offsets;  // For each half.
+};
+
+std::optional<Splitting> ChooseSplitting(const Filter& filter, const QuantizedWeights& source,
+                                         size_t channel) {
+  const size_t depth = filter.taps() * filter.group_inputs;
+  for (const int32_t radix : kRadices) {
+    Splitting splitting = {radix, {{{INT16_MIN, INT16_MIN}, {INT16_MIN, INT16_MIN}}}};
+    std::array<Parts, 2> spans = {};
+    int32_t widest = 0;
+    for (size_t i = 0; i < depth; ++i) {
+      const Parts parts =
+          Split(source.weights[channel * depth + i] - source.zero_points[channel], radix);
+      const size_t half = HalfOf(i % filter.group_inputs);
+      for (size_t part = 0; part < parts.size(); ++part) {
+        splitting.offsets[half][part] -= std::min(parts[part], 0) * UINT8_MAX;
+        spans[half][part] += std::abs(parts[part]) * UINT8_MAX;
+        widest = std::max(widest, spans[half][part]);
+      }
+    }
+    if (widest <= UINT16_MAX) return splitting;
+  }
+  return std::nullopt;
+}
+
+// Writes one channel of a block.
+class ChannelPacker {
+ public:
+  ChannelPacker(const tw_direct_kernel& kernel, size_t channel)
+      : kernel_(kernel), channel_(channel), lane_(InPlaceLane(kernel, channel)) {}
+
+  // `slot` is the input's index in its group or, in groups of one, the tap's in its step.
+  void SetWeight(uint32_t* step, size_t slot, int32_t weight, int32_t radix) const {
+    // A group of two words meets its own word first, and then the other.
+    const size_t round = slot / 4 ^ channel_ % kernel_.group / 4;
+    auto* const bytes = reinterpret_cast<int8_t*>(step + round * kernel_.nr * 4 / kernel_.kr);
+    if (kernel_.kr == 4) {
+      bytes[4 * lane_ + slot % 4] = static_cast<int8_t>(weight);
+      return;
+    }
+    const Parts parts = Split(weight, radix);
+    for (size_t part = 0; part < parts.size(); ++part) {
+      bytes[2 * PartLane(HalfOf(slot), part) + slot % 2] = static_cast<int8_t>(parts[part]);
+    }
+  }
+
+  // Returns what the offsets add to the channel's sum.
+  int32_t SetParts(std::span<uint32_t> parts, const Splitting& splitting) const {
+    const size_t halves = kernel_.group > 2 ? 2 : 1;
+    const auto radix = static_cast<uint32_t>(splitting.radix);
+    parts.last(kernel_.nr)[lane_] = radix << 16 | (halves == 2 ? radix : 1);
+    int32_t excess = 0;
+    for (size_t half = 0; half < halves; ++half) {
+      const Parts& offsets = splitting.offsets[half];
+      for (size_t part = 0; part < offsets.size(); ++part) {
+        const size_t lane = PartLane(half, part);
+        parts[lane / 2] |= uint32_t{static_cast<uint16_t>(offsets[part])} << lane % 2 * 16;
+      }
+      excess += offsets[0] + splitting.radix * offsets[1];
+    }
+    return excess;
+  }
+
+ private:
+  // The lane of int16, counted over all of a pixel's accumulators.
+  [[nodiscard]] size_t PartLane(size_t half, size_t part) const {
+    const size_t vector = lane_ / kernel_.lanes;
+    const size_t word = lane_ % kernel_.lanes;
+    const size_t lanes = 2 * size_t{kernel_.lanes};
+    if (kernel_.group > 2) return (2 * vector + part) * lanes + 2 * word + half;
+    return (vector / 2 * 2 + part) * lanes + word / 4 * 8 + vector % 2 * 4 + word % 4;
+  }
+
+  const tw_direct_kernel& kernel_;
+  size_t channel_;
+  size_t lane_;
+};
+
+}  // namespace
+
+bool WeightsSplit(const Filter& filter, const QuantizedWeights& weights) {
+  for (size_t channel = 0; channel < filter.groups * filter.group_outputs; ++channel) {
+    if (!ChooseSplitting(filter, weights, channel)) return false;
+  }
+  return true;
+}
+
+size_t InPlaceLane(const tw_direct_kernel& kernel, size_t channel) {
+  // A run's channels come out sorted by their index in a word, or in a group if that is smaller.
+  const size_t period = std::min<size_t>(kernel.group, 4);
+  const size_t sorted = channel % period * (kRun / period) + channel % kRun / period;
+  return sorted / 4 * kernel.lanes + channel / kRun * 4 + sorted % 4;
+}
+
+void PackInPlace(const Filter& filter, const QuantizedWeights& source,
+                 const tw_direct_kernel& kernel, const Layout& layout, size_t block,
+                 Packed& packed) {
+  const size_t planes = filter.kernel[0];
+  const size_t plane_weights = filter.kernel[1] * filter.kernel[2] * filter.group_inputs;
+  const size_t step_weights = kernel.group == 1 ? kernel.kr : kernel.group;
+  for (size_t i = 0; i < std::min(layout.nr, layout.channels); ++i) {
+    const size_t channel = layout.FirstChannel(block) + i;
+    const ChannelPacker packer(kernel, i);
+    Splitting splitting = {};
+    if (layout.part_words != 0) {
+      splitting = *ChooseSplitting(filter, source, channel);
+      const int32_t excess =
+          packer.SetParts({&packed.parts[block * layout.part_words], layout.part_words}, splitting);
+      packed.biases[block * layout.nr + InPlaceLane(kernel, i)] -= static_cast<uint32_t>(excess);
+    }
+    const int8_t* from = source.weights + channel * planes * plane_weights;
+    for (size_t plane = 0; plane < planes; ++plane) {
+      for (size_t k = 0; k < plane_weights; ++k) {
+        const size_t step = (block * planes + plane) * layout.plane_steps + k / step_weights;
+        packer.SetWeight(&packed.weights[step * layout.step_words], k % step_weights,
+                         *from++ - source.zero_points[channel], splitting.radix);
+      }
+    }
+  }
+}
+
+}  // namespace tw::conv::direct

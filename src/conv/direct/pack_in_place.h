@@ -1,0 +1,24 @@
+// The weights of the kernels that read their input in place.
+#ifndef TILEWRIGHT_SRC_CONV_DIRECT_PACK_IN_PLACE_H_
+#define TILEWRIGHT_SRC_CONV_DIRECT_PACK_IN_PLACE_H_
+
+#include <cstddef>
+
+#include "src/conv/direct/pack.h"
+
+namespace tw::conv::direct {
+
+// Whether every channel's weights split into parts whose sums fit int16, whatever the input.
+bool WeightsSplit(const Filter& filter, const QuantizedWeights& weights);
+
+// The lane, counted over a block's four vectors, that ends with the sum of one of its channels.
+size_t InPlaceLane(const tw_direct_kernel& kernel, size_t channel);
+
+// Writes a block's weights and parts, and adjusts its biases.
+void PackInPlace(const Filter& filter, const QuantizedWeights& source,
+                 const tw_direct_kernel& kernel, const Layout& layout, size_t block,
+                 Packed& packed);
+
+}  // namespace tw::conv::direct
+
+#endif  // TILEWRIGHT_SRC_CONV_DIRECT_PACK_IN_PLACE_H_

@@ -1,0 +1,129 @@
+#include "src/conv/direct/path.h"
+
+#include <algorithm>
+
+#include "gen/direct_i8/tables.h"
+#include "src/conv/direct/pack_in_place.h"
+#include "src/conv/direct/task.h"
+#include "src/runtime/select.h"
+#include "src/runtime/sizes.h"
+#include "src/runtime/status.h"
+
+namespace tw::conv {
+namespace {
+
+// It bounds the workspace, since every step may need a tile of cells of its own.
+constexpr size_t kMaxDepth = 4096;
+
+// Tiles that are wider than this serve only layers that fill more than half of them.
+constexpr size_t kNarrowTile = 16;
+
+constexpr tw_status kDeclined = {TW_UNSUPPORTED, "geometry: a matrix product is faster"};
+
+bool WithinLimits(const Filter& filter) {
+  const size_t depth = filter.taps() * filter.group_inputs;
+  return depth != 0 && depth <= kMaxDepth && filter.group_outputs != 0;
+}
+
+bool MatrixProductIsFaster(const Filter& filter) {
+  if (filter.group_inputs == 1) return false;
+  return filter.groups == 1 || (filter.group_inputs > 32 && filter.group_outputs >= 16);
+}
+
+bool WeightsFitBytes(const Filter& filter, const QuantizedWeights& weights) {
+  const size_t depth = filter.taps() * filter.group_inputs;
+  for (size_t channel = 0; channel < filter.groups * filter.group_outputs; ++channel) {
+    const auto [low, high] =
+        std::ranges::minmax(std::span(weights.weights + channel * depth, depth));
+    const int32_t zero_point = weights.zero_points[channel];
+    if (low - zero_point < INT8_MIN || high - zero_point > INT8_MAX) return false;
+  }
+  return true;
+}
+
+bool Suits(const tw_direct_kernel& kernel, const Filter& filter, const QuantizedWeights& weights) {
+  if (kernel.feed == TW_DIRECT_BROADCAST &&
+      (filter.group_outputs % kernel.lanes != 0 || filter.group_inputs <= kernel.kr)) {
+    return false;
+  }
+  if (kernel.feed == TW_DIRECT_IN_PLACE) {
+    if (filter.group_inputs != kernel.group || filter.group_outputs != kernel.group ||
+        weights.multipliers == nullptr)
+      return false;
+    if (kernel.kr == 2) return direct::WeightsSplit(filter, weights);
+  }
+  return kernel.kr < 4 || WeightsFitBytes(filter, weights);
+}
+
+}  // namespace
+
+tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
+                           const tw_allocator& allocator) {
+  if (!WithinLimits(filter) || MatrixProductIsFaster(filter)) {
+    return kDeclined;
+  }
+  const size_t widest = std::max(2 * filter.groups * filter.group_outputs - 1, kNarrowTile);
+  const Rule<tw_direct_kernel>* const rule =
+      Select(
+          direct_i8::Rules(), cpu,
+          [&](const tw_direct_kernel& kernel) {
+            return kernel.nr <= widest && Suits(kernel, filter, weights);
+          },
+          [](const tw_direct_kernel&, const tw_direct_kernel&) { return false; })
+          .main;
+  if (rule == nullptr) return kNoKernel;
+  return Prepare(filter, weights, cpu, allocator, rule->tiles);
+}
+
+tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
+                           const tw_allocator& allocator, const tw_direct_kernel* kernel) {
+  if (kernel == nullptr) return Invalid("kernel: is null");
+  TW_RETURN_IF_ERROR(CheckKernelIsa(kernel->isa, cpu));
+  if (!WithinLimits(filter) || !Suits(*kernel, filter, weights)) {
+    return {TW_UNSUPPORTED, "kernel: cannot compute this convolution exactly"};
+  }
+  named_kernel_ = kernel;
+  return Prepare(filter, weights, cpu, allocator, {&named_kernel_, 1});
+}
+
+tw_status DirectPath::Prepare(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
+                              const tw_allocator& allocator,
+                              std::span<const tw_direct_kernel* const> tiles) {
+  const direct::Layout layout = direct::ChooseLayout(filter, *tiles[0]);
+  program_.filter = filter;
+  program_.tiles = tiles;
+  program_.layout = layout;
+  program_.requantization =
+      tw_make_requantization(weights.output_zero_point, weights.min, weights.max);
+  program_.rows = {filter.kernel[1], filter.stride[1], filter.dilation[1]};
+  program_.columns = {layout.row_cells, filter.stride[2],
+                      uint64_t{filter.dilation[2]} * layout.cell_pixels};
+  direct::ChooseCapacity(cpu, program_);
+  return program_.packed.Init(filter, weights, *tiles[0], layout, allocator);
+}
+
+size_t DirectPath::worker_bytes() const { return direct::ScratchBytes(program_); }
+
+void DirectPath::Run(const Images& images, Workers& workers) const {
+  const direct::Layout& layout = program_.layout;
+  const size_t pixels = images.batch * images.out_dims[0] * images.out_dims[1] * images.out_dims[2];
+  // Staging and requantizing cost about as much as this many steps, and a vector of a step about a
+  // cycle.
+  constexpr size_t kOverheadSteps = 6;
+  const size_t steps =
+      program_.filter.kernel[0] * layout.plane_steps * layout.step_words / layout.nr +
+      kOverheadSteps;
+  workers.LimitTo(
+      SaturatingMultiply(pixels * layout.blocks, steps * layout.nr / program_.tiles[0]->lanes));
+
+  const direct::Plan plan(program_, images, workers.count());
+  workers.Run(plan.tasks(), [&](size_t i, std::byte* scratch) {
+    direct::RunTask(program_, images, plan[i], scratch);
+  });
+}
+
+}  // namespace tw::conv
+
+const tw_direct_kernel* tw_direct_i8_kernel_at(size_t index) {
+  return tw::SelectableKernel(tw::direct_i8::Rules(), index);
+}

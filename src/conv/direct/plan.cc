@@ -1,0 +1,132 @@
+#include "src/conv/direct/plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "src/runtime/sizes.h"
+
+namespace tw::conv::direct {
+namespace {
+
+// Staging wants few enough cells to stay in L1, but it matters more that the halo is a small share
+// of a patch, and that a pass uses much of each cache line of the input.
+constexpr size_t kMinStagedCells = 256;
+constexpr size_t kStagedPassChannels = 32;
+
+// Pointers are cheap, but they share L1 with the weights.
+constexpr size_t kMaxPointerCells = 1024;
+
+// Starting a row costs about as much as this many columns of halo. In place it restarts the
+// hardware's prefetching.
+constexpr size_t kStagedRowCost = 2;
+constexpr size_t kInPlaceRowCost = 16;
+
+// The planes of a task. Its input has to stay in a cache from one pass to the next.
+constexpr size_t kMaxPlanes = 16;
+
+// Enough that the last task to finish leaves the other workers little time idle.
+constexpr size_t kTasksPerWorker = 12;
+
+// The tile that covers a row soonest, if a tile costs a pixel more than it has.
+const tw_direct_kernel* ChooseTile(std::span<const tw_direct_kernel* const> tiles, size_t columns) {
+  const auto cost = [&](const tw_direct_kernel* tile) {
+    const size_t copied = columns < tile->mr ? columns : 0;
+    return DivideUp(columns, tile->mr) * uint64_t{tile->mr + 1} + copied;
+  };
+  return *std::ranges::min_element(tiles, {}, cost);
+}
+
+struct Patch {
+  size_t rows;
+  size_t columns;
+};
+
+// Grows a patch to the capacity, always along the side whose halo wastes the larger share.
+Patch ChoosePatch(const Program& program, Patch whole, size_t mr, size_t capacity) {
+  const size_t row_cost = program.layout.in_place ? kInPlaceRowCost : kStagedRowCost;
+  const auto fits = [&](Patch patch) {
+    return program.rows.Size(patch.rows) * program.columns.Size(patch.columns) <= capacity;
+  };
+  for (Patch patch = {1, mr};;) {
+    const Patch taller = {patch.rows + 1, patch.columns};
+    const Patch wider = {patch.rows, patch.columns + mr};
+    const bool can_heighten = patch.rows < whole.rows && fits(taller);
+    const bool can_widen = patch.columns < whole.columns && fits(wider);
+    if (!can_heighten && !can_widen) return patch;
+    const bool rows_waste_more =
+        program.rows.Halo(patch.rows) * program.columns.Size(patch.columns) >
+        (program.columns.Halo(patch.columns) + row_cost) * program.rows.Size(patch.rows);
+    patch = can_heighten && (rows_waste_more || !can_widen) ? taller : wider;
+  }
+}
+
+}  // namespace
+
+void ChooseCapacity(const Cpu& cpu, Program& program) {
+  const Layout& layout = program.layout;
+  const size_t planes = program.filter.kernel[0];
+  const size_t one_tile = program.rows.Size(1) * program.columns.Size(program.tiles.back()->mr);
+  if (layout.in_place) {
+    // A pass's weights stay in L1, and its part of a patch in L2 until the next planes need it.
+    const size_t block_bytes =
+        (planes * layout.plane_steps * layout.step_words + layout.part_words + 2 * layout.nr) *
+        sizeof(uint32_t);
+    const size_t passes =
+        DivideUp(layout.blocks, std::max<size_t>(cpu.l1_bytes / 2 / block_bytes, 2));
+    program.pass_blocks = DivideUp(layout.blocks, passes);
+    const size_t cells = cpu.l2_bytes / 2 / (planes * program.pass_blocks * layout.nr);
+    program.capacity = std::max(std::min(cells, kMaxPointerCells), one_tile);
+    return;
+  }
+  program.pass_blocks = std::min(DivideUp(kStagedPassChannels, layout.nr), layout.blocks);
+  const size_t cells = cpu.l1_bytes * 3 / 4 / (planes * layout.slices * layout.cell_bytes);
+  program.capacity = std::max(cells, program.pass_blocks * std::max(kMinStagedCells, one_tile));
+}
+
+Plan::Plan(const Program& program, const Images& images, size_t workers)
+    : kernel_(ChooseTile(program.tiles, images.out_dims[2])),
+      batch_(images.batch),
+      all_blocks_(program.layout.blocks) {
+  const Layout& layout = program.layout;
+  const auto [planes, rows, columns] = images.out_dims;
+  const size_t mr = kernel_->mr;
+  const size_t copies = layout.in_place ? 1 : program.pass_blocks;
+  const Patch patch = ChoosePatch(program, {rows, columns}, mr, program.capacity / copies);
+  const size_t cells = program.rows.Size(patch.rows) * program.columns.Size(patch.columns);
+  pass_blocks_ = layout.in_place ? program.pass_blocks : program.capacity / cells;
+  planes_ = {planes, 1, DivideUp(planes, kMaxPlanes)};
+  rows_ = {rows, 1, DivideUp(rows, patch.rows)};
+  columns_ = {columns, mr, DivideUp(columns, patch.columns)};
+  blocks_ = {std::max<size_t>(layout.channels / layout.nr, 1), DivideUp(kCacheLine, layout.nr)};
+  if (workers == 1) return;
+
+  const auto cut_further = [&](Split& split, size_t most) {
+    const size_t wanted = split.parts * DivideUp(workers * kTasksPerWorker, tasks());
+    split.parts = std::max(std::min(wanted, most), split.parts);
+  };
+  // Planes and rows have a halo, which short parts would not repay. Channels come last, since
+  // workers that share a pixel take cache lines from one another.
+  cut_further(planes_, planes / 2);
+  cut_further(rows_, rows / 2);
+  if (tasks() < 2 * workers) cut_further(blocks_, DivideUp(blocks_.total, blocks_.unit));
+}
+
+size_t Plan::tasks() const {
+  return batch_ * planes_.parts * rows_.parts * columns_.parts * blocks_.parts;
+}
+
+Task Plan::operator[](size_t index) const {
+  const auto take_part = [&](const Split& split) {
+    return split.Part(std::exchange(index, index / split.parts) % split.parts);
+  };
+  Task task = {.pass_blocks = pass_blocks_, .kernel = kernel_};
+  task.columns = take_part(columns_);
+  task.rows = take_part(rows_);
+  task.planes = take_part(planes_);
+  task.blocks = take_part(blocks_);
+  if (task.blocks.end == blocks_.total) task.blocks.end = all_blocks_;
+  task.image = index;
+  return task;
+}
+
+}  // namespace tw::conv::direct

@@ -1,0 +1,41 @@
+// Cuts a job into a grid of tasks.
+#ifndef TILEWRIGHT_SRC_RUNTIME_SPLIT_H_
+#define TILEWRIGHT_SRC_RUNTIME_SPLIT_H_
+
+#include <algorithm>
+#include <cstddef>
+
+#include "src/runtime/sizes.h"
+
+namespace tw {
+
+struct Range {
+  size_t begin;
+  size_t end;
+
+  [[nodiscard]] size_t size() const { return end - begin; }
+};
+
+// One axis of the grid: near-equal parts that start on multiples of `unit`.
+struct Split {
+  size_t total;
+  size_t unit;
+  size_t parts = 1;
+
+  // Takes as much of the factor `wanted` as it can, and returns what is left of it.
+  size_t Take(size_t wanted) {
+    parts = std::min(wanted, DivideUp(total, unit));
+    while (wanted % parts != 0) --parts;
+    return wanted / parts;
+  }
+
+  [[nodiscard]] Range Part(size_t index) const {
+    const size_t units = DivideUp(total, unit);
+    return {PartStart(units, parts, index) * unit,
+            std::min(PartStart(units, parts, index + 1) * unit, total)};
+  }
+};
+
+}  // namespace tw
+
+#endif  // TILEWRIGHT_SRC_RUNTIME_SPLIT_H_

@@ -1,0 +1,179 @@
+// Every direct kernel in the registry, through an operator that has only that kernel.
+#include "tilewright/microkernels/direct.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+#include <string>
+
+#include "gen/direct_i8/tables.h"
+#include "src/runtime/sizes.h"
+#include "test/conv/problem.h"
+#include "test/support/environment.h"
+
+namespace tw::test {
+namespace {
+
+class DirectKernelTest : public testing::TestWithParam<const tw_direct_kernel*> {
+ protected:
+  void SetUp() override { TW_REQUIRE_ISA(kernel_.isa); }
+
+  // Null if the kernel does not suit the problem.
+  [[nodiscard]] ConvPtr Create(const ConvProblem& problem) const {
+    const tw_quantized_conv_params params = problem.Params();
+    tw_quantized_conv* op = nullptr;
+    const tw_status status =
+        tw_quantized_conv_create_with_direct_kernel(&params, nullptr, &kernel_, &op);
+    EXPECT_TRUE(op != nullptr || status.code == TW_UNSUPPORTED) << status.message;
+    return ConvPtr(op);
+  }
+
+  // At least this many output channels, in groups that the kernel takes.
+  [[nodiscard]] ConvShape Groups(size_t channels, size_t inputs, size_t outputs) const {
+    if (in_place_) inputs = outputs = kernel_.group;
+    if (kernel_.feed == TW_DIRECT_BROADCAST) {
+      inputs += kernel_.kr;
+      outputs = RoundUp(outputs, kernel_.lanes);
+    }
+    const size_t groups = DivideUp(channels, outputs);
+    return {groups * inputs, groups * outputs, groups};
+  }
+
+  // Meets each kind of numbers in turn, as far as the kernel takes it.
+  [[nodiscard]] testing::AssertionResult Solves(const ConvShape& shape, const ConvRun& run) {
+    ConvNumbers numbers = ConvNumbers::Nth(problems_++);
+    numbers.raw_sums &= !in_place_;
+    ConvProblem problem = ConvProblem::Random(shape, numbers);
+    ConvPtr op = Create(problem);
+    if (op == nullptr) {
+      for (int8_t& weight : problem.weights) weight = static_cast<int8_t>(weight / 64);
+      for (int32_t& zero_point : problem.weight_zero_points) zero_point /= 64;
+      for (float& multiplier : problem.multipliers) multiplier *= 32;
+      op = Create(problem);
+    }
+    if (op == nullptr) return testing::AssertionFailure() << "even small weights are refused";
+    return problem.IsSolvedBy(op.get(), run);
+  }
+
+  const tw_direct_kernel& kernel_ = *GetParam();
+  const bool in_place_ = kernel_.feed == TW_DIRECT_IN_PLACE;
+  size_t problems_ = 0;
+};
+
+TEST_P(DirectKernelTest, EveryPixelTail) {
+  ConvShape shape = Groups(kernel_.nr, 1, 1);
+  shape.kernel = {1, 2};
+  for (size_t columns = 1; columns <= 2 * kernel_.mr + 1; ++columns) {
+    const GuardSide side = columns % 2 == 0 ? GuardSide::kStart : GuardSide::kEnd;
+    ASSERT_TRUE(Solves(shape, {.dims = {1 + columns % 3, columns + 1}, .side = side})) << columns;
+  }
+}
+
+TEST_P(DirectKernelTest, EveryChannelTail) {
+  const size_t step = Groups(1, 1, 1).out_channels * (Reduced() ? 7 : 1);
+  for (size_t channels = 1; channels <= 2 * kernel_.nr + 1; channels += step) {
+    ConvShape shape = Groups(channels, 1, 1);
+    shape.kernel = {3};
+    shape.pad = {1};
+    const size_t gap = problems_ % 3 / 2;
+    ASSERT_TRUE(Solves(shape, {.dims = {kernel_.mr}, .in_gap = gap, .out_gap = gap})) << channels;
+  }
+}
+
+TEST_P(DirectKernelTest, RandomGeometries) {
+  std::minstd_rand random(kernel_.mr * 64 + kernel_.nr + kernel_.group);
+  const auto below = [&](size_t limit) -> size_t { return (random() >> 8) % limit; };
+  for (size_t i = 0; i < (Reduced() ? 6 : 90); ++i) {
+    const size_t rank = 1 + i % 3;
+    const auto each_axis = [&](size_t least, size_t choices) {
+      std::vector<size_t> values(rank);
+      for (size_t& value : values) value = least + below(choices);
+      return values;
+    };
+    const size_t inputs = 1 + below(2) * below(Reduced() ? 6 : 21);
+    ConvShape shape = Groups(1 + below(2 * kernel_.nr), inputs, 1 + below(5));
+    shape.kernel = each_axis(1, 6 - rank);
+    shape.stride = each_axis(1, 4);
+    shape.dilation = each_axis(1, 1 + below(6));
+    shape.pad = each_axis(0, 4);
+    ConvRun run = {.dims = each_axis(1, 18 / rank),
+                   .batch = 1 + below(2),
+                   .in_gap = below(3) / 2,
+                   .out_gap = below(3) / 2,
+                   .side = below(2) == 0 ? GuardSide::kStart : GuardSide::kEnd};
+    for (size_t axis = 0; axis < rank; ++axis) {
+      const size_t extent = (shape.kernel[axis] - 1) * shape.dilation[axis] + 1;
+      while (run.dims[axis] + 2 * shape.pad[axis] < extent) run.dims[axis] += 3;
+    }
+    ASSERT_TRUE(Solves(shape, run)) << i;
+  }
+}
+
+// Weights of one sign on the largest input reach the end of any narrow sum. A kernel may refuse
+// them.
+TEST_P(DirectKernelTest, IsExactOrRefusesAsWeightsGrow) {
+  ConvShape shape = Groups(kernel_.nr, 1, 1);
+  size_t accepted = 0;
+  for (const size_t taps : {8, 16, 32, 33, 50}) {
+    shape.kernel = {DivideUp(taps, shape.in_channels / shape.groups)};
+    for (const int32_t weight : {-128, 120, 127}) {
+      ConvProblem problem = ConvProblem::Random(shape);
+      std::ranges::fill(problem.weights, static_cast<int8_t>(weight));
+      problem.input_zero_point = 0;
+      problem.output_zero_point = 128;
+      problem.clamp.reset();
+      // The bias cancels the sum, so that an error of one would show.
+      problem.multipliers = {1};
+      const size_t depth = problem.weights.size() / shape.out_channels;
+      std::ranges::fill(problem.bias, 7 - 255 * weight * static_cast<int32_t>(depth));
+      const ConvPtr op = Create(problem);
+      if (op == nullptr) continue;
+      ++accepted;
+      const std::vector<int32_t> in(shape.kernel[0] * shape.in_channels, 255);
+      ASSERT_EQ(problem.Run(op.get(), in, {shape.kernel}),
+                std::vector<int32_t>(shape.out_channels, 135))
+          << taps << " taps of " << weight;
+    }
+  }
+  EXPECT_GE(accepted, 9U);
+}
+
+INSTANTIATE_TEST_SUITE_P(Registry, DirectKernelTest,
+                         testing::ValuesIn(direct_i8::Registry().begin(),
+                                           direct_i8::Registry().end()),
+                         [](const auto& test) { return std::string(test.param->name); });
+
+// Large enough for several patches, passes over the channels, and runs of planes.
+TEST(DirectConv, ThreadsMeetAtEverySeam) {
+  if (Reduced()) GTEST_SKIP() << "the driver is the same on every CPU";
+  struct Case {
+    ConvShape shape;
+    std::vector<size_t> dims;
+  };
+  const std::vector<Case> cases = {
+      {{40, 40, 40, {3, 3}, {1}, {1}, {1}}, {45, 75}},
+      {{12, 24, 12, {3, 2}, {2}, {1}, {1}}, {70, 90}},
+      {{20, 20, 20, {3, 2, 2}, {1}, {2, 1, 1}, {1}}, {37, 9, 10}},
+      {{1100, 1100, 1100, {3, 3}, {1}, {1}, {1}}, {3, 30}},
+      {{168, 168, 7, {3, 3}, {1}, {1}, {1}}, {2, 20}},
+      {{36, 36, 9, {3}, {1}, {40}, {1}}, {2300}},
+  };
+  const std::vector<Threading> threadings = AllThreadings();
+  for (size_t i = 0; i < cases.size(); ++i) {
+    const ConvProblem problem = ConvProblem::Random(cases[i].shape, ConvNumbers::Nth(i));
+    const ConvRun run = {.dims = cases[i].dims, .num_threads = 3, .launch = threadings[0].launch};
+    EXPECT_TRUE(problem.IsSolvedOnEveryIsa(run)) << i;
+  }
+}
+
+TEST(DirectConv, HugeStridesAndDilationsNeedNoHugeWorkspace) {
+  constexpr size_t kHuge = INT32_MAX / 4;
+  const ConvProblem problem =
+      ConvProblem::Random({24, 48, 24, {3, 3}, {kHuge, 1}, {1, kHuge}, {1, kHuge}});
+  EXPECT_TRUE(problem.IsSolvedOnEveryIsa({{4, 9}}, "depthwise"));
+  EXPECT_LT(tw_quantized_conv_workspace_size(problem.CreateFor().get(), 1), size_t{1} << 20);
+}
+
+}  // namespace
+}  // namespace tw::test

@@ -1,0 +1,144 @@
+"""Depthwise and grouped convolution, with a lane for each output channel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.isa.model import I8, Dot, Isa, Spelling
+
+
+_NARROW_TILE = 16  # A wider one serves only layers that fill more than half of it.
+
+
+@dataclass(frozen=True)
+class Tile:
+    """mr pixels by nr output channels."""
+
+    mr: int
+    nr: int
+    feed: str
+    group: int
+    dot: Dot
+    pin: Spelling | None
+
+    @property
+    def lanes(self) -> int:
+        return self.dot.integers.floats.lanes
+
+    @property
+    def vectors(self) -> int:
+        return self.nr // self.lanes
+
+    @property
+    def broadcasts(self) -> bool:
+        return self.feed == "broadcast"
+
+    @property
+    def in_place(self) -> bool:
+        return self.feed == "in_place"
+
+    @property
+    def accumulators(self) -> int:
+        """For each pixel. A split doubles them where a word of input fills two lanes of int16."""
+        return self.vectors * (2 if self.in_place and self.dot.split and self.group > 2 else 1)
+
+    @property
+    def step_taps(self) -> int:
+        return self.dot.k if self.in_place and self.group == 1 else 1
+
+    @property
+    def step_vectors(self) -> int:
+        """The weights of a step. A group of two words takes a round for each."""
+        return self.accumulators * max(self.group // 4, 1)
+
+    @property
+    def registers(self) -> int:
+        """The sums, the weights that a tile's pixels share, and activations and products."""
+        if not self.in_place:
+            return self.mr * self.accumulators + 2
+        return self.mr * self.accumulators + (self.step_vectors if self.mr > 1 else 0) + 4
+
+    @property
+    def conditions(self) -> list[str]:
+        """What the operator asks of a convolution before it takes this tile."""
+        conditions = {
+            "groups of whole vectors": self.broadcasts,
+            f"requantized groups of {self.group}": self.in_place,
+            "weights whose parts cannot overflow": self.in_place and self.dot.split is not None,
+            "weights that fit int8 less their zero point": self.dot.a.bytes == 1,
+            f"over {self.nr // 2} channels": self.nr > _NARROW_TILE,
+        }
+        return [condition for condition, applies in conditions.items() if applies]
+
+
+class DirectFamily(Family):
+    name = "direct_i8"
+    template = "direct"
+    descriptor_type = "tw_direct_kernel"
+    header = "tilewright/microkernels/direct.h"
+    tile_keys = ("mr",)
+    parameters = (
+        Parameter("mr", "Output pixels in a tile.", maximum=16),
+        Parameter("nr", "Output channels in a tile.", maximum=64),
+        Parameter(
+            "feed",
+            "How activations reach the lanes: staged for each, staged for all, or not staged.",
+            choices=("lanes", "broadcast", "in_place"),
+            default="lanes",
+        ),
+        Parameter("group", "Channels in a group, in place.", choices=(1, 2, 4, 8), default=1),
+    )
+
+    def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
+        tile = self._tile(isa, parameters)
+        suffix = f"_g{tile.group}" if tile.in_place else ""
+        name = f"{self.name}_{tile.mr}x{tile.nr}_{isa.name}_{tile.feed}{suffix}"
+        stage = {} if tile.in_place else {f"tw_{name}_stage": "tw_stage_fn"}
+        return Variant(
+            name=name,
+            isa=isa,
+            parameters=parameters,
+            tile=tile,
+            functions={f"tw_{name}": "tw_direct_fn", **stage},
+            descriptor={
+                "run": f"tw_{name}",
+                "stage": next(iter(stage), "nullptr"),
+                "feed": f"TW_DIRECT_{tile.feed.upper()}",
+                "mr": str(tile.mr),
+                "nr": str(tile.nr),
+                "lanes": str(tile.lanes),
+                "kr": str(tile.dot.k),
+                "group": str(tile.group),
+                "planar": str(tile.dot.planar).lower(),
+                "signed_activations": str(tile.dot.a == I8).lower(),
+            },
+        )
+
+    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
+        return set(self._conditions(earlier)) <= set(self._conditions(later))
+
+    def condition(self, variant: Variant) -> str:
+        return ", and ".join(self._conditions(variant))
+
+    def _conditions(self, variant: Variant) -> list[str]:
+        return self._tile(variant.isa, variant.parameters).conditions
+
+    @staticmethod
+    def _tile(isa: Isa, parameters: Mapping[str, Value]) -> Tile:
+        feed = str(parameters["feed"])
+        mr, nr, group = (int(parameters[key]) for key in ("mr", "nr", "group"))
+        tile = Tile(mr, nr, feed, group, isa.dot, isa.pin)
+        if (tile.broadcasts and isa.dot.planar) or (tile.in_place and not isa.dot.zips):
+            raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
+        if group != 1 and not (tile.in_place and group >= isa.dot.k):
+            raise InvalidVariantError("group", f"{isa.name} has no {feed} multiply for this group")
+        vectors = (4,) if tile.in_place else (1, 2, 4)
+        widths = [tile.lanes * count for count in vectors if tile.lanes * count >= 4]
+        if tile.nr not in widths:
+            raise InvalidVariantError("nr", f"nr must be one of {widths} on {isa.name}")
+        if tile.registers > isa.registers:
+            raise InvalidVariantError(
+                "mr",
+                f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}",
+            )
+        return tile
