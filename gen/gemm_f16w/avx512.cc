@@ -40,8 +40,7 @@ template <size_t kPiece, typename T>
 }
 
 // One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
     size_t from_stride, size_t rows, size_t columns) {
   CopyColumns<128>(to, to_stride, from, from_stride, rows, columns);
 }

@@ -45,13 +45,6 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
-}
-
 static inline __m256i Scale([[maybe_unused]] const tw_requantization& r, __m256i sums, __m256 multipliers) {
   const __m256 products = _mm256_mul_ps(_mm256_cvtepi32_ps(sums), multipliers);
   return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(r.max_product), products));
@@ -85,41 +78,45 @@ template <int kSize, int kIndex>
   }
 }
 
-// Returns the depth of the rewritten rows. Rows past the last one repeat it.
-template <size_t kRows>
-    [[gnu::noinline]] static size_t PairRows(const tw_gemm_args* args, const char* a, size_t rows,
-    const uint8_t* table) {
-  const size_t depth = args->depth;
-  const uint8_t* from[kRows];
-  uint8_t* to[kRows];
-#pragma GCC unroll 16
-  for (size_t i = 0; i < kRows; ++i) {
-    from[i] = At<uint8_t>(a, Min(i, rows - 1) * args->a_stride);
-    to[i] = At<uint8_t>(args->pairing.scratch, i * args->pairing.scratch_stride);
-  }
-
-  const uintptr_t next_table = (uintptr_t)table + args->pairing.table_stride;
-  for (size_t k = 0; k < depth; k += 32) {
-    __builtin_prefetch((const void*)(next_table + k));
-    const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k));
-#pragma GCC unroll 16
-    for (size_t i = 0; i < kRows; ++i) {
-      _mm256_storeu_si256((__m256i*)(to[i] + k), _mm256_xor_si256(_mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i*)(from[i] + k)), order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
+// `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
+[[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
+    char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
+  const tw_requantization* const r = args->requantization;
+  const int32_t* const row_sums = args->row_sums != nullptr ? args->row_sums + (args->rows - rows_left) : nullptr;
+  for (size_t first = 0; first < columns; first += 8, sums += 8) {
+    const size_t index = column % 16 + first;
+    const char* const header = panel0 + index / 16 * args->panel_stride + index % 16 * 4;
+    const __m256i zero_points = _mm256_loadu_si256((const __m256i*)(At<int32_t>(header, TW_GEMM_ZERO_POINTS * 64)));
+    const __m256 scales = _mm256_loadu_ps(At<float>(header, TW_GEMM_SCALES * 64));
+    for (size_t i = 0; i < rows; ++i) {
+      __m256i sum = _mm256_loadu_si256((const __m256i*)(sums + i * nr));
+      if (row_sums != nullptr) sum = _mm256_sub_epi32(sum, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[i]), zero_points));
+      if (r != nullptr) {
+        sum = Scale(*r, sum, scales);
+        StorePiece<8, 0>(sums + i * nr, InOrder(Narrow(*r, sum, sum, sum, sum)));
+      } else {
+        _mm256_storeu_si256((__m256i*)(sums + i * nr), sum);
+      }
+    }
+    const size_t count = Min(columns - first, 8);
+    if (r != nullptr) {
+      CopyColumns<8>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
+    } else {
+      CopyColumns<8>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
     }
   }
+}
 
-  const uint32_t* const loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
-  const size_t count = loners[-1];
-  for (size_t j = 0; j < count; j += 2) {
-    const size_t first = loners[j];
-    const size_t second = loners[j + 1];
-#pragma GCC unroll 16
-    for (size_t i = 0; i < kRows; ++i) {
-      const uint32_t pairs = from[i][first] | (uint32_t)from[i][second] << 16;
-      __builtin_memcpy(to[i] + depth + 2 * j, &pairs, sizeof(pairs));
-    }
-  }
-  return depth + 2 * count;
+static inline void PairRegister(uint8_t* to, const uint8_t* from, __m256i order) {
+  __m256i values = _mm256_loadu_si256((const __m256i*)(from));
+  __asm__ volatile("" : "+v"(values));  // GCC would pass them through the stack.
+  _mm256_storeu_si256((__m256i*)(to), _mm256_xor_si256(_mm256_shuffle_epi8(values, order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
+}
+
+// Puts a zero after each of two values.
+static inline void PairLoners(uint8_t* to, uint32_t first, uint32_t second) {
+  const uint32_t pairs = first | second << 16;
+  __builtin_memcpy(to, &pairs, sizeof(pairs));
 }
 
 extern "C" {
@@ -138,6 +135,7 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   int32_t staged[32];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -188,18 +186,9 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
         __m256i out0x1 = sum0x1;
         __m256i out0x2 = sum0x2;
         __m256i out0x3 = sum0x3;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out0x2 = _mm256_sub_epi32(out0x2, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x3 = _mm256_sub_epi32(out0x3, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 32 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           const __m256 scales2 = _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0);
@@ -209,17 +198,13 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 32 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 16), out0x2);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 24), out0x3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out0x2);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out0x3);
+          FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 32) < args->columns);
       a_rows += 1 * args->a_stride;
@@ -234,9 +219,8 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[64];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -256,8 +240,6 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 4 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -293,8 +275,6 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
           acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -314,22 +294,9 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
         __m256i out2x1 = sum2x1;
         __m256i out3x0 = sum3x0;
         __m256i out3x1 = sum3x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out1x0 = _mm256_sub_epi32(out1x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out1x1 = _mm256_sub_epi32(out1x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out2x0 = _mm256_sub_epi32(out2x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out2x1 = _mm256_sub_epi32(out2x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out3x0 = _mm256_sub_epi32(out3x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out3x1 = _mm256_sub_epi32(out3x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -337,29 +304,25 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<16, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 8), out1x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 8), out2x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 8), out3x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
+          _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
+          _mm256_storeu_si256((__m256i*)(staged + 48), out3x0);
+          _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
@@ -374,9 +337,8 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[80];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -397,8 +359,6 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 5 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -441,8 +401,6 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
           acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
           acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -466,24 +424,9 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
         __m256i out3x1 = sum3x1;
         __m256i out4x0 = sum4x0;
         __m256i out4x1 = sum4x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out1x0 = _mm256_sub_epi32(out1x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out1x1 = _mm256_sub_epi32(out1x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out2x0 = _mm256_sub_epi32(out2x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out2x1 = _mm256_sub_epi32(out2x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out3x0 = _mm256_sub_epi32(out3x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out3x1 = _mm256_sub_epi32(out3x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out4x0 = _mm256_sub_epi32(out4x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out4x1 = _mm256_sub_epi32(out4x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -491,35 +434,31 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
+          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<16, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           const __m256i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out4x0, out4x1));
-          StorePiece<16, 0>(to + 4 * to_stride + 0, bytes2);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 4 * c_stride + column + 0, bytes2);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 8), out1x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 8), out2x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 8), out3x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 4 * to_stride) + 0), out4x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 4 * to_stride) + 8), out4x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
+          _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
+          _mm256_storeu_si256((__m256i*)(staged + 48), out3x0);
+          _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
+          _mm256_storeu_si256((__m256i*)(staged + 64), out4x0);
+          _mm256_storeu_si256((__m256i*)(staged + 72), out4x1);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 5 * args->a_stride;
@@ -535,6 +474,7 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   int32_t staged[40];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -595,43 +535,29 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
         __m256i out2x0 = sum2x0;
         __m256i out3x0 = sum3x0;
         __m256i out4x0 = sum4x0;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16))));
-          out1x0 = _mm256_sub_epi32(out1x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16))));
-          out2x0 = _mm256_sub_epi32(out2x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16))));
-          out3x0 = _mm256_sub_epi32(out3x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16))));
-          out4x0 = _mm256_sub_epi32(out4x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);
           out0x0 = Scale(r, out0x0, scales0);
           out1x0 = Scale(r, out1x0, scales0);
           out2x0 = Scale(r, out2x0, scales0);
           out3x0 = Scale(r, out3x0, scales0);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out1x0, out2x0, out3x0));
-          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<8, 1>(to + 1 * to_stride + 0, bytes0);
-          StorePiece<8, 2>(to + 2 * to_stride + 0, bytes0);
-          StorePiece<8, 3>(to + 3 * to_stride + 0, bytes0);
+          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<8, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
+          StorePiece<8, 2>(c_rows + 2 * c_stride + column + 0, bytes0);
+          StorePiece<8, 3>(c_rows + 3 * c_stride + column + 0, bytes0);
           out4x0 = Scale(r, out4x0, scales0);
           const __m256i bytes1 = InOrder(Narrow(r, out4x0, out4x0, out4x0, out4x0));
-          StorePiece<8, 0>(to + 4 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<8, 0>(c_rows + 4 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 4 * to_stride) + 0), out4x0);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out1x0);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out2x0);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out3x0);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out4x0);
+          FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 8) < args->columns);
       a_rows += 5 * args->a_stride;
@@ -646,9 +572,8 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[16];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -661,33 +586,61 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
       const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
-      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
+      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
+      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 16);
-        if (column == next_group) {
-          depth = PairRows<1>(args, a_rows, rows, table);
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 1 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
+        if (__builtin_expect(column == next_group, 1)) {
+          depth = args->depth;
+          if (depth != 0) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
+            PairRegister(a0 + 0, unpaired0 + 0, order);
+          }
+          while (k + 32 < depth) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
+            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
+            for (size_t pass = 0; pass < 8; ++pass) {
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+          }
+          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
+          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
+            const size_t first = loners[0];
+            const size_t second = loners[1];
+            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
+          }
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
         for (; k < depth; k += 4) {
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
           __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
           __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -695,30 +648,19 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
 
         __m256i out0x0 = sum0x0;
         __m256i out0x1 = sum0x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
           out0x1 = Scale(r, out0x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x0, out0x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 1 * args->a_stride;
@@ -733,9 +675,8 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[48];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -748,21 +689,17 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
       const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
-      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
-      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
+      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
+      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired1 = At<uint8_t>(a_rows, Min(1, rows - 1) * args->a_stride);
+      uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired2 = At<uint8_t>(a_rows, Min(2, rows - 1) * args->a_stride);
+      uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 16);
-        if (column == next_group) {
-          depth = PairRows<3>(args, a_rows, rows, table);
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 3 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -772,21 +709,83 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
         __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
+        if (__builtin_expect(column == next_group, 1)) {
+          depth = args->depth;
+          if (depth != 0) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
+            PairRegister(a0 + 0, unpaired0 + 0, order);
+            PairRegister(a1 + 0, unpaired1 + 0, order);
+            PairRegister(a2 + 0, unpaired2 + 0, order);
+          }
+          while (k + 32 < depth) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
+            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
+            PairRegister(a1 + k + 32, unpaired1 + k + 32, order);
+            PairRegister(a2 + k + 32, unpaired2 + k + 32, order);
+            for (size_t pass = 0; pass < 8; ++pass) {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+          }
+          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
+          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
+            const size_t first = loners[0];
+            const size_t second = loners[1];
+            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
+            PairLoners(a1 + depth, unpaired1[first], unpaired1[second]);
+            PairLoners(a2 + depth, unpaired2[first], unpaired2[second]);
+          }
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
         for (; k < depth; k += 4) {
-          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
+          __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -802,20 +801,9 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out1x1 = sum1x1;
         __m256i out2x0 = sum2x0;
         __m256i out2x1 = sum2x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out1x0 = _mm256_sub_epi32(out1x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out1x1 = _mm256_sub_epi32(out1x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out2x0 = _mm256_sub_epi32(out2x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out2x1 = _mm256_sub_epi32(out2x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -823,24 +811,20 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out2x0, out2x1));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 8), out1x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 8), out2x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
+          _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 3 * args->a_stride;
@@ -855,9 +839,8 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[64];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -870,22 +853,19 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
       const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
-      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
-      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->pairing.scratch_stride : 0);
+      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
+      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired1 = At<uint8_t>(a_rows, Min(1, rows - 1) * args->a_stride);
+      uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired2 = At<uint8_t>(a_rows, Min(2, rows - 1) * args->a_stride);
+      uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired3 = At<uint8_t>(a_rows, Min(3, rows - 1) * args->a_stride);
+      uint8_t* const a3 = At<uint8_t>(args->pairing.scratch, 3 * args->pairing.scratch_stride);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 16);
-        if (column == next_group) {
-          depth = PairRows<4>(args, a_rows, rows, table);
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 4 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -897,24 +877,338 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
         __v8su acc3x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc3x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
+        if (__builtin_expect(column == next_group, 1)) {
+          depth = args->depth;
+          if (depth != 0) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
+            PairRegister(a0 + 0, unpaired0 + 0, order);
+            PairRegister(a1 + 0, unpaired1 + 0, order);
+            PairRegister(a2 + 0, unpaired2 + 0, order);
+            PairRegister(a3 + 0, unpaired3 + 0, order);
+          }
+          while (k + 32 < depth) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
+            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
+            PairRegister(a1 + k + 32, unpaired1 + k + 32, order);
+            PairRegister(a2 + k + 32, unpaired2 + k + 32, order);
+            PairRegister(a3 + k + 32, unpaired3 + k + 32, order);
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+          }
+          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
+          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
+            const size_t first = loners[0];
+            const size_t second = loners[1];
+            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
+            PairLoners(a1 + depth, unpaired1[first], unpaired1[second]);
+            PairLoners(a2 + depth, unpaired2[first], unpaired2[second]);
+            PairLoners(a3 + depth, unpaired3[first], unpaired3[second]);
+          }
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
         for (; k < depth; k += 4) {
-          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
+          __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
+          __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+          term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -934,22 +1228,9 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out2x1 = sum2x1;
         __m256i out3x0 = sum3x0;
         __m256i out3x1 = sum3x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out1x0 = _mm256_sub_epi32(out1x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out1x1 = _mm256_sub_epi32(out1x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out2x0 = _mm256_sub_epi32(out2x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out2x1 = _mm256_sub_epi32(out2x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out3x0 = _mm256_sub_epi32(out3x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out3x1 = _mm256_sub_epi32(out3x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -957,29 +1238,25 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<16, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 8), out1x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 8), out2x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 8), out3x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
+          _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
+          _mm256_storeu_si256((__m256i*)(staged + 48), out3x0);
+          _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
@@ -994,9 +1271,8 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[80];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1009,23 +1285,21 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
       const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
-      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
-      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->pairing.scratch_stride : 0);
+      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
+      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired1 = At<uint8_t>(a_rows, Min(1, rows - 1) * args->a_stride);
+      uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired2 = At<uint8_t>(a_rows, Min(2, rows - 1) * args->a_stride);
+      uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired3 = At<uint8_t>(a_rows, Min(3, rows - 1) * args->a_stride);
+      uint8_t* const a3 = At<uint8_t>(args->pairing.scratch, 3 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired4 = At<uint8_t>(a_rows, Min(4, rows - 1) * args->a_stride);
+      uint8_t* const a4 = At<uint8_t>(args->pairing.scratch, 4 * args->pairing.scratch_stride);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 16);
-        if (column == next_group) {
-          depth = PairRows<5>(args, a_rows, rows, table);
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 5 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -1039,27 +1313,404 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
         __v8su acc4x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc4x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
         size_t k = 0;
+        if (__builtin_expect(column == next_group, 1)) {
+          depth = args->depth;
+          if (depth != 0) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
+            PairRegister(a0 + 0, unpaired0 + 0, order);
+            PairRegister(a1 + 0, unpaired1 + 0, order);
+            PairRegister(a2 + 0, unpaired2 + 0, order);
+            PairRegister(a3 + 0, unpaired3 + 0, order);
+            PairRegister(a4 + 0, unpaired4 + 0, order);
+          }
+          while (k + 32 < depth) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
+            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
+            PairRegister(a1 + k + 32, unpaired1 + k + 32, order);
+            PairRegister(a2 + k + 32, unpaired2 + k + 32, order);
+            PairRegister(a3 + k + 32, unpaired3 + k + 32, order);
+            PairRegister(a4 + k + 32, unpaired4 + k + 32, order);
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
+              __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
+              __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
+              __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
+              __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
+              __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
+              __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
+              __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+            {
+              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
+              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
+              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
+              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
+              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
+              __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              b_offset += depth_stride;
+              k += 4;
+            }
+          }
+          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
+          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
+            const size_t first = loners[0];
+            const size_t second = loners[1];
+            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
+            PairLoners(a1 + depth, unpaired1[first], unpaired1[second]);
+            PairLoners(a2 + depth, unpaired2[first], unpaired2[second]);
+            PairLoners(a3 + depth, unpaired3[first], unpaired3[second]);
+            PairLoners(a4 + depth, unpaired4[first], unpaired4[second]);
+          }
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
         for (; k < depth; k += 4) {
-          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
           const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va0, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va1, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va2, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
+          __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va3, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
+          __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+          term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           const __m256i va4 = _mm256_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb0), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x0));
-          acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, _mm256_madd_epi16(_mm256_maddubs_epi16(va4, vb1), _mm256_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x1));
+          __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+          __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+          term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+          term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+          acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -1083,24 +1734,9 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out3x1 = sum3x1;
         __m256i out4x0 = sum4x0;
         __m256i out4x1 = sum4x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out1x0 = _mm256_sub_epi32(out1x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out1x1 = _mm256_sub_epi32(out1x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out2x0 = _mm256_sub_epi32(out2x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out2x1 = _mm256_sub_epi32(out2x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out3x0 = _mm256_sub_epi32(out3x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out3x1 = _mm256_sub_epi32(out3x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out4x0 = _mm256_sub_epi32(out4x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out4x1 = _mm256_sub_epi32(out4x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -1108,35 +1744,31 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
+          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<16, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           const __m256i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out4x0, out4x1));
-          StorePiece<16, 0>(to + 4 * to_stride + 0, bytes2);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 4 * c_stride + column + 0, bytes2);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 8), out1x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 8), out2x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 8), out3x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 4 * to_stride) + 0), out4x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 4 * to_stride) + 8), out4x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
+          _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
+          _mm256_storeu_si256((__m256i*)(staged + 48), out3x0);
+          _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
+          _mm256_storeu_si256((__m256i*)(staged + 64), out4x0);
+          _mm256_storeu_si256((__m256i*)(staged + 72), out4x1);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 5 * args->a_stride;

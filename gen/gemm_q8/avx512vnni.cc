@@ -45,13 +45,6 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
-}
-
 static inline __m512i Scale([[maybe_unused]] const tw_requantization& r, __m512i sums, __m512 multipliers) {
   const __m512 products = _mm512_mul_ps(_mm512_cvtepi32_ps(sums), multipliers);
   return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(r.max_product), products));
@@ -87,6 +80,35 @@ template <int kSize, int kIndex>
   }
 }
 
+// `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
+[[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
+    char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
+  const tw_requantization* const r = args->requantization;
+  const int32_t* const row_sums = args->row_sums != nullptr ? args->row_sums + (args->rows - rows_left) : nullptr;
+  for (size_t first = 0; first < columns; first += 16, sums += 16) {
+    const size_t index = column % 32 + first;
+    const char* const header = panel0 + index / 32 * args->panel_stride + index % 32 * 4;
+    const __m512i zero_points = _mm512_loadu_si512((const __m512i*)(At<int32_t>(header, TW_GEMM_ZERO_POINTS * 128)));
+    const __m512 scales = _mm512_loadu_ps(At<float>(header, TW_GEMM_SCALES * 128));
+    for (size_t i = 0; i < rows; ++i) {
+      __m512i sum = _mm512_loadu_si512((const __m512i*)(sums + i * nr));
+      if (row_sums != nullptr) sum = _mm512_sub_epi32(sum, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[i]), zero_points));
+      if (r != nullptr) {
+        sum = Scale(*r, sum, scales);
+        StorePiece<16, 0>(sums + i * nr, InOrder(Narrow(*r, sum, sum, sum, sum)));
+      } else {
+        _mm512_storeu_si512((__m512i*)(sums + i * nr), sum);
+      }
+    }
+    const size_t count = Min(columns - first, 16);
+    if (r != nullptr) {
+      CopyColumns<16>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
+    } else {
+      CopyColumns<16>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -99,6 +121,7 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
   int32_t staged[64];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -145,18 +168,9 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out0x1 = sum0x1;
         __m512i out0x2 = sum0x2;
         __m512i out0x3 = sum0x3;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm512_sub_epi32(out0x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out0x1 = _mm512_sub_epi32(out0x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out0x2 = _mm512_sub_epi32(out0x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out0x3 = _mm512_sub_epi32(out0x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 64 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           const __m512 scales2 = _mm512_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 128) + 0);
@@ -166,17 +180,13 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<64, 0>(to + 0 * to_stride + 0, bytes0);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<64, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 64 * sizeof(int32_t);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 16), out0x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 32), out0x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 48), out0x3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
+          _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
+          _mm512_storeu_si512((__m512i*)(staged + 32), out0x2);
+          _mm512_storeu_si512((__m512i*)(staged + 48), out0x3);
+          FinishStaged(args, staged, 64, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 64) < args->columns);
       a_rows += 1 * args->a_stride;
@@ -191,9 +201,8 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[256];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -214,8 +223,6 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 4 && columns == 64;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -261,8 +268,6 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
           acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3, vb2); __asm__ volatile("" : "+v"(acc3x2));
           acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3, vb3); __asm__ volatile("" : "+v"(acc3x3));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m512i sum0x0 = (__m512i)acc0x0;
@@ -298,30 +303,9 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out3x1 = sum3x1;
         __m512i out3x2 = sum3x2;
         __m512i out3x3 = sum3x3;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm512_sub_epi32(out0x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out0x1 = _mm512_sub_epi32(out0x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out0x2 = _mm512_sub_epi32(out0x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out0x3 = _mm512_sub_epi32(out0x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out1x0 = _mm512_sub_epi32(out1x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out1x1 = _mm512_sub_epi32(out1x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out1x2 = _mm512_sub_epi32(out1x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out1x3 = _mm512_sub_epi32(out1x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out2x0 = _mm512_sub_epi32(out2x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out2x1 = _mm512_sub_epi32(out2x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out2x2 = _mm512_sub_epi32(out2x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out2x3 = _mm512_sub_epi32(out2x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out3x0 = _mm512_sub_epi32(out3x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out3x1 = _mm512_sub_epi32(out3x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out3x2 = _mm512_sub_epi32(out3x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out3x3 = _mm512_sub_epi32(out3x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 64 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           const __m512 scales2 = _mm512_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 128) + 0);
@@ -331,47 +315,43 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<64, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<64, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const __m512i bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<64, 0>(to + 1 * to_stride + 0, bytes1);
+          StorePiece<64, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out2x2 = Scale(r, out2x2, scales2);
           out2x3 = Scale(r, out2x3, scales3);
           const __m512i bytes2 = InOrder(Narrow(r, out2x0, out2x1, out2x2, out2x3));
-          StorePiece<64, 0>(to + 2 * to_stride + 0, bytes2);
+          StorePiece<64, 0>(c_rows + 2 * c_stride + column + 0, bytes2);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           out3x2 = Scale(r, out3x2, scales2);
           out3x3 = Scale(r, out3x3, scales3);
           const __m512i bytes3 = InOrder(Narrow(r, out3x0, out3x1, out3x2, out3x3));
-          StorePiece<64, 0>(to + 3 * to_stride + 0, bytes3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<64, 0>(c_rows + 3 * c_stride + column + 0, bytes3);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 64 * sizeof(int32_t);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 16), out0x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 32), out0x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 48), out0x3);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 16), out1x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 32), out1x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 48), out1x3);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 16), out2x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 32), out2x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 48), out2x3);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 16), out3x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 32), out3x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 48), out3x3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
+          _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
+          _mm512_storeu_si512((__m512i*)(staged + 32), out0x2);
+          _mm512_storeu_si512((__m512i*)(staged + 48), out0x3);
+          _mm512_storeu_si512((__m512i*)(staged + 64), out1x0);
+          _mm512_storeu_si512((__m512i*)(staged + 80), out1x1);
+          _mm512_storeu_si512((__m512i*)(staged + 96), out1x2);
+          _mm512_storeu_si512((__m512i*)(staged + 112), out1x3);
+          _mm512_storeu_si512((__m512i*)(staged + 128), out2x0);
+          _mm512_storeu_si512((__m512i*)(staged + 144), out2x1);
+          _mm512_storeu_si512((__m512i*)(staged + 160), out2x2);
+          _mm512_storeu_si512((__m512i*)(staged + 176), out2x3);
+          _mm512_storeu_si512((__m512i*)(staged + 192), out3x0);
+          _mm512_storeu_si512((__m512i*)(staged + 208), out3x1);
+          _mm512_storeu_si512((__m512i*)(staged + 224), out3x2);
+          _mm512_storeu_si512((__m512i*)(staged + 240), out3x3);
+          FinishStaged(args, staged, 64, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 64) < args->columns);
       a_rows += 4 * args->a_stride;
@@ -386,9 +366,8 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[384];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -411,8 +390,6 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 6 && columns == 64;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -476,8 +453,6 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
           acc5x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc5x2, va5, vb2); __asm__ volatile("" : "+v"(acc5x2));
           acc5x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc5x3, va5, vb3); __asm__ volatile("" : "+v"(acc5x3));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m512i sum0x0 = (__m512i)acc0x0;
@@ -529,38 +504,9 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out5x1 = sum5x1;
         __m512i out5x2 = sum5x2;
         __m512i out5x3 = sum5x3;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm512_sub_epi32(out0x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out0x1 = _mm512_sub_epi32(out0x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out0x2 = _mm512_sub_epi32(out0x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out0x3 = _mm512_sub_epi32(out0x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out1x0 = _mm512_sub_epi32(out1x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out1x1 = _mm512_sub_epi32(out1x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out1x2 = _mm512_sub_epi32(out1x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out1x3 = _mm512_sub_epi32(out1x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out2x0 = _mm512_sub_epi32(out2x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out2x1 = _mm512_sub_epi32(out2x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out2x2 = _mm512_sub_epi32(out2x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out2x3 = _mm512_sub_epi32(out2x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out3x0 = _mm512_sub_epi32(out3x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out3x1 = _mm512_sub_epi32(out3x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out3x2 = _mm512_sub_epi32(out3x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out3x3 = _mm512_sub_epi32(out3x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out4x0 = _mm512_sub_epi32(out4x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out4x1 = _mm512_sub_epi32(out4x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out4x2 = _mm512_sub_epi32(out4x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out4x3 = _mm512_sub_epi32(out4x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out5x0 = _mm512_sub_epi32(out5x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 5 ? 5 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out5x1 = _mm512_sub_epi32(out5x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 5 ? 5 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out5x2 = _mm512_sub_epi32(out5x2, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 5 ? 5 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out5x3 = _mm512_sub_epi32(out5x3, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 5 ? 5 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 128) + 16))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 64 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           const __m512 scales2 = _mm512_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 128) + 0);
@@ -570,67 +516,63 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<64, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<64, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const __m512i bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<64, 0>(to + 1 * to_stride + 0, bytes1);
+          StorePiece<64, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out2x2 = Scale(r, out2x2, scales2);
           out2x3 = Scale(r, out2x3, scales3);
           const __m512i bytes2 = InOrder(Narrow(r, out2x0, out2x1, out2x2, out2x3));
-          StorePiece<64, 0>(to + 2 * to_stride + 0, bytes2);
+          StorePiece<64, 0>(c_rows + 2 * c_stride + column + 0, bytes2);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           out3x2 = Scale(r, out3x2, scales2);
           out3x3 = Scale(r, out3x3, scales3);
           const __m512i bytes3 = InOrder(Narrow(r, out3x0, out3x1, out3x2, out3x3));
-          StorePiece<64, 0>(to + 3 * to_stride + 0, bytes3);
+          StorePiece<64, 0>(c_rows + 3 * c_stride + column + 0, bytes3);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           out4x2 = Scale(r, out4x2, scales2);
           out4x3 = Scale(r, out4x3, scales3);
           const __m512i bytes4 = InOrder(Narrow(r, out4x0, out4x1, out4x2, out4x3));
-          StorePiece<64, 0>(to + 4 * to_stride + 0, bytes4);
+          StorePiece<64, 0>(c_rows + 4 * c_stride + column + 0, bytes4);
           out5x0 = Scale(r, out5x0, scales0);
           out5x1 = Scale(r, out5x1, scales1);
           out5x2 = Scale(r, out5x2, scales2);
           out5x3 = Scale(r, out5x3, scales3);
           const __m512i bytes5 = InOrder(Narrow(r, out5x0, out5x1, out5x2, out5x3));
-          StorePiece<64, 0>(to + 5 * to_stride + 0, bytes5);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<64, 0>(c_rows + 5 * c_stride + column + 0, bytes5);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 64 * sizeof(int32_t);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 16), out0x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 32), out0x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 48), out0x3);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 16), out1x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 32), out1x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 48), out1x3);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 16), out2x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 32), out2x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 48), out2x3);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 16), out3x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 32), out3x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 48), out3x3);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 4 * to_stride) + 0), out4x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 4 * to_stride) + 16), out4x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 4 * to_stride) + 32), out4x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 4 * to_stride) + 48), out4x3);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 5 * to_stride) + 0), out5x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 5 * to_stride) + 16), out5x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 5 * to_stride) + 32), out5x2);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 5 * to_stride) + 48), out5x3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
+          _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
+          _mm512_storeu_si512((__m512i*)(staged + 32), out0x2);
+          _mm512_storeu_si512((__m512i*)(staged + 48), out0x3);
+          _mm512_storeu_si512((__m512i*)(staged + 64), out1x0);
+          _mm512_storeu_si512((__m512i*)(staged + 80), out1x1);
+          _mm512_storeu_si512((__m512i*)(staged + 96), out1x2);
+          _mm512_storeu_si512((__m512i*)(staged + 112), out1x3);
+          _mm512_storeu_si512((__m512i*)(staged + 128), out2x0);
+          _mm512_storeu_si512((__m512i*)(staged + 144), out2x1);
+          _mm512_storeu_si512((__m512i*)(staged + 160), out2x2);
+          _mm512_storeu_si512((__m512i*)(staged + 176), out2x3);
+          _mm512_storeu_si512((__m512i*)(staged + 192), out3x0);
+          _mm512_storeu_si512((__m512i*)(staged + 208), out3x1);
+          _mm512_storeu_si512((__m512i*)(staged + 224), out3x2);
+          _mm512_storeu_si512((__m512i*)(staged + 240), out3x3);
+          _mm512_storeu_si512((__m512i*)(staged + 256), out4x0);
+          _mm512_storeu_si512((__m512i*)(staged + 272), out4x1);
+          _mm512_storeu_si512((__m512i*)(staged + 288), out4x2);
+          _mm512_storeu_si512((__m512i*)(staged + 304), out4x3);
+          _mm512_storeu_si512((__m512i*)(staged + 320), out5x0);
+          _mm512_storeu_si512((__m512i*)(staged + 336), out5x1);
+          _mm512_storeu_si512((__m512i*)(staged + 352), out5x2);
+          _mm512_storeu_si512((__m512i*)(staged + 368), out5x3);
+          FinishStaged(args, staged, 64, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 64) < args->columns);
       a_rows += 6 * args->a_stride;
@@ -645,9 +587,8 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[192];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -669,8 +610,6 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 32);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 6 && columns == 32;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -708,8 +647,6 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
           acc5x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc5x0, va5, vb0); __asm__ volatile("" : "+v"(acc5x0));
           acc5x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc5x1, va5, vb1); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m512i sum0x0 = (__m512i)acc0x0;
@@ -737,26 +674,9 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out4x1 = sum4x1;
         __m512i out5x0 = sum5x0;
         __m512i out5x1 = sum5x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm512_sub_epi32(out0x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out0x1 = _mm512_sub_epi32(out0x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out1x0 = _mm512_sub_epi32(out1x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out1x1 = _mm512_sub_epi32(out1x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out2x0 = _mm512_sub_epi32(out2x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out2x1 = _mm512_sub_epi32(out2x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out3x0 = _mm512_sub_epi32(out3x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out3x1 = _mm512_sub_epi32(out3x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out4x0 = _mm512_sub_epi32(out4x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out4x1 = _mm512_sub_epi32(out4x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-          out5x0 = _mm512_sub_epi32(out5x0, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 5 ? 5 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 0))));
-          out5x1 = _mm512_sub_epi32(out5x1, _mm512_mullo_epi32(_mm512_set1_epi32(row_sums[rows > 5 ? 5 : 0]), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 128) + 16))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 32 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           out0x0 = Scale(r, out0x0, scales0);
@@ -764,40 +684,36 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<32, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<32, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m512i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<32, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<32, 1>(to + 3 * to_stride + 0, bytes1);
+          StorePiece<32, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<32, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           out5x0 = Scale(r, out5x0, scales0);
           out5x1 = Scale(r, out5x1, scales1);
           const __m512i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out5x0, out5x1));
-          StorePiece<32, 0>(to + 4 * to_stride + 0, bytes2);
-          StorePiece<32, 1>(to + 5 * to_stride + 0, bytes2);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<32, 0>(c_rows + 4 * c_stride + column + 0, bytes2);
+          StorePiece<32, 1>(c_rows + 5 * c_stride + column + 0, bytes2);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 32 * sizeof(int32_t);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 0 * to_stride) + 16), out0x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 1 * to_stride) + 16), out1x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 2 * to_stride) + 16), out2x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 3 * to_stride) + 16), out3x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 4 * to_stride) + 0), out4x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 4 * to_stride) + 16), out4x1);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 5 * to_stride) + 0), out5x0);
-          _mm512_storeu_si512((__m512i*)(At<int32_t>(to, 5 * to_stride) + 16), out5x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
+          _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
+          _mm512_storeu_si512((__m512i*)(staged + 32), out1x0);
+          _mm512_storeu_si512((__m512i*)(staged + 48), out1x1);
+          _mm512_storeu_si512((__m512i*)(staged + 64), out2x0);
+          _mm512_storeu_si512((__m512i*)(staged + 80), out2x1);
+          _mm512_storeu_si512((__m512i*)(staged + 96), out3x0);
+          _mm512_storeu_si512((__m512i*)(staged + 112), out3x1);
+          _mm512_storeu_si512((__m512i*)(staged + 128), out4x0);
+          _mm512_storeu_si512((__m512i*)(staged + 144), out4x1);
+          _mm512_storeu_si512((__m512i*)(staged + 160), out5x0);
+          _mm512_storeu_si512((__m512i*)(staged + 176), out5x1);
+          FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 32) < args->columns);
       a_rows += 6 * args->a_stride;

@@ -45,13 +45,6 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
-}
-
 static inline __m256i Scale([[maybe_unused]] const tw_requantization& r, __m256i sums, __m256 multipliers) {
   const __m256 products = _mm256_mul_ps(_mm256_cvtepi32_ps(sums), multipliers);
   return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(r.max_product), products));
@@ -85,6 +78,35 @@ template <int kSize, int kIndex>
   }
 }
 
+// `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
+[[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
+    char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
+  const tw_requantization* const r = args->requantization;
+  const int32_t* const row_sums = args->row_sums != nullptr ? args->row_sums + (args->rows - rows_left) : nullptr;
+  for (size_t first = 0; first < columns; first += 8, sums += 8) {
+    const size_t index = column % 16 + first;
+    const char* const header = panel0 + index / 16 * args->panel_stride + index % 16 * 4;
+    const __m256i zero_points = _mm256_loadu_si256((const __m256i*)(At<int32_t>(header, TW_GEMM_ZERO_POINTS * 64)));
+    const __m256 scales = _mm256_loadu_ps(At<float>(header, TW_GEMM_SCALES * 64));
+    for (size_t i = 0; i < rows; ++i) {
+      __m256i sum = _mm256_loadu_si256((const __m256i*)(sums + i * nr));
+      if (row_sums != nullptr) sum = _mm256_sub_epi32(sum, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[i]), zero_points));
+      if (r != nullptr) {
+        sum = Scale(*r, sum, scales);
+        StorePiece<8, 0>(sums + i * nr, InOrder(Narrow(*r, sum, sum, sum, sum)));
+      } else {
+        _mm256_storeu_si256((__m256i*)(sums + i * nr), sum);
+      }
+    }
+    const size_t count = Min(columns - first, 8);
+    if (r != nullptr) {
+      CopyColumns<8>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
+    } else {
+      CopyColumns<8>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -96,6 +118,7 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   int32_t staged[64];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -164,22 +187,9 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out0x5 = sum0x5;
         __m256i out0x6 = sum0x6;
         __m256i out0x7 = sum0x7;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out0x2 = _mm256_sub_epi32(out0x2, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x3 = _mm256_sub_epi32(out0x3, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out0x4 = _mm256_sub_epi32(out0x4, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x5 = _mm256_sub_epi32(out0x5, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel2, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out0x6 = _mm256_sub_epi32(out0x6, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x7 = _mm256_sub_epi32(out0x7, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel3, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 64 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           const __m256 scales2 = _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0);
@@ -193,27 +203,23 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
           out0x4 = Scale(r, out0x4, scales4);
           out0x5 = Scale(r, out0x5, scales5);
           out0x6 = Scale(r, out0x6, scales6);
           out0x7 = Scale(r, out0x7, scales7);
           const __m256i bytes1 = InOrder(Narrow(r, out0x4, out0x5, out0x6, out0x7));
-          StorePiece<32, 0>(to + 0 * to_stride + 32, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 32, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 64 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 16), out0x2);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 24), out0x3);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 32), out0x4);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 40), out0x5);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 48), out0x6);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 56), out0x7);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out0x2);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out0x3);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out0x4);
+          _mm256_storeu_si256((__m256i*)(staged + 40), out0x5);
+          _mm256_storeu_si256((__m256i*)(staged + 48), out0x6);
+          _mm256_storeu_si256((__m256i*)(staged + 56), out0x7);
+          FinishStaged(args, staged, 64, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 64) < args->columns);
       a_rows += 1 * args->a_stride;
@@ -228,9 +234,8 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[64];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -250,8 +255,6 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 4 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -279,8 +282,6 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
           acc3x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc3x0, va3, vb0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc3x1, va3, vb1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -300,22 +301,9 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out2x1 = sum2x1;
         __m256i out3x0 = sum3x0;
         __m256i out3x1 = sum3x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out1x0 = _mm256_sub_epi32(out1x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out1x1 = _mm256_sub_epi32(out1x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out2x0 = _mm256_sub_epi32(out2x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out2x1 = _mm256_sub_epi32(out2x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out3x0 = _mm256_sub_epi32(out3x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out3x1 = _mm256_sub_epi32(out3x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -323,29 +311,25 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<16, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 8), out1x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 8), out2x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 8), out3x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
+          _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
+          _mm256_storeu_si256((__m256i*)(staged + 48), out3x0);
+          _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
@@ -360,9 +344,8 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[96];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -384,8 +367,6 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 6 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -423,8 +404,6 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
           acc5x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc5x0, va5, vb0); __asm__ volatile("" : "+v"(acc5x0));
           acc5x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc5x1, va5, vb1); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;
@@ -452,26 +431,9 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out4x1 = sum4x1;
         __m256i out5x0 = sum5x0;
         __m256i out5x1 = sum5x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm256_sub_epi32(out0x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out0x1 = _mm256_sub_epi32(out0x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out1x0 = _mm256_sub_epi32(out1x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out1x1 = _mm256_sub_epi32(out1x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out2x0 = _mm256_sub_epi32(out2x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out2x1 = _mm256_sub_epi32(out2x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out3x0 = _mm256_sub_epi32(out3x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out3x1 = _mm256_sub_epi32(out3x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 3 ? 3 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out4x0 = _mm256_sub_epi32(out4x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out4x1 = _mm256_sub_epi32(out4x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 4 ? 4 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-          out5x0 = _mm256_sub_epi32(out5x0, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 5 ? 5 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0))));
-          out5x1 = _mm256_sub_epi32(out5x1, _mm256_mullo_epi32(_mm256_set1_epi32(row_sums[rows > 5 ? 5 : 0]), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 8))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -479,40 +441,36 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
+          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<16, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           out5x0 = Scale(r, out5x0, scales0);
           out5x1 = Scale(r, out5x1, scales1);
           const __m256i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out5x0, out5x1));
-          StorePiece<16, 0>(to + 4 * to_stride + 0, bytes2);
-          StorePiece<16, 1>(to + 5 * to_stride + 0, bytes2);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 4 * c_stride + column + 0, bytes2);
+          StorePiece<16, 1>(c_rows + 5 * c_stride + column + 0, bytes2);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 0 * to_stride) + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 1 * to_stride) + 8), out1x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 2 * to_stride) + 8), out2x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 0), out3x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 3 * to_stride) + 8), out3x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 4 * to_stride) + 0), out4x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 4 * to_stride) + 8), out4x1);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 5 * to_stride) + 0), out5x0);
-          _mm256_storeu_si256((__m256i*)(At<int32_t>(to, 5 * to_stride) + 8), out5x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+          _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
+          _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
+          _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
+          _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
+          _mm256_storeu_si256((__m256i*)(staged + 48), out3x0);
+          _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
+          _mm256_storeu_si256((__m256i*)(staged + 64), out4x0);
+          _mm256_storeu_si256((__m256i*)(staged + 72), out4x1);
+          _mm256_storeu_si256((__m256i*)(staged + 80), out5x0);
+          _mm256_storeu_si256((__m256i*)(staged + 88), out5x1);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 6 * args->a_stride;

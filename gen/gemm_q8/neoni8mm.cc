@@ -46,13 +46,6 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
-}
-
 static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
   const float32x4_t products = vmulq_f32(vcvtq_f32_s32(sums), multipliers);
   return vcvtnq_s32_f32(products);
@@ -84,6 +77,35 @@ template <int kSize, int kIndex>
   }
 }
 
+// `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
+[[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
+    char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
+  const tw_requantization* const r = args->requantization;
+  const int32_t* const row_sums = args->row_sums != nullptr ? args->row_sums + (args->rows - rows_left) : nullptr;
+  for (size_t first = 0; first < columns; first += 4, sums += 4) {
+    const size_t index = column % 8 + first;
+    const char* const header = panel0 + index / 8 * args->panel_stride + index % 8 * 4;
+    const int32x4_t zero_points = vld1q_s32(At<int32_t>(header, TW_GEMM_ZERO_POINTS * 32));
+    const float32x4_t scales = vld1q_f32(At<float>(header, TW_GEMM_SCALES * 32));
+    for (size_t i = 0; i < rows; ++i) {
+      int32x4_t sum = vld1q_s32(sums + i * nr);
+      if (row_sums != nullptr) sum = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[i])), vreinterpretq_u32_s32(zero_points))))));
+      if (r != nullptr) {
+        sum = Scale(*r, sum, scales);
+        StorePiece<4, 0>(sums + i * nr, InOrder(Narrow(*r, sum, sum, sum, sum)));
+      } else {
+        vst1q_s32(sums + i * nr, sum);
+      }
+    }
+    const size_t count = Min(columns - first, 4);
+    if (r != nullptr) {
+      CopyColumns<4>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
+    } else {
+      CopyColumns<4>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -94,6 +116,7 @@ void tw_gemm_q8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   int32_t staged[32];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -161,22 +184,9 @@ void tw_gemm_q8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
         int32x4_t out1x1 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))));
         int32x4_t out1x2 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))));
         int32x4_t out1x3 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))));
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out0x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out0x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out0x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out1x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out1x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out1x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out1x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
           const float32x4_t scales1 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4);
           const float32x4_t scales2 = vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0);
@@ -186,27 +196,23 @@ void tw_gemm_q8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const uint8x16_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const uint8x16_t bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<16, 0>(to + 1 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 0, out0x0);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 4, out0x1);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 8, out0x2);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 12, out0x3);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 0, out1x0);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 4, out1x1);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 8, out1x2);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 12, out1x3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          vst1q_s32(staged + 0, out0x0);
+          vst1q_s32(staged + 4, out0x1);
+          vst1q_s32(staged + 8, out0x2);
+          vst1q_s32(staged + 12, out0x3);
+          vst1q_s32(staged + 16, out1x0);
+          vst1q_s32(staged + 20, out1x1);
+          vst1q_s32(staged + 24, out1x2);
+          vst1q_s32(staged + 28, out1x3);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 2 * args->a_stride;
@@ -221,9 +227,8 @@ void tw_gemm_q8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[64];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -244,8 +249,6 @@ void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 4 && columns == 16;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
@@ -293,8 +296,6 @@ void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
           acc0x7 = vmmlaq_s32(acc0x7, va0, vb7);
           acc1x7 = vmmlaq_s32(acc1x7, va1, vb7);
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const int32x4_t sum0x0 = vcombine_s32(vget_low_s32(acc0x0), vget_low_s32(acc0x1));
@@ -330,30 +331,9 @@ void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         int32x4_t out3x1 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))));
         int32x4_t out3x2 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))));
         int32x4_t out3x3 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))));
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out0x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out0x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out0x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out1x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out1x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out1x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out1x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out2x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out2x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 2 ? 2 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out2x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out2x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 2 ? 2 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out2x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out2x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 2 ? 2 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out2x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out2x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 2 ? 2 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out3x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out3x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 3 ? 3 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out3x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out3x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 3 ? 3 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-          out3x2 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out3x2), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 3 ? 3 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 0)))))));
-          out3x3 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out3x3), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 3 ? 3 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_ZERO_POINTS * 32) + 4)))))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
           const float32x4_t scales1 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4);
           const float32x4_t scales2 = vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0);
@@ -363,47 +343,43 @@ void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const uint8x16_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const uint8x16_t bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<16, 0>(to + 1 * to_stride + 0, bytes1);
+          StorePiece<16, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out2x2 = Scale(r, out2x2, scales2);
           out2x3 = Scale(r, out2x3, scales3);
           const uint8x16_t bytes2 = InOrder(Narrow(r, out2x0, out2x1, out2x2, out2x3));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes2);
+          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes2);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           out3x2 = Scale(r, out3x2, scales2);
           out3x3 = Scale(r, out3x3, scales3);
           const uint8x16_t bytes3 = InOrder(Narrow(r, out3x0, out3x1, out3x2, out3x3));
-          StorePiece<16, 0>(to + 3 * to_stride + 0, bytes3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<16, 0>(c_rows + 3 * c_stride + column + 0, bytes3);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16 * sizeof(int32_t);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 0, out0x0);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 4, out0x1);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 8, out0x2);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 12, out0x3);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 0, out1x0);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 4, out1x1);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 8, out1x2);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 12, out1x3);
-          vst1q_s32(At<int32_t>(to, 2 * to_stride) + 0, out2x0);
-          vst1q_s32(At<int32_t>(to, 2 * to_stride) + 4, out2x1);
-          vst1q_s32(At<int32_t>(to, 2 * to_stride) + 8, out2x2);
-          vst1q_s32(At<int32_t>(to, 2 * to_stride) + 12, out2x3);
-          vst1q_s32(At<int32_t>(to, 3 * to_stride) + 0, out3x0);
-          vst1q_s32(At<int32_t>(to, 3 * to_stride) + 4, out3x1);
-          vst1q_s32(At<int32_t>(to, 3 * to_stride) + 8, out3x2);
-          vst1q_s32(At<int32_t>(to, 3 * to_stride) + 12, out3x3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          vst1q_s32(staged + 0, out0x0);
+          vst1q_s32(staged + 4, out0x1);
+          vst1q_s32(staged + 8, out0x2);
+          vst1q_s32(staged + 12, out0x3);
+          vst1q_s32(staged + 16, out1x0);
+          vst1q_s32(staged + 20, out1x1);
+          vst1q_s32(staged + 24, out1x2);
+          vst1q_s32(staged + 28, out1x3);
+          vst1q_s32(staged + 32, out2x0);
+          vst1q_s32(staged + 36, out2x1);
+          vst1q_s32(staged + 40, out2x2);
+          vst1q_s32(staged + 44, out2x3);
+          vst1q_s32(staged + 48, out3x0);
+          vst1q_s32(staged + 52, out3x1);
+          vst1q_s32(staged + 56, out3x2);
+          vst1q_s32(staged + 60, out3x3);
+          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;

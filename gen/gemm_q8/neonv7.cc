@@ -46,13 +46,6 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
-}
-
 static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
   const float32x4_t products = vmulq_f32(vcvtq_f32_s32(sums), multipliers);
   return vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32(products, vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)));
@@ -84,6 +77,35 @@ template <int kSize, int kIndex>
   }
 }
 
+// `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
+[[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
+    char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
+  const tw_requantization* const r = args->requantization;
+  const int32_t* const row_sums = args->row_sums != nullptr ? args->row_sums + (args->rows - rows_left) : nullptr;
+  for (size_t first = 0; first < columns; first += 4, sums += 4) {
+    const size_t index = column % 16 + first;
+    const char* const header = panel0 + index / 16 * args->panel_stride + index % 16 * 4;
+    const int32x4_t zero_points = vld1q_s32(At<int32_t>(header, TW_GEMM_ZERO_POINTS * 64));
+    const float32x4_t scales = vld1q_f32(At<float>(header, TW_GEMM_SCALES * 64));
+    for (size_t i = 0; i < rows; ++i) {
+      int32x4_t sum = vld1q_s32(sums + i * nr);
+      if (row_sums != nullptr) sum = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(sum), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[i])), vreinterpretq_u32_s32(zero_points))))));
+      if (r != nullptr) {
+        sum = Scale(*r, sum, scales);
+        StorePiece<4, 0>(sums + i * nr, InOrder(Narrow(*r, sum, sum, sum, sum)));
+      } else {
+        vst1q_s32(sums + i * nr, sum);
+      }
+    }
+    const size_t count = Min(columns - first, 4);
+    if (r != nullptr) {
+      CopyColumns<4>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
+    } else {
+      CopyColumns<4>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -94,6 +116,7 @@ void tw_gemm_q8_1x8_neonv7_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   int32_t staged[8];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -153,30 +176,19 @@ void tw_gemm_q8_1x8_neonv7_panels(const tw_gemm_args* args) {
 
         int32x4_t out0x0 = sum0x0;
         int32x4_t out0x1 = sum0x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16)))))));
-          out0x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 4 + column % 16)))))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);
           const float32x4_t scales1 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16);
           out0x0 = Scale(r, out0x0, scales0);
           out0x1 = Scale(r, out0x1, scales1);
           const uint8x16_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x0, out0x1));
-          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(int32_t);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 0, out0x0);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 4, out0x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          vst1q_s32(staged + 0, out0x0);
+          vst1q_s32(staged + 4, out0x1);
+          FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 8) < args->columns);
       a_rows += 1 * args->a_stride;
@@ -192,6 +204,7 @@ void tw_gemm_q8_4x8_neonv7_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   int32_t staged[32];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -299,22 +312,9 @@ void tw_gemm_q8_4x8_neonv7_panels(const tw_gemm_args* args) {
         int32x4_t out2x1 = sum2x1;
         int32x4_t out3x0 = sum3x0;
         int32x4_t out3x1 = sum3x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16)))))));
-          out0x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out0x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 4 + column % 16)))))));
-          out1x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16)))))));
-          out1x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out1x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 1 ? 1 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 4 + column % 16)))))));
-          out2x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out2x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 2 ? 2 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16)))))));
-          out2x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out2x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 2 ? 2 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 4 + column % 16)))))));
-          out3x0 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out3x0), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 3 ? 3 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 0 + column % 16)))))));
-          out3x1 = vreinterpretq_s32_u32(vsubq_u32(vreinterpretq_u32_s32(out3x1), vreinterpretq_u32_s32(vreinterpretq_s32_u32(vmulq_u32(vreinterpretq_u32_s32(vdupq_n_s32(row_sums[rows > 3 ? 3 : 0])), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 64) + 4 + column % 16)))))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);
           const float32x4_t scales1 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16);
           out0x0 = Scale(r, out0x0, scales0);
@@ -322,29 +322,25 @@ void tw_gemm_q8_4x8_neonv7_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const uint8x16_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<8, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<8, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const uint8x16_t bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<8, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<8, 1>(to + 3 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<8, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<8, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(int32_t);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 0, out0x0);
-          vst1q_s32(At<int32_t>(to, 0 * to_stride) + 4, out0x1);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 0, out1x0);
-          vst1q_s32(At<int32_t>(to, 1 * to_stride) + 4, out1x1);
-          vst1q_s32(At<int32_t>(to, 2 * to_stride) + 0, out2x0);
-          vst1q_s32(At<int32_t>(to, 2 * to_stride) + 4, out2x1);
-          vst1q_s32(At<int32_t>(to, 3 * to_stride) + 0, out3x0);
-          vst1q_s32(At<int32_t>(to, 3 * to_stride) + 4, out3x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          vst1q_s32(staged + 0, out0x0);
+          vst1q_s32(staged + 4, out0x1);
+          vst1q_s32(staged + 8, out1x0);
+          vst1q_s32(staged + 12, out1x1);
+          vst1q_s32(staged + 16, out2x0);
+          vst1q_s32(staged + 20, out2x1);
+          vst1q_s32(staged + 24, out3x0);
+          vst1q_s32(staged + 28, out3x1);
+          FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 8) < args->columns);
       a_rows += 4 * args->a_stride;

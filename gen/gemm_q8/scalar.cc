@@ -45,13 +45,6 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
-}
-
 static inline uint32_t Scale([[maybe_unused]] const tw_requantization& r, uint32_t sums, float multipliers) {
   float product = ((float)(int32_t)(sums) * multipliers);
   product = (product > r.max_product ? r.max_product : product);
@@ -74,6 +67,35 @@ template <int kSize, int kIndex>
   __builtin_memcpy(to, &bytes, kSize);
 }
 
+// `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
+[[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
+    char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
+  const tw_requantization* const r = args->requantization;
+  const int32_t* const row_sums = args->row_sums != nullptr ? args->row_sums + (args->rows - rows_left) : nullptr;
+  for (size_t first = 0; first < columns; first += 1, sums += 1) {
+    const size_t index = column % 4 + first;
+    const char* const header = panel0 + index / 4 * args->panel_stride + index % 4 * 4;
+    const uint32_t zero_points = (uint32_t)*(At<int32_t>(header, TW_GEMM_ZERO_POINTS * 16));
+    const float scales = *(At<float>(header, TW_GEMM_SCALES * 16));
+    for (size_t i = 0; i < rows; ++i) {
+      uint32_t sum = (uint32_t)*(sums + i * nr);
+      if (row_sums != nullptr) sum = (sum - ((uint32_t)(row_sums[i]) * zero_points));
+      if (r != nullptr) {
+        sum = Scale(*r, sum, scales);
+        StorePiece<4, 0>(sums + i * nr, InOrder(Narrow(*r, sum, sum, sum, sum)));
+      } else {
+        *(sums + i * nr) = (int32_t)(sum);
+      }
+    }
+    const size_t count = Min(columns - first, 1);
+    if (r != nullptr) {
+      CopyColumns<1>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
+    } else {
+      CopyColumns<1>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -82,9 +104,8 @@ tw_gemm_fn tw_gemm_q8_2x4_scalar_panels;
 void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 4;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[8];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -102,8 +123,6 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 4);
         const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 16;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 2 && columns == 4;
 
         uint32_t acc0x0 = (uint32_t)*(At<int32_t>(panel0, TW_GEMM_OFFSETS * 16) + 0);
@@ -131,8 +150,6 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
           acc0x3 = acc0x3 + (uint32_t)(va0 * vb3); __asm__ volatile("");
           acc1x3 = acc1x3 + (uint32_t)(va1 * vb3); __asm__ volatile("");
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const uint32_t sum0x0 = acc0x0;
@@ -152,22 +169,9 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
         uint32_t out1x1 = sum1x1;
         uint32_t out1x2 = sum1x2;
         uint32_t out1x3 = sum1x3;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = (out0x0 - ((uint32_t)(row_sums[0]) * (uint32_t)*(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 16) + 0)));
-          out0x1 = (out0x1 - ((uint32_t)(row_sums[0]) * (uint32_t)*(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 16) + 1)));
-          out0x2 = (out0x2 - ((uint32_t)(row_sums[0]) * (uint32_t)*(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 16) + 2)));
-          out0x3 = (out0x3 - ((uint32_t)(row_sums[0]) * (uint32_t)*(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 16) + 3)));
-          out1x0 = (out1x0 - ((uint32_t)(row_sums[rows > 1 ? 1 : 0]) * (uint32_t)*(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 16) + 0)));
-          out1x1 = (out1x1 - ((uint32_t)(row_sums[rows > 1 ? 1 : 0]) * (uint32_t)*(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 16) + 1)));
-          out1x2 = (out1x2 - ((uint32_t)(row_sums[rows > 1 ? 1 : 0]) * (uint32_t)*(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 16) + 2)));
-          out1x3 = (out1x3 - ((uint32_t)(row_sums[rows > 1 ? 1 : 0]) * (uint32_t)*(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 16) + 3)));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 4 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const float scales0 = *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0);
           const float scales1 = *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1);
           const float scales2 = *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2);
@@ -177,27 +181,23 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const uint32_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<4, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<4, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const uint32_t bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<4, 0>(to + 1 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<4, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 4 * sizeof(int32_t);
-          *(At<int32_t>(to, 0 * to_stride) + 0) = (int32_t)(out0x0);
-          *(At<int32_t>(to, 0 * to_stride) + 1) = (int32_t)(out0x1);
-          *(At<int32_t>(to, 0 * to_stride) + 2) = (int32_t)(out0x2);
-          *(At<int32_t>(to, 0 * to_stride) + 3) = (int32_t)(out0x3);
-          *(At<int32_t>(to, 1 * to_stride) + 0) = (int32_t)(out1x0);
-          *(At<int32_t>(to, 1 * to_stride) + 1) = (int32_t)(out1x1);
-          *(At<int32_t>(to, 1 * to_stride) + 2) = (int32_t)(out1x2);
-          *(At<int32_t>(to, 1 * to_stride) + 3) = (int32_t)(out1x3);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          *(staged + 0) = (int32_t)(out0x0);
+          *(staged + 1) = (int32_t)(out0x1);
+          *(staged + 2) = (int32_t)(out0x2);
+          *(staged + 3) = (int32_t)(out0x3);
+          *(staged + 4) = (int32_t)(out1x0);
+          *(staged + 5) = (int32_t)(out1x1);
+          *(staged + 6) = (int32_t)(out1x2);
+          *(staged + 7) = (int32_t)(out1x3);
+          FinishStaged(args, staged, 4, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 4) < args->columns);
       a_rows += 2 * args->a_stride;

@@ -46,13 +46,6 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
-}
-
 static inline __m128i Scale([[maybe_unused]] const tw_requantization& r, __m128i sums, __m128 multipliers) {
   const __m128 products = _mm_mul_ps(_mm_cvtepi32_ps(sums), multipliers);
   return _mm_cvtps_epi32(_mm_min_ps(_mm_set1_ps(r.max_product), products));
@@ -84,6 +77,35 @@ template <int kSize, int kIndex>
   }
 }
 
+// `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
+[[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
+    char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
+  const tw_requantization* const r = args->requantization;
+  const int32_t* const row_sums = args->row_sums != nullptr ? args->row_sums + (args->rows - rows_left) : nullptr;
+  for (size_t first = 0; first < columns; first += 4, sums += 4) {
+    const size_t index = column % 8 + first;
+    const char* const header = panel0 + index / 8 * args->panel_stride + index % 8 * 4;
+    const __m128i zero_points = _mm_loadu_si128((const __m128i*)(At<int32_t>(header, TW_GEMM_ZERO_POINTS * 32)));
+    const __m128 scales = _mm_loadu_ps(At<float>(header, TW_GEMM_SCALES * 32));
+    for (size_t i = 0; i < rows; ++i) {
+      __m128i sum = _mm_loadu_si128((const __m128i*)(sums + i * nr));
+      if (row_sums != nullptr) sum = _mm_sub_epi32(sum, _mm_mullo_epi32(_mm_set1_epi32(row_sums[i]), zero_points));
+      if (r != nullptr) {
+        sum = Scale(*r, sum, scales);
+        StorePiece<4, 0>(sums + i * nr, InOrder(Narrow(*r, sum, sum, sum, sum)));
+      } else {
+        _mm_storeu_si128((__m128i*)(sums + i * nr), sum);
+      }
+    }
+    const size_t count = Min(columns - first, 4);
+    if (r != nullptr) {
+      CopyColumns<4>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
+    } else {
+      CopyColumns<4>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -93,9 +115,8 @@ tw_gemm_fn tw_gemm_q8_3x8_sse41_panels;
 void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[8];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -112,8 +133,6 @@ void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 1 && columns == 8;
 
         __v4su acc0x0 = (__v4su)_mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0));
@@ -128,8 +147,6 @@ void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
           __m128i term0x1 = _mm_madd_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
           acc0x1 = (__v4su)_mm_add_epi32((__m128i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m128i sum0x0 = (__m128i)acc0x0;
@@ -137,30 +154,19 @@ void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
 
         __m128i out0x0 = sum0x0;
         __m128i out0x1 = sum0x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm_sub_epi32(out0x0, _mm_mullo_epi32(_mm_set1_epi32(row_sums[0]), _mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0))));
-          out0x1 = _mm_sub_epi32(out0x1, _mm_mullo_epi32(_mm_set1_epi32(row_sums[0]), _mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m128 scales0 = _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
           const __m128 scales1 = _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4);
           out0x0 = Scale(r, out0x0, scales0);
           out0x1 = Scale(r, out0x1, scales1);
           const __m128i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x0, out0x1));
-          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(int32_t);
-          _mm_storeu_si128((__m128i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm_storeu_si128((__m128i*)(At<int32_t>(to, 0 * to_stride) + 4), out0x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm_storeu_si128((__m128i*)(staged + 0), out0x0);
+          _mm_storeu_si128((__m128i*)(staged + 4), out0x1);
+          FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 8) < args->columns);
       a_rows += 1 * args->a_stride;
@@ -175,9 +181,8 @@ void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[24];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -196,8 +201,6 @@ void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 3 && columns == 8;
 
         __v4su acc0x0 = (__v4su)_mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0));
@@ -226,8 +229,6 @@ void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
           acc2x0 = (__v4su)_mm_add_epi32((__m128i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = (__v4su)_mm_add_epi32((__m128i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const __m128i sum0x0 = (__m128i)acc0x0;
@@ -243,20 +244,9 @@ void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
         __m128i out1x1 = sum1x1;
         __m128i out2x0 = sum2x0;
         __m128i out2x1 = sum2x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = _mm_sub_epi32(out0x0, _mm_mullo_epi32(_mm_set1_epi32(row_sums[0]), _mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0))));
-          out0x1 = _mm_sub_epi32(out0x1, _mm_mullo_epi32(_mm_set1_epi32(row_sums[0]), _mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4))));
-          out1x0 = _mm_sub_epi32(out1x0, _mm_mullo_epi32(_mm_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0))));
-          out1x1 = _mm_sub_epi32(out1x1, _mm_mullo_epi32(_mm_set1_epi32(row_sums[rows > 1 ? 1 : 0]), _mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4))));
-          out2x0 = _mm_sub_epi32(out2x0, _mm_mullo_epi32(_mm_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0))));
-          out2x1 = _mm_sub_epi32(out2x1, _mm_mullo_epi32(_mm_set1_epi32(row_sums[rows > 2 ? 2 : 0]), _mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4))));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const __m128 scales0 = _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
           const __m128 scales1 = _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4);
           out0x0 = Scale(r, out0x0, scales0);
@@ -264,24 +254,20 @@ void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m128i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<8, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<8, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           const __m128i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out2x0, out2x1));
-          StorePiece<8, 0>(to + 2 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<8, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(int32_t);
-          _mm_storeu_si128((__m128i*)(At<int32_t>(to, 0 * to_stride) + 0), out0x0);
-          _mm_storeu_si128((__m128i*)(At<int32_t>(to, 0 * to_stride) + 4), out0x1);
-          _mm_storeu_si128((__m128i*)(At<int32_t>(to, 1 * to_stride) + 0), out1x0);
-          _mm_storeu_si128((__m128i*)(At<int32_t>(to, 1 * to_stride) + 4), out1x1);
-          _mm_storeu_si128((__m128i*)(At<int32_t>(to, 2 * to_stride) + 0), out2x0);
-          _mm_storeu_si128((__m128i*)(At<int32_t>(to, 2 * to_stride) + 4), out2x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          _mm_storeu_si128((__m128i*)(staged + 0), out0x0);
+          _mm_storeu_si128((__m128i*)(staged + 4), out0x1);
+          _mm_storeu_si128((__m128i*)(staged + 8), out1x0);
+          _mm_storeu_si128((__m128i*)(staged + 12), out1x1);
+          _mm_storeu_si128((__m128i*)(staged + 16), out2x0);
+          _mm_storeu_si128((__m128i*)(staged + 20), out2x1);
+          FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 8) < args->columns);
       a_rows += 3 * args->a_stride;

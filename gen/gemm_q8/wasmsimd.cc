@@ -46,13 +46,6 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
-}
-
 static inline v128_t Scale([[maybe_unused]] const tw_requantization& r, v128_t sums, v128_t multipliers) {
   const v128_t products = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sums), multipliers);
   return wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(products));
@@ -84,6 +77,35 @@ template <int kSize, int kIndex>
   }
 }
 
+// `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
+[[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
+    char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
+  const tw_requantization* const r = args->requantization;
+  const int32_t* const row_sums = args->row_sums != nullptr ? args->row_sums + (args->rows - rows_left) : nullptr;
+  for (size_t first = 0; first < columns; first += 4, sums += 4) {
+    const size_t index = column % 8 + first;
+    const char* const header = panel0 + index / 8 * args->panel_stride + index % 8 * 4;
+    const v128_t zero_points = wasm_v128_load(At<int32_t>(header, TW_GEMM_ZERO_POINTS * 32));
+    const v128_t scales = wasm_v128_load(At<float>(header, TW_GEMM_SCALES * 32));
+    for (size_t i = 0; i < rows; ++i) {
+      v128_t sum = wasm_v128_load(sums + i * nr);
+      if (row_sums != nullptr) sum = wasm_i32x4_sub(sum, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[i]), zero_points));
+      if (r != nullptr) {
+        sum = Scale(*r, sum, scales);
+        StorePiece<4, 0>(sums + i * nr, InOrder(Narrow(*r, sum, sum, sum, sum)));
+      } else {
+        wasm_v128_store(sums + i * nr, sum);
+      }
+    }
+    const size_t count = Min(columns - first, 4);
+    if (r != nullptr) {
+      CopyColumns<4>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
+    } else {
+      CopyColumns<4>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -93,9 +115,8 @@ tw_gemm_fn tw_gemm_q8_4x8_wasmsimd_panels;
 void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[8];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -112,8 +133,6 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 1 && columns == 8;
 
         v128_t acc0x0 = wasm_v128_load(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
@@ -126,8 +145,6 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
           v128_t vb1 = wasm_i16x8_load8x8(At<int8_t>(panel0, b_offset) + 8);
           acc0x1 = wasm_i32x4_add(acc0x1, wasm_i32x4_dot_i16x8(va0, vb1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const v128_t sum0x0 = acc0x0;
@@ -135,30 +152,19 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
 
         v128_t out0x0 = sum0x0;
         v128_t out0x1 = sum0x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = wasm_i32x4_sub(out0x0, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)));
-          out0x1 = wasm_i32x4_sub(out0x1, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const v128_t scales0 = wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
           const v128_t scales1 = wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4);
           out0x0 = Scale(r, out0x0, scales0);
           out0x1 = Scale(r, out0x1, scales1);
           const v128_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x0, out0x1));
-          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(int32_t);
-          wasm_v128_store(At<int32_t>(to, 0 * to_stride) + 0, out0x0);
-          wasm_v128_store(At<int32_t>(to, 0 * to_stride) + 4, out0x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          wasm_v128_store(staged + 0, out0x0);
+          wasm_v128_store(staged + 4, out0x1);
+          FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 8) < args->columns);
       a_rows += 1 * args->a_stride;
@@ -173,9 +179,8 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
 void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
   int32_t staged[32];
+  const bool plain = args->requantization != nullptr && args->row_sums == nullptr;
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -195,8 +200,6 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
         const bool whole = rows == 4 && columns == 8;
 
         v128_t acc0x0 = wasm_v128_load(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
@@ -224,8 +227,6 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           acc3x0 = wasm_i32x4_add(acc3x0, wasm_i32x4_dot_i16x8(va3, vb0));
           acc3x1 = wasm_i32x4_add(acc3x1, wasm_i32x4_dot_i16x8(va3, vb1));
           b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
         }
 
         const v128_t sum0x0 = acc0x0;
@@ -245,22 +246,9 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out2x1 = sum2x1;
         v128_t out3x0 = sum3x0;
         v128_t out3x1 = sum3x1;
-        if (args->row_sums != nullptr) {
-          const int32_t* const row_sums = args->row_sums + (args->rows - (size_t)rows_left);
-          out0x0 = wasm_i32x4_sub(out0x0, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)));
-          out0x1 = wasm_i32x4_sub(out0x1, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)));
-          out1x0 = wasm_i32x4_sub(out1x0, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[rows > 1 ? 1 : 0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)));
-          out1x1 = wasm_i32x4_sub(out1x1, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[rows > 1 ? 1 : 0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)));
-          out2x0 = wasm_i32x4_sub(out2x0, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[rows > 2 ? 2 : 0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)));
-          out2x1 = wasm_i32x4_sub(out2x1, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[rows > 2 ? 2 : 0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)));
-          out3x0 = wasm_i32x4_sub(out3x0, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[rows > 3 ? 3 : 0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 0)));
-          out3x1 = wasm_i32x4_sub(out3x1, wasm_i32x4_mul(wasm_i32x4_splat(row_sums[rows > 3 ? 3 : 0]), wasm_v128_load(At<int32_t>(panel0, TW_GEMM_ZERO_POINTS * 32) + 4)));
-        }
-        if (__builtin_expect(args->requantization != nullptr, 1)) {
-          uint8_t* const c = (uint8_t*)c_rows + column;
-          uint8_t* const to = whole ? c : (uint8_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(uint8_t);
+        if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
+          const size_t c_stride = args->c_stride;
           const v128_t scales0 = wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
           const v128_t scales1 = wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4);
           out0x0 = Scale(r, out0x0, scales0);
@@ -268,29 +256,25 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const v128_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<8, 1>(to + 1 * to_stride + 0, bytes0);
+          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<8, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const v128_t bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<8, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<8, 1>(to + 3 * to_stride + 0, bytes1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          StorePiece<8, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
+          StorePiece<8, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
         } else {
-          int32_t* const c = (int32_t*)c_rows + column;
-          int32_t* const to = whole ? c : (int32_t*)staged;
-          const size_t to_stride = whole ? args->c_stride : 8 * sizeof(int32_t);
-          wasm_v128_store(At<int32_t>(to, 0 * to_stride) + 0, out0x0);
-          wasm_v128_store(At<int32_t>(to, 0 * to_stride) + 4, out0x1);
-          wasm_v128_store(At<int32_t>(to, 1 * to_stride) + 0, out1x0);
-          wasm_v128_store(At<int32_t>(to, 1 * to_stride) + 4, out1x1);
-          wasm_v128_store(At<int32_t>(to, 2 * to_stride) + 0, out2x0);
-          wasm_v128_store(At<int32_t>(to, 2 * to_stride) + 4, out2x1);
-          wasm_v128_store(At<int32_t>(to, 3 * to_stride) + 0, out3x0);
-          wasm_v128_store(At<int32_t>(to, 3 * to_stride) + 4, out3x1);
-          if (!whole) CopyTile(c, args->c_stride, to, to_stride, rows, columns);
+          wasm_v128_store(staged + 0, out0x0);
+          wasm_v128_store(staged + 4, out0x1);
+          wasm_v128_store(staged + 8, out1x0);
+          wasm_v128_store(staged + 12, out1x1);
+          wasm_v128_store(staged + 16, out2x0);
+          wasm_v128_store(staged + 20, out2x1);
+          wasm_v128_store(staged + 24, out3x0);
+          wasm_v128_store(staged + 28, out3x1);
+          FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
       } while ((column += 8) < args->columns);
       a_rows += 4 * args->a_stride;

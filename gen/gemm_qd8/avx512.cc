@@ -46,47 +46,21 @@ template <size_t kPiece, typename T>
 }
 
 // One copy for all the larger tiles.
-template <typename T>
-    [[gnu::noinline]] static void CopyTile(T* to, size_t to_stride, const T* from,
+[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
     size_t from_stride, size_t rows, size_t columns) {
   CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
 }
 
-// Returns the depth of the rewritten rows. Rows past the last one repeat it.
-template <size_t kRows>
-    [[gnu::noinline]] static size_t PairRows(const tw_gemm_args* args, const char* a, size_t rows,
-    const uint8_t* table) {
-  const size_t depth = args->depth;
-  const uint8_t* from[kRows];
-  uint8_t* to[kRows];
-#pragma GCC unroll 16
-  for (size_t i = 0; i < kRows; ++i) {
-    from[i] = At<uint8_t>(a, Min(i, rows - 1) * args->a_stride);
-    to[i] = At<uint8_t>(args->pairing.scratch, i * args->pairing.scratch_stride);
-  }
+static inline void PairRegister(uint8_t* to, const uint8_t* from, __m256i order) {
+  __m256i values = _mm256_loadu_si256((const __m256i*)(from));
+  __asm__ volatile("" : "+v"(values));  // GCC would pass them through the stack.
+  _mm256_storeu_si256((__m256i*)(to), _mm256_xor_si256(_mm256_shuffle_epi8(values, order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
+}
 
-  const uintptr_t next_table = (uintptr_t)table + args->pairing.table_stride;
-  for (size_t k = 0; k < depth; k += 32) {
-    __builtin_prefetch((const void*)(next_table + k));
-    const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k));
-#pragma GCC unroll 16
-    for (size_t i = 0; i < kRows; ++i) {
-      _mm256_storeu_si256((__m256i*)(to[i] + k), _mm256_xor_si256(_mm256_shuffle_epi8(_mm256_loadu_si256((const __m256i*)(from[i] + k)), order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
-    }
-  }
-
-  const uint32_t* const loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
-  const size_t count = loners[-1];
-  for (size_t j = 0; j < count; j += 2) {
-    const size_t first = loners[j];
-    const size_t second = loners[j + 1];
-#pragma GCC unroll 16
-    for (size_t i = 0; i < kRows; ++i) {
-      const uint32_t pairs = from[i][first] | (uint32_t)from[i][second] << 16;
-      __builtin_memcpy(to[i] + depth + 2 * j, &pairs, sizeof(pairs));
-    }
-  }
-  return depth + 2 * count;
+// Puts a zero after each of two values.
+static inline void PairLoners(uint8_t* to, uint32_t first, uint32_t second) {
+  const uint32_t pairs = first | second << 16;
+  __builtin_memcpy(to, &pairs, sizeof(pairs));
 }
 
 extern "C" {
@@ -508,15 +482,11 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
       const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
-      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
+      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
+      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 32);
-        if (column == next_group) {
-          depth = PairRows<1>(args, a_rows, rows, table);
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
@@ -527,12 +497,50 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
         size_t k = 0;
+        if (__builtin_expect(column == next_group, 1)) {
+          depth = args->depth;
+          if (depth != 0) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
+            PairRegister(a0 + 0, unpaired0 + 0, order);
+          }
+          while (k + 32 < depth) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
+            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
+            for (size_t pass = 0; pass < 8; ++pass) {
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+          }
+          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
+          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
+            const size_t first = loners[0];
+            const size_t second = loners[1];
+            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
+          }
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
         for (; k < depth; k += 4) {
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
           __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
-          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
+          __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
           __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
-          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
@@ -592,17 +600,15 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
       const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
-      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
-      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
+      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
+      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired1 = At<uint8_t>(a_rows, Min(1, rows - 1) * args->a_stride);
+      uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired2 = At<uint8_t>(a_rows, Min(2, rows - 1) * args->a_stride);
+      uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 32);
-        if (column == next_group) {
-          depth = PairRows<3>(args, a_rows, rows, table);
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
@@ -623,18 +629,84 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         __v16su acc2x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc2x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
         size_t k = 0;
+        if (__builtin_expect(column == next_group, 1)) {
+          depth = args->depth;
+          if (depth != 0) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
+            PairRegister(a0 + 0, unpaired0 + 0, order);
+            PairRegister(a1 + 0, unpaired1 + 0, order);
+            PairRegister(a2 + 0, unpaired2 + 0, order);
+          }
+          while (k + 32 < depth) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
+            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
+            PairRegister(a1 + k + 32, unpaired1 + k + 32, order);
+            PairRegister(a2 + k + 32, unpaired2 + k + 32, order);
+            for (size_t pass = 0; pass < 8; ++pass) {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+          }
+          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
+          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
+            const size_t first = loners[0];
+            const size_t second = loners[1];
+            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
+            PairLoners(a1 + depth, unpaired1[first], unpaired1[second]);
+            PairLoners(a2 + depth, unpaired2[first], unpaired2[second]);
+          }
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
         for (; k < depth; k += 4) {
-          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
-          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
+          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
+          __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
@@ -722,20 +794,21 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
       const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
       size_t next_group = 0;
       size_t depth = 0;
-      const uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0);
-      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->pairing.scratch_stride : 0);
-      const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->pairing.scratch_stride : 0);
+      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
+      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired1 = At<uint8_t>(a_rows, Min(1, rows - 1) * args->a_stride);
+      uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired2 = At<uint8_t>(a_rows, Min(2, rows - 1) * args->a_stride);
+      uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired3 = At<uint8_t>(a_rows, Min(3, rows - 1) * args->a_stride);
+      uint8_t* const a3 = At<uint8_t>(args->pairing.scratch, 3 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired4 = At<uint8_t>(a_rows, Min(4, rows - 1) * args->a_stride);
+      uint8_t* const a4 = At<uint8_t>(args->pairing.scratch, 4 * args->pairing.scratch_stride);
+      const uint8_t* const unpaired5 = At<uint8_t>(a_rows, Min(5, rows - 1) * args->a_stride);
+      uint8_t* const a5 = At<uint8_t>(args->pairing.scratch, 5 * args->pairing.scratch_stride);
       size_t column = 0;
       do {
         const size_t columns = Min(args->columns - column, 32);
-        if (column == next_group) {
-          depth = PairRows<6>(args, a_rows, rows, table);
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
@@ -768,27 +841,485 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         __v16su acc5x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc5x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
         size_t k = 0;
+        if (__builtin_expect(column == next_group, 1)) {
+          depth = args->depth;
+          if (depth != 0) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
+            PairRegister(a0 + 0, unpaired0 + 0, order);
+            PairRegister(a1 + 0, unpaired1 + 0, order);
+            PairRegister(a2 + 0, unpaired2 + 0, order);
+            PairRegister(a3 + 0, unpaired3 + 0, order);
+            PairRegister(a4 + 0, unpaired4 + 0, order);
+            PairRegister(a5 + 0, unpaired5 + 0, order);
+          }
+          while (k + 32 < depth) {
+            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
+            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
+            PairRegister(a1 + k + 32, unpaired1 + k + 32, order);
+            PairRegister(a2 + k + 32, unpaired2 + k + 32, order);
+            PairRegister(a3 + k + 32, unpaired3 + k + 32, order);
+            PairRegister(a4 + k + 32, unpaired4 + k + 32, order);
+            PairRegister(a5 + k + 32, unpaired5 + k + 32, order);
+            {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
+              __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
+              __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
+              __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+              __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+              term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+              term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+              acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+            {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
+              __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
+              __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
+              __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+              __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+              term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+              term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+              acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+            {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
+              __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
+              __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
+              __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+              __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+              term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+              term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+              acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+            {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
+              __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
+              __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
+              __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+              __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+              term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+              term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+              acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+            {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
+              __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
+              __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
+              __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+              __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+              term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+              term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+              acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+            {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
+              __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
+              __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
+              __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+              __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+              term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+              term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+              acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+            {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
+              __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
+              __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
+              __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+              __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+              term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+              term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+              acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+            {
+              __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+              __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+              const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
+              __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+              __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+              term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+              term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+              acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+              const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
+              __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+              __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+              term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+              term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+              acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+              const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
+              __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+              __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+              term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+              term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+              acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
+              __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+              __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+              term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+              term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+              acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
+              __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+              __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+              term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+              term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+              acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
+              __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+              __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+              term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+              term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+              acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+              b_offset += depth_stride;
+              __builtin_prefetch((const void*)prefetch);
+              prefetch += prefetch_step;
+              k += 4;
+            }
+          }
+          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
+          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
+            const size_t first = loners[0];
+            const size_t second = loners[1];
+            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
+            PairLoners(a1 + depth, unpaired1[first], unpaired1[second]);
+            PairLoners(a2 + depth, unpaired2[first], unpaired2[second]);
+            PairLoners(a3 + depth, unpaired3[first], unpaired3[second]);
+            PairLoners(a4 + depth, unpaired4[first], unpaired4[second]);
+            PairLoners(a5 + depth, unpaired5[first], unpaired5[second]);
+          }
+          table += args->pairing.table_stride;
+          next_group += args->pairing.group_columns;
+        }
         for (; k < depth; k += 4) {
-          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0));
-          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64));
+          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
           const __m512i va0 = _mm512_set1_epi32(LoadWord(a0 + k + 0));
-          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va0, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc0x1));
+          __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
           const __m512i va1 = _mm512_set1_epi32(LoadWord(a1 + k + 0));
-          acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va1, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc1x1));
+          __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           const __m512i va2 = _mm512_set1_epi32(LoadWord(a2 + k + 0));
-          acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x0));
-          acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va2, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc2x1));
+          __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
           const __m512i va3 = _mm512_set1_epi32(LoadWord(a3 + k + 0));
-          acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va3, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x0));
-          acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va3, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc3x1));
+          __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+          term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           const __m512i va4 = _mm512_set1_epi32(LoadWord(a4 + k + 0));
-          acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va4, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x0));
-          acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va4, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc4x1));
+          __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+          __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+          term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+          term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+          acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
           const __m512i va5 = _mm512_set1_epi32(LoadWord(a5 + k + 0));
-          acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, _mm512_madd_epi16(_mm512_maddubs_epi16(va5, vb0), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc5x0));
-          acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, _mm512_madd_epi16(_mm512_maddubs_epi16(va5, vb1), _mm512_set1_epi16(1))); __asm__ volatile("" : "+v"(acc5x1));
+          __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+          __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+          term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+          term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+          acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+          acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;

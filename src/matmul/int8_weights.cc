@@ -16,15 +16,16 @@ struct Attempt {
   size_t max_k;
 };
 
-// Each group rewrites A, which costs about as much as one more column, and wider groups leave more
+// Each group rewrites A, which costs less than one more column, and wider groups leave more
 // loners. The narrowest would make a large layer more than a tenth larger.
-constexpr std::array<Attempt, 4> kAttempts = {{{kMaxGroupColumns, 0.02F, SIZE_MAX},
-                                               {32, 0.04F, SIZE_MAX},
+constexpr std::array<Attempt, 5> kAttempts = {{{kMaxGroupColumns, 0.01F, SIZE_MAX},
+                                               {32, 0.01F, 480},
                                                {16, 0.12F, 480},
+                                               {32, 0.08F, SIZE_MAX},
                                                {0, 0, SIZE_MAX}}};
 
 // Below this, rewriting A costs more than the faster multiply saves.
-constexpr size_t kMinPairedK = 96;
+constexpr size_t kMinPairedK = 64;
 
 // All the columns of a tile read one copy of A.
 bool FitsGroup(const Tiles& tiles, size_t group) {

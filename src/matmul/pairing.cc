@@ -20,33 +20,36 @@ bool AnySignBit(Bytes bytes) {
   return ((words[0] | words[1]) & 0x8080808080808080U) != 0;
 }
 
-// A greedy matching, mended by exchanging partners with one finished pair.
+// Finds each k a partner along an alternating path: one that is free, or else one whose own
+// partner can find another. Pairs are tested only when asked for, since most first tries succeed.
 class Matcher {
  public:
   Matcher(const int8_t* weights, size_t stride, size_t columns)
       : weights_(weights), stride_(stride), columns_(columns) {}
 
   Pairing Match() {
-    uint32_t unpaired = 0;
-    for (uint32_t waiting = (1U << kWindow) - 1; waiting != 0;) {
-      const uint8_t first = TakeLowest(waiting);
-      if (const std::optional<uint8_t> second = TakePartner(first, waiting)) {
-        Add(first, *second);
-      } else {
-        unpaired |= 1U << first;
-      }
-    }
     uint32_t hopeless = 0;
-    while (unpaired != 0) {
-      const uint8_t k = TakeLowest(unpaired);
-      if (!Exchange(k, unpaired)) hopeless |= 1U << k;
+    while (free_ != 0) {
+      const uint8_t k = TakeLowest(free_);
+      uint32_t untried = kAll & ~hopeless & ~Bit(k);
+      if (!FindPartner(k, untried)) hopeless |= Bit(k);
     }
-    pairing_.loners = (kWindow - size_) / 2;
-    while (hopeless != 0) pairing_.order[size_++] = TakeLowest(hopeless);
-    return pairing_;
+    Pairing pairing = {.loners = static_cast<size_t>(std::popcount(hopeless)) / 2};
+    size_t size = 0;
+    while (firsts_ != 0) {
+      const uint8_t k = TakeLowest(firsts_);
+      pairing.order[size++] = k;
+      pairing.order[size++] = mates_[k];
+    }
+    while (hopeless != 0) pairing.order[size++] = TakeLowest(hopeless);
+    return pairing;
   }
 
  private:
+  static constexpr uint32_t kAll = (1U << kWindow) - 1;
+
+  static uint32_t Bit(size_t k) { return 1U << k; }
+
   static uint8_t TakeLowest(uint32_t& set) {
     const auto lowest = static_cast<uint8_t>(std::countr_zero(set));
     set &= set - 1;
@@ -69,43 +72,40 @@ class Matcher {
     return std::nullopt;
   }
 
-  std::optional<uint8_t> TakePartner(uint8_t first, uint32_t& candidates) const {
-    for (uint32_t untried = candidates; untried != 0;) {
-      const uint8_t second = TakeLowest(untried);
-      if (const std::optional<uint8_t> partner = AsPartner(first, second)) {
-        candidates &= ~(1U << second);
-        return partner;
-      }
-    }
-    return std::nullopt;
-  }
-
-  void Add(uint8_t first, uint8_t second) {
-    pairing_.order[size_++] = first;
-    pairing_.order[size_++] = second;
-  }
-
-  // Looks for a pair that can give one member to `k` and the other to one of `others`.
-  bool Exchange(uint8_t k, uint32_t& others) {
-    for (size_t i = 0; i < size_ && others != 0; ++i) {
-      const std::optional<uint8_t> taken = AsPartner(k, pairing_.order[i] % kWindow);
-      if (!taken) continue;
-      const uint8_t left = pairing_.order[i ^ 1] % kWindow;
-      if (const std::optional<uint8_t> partner = TakePartner(left, others)) {
-        pairing_.order[i & ~size_t{1}] = k;
-        pairing_.order[i | 1] = *taken;
-        Add(left, *partner);
+  // NOLINTNEXTLINE(misc-no-recursion): each level takes two k of the window.
+  bool FindPartner(uint8_t k, uint32_t& untried) {
+    for (uint32_t others = free_ & untried; others != 0;) {
+      const uint8_t other = TakeLowest(others);
+      if (Join(k, AsPartner(k, other))) {
+        free_ &= ~Bit(other);
         return true;
       }
     }
+    for (uint32_t others = ~free_ & untried; (others &= untried) != 0;) {
+      const uint8_t other = TakeLowest(others);
+      const std::optional<uint8_t> partner = AsPartner(k, other);
+      if (!partner) continue;
+      const uint8_t left = mates_[other] % kWindow;
+      untried &= ~Bit(other) & ~Bit(left);
+      if (FindPartner(left, untried)) return Join(k, partner);
+    }
     return false;
+  }
+
+  bool Join(uint8_t k, std::optional<uint8_t> partner) {
+    if (!partner) return false;
+    mates_[k] = *partner;
+    mates_[*partner % kWindow] = k;
+    firsts_ = (firsts_ | Bit(k)) & ~Bit(*partner % kWindow);
+    return true;
   }
 
   const int8_t* weights_;
   size_t stride_;
   size_t columns_;
-  Pairing pairing_ = {};
-  size_t size_ = 0;
+  uint32_t free_ = kAll;
+  uint32_t firsts_ = 0;  // Of their pairs. Only their mates may have kFlipped added.
+  std::array<uint8_t, kWindow> mates_ = {};
 };
 
 }  // namespace

@@ -14,6 +14,7 @@
 
 #include "gen/gemm_f16w/tables.h"
 #include "gen/gemm_f32/tables.h"
+#include "gen/gemm_q8/tables.h"
 #include "gen/gemm_qd8/tables.h"
 #include "src/runtime/half.h"
 #include "src/runtime/sizes.h"
@@ -30,9 +31,9 @@ struct Case {
   size_t columns;
   size_t depth;
   size_t matrices = 1;
-  size_t gap = 0;  // Between the rows of C.
-  bool bias = false;
-  bool accumulate = false;
+  size_t gap = 0;           // Between the rows of C.
+  bool bias = false;        // A q8 kernel gets row sums instead.
+  bool accumulate = false;  // A q8 kernel stores int32 instead.
   std::optional<tw_clamp> clamp = std::nullopt;
   GuardSide side = GuardSide::kEnd;
 };
@@ -56,12 +57,13 @@ class Call {
               .columns = sizes.columns,
               .depth = sizes.depth} {}
 
+  template <typename Out = float>
   testing::AssertionResult Check() {
     const size_t stride = case_.columns + case_.gap;
-    const GuardedBuffer<float> c(all_rows_ * stride - case_.gap, case_.side);
-    std::fill(c.begin(), c.end(), kUntouched);
+    const GuardedBuffer<Out> c(all_rows_ * stride - case_.gap, case_.side);
+    std::fill(c.begin(), c.end(), static_cast<Out>(kUntouched));
     args_.c = c.data();
-    args_.c_stride = stride * sizeof(float);
+    args_.c_stride = stride * sizeof(Out);
     args_.c_step = case_.rows * args_.c_stride;
     args_.clamp = case_.clamp ? &*case_.clamp : nullptr;
     kernel_.run(&args_);
@@ -72,10 +74,11 @@ class Call {
         expected = expected_[i / stride * case_.columns + i % stride];
         if (case_.clamp) expected = std::clamp(expected, case_.clamp->min, case_.clamp->max);
       }
-      if (c[i] == expected || (std::isnan(c[i]) && std::isnan(expected))) continue;
+      const auto actual = static_cast<float>(c[i]);
+      if (actual == expected || (std::isnan(actual) && std::isnan(expected))) continue;
       return testing::AssertionFailure()
              << case_.rows << " x " << case_.columns << " x " << case_.depth << ": row "
-             << i / stride << ", column " << i % stride << " is " << c[i] << ", not " << expected;
+             << i / stride << ", column " << i % stride << " is " << actual << ", not " << expected;
     }
     return testing::AssertionSuccess();
   }
@@ -154,6 +157,10 @@ class FloatCall : public Call {
   GuardedBuffer<float> bias_{case_.columns, case_.side};
 };
 
+bool IsQ8(const tw_gemm_kernel& kernel) {
+  return std::ranges::count(gemm_q8::Registry(), &kernel) != 0;
+}
+
 class Int8Call : public Call {
  public:
   Int8Call(const tw_gemm_kernel& kernel, const Case& sizes) : Call(kernel, sizes) {
@@ -173,7 +180,19 @@ class Int8Call : public Call {
                      scratch_stride_};
   }
 
+  testing::AssertionResult CheckQ8() {
+    if (case_.bias) args_.row_sums = row_sums_.data();
+    if (case_.accumulate) return Check<int32_t>();
+    case_.clamp = case_.clamp.value_or(tw_clamp{-128, 127});
+    const tw_requantization requantization = tw_make_requantization(
+        kOutputZeroPoint, static_cast<int>(case_.clamp->min), static_cast<int>(case_.clamp->max));
+    args_.requantization = &requantization;
+    return Check<int8_t>();
+  }
+
  private:
+  static constexpr int kOutputZeroPoint = 5;
+
   // What a position along a group's k multiplies.
   struct Term {
     size_t k;
@@ -182,7 +201,7 @@ class Int8Call : public Call {
   };
 
   void AddRow(size_t row) {
-    const int zero_point = Random(-128, 127);
+    const int zero_point = q8_ ? 0 : Random(-128, 127);
     quantization_[row] = {zero_point, row % 2 == 0 ? 0.5F : 2.0F};
     for (size_t k = 0; k < case_.depth; ++k) {
       const int value = values_[row * case_.depth + k];
@@ -233,12 +252,14 @@ class Int8Call : public Call {
       offset -= terms[i].flipped ? 255 * stored : 0;
     }
     const int weight_sum = std::accumulate(weights.begin(), weights.end(), 0);
-    const float scale = column % 3 == 0 ? 0.25F : -1.0F;
-    const auto bias = static_cast<float>(Random(-99, 99));
+    const float scale = (column % 3 == 0 ? 0.25F : 1) * (q8_ ? 0x1p-8F : -1);
+    const int bias = Random(-99, 99);
+    const int zero_point = Random(-128, 127);
     const auto slot = [&](size_t array) { return array * kernel_.panel + column % kernel_.panel; };
     Put(b_, start, slot(TW_GEMM_SCALES), scale);
-    Put(b_, start, slot(TW_GEMM_BIASES), bias);
-    Put(b_, start, slot(TW_GEMM_OFFSETS), offset - offset_ * weight_sum);
+    Put(b_, start, slot(TW_GEMM_BIASES), static_cast<float>(bias));
+    if (q8_) Put(b_, start, slot(TW_GEMM_ZERO_POINTS), zero_point);
+    Put(b_, start, slot(TW_GEMM_OFFSETS), offset - offset_ * weight_sum + (q8_ ? bias : 0));
     Put(b_, start, slot(TW_GEMM_WEIGHT_SUMS), weight_sum);
 
     for (size_t row = matrix * case_.rows; row < (matrix + 1) * case_.rows; ++row) {
@@ -246,11 +267,19 @@ class Int8Call : public Call {
       for (size_t k = 0; k < case_.depth; ++k) {
         sum += (values_[row * case_.depth + k] - quantization_[row].zero_point) * weights[k];
       }
-      expected_[row * case_.columns + column] =
-          static_cast<float>(sum) * quantization_[row].scale * scale + bias;
+      float& expected = expected_[row * case_.columns + column];
+      if (q8_) {
+        const int row_sum = case_.bias ? row_sums_[row % case_.rows] : 0;
+        expected = static_cast<float>(sum + bias - row_sum * zero_point);
+        if (!case_.accumulate) expected = std::nearbyint(expected * scale) + kOutputZeroPoint;
+      } else {
+        expected =
+            static_cast<float>(sum) * quantization_[row].scale * scale + static_cast<float>(bias);
+      }
     }
   }
 
+  bool q8_ = IsQ8(kernel_);
   bool paired_ = kernel_.form == TW_GEMM_PAIRED;
   bool centered_ = kernel_.a_format == TW_GEMM_A_CENTERED_INT16;
   int offset_ = kernel_.a_format == TW_GEMM_A_OFFSET_UINT8 ? 128 : 0;
@@ -265,12 +294,14 @@ class Int8Call : public Call {
   GuardedBuffer<std::byte> a_{all_rows_ * a_stride_, case_.side};
   GuardedBuffer<std::byte> b_{case_.matrices * b_step_, case_.side};
   GuardedBuffer<tw_row_quantization> quantization_{all_rows_, case_.side};
+  GuardedBuffer<int32_t> row_sums_{Randoms(case_.rows, -99, 99), case_.side};
   GuardedBuffer<std::byte> scratch_{paired_ ? kernel_.mr * scratch_stride_ : 0};
 };
 
 std::vector<const tw_gemm_kernel*> AllKernels() {
   std::vector<const tw_gemm_kernel*> kernels;
-  for (const auto registry : {gemm_f32::Registry(), gemm_f16w::Registry(), gemm_qd8::Registry()}) {
+  for (const auto registry :
+       {gemm_f32::Registry(), gemm_f16w::Registry(), gemm_qd8::Registry(), gemm_q8::Registry()}) {
     kernels.insert(kernels.end(), registry.begin(), registry.end());
   }
   return kernels;
@@ -282,6 +313,7 @@ class GemmKernelTest : public testing::TestWithParam<const tw_gemm_kernel*> {
 
   [[nodiscard]] testing::AssertionResult Solves(Case sizes) const {
     sizes.depth = RoundUp(sizes.depth, depth_unit_);
+    if (IsQ8(kernel_)) return Int8Call(kernel_, sizes).CheckQ8();
     return kernel_.a_format == TW_GEMM_A_F32 ? FloatCall(kernel_, sizes).Check()
                                              : Int8Call(kernel_, sizes).Check();
   }
@@ -311,7 +343,9 @@ TEST_P(GemmKernelTest, EveryRowAndColumnTail) {
 }
 
 TEST_P(GemmKernelTest, EveryDepthTail) {
-  const size_t deepest = (Reduced() ? 1 : 3) * size_t{kernel_.depth_per_pass} + depth_unit_;
+  const size_t deepest = kernel_.form == TW_GEMM_PAIRED
+                             ? 80
+                             : (Reduced() ? 1 : 3) * size_t{kernel_.depth_per_pass} + depth_unit_;
   for (size_t depth = 0; depth <= deepest; depth += depth_unit_) {
     ASSERT_TRUE(Solves({mr_, nr_, depth}));
   }
@@ -329,7 +363,7 @@ TEST_P(GemmKernelTest, ManyTilesAndMatrices) {
 }
 
 TEST_P(GemmKernelTest, ClampsAndKeepsNan) {
-  const float bound = kernel_.a_format == TW_GEMM_A_F32 ? 30 : 9000;
+  const float bound = kernel_.a_format == TW_GEMM_A_F32 || IsQ8(kernel_) ? 30 : 9000;
   EXPECT_TRUE(Solves(
       {.rows = mr_ + 1, .columns = nr_ + 1, .depth = 4, .clamp = tw_clamp{-bound, bound + 1}}));
 }
@@ -340,7 +374,8 @@ INSTANTIATE_TEST_SUITE_P(Registry, GemmKernelTest, testing::ValuesIn(AllKernels(
 TEST(GemmKernels, ThePublicListsHoldEachSelectedKernelOnce) {
   const std::vector<const tw_gemm_kernel*> all = AllKernels();
   std::vector<const tw_gemm_kernel*> listed;
-  for (const auto at : {tw_gemm_f32_kernel_at, tw_gemm_f16w_kernel_at, tw_gemm_qd8_kernel_at}) {
+  for (const auto at : {tw_gemm_f32_kernel_at, tw_gemm_f16w_kernel_at, tw_gemm_qd8_kernel_at,
+                        tw_gemm_q8_kernel_at}) {
     ASSERT_NE(at(0), nullptr);
     for (size_t i = 0; at(i) != nullptr; ++i) listed.push_back(at(i));
   }

@@ -96,6 +96,25 @@ TEST_P(CpuBaseline, DynamicMatMul) {
   EXPECT_THAT(Output(op, 1, run), Each(kSum));
 }
 
+TEST_P(CpuBaseline, QuantizedConv) {
+  const float multiplier = 0x1p-9F;
+  const std::vector<int8_t> weights(2 * kWidth, 127);
+  // Pointwise, and then depthwise with two taps.
+  for (const size_t groups : {size_t{1}, kWidth}) {
+    const size_t taps = groups == 1 ? 1 : 2;
+    const size_t in_channels = 2 * groups / taps;
+    const QuantizedConv<> op({.geometry = {1, in_channels, kWidth, groups, {taps}, {1}, {1}},
+                              .weights = weights.data(),
+                              .multipliers = {&multiplier, 1}});
+    const std::vector<uint8_t> in(taps * in_channels, 255);
+    std::vector<uint8_t> out(kWidth);
+    std::vector<std::byte> workspace(op.WorkspaceSize());
+    EXPECT_TRUE(op.Run({1, {taps}}, in.data(), out.data(), workspace).ok());
+    EXPECT_THAT(out, Each(127));
+    EXPECT_PRED1(IsAllowedHere, op.Describe().kernel);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(CpuCaps, CpuBaseline, testing::Values("", "scalar"));
 
 }  // namespace

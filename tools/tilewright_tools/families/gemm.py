@@ -79,7 +79,12 @@ class Tile:
 
     @property
     def prefetches(self) -> bool:
-        """A short tile that reads several panels side by side already keeps memory busy."""
+        """A short tile that reads several panels side by side already keeps memory busy.
+
+        A convolution reads its weights so many times that prefetching costs more than it saves.
+        """
+        if self.requantizes:
+            return False
         whole_panels = self.form in ("panels", "paired") and self.nr >= self.panel
         return whole_panels and (self.mr >= 4 or self.nr == self.panel)
 

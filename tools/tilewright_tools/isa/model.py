@@ -162,9 +162,10 @@ class Product:
     load_first: Spelling | None = None
     # Sums pairs of terms in saturating int16, so the packer must prove every pair safe.
     saturates: bool = False
-    # (a, b): if given, steps take (accumulator, term), and a row's terms all come before its steps.
+    # (a, b), and then each (the term so far). If there are any, steps take (accumulator, term), and
+    # a whole row goes through each stage before the next.
     # Zen 3 spreads that order better over its pipes, by a tenth.
-    term: Spelling | None = None
+    term_stages: tuple[Spelling, ...] = ()
     scratch_registers: int = 0
 
 

@@ -115,15 +115,16 @@ def _pmaddwd(floats: Vector) -> Product:
     term = Spelling(prefix + "_madd_epi16({0}, {1})")
     widen = f"{prefix}_cvtepi8_epi16({_load(bits // 2)})"
     step = _integers(floats).add("{0}", "{1}")
-    return replace(_int8(floats, I16, widen, step), term=term, scratch_registers=2)
+    return replace(_int8(floats, I16, widen, step), term_stages=(term,), scratch_registers=2)
 
 
 def _pmaddubsw(floats: Vector) -> Product:
     bits = floats.lanes * 32
     prefix = _prefix(bits)
-    quads = f"{prefix}_madd_epi16({prefix}_maddubs_epi16({{1}}, {{2}}), {prefix}_set1_epi16(1))"
-    step = _integers(floats).add("{0}", quads)
-    return replace(_int8(floats, U8, _load(bits), step), saturates=True, scratch_registers=2)
+    pairs = Spelling(prefix + "_maddubs_epi16({0}, {1})")
+    quads = Spelling(f"{prefix}_madd_epi16({{0}}, {prefix}_set1_epi16(1))")
+    product = _int8(floats, U8, _load(bits), _integers(floats).add("{0}", "{1}"))
+    return replace(product, term_stages=(pairs, quads), saturates=True, scratch_registers=2)
 
 
 def vnni(floats: Vector, intrinsic: str) -> Product:
@@ -150,12 +151,15 @@ def dot(floats: Vector, product: Product | None = None) -> Dot:
     product = product or _pmaddwd(floats)
     bits = floats.lanes * 32
     step = product.feeds[0].steps[0]
+    if product.term_stages:
+        (term,) = product.term_stages
+        step = Spelling(step("{0}", term("{1}", "{2}")))
     window = {128: "{}", 256: "_mm256_broadcastsi128_si256({})", 512: "_mm512_broadcast_i32x4({})"}
     return Dot(
         integers=_integers(floats),
         k=product.k,
         a=product.a,
-        step=Spelling(step("{0}", product.term("{1}", "{2}"))) if product.term else step,
+        step=step,
         window=Spelling(window[bits].format(_load(128))),
         pick=Spelling(_prefix(bits) + "_shuffle_epi8({0}, {1})"),
         sum_type=product.sum_type,
