@@ -31,7 +31,7 @@ static inline int8_t Saturate(int32_t value) {
   return (int8_t)(value < -128 ? -128 : value > 127 ? 127 : value);
 }
 
-// The range may overflow a float, and the scale stays normal so that its reciprocal is finite.
+// The range may overflow a float, and the scale stays normal, since some CPUs flush the rest.
 static inline float ScaleOf(float lo, float hi) {
   const float scale = (float)(((double)hi - (double)lo) / 255);
   return scale < 0x1p-126f ? 0x1p-126f : scale;
@@ -118,19 +118,18 @@ void tw_convert_avx2_quantize(const tw_pack_args* args, tw_row_quantization* qua
     }
 
     const float scale = ScaleOf(lo, hi);
-    const float reciprocal = 1.0f / scale;
-    const int32_t zero_point = Saturate(-128 - Round(lo * reciprocal));
+    const int32_t zero_point = Saturate(-128 - Round(lo / scale));
     quantization[row] = {zero_point, scale};
     if (columns >= 16) {
       for (size_t next = 0; next < columns; next += 16) {
         const size_t i = Min(next, columns - 16);
-        const __m256i q0 = _mm256_add_epi32(_mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(in + i + 0), _mm256_set1_ps(reciprocal))), _mm256_set1_epi32(zero_point));
-        const __m256i q8 = _mm256_add_epi32(_mm256_cvtps_epi32(_mm256_mul_ps(_mm256_loadu_ps(in + i + 8), _mm256_set1_ps(reciprocal))), _mm256_set1_epi32(zero_point));
+        const __m256i q0 = _mm256_add_epi32(_mm256_cvtps_epi32(_mm256_div_ps(_mm256_loadu_ps(in + i + 0), _mm256_set1_ps(scale))), _mm256_set1_epi32(zero_point));
+        const __m256i q8 = _mm256_add_epi32(_mm256_cvtps_epi32(_mm256_div_ps(_mm256_loadu_ps(in + i + 8), _mm256_set1_ps(scale))), _mm256_set1_epi32(zero_point));
         _mm_storeu_si128((__m128i*)(out + i), _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(_mm256_packs_epi16(_mm256_packs_epi32(q0, q8), _mm256_setzero_si256()), _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0))));
       }
     } else {
       for (size_t i = 0; i < columns; ++i) {
-        out[i] = Saturate(Round(in[i] * reciprocal) + zero_point);
+        out[i] = Saturate(Round(in[i] / scale) + zero_point);
       }
     }
   }

@@ -32,7 +32,7 @@ static inline int8_t Saturate(int32_t value) {
   return (int8_t)(value < -128 ? -128 : value > 127 ? 127 : value);
 }
 
-// The range may overflow a float, and the scale stays normal so that its reciprocal is finite.
+// The range may overflow a float, and the scale stays normal, since some CPUs flush the rest.
 static inline float ScaleOf(float lo, float hi) {
   const float scale = (float)(((double)hi - (double)lo) / 255);
   return scale < 0x1p-126f ? 0x1p-126f : scale;
@@ -127,21 +127,20 @@ void tw_convert_neonv7_quantize(const tw_pack_args* args, tw_row_quantization* q
     }
 
     const float scale = ScaleOf(lo, hi);
-    const float reciprocal = 1.0f / scale;
-    const int32_t zero_point = Saturate(-128 - Round(lo * reciprocal));
+    const int32_t zero_point = Saturate(-128 - Round(lo / scale));
     quantization[row] = {zero_point, scale};
     if (columns >= 16) {
       for (size_t next = 0; next < columns; next += 16) {
         const size_t i = Min(next, columns - 16);
-        const int32x4_t q0 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32(vmulq_f32(vld1q_f32(in + i + 0), vdupq_n_f32(reciprocal)), vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
-        const int32x4_t q4 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32(vmulq_f32(vld1q_f32(in + i + 4), vdupq_n_f32(reciprocal)), vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
-        const int32x4_t q8 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32(vmulq_f32(vld1q_f32(in + i + 8), vdupq_n_f32(reciprocal)), vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
-        const int32x4_t q12 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32(vmulq_f32(vld1q_f32(in + i + 12), vdupq_n_f32(reciprocal)), vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
+        const int32x4_t q0 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32((vld1q_f32(in + i + 0) / vdupq_n_f32(scale)), vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
+        const int32x4_t q4 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32((vld1q_f32(in + i + 4) / vdupq_n_f32(scale)), vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
+        const int32x4_t q8 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32((vld1q_f32(in + i + 8) / vdupq_n_f32(scale)), vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
+        const int32x4_t q12 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32((vld1q_f32(in + i + 12) / vdupq_n_f32(scale)), vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
         vst1q_s8(out + i, vcombine_s8(vqmovn_s16(vcombine_s16(vqmovn_s32(q0), vqmovn_s32(q4))), vqmovn_s16(vcombine_s16(vqmovn_s32(q8), vqmovn_s32(q12)))));
       }
     } else {
       for (size_t i = 0; i < columns; ++i) {
-        out[i] = Saturate(Round(in[i] * reciprocal) + zero_point);
+        out[i] = Saturate(Round(in[i] / scale) + zero_point);
       }
     }
   }

@@ -31,7 +31,7 @@ static inline int8_t Saturate(int32_t value) {
   return (int8_t)(value < -128 ? -128 : value > 127 ? 127 : value);
 }
 
-// The range may overflow a float, and the scale stays normal so that its reciprocal is finite.
+// The range may overflow a float, and the scale stays normal, since some CPUs flush the rest.
 static inline float ScaleOf(float lo, float hi) {
   const float scale = (float)(((double)hi - (double)lo) / 255);
   return scale < 0x1p-126f ? 0x1p-126f : scale;
@@ -90,11 +90,10 @@ void tw_convert_scalar_quantize(const tw_pack_args* args, tw_row_quantization* q
     }
 
     const float scale = ScaleOf(lo, hi);
-    const float reciprocal = 1.0f / scale;
-    const int32_t zero_point = Saturate(-128 - Round(lo * reciprocal));
+    const int32_t zero_point = Saturate(-128 - Round(lo / scale));
     quantization[row] = {zero_point, scale};
     for (size_t i = 0; i < columns; ++i) {
-      out[i] = Saturate(Round(in[i] * reciprocal) + zero_point);
+      out[i] = Saturate(Round(in[i] / scale) + zero_point);
     }
   }
 }

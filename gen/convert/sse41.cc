@@ -32,7 +32,7 @@ static inline int8_t Saturate(int32_t value) {
   return (int8_t)(value < -128 ? -128 : value > 127 ? 127 : value);
 }
 
-// The range may overflow a float, and the scale stays normal so that its reciprocal is finite.
+// The range may overflow a float, and the scale stays normal, since some CPUs flush the rest.
 static inline float ScaleOf(float lo, float hi) {
   const float scale = (float)(((double)hi - (double)lo) / 255);
   return scale < 0x1p-126f ? 0x1p-126f : scale;
@@ -127,21 +127,20 @@ void tw_convert_sse41_quantize(const tw_pack_args* args, tw_row_quantization* qu
     }
 
     const float scale = ScaleOf(lo, hi);
-    const float reciprocal = 1.0f / scale;
-    const int32_t zero_point = Saturate(-128 - Round(lo * reciprocal));
+    const int32_t zero_point = Saturate(-128 - Round(lo / scale));
     quantization[row] = {zero_point, scale};
     if (columns >= 16) {
       for (size_t next = 0; next < columns; next += 16) {
         const size_t i = Min(next, columns - 16);
-        const __m128i q0 = _mm_add_epi32(_mm_cvtps_epi32(_mm_mul_ps(_mm_loadu_ps(in + i + 0), _mm_set1_ps(reciprocal))), _mm_set1_epi32(zero_point));
-        const __m128i q4 = _mm_add_epi32(_mm_cvtps_epi32(_mm_mul_ps(_mm_loadu_ps(in + i + 4), _mm_set1_ps(reciprocal))), _mm_set1_epi32(zero_point));
-        const __m128i q8 = _mm_add_epi32(_mm_cvtps_epi32(_mm_mul_ps(_mm_loadu_ps(in + i + 8), _mm_set1_ps(reciprocal))), _mm_set1_epi32(zero_point));
-        const __m128i q12 = _mm_add_epi32(_mm_cvtps_epi32(_mm_mul_ps(_mm_loadu_ps(in + i + 12), _mm_set1_ps(reciprocal))), _mm_set1_epi32(zero_point));
+        const __m128i q0 = _mm_add_epi32(_mm_cvtps_epi32(_mm_div_ps(_mm_loadu_ps(in + i + 0), _mm_set1_ps(scale))), _mm_set1_epi32(zero_point));
+        const __m128i q4 = _mm_add_epi32(_mm_cvtps_epi32(_mm_div_ps(_mm_loadu_ps(in + i + 4), _mm_set1_ps(scale))), _mm_set1_epi32(zero_point));
+        const __m128i q8 = _mm_add_epi32(_mm_cvtps_epi32(_mm_div_ps(_mm_loadu_ps(in + i + 8), _mm_set1_ps(scale))), _mm_set1_epi32(zero_point));
+        const __m128i q12 = _mm_add_epi32(_mm_cvtps_epi32(_mm_div_ps(_mm_loadu_ps(in + i + 12), _mm_set1_ps(scale))), _mm_set1_epi32(zero_point));
         _mm_storeu_si128((__m128i*)(out + i), _mm_packs_epi16(_mm_packs_epi32(q0, q4), _mm_packs_epi32(q8, q12)));
       }
     } else {
       for (size_t i = 0; i < columns; ++i) {
-        out[i] = Saturate(Round(in[i] * reciprocal) + zero_point);
+        out[i] = Saturate(Round(in[i] / scale) + zero_point);
       }
     }
   }

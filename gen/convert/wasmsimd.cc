@@ -32,7 +32,7 @@ static inline int8_t Saturate(int32_t value) {
   return (int8_t)(value < -128 ? -128 : value > 127 ? 127 : value);
 }
 
-// The range may overflow a float, and the scale stays normal so that its reciprocal is finite.
+// The range may overflow a float, and the scale stays normal, since some CPUs flush the rest.
 static inline float ScaleOf(float lo, float hi) {
   const float scale = (float)(((double)hi - (double)lo) / 255);
   return scale < 0x1p-126f ? 0x1p-126f : scale;
@@ -127,21 +127,20 @@ void tw_convert_wasmsimd_quantize(const tw_pack_args* args, tw_row_quantization*
     }
 
     const float scale = ScaleOf(lo, hi);
-    const float reciprocal = 1.0f / scale;
-    const int32_t zero_point = Saturate(-128 - Round(lo * reciprocal));
+    const int32_t zero_point = Saturate(-128 - Round(lo / scale));
     quantization[row] = {zero_point, scale};
     if (columns >= 16) {
       for (size_t next = 0; next < columns; next += 16) {
         const size_t i = Min(next, columns - 16);
-        const v128_t q0 = wasm_i32x4_add(wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(wasm_f32x4_mul(wasm_v128_load(in + i + 0), wasm_f32x4_splat(reciprocal)))), wasm_i32x4_splat(zero_point));
-        const v128_t q4 = wasm_i32x4_add(wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(wasm_f32x4_mul(wasm_v128_load(in + i + 4), wasm_f32x4_splat(reciprocal)))), wasm_i32x4_splat(zero_point));
-        const v128_t q8 = wasm_i32x4_add(wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(wasm_f32x4_mul(wasm_v128_load(in + i + 8), wasm_f32x4_splat(reciprocal)))), wasm_i32x4_splat(zero_point));
-        const v128_t q12 = wasm_i32x4_add(wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(wasm_f32x4_mul(wasm_v128_load(in + i + 12), wasm_f32x4_splat(reciprocal)))), wasm_i32x4_splat(zero_point));
+        const v128_t q0 = wasm_i32x4_add(wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(wasm_f32x4_div(wasm_v128_load(in + i + 0), wasm_f32x4_splat(scale)))), wasm_i32x4_splat(zero_point));
+        const v128_t q4 = wasm_i32x4_add(wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(wasm_f32x4_div(wasm_v128_load(in + i + 4), wasm_f32x4_splat(scale)))), wasm_i32x4_splat(zero_point));
+        const v128_t q8 = wasm_i32x4_add(wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(wasm_f32x4_div(wasm_v128_load(in + i + 8), wasm_f32x4_splat(scale)))), wasm_i32x4_splat(zero_point));
+        const v128_t q12 = wasm_i32x4_add(wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(wasm_f32x4_div(wasm_v128_load(in + i + 12), wasm_f32x4_splat(scale)))), wasm_i32x4_splat(zero_point));
         wasm_v128_store(out + i, wasm_i8x16_narrow_i16x8(wasm_i16x8_narrow_i32x4(q0, q4), wasm_i16x8_narrow_i32x4(q8, q12)));
       }
     } else {
       for (size_t i = 0; i < columns; ++i) {
-        out[i] = Saturate(Round(in[i] * reciprocal) + zero_point);
+        out[i] = Saturate(Round(in[i] / scale) + zero_point);
       }
     }
   }

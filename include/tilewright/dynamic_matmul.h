@@ -26,9 +26,9 @@ typedef struct tw_row_quantization {
 
 // Quantizes each row of `in` to a row of `out`, which has the same sizes, and writes one entry of
 // `quantization` for it, densely in batch order. With lo = min(0, row) and hi = max(0, row), the
-// scale is (hi - lo) / 255, the zero point puts lo at -128, and values round to nearest even. Every
-// finite row gets a finite, positive scale. A row with NaN or infinity gets the scale NaN, and so a
-// row of NaN from the multiplication. Of the options, only max_isa applies.
+// scale is (hi - lo) / 255, the zero point puts lo at -128, and values round to nearest even. The
+// scale of a finite row is finite, and at least 2^-126. A row with NaN or infinity gets the scale
+// NaN, and so a row of NaN from the multiplication. Of the options, only max_isa applies.
 TW_API tw_status tw_quantize_rows(const float* in, const tw_layout* in_layout, int8_t* out,
                                   const tw_layout* out_layout, tw_row_quantization* quantization,
                                   const tw_options* options, const tw_threads* threads);

@@ -161,14 +161,6 @@ Prefetch RowsInPlace::Supply(const Shape& shape, const Origin& origin, std::byte
   return {At(args.a, kRowsAhead * stride_), (args.rows - kRowsAhead - 1) * stride_};
 }
 
-Prefetch WeightsAhead(const Tiles& tiles, const tw_gemm_args& args, size_t block_bytes,
-                      size_t bytes_left) {
-  constexpr size_t kLatencyBytes = 1536;
-  const size_t ahead = args.rows <= tiles.largest->mr ? kLatencyBytes : block_bytes;
-  if (ahead >= bytes_left || args.matrices > 1) return {};
-  return {At(args.b, ahead), std::min(block_bytes, bytes_left - ahead)};
-}
-
 size_t BlockDepth(const Tiles& tiles, size_t k, size_t otherwise) {
   constexpr size_t kUnit = 32;  // Keeps blocks on cache lines and whole passes of an inner loop.
   const size_t most =

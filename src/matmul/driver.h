@@ -33,11 +33,6 @@ class Source {
   ~Source() = default;
 };
 
-// What to prefetch while a block of packed weights runs. With one row of tiles that is the block
-// itself, a little ahead, and otherwise the block that follows it.
-Prefetch WeightsAhead(const Tiles& tiles, const tw_gemm_args& args, size_t block_bytes,
-                      size_t bytes_left);
-
 // An f32 A, read where it is.
 class RowsInPlace final : public Source {
  public:

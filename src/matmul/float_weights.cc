@@ -26,19 +26,16 @@ tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, co
   element_bytes_ = element_bytes;
   panel_ = tile.panel;
   padded_columns_ = RoundUp(n, panel_);
-  // A tile's rows of A stay in L1. A block of B fills half of L2.
-  block_depth_ = BlockDepth(tiles_, k, panel_ == 1 ? cpu.l1_bytes / 8 : cpu.l1_bytes / 32);
-  block_columns_ = BlockColumns(tiles_, cpu.l2_bytes / 2, block_depth_ * element_bytes,
-                                std::max(tile.nr, tile.panel));
+  // Blocks are as deep as lets a tile's rows of A stay in L1, and as wide as fills half of L2.
+  blocks_.depth = BlockDepth(tiles_, k, cpu.l1_bytes / sizeof(float) / std::bit_ceil(tile.mr));
+  blocks_.columns = BlockColumns(tiles_, cpu.l2_bytes / 2, blocks_.depth * element_bytes,
+                                 std::max(tile.nr, tile.panel));
+  blocks_.column_unit = panel_;
 
   matrix_bytes_ =
       SaturatingMultiply(SaturatingMultiply(RoundUp(k, tile.kr), padded_columns_), element_bytes);
-  const size_t bytes = SaturatingMultiply(matrix_bytes_, b.count);
-  if (bytes > kMaxBufferBytes) return Invalid("b: its packed size in bytes overflows ptrdiff_t");
-  TW_RETURN_IF_ERROR(data_.Allocate(allocator, bytes));
+  TW_RETURN_IF_ERROR(Allocate(b, matrix_bytes_, cpu, allocator));
   if (k % tile.kr != 0) std::fill(data_.begin(), data_.end(), std::byte{0});
-  matrices_ = b.PackedAs(matrix_bytes_);
-  prefetches_ = bytes > cpu.l2_bytes / 2;
   return kOk;
 }
 
@@ -48,14 +45,14 @@ size_t FloatWeights::PanelStride(size_t depth) const {
 }
 
 size_t FloatWeights::OffsetOf(size_t k, size_t column) const {
-  const size_t start = k - k % block_depth_;
-  const size_t panel_stride = PanelStride(std::min(matrices_.rows - start, block_depth_));
+  const size_t start = k - k % blocks_.depth;
+  const size_t panel_stride = PanelStride(std::min(matrices().rows - start, blocks_.depth));
   return column / panel_ * panel_stride +
          (start * padded_columns_ + (k - start) * panel_ + column % panel_) * element_bytes_;
 }
 
 void FloatWeights::Store(const BlockOfB& piece, size_t index, size_t k, size_t column) {
-  const size_t block_depth = std::min(matrices_.rows - (k - k % block_depth_), block_depth_);
+  const size_t block_depth = std::min(matrices().rows - (k - k % blocks_.depth), blocks_.depth);
   std::byte* const to = data_.data() + index * matrix_bytes_ + OffsetOf(k, column);
   PackPanels(*transpose_, piece, {to, panel_, PanelStride(block_depth)});
 }
@@ -64,9 +61,9 @@ void FloatWeights::Unpack(size_t index, std::byte* out, size_t stride, bool tran
   constexpr size_t kBytes = sizeof(uint16_t);
   const size_t k_stride = transposed ? kBytes : stride;
   const size_t column_stride = transposed ? stride : kBytes;
-  for (size_t k = 0; k < matrices_.rows; k += kPieceRows) {
-    const size_t depth = std::min(matrices_.rows - k, kPieceRows);
-    for (size_t column = 0; column < matrices_.columns; ++column) {
+  for (size_t k = 0; k < matrices().rows; k += kPieceRows) {
+    const size_t depth = std::min(matrices().rows - k, kPieceRows);
+    for (size_t column = 0; column < matrices().columns; ++column) {
       const std::byte* const from = data_.data() + index * matrix_bytes_ + OffsetOf(k, column);
       for (size_t i = 0; i < depth; ++i) {
         std::memcpy(out + (k + i) * k_stride + column * column_stride, from + i * panel_ * kBytes,
@@ -76,26 +73,14 @@ void FloatWeights::Unpack(size_t index, std::byte* out, size_t stride, bool tran
   }
 }
 
-Blocks FloatWeights::BlocksFor(size_t m) const {
-  // A single row of tiles reads B just once, so it has no use for blocks of columns.
-  const bool one_pass = m <= tiles_.largest->mr;
-  return {.columns = one_pass ? SIZE_MAX : block_columns_,
-          .depth = block_depth_,
-          .column_unit = panel_};
-}
-
 Prefetch FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
                               tw_gemm_args& args) const {
   args.panel_stride = PanelStride(args.depth);
   const size_t column_bytes = args.panel_stride >> std::countr_zero(panel_);
   const size_t start =
       origin.offsets.b + origin.k * padded_columns_ * element_bytes_ + origin.column * column_bytes;
-  args.b = data_.data() + start;
   args.depth_stride = panel_ * element_bytes_;
-  args.b_step = shape.inner.step.b;
-  if (!prefetches_) return {};
-  return WeightsAhead(tiles_, args, RoundUp(args.columns, panel_) * column_bytes,
-                      data_.size() - start);
+  return SupplyAt(shape, start, RoundUp(args.columns, panel_) * column_bytes, args);
 }
 
 }  // namespace tw::matmul

@@ -7,17 +7,16 @@
 #include <cstddef>
 #include <span>
 
-#include "src/matmul/driver.h"
 #include "src/matmul/matrices.h"
+#include "src/matmul/packed_weights.h"
 #include "src/matmul/panels.h"
 #include "src/matmul/tiles.h"
 #include "src/runtime/cpu.h"
-#include "src/runtime/memory.h"
 #include "tilewright/microkernels/pack.h"
 
 namespace tw::matmul {
 
-class FloatWeights final : public Source {
+class FloatWeights final : public PackedWeights {
  public:
   // The most elements in a piece that Pack hands over.
   static constexpr size_t kPieceRows = 32;
@@ -37,8 +36,8 @@ class FloatWeights final : public Source {
     for (size_t index = 0; index < b.count; ++index) {
       BlockOfB matrix = whole;
       matrix.data += b.OffsetOf(index);
-      for (size_t start = 0; start < whole.depth; start += block_depth_) {
-        const BlockOfB block = matrix.Part(start, 0, block_depth_, whole.columns);
+      for (size_t start = 0; start < whole.depth; start += blocks_.depth) {
+        const BlockOfB block = matrix.Part(start, 0, blocks_.depth, whole.columns);
         for (size_t column = 0; column < block.columns; column += piece_columns) {
           for (size_t k = 0; k < block.depth; k += piece_depth) {
             Store(convert(block.Part(k, column, piece_depth, piece_columns)), index, start + k,
@@ -52,13 +51,9 @@ class FloatWeights final : public Source {
   // Writes one matrix of f16 weights back out as k x n, or as n x k if `transposed`.
   void Unpack(size_t index, std::byte* out, size_t stride, bool transposed) const;
 
-  [[nodiscard]] const Matrices& matrices() const { return matrices_; }
-  [[nodiscard]] const Tiles& tiles() const { return tiles_; }
   [[nodiscard]] const tw_transpose_kernels& transpose() const { return *transpose_; }
-  [[nodiscard]] size_t bytes() const { return data_.bytes(); }
-  [[nodiscard]] Blocks BlocksFor(size_t m) const;
   [[nodiscard]] Edge EdgeFor(size_t m) const {
-    return {NarrowTile(tiles_, edges_, m, matrices_.columns)};
+    return {NarrowTile(tiles_, edges_, m, matrices().columns)};
   }
 
   Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
@@ -69,18 +64,12 @@ class FloatWeights final : public Source {
   [[nodiscard]] size_t OffsetOf(size_t k, size_t column) const;
   void Store(const BlockOfB& piece, size_t index, size_t k, size_t column);
 
-  Tiles tiles_;
   Tiles edges_;
   const tw_transpose_kernels* transpose_ = nullptr;
-  Matrices matrices_;
   size_t element_bytes_ = 0;
   size_t panel_ = 0;
   size_t padded_columns_ = 0;
-  size_t block_depth_ = 0;
-  size_t block_columns_ = 0;
   size_t matrix_bytes_ = 0;
-  bool prefetches_ = false;
-  Array<std::byte> data_;
 };
 
 }  // namespace tw::matmul

@@ -32,6 +32,7 @@ class RowsToTranspose final : public Source {
                   tw_gemm_args& args) const override {
     args.a = scratch;
     args.a_stride = RowBytes(args.depth);
+    args.a_step = 0;
     if (args.depth == 0) return {};
     const tw_pack_args block = {
         .rows = args.depth,

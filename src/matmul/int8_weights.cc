@@ -69,18 +69,15 @@ tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_ma
     if (group != 0 && (!may_pair || k > attempt.max_k || !FitsGroup(paired, group))) continue;
     tiles_ = group != 0 ? paired : plain;
     layout_ = Int8Layout(*tiles_.largest, k, n, group);
-    const size_t bytes = SaturatingMultiply(layout_.bytes, b.count);
-    if (bytes > kMaxBufferBytes) return Invalid("b: its packed size in bytes overflows ptrdiff_t");
-    TW_RETURN_IF_ERROR(data_.Allocate(allocator, bytes));
+    TW_RETURN_IF_ERROR(Allocate(b, layout_.bytes, cpu, allocator));
     if (pack(attempt.loner_share)) break;
   }
 
-  const tw_gemm_kernel& tile = *tiles_.largest;
-  matrices_ = b.PackedAs(layout_.bytes);
-  column_unit_ = std::max<size_t>(tile.panel, layout_.group_columns);
-  block_columns_ =
-      BlockColumns(tiles_, cpu.l2_bytes / 4, layout_.panel_stride / tile.panel, column_unit_);
-  prefetches_ = data_.bytes() > cpu.l2_bytes / 2;
+  // L2 holds a block of B, the next one as it arrives, and the converted rows of A.
+  const size_t panel = layout_.tile->panel;
+  blocks_.column_unit = std::max(panel, layout_.group_columns);
+  blocks_.columns =
+      BlockColumns(tiles_, cpu.l2_bytes / 4, layout_.panel_stride / panel, blocks_.column_unit);
   return kOk;
 }
 
@@ -91,29 +88,20 @@ uint32_t& Int8Weights::Header(size_t matrix, size_t column, size_t array) {
   return header[array * panel + column % panel];
 }
 
-Blocks Int8Weights::BlocksFor(size_t m) const {
-  return {.columns = m <= tiles_.largest->mr ? SIZE_MAX : block_columns_,
-          .column_unit = column_unit_};
-}
-
 Prefetch Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
                              tw_gemm_args& args) const {
   const size_t panel = layout_.tile->panel;
   const size_t skipped = origin.column / panel * layout_.panel_stride;
-  const size_t start = origin.offsets.b + skipped;
   args.depth = layout_.depth;
-  args.b = data_.data() + start;
   args.panel_stride = layout_.panel_stride;
-  args.b_step = shape.inner.step.b;
   if (const size_t group = layout_.group_columns; group != 0) {
     args.pairing.tables_offset =
         layout_.tables_offset - skipped + origin.column / group * layout_.table_stride;
     args.pairing.table_stride = layout_.table_stride;
     args.pairing.group_columns = group;
   }
-  if (!prefetches_) return {};
-  return WeightsAhead(tiles_, args, DivideUp(args.columns, panel) * layout_.panel_stride,
-                      data_.size() - start);
+  return SupplyAt(shape, origin.offsets.b + skipped,
+                  DivideUp(args.columns, panel) * layout_.panel_stride, args);
 }
 
 }  // namespace tw::matmul

@@ -6,17 +6,16 @@
 #include <cstdint>
 #include <span>
 
-#include "src/matmul/driver.h"
 #include "src/matmul/int8_pack.h"
 #include "src/matmul/matrices.h"
+#include "src/matmul/packed_weights.h"
 #include "src/matmul/tiles.h"
 #include "src/runtime/cpu.h"
-#include "src/runtime/memory.h"
 #include "tilewright/dynamic_matmul.h"
 
 namespace tw::matmul {
 
-class Int8Weights final : public Source {
+class Int8Weights final : public PackedWeights {
  public:
   // `b` is the checked layout of params.b, as k x n.
   tw_status Init(std::span<const GemmRule> rules, const tw_dynamic_matmul_params& params,
@@ -25,23 +24,13 @@ class Int8Weights final : public Source {
   // A column's value in one of the arrays that start its panel.
   uint32_t& Header(size_t matrix, size_t column, size_t array);
 
-  [[nodiscard]] const Matrices& matrices() const { return matrices_; }
-  [[nodiscard]] const Tiles& tiles() const { return tiles_; }
   [[nodiscard]] const Int8Layout& layout() const { return layout_; }
-  [[nodiscard]] size_t bytes() const { return data_.bytes(); }
-  [[nodiscard]] Blocks BlocksFor(size_t m) const;
 
   Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
                   tw_gemm_args& args) const override;
 
  private:
-  Tiles tiles_;
   Int8Layout layout_;
-  Matrices matrices_;
-  size_t column_unit_ = 0;
-  size_t block_columns_ = 0;
-  bool prefetches_ = false;
-  Array<std::byte> data_;
 };
 
 }  // namespace tw::matmul

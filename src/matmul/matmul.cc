@@ -62,7 +62,7 @@ tw_status tw_matmul_run(const tw_matmul* op, const float* a, const tw_layout* a_
            .tiles = weights.tiles(),
            .output = {.c = out, .bias = op->bias.data(), .clamp = op->clamp.get()},
            .blocks = weights.BlocksFor(shape.m),
-           .edge = weights.EdgeFor(shape.m)},
+           .edge = weights.EdgeFor(shape.RowsPerB())},
           workers);
   return tw::kOk;
 }

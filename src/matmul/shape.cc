@@ -32,9 +32,10 @@ Offsets Shape::OffsetsOf(size_t index) const {
 }
 
 void Shape::StackRows(size_t a_stride) {
-  if (inner.step != Offsets{.a = a_stride, .a_row = 1, .b = 0, .c = c_stride} * m || empty())
-    return;
+  const Offsets one_row = {.a = a_stride, .a_row = 1, .b = 0, .c = c_stride};
+  if (inner.size == 1 || empty() || inner.size > sharing || inner.step != one_row * m) return;
   m *= inner.size;
+  sharing /= inner.size;
   count /= inner.size;
   inner = {1, {}};
   if (outer_rank == 0) return;
@@ -56,6 +57,7 @@ tw_status ReadShape(const Matrices& a, const Matrices& b, const float* c, const 
   shape.count = out.count;
 
   size_t a_rows = a.rows;
+  bool one_b = true;
   for (size_t axis = 0; axis < std::max({a.rank, b.rank, out.rank}); ++axis) {
     const bool same_a = a.dim(axis) == 1;
     const bool same_b = b.dim(axis) == 1;
@@ -71,6 +73,8 @@ tw_status ReadShape(const Matrices& a, const Matrices& b, const float* c, const 
                           .c = out.steps[axis]};
     AddAxis({size, step}, shape);
     a_rows *= a.dim(axis);
+    one_b = one_b && same_b;
+    if (one_b) shape.sharing *= size;
   }
   return kOk;
 }

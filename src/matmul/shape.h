@@ -45,7 +45,8 @@ struct Shape {
   size_t n = 0;
   size_t k = 0;
   size_t c_stride = 0;
-  size_t count = 1;  // Of products.
+  size_t count = 1;    // Of products.
+  size_t sharing = 1;  // Consecutive products that broadcast one B.
 
   // The batch, with axes merged wherever they can be. Products along `inner` are evenly spaced, so
   // that one call of a kernel can take many.
@@ -54,6 +55,8 @@ struct Shape {
   std::array<Axis, TW_MAX_BATCH_RANK - 1> outer;  // Only the first outer_rank are set.
 
   [[nodiscard]] bool empty() const { return m == 0 || n == 0 || count == 0; }
+  // The m for choices that change the order of a sum. Strides decide if rows stack, but not this.
+  [[nodiscard]] size_t RowsPerB() const { return m * sharing; }
   [[nodiscard]] Offsets OffsetsOf(size_t index) const;
 
   // Makes one tall product of those that share B, if their rows of A and of C are evenly spaced.

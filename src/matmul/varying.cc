@@ -1,6 +1,7 @@
 #include "src/matmul/varying.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "gen/gemm_f32/tables.h"
 #include "gen/transpose/tables.h"
@@ -11,8 +12,32 @@
 namespace tw::matmul {
 namespace {
 
-// The rows of a wide B that are read side by side: no more than a prefetcher can follow.
+// A row-major B with more columns than this is read in shallow blocks, along its rows: a walk down
+// its columns would touch a new page every few steps.
+constexpr size_t kWideColumns = 256;
+
+// Of a wide B that is read in place: no more rows than a prefetcher can follow side by side, and no
+// more columns than let a row of C stay in L1.
 constexpr size_t kStreamedRows = 16;
+constexpr size_t kStreamedColumns = 4096;
+
+// Of a narrow B that is read in place, by more than one row of tiles.
+constexpr size_t kReusedRows = 256;
+
+// Of a wide B that is packed. Each block reads and writes C again, so more rows of A want deeper
+// ones.
+constexpr size_t kDepthPerRow = 4;
+
+// Packing B pays from this many rows of tiles on.
+constexpr size_t kTilesThatRepayPacking = 3;
+
+// Transposing B takes as long as multiplying it by this many rows of A.
+constexpr uint64_t kRowsPerTranspose = 6;
+
+// Beside a panel tile, a dot tile spends about this many more steps adding up its lanes, and loses
+// one step in this many to reading whole vectors of A.
+constexpr uint64_t kStepsToAddLanes = 3;
+constexpr uint64_t kStepsPerLostStep = 10;
 
 class ColumnsInPlace final : public Source {
  public:
@@ -76,76 +101,117 @@ tw_status VaryingProduct::Init(const Cpu& cpu) {
   return kOk;
 }
 
-VaryingProduct::Plan VaryingProduct::Choose(size_t m, size_t n, size_t k, bool transpose_b) const {
+VaryingProduct::Plan VaryingProduct::PlanForRowMajor(size_t m, size_t n, size_t k) const {
   const tw_gemm_kernel& tile = *panels_.largest;
-  if (transpose_b) {
-    if (dot_.main == nullptr) return {&panels_, false};
-    // Transposing costs about as much as six rows of A. Adding up lanes costs each row three more
-    // steps along k, and reading twice as much of A a tenth more.
-    const uint64_t steps = DivideUp(k, dot_.largest->kr);
-    const bool few_rows = m * (steps + 30) + 90 <= 60 * steps;
-    return few_rows || PrefersDot(panels_, dot_, n, k) ? Plan{&dot_, true} : Plan{&panels_, false};
-  }
-
-  // Packing pays once several tiles read a B that L1 cannot hold, or many read a ragged one.
-  const bool small = uint64_t{n} * k * sizeof(float) <= l1_bytes_;
   const size_t ragged = n % tile.panel;
-  const bool in_place = m <= 2 * tile.mr || (small && ragged == 0);
-  if (!in_place || (edges_.main == nullptr && ragged != 0)) {
-    return {PrefersDot(panels_, dot_, n, k) ? &dot_ : &panels_, false};
-  }
-  if (const tw_gemm_kernel* all = NarrowTile(panels_, edges_, m, n)) return {&panels_, true, {all}};
-  if (ragged == 0) return {&panels_, true};
-  return {&panels_, true, {&FitTile(*edges_.main, m, ragged), n - ragged}};
+  const bool few_tiles = m <= (kTilesThatRepayPacking - 1) * tile.mr;
+  const bool fits_l1 = uint64_t{n} * k * sizeof(float) <= l1_bytes_;
+  const bool in_place = ragged == 0 ? few_tiles || fits_l1 : few_tiles && edges_.main != nullptr;
+  if (!in_place)
+    return {PrefersDot(panels_, dot_, n, k) ? Strategy::kPackDot : Strategy::kPackPanels};
+
+  Edge edge = {NarrowTile(panels_, edges_, m, n)};
+  if (edge.kernel == nullptr && ragged != 0) edge = {&FitTile(*edges_.main, m, ragged), n - ragged};
+  return {Strategy::kPanelsInPlace, edge};
 }
 
-Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape, bool transposed) const {
-  const tw_gemm_kernel& tile = *plan.tiles->largest;
-  const bool dot = tile.form == TW_GEMM_DOT;
-  Blocks blocks = {.column_unit = tile.panel};
-  if (plan.in_place && !dot) {
-    const bool wide = shape.n * sizeof(float) > 1024;
-    blocks.depth = wide ? kStreamedRows : shape.m > tile.mr ? 256 : SIZE_MAX;
-    if (wide) blocks.columns = 4096;
-    return blocks;
-  }
-  if (plan.in_place && shape.m <= tile.mr) return blocks;
+VaryingProduct::Plan VaryingProduct::PlanForTransposed(size_t m, size_t n, size_t k) const {
+  if (dot_.main == nullptr) return {Strategy::kPackPanels};
+  const uint64_t steps = DivideUp(k, dot_.largest->kr);
+  const uint64_t lost_steps = kStepsToAddLanes + steps / kStepsPerLostStep;
+  const bool few_rows = (uint64_t{m} + 1) * lost_steps <= kRowsPerTranspose * (steps - 1);
+  return {few_rows || PrefersDot(panels_, dot_, n, k) ? Strategy::kDotInPlace
+                                                      : Strategy::kPackPanels};
+}
 
+VaryingProduct::Plan VaryingProduct::Choose(size_t m, size_t n, size_t k, bool transpose_b) const {
+  if (k == 0) return {Strategy::kPackPanels};  // B may be null, so no kernel may point into it.
+  // A single column is its own transpose.
+  return transpose_b || n == 1 ? PlanForTransposed(m, n, k) : PlanForRowMajor(m, n, k);
+}
+
+const Tiles& VaryingProduct::TilesFor(Strategy strategy) const {
+  return strategy == Strategy::kDotInPlace || strategy == Strategy::kPackDot ? dot_ : panels_;
+}
+
+// Never deeper than lets one tile's columns fit the scratch memory, whatever kc the rule gives.
+size_t VaryingProduct::DepthFor(const Tiles& tiles, size_t k, size_t preferred) const {
+  const size_t row_bytes = std::max(tiles.largest->nr, tiles.largest->panel) * sizeof(float);
+  const size_t depth = BlockDepth(tiles, k, preferred);
+  return depth * row_bytes <= worker_bytes_ ? depth : worker_bytes_ / row_bytes;
+}
+
+// Half of the scratch memory if the rule leaves the choice, and never more than all of it.
+Blocks VaryingProduct::PackedBlocks(const Tiles& tiles, const Shape& shape, size_t depth) const {
+  const tw_gemm_kernel& tile = *tiles.largest;
   const size_t unit = std::max(tile.nr, tile.panel);
-  const size_t deepest = worker_bytes_ / (unit * sizeof(float));
-  size_t depth = dot ? l1_bytes_ / 16 : l1_bytes_ / 64;
-  // With few rows most time goes into reading B, which is faster along long rows.
-  if (!transposed && !dot && shape.n > 256) depth = std::clamp<size_t>(4 * shape.m, 32, depth);
-  blocks.depth = std::min(BlockDepth(*plan.tiles, shape.k, depth), deepest);
-  const size_t column_bytes = blocks.depth * sizeof(float);
-  const size_t fitting = worker_bytes_ / column_bytes / unit * unit;
-  const size_t bytes = plan.in_place ? l1_bytes_ / 2 : worker_bytes_ / 2;
-  blocks.columns = std::min(BlockColumns(*plan.tiles, bytes, column_bytes, unit), fitting);
-  blocks.matrices = fitting / RoundUp(std::min(shape.n, blocks.columns), unit);
-  return blocks;
+  const size_t fitting = worker_bytes_ / (depth * sizeof(float) * unit) * unit;
+  const size_t columns =
+      std::min(BlockColumns(tiles, worker_bytes_ / 2, depth * sizeof(float), unit), fitting);
+  return {.matrices = fitting / RoundUp(std::min(shape.n, columns), unit),
+          .columns = columns,
+          .depth = depth,
+          .column_unit = tile.panel};
+}
+
+Blocks VaryingProduct::BlocksFor(Strategy strategy, const Shape& shape, bool transpose_b) const {
+  const size_t m = shape.RowsPerB();
+  const tw_gemm_kernel& tile = *TilesFor(strategy).largest;
+  const bool wide = !transpose_b && shape.n > kWideColumns;
+  // A tile's rows of A fill up to half of L1, or all of it beside the few columns of a dot tile.
+  const size_t l1_depth = (l1_bytes_ / sizeof(float)) >> std::bit_width(tile.mr - 1);
+  switch (strategy) {
+    case Strategy::kPanelsInPlace:
+      if (wide)
+        return {.columns = kStreamedColumns, .depth = kStreamedRows, .column_unit = tile.panel};
+      return {.depth = m > tile.mr ? kReusedRows : SIZE_MAX, .column_unit = tile.panel};
+    case Strategy::kPackPanels: {
+      const size_t depth =
+          wide && m < l1_depth / 2 / kDepthPerRow ? m * kDepthPerRow : l1_depth / 2;
+      return PackedBlocks(panels_, shape, DepthFor(panels_, shape.k, depth));
+    }
+    case Strategy::kPackDot:
+      return PackedBlocks(dot_, shape, DepthFor(dot_, shape.k, l1_depth));
+    case Strategy::kDotInPlace:
+      break;
+  }
+  // As deep as kPackDot, so that the stride of a single column changes no sum.
+  const size_t depth = DepthFor(dot_, shape.k, l1_depth);
+  if (m <= tile.mr) return {.depth = depth};
+  return {.columns = BlockColumns(dot_, l1_bytes_ / 2, depth * sizeof(float), tile.nr),
+          .depth = depth};
 }
 
 void VaryingProduct::Run(const Shape& shape, const Operands& operands, const Output& output,
                          Workers& workers) const {
   if (shape.empty()) return;
-  BlockOfB b = {At(operands.b, 0), operands.b_stride, operands.transpose_b,
-                sizeof(float),     shape.k,           shape.n};
-  // A dense column is its own transpose.
-  if (shape.n == 1 && b.stride == sizeof(float)) b.transposed = true;
+  const bool dense_column = shape.n == 1 && operands.b_stride == sizeof(float);
+  const BlockOfB b = {.data = At(operands.b, 0),
+                      .stride = operands.b_stride,
+                      .transposed = operands.transpose_b || dense_column,
+                      .element_bytes = sizeof(float),
+                      .depth = shape.k,
+                      .columns = shape.n};
+  Plan plan = Choose(shape.RowsPerB(), shape.n, shape.k, operands.transpose_b);
+  if (plan.strategy == Strategy::kDotInPlace && !b.transposed) plan.strategy = Strategy::kPackDot;
 
-  const Plan plan = Choose(shape.m, shape.n, shape.k, b.transposed);
-  const size_t panel = plan.tiles->largest->panel;
-  const ColumnsInPlace in_place(b, panel);
-  const ColumnsToPack to_pack(b, panel, *transpose_);
-  const Source& columns = plan.in_place ? static_cast<const Source&>(in_place) : to_pack;
-  matmul::Run({shape, RowsInPlace(operands.a, operands.a_stride), columns, *plan.tiles, output,
-               BlocksFor(plan, shape, b.transposed), plan.edge},
+  const Tiles& tiles = TilesFor(plan.strategy);
+  const ColumnsInPlace in_place(b, tiles.largest->panel);
+  const ColumnsToPack to_pack(b, tiles.largest->panel, *transpose_);
+  const bool packs = plan.strategy == Strategy::kPackPanels || plan.strategy == Strategy::kPackDot;
+  matmul::Run({.shape = shape,
+               .a = RowsInPlace(operands.a, operands.a_stride),
+               .b = packs ? static_cast<const Source&>(to_pack) : in_place,
+               .tiles = tiles,
+               .output = output,
+               .blocks = BlocksFor(plan.strategy, shape, b.transposed),
+               .edge = plan.edge},
               workers);
 }
 
 tw_matmul_info VaryingProduct::Describe(size_t m, size_t n, size_t k, bool transpose_b) const {
-  const Plan plan = Choose(m, n, k, transpose_b || n == 1);
-  tw_matmul_info info = matmul::Describe(*plan.tiles, m, n, 0);
+  const Plan plan = Choose(m, n, k, transpose_b);
+  tw_matmul_info info = matmul::Describe(TilesFor(plan.strategy), m, n, 0);
   if (plan.edge.kernel != nullptr && plan.edge.start == 0) info.kernel = plan.edge.kernel->name;
   return info;
 }

@@ -37,14 +37,25 @@ class VaryingProduct {
   [[nodiscard]] tw_matmul_info Describe(size_t m, size_t n, size_t k, bool transpose_b) const;
 
  private:
-  struct Plan {
-    const Tiles* tiles;
-    bool in_place;
-    Edge edge;
+  enum class Strategy {
+    kPanelsInPlace,  // A row-major B that few tiles read, or that stays in L1.
+    kPackPanels,
+    kDotInPlace,  // A transposed B with few rows of A or few columns.
+    kPackDot,     // A row-major B with few columns.
   };
 
+  struct Plan {
+    Strategy strategy;
+    Edge edge = {};
+  };
+
+  [[nodiscard]] Plan PlanForRowMajor(size_t m, size_t n, size_t k) const;
+  [[nodiscard]] Plan PlanForTransposed(size_t m, size_t n, size_t k) const;
   [[nodiscard]] Plan Choose(size_t m, size_t n, size_t k, bool transpose_b) const;
-  [[nodiscard]] Blocks BlocksFor(const Plan& plan, const Shape& shape, bool transposed) const;
+  [[nodiscard]] const Tiles& TilesFor(Strategy strategy) const;
+  [[nodiscard]] Blocks BlocksFor(Strategy strategy, const Shape& shape, bool transpose_b) const;
+  [[nodiscard]] size_t DepthFor(const Tiles& tiles, size_t k, size_t preferred) const;
+  [[nodiscard]] Blocks PackedBlocks(const Tiles& tiles, const Shape& shape, size_t depth) const;
 
   Tiles panels_;
   Tiles dot_;

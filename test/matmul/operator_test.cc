@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
 #include <random>
 #include <string>
 #include <vector>
@@ -125,6 +126,19 @@ TEST_P(MatmulTest, EmptyDimensions) {
   problem.a_batch = {2, 1};
   problem.b_batch = {0};
   Check(problem);
+}
+
+TEST_P(MatmulTest, SameBitsWithAnyStrides) {
+  for (const Sizes& size : {Sizes{1, 16, 200}, Sizes{2, 20, 70}, Sizes{1, 1, 2100}}) {
+    MatmulProblem problem = Problem(size);
+    problem.a_batch = {8};
+    problem.fractions = true;
+    const std::vector<float> dense = problem.Solve();
+    problem.gap = 3;
+    std::vector<float> strided = problem.Solve();
+    std::erase_if(strided, [](float gap) { return std::isnan(gap); });
+    EXPECT_TRUE(strided == dense) << size[1] << " columns";
+  }
 }
 
 // Sums that round, so that any change in their order shows.

@@ -103,21 +103,22 @@ TEST_P(ConvertKernelTest, QuantizesAsDocumented) {
           std::ranges::minmax(std::span(in).subspan(i - i % columns, columns));
       const float lo = std::min(least, 0.0F);
       const auto scale = static_cast<float>((double{std::max(most, 0.0F)} - lo) / 255);
-      const float zero_point = -128 - std::nearbyint(lo * (1 / scale));
+      const float zero_point = -128 - std::nearbyint(lo / scale);
       ASSERT_EQ(quantization[i / columns].scale, scale);
       ASSERT_EQ(quantization[i / columns].zero_point, zero_point);
-      ASSERT_EQ(out[i], std::min(std::nearbyint(in[i] * (1 / scale)) + zero_point, 127.0F));
+      ASSERT_EQ(out[i], std::min(std::nearbyint(in[i] / scale) + zero_point, 127.0F));
     }
   }
 }
 
 TEST_P(ConvertKernelTest, RoundsTiesToEvenBeforeAddingTheZeroPoint) {
   for (const size_t columns : {6, 40}) {
-    std::vector<float> in = {-1, 254, 0.5F, 1.5F, 2.5F, -0.5F};
+    // The scale is 7, whose reciprocal would push 45.5 past its tie.
+    std::vector<float> in = {-7, 254 * 7, 3.5F, 10.5F, 45.5F, -3.5F};
     in.resize(columns);
     tw_row_quantization quantization = {};
     const auto out = Convert<int8_t>(kernels_.quantize, in, 1, &quantization);
-    EXPECT_THAT(std::span(out).first(6), ElementsAre(-128, 127, -127, -125, -125, -127));
+    EXPECT_THAT(std::span(out).first(6), ElementsAre(-128, 127, -127, -125, -121, -127));
   }
 }
 

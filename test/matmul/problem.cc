@@ -63,6 +63,17 @@ class Operand {
     return matrix;
   }
 
+  // Skips the gaps, so that they do not change the values.
+  template <typename Draw>
+  void Fill(const GuardedBuffer<float>& values, Draw draw) const {
+    for (size_t index = 0; index < count_ && size_ != 0; ++index) {
+      float* const matrix = &values[For(*this, index).start];
+      for (size_t row = 0; row < layout_.rows; ++row) {
+        std::generate_n(matrix + row * layout_.row_stride, layout_.columns, draw);
+      }
+    }
+  }
+
  private:
   Dims dims_;
   Dims strides_;
@@ -83,8 +94,8 @@ Dims Broadcast(Dims a, Dims b) {
 class Instance {
  public:
   explicit Instance(const MatmulProblem& problem) : p_(problem) {
-    for (float& value : a_values_) value = int8_ ? Draw(-128, 127) : DrawFloat();
-    for (float& value : b_values_) value = int8_ ? DrawWeight() : DrawFloat();
+    a_.Fill(a_values_, [&] { return int8_ ? Draw(-128, 127) : DrawFloat(); });
+    b_.Fill(b_values_, [&] { return int8_ ? DrawWeight() : DrawFloat(); });
     for (float& value : bias_) value = p_.bias ? Draw(-99, 99) : 0;
     for (float& value : scales_) value = Draw(1, 4) / 2;
     for (auto& row : quantization_) row = {static_cast<int32_t>(Draw(-128, 127)), Draw(1, 4) / 4};

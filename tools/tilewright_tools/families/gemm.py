@@ -12,6 +12,8 @@ _FORMS = {
     F16: ("panels", "dot"),
     I8: ("panels", "paired"),
 }
+_NC = Parameter("nc", "Columns of B in a cache block.", maximum=1 << 16)
+_KC = Parameter("kc", "The longest run of k in a cache block.", maximum=1 << 16)
 _CONDITIONS = {
     "panels": "",
     "dot": "few columns, or few rows with a varying, transposed B",
@@ -130,15 +132,13 @@ class GemmFamily(Family):
     descriptor_type = "tw_gemm_kernel"
     header = "tilewright/microkernels/gemm.h"
     tile_keys = ("mr", "nr", "unroll")
-    block_sizes = (
-        Parameter("nc", "Columns of B in a cache block.", maximum=1 << 16),
-        Parameter("kc", "The longest run of k in a cache block.", maximum=1 << 16),
-    )
 
     def __init__(self, name: str, weights: Element, *, requantizes: bool = False) -> None:
         self.name = name
         self._weights = weights
         self._requantizes = requantizes
+        # An integer sum stays in its register for all of k.
+        self.block_sizes = (_NC,) if weights is I8 else (_NC, _KC)
         forms = _FORMS[weights]
         self.parameters = (
             Parameter("form", "How the kernel reads B.", choices=forms, default="panels"),

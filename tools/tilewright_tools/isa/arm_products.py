@@ -211,6 +211,7 @@ def aarch64_bytes(floats: Vector) -> Bytes:
         },
         widen_less=Spelling("vsubl_s8(vld1_s8({0}), vdup_n_s8((int8_t)({1})))"),
         integers=_integers(floats),
+        divide=Spelling("({0} / {1})"),  # ARMv7 has no intrinsic, and divides lane by lane.
         store_narrowed=Spelling(f"vst1q_s8({{0}}, vcombine_s8({', '.join(halves)}))"),
     )
 

@@ -216,6 +216,7 @@ class Bytes:
     # (int8 pointer, value): as many int16 as fill a register, each less the value.
     widen_less: Spelling
     integers: Integers
+    divide: Spelling  # (floats, floats), correctly rounded
     store_narrowed: Spelling  # (pointer, the integer registers of 16 values): saturates to int8
     # (bytes, order): picks by the low four bits of each order, and complements if bit 4 is set.
     reorder: Spelling | None = None

@@ -102,5 +102,6 @@ def simd128_bytes(floats: Vector) -> Bytes:
         zips={size: (_zip(size, 0), _zip(size, 1)) for size in (1, 2, 4, 8)},
         widen_less=Spelling(f"wasm_i16x8_sub({_WIDEN}, wasm_i16x8_splat((int16_t)({{1}})))"),
         integers=_integers(floats),
+        divide=Spelling("wasm_f32x4_div({0}, {1})"),
         store_narrowed=Spelling(f"wasm_v128_store({{0}}, wasm_i8x16_narrow_i16x8({halves}))"),
     )

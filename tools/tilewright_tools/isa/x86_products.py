@@ -218,6 +218,7 @@ def _bytes(floats: Vector, join_parts: str, narrowed: str) -> Bytes:
         zips=_zips(bits),
         widen_less=Spelling(f"{prefix}_sub_epi16({widened}, {prefix}_set1_epi16((short)({{1}})))"),
         integers=_integers(floats),
+        divide=Spelling(prefix + "_div_ps({0}, {1})"),
         store_narrowed=Spelling(f"_mm_storeu_si128((__m128i*)({{0}}), {narrowed})"),
         reorder=Spelling(xor(prefix + "_shuffle_epi8({0}, {1})", complement)),
     )
