@@ -138,11 +138,14 @@ Dims ConvShape::OutDims() const {
   return dims;
 }
 
-std::string ConvShape::Dimensions() const {
-  std::string text =
-      (batch > 1 ? std::to_string(batch) + "*" : "") + Join(std::span(in_dims).last(rank)) + " c" +
-      std::to_string(cin) + (cout != cin ? ":" + std::to_string(cout) : "") +
-      (groups > 1 ? " g" + std::to_string(groups) : "") + " k" + Join(std::span(kernel).last(rank));
+std::string ConvShape::Tensors() const {
+  return (batch > 1 ? std::to_string(batch) + "*" : "") + Join(std::span(in_dims).last(rank)) +
+         " c" + std::to_string(cin) + (cout != cin ? ":" + std::to_string(cout) : "") +
+         (groups > 1 ? " g" + std::to_string(groups) : "");
+}
+
+std::string ConvShape::Window() const {
+  std::string text = "k" + Join(std::span(kernel).last(rank));
   const auto add = [&](const char* letter, const Dims& dims, const Dims& usual) {
     if (dims == usual) return;
     const std::span<const size_t> used = std::span(dims).last(rank);
@@ -165,10 +168,11 @@ size_t ConvShape::Elements() const {
 }
 
 std::vector<ConvShape> LoadConvShapes(const std::vector<std::string>& files,
-                                      const std::string& workload) {
+                                      const std::vector<std::string>& workloads) {
   std::vector<ConvShape> shapes;
   for (const std::string& file : files) AppendShapes(ReadFile(file), file, shapes);
-  if (files.empty()) AppendShapes(Workload(workload), workload, shapes);
+  if (!files.empty()) return shapes;
+  for (const std::string& name : workloads) AppendShapes(Workload(name), name, shapes);
   return shapes;
 }
 

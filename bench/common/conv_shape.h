@@ -35,17 +35,19 @@ struct ConvShape {
   // The weights of one output channel.
   [[nodiscard]] size_t Depth() const { return Volume(kernel) * (cin / groups); }
 
-  // Such as "2*56x56 c64:128 g32 k3x3 s2 p0 d2". It leaves out the usual values.
-  [[nodiscard]] std::string Dimensions() const;
+  // Such as "2*56x56 c64:128 g32" and "k3x3 s2 p0 d2". They leave out the usual values.
+  [[nodiscard]] std::string Tensors() const;
+  [[nodiscard]] std::string Window() const;
+  [[nodiscard]] std::string Dimensions() const { return Tensors() + " " + Window(); }
   // Two for each multiply-add, those with padding included.
   [[nodiscard]] double Operations() const;
   // The weights, the outputs and those inputs that some tap reads, each counted once.
   [[nodiscard]] size_t Elements() const;
 };
 
-// Reads the files or, if there are none, the workload.
+// Reads the files or, if there are none, the workloads.
 std::vector<ConvShape> LoadConvShapes(const std::vector<std::string>& files,
-                                      const std::string& workload);
+                                      const std::vector<std::string>& workloads);
 
 }  // namespace tw::bench
 

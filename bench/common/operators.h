@@ -16,7 +16,12 @@
 
 namespace tw::bench {
 
+struct Unsupported : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 inline void ThrowIfFailed(tw_status status) {
+  if (status.code == TW_UNSUPPORTED) throw Unsupported(status.message);
   if (status.code != TW_OK) throw std::runtime_error(status.message);
 }
 

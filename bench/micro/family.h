@@ -18,21 +18,23 @@ struct Job {
   Call call;
   double operations = 0;        // Two for each multiply-add with a weight that is stored.
   double dense_operations = 0;  // Counting zero weights too.
+  size_t bytes = 0;             // Of the operands, each counted once, where that is reported.
 };
 
 // An operator with the kernels that the rules choose, or one variant.
 struct Subject {
   std::string name;
   std::string isa;  // Empty for an operator.
-  // The job is valid until the next is prepared.
+  // The job is valid until the next is prepared. It throws Unsupported if a variant declines.
   std::function<Job(size_t shape, const Pool&)> prepare;
   bool threaded = true;  // False for a kernel that is called directly.
+  std::function<bool(size_t shape)> suits = [](size_t) { return true; };
 };
 
 struct Shape {
   std::string model;
   std::string dimensions;
-  std::string detail = {};  // The pattern of sparse weights, or the function of a set.
+  std::string detail = {};  // A sparse pattern, a convolution's window, or a function of a set.
 };
 
 struct Family {
@@ -50,6 +52,7 @@ struct FamilySource {
 
 std::vector<FamilySource> SpmmFamilies();
 std::vector<FamilySource> GemmFamilies();
+std::vector<FamilySource> ConvFamilies();
 std::vector<FamilySource> PackFamilies();
 
 // Keeps the last problem of its type that was made, since the subjects take turns on each shape.

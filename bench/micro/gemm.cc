@@ -1,11 +1,11 @@
 // The matmul operators, and each GEMM variant called directly.
-#include "tilewright/microkernels/gemm.h"
+#include "bench/micro/gemm.h"
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <span>
 
-#include "bench/common/matmul_problem.h"
 #include "bench/common/operators.h"
 #include "bench/micro/family.h"
 #include "gen/gemm_f16w/tables.h"
@@ -24,15 +24,20 @@ constexpr size_t kGroupColumns = 64;  // That share a pairing.
 // depend on the values, so the operands are only laid out, and the results are left to the tests.
 class KernelRun {
  public:
-  KernelRun(const tw_gemm_kernel& kernel, const MatmulShape& shape, Weights kind)
-      : kernel_(kernel), n_(shape.n), rows_(shape.batch * shape.m, {.zero_point = 1, .scale = 1}) {
+  KernelRun(const tw_gemm_kernel& kernel, const MatmulShape& shape, Weights kind,
+            std::optional<tw_requantization> requantization = {})
+      : kernel_(kernel),
+        n_(shape.n),
+        requantization_(requantization),
+        rows_(shape.batch * shape.m, {.zero_point = 1, .scale = 1}) {
     const bool paired = kernel.form == TW_GEMM_PAIRED;
     const size_t depth = RoundUp(shape.k, paired ? 16 : kernel.depth_multiple);
     args_ = {.matrices = shape.batch, .rows = shape.m, .depth = depth};
     LayOutA(shape);
     LayOutB(shape, kind);
-    c_ = Buffer(rows_.size() * n_ * sizeof(float));
-    args_.c_stride = n_ * sizeof(float);
+    c_ = Buffer(rows_.size() * n_ * c_bytes_);
+    if (requantization_) args_.requantization = &*requantization_;
+    args_.c_stride = n_ * c_bytes_;
     args_.c_step = shape.m * args_.c_stride;
     args_.quantization = rows_.data();
     args_.quantization_step = shape.m * sizeof(tw_row_quantization);
@@ -49,7 +54,7 @@ class KernelRun {
       args.b = b_.data<std::byte>() + offset;
       args.pairing.tables_offset = panels_bytes_ - offset;
       args.prefetch = args.b;
-      args.c = c_.data<float>() + column;
+      args.c = c_.data<std::byte>() + column * c_bytes_;
       kernel_.run(&args);
     }
   }
@@ -97,6 +102,8 @@ class KernelRun {
 
   const tw_gemm_kernel& kernel_;
   size_t n_;
+  std::optional<tw_requantization> requantization_;
+  size_t c_bytes_ = requantization_ ? sizeof(uint8_t) : sizeof(float);  // Of an element.
   size_t block_columns_ = 0;
   size_t panels_bytes_ = 0;  // Of one matrix.
   std::vector<tw_row_quantization> rows_;
@@ -168,6 +175,12 @@ FamilySource Source(const std::string& name, std::span<const tw_gemm_kernel* con
 }
 
 }  // namespace
+
+Call RequantizingGemmCall(const tw_gemm_kernel& kernel, const MatmulShape& shape) {
+  const auto run = std::make_shared<KernelRun>(kernel, shape, Weights::kTrainedInt8,
+                                               tw_make_requantization(0, 0, UINT8_MAX));
+  return {kernel.name, [run] { run->Run(); }};
+}
 
 std::vector<FamilySource> GemmFamilies() {
   return {Source("gemm_f32", gemm_f32::Registry(),

@@ -46,14 +46,14 @@ void PrintHelp() {
   std::printf("Usage: scripts/bench [OPTIONS]\nTimes every operator and kernel variant.\n\n");
   PrintFlags(Options().Flags());
   std::printf(
-      "\nNames are family/operator-or-variant/model/MxNxK, for Google Benchmark's flags:\n");
+      "\nNames are family/operator-or-variant/model/shape, for Google Benchmark's flags:\n");
   benchmark::PrintDefaultHelp();
 }
 
 std::vector<FamilySource> ChooseFamilies(const std::string& list) {
   std::vector<FamilySource> sources;
   std::string names;
-  for (const auto group : {SpmmFamilies, GemmFamilies, PackFamilies}) {
+  for (const auto group : {SpmmFamilies, GemmFamilies, ConvFamilies, PackFamilies}) {
     for (FamilySource& source : group()) {
       names += " " + source.name;
       sources.push_back(std::move(source));
@@ -75,18 +75,14 @@ std::vector<FamilySource> ChooseFamilies(const std::string& list) {
 // A shape file need not suit every family, but it must suit one.
 std::vector<Family> LoadFamilies(const Options& options) {
   std::vector<Family> families;
-  std::vector<std::pair<std::string, std::string>> refusals;
   for (const FamilySource& source : ChooseFamilies(options.families)) {
     try {
       families.push_back(source.load(options.shapes, options.quick));
     } catch (const std::runtime_error& error) {
-      refusals.emplace_back(source.name, error.what());
+      std::fprintf(stderr, "Skipping %s: %s\n", source.name.c_str(), error.what());
     }
   }
-  if (families.empty()) throw std::runtime_error(refusals.back().second);
-  for (const auto& [name, cause] : refusals) {
-    std::fprintf(stderr, "Skipping %s: %s\n", name.c_str(), cause.c_str());
-  }
+  if (families.empty()) throw Error("--shapes", "no family can use these");
   return families;
 }
 
@@ -127,7 +123,9 @@ int Main(std::vector<char*> arguments) {
   const std::string skipped = RemoveUnrunnable(families, options.threads);
   const Timer timer(options.threads, options.cold);
   if (options.quick) {
-    std::printf("Shapes are [batch*]MxNxK, and * after a rate marks the fastest variant.\n");
+    std::printf(
+        "Shapes are [batch*]MxNxK, or a convolution's input, channels, groups, kernel and stride.\n"
+        "* marks the fastest variant, and - one that does not suit the shape.\n");
     for (const Family& family : families) PrintQuickTable(family, timer);
     std::printf("\nSkipped variants: %s\n", skipped.c_str());
     return EXIT_SUCCESS;

@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "bench/common/clock.h"
+#include "bench/common/operators.h"
 #include "bench/micro/runners.h"
 
 namespace tw::bench {
@@ -17,13 +18,20 @@ double Seconds(const Job& job, const Timer& timer) {
   return Median(samples);
 }
 
-// GOP/s by shape and then by subject.
+// GOP/s, or 0 if the subject declines the shape.
+double Rate(const Subject& subject, size_t shape, const Timer& timer) try {
+  const Job job = subject.prepare(shape, timer.pool());
+  return job.operations / Seconds(job, timer) / 1e9;
+} catch (const Unsupported&) {
+  return 0;
+}
+
+// By shape and then by subject.
 std::vector<std::vector<double>> MeasureRates(const Family& family, const Timer& timer) {
   std::vector<std::vector<double>> rates(family.shapes.size());
   for (size_t shape = 0; shape < rates.size(); ++shape) {
     for (const Subject& subject : family.subjects) {
-      const Job job = subject.prepare(shape, timer.pool());
-      rates[shape].push_back(job.operations / Seconds(job, timer) / 1e9);
+      rates[shape].push_back(Rate(subject, shape, timer));
     }
   }
   return rates;
@@ -32,7 +40,10 @@ std::vector<std::vector<double>> MeasureRates(const Family& family, const Timer&
 }  // namespace
 
 void PrintQuickTable(const Family& family, const Timer& timer) {
-  constexpr int kColumn = 13;
+  int cell = 13;
+  for (const Shape& shape : family.shapes) {
+    cell = std::max(cell, static_cast<int>(shape.dimensions.size()) + 1);
+  }
   int width = 32;
   for (const Subject& subject : family.subjects) {
     width = std::max(width, static_cast<int>(subject.name.size()));
@@ -41,7 +52,7 @@ void PrintQuickTable(const Family& family, const Timer& timer) {
   for (const auto heading : {&Shape::dimensions, &Shape::detail}) {
     if ((family.shapes.front().*heading).empty()) continue;
     std::printf("%*s", width, "");
-    for (const Shape& shape : family.shapes) std::printf("%*s ", kColumn, (shape.*heading).c_str());
+    for (const Shape& shape : family.shapes) std::printf("%*s ", cell, (shape.*heading).c_str());
     std::printf("\n");
   }
   std::fflush(stdout);
@@ -54,7 +65,11 @@ void PrintQuickTable(const Family& family, const Timer& timer) {
       for (size_t other = 0; other < column.size(); ++other) {
         if (!family.subjects[other].isa.empty() && column[other] > column[row]) fastest = false;
       }
-      std::printf("%*.1f%c", kColumn, column[row], fastest ? '*' : ' ');
+      if (column[row] == 0) {
+        std::printf("%*s ", cell, "-");
+      } else {
+        std::printf("%*.1f%c", cell, column[row], fastest ? '*' : ' ');
+      }
     }
     std::printf("\n");
   }

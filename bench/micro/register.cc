@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/common/operators.h"
 #include "bench/micro/runners.h"
 
 namespace tw::bench {
@@ -10,7 +11,9 @@ namespace {
 // A wipe takes far longer than most calls, so a minimum time would never be reached.
 constexpr benchmark::IterationCount kColdIterations = 15;
 
-void Run(benchmark::State& state, const Job& job, const Timer& timer) {
+void Run(benchmark::State& state, const Subject& subject, size_t shape, const Timer& timer) try {
+  const Job job = subject.prepare(shape, timer.pool());
+  if (subject.isa.empty()) state.SetLabel(job.call.setting);
   job.call.run();
   if (timer.cold()) {
     for ([[maybe_unused]] auto _ : state) state.SetIterationTime(timer.TimeCold(job.call));
@@ -20,6 +23,9 @@ void Run(benchmark::State& state, const Job& job, const Timer& timer) {
   constexpr auto kRate = benchmark::Counter::kIsIterationInvariantRate;
   state.counters["ops"] = {job.operations, kRate};
   state.counters["dense_ops"] = {job.dense_operations, kRate};
+  if (job.bytes != 0) state.counters["bytes"] = {static_cast<double>(job.bytes), kRate};
+} catch (const Unsupported& error) {
+  state.SkipWithError(error.what());
 }
 
 std::string Name(const Family& family, const Subject& subject, const Shape& shape) {
@@ -34,12 +40,11 @@ std::string Name(const Family& family, const Subject& subject, const Shape& shap
 void RegisterBenchmarks(const Family& family, const Timer& timer) {
   for (size_t shape = 0; shape < family.shapes.size(); ++shape) {
     for (const Subject& subject : family.subjects) {
+      if (!subject.suits(shape)) continue;
       auto* added =
           benchmark::RegisterBenchmark(Name(family, subject, family.shapes[shape]).c_str(),
                                        [&subject, &timer, shape](benchmark::State& state) {
-                                         const Job job = subject.prepare(shape, timer.pool());
-                                         if (subject.isa.empty()) state.SetLabel(job.call.setting);
-                                         Run(state, job, timer);
+                                         Run(state, subject, shape, timer);
                                        });
       added->Unit(benchmark::kMicrosecond);
       if (timer.cold()) {

@@ -135,7 +135,7 @@ TEST_F(ShapeFiles, ConvolutionsTakeOneNumberOrOneForEachDimension) {
                                             "4;6;8 X 10;1;2;0\r\n"
                                             "4;4;2×8×10;1x3x3;1x2x2;0x1x1\r\n"
                                             "4;4;9;3;1;0\r\n")},
-                                     "");
+                                     {});
   ASSERT_EQ(shapes.size(), 3U);
   EXPECT_EQ(shapes[0].Dimensions(), "8x10 c4:6 k1x1 s2");
   EXPECT_EQ(shapes[0].Operations(), 2 * 4 * 5 * 6 * 4);
@@ -155,14 +155,14 @@ TEST_F(ShapeFiles, ConvolutionsNameWhatIsWrong) {
   };
   for (const auto& [row, cause] : cases) {
     const std::string file = Write("c.csv", "cin,cout,groups,in_dims,kernel\n" + row);
-    EXPECT_THAT([&] { LoadConvShapes({file}, ""); }, FailsWith("c.csv:2: " + cause));
+    EXPECT_THAT([&] { LoadConvShapes({file}, {}); }, FailsWith("c.csv:2: " + cause));
   }
 }
 
 TEST_F(ShapeFiles, RealWeightsAreQuantizedForEachOutputChannel) {
   Write("w.npy", Npy<float>("<f4", "False", "(3, 1, 2)", {0.25F, -1, 0, 0, 8, 6}));
   const auto load = [&](const std::string& row) {
-    return LoadConvShapes({Write("i.csv", "file,cin,cout,in_dims,kernel\n" + row)}, "").front();
+    return LoadConvShapes({Write("i.csv", "file,cin,cout,in_dims,kernel\n" + row)}, {}).front();
   };
   EXPECT_THAT(ConvProblem(load("w.npy,2,3,5,1"), {}).weights, ElementsAre(32, -127, 0, 0, 127, 95));
   EXPECT_THAT([&] { load("w.npy,3,2,5,1"); },

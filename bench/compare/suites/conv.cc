@@ -94,7 +94,7 @@ Suite Over(const std::string& workload, const std::vector<Variant>& variants, Su
   suite.arithmetic = Arithmetic::kExactInt8;
   suite.rivals = Peers();
   suite.cases = [workload, variants](const ShapeOptions& options) {
-    return Cases(LoadConvShapes(options.files, workload), variants);
+    return Cases(LoadConvShapes(options.files, {workload}), variants);
   };
   suite.goals.push_back(
       {"outputs equal to FBGEMM's, on 7 bits", Goal::kShare, Fact("share_like_fbgemm"), 0, 1});
