@@ -53,8 +53,15 @@ template <typename T, size_t kPiece>
     const auto move = [&](size_t i) {
       In in;
       __builtin_memcpy(&in, At<int8_t>(args.in, row * args.in_stride) + i, sizeof(in));
-      const Out out = __builtin_convertvector(in ^ sign, Out);
-      __builtin_memcpy(At<T>(args.out, row * args.out_stride) + i, &out, sizeof(out));
+      in ^= sign;
+      T* const to = At<T>(args.out, row * args.out_stride) + i;
+      // GCC would widen the two halves apart.
+      if constexpr (sizeof(T) == 2 && kPiece == 8) {
+        vst1q_u8((uint8_t*)(to), (uint8x16_t)(vsubl_s8(vld1_s8((const int8_t*)&in), vdup_n_s8((int8_t)(0)))));
+        return;
+      }
+      const Out out = __builtin_convertvector(in, Out);
+      __builtin_memcpy(to, &out, sizeof(out));
     };
     for (size_t i = 0; i < last; i += kPiece) move(i);
     move(last);

@@ -53,8 +53,15 @@ template <typename T, size_t kPiece>
     const auto move = [&](size_t i) {
       In in;
       __builtin_memcpy(&in, At<int8_t>(args.in, row * args.in_stride) + i, sizeof(in));
-      const Out out = __builtin_convertvector(in ^ sign, Out);
-      __builtin_memcpy(At<T>(args.out, row * args.out_stride) + i, &out, sizeof(out));
+      in ^= sign;
+      T* const to = At<T>(args.out, row * args.out_stride) + i;
+      // GCC would widen the two halves apart.
+      if constexpr (sizeof(T) == 2 && kPiece == 8) {
+        _mm_storeu_si128((__m128i*)(to), _mm_sub_epi16(_mm_cvtepi8_epi16(_mm_loadl_epi64((const __m128i*)((const int8_t*)&in))), _mm_set1_epi16((short)(0))));
+        return;
+      }
+      const Out out = __builtin_convertvector(in, Out);
+      __builtin_memcpy(to, &out, sizeof(out));
     };
     for (size_t i = 0; i < last; i += kPiece) move(i);
     move(last);

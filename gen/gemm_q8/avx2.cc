@@ -182,10 +182,10 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum0x2 = (__m256i)acc0x2;
         const __m256i sum0x3 = (__m256i)acc0x3;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out0x2 = sum0x2;
-        __m256i out0x3 = sum0x3;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out0x2 = sum0x2; __asm__ volatile("" : "+v"(out0x2));
+        __m256i out0x3 = sum0x3; __asm__ volatile("" : "+v"(out0x3));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -286,14 +286,14 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum3x0 = (__m256i)acc3x0;
         const __m256i sum3x1 = (__m256i)acc3x1;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out1x0 = sum1x0;
-        __m256i out1x1 = sum1x1;
-        __m256i out2x0 = sum2x0;
-        __m256i out2x1 = sum2x1;
-        __m256i out3x0 = sum3x0;
-        __m256i out3x1 = sum3x1;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+        __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -414,16 +414,16 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum4x0 = (__m256i)acc4x0;
         const __m256i sum4x1 = (__m256i)acc4x1;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out1x0 = sum1x0;
-        __m256i out1x1 = sum1x1;
-        __m256i out2x0 = sum2x0;
-        __m256i out2x1 = sum2x1;
-        __m256i out3x0 = sum3x0;
-        __m256i out3x1 = sum3x1;
-        __m256i out4x0 = sum4x0;
-        __m256i out4x1 = sum4x1;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+        __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
+        __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
+        __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -530,11 +530,11 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
         const __m256i sum3x0 = (__m256i)acc3x0;
         const __m256i sum4x0 = (__m256i)acc4x0;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out1x0 = sum1x0;
-        __m256i out2x0 = sum2x0;
-        __m256i out3x0 = sum3x0;
-        __m256i out4x0 = sum4x0;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -646,8 +646,8 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
         const __m256i sum0x0 = (__m256i)acc0x0;
         const __m256i sum0x1 = (__m256i)acc0x1;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -795,12 +795,12 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
         const __m256i sum2x0 = (__m256i)acc2x0;
         const __m256i sum2x1 = (__m256i)acc2x1;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out1x0 = sum1x0;
-        __m256i out1x1 = sum1x1;
-        __m256i out2x0 = sum2x0;
-        __m256i out2x1 = sum2x1;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -1220,14 +1220,14 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
         const __m256i sum3x0 = (__m256i)acc3x0;
         const __m256i sum3x1 = (__m256i)acc3x1;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out1x0 = sum1x0;
-        __m256i out1x1 = sum1x1;
-        __m256i out2x0 = sum2x0;
-        __m256i out2x1 = sum2x1;
-        __m256i out3x0 = sum3x0;
-        __m256i out3x1 = sum3x1;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+        __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -1724,16 +1724,16 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
         const __m256i sum4x0 = (__m256i)acc4x0;
         const __m256i sum4x1 = (__m256i)acc4x1;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out1x0 = sum1x0;
-        __m256i out1x1 = sum1x1;
-        __m256i out2x0 = sum2x0;
-        __m256i out2x1 = sum2x1;
-        __m256i out3x0 = sum3x0;
-        __m256i out3x1 = sum3x1;
-        __m256i out4x0 = sum4x0;
-        __m256i out4x1 = sum4x1;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+        __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
+        __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
+        __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;

@@ -169,8 +169,8 @@ void tw_gemm_q8_1x32_avx512_panels(const tw_gemm_args* args) {
         const __m512i sum0x0 = (__m512i)acc0x0;
         const __m512i sum0x1 = (__m512i)acc0x1;
 
-        __m512i out0x0 = sum0x0;
-        __m512i out0x1 = sum0x1;
+        __m512i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -285,18 +285,18 @@ void tw_gemm_q8_6x32_avx512_panels(const tw_gemm_args* args) {
         const __m512i sum5x0 = (__m512i)acc5x0;
         const __m512i sum5x1 = (__m512i)acc5x1;
 
-        __m512i out0x0 = sum0x0;
-        __m512i out0x1 = sum0x1;
-        __m512i out1x0 = sum1x0;
-        __m512i out1x1 = sum1x1;
-        __m512i out2x0 = sum2x0;
-        __m512i out2x1 = sum2x1;
-        __m512i out3x0 = sum3x0;
-        __m512i out3x1 = sum3x1;
-        __m512i out4x0 = sum4x0;
-        __m512i out4x1 = sum4x1;
-        __m512i out5x0 = sum5x0;
-        __m512i out5x1 = sum5x1;
+        __m512i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m512i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m512i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m512i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m512i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+        __m512i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m512i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
+        __m512i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
+        __m512i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
+        __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
+        __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -425,8 +425,8 @@ void tw_gemm_q8_1x32_avx512_paired(const tw_gemm_args* args) {
         const __m512i sum0x0 = (__m512i)acc0x0;
         const __m512i sum0x1 = (__m512i)acc0x1;
 
-        __m512i out0x0 = sum0x0;
-        __m512i out0x1 = sum0x1;
+        __m512i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -979,18 +979,18 @@ void tw_gemm_q8_6x32_avx512_paired(const tw_gemm_args* args) {
         const __m512i sum5x0 = (__m512i)acc5x0;
         const __m512i sum5x1 = (__m512i)acc5x1;
 
-        __m512i out0x0 = sum0x0;
-        __m512i out0x1 = sum0x1;
-        __m512i out1x0 = sum1x0;
-        __m512i out1x1 = sum1x1;
-        __m512i out2x0 = sum2x0;
-        __m512i out2x1 = sum2x1;
-        __m512i out3x0 = sum3x0;
-        __m512i out3x1 = sum3x1;
-        __m512i out4x0 = sum4x0;
-        __m512i out4x1 = sum4x1;
-        __m512i out5x0 = sum5x0;
-        __m512i out5x1 = sum5x1;
+        __m512i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m512i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m512i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m512i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m512i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+        __m512i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m512i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
+        __m512i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
+        __m512i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
+        __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
+        __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;

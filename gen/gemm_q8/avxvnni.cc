@@ -179,14 +179,14 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         const __m256i sum0x6 = (__m256i)acc0x6;
         const __m256i sum0x7 = (__m256i)acc0x7;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out0x2 = sum0x2;
-        __m256i out0x3 = sum0x3;
-        __m256i out0x4 = sum0x4;
-        __m256i out0x5 = sum0x5;
-        __m256i out0x6 = sum0x6;
-        __m256i out0x7 = sum0x7;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out0x2 = sum0x2; __asm__ volatile("" : "+v"(out0x2));
+        __m256i out0x3 = sum0x3; __asm__ volatile("" : "+v"(out0x3));
+        __m256i out0x4 = sum0x4; __asm__ volatile("" : "+v"(out0x4));
+        __m256i out0x5 = sum0x5; __asm__ volatile("" : "+v"(out0x5));
+        __m256i out0x6 = sum0x6; __asm__ volatile("" : "+v"(out0x6));
+        __m256i out0x7 = sum0x7; __asm__ volatile("" : "+v"(out0x7));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -293,14 +293,14 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         const __m256i sum3x0 = (__m256i)acc3x0;
         const __m256i sum3x1 = (__m256i)acc3x1;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out1x0 = sum1x0;
-        __m256i out1x1 = sum1x1;
-        __m256i out2x0 = sum2x0;
-        __m256i out2x1 = sum2x1;
-        __m256i out3x0 = sum3x0;
-        __m256i out3x1 = sum3x1;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+        __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -419,18 +419,18 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         const __m256i sum5x0 = (__m256i)acc5x0;
         const __m256i sum5x1 = (__m256i)acc5x1;
 
-        __m256i out0x0 = sum0x0;
-        __m256i out0x1 = sum0x1;
-        __m256i out1x0 = sum1x0;
-        __m256i out1x1 = sum1x1;
-        __m256i out2x0 = sum2x0;
-        __m256i out2x1 = sum2x1;
-        __m256i out3x0 = sum3x0;
-        __m256i out3x1 = sum3x1;
-        __m256i out4x0 = sum4x0;
-        __m256i out4x1 = sum4x1;
-        __m256i out5x0 = sum5x0;
-        __m256i out5x1 = sum5x1;
+        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+        __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+        __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
+        __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
+        __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
+        __m256i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
+        __m256i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;

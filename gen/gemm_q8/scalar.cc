@@ -161,14 +161,14 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
         const uint32_t sum1x2 = acc1x2;
         const uint32_t sum1x3 = acc1x3;
 
-        uint32_t out0x0 = sum0x0;
-        uint32_t out0x1 = sum0x1;
-        uint32_t out0x2 = sum0x2;
-        uint32_t out0x3 = sum0x3;
-        uint32_t out1x0 = sum1x0;
-        uint32_t out1x1 = sum1x1;
-        uint32_t out1x2 = sum1x2;
-        uint32_t out1x3 = sum1x3;
+        uint32_t out0x0 = sum0x0; __asm__ volatile("");
+        uint32_t out0x1 = sum0x1; __asm__ volatile("");
+        uint32_t out0x2 = sum0x2; __asm__ volatile("");
+        uint32_t out0x3 = sum0x3; __asm__ volatile("");
+        uint32_t out1x0 = sum1x0; __asm__ volatile("");
+        uint32_t out1x1 = sum1x1; __asm__ volatile("");
+        uint32_t out1x2 = sum1x2; __asm__ volatile("");
+        uint32_t out1x3 = sum1x3; __asm__ volatile("");
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;

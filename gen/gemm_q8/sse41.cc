@@ -152,8 +152,8 @@ void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
         const __m128i sum0x0 = (__m128i)acc0x0;
         const __m128i sum0x1 = (__m128i)acc0x1;
 
-        __m128i out0x0 = sum0x0;
-        __m128i out0x1 = sum0x1;
+        __m128i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m128i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;
@@ -238,12 +238,12 @@ void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
         const __m128i sum2x0 = (__m128i)acc2x0;
         const __m128i sum2x1 = (__m128i)acc2x1;
 
-        __m128i out0x0 = sum0x0;
-        __m128i out0x1 = sum0x1;
-        __m128i out1x0 = sum1x0;
-        __m128i out1x1 = sum1x1;
-        __m128i out2x0 = sum2x0;
-        __m128i out2x1 = sum2x1;
+        __m128i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+        __m128i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+        __m128i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+        __m128i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+        __m128i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+        __m128i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
         if (__builtin_expect(plain && whole, 1)) {
           const tw_requantization r = *args->requantization;
           const size_t c_stride = args->c_stride;

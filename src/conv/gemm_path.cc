@@ -54,6 +54,7 @@ class GemmPath::Rows final : public matmul::Source {
       args.a_stride = images_.in_pixel_stride;
     } else {
       patches_.Gather(origin.offsets.a, origin.row, args.rows, scratch, parts.row_stride);
+      parts.ClearPadding(scratch, args.rows, shape.k);
       args.a = scratch;
       args.a_stride = parts.row_stride;
     }

@@ -40,16 +40,20 @@ Int8Scratch::Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu
   bytes = quantization_offset + rows * sizeof(tw_row_quantization);
 }
 
+void Int8Scratch::ClearPadding(void* first_row, size_t count, size_t k) const {
+  if (k == depth) return;
+  std::byte* const padding = At(first_row, k * ValueBytes(format));
+  for (size_t row = 0; row < count; ++row)
+    std::memset(padding + row * row_stride, 0, kPaddingBytes);
+}
+
 void Int8Rows::Format(const tw_pack_args& rows, const tw_row_quantization* quantization) const {
   if (scratch_.format == TW_GEMM_A_CENTERED_INT16) {
     convert_.center(&rows, quantization);
   } else {
     convert_.offset(&rows, scratch_.format == TW_GEMM_A_OFFSET_UINT8);
   }
-  if (rows.columns == scratch_.depth) return;
-  std::byte* const padding = At(rows.out, rows.columns * ValueBytes(scratch_.format));
-  for (size_t row = 0; row < rows.rows; ++row)
-    std::memset(padding + row * rows.out_stride, 0, kPaddingBytes);
+  scratch_.ClearPadding(rows.out, rows.rows, rows.columns);
 }
 
 void Int8Rows::QuantizeAndFormat(const tw_pack_args& rows, std::byte* tile,

@@ -17,6 +17,9 @@ struct Int8Scratch {
   Int8Scratch() = default;
   Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu& cpu);
 
+  // Clears what kernels read past the k values of each row.
+  void ClearPadding(void* first_row, size_t count, size_t k) const;
+
   tw_gemm_a_format format = {};
   size_t depth = 0;  // Padded.
   size_t rows = 0;   // In a block, over all its matrices.

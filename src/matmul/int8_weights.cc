@@ -46,9 +46,11 @@ tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_ma
   const Tiles paired = SelectTiles(rules, cpu, TW_GEMM_PAIRED);
   const tw_transpose_kernels* const transpose = SelectKernels(transpose::Rules(), cpu);
   if (plain.main == nullptr || transpose == nullptr) return kNoKernel;
-  // Pairing only beats a multiply that has to widen its operands.
-  const bool may_pair = paired.main != nullptr && k >= kMinPairedK &&
-                        n > plain.largest->panel / 2 &&
+  // Pairing only beats a multiply that has to widen its operands, and not by enough to make up for
+  // a half-empty panel that is one of only two.
+  const size_t panel = plain.largest->panel;
+  const bool fills_panels = n > 2 * panel || (n - 1) % panel >= panel / 2;
+  const bool may_pair = paired.main != nullptr && k >= kMinPairedK && fills_panels &&
                         plain.largest->a_format == TW_GEMM_A_CENTERED_INT16;
 
   const auto pack = [&](float loner_share) {
@@ -74,7 +76,6 @@ tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_ma
   }
 
   // L2 holds a block of B, the next one as it arrives, and the converted rows of A.
-  const size_t panel = layout_.tile->panel;
   blocks_.column_unit = std::max(panel, layout_.group_columns);
   blocks_.columns =
       BlockColumns(tiles_, cpu.l2_bytes / 4, layout_.panel_stride / panel, blocks_.column_unit);

@@ -103,7 +103,7 @@ TEST_P(ConvCasesTest, SumsReachBothEndsOfInt32) {
 INSTANTIATE_TEST_SUITE_P(All, ConvCasesTest,
                          testing::Values(Path{"depthwise", 40, 1, 1, 3},
                                          Path{"grouped", 10, 4, 4, 3},
-                                         Path{"pointwise", 1, 128, 20, 1},
+                                         Path{"pointwise", 1, 128, 28, 1},
                                          Path{"general", 1, 5, 20, 3}),
                          [](const auto& test) { return test.param.name; });
 

@@ -67,7 +67,7 @@ TEST(ConvTest, PointwiseOverEveryRowAndColumnTail) {
 
 TEST(ConvTest, ManyBlocksOfPixels) {
   for (size_t i = 0; i < (Reduced() ? 1 : 8); ++i) {
-    const ConvShape shape = {.in_channels = 12, .out_channels = 17, .kernel = {3, 3}, .pad = {1}};
+    const ConvShape shape = {.in_channels = 12, .out_channels = 27, .kernel = {3, 3}, .pad = {1}};
     EXPECT_TRUE(ConvProblem::Random(shape, ConvNumbers::Nth(i + 2))
                     .IsSolvedOnEveryIsa({.dims = {11, 17}, .batch = 2}, "general"));
   }
@@ -144,7 +144,7 @@ TEST_P(ConvThreadsTest, EverySplitGivesTheSameOutput) {
     std::vector<size_t> dims;
   };
   // They split by pixels, by channels and by groups.
-  const std::vector<Job> jobs = {{{12, 24, 1, {3, 3}, {1}, {1}, {1}}, {21, 20}},
+  const std::vector<Job> jobs = {{{12, 28, 1, {3, 3}, {1}, {1}, {1}}, {21, 20}},
                                  {{256, 520}, {11}},
                                  {{120, 120, 3, {3}}, {90}}};
   for (size_t i = 0; i < (Reduced() ? 1 : jobs.size()); ++i) {
