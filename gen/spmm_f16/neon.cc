@@ -180,6 +180,15 @@ void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_1x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  if (in_stride == 1 && strip_stride == 1 && row_count >= 4) {
+    const size_t last = (size_t)rows[row_count - 1] + 1 - 4;
+    for (size_t i = 0; i < last + 4; i += 4) {
+      const size_t at = i < last ? i : last;
+      vst1q_f32((float*)strip + at, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16((const uint16_t*)in + at))));
+    }
+    return;
+  }
+
   const size_t whole = m - m % 1;
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
@@ -314,6 +323,15 @@ void tw_spmm_f16_1x2_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_1x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  if (in_stride == 1 && strip_stride == 1 && row_count >= 4) {
+    const size_t last = (size_t)rows[row_count - 1] + 1 - 4;
+    for (size_t i = 0; i < last + 4; i += 4) {
+      const size_t at = i < last ? i : last;
+      vst1q_f32((float*)strip + at, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16((const uint16_t*)in + at))));
+    }
+    return;
+  }
+
   const size_t whole = m - m % 1;
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
@@ -442,6 +460,15 @@ void tw_spmm_f16_1x4_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_1x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  if (in_stride == 1 && strip_stride == 1 && row_count >= 4) {
+    const size_t last = (size_t)rows[row_count - 1] + 1 - 4;
+    for (size_t i = 0; i < last + 4; i += 4) {
+      const size_t at = i < last ? i : last;
+      vst1q_f32((float*)strip + at, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16((const uint16_t*)in + at))));
+    }
+    return;
+  }
+
   const size_t whole = m - m % 1;
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;

@@ -164,6 +164,15 @@ void tw_spmm_f16_1x1_sse41_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_1x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
+  if (in_stride == 1 && strip_stride == 1 && row_count >= 4) {
+    const size_t last = (size_t)rows[row_count - 1] + 1 - 4;
+    for (size_t i = 0; i < last + 4; i += 4) {
+      const size_t at = i < last ? i : last;
+      _mm_storeu_ps((float*)strip + at, tw::LoadHalves((const uint16_t*)in + at));
+    }
+    return;
+  }
+
   const size_t whole = m - m % 1;
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;

@@ -11,7 +11,7 @@ namespace tw::spmm {
 namespace {
 
 // Panels are what threads divide among themselves, but large ones sort into tighter groups.
-constexpr size_t kMaxPanelRows = 512;
+constexpr size_t kPanelRows = 256;
 constexpr size_t kMinPanelRows = 32;
 constexpr size_t kPanelEntries = 8192;
 
@@ -29,9 +29,8 @@ size_t StripBudget(const Cpu& cpu) { return cpu.l1_bytes * 7 / 8; }
 size_t ChoosePanelRows(const SparseRows& rows, const Rule<tw_spmm_kernel>& rule) {
   if (rule.blocks.nc != 0) return rule.blocks.nc;
   // A power of two divides evenly among the usual numbers of threads.
-  const size_t for_threads =
-      std::bit_floor(std::min(rows.size() / kPanelEntries, rows.n / kMinPanelRows));
-  const size_t panels = std::max(for_threads, std::bit_ceil(DivideUp(rows.n, kMaxPanelRows)));
+  const size_t wanted = std::max({rows.size() / kPanelEntries, rows.n / kPanelRows, size_t{2}});
+  const size_t panels = std::bit_floor(std::clamp<size_t>(rows.n / kMinPanelRows, 1, wanted));
   return std::max<size_t>(DivideUp(rows.n, panels), 1);
 }
 

@@ -207,6 +207,7 @@ class Packer {
 
 tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, size_t panel_rows,
                size_t range_used, const tw_allocator& allocator, PackedWeights& packed) {
+  packed.rows = rows.n;
   packed.panel_rows = RoundUp(panel_rows, kGroupRows);
   packed.panels = DivideUp(rows.n, packed.panel_rows);
   TW_RETURN_IF_ERROR(SplitColumns(rows, range_used, allocator, packed));

@@ -22,6 +22,7 @@ struct ColumnRange {
 };
 
 struct PackedWeights {
+  size_t rows = 0;
   size_t panel_rows = 0;  // The last panel may have fewer.
   size_t panels = 0;
   size_t range_count = 0;  // At least 1, so that even empty rows receive their bias.

@@ -14,8 +14,10 @@ namespace {
 // is then used this often.
 constexpr size_t kMinUsesToCopy = 16;
 
-// With this many uses of each input, fetching the inputs is a small part of a task.
-constexpr size_t kMinUsesPerTask = 24;
+// Tasks that split the pixels fight over the cache lines where they meet in each output row, which
+// costs about as many cycles, and as much as fetching this many inputs again.
+constexpr size_t kCyclesPerSharedRow = 400;
+constexpr size_t kInputsPerSharedRow = 500;
 
 // Equal cores do best with one task each. Unequal ones need spare tasks to finish together.
 constexpr size_t kTasksPerMixedWorker = 4;
@@ -44,11 +46,7 @@ tw_status SparseProduct::Init(const SparseRows& nonzeros,
 
 void SparseProduct::Run(const Operands& operands, Workers& workers) const {
   const size_t m = operands.m;
-  if (workers.count() > 1) {
-    // Roughly, a step or the transfer of a row takes 4 cycles and another for every 4 pixels.
-    const uint64_t rows = packed_.panels * packed_.panel_rows + packed_.used_columns.size();
-    workers.LimitTo((packed_.steps + rows) * (4 + m / 4));
-  }
+  if (workers.count() > 1) workers.LimitTo(EstimateCycles(m));
   if (workers.count() == 1) {  // Spares the smallest jobs a dozen divisions.
     workers.Run(1, [&](size_t /*task*/, std::byte* scratch) {
       RunTask(operands, {0, m}, {0, packed_.panels}, scratch);
@@ -76,15 +74,26 @@ const char* SparseProduct::FirstKernel(size_t m) const {
   return NextStrip(*selection_.main, m, {0, m}).kernel->name;
 }
 
-// Tasks that split the panels write whole rows and read only their own weights, but each reads all
-// the inputs. So panels are split while that stays cheap, and pixels after that.
+// A step, or the transfer of a row, takes about 4 cycles and another for every 4 pixels.
+uint64_t SparseProduct::EstimateCycles(size_t m) const {
+  return (uint64_t{packed_.steps} + packed_.rows + packed_.used_columns.size()) * (4 + m / 4);
+}
+
+// Tasks that split the panels share no output, but each reads all the inputs. The cheaper axis
+// takes as many parts as it can, and the other takes the rest.
 SparseProduct::Split SparseProduct::SplitAmong(size_t workers, size_t m) const {
   const size_t tasks = workers * (mixed_cores_ ? kTasksPerMixedWorker : 1);
   const size_t tiles = DivideUp(m, selection_.main->tiles.back()->mr);
-  size_t panel_parts = std::max(uses_per_input_ / kMinUsesPerTask, DivideUp(tasks, tiles));
-  panel_parts = std::min({panel_parts, packed_.panels, tasks});
-  while (tasks % panel_parts != 0 && tasks / panel_parts < tiles) --panel_parts;
-  return {std::min(tasks / panel_parts, tiles), panel_parts};
+  const auto most_pixel_parts = static_cast<size_t>(
+      std::clamp<uint64_t>(EstimateCycles(m) / packed_.rows / kCyclesPerSharedRow, 1, tiles));
+  const uint64_t columns = packed_.used_columns.size();
+  if (columns >= packed_.rows && columns * m > uint64_t{packed_.rows} * kInputsPerSharedRow) {
+    const size_t pixel_parts = std::min(tasks, most_pixel_parts);
+    return {pixel_parts, std::min(tasks / pixel_parts, packed_.panels)};
+  }
+  size_t panel_parts = std::min(tasks, packed_.panels);
+  while (tasks % panel_parts != 0 && tasks / panel_parts < most_pixel_parts) --panel_parts;
+  return {std::min(tasks / panel_parts, most_pixel_parts), panel_parts};
 }
 
 // The last two tiles share what remains evenly, since a narrow tile costs nearly as much as a

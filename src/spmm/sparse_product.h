@@ -3,6 +3,7 @@
 #define TILEWRIGHT_SRC_SPMM_SPARSE_PRODUCT_H_
 
 #include <cstddef>
+#include <cstdint>
 
 #include "src/runtime/select.h"
 #include "src/runtime/workers.h"
@@ -42,6 +43,7 @@ class SparseProduct {
     size_t panel_parts;
   };
 
+  [[nodiscard]] uint64_t EstimateCycles(size_t m) const;
   [[nodiscard]] Split SplitAmong(size_t workers, size_t m) const;
   [[nodiscard]] Strip NextStrip(const Rule<tw_spmm_kernel>& rule, size_t m, Interval pixels) const;
   [[nodiscard]] bool ReadsInPlace(const Operands& operands, Strip strip, Interval panels) const;

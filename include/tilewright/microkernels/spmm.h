@@ -59,7 +59,8 @@ typedef struct tw_spmm_operands {
 typedef void tw_spmm_multiply_fn(const tw_spmm_block* block, const tw_spmm_operands* operands);
 
 // Copies m pixels of each listed row of `in` to the same row of `strip`, converting from `type` to
-// operand_type and padding with zeros to whole tiles. Strides count elements.
+// operand_type and padding with zeros to whole tiles. The rows ascend, and those between
+// them may be copied too. Strides count elements.
 typedef void tw_spmm_copy_fn(size_t m, const uint16_t* rows, size_t row_count, const void* in,
                              size_t in_stride, void* strip, size_t strip_stride);
 
