@@ -97,6 +97,12 @@ class Tile:
         return accumulators + kept + 1 + self.product.scratch_registers
 
     @property
+    def pins_b(self) -> bool:
+        """Whether rows share B from a register, unless pinning it would cost the last one."""
+        shares = self.a_registers > 1 and (self.keeps_a or self.form == "paired")
+        return shares and (self.product.integers is not None or not self.pins_sums)
+
+    @property
     def pins_sums(self) -> bool:
         """Compilers regroup integer sums, and misplace float ones that fill the registers."""
         return self.product.integers is not None or self.registers == self.isa.registers
