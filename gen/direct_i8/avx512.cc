@@ -131,72 +131,86 @@ namespace {
 [[maybe_unused]] constexpr uint8_t kZipHalves[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
 [[maybe_unused]] constexpr uint8_t kTranspose[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
 
-// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
-struct Walk {
-  explicit Walk(const tw_direct_args* args)
-      : cell((const char*)args->cells), out((char*)args->out), left((ptrdiff_t)(args->rows * args->columns)) {}
+struct Pixel {
+  const uint8_t* cell;
+  char* out;
+};
 
-  void Next(const tw_direct_args* args) {
-    if (--left <= 0) return;
-    cell += sizeof(uint8_t*);
-    out += args->out_pixel_stride;
-    if (++column < args->columns) return;
-    cell += args->cell_row_stride - column * sizeof(uint8_t*);
-    out += args->out_row_stride - column * args->out_pixel_stride;
-    column = 0;
+template <bool kPointers>
+    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
+  return At<int32_t>(pixel.cell + channel, offset);
+}
+
+// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
+class Walk {
+  public:
+  Walk(const tw_direct_args* args, size_t cell_step)
+      : args_(args), cell_step_(cell_step), next_{(const uint8_t*)args->cells, (char*)args->out}, columns_left_(args->columns) {}
+
+  bool Done() const { return row_ >= args_->rows; }
+
+  Pixel Next() {
+    const Pixel pixel = next_;
+    if (__builtin_expect(--columns_left_ != 0, true)) {
+      next_ = {pixel.cell + cell_step_, pixel.out + args_->out_pixel_stride};
+    } else if (++row_ < args_->rows) {
+      next_ = {At<uint8_t>(args_->cells, row_ * args_->cell_row_stride), At<char>(args_->out, row_ * args_->out_row_stride)};
+      columns_left_ = args_->columns;
+    } else {
+      columns_left_ = 1;
+    }
+    return pixel;
   }
 
-  const char* cell;
-  char* out;
-  ptrdiff_t left;
-  size_t column = 0;
+  private:
+  const tw_direct_args* args_;
+  size_t cell_step_;
+  Pixel next_;
+  size_t columns_left_;
+  size_t row_ = 0;
 };
 
 }  // namespace
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2Of1(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 2;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 64;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 64);
+    for (size_t channel = 0;; channel += 64) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* const parts = args->parts + channel * 2;
       const int32_t* weights = block_weights;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
+      __v32hu acc1x0 = acc0x0;
       __v32hu acc0x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
+      __v32hu acc1x1 = acc0x1;
       __v32hu acc0x2 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 32));
+      __v32hu acc1x2 = acc0x2;
       __v32hu acc0x3 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 48));
-      __v32hu acc1x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
-      __v32hu acc1x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
-      __v32hu acc1x2 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 32));
-      __v32hu acc1x3 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 48));
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 2) {
+      __v32hu acc1x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
-        __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        __m512i vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        __m512i vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        __m512i vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel)));
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
-        __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset1) + in_channel)));
+        __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= flip;
         __asm__ volatile("" : "+v"(tap0x1));
         const __m512i va0x0 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
@@ -213,10 +227,10 @@ template <bool kFlips>
         auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
-        __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset1) + in_channel)));
+        __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset1, in_channel)));
         if constexpr (kFlips) tap1x1 ^= flip;
         __asm__ volatile("" : "+v"(tap1x1));
         const __m512i va1x0 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
@@ -234,76 +248,74 @@ template <bool kFlips>
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
         weights += 64;
-      }
+      } while ((offset += 2) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 0)), _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x0, (__m512i)acc0x1), _mm512_loadu_si512((const __m512i*)(parts + 64)))),
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 16)), _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x0, (__m512i)acc0x1), _mm512_loadu_si512((const __m512i*)(parts + 80)))),
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 32)), _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x2, (__m512i)acc0x3), _mm512_loadu_si512((const __m512i*)(parts + 96)))),
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 48)), _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), _mm512_loadu_si512((const __m512i*)(parts + 112)))),
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out0 + first, bytes);
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 0)), _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x0, (__m512i)acc1x1), _mm512_loadu_si512((const __m512i*)(parts + 64)))),
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 16)), _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x0, (__m512i)acc1x1), _mm512_loadu_si512((const __m512i*)(parts + 80)))),
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 32)), _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x2, (__m512i)acc1x3), _mm512_loadu_si512((const __m512i*)(parts + 96)))),
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 48)), _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), _mm512_loadu_si512((const __m512i*)(parts + 112)))),
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out1 + first, bytes);
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto initial0 = _mm512_loadu_si512((const __m512i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
+      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 64)); __asm__ volatile("" : "+v"(radices0));
+      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices0)), multipliers0);
+      const auto scaled1x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices0)), multipliers0);
+      auto initial1 = _mm512_loadu_si512((const __m512i*)(initial + 16)); __asm__ volatile("" : "+v"(initial1));
+      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 80)); __asm__ volatile("" : "+v"(radices1));
+      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices1)), multipliers1);
+      const auto scaled1x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices1)), multipliers1);
+      auto initial2 = _mm512_loadu_si512((const __m512i*)(initial + 32)); __asm__ volatile("" : "+v"(initial2));
+      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 96)); __asm__ volatile("" : "+v"(radices2));
+      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices2)), multipliers2);
+      const auto scaled1x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices2)), multipliers2);
+      auto initial3 = _mm512_loadu_si512((const __m512i*)(initial + 48)); __asm__ volatile("" : "+v"(initial3));
+      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 112)); __asm__ volatile("" : "+v"(radices3));
+      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices3)), multipliers3);
+      const auto scaled1x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices3)), multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<64, 0>(pixel0.out + first, bytes0);
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<64, 0>(pixel1.out + first, bytes1);
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 64) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2Of2(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 64;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 64);
+    for (size_t channel = 0;; channel += 64) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* const parts = args->parts + channel * 2;
       const int32_t* weights = block_weights;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
+      __v32hu acc1x0 = acc0x0;
       __v32hu acc0x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
+      __v32hu acc1x1 = acc0x1;
       __v32hu acc0x2 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 32));
+      __v32hu acc1x2 = acc0x2;
       __v32hu acc0x3 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 48));
-      __v32hu acc1x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
-      __v32hu acc1x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
-      __v32hu acc1x2 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 32));
-      __v32hu acc1x3 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 48));
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 1) {
+      __v32hu acc1x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
-        __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        __m512i vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        __m512i vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        __m512i vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel)));
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
@@ -320,7 +332,7 @@ template <bool kFlips>
         auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
@@ -338,88 +350,86 @@ template <bool kFlips>
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
         weights += 64;
-      }
+      } while ((offset += 1) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 0)), _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x0, (__m512i)acc0x1), _mm512_loadu_si512((const __m512i*)(parts + 64)))),
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 16)), _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x0, (__m512i)acc0x1), _mm512_loadu_si512((const __m512i*)(parts + 80)))),
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 32)), _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x2, (__m512i)acc0x3), _mm512_loadu_si512((const __m512i*)(parts + 96)))),
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 48)), _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), _mm512_loadu_si512((const __m512i*)(parts + 112)))),
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out0 + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 0)), _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x0, (__m512i)acc1x1), _mm512_loadu_si512((const __m512i*)(parts + 64)))),
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 16)), _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x0, (__m512i)acc1x1), _mm512_loadu_si512((const __m512i*)(parts + 80)))),
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 32)), _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x2, (__m512i)acc1x3), _mm512_loadu_si512((const __m512i*)(parts + 96)))),
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 48)), _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), _mm512_loadu_si512((const __m512i*)(parts + 112)))),
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out1 + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto initial0 = _mm512_loadu_si512((const __m512i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
+      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 64)); __asm__ volatile("" : "+v"(radices0));
+      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices0)), multipliers0);
+      const auto scaled1x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices0)), multipliers0);
+      auto initial1 = _mm512_loadu_si512((const __m512i*)(initial + 16)); __asm__ volatile("" : "+v"(initial1));
+      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 80)); __asm__ volatile("" : "+v"(radices1));
+      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices1)), multipliers1);
+      const auto scaled1x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices1)), multipliers1);
+      auto initial2 = _mm512_loadu_si512((const __m512i*)(initial + 32)); __asm__ volatile("" : "+v"(initial2));
+      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 96)); __asm__ volatile("" : "+v"(radices2));
+      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices2)), multipliers2);
+      const auto scaled1x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices2)), multipliers2);
+      auto initial3 = _mm512_loadu_si512((const __m512i*)(initial + 48)); __asm__ volatile("" : "+v"(initial3));
+      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 112)); __asm__ volatile("" : "+v"(radices3));
+      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices3)), multipliers3);
+      const auto scaled1x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices3)), multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<64, 0>(pixel1.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 64) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2Of4(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 64;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 64);
+    for (size_t channel = 0;; channel += 64) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* const parts = args->parts + channel * 3;
       const int32_t* weights = block_weights;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
+      __v32hu acc1x0 = acc0x0;
       __v32hu acc0x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
+      __v32hu acc1x1 = acc0x1;
       __v32hu acc0x2 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 32));
+      __v32hu acc1x2 = acc0x2;
       __v32hu acc0x3 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 48));
+      __v32hu acc1x3 = acc0x3;
       __v32hu acc0x4 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 64));
+      __v32hu acc1x4 = acc0x4;
       __v32hu acc0x5 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 80));
+      __v32hu acc1x5 = acc0x5;
       __v32hu acc0x6 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 96));
+      __v32hu acc1x6 = acc0x6;
       __v32hu acc0x7 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 112));
-      __v32hu acc1x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
-      __v32hu acc1x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
-      __v32hu acc1x2 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 32));
-      __v32hu acc1x3 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 48));
-      __v32hu acc1x4 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 64));
-      __v32hu acc1x5 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 80));
-      __v32hu acc1x6 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 96));
-      __v32hu acc1x7 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 112));
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 1) {
+      __v32hu acc1x7 = acc0x7;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
-        __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        __m512i vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        __m512i vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        __m512i vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i vb4 = _mm512_loadu_si512((const __m512i*)(weights + 64)); __asm__ volatile("" : "+v"(vb4));
-        __m512i vb5 = _mm512_loadu_si512((const __m512i*)(weights + 80)); __asm__ volatile("" : "+v"(vb5));
-        __m512i vb6 = _mm512_loadu_si512((const __m512i*)(weights + 96)); __asm__ volatile("" : "+v"(vb6));
-        __m512i vb7 = _mm512_loadu_si512((const __m512i*)(weights + 112)); __asm__ volatile("" : "+v"(vb7));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel)));
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        auto vb4 = _mm512_loadu_si512((const __m512i*)(weights + 64)); __asm__ volatile("" : "+v"(vb4));
+        auto vb5 = _mm512_loadu_si512((const __m512i*)(weights + 80)); __asm__ volatile("" : "+v"(vb5));
+        auto vb6 = _mm512_loadu_si512((const __m512i*)(weights + 96)); __asm__ volatile("" : "+v"(vb6));
+        auto vb7 = _mm512_loadu_si512((const __m512i*)(weights + 112)); __asm__ volatile("" : "+v"(vb7));
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
@@ -450,7 +460,7 @@ template <bool kFlips>
         auto term0x7 = (__v32hu)_mm512_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
         acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
         acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
@@ -482,35 +492,38 @@ template <bool kFlips>
         acc1x6 = acc1x6 + term1x6; __asm__ volatile("" : "+v"(acc1x6));
         acc1x7 = acc1x7 + term1x7; __asm__ volatile("" : "+v"(acc1x7));
         weights += 128;
-      }
+      } while ((offset += 1) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 0)), _mm512_madd_epi16((__m512i)acc0x0, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x1, _mm512_loadu_si512((const __m512i*)(parts + 128)))),
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 16)), _mm512_madd_epi16((__m512i)acc0x2, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x3, _mm512_loadu_si512((const __m512i*)(parts + 144)))),
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 32)), _mm512_madd_epi16((__m512i)acc0x4, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x5, _mm512_loadu_si512((const __m512i*)(parts + 160)))),
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 48)), _mm512_madd_epi16((__m512i)acc0x6, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x7, _mm512_loadu_si512((const __m512i*)(parts + 176)))),
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out0 + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 0)), _mm512_madd_epi16((__m512i)acc1x0, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x1, _mm512_loadu_si512((const __m512i*)(parts + 128)))),
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 16)), _mm512_madd_epi16((__m512i)acc1x2, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x3, _mm512_loadu_si512((const __m512i*)(parts + 144)))),
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 32)), _mm512_madd_epi16((__m512i)acc1x4, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x5, _mm512_loadu_si512((const __m512i*)(parts + 160)))),
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)_mm512_loadu_si512((const __m512i*)(initial + 48)), _mm512_madd_epi16((__m512i)acc1x6, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x7, _mm512_loadu_si512((const __m512i*)(parts + 176)))),
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out1 + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto initial0 = _mm512_loadu_si512((const __m512i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
+      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 128)); __asm__ volatile("" : "+v"(radices0));
+      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16((__m512i)acc0x0, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x1, radices0)), multipliers0);
+      const auto scaled1x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16((__m512i)acc1x0, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x1, radices0)), multipliers0);
+      auto initial1 = _mm512_loadu_si512((const __m512i*)(initial + 16)); __asm__ volatile("" : "+v"(initial1));
+      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 144)); __asm__ volatile("" : "+v"(radices1));
+      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16((__m512i)acc0x2, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x3, radices1)), multipliers1);
+      const auto scaled1x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16((__m512i)acc1x2, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x3, radices1)), multipliers1);
+      auto initial2 = _mm512_loadu_si512((const __m512i*)(initial + 32)); __asm__ volatile("" : "+v"(initial2));
+      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 160)); __asm__ volatile("" : "+v"(radices2));
+      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16((__m512i)acc0x4, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x5, radices2)), multipliers2);
+      const auto scaled1x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16((__m512i)acc1x4, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x5, radices2)), multipliers2);
+      auto initial3 = _mm512_loadu_si512((const __m512i*)(initial + 48)); __asm__ volatile("" : "+v"(initial3));
+      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 176)); __asm__ volatile("" : "+v"(radices3));
+      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16((__m512i)acc0x6, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x7, radices3)), multipliers3);
+      const auto scaled1x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16((__m512i)acc1x6, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x7, radices3)), multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<64, 0>(pixel1.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 64) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
 extern "C" {
@@ -554,7 +567,8 @@ void tw_direct_i8_4x32_avx512_lanes(const tw_direct_args* args) {
         __v16su acc2x1 = acc0x1;
         __v16su acc3x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
           const __m512i va0x0 = _mm512_loadu_si512((const __m512i*)(cell + 0));
@@ -575,7 +589,7 @@ void tw_direct_i8_4x32_avx512_lanes(const tw_direct_args* args) {
           const __m512i va3x1 = _mm512_loadu_si512((const __m512i*)(cell + 112));
           acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, _mm512_madd_epi16(va3x1, vb1)); __asm__ volatile("" : "+v"(acc3x1));
           weights += 32;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -654,7 +668,8 @@ void tw_direct_i8_4x32_avx512_broadcast(const tw_direct_args* args) {
         __v16su acc2x1 = acc0x1;
         __v16su acc3x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
           const __m512i va0x0 = _mm512_set1_epi32(cell[0]);
@@ -675,7 +690,7 @@ void tw_direct_i8_4x32_avx512_broadcast(const tw_direct_args* args) {
           const __m512i va3x1 = _mm512_set1_epi32(cell[112]);
           acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, _mm512_madd_epi16(va3x1, vb1)); __asm__ volatile("" : "+v"(acc3x1));
           weights += 32;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -760,7 +775,8 @@ void tw_direct_i8_7x32_avx512_lanes(const tw_direct_args* args) {
         __v16su acc5x1 = acc0x1;
         __v16su acc6x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
           const __m512i va0x0 = _mm512_loadu_si512((const __m512i*)(cell + 0));
@@ -793,7 +809,7 @@ void tw_direct_i8_7x32_avx512_lanes(const tw_direct_args* args) {
           const __m512i va6x1 = _mm512_loadu_si512((const __m512i*)(cell + 208));
           acc6x1 = (__v16su)_mm512_add_epi32((__m512i)acc6x1, _mm512_madd_epi16(va6x1, vb1)); __asm__ volatile("" : "+v"(acc6x1));
           weights += 32;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -905,7 +921,8 @@ void tw_direct_i8_7x32_avx512_broadcast(const tw_direct_args* args) {
         __v16su acc5x1 = acc0x1;
         __v16su acc6x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
           const __m512i va0x0 = _mm512_set1_epi32(cell[0]);
@@ -938,7 +955,7 @@ void tw_direct_i8_7x32_avx512_broadcast(const tw_direct_args* args) {
           const __m512i va6x1 = _mm512_set1_epi32(cell[208]);
           acc6x1 = (__v16su)_mm512_add_epi32((__m512i)acc6x1, _mm512_madd_epi16(va6x1, vb1)); __asm__ volatile("" : "+v"(acc6x1));
           weights += 32;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -1019,15 +1036,21 @@ void tw_direct_i8_7x32_avx512_broadcast_stage(const tw_stage_args* args) {
 }
 
 void tw_direct_i8_2x64_avx512_in_place_g1(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace2Of1<true>(args) : InPlace2Of1<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace2Of1<true, false>(args) : InPlace2Of1<false, false>(args);
+  return flips ? InPlace2Of1<true, true>(args) : InPlace2Of1<false, true>(args);
 }
 
 void tw_direct_i8_2x64_avx512_in_place_g2(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace2Of2<true>(args) : InPlace2Of2<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace2Of2<true, false>(args) : InPlace2Of2<false, false>(args);
+  return flips ? InPlace2Of2<true, true>(args) : InPlace2Of2<false, true>(args);
 }
 
 void tw_direct_i8_2x64_avx512_in_place_g4(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace2Of4<true>(args) : InPlace2Of4<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace2Of4<true, false>(args) : InPlace2Of4<false, false>(args);
+  return flips ? InPlace2Of4<true, true>(args) : InPlace2Of4<false, true>(args);
 }
 
 }  // extern "C"

@@ -139,93 +139,103 @@ namespace {
 [[maybe_unused]] constexpr uint8_t kZipHalves[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
 [[maybe_unused]] constexpr uint8_t kTranspose[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
 
-// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
-struct Walk {
-  explicit Walk(const tw_direct_args* args)
-      : cell((const char*)args->cells), out((char*)args->out), left((ptrdiff_t)(args->rows * args->columns)) {}
+struct Pixel {
+  const uint8_t* cell;
+  char* out;
+};
 
-  void Next(const tw_direct_args* args) {
-    if (--left <= 0) return;
-    cell += sizeof(uint8_t*);
-    out += args->out_pixel_stride;
-    if (++column < args->columns) return;
-    cell += args->cell_row_stride - column * sizeof(uint8_t*);
-    out += args->out_row_stride - column * args->out_pixel_stride;
-    column = 0;
+template <bool kPointers>
+    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
+  return At<int32_t>(pixel.cell + channel, offset);
+}
+
+// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
+class Walk {
+  public:
+  Walk(const tw_direct_args* args, size_t cell_step)
+      : args_(args), cell_step_(cell_step), next_{(const uint8_t*)args->cells, (char*)args->out}, columns_left_(args->columns) {}
+
+  bool Done() const { return row_ >= args_->rows; }
+
+  Pixel Next() {
+    const Pixel pixel = next_;
+    if (__builtin_expect(--columns_left_ != 0, true)) {
+      next_ = {pixel.cell + cell_step_, pixel.out + args_->out_pixel_stride};
+    } else if (++row_ < args_->rows) {
+      next_ = {At<uint8_t>(args_->cells, row_ * args_->cell_row_stride), At<char>(args_->out, row_ * args_->out_row_stride)};
+      columns_left_ = args_->columns;
+    } else {
+      columns_left_ = 1;
+    }
+    return pixel;
   }
 
-  const char* cell;
-  char* out;
-  ptrdiff_t left;
-  size_t column = 0;
+  private:
+  const tw_direct_args* args_;
+  size_t cell_step_;
+  Pixel next_;
+  size_t columns_left_;
+  size_t row_ = 0;
 };
 
 }  // namespace
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4Of1(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 64;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
-    const char* const cell2 = walk.cell;
-    char* const out2 = walk.out;
-    walk.Next(args);
-    const char* const cell3 = walk.cell;
-    char* const out3 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
+    const Pixel pixel2 = walk.Next();
+    const Pixel pixel3 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 64);
+    for (size_t channel = 0;; channel += 64) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
+      __v16su acc1x0 = acc0x0;
+      __v16su acc2x0 = acc0x0;
+      __v16su acc3x0 = acc0x0;
       __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
+      __v16su acc1x1 = acc0x1;
+      __v16su acc2x1 = acc0x1;
+      __v16su acc3x1 = acc0x1;
       __v16su acc0x2 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 32));
+      __v16su acc1x2 = acc0x2;
+      __v16su acc2x2 = acc0x2;
+      __v16su acc3x2 = acc0x2;
       __v16su acc0x3 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 48));
-      __v16su acc1x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
-      __v16su acc1x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
-      __v16su acc1x2 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 32));
-      __v16su acc1x3 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 48));
-      __v16su acc2x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
-      __v16su acc2x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
-      __v16su acc2x2 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 32));
-      __v16su acc2x3 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 48));
-      __v16su acc3x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
-      __v16su acc3x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
-      __v16su acc3x2 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 32));
-      __v16su acc3x3 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 48));
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 4) {
+      __v16su acc1x3 = acc0x3;
+      __v16su acc2x3 = acc0x3;
+      __v16su acc3x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        __m512i vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        __m512i vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        __m512i vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel)));
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
-        __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset1) + in_channel)));
+        __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= flip;
         __asm__ volatile("" : "+v"(tap0x1));
-        __m512i tap0x2 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset2) + in_channel)));
+        __m512i tap0x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset2, in_channel)));
         if constexpr (kFlips) tap0x2 ^= flip;
         __asm__ volatile("" : "+v"(tap0x2));
-        __m512i tap0x3 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset3) + in_channel)));
+        __m512i tap0x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset3, in_channel)));
         if constexpr (kFlips) tap0x3 ^= flip;
         __asm__ volatile("" : "+v"(tap0x3));
         const __m512i va0x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x1), _mm512_unpacklo_epi8(tap0x2, tap0x3));
@@ -238,16 +248,16 @@ template <bool kFlips>
 
         acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
-        __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset1) + in_channel)));
+        __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset1, in_channel)));
         if constexpr (kFlips) tap1x1 ^= flip;
         __asm__ volatile("" : "+v"(tap1x1));
-        __m512i tap1x2 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset2) + in_channel)));
+        __m512i tap1x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset2, in_channel)));
         if constexpr (kFlips) tap1x2 ^= flip;
         __asm__ volatile("" : "+v"(tap1x2));
-        __m512i tap1x3 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset3) + in_channel)));
+        __m512i tap1x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset3, in_channel)));
         if constexpr (kFlips) tap1x3 ^= flip;
         __asm__ volatile("" : "+v"(tap1x3));
         const __m512i va1x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x1), _mm512_unpacklo_epi8(tap1x2, tap1x3));
@@ -260,16 +270,16 @@ template <bool kFlips>
 
         acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
-        __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell2, offset0) + in_channel)));
+        __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= flip;
         __asm__ volatile("" : "+v"(tap2x0));
-        __m512i tap2x1 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell2, offset1) + in_channel)));
+        __m512i tap2x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset1, in_channel)));
         if constexpr (kFlips) tap2x1 ^= flip;
         __asm__ volatile("" : "+v"(tap2x1));
-        __m512i tap2x2 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell2, offset2) + in_channel)));
+        __m512i tap2x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset2, in_channel)));
         if constexpr (kFlips) tap2x2 ^= flip;
         __asm__ volatile("" : "+v"(tap2x2));
-        __m512i tap2x3 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell2, offset3) + in_channel)));
+        __m512i tap2x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset3, in_channel)));
         if constexpr (kFlips) tap2x3 ^= flip;
         __asm__ volatile("" : "+v"(tap2x3));
         const __m512i va2x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap2x0, tap2x1), _mm512_unpacklo_epi8(tap2x2, tap2x3));
@@ -282,16 +292,16 @@ template <bool kFlips>
 
         acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
         acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
-        __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell3, offset0) + in_channel)));
+        __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset0, in_channel)));
         if constexpr (kFlips) tap3x0 ^= flip;
         __asm__ volatile("" : "+v"(tap3x0));
-        __m512i tap3x1 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell3, offset1) + in_channel)));
+        __m512i tap3x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset1, in_channel)));
         if constexpr (kFlips) tap3x1 ^= flip;
         __asm__ volatile("" : "+v"(tap3x1));
-        __m512i tap3x2 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell3, offset2) + in_channel)));
+        __m512i tap3x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset2, in_channel)));
         if constexpr (kFlips) tap3x2 ^= flip;
         __asm__ volatile("" : "+v"(tap3x2));
-        __m512i tap3x3 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell3, offset3) + in_channel)));
+        __m512i tap3x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset3, in_channel)));
         if constexpr (kFlips) tap3x3 ^= flip;
         __asm__ volatile("" : "+v"(tap3x3));
         const __m512i va3x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap3x0, tap3x1), _mm512_unpacklo_epi8(tap3x2, tap3x3));
@@ -305,113 +315,87 @@ template <bool kFlips>
         acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3x2, vb2); __asm__ volatile("" : "+v"(acc3x2));
         acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3x3, vb3); __asm__ volatile("" : "+v"(acc3x3));
         weights += 64;
-      }
+      } while ((offset += 4) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__m512i)acc0x0,
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__m512i)acc0x1,
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__m512i)acc0x2,
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__m512i)acc0x3,
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out0 + first, bytes);
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__m512i)acc1x0,
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__m512i)acc1x1,
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__m512i)acc1x2,
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__m512i)acc1x3,
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out1 + first, bytes);
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__m512i)acc2x0,
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__m512i)acc2x1,
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__m512i)acc2x2,
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__m512i)acc2x3,
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out2 + first, bytes);
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__m512i)acc3x0,
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__m512i)acc3x1,
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__m512i)acc3x2,
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__m512i)acc3x3,
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out3 + first, bytes);
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale(r, (__m512i)(__m512i)acc0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, (__m512i)(__m512i)acc1x0, multipliers0);
+      const auto scaled2x0 = Scale(r, (__m512i)(__m512i)acc2x0, multipliers0);
+      const auto scaled3x0 = Scale(r, (__m512i)(__m512i)acc3x0, multipliers0);
+      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale(r, (__m512i)(__m512i)acc0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, (__m512i)(__m512i)acc1x1, multipliers1);
+      const auto scaled2x1 = Scale(r, (__m512i)(__m512i)acc2x1, multipliers1);
+      const auto scaled3x1 = Scale(r, (__m512i)(__m512i)acc3x1, multipliers1);
+      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale(r, (__m512i)(__m512i)acc0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, (__m512i)(__m512i)acc1x2, multipliers2);
+      const auto scaled2x2 = Scale(r, (__m512i)(__m512i)acc2x2, multipliers2);
+      const auto scaled3x2 = Scale(r, (__m512i)(__m512i)acc3x2, multipliers2);
+      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale(r, (__m512i)(__m512i)acc0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, (__m512i)(__m512i)acc1x3, multipliers3);
+      const auto scaled2x3 = Scale(r, (__m512i)(__m512i)acc2x3, multipliers3);
+      const auto scaled3x3 = Scale(r, (__m512i)(__m512i)acc3x3, multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<64, 0>(pixel0.out + first, bytes0);
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<64, 0>(pixel1.out + first, bytes1);
+      const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      StorePiece<64, 0>(pixel2.out + first, bytes2);
+      const auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
+      StorePiece<64, 0>(pixel3.out + first, bytes3);
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 64) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4Of4(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 64;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
-    const char* const cell2 = walk.cell;
-    char* const out2 = walk.out;
-    walk.Next(args);
-    const char* const cell3 = walk.cell;
-    char* const out3 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
+    const Pixel pixel2 = walk.Next();
+    const Pixel pixel3 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 64);
+    for (size_t channel = 0;; channel += 64) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
+      __v16su acc1x0 = acc0x0;
+      __v16su acc2x0 = acc0x0;
+      __v16su acc3x0 = acc0x0;
       __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
+      __v16su acc1x1 = acc0x1;
+      __v16su acc2x1 = acc0x1;
+      __v16su acc3x1 = acc0x1;
       __v16su acc0x2 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 32));
+      __v16su acc1x2 = acc0x2;
+      __v16su acc2x2 = acc0x2;
+      __v16su acc3x2 = acc0x2;
       __v16su acc0x3 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 48));
-      __v16su acc1x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
-      __v16su acc1x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
-      __v16su acc1x2 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 32));
-      __v16su acc1x3 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 48));
-      __v16su acc2x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
-      __v16su acc2x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
-      __v16su acc2x2 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 32));
-      __v16su acc2x3 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 48));
-      __v16su acc3x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
-      __v16su acc3x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
-      __v16su acc3x2 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 32));
-      __v16su acc3x3 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 48));
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 1) {
+      __v16su acc1x3 = acc0x3;
+      __v16su acc2x3 = acc0x3;
+      __v16su acc3x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
-        __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        __m512i vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        __m512i vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        __m512i vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel)));
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
@@ -424,7 +408,7 @@ template <bool kFlips>
 
         acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
@@ -437,7 +421,7 @@ template <bool kFlips>
 
         acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
-        __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell2, offset0) + in_channel)));
+        __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= flip;
         __asm__ volatile("" : "+v"(tap2x0));
         const __m512i va2x0 = tap2x0;
@@ -450,7 +434,7 @@ template <bool kFlips>
 
         acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
         acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
-        __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)((const int32_t*)(*At<const uint8_t*>(cell3, offset0) + in_channel)));
+        __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset0, in_channel)));
         if constexpr (kFlips) tap3x0 ^= flip;
         __asm__ volatile("" : "+v"(tap3x0));
         const __m512i va3x0 = tap3x0;
@@ -464,59 +448,42 @@ template <bool kFlips>
         acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3x2, vb2); __asm__ volatile("" : "+v"(acc3x2));
         acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3x3, vb3); __asm__ volatile("" : "+v"(acc3x3));
         weights += 64;
-      }
+      } while ((offset += 1) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__m512i)acc0x0,
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__m512i)acc0x1,
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__m512i)acc0x2,
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__m512i)acc0x3,
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out0 + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__m512i)acc1x0,
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__m512i)acc1x1,
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__m512i)acc1x2,
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__m512i)acc1x3,
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out1 + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__m512i)acc2x0,
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__m512i)acc2x1,
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__m512i)acc2x2,
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__m512i)acc2x3,
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out2 + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (__m512i)(__m512i)acc3x0,
-            _mm512_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m512i)(__m512i)acc3x1,
-            _mm512_loadu_ps(multipliers + channel + 16));
-        const auto scaled2 = Scale(r, (__m512i)(__m512i)acc3x2,
-            _mm512_loadu_ps(multipliers + channel + 32));
-        const auto scaled3 = Scale(r, (__m512i)(__m512i)acc3x3,
-            _mm512_loadu_ps(multipliers + channel + 48));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<64, 0>(out3 + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale(r, (__m512i)(__m512i)acc0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, (__m512i)(__m512i)acc1x0, multipliers0);
+      const auto scaled2x0 = Scale(r, (__m512i)(__m512i)acc2x0, multipliers0);
+      const auto scaled3x0 = Scale(r, (__m512i)(__m512i)acc3x0, multipliers0);
+      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale(r, (__m512i)(__m512i)acc0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, (__m512i)(__m512i)acc1x1, multipliers1);
+      const auto scaled2x1 = Scale(r, (__m512i)(__m512i)acc2x1, multipliers1);
+      const auto scaled3x1 = Scale(r, (__m512i)(__m512i)acc3x1, multipliers1);
+      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale(r, (__m512i)(__m512i)acc0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, (__m512i)(__m512i)acc1x2, multipliers2);
+      const auto scaled2x2 = Scale(r, (__m512i)(__m512i)acc2x2, multipliers2);
+      const auto scaled3x2 = Scale(r, (__m512i)(__m512i)acc3x2, multipliers2);
+      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale(r, (__m512i)(__m512i)acc0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, (__m512i)(__m512i)acc1x3, multipliers3);
+      const auto scaled2x3 = Scale(r, (__m512i)(__m512i)acc2x3, multipliers3);
+      const auto scaled3x3 = Scale(r, (__m512i)(__m512i)acc3x3, multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<64, 0>(pixel1.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      StorePiece<64, 0>(pixel2.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes2, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      const auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
+      StorePiece<64, 0>(pixel3.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes3, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 64) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
 extern "C" {
@@ -559,7 +526,8 @@ void tw_direct_i8_4x32_avx512vnni_lanes(const tw_direct_args* args) {
         __v16su acc2x1 = acc0x1;
         __v16su acc3x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
           const __m512i va0x0 = _mm512_loadu_si512((const __m512i*)(cell + 0));
@@ -580,7 +548,7 @@ void tw_direct_i8_4x32_avx512vnni_lanes(const tw_direct_args* args) {
           const __m512i va3x1 = _mm512_loadu_si512((const __m512i*)(cell + 112));
           acc3x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
           weights += 32;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -659,7 +627,8 @@ void tw_direct_i8_4x32_avx512vnni_broadcast(const tw_direct_args* args) {
         __v16su acc2x1 = acc0x1;
         __v16su acc3x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
           const __m512i va0x0 = _mm512_set1_epi32(cell[0]);
@@ -680,7 +649,7 @@ void tw_direct_i8_4x32_avx512vnni_broadcast(const tw_direct_args* args) {
           const __m512i va3x1 = _mm512_set1_epi32(cell[112]);
           acc3x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
           weights += 32;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -765,7 +734,8 @@ void tw_direct_i8_7x32_avx512vnni_lanes(const tw_direct_args* args) {
         __v16su acc5x1 = acc0x1;
         __v16su acc6x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
           const __m512i va0x0 = _mm512_loadu_si512((const __m512i*)(cell + 0));
@@ -798,7 +768,7 @@ void tw_direct_i8_7x32_avx512vnni_lanes(const tw_direct_args* args) {
           const __m512i va6x1 = _mm512_loadu_si512((const __m512i*)(cell + 208));
           acc6x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc6x1, va6x1, vb1); __asm__ volatile("" : "+v"(acc6x1));
           weights += 32;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -910,7 +880,8 @@ void tw_direct_i8_7x32_avx512vnni_broadcast(const tw_direct_args* args) {
         __v16su acc5x1 = acc0x1;
         __v16su acc6x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
           const __m512i va0x0 = _mm512_set1_epi32(cell[0]);
@@ -943,7 +914,7 @@ void tw_direct_i8_7x32_avx512vnni_broadcast(const tw_direct_args* args) {
           const __m512i va6x1 = _mm512_set1_epi32(cell[208]);
           acc6x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc6x1, va6x1, vb1); __asm__ volatile("" : "+v"(acc6x1));
           weights += 32;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -1024,11 +995,15 @@ void tw_direct_i8_7x32_avx512vnni_broadcast_stage(const tw_stage_args* args) {
 }
 
 void tw_direct_i8_4x64_avx512vnni_in_place_g1(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace4Of1<true>(args) : InPlace4Of1<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace4Of1<true, false>(args) : InPlace4Of1<false, false>(args);
+  return flips ? InPlace4Of1<true, true>(args) : InPlace4Of1<false, true>(args);
 }
 
 void tw_direct_i8_4x64_avx512vnni_in_place_g4(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace4Of4<true>(args) : InPlace4Of4<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace4Of4<true, false>(args) : InPlace4Of4<false, false>(args);
+  return flips ? InPlace4Of4<true, true>(args) : InPlace4Of4<false, true>(args);
 }
 
 }  // extern "C"

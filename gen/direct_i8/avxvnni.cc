@@ -132,79 +132,93 @@ namespace {
 [[maybe_unused]] constexpr uint8_t kZipHalves[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
 [[maybe_unused]] constexpr uint8_t kTranspose[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
 
-// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
-struct Walk {
-  explicit Walk(const tw_direct_args* args)
-      : cell((const char*)args->cells), out((char*)args->out), left((ptrdiff_t)(args->rows * args->columns)) {}
+struct Pixel {
+  const uint8_t* cell;
+  char* out;
+};
 
-  void Next(const tw_direct_args* args) {
-    if (--left <= 0) return;
-    cell += sizeof(uint8_t*);
-    out += args->out_pixel_stride;
-    if (++column < args->columns) return;
-    cell += args->cell_row_stride - column * sizeof(uint8_t*);
-    out += args->out_row_stride - column * args->out_pixel_stride;
-    column = 0;
+template <bool kPointers>
+    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
+  return At<int32_t>(pixel.cell + channel, offset);
+}
+
+// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
+class Walk {
+  public:
+  Walk(const tw_direct_args* args, size_t cell_step)
+      : args_(args), cell_step_(cell_step), next_{(const uint8_t*)args->cells, (char*)args->out}, columns_left_(args->columns) {}
+
+  bool Done() const { return row_ >= args_->rows; }
+
+  Pixel Next() {
+    const Pixel pixel = next_;
+    if (__builtin_expect(--columns_left_ != 0, true)) {
+      next_ = {pixel.cell + cell_step_, pixel.out + args_->out_pixel_stride};
+    } else if (++row_ < args_->rows) {
+      next_ = {At<uint8_t>(args_->cells, row_ * args_->cell_row_stride), At<char>(args_->out, row_ * args_->out_row_stride)};
+      columns_left_ = args_->columns;
+    } else {
+      columns_left_ = 1;
+    }
+    return pixel;
   }
 
-  const char* cell;
-  char* out;
-  ptrdiff_t left;
-  size_t column = 0;
+  private:
+  const tw_direct_args* args_;
+  size_t cell_step_;
+  Pixel next_;
+  size_t columns_left_;
+  size_t row_ = 0;
 };
 
 }  // namespace
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2Of1(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 32;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 32);
+    for (size_t channel = 0;; channel += 32) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
+      __v8su acc1x0 = acc0x0;
       __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
+      __v8su acc1x1 = acc0x1;
       __v8su acc0x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 16));
+      __v8su acc1x2 = acc0x2;
       __v8su acc0x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 24));
-      __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
-      __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
-      __v8su acc1x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 16));
-      __v8su acc1x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 24));
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 4) {
+      __v8su acc1x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        __m256i vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        __m256i vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        __m256i vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        __m256i vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel)));
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
-        __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset1) + in_channel)));
+        __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= flip;
         __asm__ volatile("" : "+v"(tap0x1));
-        __m256i tap0x2 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset2) + in_channel)));
+        __m256i tap0x2 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset2, in_channel)));
         if constexpr (kFlips) tap0x2 ^= flip;
         __asm__ volatile("" : "+v"(tap0x2));
-        __m256i tap0x3 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset3) + in_channel)));
+        __m256i tap0x3 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset3, in_channel)));
         if constexpr (kFlips) tap0x3 ^= flip;
         __asm__ volatile("" : "+v"(tap0x3));
         const __m256i va0x0 = _mm256_unpacklo_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x1), _mm256_unpacklo_epi8(tap0x2, tap0x3));
@@ -217,16 +231,16 @@ template <bool kFlips>
 
         acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel)));
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
-        __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset1) + in_channel)));
+        __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset1, in_channel)));
         if constexpr (kFlips) tap1x1 ^= flip;
         __asm__ volatile("" : "+v"(tap1x1));
-        __m256i tap1x2 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset2) + in_channel)));
+        __m256i tap1x2 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset2, in_channel)));
         if constexpr (kFlips) tap1x2 ^= flip;
         __asm__ volatile("" : "+v"(tap1x2));
-        __m256i tap1x3 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset3) + in_channel)));
+        __m256i tap1x3 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset3, in_channel)));
         if constexpr (kFlips) tap1x3 ^= flip;
         __asm__ volatile("" : "+v"(tap1x3));
         const __m256i va1x0 = _mm256_unpacklo_epi16(_mm256_unpacklo_epi8(tap1x0, tap1x1), _mm256_unpacklo_epi8(tap1x2, tap1x3));
@@ -240,75 +254,65 @@ template <bool kFlips>
         acc1x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         weights += 32;
-      }
+      } while ((offset += 4) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (__m256i)(__m256i)acc0x0,
-            _mm256_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m256i)(__m256i)acc0x1,
-            _mm256_loadu_ps(multipliers + channel + 8));
-        const auto scaled2 = Scale(r, (__m256i)(__m256i)acc0x2,
-            _mm256_loadu_ps(multipliers + channel + 16));
-        const auto scaled3 = Scale(r, (__m256i)(__m256i)acc0x3,
-            _mm256_loadu_ps(multipliers + channel + 24));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<32, 0>(out0 + first, bytes);
-      }
-      {
-        const auto scaled0 = Scale(r, (__m256i)(__m256i)acc1x0,
-            _mm256_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m256i)(__m256i)acc1x1,
-            _mm256_loadu_ps(multipliers + channel + 8));
-        const auto scaled2 = Scale(r, (__m256i)(__m256i)acc1x2,
-            _mm256_loadu_ps(multipliers + channel + 16));
-        const auto scaled3 = Scale(r, (__m256i)(__m256i)acc1x3,
-            _mm256_loadu_ps(multipliers + channel + 24));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<32, 0>(out1 + first, bytes);
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto multipliers0 = _mm256_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale(r, (__m256i)(__m256i)acc0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, (__m256i)(__m256i)acc1x0, multipliers0);
+      auto multipliers1 = _mm256_loadu_ps(multipliers + 8); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale(r, (__m256i)(__m256i)acc0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, (__m256i)(__m256i)acc1x1, multipliers1);
+      auto multipliers2 = _mm256_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale(r, (__m256i)(__m256i)acc0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, (__m256i)(__m256i)acc1x2, multipliers2);
+      auto multipliers3 = _mm256_loadu_ps(multipliers + 24); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale(r, (__m256i)(__m256i)acc0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, (__m256i)(__m256i)acc1x3, multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<32, 0>(pixel0.out + first, bytes0);
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<32, 0>(pixel1.out + first, bytes1);
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 32) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2Of4(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 32;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 32);
+    for (size_t channel = 0;; channel += 32) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
+      __v8su acc1x0 = acc0x0;
       __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
+      __v8su acc1x1 = acc0x1;
       __v8su acc0x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 16));
+      __v8su acc1x2 = acc0x2;
       __v8su acc0x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 24));
-      __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
-      __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
-      __v8su acc1x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 16));
-      __v8su acc1x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 24));
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 1) {
+      __v8su acc1x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
-        __m256i vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        __m256i vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        __m256i vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        __m256i vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel)));
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
@@ -321,7 +325,7 @@ template <bool kFlips>
 
         acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel)));
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m256i va1x0 = tap1x0;
@@ -335,35 +339,30 @@ template <bool kFlips>
         acc1x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         weights += 32;
-      }
+      } while ((offset += 1) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (__m256i)(__m256i)acc0x0,
-            _mm256_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m256i)(__m256i)acc0x1,
-            _mm256_loadu_ps(multipliers + channel + 8));
-        const auto scaled2 = Scale(r, (__m256i)(__m256i)acc0x2,
-            _mm256_loadu_ps(multipliers + channel + 16));
-        const auto scaled3 = Scale(r, (__m256i)(__m256i)acc0x3,
-            _mm256_loadu_ps(multipliers + channel + 24));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<32, 0>(out0 + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (__m256i)(__m256i)acc1x0,
-            _mm256_loadu_ps(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (__m256i)(__m256i)acc1x1,
-            _mm256_loadu_ps(multipliers + channel + 8));
-        const auto scaled2 = Scale(r, (__m256i)(__m256i)acc1x2,
-            _mm256_loadu_ps(multipliers + channel + 16));
-        const auto scaled3 = Scale(r, (__m256i)(__m256i)acc1x3,
-            _mm256_loadu_ps(multipliers + channel + 24));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<32, 0>(out1 + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto multipliers0 = _mm256_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale(r, (__m256i)(__m256i)acc0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, (__m256i)(__m256i)acc1x0, multipliers0);
+      auto multipliers1 = _mm256_loadu_ps(multipliers + 8); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale(r, (__m256i)(__m256i)acc0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, (__m256i)(__m256i)acc1x1, multipliers1);
+      auto multipliers2 = _mm256_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale(r, (__m256i)(__m256i)acc0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, (__m256i)(__m256i)acc1x2, multipliers2);
+      auto multipliers3 = _mm256_loadu_ps(multipliers + 24); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale(r, (__m256i)(__m256i)acc0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, (__m256i)(__m256i)acc1x3, multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<32, 0>(pixel0.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<32, 0>(pixel1.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 32) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
 extern "C" {
@@ -406,7 +405,8 @@ void tw_direct_i8_4x16_avxvnni_lanes(const tw_direct_args* args) {
         __v8su acc2x1 = acc0x1;
         __v8su acc3x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0));
           const __m256i va0x0 = _mm256_loadu_si256((const __m256i*)(cell + 0));
@@ -427,7 +427,7 @@ void tw_direct_i8_4x16_avxvnni_lanes(const tw_direct_args* args) {
           const __m256i va3x1 = _mm256_loadu_si256((const __m256i*)(cell + 56));
           acc3x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
           weights += 16;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -506,7 +506,8 @@ void tw_direct_i8_4x16_avxvnni_broadcast(const tw_direct_args* args) {
         __v8su acc2x1 = acc0x1;
         __v8su acc3x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0));
           const __m256i va0x0 = _mm256_set1_epi32(cell[0]);
@@ -527,7 +528,7 @@ void tw_direct_i8_4x16_avxvnni_broadcast(const tw_direct_args* args) {
           const __m256i va3x1 = _mm256_set1_epi32(cell[56]);
           acc3x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
           weights += 16;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -612,7 +613,8 @@ void tw_direct_i8_7x16_avxvnni_lanes(const tw_direct_args* args) {
         __v8su acc5x1 = acc0x1;
         __v8su acc6x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0));
           const __m256i va0x0 = _mm256_loadu_si256((const __m256i*)(cell + 0));
@@ -645,7 +647,7 @@ void tw_direct_i8_7x16_avxvnni_lanes(const tw_direct_args* args) {
           const __m256i va6x1 = _mm256_loadu_si256((const __m256i*)(cell + 104));
           acc6x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc6x1, va6x1, vb1); __asm__ volatile("" : "+v"(acc6x1));
           weights += 16;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -757,7 +759,8 @@ void tw_direct_i8_7x16_avxvnni_broadcast(const tw_direct_args* args) {
         __v8su acc5x1 = acc0x1;
         __v8su acc6x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const __m256i vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0));
           const __m256i va0x0 = _mm256_set1_epi32(cell[0]);
@@ -790,7 +793,7 @@ void tw_direct_i8_7x16_avxvnni_broadcast(const tw_direct_args* args) {
           const __m256i va6x1 = _mm256_set1_epi32(cell[104]);
           acc6x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc6x1, va6x1, vb1); __asm__ volatile("" : "+v"(acc6x1));
           weights += 16;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -871,11 +874,15 @@ void tw_direct_i8_7x16_avxvnni_broadcast_stage(const tw_stage_args* args) {
 }
 
 void tw_direct_i8_2x32_avxvnni_in_place_g1(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace2Of1<true>(args) : InPlace2Of1<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace2Of1<true, false>(args) : InPlace2Of1<false, false>(args);
+  return flips ? InPlace2Of1<true, true>(args) : InPlace2Of1<false, true>(args);
 }
 
 void tw_direct_i8_2x32_avxvnni_in_place_g4(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace2Of4<true>(args) : InPlace2Of4<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace2Of4<true, false>(args) : InPlace2Of4<false, false>(args);
+  return flips ? InPlace2Of4<true, true>(args) : InPlace2Of4<false, true>(args);
 }
 
 }  // extern "C"

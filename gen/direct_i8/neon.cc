@@ -153,7 +153,8 @@ void tw_direct_i8_4x8_neon_lanes(const tw_direct_args* args) {
         int32x4_t acc2x1 = acc0x1;
         int32x4_t acc3x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const int32x4_t vb0 = vld1q_s32(weights + 0);
           const int32x4_t va0x0 = vld1q_s32(cell + 0);
@@ -174,7 +175,7 @@ void tw_direct_i8_4x8_neon_lanes(const tw_direct_args* args) {
           const int32x4_t va3x1 = vld1q_s32(cell + 28);
           acc3x1 = vmlal_high_s16(vmlal_s16(acc3x1, vget_low_s16(vreinterpretq_s16_s32(va3x1)), vget_low_s16(vreinterpretq_s16_s32(vb1))), vreinterpretq_s16_s32(va3x1), vreinterpretq_s16_s32(vb1));
           weights += 8;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -259,7 +260,8 @@ void tw_direct_i8_7x8_neon_lanes(const tw_direct_args* args) {
         int32x4_t acc5x1 = acc0x1;
         int32x4_t acc6x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const int32x4_t vb0 = vld1q_s32(weights + 0);
           const int32x4_t va0x0 = vld1q_s32(cell + 0);
@@ -292,7 +294,7 @@ void tw_direct_i8_7x8_neon_lanes(const tw_direct_args* args) {
           const int32x4_t va6x1 = vld1q_s32(cell + 52);
           acc6x1 = vmlal_high_s16(vmlal_s16(acc6x1, vget_low_s16(vreinterpretq_s16_s32(va6x1)), vget_low_s16(vreinterpretq_s16_s32(vb1))), vreinterpretq_s16_s32(va6x1), vreinterpretq_s16_s32(vb1));
           weights += 8;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {

@@ -157,90 +157,100 @@ namespace {
 [[maybe_unused]] constexpr uint8_t kZipHalves[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
 [[maybe_unused]] constexpr uint8_t kTranspose[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
 
-// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
-struct Walk {
-  explicit Walk(const tw_direct_args* args)
-      : cell((const char*)args->cells), out((char*)args->out), left((ptrdiff_t)(args->rows * args->columns)) {}
+struct Pixel {
+  const uint8_t* cell;
+  char* out;
+};
 
-  void Next(const tw_direct_args* args) {
-    if (--left <= 0) return;
-    cell += sizeof(uint8_t*);
-    out += args->out_pixel_stride;
-    if (++column < args->columns) return;
-    cell += args->cell_row_stride - column * sizeof(uint8_t*);
-    out += args->out_row_stride - column * args->out_pixel_stride;
-    column = 0;
+template <bool kPointers>
+    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
+  return At<int32_t>(pixel.cell + channel, offset);
+}
+
+// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
+class Walk {
+  public:
+  Walk(const tw_direct_args* args, size_t cell_step)
+      : args_(args), cell_step_(cell_step), next_{(const uint8_t*)args->cells, (char*)args->out}, columns_left_(args->columns) {}
+
+  bool Done() const { return row_ >= args_->rows; }
+
+  Pixel Next() {
+    const Pixel pixel = next_;
+    if (__builtin_expect(--columns_left_ != 0, true)) {
+      next_ = {pixel.cell + cell_step_, pixel.out + args_->out_pixel_stride};
+    } else if (++row_ < args_->rows) {
+      next_ = {At<uint8_t>(args_->cells, row_ * args_->cell_row_stride), At<char>(args_->out, row_ * args_->out_row_stride)};
+      columns_left_ = args_->columns;
+    } else {
+      columns_left_ = 1;
+    }
+    return pixel;
   }
 
-  const char* cell;
-  char* out;
-  ptrdiff_t left;
-  size_t column = 0;
+  private:
+  const tw_direct_args* args_;
+  size_t cell_step_;
+  Pixel next_;
+  size_t columns_left_;
+  size_t row_ = 0;
 };
 
 }  // namespace
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4Of1(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const int32x4_t flip = vdupq_n_s32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 16;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
-    const char* const cell2 = walk.cell;
-    char* const out2 = walk.out;
-    walk.Next(args);
-    const char* const cell3 = walk.cell;
-    char* const out3 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
+    const Pixel pixel2 = walk.Next();
+    const Pixel pixel3 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 16);
+    for (size_t channel = 0;; channel += 16) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
+      int32x4_t acc1x0 = acc0x0;
+      int32x4_t acc2x0 = acc0x0;
+      int32x4_t acc3x0 = acc0x0;
       int32x4_t acc0x1 = (int32x4_t)vld1q_s32(initial + 4);
+      int32x4_t acc1x1 = acc0x1;
+      int32x4_t acc2x1 = acc0x1;
+      int32x4_t acc3x1 = acc0x1;
       int32x4_t acc0x2 = (int32x4_t)vld1q_s32(initial + 8);
+      int32x4_t acc1x2 = acc0x2;
+      int32x4_t acc2x2 = acc0x2;
+      int32x4_t acc3x2 = acc0x2;
       int32x4_t acc0x3 = (int32x4_t)vld1q_s32(initial + 12);
-      int32x4_t acc1x0 = (int32x4_t)vld1q_s32(initial + 0);
-      int32x4_t acc1x1 = (int32x4_t)vld1q_s32(initial + 4);
-      int32x4_t acc1x2 = (int32x4_t)vld1q_s32(initial + 8);
-      int32x4_t acc1x3 = (int32x4_t)vld1q_s32(initial + 12);
-      int32x4_t acc2x0 = (int32x4_t)vld1q_s32(initial + 0);
-      int32x4_t acc2x1 = (int32x4_t)vld1q_s32(initial + 4);
-      int32x4_t acc2x2 = (int32x4_t)vld1q_s32(initial + 8);
-      int32x4_t acc2x3 = (int32x4_t)vld1q_s32(initial + 12);
-      int32x4_t acc3x0 = (int32x4_t)vld1q_s32(initial + 0);
-      int32x4_t acc3x1 = (int32x4_t)vld1q_s32(initial + 4);
-      int32x4_t acc3x2 = (int32x4_t)vld1q_s32(initial + 8);
-      int32x4_t acc3x3 = (int32x4_t)vld1q_s32(initial + 12);
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 4) {
+      int32x4_t acc1x3 = acc0x3;
+      int32x4_t acc2x3 = acc0x3;
+      int32x4_t acc3x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        int32x4_t vb0 = vld1q_s32(weights + 0);
-        int32x4_t vb1 = vld1q_s32(weights + 4);
-        int32x4_t vb2 = vld1q_s32(weights + 8);
-        int32x4_t vb3 = vld1q_s32(weights + 12);
-        int32x4_t tap0x0 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel));
+        auto vb0 = vld1q_s32(weights + 0);
+        auto vb1 = vld1q_s32(weights + 4);
+        auto vb2 = vld1q_s32(weights + 8);
+        auto vb3 = vld1q_s32(weights + 12);
+        int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(pixel0, offset0, in_channel));
         if constexpr (kFlips) tap0x0 ^= flip;
-        int32x4_t tap0x1 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell0, offset1) + in_channel));
+        int32x4_t tap0x1 = vld1q_s32(Tap<kPointers>(pixel0, offset1, in_channel));
         if constexpr (kFlips) tap0x1 ^= flip;
-        int32x4_t tap0x2 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell0, offset2) + in_channel));
+        int32x4_t tap0x2 = vld1q_s32(Tap<kPointers>(pixel0, offset2, in_channel));
         if constexpr (kFlips) tap0x2 ^= flip;
-        int32x4_t tap0x3 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell0, offset3) + in_channel));
+        int32x4_t tap0x3 = vld1q_s32(Tap<kPointers>(pixel0, offset3, in_channel));
         if constexpr (kFlips) tap0x3 ^= flip;
         const int32x4_t va0x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
@@ -252,13 +262,13 @@ template <bool kFlips>
 
         acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
         acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap1x0 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel));
+        int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(pixel1, offset0, in_channel));
         if constexpr (kFlips) tap1x0 ^= flip;
-        int32x4_t tap1x1 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell1, offset1) + in_channel));
+        int32x4_t tap1x1 = vld1q_s32(Tap<kPointers>(pixel1, offset1, in_channel));
         if constexpr (kFlips) tap1x1 ^= flip;
-        int32x4_t tap1x2 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell1, offset2) + in_channel));
+        int32x4_t tap1x2 = vld1q_s32(Tap<kPointers>(pixel1, offset2, in_channel));
         if constexpr (kFlips) tap1x2 ^= flip;
-        int32x4_t tap1x3 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell1, offset3) + in_channel));
+        int32x4_t tap1x3 = vld1q_s32(Tap<kPointers>(pixel1, offset3, in_channel));
         if constexpr (kFlips) tap1x3 ^= flip;
         const int32x4_t va1x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
@@ -270,13 +280,13 @@ template <bool kFlips>
 
         acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
         acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap2x0 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell2, offset0) + in_channel));
+        int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(pixel2, offset0, in_channel));
         if constexpr (kFlips) tap2x0 ^= flip;
-        int32x4_t tap2x1 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell2, offset1) + in_channel));
+        int32x4_t tap2x1 = vld1q_s32(Tap<kPointers>(pixel2, offset1, in_channel));
         if constexpr (kFlips) tap2x1 ^= flip;
-        int32x4_t tap2x2 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell2, offset2) + in_channel));
+        int32x4_t tap2x2 = vld1q_s32(Tap<kPointers>(pixel2, offset2, in_channel));
         if constexpr (kFlips) tap2x2 ^= flip;
-        int32x4_t tap2x3 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell2, offset3) + in_channel));
+        int32x4_t tap2x3 = vld1q_s32(Tap<kPointers>(pixel2, offset3, in_channel));
         if constexpr (kFlips) tap2x3 ^= flip;
         const int32x4_t va2x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
@@ -288,13 +298,13 @@ template <bool kFlips>
 
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap3x0 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell3, offset0) + in_channel));
+        int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(pixel3, offset0, in_channel));
         if constexpr (kFlips) tap3x0 ^= flip;
-        int32x4_t tap3x1 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell3, offset1) + in_channel));
+        int32x4_t tap3x1 = vld1q_s32(Tap<kPointers>(pixel3, offset1, in_channel));
         if constexpr (kFlips) tap3x1 ^= flip;
-        int32x4_t tap3x2 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell3, offset2) + in_channel));
+        int32x4_t tap3x2 = vld1q_s32(Tap<kPointers>(pixel3, offset2, in_channel));
         if constexpr (kFlips) tap3x2 ^= flip;
-        int32x4_t tap3x3 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell3, offset3) + in_channel));
+        int32x4_t tap3x3 = vld1q_s32(Tap<kPointers>(pixel3, offset3, in_channel));
         if constexpr (kFlips) tap3x3 ^= flip;
         const int32x4_t va3x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap3x0), vreinterpretq_u8_s32(tap3x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap3x2), vreinterpretq_u8_s32(tap3x3))))));
         const int32x4_t va3x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap3x0), vreinterpretq_u8_s32(tap3x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap3x2), vreinterpretq_u8_s32(tap3x3))))));
@@ -307,113 +317,87 @@ template <bool kFlips>
         acc3x2 = vdotq_s32(acc3x2, vreinterpretq_s8_s32(va3x2), vreinterpretq_s8_s32(vb2));
         acc3x3 = vdotq_s32(acc3x3, vreinterpretq_s8_s32(va3x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
-      }
+      } while ((offset += 4) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (int32x4_t)(int32x4_t)acc0x0,
-            vld1q_f32(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (int32x4_t)(int32x4_t)acc0x1,
-            vld1q_f32(multipliers + channel + 4));
-        const auto scaled2 = Scale(r, (int32x4_t)(int32x4_t)acc0x2,
-            vld1q_f32(multipliers + channel + 8));
-        const auto scaled3 = Scale(r, (int32x4_t)(int32x4_t)acc0x3,
-            vld1q_f32(multipliers + channel + 12));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<16, 0>(out0 + first, bytes);
-      }
-      {
-        const auto scaled0 = Scale(r, (int32x4_t)(int32x4_t)acc1x0,
-            vld1q_f32(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (int32x4_t)(int32x4_t)acc1x1,
-            vld1q_f32(multipliers + channel + 4));
-        const auto scaled2 = Scale(r, (int32x4_t)(int32x4_t)acc1x2,
-            vld1q_f32(multipliers + channel + 8));
-        const auto scaled3 = Scale(r, (int32x4_t)(int32x4_t)acc1x3,
-            vld1q_f32(multipliers + channel + 12));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<16, 0>(out1 + first, bytes);
-      }
-      {
-        const auto scaled0 = Scale(r, (int32x4_t)(int32x4_t)acc2x0,
-            vld1q_f32(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (int32x4_t)(int32x4_t)acc2x1,
-            vld1q_f32(multipliers + channel + 4));
-        const auto scaled2 = Scale(r, (int32x4_t)(int32x4_t)acc2x2,
-            vld1q_f32(multipliers + channel + 8));
-        const auto scaled3 = Scale(r, (int32x4_t)(int32x4_t)acc2x3,
-            vld1q_f32(multipliers + channel + 12));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<16, 0>(out2 + first, bytes);
-      }
-      {
-        const auto scaled0 = Scale(r, (int32x4_t)(int32x4_t)acc3x0,
-            vld1q_f32(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (int32x4_t)(int32x4_t)acc3x1,
-            vld1q_f32(multipliers + channel + 4));
-        const auto scaled2 = Scale(r, (int32x4_t)(int32x4_t)acc3x2,
-            vld1q_f32(multipliers + channel + 8));
-        const auto scaled3 = Scale(r, (int32x4_t)(int32x4_t)acc3x3,
-            vld1q_f32(multipliers + channel + 12));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<16, 0>(out3 + first, bytes);
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto multipliers0 = vld1q_f32(multipliers + 0);
+      const auto scaled0x0 = Scale(r, (int32x4_t)(int32x4_t)acc0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, (int32x4_t)(int32x4_t)acc1x0, multipliers0);
+      const auto scaled2x0 = Scale(r, (int32x4_t)(int32x4_t)acc2x0, multipliers0);
+      const auto scaled3x0 = Scale(r, (int32x4_t)(int32x4_t)acc3x0, multipliers0);
+      auto multipliers1 = vld1q_f32(multipliers + 4);
+      const auto scaled0x1 = Scale(r, (int32x4_t)(int32x4_t)acc0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, (int32x4_t)(int32x4_t)acc1x1, multipliers1);
+      const auto scaled2x1 = Scale(r, (int32x4_t)(int32x4_t)acc2x1, multipliers1);
+      const auto scaled3x1 = Scale(r, (int32x4_t)(int32x4_t)acc3x1, multipliers1);
+      auto multipliers2 = vld1q_f32(multipliers + 8);
+      const auto scaled0x2 = Scale(r, (int32x4_t)(int32x4_t)acc0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, (int32x4_t)(int32x4_t)acc1x2, multipliers2);
+      const auto scaled2x2 = Scale(r, (int32x4_t)(int32x4_t)acc2x2, multipliers2);
+      const auto scaled3x2 = Scale(r, (int32x4_t)(int32x4_t)acc3x2, multipliers2);
+      auto multipliers3 = vld1q_f32(multipliers + 12);
+      const auto scaled0x3 = Scale(r, (int32x4_t)(int32x4_t)acc0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, (int32x4_t)(int32x4_t)acc1x3, multipliers3);
+      const auto scaled2x3 = Scale(r, (int32x4_t)(int32x4_t)acc2x3, multipliers3);
+      const auto scaled3x3 = Scale(r, (int32x4_t)(int32x4_t)acc3x3, multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<16, 0>(pixel0.out + first, bytes0);
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<16, 0>(pixel1.out + first, bytes1);
+      const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      StorePiece<16, 0>(pixel2.out + first, bytes2);
+      const auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
+      StorePiece<16, 0>(pixel3.out + first, bytes3);
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 16) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
-template <bool kFlips>
+template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4Of4(const tw_direct_args* args) {
-  const tw_requantization r = args->requantization;
   const int32x4_t flip = vdupq_n_s32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const float* const multipliers = args->multipliers;
-  const size_t channels = args->channels;
-  Walk walk(args);
+  const size_t last_block = args->channels - 16;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
-    const char* const cell0 = walk.cell;
-    char* const out0 = walk.out;
-    walk.Next(args);
-    const char* const cell1 = walk.cell;
-    char* const out1 = walk.out;
-    walk.Next(args);
-    const char* const cell2 = walk.cell;
-    char* const out2 = walk.out;
-    walk.Next(args);
-    const char* const cell3 = walk.cell;
-    char* const out3 = walk.out;
-    walk.Next(args);
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
+    const Pixel pixel2 = walk.Next();
+    const Pixel pixel3 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    size_t channel = 0;
-    do {
-      const size_t first = Min(channel, channels - 16);
+    for (size_t channel = 0;; channel += 16) {
+      const size_t first = Min(channel, last_block);
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
+      int32x4_t acc1x0 = acc0x0;
+      int32x4_t acc2x0 = acc0x0;
+      int32x4_t acc3x0 = acc0x0;
       int32x4_t acc0x1 = (int32x4_t)vld1q_s32(initial + 4);
+      int32x4_t acc1x1 = acc0x1;
+      int32x4_t acc2x1 = acc0x1;
+      int32x4_t acc3x1 = acc0x1;
       int32x4_t acc0x2 = (int32x4_t)vld1q_s32(initial + 8);
+      int32x4_t acc1x2 = acc0x2;
+      int32x4_t acc2x2 = acc0x2;
+      int32x4_t acc3x2 = acc0x2;
       int32x4_t acc0x3 = (int32x4_t)vld1q_s32(initial + 12);
-      int32x4_t acc1x0 = (int32x4_t)vld1q_s32(initial + 0);
-      int32x4_t acc1x1 = (int32x4_t)vld1q_s32(initial + 4);
-      int32x4_t acc1x2 = (int32x4_t)vld1q_s32(initial + 8);
-      int32x4_t acc1x3 = (int32x4_t)vld1q_s32(initial + 12);
-      int32x4_t acc2x0 = (int32x4_t)vld1q_s32(initial + 0);
-      int32x4_t acc2x1 = (int32x4_t)vld1q_s32(initial + 4);
-      int32x4_t acc2x2 = (int32x4_t)vld1q_s32(initial + 8);
-      int32x4_t acc2x3 = (int32x4_t)vld1q_s32(initial + 12);
-      int32x4_t acc3x0 = (int32x4_t)vld1q_s32(initial + 0);
-      int32x4_t acc3x1 = (int32x4_t)vld1q_s32(initial + 4);
-      int32x4_t acc3x2 = (int32x4_t)vld1q_s32(initial + 8);
-      int32x4_t acc3x3 = (int32x4_t)vld1q_s32(initial + 12);
-      for (const uint32_t* offset = offsets; offset != offsets_end; offset += 1) {
+      int32x4_t acc1x3 = acc0x3;
+      int32x4_t acc2x3 = acc0x3;
+      int32x4_t acc3x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
         const size_t offset0 = offset[0];
-        int32x4_t vb0 = vld1q_s32(weights + 0);
-        int32x4_t vb1 = vld1q_s32(weights + 4);
-        int32x4_t vb2 = vld1q_s32(weights + 8);
-        int32x4_t vb3 = vld1q_s32(weights + 12);
-        int32x4_t tap0x0 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell0, offset0) + in_channel));
+        auto vb0 = vld1q_s32(weights + 0);
+        auto vb1 = vld1q_s32(weights + 4);
+        auto vb2 = vld1q_s32(weights + 8);
+        auto vb3 = vld1q_s32(weights + 12);
+        int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(pixel0, offset0, in_channel));
         if constexpr (kFlips) tap0x0 ^= flip;
         const int32x4_t va0x0 = tap0x0;
         const int32x4_t va0x1 = tap0x0;
@@ -425,7 +409,7 @@ template <bool kFlips>
 
         acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
         acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap1x0 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell1, offset0) + in_channel));
+        int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(pixel1, offset0, in_channel));
         if constexpr (kFlips) tap1x0 ^= flip;
         const int32x4_t va1x0 = tap1x0;
         const int32x4_t va1x1 = tap1x0;
@@ -437,7 +421,7 @@ template <bool kFlips>
 
         acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
         acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap2x0 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell2, offset0) + in_channel));
+        int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(pixel2, offset0, in_channel));
         if constexpr (kFlips) tap2x0 ^= flip;
         const int32x4_t va2x0 = tap2x0;
         const int32x4_t va2x1 = tap2x0;
@@ -449,7 +433,7 @@ template <bool kFlips>
 
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap3x0 = vld1q_s32((const int32_t*)(*At<const uint8_t*>(cell3, offset0) + in_channel));
+        int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(pixel3, offset0, in_channel));
         if constexpr (kFlips) tap3x0 ^= flip;
         const int32x4_t va3x0 = tap3x0;
         const int32x4_t va3x1 = tap3x0;
@@ -462,59 +446,42 @@ template <bool kFlips>
         acc3x2 = vdotq_s32(acc3x2, vreinterpretq_s8_s32(va3x2), vreinterpretq_s8_s32(vb2));
         acc3x3 = vdotq_s32(acc3x3, vreinterpretq_s8_s32(va3x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
-      }
+      } while ((offset += 1) != offsets_end);
 
-      {
-        const auto scaled0 = Scale(r, (int32x4_t)(int32x4_t)acc0x0,
-            vld1q_f32(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (int32x4_t)(int32x4_t)acc0x1,
-            vld1q_f32(multipliers + channel + 4));
-        const auto scaled2 = Scale(r, (int32x4_t)(int32x4_t)acc0x2,
-            vld1q_f32(multipliers + channel + 8));
-        const auto scaled3 = Scale(r, (int32x4_t)(int32x4_t)acc0x3,
-            vld1q_f32(multipliers + channel + 12));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<16, 0>(out0 + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (int32x4_t)(int32x4_t)acc1x0,
-            vld1q_f32(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (int32x4_t)(int32x4_t)acc1x1,
-            vld1q_f32(multipliers + channel + 4));
-        const auto scaled2 = Scale(r, (int32x4_t)(int32x4_t)acc1x2,
-            vld1q_f32(multipliers + channel + 8));
-        const auto scaled3 = Scale(r, (int32x4_t)(int32x4_t)acc1x3,
-            vld1q_f32(multipliers + channel + 12));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<16, 0>(out1 + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (int32x4_t)(int32x4_t)acc2x0,
-            vld1q_f32(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (int32x4_t)(int32x4_t)acc2x1,
-            vld1q_f32(multipliers + channel + 4));
-        const auto scaled2 = Scale(r, (int32x4_t)(int32x4_t)acc2x2,
-            vld1q_f32(multipliers + channel + 8));
-        const auto scaled3 = Scale(r, (int32x4_t)(int32x4_t)acc2x3,
-            vld1q_f32(multipliers + channel + 12));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<16, 0>(out2 + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
-      }
-      {
-        const auto scaled0 = Scale(r, (int32x4_t)(int32x4_t)acc3x0,
-            vld1q_f32(multipliers + channel + 0));
-        const auto scaled1 = Scale(r, (int32x4_t)(int32x4_t)acc3x1,
-            vld1q_f32(multipliers + channel + 4));
-        const auto scaled2 = Scale(r, (int32x4_t)(int32x4_t)acc3x2,
-            vld1q_f32(multipliers + channel + 8));
-        const auto scaled3 = Scale(r, (int32x4_t)(int32x4_t)acc3x3,
-            vld1q_f32(multipliers + channel + 12));
-        const auto bytes = Narrow(r, scaled0, scaled1, scaled2, scaled3);
-        StorePiece<16, 0>(out3 + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
-      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto multipliers0 = vld1q_f32(multipliers + 0);
+      const auto scaled0x0 = Scale(r, (int32x4_t)(int32x4_t)acc0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, (int32x4_t)(int32x4_t)acc1x0, multipliers0);
+      const auto scaled2x0 = Scale(r, (int32x4_t)(int32x4_t)acc2x0, multipliers0);
+      const auto scaled3x0 = Scale(r, (int32x4_t)(int32x4_t)acc3x0, multipliers0);
+      auto multipliers1 = vld1q_f32(multipliers + 4);
+      const auto scaled0x1 = Scale(r, (int32x4_t)(int32x4_t)acc0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, (int32x4_t)(int32x4_t)acc1x1, multipliers1);
+      const auto scaled2x1 = Scale(r, (int32x4_t)(int32x4_t)acc2x1, multipliers1);
+      const auto scaled3x1 = Scale(r, (int32x4_t)(int32x4_t)acc3x1, multipliers1);
+      auto multipliers2 = vld1q_f32(multipliers + 8);
+      const auto scaled0x2 = Scale(r, (int32x4_t)(int32x4_t)acc0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, (int32x4_t)(int32x4_t)acc1x2, multipliers2);
+      const auto scaled2x2 = Scale(r, (int32x4_t)(int32x4_t)acc2x2, multipliers2);
+      const auto scaled3x2 = Scale(r, (int32x4_t)(int32x4_t)acc3x2, multipliers2);
+      auto multipliers3 = vld1q_f32(multipliers + 12);
+      const auto scaled0x3 = Scale(r, (int32x4_t)(int32x4_t)acc0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, (int32x4_t)(int32x4_t)acc1x3, multipliers3);
+      const auto scaled2x3 = Scale(r, (int32x4_t)(int32x4_t)acc2x3, multipliers3);
+      const auto scaled3x3 = Scale(r, (int32x4_t)(int32x4_t)acc3x3, multipliers3);
+      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<16, 0>(pixel0.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes0, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
+      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<16, 0>(pixel1.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes1, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
+      const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      StorePiece<16, 0>(pixel2.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes2, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
+      const auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
+      StorePiece<16, 0>(pixel3.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes3, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
+      if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    } while ((channel += 16) < channels);
-  } while (walk.left > 0);
+    }
+  } while (!walk.Done());
 }
 
 extern "C" {
@@ -561,7 +528,8 @@ void tw_direct_i8_4x16_neondot_lanes(const tw_direct_args* args) {
         int32x4_t acc2x3 = acc0x3;
         int32x4_t acc3x3 = acc0x3;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const int32x4_t vb0 = vld1q_s32(weights + 0);
           const int32x4_t va0x0 = vld1q_s32(cell + 0);
@@ -600,7 +568,7 @@ void tw_direct_i8_4x16_neondot_lanes(const tw_direct_args* args) {
           const int32x4_t va3x3 = vld1q_s32(cell + 60);
           acc3x3 = vdotq_s32(acc3x3, vreinterpretq_s8_s32(va3x3), vreinterpretq_s8_s32(vb3));
           weights += 16;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -709,7 +677,8 @@ void tw_direct_i8_4x16_neondot_broadcast(const tw_direct_args* args) {
         int32x4_t acc2x3 = acc0x3;
         int32x4_t acc3x3 = acc0x3;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const int32x4_t vb0 = vld1q_s32(weights + 0);
           const int32x4_t va0x0 = vdupq_n_s32(cell[0]);
@@ -748,7 +717,7 @@ void tw_direct_i8_4x16_neondot_broadcast(const tw_direct_args* args) {
           const int32x4_t va3x3 = vdupq_n_s32(cell[60]);
           acc3x3 = vdotq_s32(acc3x3, vreinterpretq_s8_s32(va3x3), vreinterpretq_s8_s32(vb3));
           weights += 16;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {
@@ -824,11 +793,15 @@ void tw_direct_i8_4x16_neondot_broadcast_stage(const tw_stage_args* args) {
 }
 
 void tw_direct_i8_4x16_neondot_in_place_g1(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace4Of1<true>(args) : InPlace4Of1<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace4Of1<true, false>(args) : InPlace4Of1<false, false>(args);
+  return flips ? InPlace4Of1<true, true>(args) : InPlace4Of1<false, true>(args);
 }
 
 void tw_direct_i8_4x16_neondot_in_place_g4(const tw_direct_args* args) {
-  return args->flip != 0 ? InPlace4Of4<true>(args) : InPlace4Of4<false>(args);
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace4Of4<true, false>(args) : InPlace4Of4<false, false>(args);
+  return flips ? InPlace4Of4<true, true>(args) : InPlace4Of4<false, true>(args);
 }
 
 }  // extern "C"

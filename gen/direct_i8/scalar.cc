@@ -121,7 +121,8 @@ void tw_direct_i8_2x4_scalar_lanes(const tw_direct_args* args) {
         uint32_t acc0x3 = (uint32_t)(uint32_t)*(initial + 3);
         uint32_t acc1x3 = acc0x3;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const uint32_t vb0 = (uint32_t)*(weights + 0);
           const uint32_t va0x0 = (uint32_t)*(cell + 0);
@@ -144,7 +145,7 @@ void tw_direct_i8_2x4_scalar_lanes(const tw_direct_args* args) {
           const uint32_t va1x3 = (uint32_t)*(cell + 7);
           acc1x3 = acc1x3 + va1x3 * vb3; __asm__ volatile("");
           weights += 4;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {

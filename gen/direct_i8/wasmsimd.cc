@@ -151,7 +151,8 @@ void tw_direct_i8_4x8_wasmsimd_lanes(const tw_direct_args* args) {
         v128_t acc2x1 = acc0x1;
         v128_t acc3x1 = acc0x1;
         const int32_t* weights = block_weights;
-        for (const uint32_t* offset = offsets; offset != offsets_end; ++offset) {
+        const uint32_t* offset = offsets;
+        do {
           const int32_t* const cell = At<int32_t>(tile_cells, *offset);
           const v128_t vb0 = wasm_v128_load(weights + 0);
           const v128_t va0x0 = wasm_v128_load(cell + 0);
@@ -172,7 +173,7 @@ void tw_direct_i8_4x8_wasmsimd_lanes(const tw_direct_args* args) {
           const v128_t va3x1 = wasm_v128_load(cell + 28);
           acc3x1 = wasm_i32x4_add(acc3x1, wasm_i32x4_dot_i16x8(va3x1, vb1));
           weights += 8;
-        }
+        } while (++offset != offsets_end);
 
         char* out = block_out + column * pixel_stride;
         if (raw) {

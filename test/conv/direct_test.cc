@@ -81,6 +81,19 @@ TEST_P(DirectKernelTest, EveryChannelTail) {
   }
 }
 
+// Enough pixels lie away from the padding for a kernel to read them without cells.
+TEST_P(DirectKernelTest, LargeInterior) {
+  if (!in_place_) return;
+  for (const size_t channels : {kernel_.nr - 8, kernel_.nr + 8}) {
+    ConvShape shape = Groups(channels, 1, 1);
+    shape.kernel = {2, 1, 3};
+    shape.stride = {1, 1, 2};
+    shape.dilation = {1, 1, 1 + problems_};
+    shape.pad = {1, 0, 2};
+    ASSERT_TRUE(Solves(shape, {.dims = {Reduced() ? 1U : 3U, 11, 27}})) << channels;
+  }
+}
+
 TEST_P(DirectKernelTest, RandomGeometries) {
   std::minstd_rand random(kernel_.mr * 64 + kernel_.nr + kernel_.group);
   const auto below = [&](size_t limit) -> size_t { return (random() >> 8) % limit; };
@@ -152,18 +165,21 @@ TEST(DirectConv, ThreadsMeetAtEverySeam) {
     std::vector<size_t> dims;
   };
   const std::vector<Case> cases = {
-      {{40, 40, 40, {3, 3}, {1}, {1}, {1}}, {45, 75}},
+      {{40, 40, 40, {3, 3}, {1}, {1}, {1}}, {45, 175}},
       {{12, 24, 12, {3, 2}, {2}, {1}, {1}}, {70, 90}},
       {{20, 20, 20, {3, 2, 2}, {1}, {2, 1, 1}, {1}}, {37, 9, 10}},
       {{1100, 1100, 1100, {3, 3}, {1}, {1}, {1}}, {3, 30}},
+      {{24, 24, 24, {3, 3, 3}, {1, 2, 1}, {1, 2, 3}, {4, 2, 2}}, {3, 41, 25}},
       {{168, 168, 7, {3, 3}, {1}, {1}, {1}}, {2, 20}},
-      {{36, 36, 9, {3}, {1}, {40}, {1}}, {2300}},
+      {{36, 36, 9, {3}, {1}, {40}, {1}}, {3300}},
   };
   const std::vector<Threading> threadings = AllThreadings();
   for (size_t i = 0; i < cases.size(); ++i) {
-    const ConvProblem problem = ConvProblem::Random(cases[i].shape, ConvNumbers::Nth(i));
+    const ConvProblem problem = ConvProblem::Random(
+        cases[i].shape, {.signed_activations = i % 2 == 1, .trained_weights = true});
     const ConvRun run = {.dims = cases[i].dims, .num_threads = 3, .launch = threadings[0].launch};
     EXPECT_TRUE(problem.IsSolvedOnEveryIsa(run)) << i;
+    EXPECT_TRUE(problem.IsSolvedBy(problem.CreateFor().get(), {cases[i].dims})) << i;
   }
 }
 

@@ -63,12 +63,15 @@ typedef struct tw_direct_args {
   const void* cells;
   size_t cell_row_stride;
   size_t cell_block_stride;
-  size_t steps;
+  size_t steps;  // At least 1.
   const uint32_t* offsets;
 
   // In place only: where the first block starts in a pixel, and what its words are XORed with.
   size_t first_channel;
   uint32_t flip;
+  // In place only. If not zero, the cells are no pointers but the pixels themselves, this far
+  // apart.
+  size_t pixel_step;
   // Split weights only, for each block: the vectors that the int16 sums start from, and then four
   // vectors of the pairs of int16 factors that join them.
   const int32_t* parts;

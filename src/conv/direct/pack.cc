@@ -41,7 +41,7 @@ class Dealer {
       : layout_(layout),
         word_channels_(kernel.kr / layout.cell_pixels),
         window_lanes_(layout.cell_pixels > 1 ? std::min<size_t>(kernel.nr, 16) : kernel.lanes),
-        last_window_(std::max(filter.groups * filter.group_inputs, kWindow) - kWindow) {
+        last_window_(std::max(layout.in_channels, kWindow) - kWindow) {
     for (size_t lane = 0; lane < std::min(layout.nr, layout.channels); ++lane) {
       const size_t group = (layout.FirstChannel(block) + lane) / filter.group_outputs;
       left_[lane] = {group * filter.group_inputs, filter.group_inputs};
@@ -151,7 +151,6 @@ class Packer {
   void PackChannel(size_t block, size_t lane) {
     const size_t channel = layout_.FirstChannel(block) + lane;
     const size_t at = block * layout_.nr + (layout_.in_place ? InPlaceLane(kernel_, lane) : lane);
-    packed_.biases[at] = static_cast<uint32_t>(source_.bias[channel]);
     if (source_.multipliers != nullptr) packed_.multipliers[at] = source_.multipliers[channel];
 
     const int32_t staged_zero_point = source_.input_zero_point +
@@ -167,6 +166,7 @@ class Packer {
       }
       packed_.corrections[plane * packed_.biases.size() + at] = correction;
     }
+    packed_.biases[at] = static_cast<uint32_t>(source_.bias[channel]) - correction;
   }
 
   const Filter& filter_;
@@ -188,11 +188,13 @@ tw_status AllocateFilled(Array<T>& array, const tw_allocator& allocator, size_t 
 
 Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   Layout layout = {};
+  layout.in_channels = filter.groups * filter.group_inputs;
   layout.channels = filter.groups * filter.group_outputs;
   layout.nr = kernel.nr;
   layout.blocks = DivideUp(layout.channels, kernel.nr);
   layout.in_place = kernel.feed == TW_DIRECT_IN_PLACE;
   layout.window = layout.in_place ? kernel.nr : kWindow;
+  layout.short_pixels = layout.in_channels < layout.window;
   layout.cell_bytes = layout.in_place ? sizeof(uint8_t*) : kernel.nr * sizeof(uint32_t);
   layout.cell_pixels = filter.group_inputs == 1 && !layout.in_place ? kernel.kr : 1;
   layout.row_cells = DivideUp(filter.kernel[2], layout.cell_pixels);
@@ -206,8 +208,13 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   }
   layout.slices = DivideUp(layout.terms, layout.slice_terms);
   const size_t step_offsets = layout.in_place && kernel.group == 1 ? kernel.kr : 1;
-  layout.plane_steps = DivideUp(layout.terms * filter.kernel[1] * layout.row_cells, step_offsets);
-  layout.plane_offsets = layout.plane_steps * step_offsets;
+  layout.step_offsets = step_offsets;
+  layout.plane_offsets = layout.terms * filter.kernel[1] * layout.row_cells;
+  layout.plane_steps = DivideUp(layout.plane_offsets, step_offsets);
+  const size_t separate_steps = filter.kernel[0] * layout.plane_steps;
+  const size_t joined_steps = DivideUp(filter.kernel[0] * layout.plane_offsets, step_offsets);
+  layout.joined_steps = joined_steps < separate_steps ? joined_steps : 0;
+  layout.block_steps = separate_steps + layout.joined_steps;
   const bool splits = layout.in_place && kernel.kr == 2;
   layout.step_words =
       layout.in_place ? kernel.nr * kernel.group * step_offsets / kernel.kr : kernel.nr;
@@ -222,9 +229,9 @@ tw_status Packed::Init(const Filter& filter, const QuantizedWeights& source,
   const size_t planes = filter.kernel[0];
   const size_t slices = layout.in_place ? 0 : layout.slices;
   const auto for_each_lane = [&](size_t count) { return SaturatingMultiply(lanes, count); };
-  TW_RETURN_IF_ERROR(AllocateFilled(
-      weights, allocator,
-      SaturatingMultiply(layout.blocks, planes * layout.plane_steps * layout.step_words)));
+  TW_RETURN_IF_ERROR(
+      AllocateFilled(weights, allocator,
+                     SaturatingMultiply(layout.blocks, layout.block_steps * layout.step_words)));
   TW_RETURN_IF_ERROR(
       AllocateFilled(parts, allocator, SaturatingMultiply(layout.blocks, layout.part_words)));
   TW_RETURN_IF_ERROR(AllocateFilled(biases, allocator, lanes));
@@ -234,8 +241,7 @@ tw_status Packed::Init(const Filter& filter, const QuantizedWeights& source,
   TW_RETURN_IF_ERROR(AllocateFilled(windows, allocator, for_each_lane(slices) / kernel.lanes));
   TW_RETURN_IF_ERROR(AllocateFilled(orders, allocator, for_each_lane(slices * layout.cell_pixels),
                                     TW_STAGE_NOTHING * kEveryByte));
-  TW_RETURN_IF_ERROR(AllocateFilled(padding, allocator,
-                                    std::max(filter.groups * filter.group_inputs, layout.window),
+  TW_RETURN_IF_ERROR(AllocateFilled(padding, allocator, std::max(layout.in_channels, layout.window),
                                     static_cast<uint8_t>(source.input_zero_point)));
   if (source.signed_activations != kernel.signed_activations) {
     const size_t values = layout.in_place ? 4 : kernel.kr;

@@ -16,18 +16,25 @@ namespace tw::conv::direct {
 // is the cell that has it: one term to a slice, or several if the kernel broadcasts.
 struct Layout {
   bool in_place;
+  size_t in_channels;
   size_t channels;  // Of the output.
   size_t nr;
   size_t blocks;
-  size_t window;  // The bytes that a kernel reads from a pixel at once.
+  size_t window;      // The bytes that a kernel reads from a pixel at once.
+  bool short_pixels;  // Shorter than that.
   size_t cell_bytes;
   size_t cell_pixels;
   size_t row_cells;  // The cells that cover a row of the filter.
   size_t terms;
   size_t slice_terms;
   size_t slices;
-  size_t plane_offsets;  // For one plane of the filter: [term][row][cell], up to whole steps.
+  size_t plane_offsets;  // For one plane of the filter: [term][row][cell].
+  size_t step_offsets;
+  // Each plane has steps of its own, so that one in the padding can be skipped. Where that leaves
+  // offsets to spare, the weights follow once more, in steps that run on from plane to plane.
   size_t plane_steps;
+  size_t joined_steps;
+  size_t block_steps;
   size_t step_words;  // Of weights.
   size_t part_words;  // A block's share of tw_direct_args::parts.
 
@@ -49,11 +56,11 @@ struct Packed {
            multipliers.bytes() + windows.bytes() + orders.bytes() + padding.bytes();
   }
 
-  Array<uint32_t> weights;  // [block][plane][step][word]
+  Array<uint32_t> weights;  // [block][step][word]
   Array<uint32_t> parts;    // [block][word]
   Array<uint32_t> biases;   // [block][nr]
-  // [plane + 1][block][nr]: what the input's zero point adds to a sum over the earlier planes. A
-  // plane that lies in the padding is skipped, and with it its share of the correction.
+  // [plane + 1][block][nr]: what the input's zero point adds to a sum over the earlier planes. The
+  // biases cancel that for the whole filter, so a plane that is skipped gives its share back.
   Array<uint32_t> corrections;
   Array<float> multipliers;  // [block][nr], or empty for raw sums.
 

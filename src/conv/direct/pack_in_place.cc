@@ -139,14 +139,20 @@ void PackInPlace(const Filter& filter, const QuantizedWeights& source,
           packer.SetParts({&packed.parts[block * layout.part_words], layout.part_words}, splitting);
       packed.biases[block * layout.nr + InPlaceLane(kernel, i)] -= static_cast<uint32_t>(excess);
     }
-    const int8_t* from = source.weights + channel * planes * plane_weights;
-    for (size_t plane = 0; plane < planes; ++plane) {
-      for (size_t k = 0; k < plane_weights; ++k) {
-        const size_t step = (block * planes + plane) * layout.plane_steps + k / step_weights;
+    // Writes consecutive weights of the channel, starting a step.
+    const auto set_weights = [&](size_t first_step, size_t first, size_t count) {
+      const int8_t* const from = source.weights + channel * planes * plane_weights + first;
+      for (size_t k = 0; k < count; ++k) {
+        const size_t step = block * layout.block_steps + first_step + k / step_weights;
         packer.SetWeight(&packed.weights[step * layout.step_words], k % step_weights,
-                         *from++ - source.zero_points[channel], splitting.radix);
+                         from[k] - source.zero_points[channel], splitting.radix);
       }
+    };
+    for (size_t plane = 0; plane < planes; ++plane) {
+      set_weights(plane * layout.plane_steps, plane * plane_weights, plane_weights);
     }
+    if (layout.joined_steps != 0)
+      set_weights(planes * layout.plane_steps, 0, planes * plane_weights);
   }
 }
 

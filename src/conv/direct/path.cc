@@ -4,6 +4,7 @@
 
 #include "gen/direct_i8/tables.h"
 #include "src/conv/direct/pack_in_place.h"
+#include "src/conv/direct/scratch.h"
 #include "src/conv/direct/task.h"
 #include "src/runtime/select.h"
 #include "src/runtime/sizes.h"
@@ -102,7 +103,7 @@ tw_status DirectPath::Prepare(const Filter& filter, const QuantizedWeights& weig
   return program_.packed.Init(filter, weights, *tiles[0], layout, allocator);
 }
 
-size_t DirectPath::worker_bytes() const { return direct::ScratchBytes(program_); }
+size_t DirectPath::worker_bytes() const { return direct::Scratch(program_, nullptr).bytes(); }
 
 void DirectPath::Run(const Images& images, Workers& workers) const {
   const direct::Layout& layout = program_.layout;

@@ -13,8 +13,8 @@ namespace {
 constexpr size_t kMinStagedCells = 256;
 constexpr size_t kStagedPassChannels = 32;
 
-// Pointers are cheap, but they share L1 with the weights.
-constexpr size_t kMaxPointerCells = 1024;
+// A large patch has long rows to stream and few borders. This bounds the workspace.
+constexpr size_t kMaxPointerCells = 3072;
 
 // Starting a row costs about as much as this many columns of halo. In place it restarts the
 // hardware's prefetching.
@@ -36,20 +36,20 @@ const tw_direct_kernel* ChooseTile(std::span<const tw_direct_kernel* const> tile
   return *std::ranges::min_element(tiles, {}, cost);
 }
 
-struct Patch {
+struct Size {
   size_t rows;
   size_t columns;
 };
 
 // Grows a patch to the capacity, always along the side whose halo wastes the larger share.
-Patch ChoosePatch(const Program& program, Patch whole, size_t mr, size_t capacity) {
+Size ChoosePatch(const Program& program, Size whole, size_t mr, size_t capacity) {
   const size_t row_cost = program.layout.in_place ? kInPlaceRowCost : kStagedRowCost;
-  const auto fits = [&](Patch patch) {
+  const auto fits = [&](Size patch) {
     return program.rows.Size(patch.rows) * program.columns.Size(patch.columns) <= capacity;
   };
-  for (Patch patch = {1, mr};;) {
-    const Patch taller = {patch.rows + 1, patch.columns};
-    const Patch wider = {patch.rows, patch.columns + mr};
+  for (Size patch = {1, mr};;) {
+    const Size taller = {patch.rows + 1, patch.columns};
+    const Size wider = {patch.rows, patch.columns + mr};
     const bool can_heighten = patch.rows < whole.rows && fits(taller);
     const bool can_widen = patch.columns < whole.columns && fits(wider);
     if (!can_heighten && !can_widen) return patch;
@@ -71,10 +71,10 @@ void ChooseCapacity(const Cpu& cpu, Program& program) {
     const size_t block_bytes =
         (planes * layout.plane_steps * layout.step_words + layout.part_words + 2 * layout.nr) *
         sizeof(uint32_t);
-    const size_t passes =
-        DivideUp(layout.blocks, std::max<size_t>(cpu.l1_bytes / 2 / block_bytes, 2));
+    const size_t passes = DivideUp(layout.blocks, std::max<size_t>(cpu.l1_bytes / block_bytes, 2));
     program.pass_blocks = DivideUp(layout.blocks, passes);
-    const size_t cells = cpu.l2_bytes / 2 / (planes * program.pass_blocks * layout.nr);
+    const size_t cells =
+        planes == 1 ? kMaxPointerCells : cpu.l2_bytes / (planes * program.pass_blocks * layout.nr);
     program.capacity = std::max(std::min(cells, kMaxPointerCells), one_tile);
     return;
   }
@@ -91,7 +91,7 @@ Plan::Plan(const Program& program, const Images& images, size_t workers)
   const auto [planes, rows, columns] = images.out_dims;
   const size_t mr = kernel_->mr;
   const size_t copies = layout.in_place ? 1 : program.pass_blocks;
-  const Patch patch = ChoosePatch(program, {rows, columns}, mr, program.capacity / copies);
+  const Size patch = ChoosePatch(program, {rows, columns}, mr, program.capacity / copies);
   const size_t cells = program.rows.Size(patch.rows) * program.columns.Size(patch.columns);
   pass_blocks_ = layout.in_place ? program.pass_blocks : program.capacity / cells;
   planes_ = {planes, 1, DivideUp(planes, kMaxPlanes)};
@@ -119,7 +119,9 @@ Task Plan::operator[](size_t index) const {
   const auto take_part = [&](const Split& split) {
     return split.Part(std::exchange(index, index / split.parts) % split.parts);
   };
-  Task task = {.pass_blocks = pass_blocks_, .kernel = kernel_};
+  Task task = {};
+  task.pass_blocks = pass_blocks_;
+  task.kernel = kernel_;
   task.columns = take_part(columns_);
   task.rows = take_part(rows_);
   task.planes = take_part(planes_);

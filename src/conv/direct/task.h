@@ -9,8 +9,6 @@
 
 namespace tw::conv::direct {
 
-size_t ScratchBytes(const Program& program);
-
 void RunTask(const Program& program, const Images& images, const Task& task, std::byte* scratch);
 
 }  // namespace tw::conv::direct

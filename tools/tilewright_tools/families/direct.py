@@ -43,6 +43,11 @@ class Tile:
         return self.vectors * (2 if self.in_place and self.dot.split and self.group > 2 else 1)
 
     @property
+    def sum_type(self) -> str:
+        multiply = self.dot.split if self.in_place and self.dot.split else self.dot
+        return multiply.sum_type or self.dot.integers.c_type
+
+    @property
     def step_taps(self) -> int:
         return self.dot.k if self.in_place and self.group == 1 else 1
 

@@ -1,0 +1,192 @@
+#include "src/conv/direct/patch.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "src/runtime/sizes.h"
+
+namespace tw::conv::direct {
+namespace {
+
+// A smaller one does not repay the ragged tiles of the four borders around it.
+constexpr size_t kMinInterior = 100;
+
+// Marks the cells along an axis that outputs read, unless those are in `interior`.
+void MarkBorder(const Axis& axis, const size_t* starts, size_t outputs, Range interior,
+                bool* marks) {
+  std::fill_n(marks, axis.Size(outputs), false);
+  for (size_t tap = 0; tap < axis.taps(); ++tap) {
+    std::fill_n(marks + starts[tap], interior.begin, true);
+    std::fill_n(marks + starts[tap] + interior.end, outputs - interior.end, true);
+  }
+}
+
+}  // namespace
+
+Patch::Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch)
+    : program_(program),
+      images_(images),
+      task_(task),
+      scratch_(scratch),
+      out_columns_(
+          std::max<size_t>(task.columns.size(), program.layout.in_place ? 1 : task.kernel->mr)),
+      cell_rows_(program.rows.Size(task.rows.size())),
+      cell_columns_(program.columns.Size(out_columns_)),
+      interior_(FindInterior()) {
+  LayOutCells();
+  if (interior_.size() != 0) LayOutInterior();
+}
+
+int64_t Patch::Position(size_t dimension, size_t output, size_t tap) const {
+  const Filter& filter = program_.filter;
+  return static_cast<int64_t>(uint64_t{output} * filter.stride[dimension] +
+                              uint64_t{tap} * filter.dilation[dimension]) -
+         static_cast<int64_t>(images_.pad_before[dimension]);
+}
+
+const uint8_t* Patch::PlaneAt(int64_t plane) const {
+  const size_t index = task_.image * images_.in_dims[0] + static_cast<size_t>(plane);
+  return reinterpret_cast<const uint8_t*>(images_.in) + index * plane_bytes();
+}
+
+const uint8_t* Patch::InteriorOf(int64_t plane) const {
+  const auto row = static_cast<size_t>(Position(1, task_.rows.begin + interior_.rows.begin));
+  const auto column =
+      static_cast<size_t>(Position(2, task_.columns.begin + interior_.columns.begin));
+  return PlaneAt(plane) + row * row_bytes() + column * images_.in_pixel_stride;
+}
+
+// Those of the outputs, counted from their first, whose taps all lie in [0, limit).
+Range Patch::Unpadded(size_t dimension, Range outputs, size_t limit) const {
+  const size_t last_tap = program_.filter.kernel[dimension] - 1;
+  Range inside = outputs;
+  while (inside.size() != 0 && Position(dimension, inside.begin) < 0) ++inside.begin;
+  while (inside.size() != 0 &&
+         Position(dimension, inside.end - 1, last_tap) >= static_cast<int64_t>(limit))
+    --inside.end;
+  return {inside.begin - outputs.begin, inside.end - outputs.begin};
+}
+
+Region Patch::FindInterior() const {
+  const Layout& layout = program_.layout;
+  const Filter& filter = program_.filter;
+  const size_t reach =
+      SaturatingMultiply(plane_bytes(), SaturatingMultiply(filter.kernel[0], filter.dilation[0]));
+  if (!layout.in_place || reach == 0 || reach > UINT32_MAX) return {};
+
+  size_t rows = images_.in_dims[1];
+  if (layout.short_pixels) {
+    if (images_.in_pixel_stride != layout.in_channels) return {};
+    if (task_.image + 1 == images_.batch)
+      rows -= std::min(rows, DivideUp(layout.window, row_bytes()));
+  }
+  const Region interior = {Unpadded(1, task_.rows, rows),
+                           Unpadded(2, task_.columns, images_.in_dims[2])};
+  return interior.size() >= kMinInterior ? interior : Region{};
+}
+
+void Patch::LayOutCells() const {
+  const Layout& layout = program_.layout;
+  const auto offset_of = [&](size_t dimension, int64_t position, size_t stride) -> ptrdiff_t {
+    return Inside(dimension, position)
+               ? static_cast<ptrdiff_t>(static_cast<size_t>(position) * stride)
+               : -1;
+  };
+  program_.rows.LayOut(task_.rows.size(), Position(1, task_.rows.begin), scratch_.row_starts,
+                       scratch_.positions);
+  for (size_t i = 0; i < cell_rows_; ++i) {
+    scratch_.row_offsets[i] = offset_of(1, scratch_.positions[i], row_bytes());
+  }
+
+  program_.columns.LayOut(out_columns_, Position(2, task_.columns.begin), scratch_.column_starts,
+                          scratch_.positions);
+  const auto dilation = static_cast<int64_t>(program_.filter.dilation[2]);
+  ptrdiff_t* column_offset = scratch_.column_offsets;
+  for (size_t i = 0; i < cell_columns_; ++i) {
+    int64_t position = scratch_.positions[i];
+    for (size_t pixel = 0; pixel < layout.cell_pixels; ++pixel, position += dilation) {
+      *column_offset++ = offset_of(2, position, images_.in_pixel_stride);
+    }
+  }
+
+  uint32_t* offset = scratch_.cell_offsets;
+  for (size_t term = 0; term < layout.terms; ++term) {
+    const size_t slice_start = term / layout.slice_terms * cells();
+    const size_t word = term % layout.slice_terms;
+    for (size_t row = 0; row < program_.rows.taps(); ++row) {
+      for (size_t column = 0; column < layout.row_cells; ++column) {
+        const size_t cell =
+            slice_start + scratch_.row_starts[row] * cell_columns_ + scratch_.column_starts[column];
+        *offset++ = static_cast<uint32_t>(cell * layout.cell_bytes + word * sizeof(uint32_t));
+      }
+    }
+  }
+}
+
+void Patch::LayOutInterior() {
+  const Filter& filter = program_.filter;
+  uint32_t* offset = scratch_.pixel_offsets;
+  for (size_t row = 0; row < filter.kernel[1]; ++row) {
+    for (size_t column = 0; column < filter.kernel[2]; ++column) {
+      *offset++ = static_cast<uint32_t>(row * filter.dilation[1] * row_bytes() +
+                                        column * filter.dilation[2] * images_.in_pixel_stride);
+    }
+  }
+
+  bool* const marks = scratch_.border_rows;
+  MarkBorder(program_.columns, scratch_.column_starts, out_columns_, interior_.columns, marks);
+  for (uint32_t i = 0; i < cell_columns_; ++i) {
+    if (marks[i]) scratch_.border_columns[border_columns_++] = i;
+  }
+  MarkBorder(program_.rows, scratch_.row_starts, task_.rows.size(), interior_.rows, marks);
+}
+
+template <typename Locate>
+void Patch::PointAt(const uint8_t* plane, const uint8_t** table, Locate locate) const {
+  const uint8_t* const padding = program_.packed.padding.data();
+  const ptrdiff_t* const column_offsets = scratch_.column_offsets;
+  const size_t row_pixels = cell_columns_ * program_.layout.cell_pixels;
+  for (size_t i = 0; i < cell_rows_; ++i, table += row_pixels) {
+    if (scratch_.row_offsets[i] < 0) {
+      std::fill_n(table, row_pixels, padding);
+      continue;
+    }
+    const uint8_t* const row = plane + scratch_.row_offsets[i];
+    const auto point = [&](size_t j) {
+      table[j] = column_offsets[j] < 0 ? padding : locate(row + column_offsets[j]);
+    };
+    if (interior_.size() == 0 || scratch_.border_rows[i]) {
+      for (size_t j = 0; j < row_pixels; ++j) point(j);
+    } else {
+      std::for_each_n(scratch_.border_columns, border_columns_, point);
+    }
+  }
+}
+
+void Patch::PointAt(int64_t plane, size_t slot, const uint8_t** table) const {
+  const Layout& layout = program_.layout;
+  const size_t pixels = cells() * layout.cell_pixels;
+  if (!Inside(0, plane)) {
+    std::fill_n(table, pixels, program_.packed.padding.data());
+    return;
+  }
+
+  // The window of a short pixel may run on into the next, but not into a gap or past the end.
+  const uint8_t* const first = PlaneAt(plane);
+  const bool has_gaps = images_.in_pixel_stride != layout.in_channels;
+  const size_t planes_left =
+      (images_.batch - task_.image) * images_.in_dims[0] - static_cast<size_t>(plane);
+  const size_t bytes_left = planes_left * plane_bytes();
+  if (!layout.short_pixels || (!has_gaps && bytes_left >= plane_bytes() + layout.window)) {
+    return PointAt(first, table, [](const uint8_t* pixel) { return pixel; });
+  }
+  uint8_t* copy = scratch_.pixel_copies + slot * pixels * layout.window;
+  PointAt(first, table, [&](const uint8_t* pixel) -> const uint8_t* {
+    if (!has_gaps && static_cast<size_t>(pixel - first) + layout.window <= bytes_left) return pixel;
+    std::memcpy(copy, pixel, layout.in_channels);
+    return std::exchange(copy, copy + layout.window);
+  });
+}
+
+}  // namespace tw::conv::direct

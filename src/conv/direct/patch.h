@@ -1,0 +1,75 @@
+// The input under a task's rows and columns, as a grid of cells.
+#ifndef TILEWRIGHT_SRC_CONV_DIRECT_PATCH_H_
+#define TILEWRIGHT_SRC_CONV_DIRECT_PATCH_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "src/conv/direct/plan.h"
+#include "src/conv/direct/scratch.h"
+#include "src/conv/problem.h"
+
+namespace tw::conv::direct {
+
+// Outputs, counted from the patch's first.
+struct Region {
+  Range rows;
+  Range columns;
+
+  [[nodiscard]] size_t size() const { return rows.size() * columns.size(); }
+};
+
+class Patch {
+ public:
+  // Lays the patch out in the scratch, which must outlive it like the other arguments.
+  Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch);
+
+  // At least a tile, if the kernel needs that.
+  [[nodiscard]] size_t out_columns() const { return out_columns_; }
+  [[nodiscard]] size_t cell_columns() const { return cell_columns_; }
+  [[nodiscard]] size_t cells() const { return cell_rows_ * cell_columns_; }
+
+  // Outputs that are far enough from the padding to read the input with no cells. May be empty.
+  [[nodiscard]] const Region& interior() const { return interior_; }
+
+  // The position that a tap of an output reads, along T, H or W.
+  [[nodiscard]] int64_t Position(size_t dimension, size_t output, size_t tap = 0) const;
+  [[nodiscard]] bool Inside(size_t dimension, int64_t position) const {
+    return static_cast<uint64_t>(position) < images_.in_dims[dimension];
+  }
+
+  [[nodiscard]] size_t plane_bytes() const { return images_.in_dims[1] * row_bytes(); }
+  [[nodiscard]] size_t row_bytes() const { return images_.in_dims[2] * images_.in_pixel_stride; }
+
+  // The interior's first tap, in a plane that is inside the input.
+  [[nodiscard]] const uint8_t* InteriorOf(int64_t plane) const;
+
+  // Writes the address of each cell's pixels in a plane, but for cells that only the interior
+  // reads. Short pixels may go through the slot's copies.
+  void PointAt(int64_t plane, size_t slot, const uint8_t** table) const;
+
+ private:
+  [[nodiscard]] const uint8_t* PlaneAt(int64_t plane) const;
+  [[nodiscard]] Range Unpadded(size_t dimension, Range outputs, size_t limit) const;
+  [[nodiscard]] Region FindInterior() const;
+  void LayOutCells() const;
+  void LayOutInterior();
+
+  // `locate` may replace the address of a pixel.
+  template <typename Locate>
+  void PointAt(const uint8_t* plane, const uint8_t** table, Locate locate) const;
+
+  const Program& program_;
+  const Images& images_;
+  const Task& task_;
+  const Scratch& scratch_;
+  size_t out_columns_;
+  size_t cell_rows_;
+  size_t cell_columns_;
+  Region interior_;
+  size_t border_columns_ = 0;
+};
+
+}  // namespace tw::conv::direct
+
+#endif  // TILEWRIGHT_SRC_CONV_DIRECT_PATCH_H_
