@@ -112,7 +112,7 @@ template <int kSize, int kIndex>
 static inline void PairRegister(uint8_t* to, const uint8_t* from, __m256i order) {
   __m256i values = _mm256_loadu_si256((const __m256i*)(from));
   __asm__ volatile("" : "+v"(values));  // GCC would pass them through the stack.
-  _mm256_storeu_si256((__m256i*)(to), _mm256_xor_si256(_mm256_shuffle_epi8(values, order), _mm256_cmpgt_epi8(order, _mm256_set1_epi8(15))));
+  _mm256_storeu_si256((__m256i*)(to), _mm256_xor_si256(_mm256_shuffle_epi8(values, order), _mm256_cmpgt_epi8(_mm256_setzero_si256(), _mm256_slli_epi16(order, 3))));
 }
 
 // Puts a zero after each of two values.
@@ -512,6 +512,7 @@ void tw_gemm_q8_6x32_avx512_paired(const tw_gemm_args* args) {
             PairRegister(a5 + 0, unpaired5 + 0, order);
           }
           while (k + 32 < depth) {
+            __asm__ volatile("" : "+v"(acc0x0), "+v"(acc0x1), "+v"(acc1x0), "+v"(acc1x1), "+v"(acc2x0), "+v"(acc2x1), "+v"(acc3x0), "+v"(acc3x1), "+v"(acc4x0), "+v"(acc4x1), "+v"(acc5x0), "+v"(acc5x1));
             const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
             PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
             PairRegister(a1 + k + 32, unpaired1 + k + 32, order);

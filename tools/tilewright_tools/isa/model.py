@@ -248,6 +248,7 @@ class Isa:
     # (variable): a statement that emits nothing, but by which the value must be in a register. It
     # keeps compilers from regrouping or vectorizing a loop until it spills, where they would.
     pin: Spelling | None = None
+    pin_operand: Spelling | None = None  # (variable): its part in one statement that pins several.
     memory_operands: bool = False  # A multiply can read an unaligned operand without a register.
 
     def implies(self, other: "Isa") -> bool:

@@ -19,7 +19,8 @@ from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused, unf
 X86_64 = Architecture("x86_64", "defined(__x86_64__)")
 
 _NEAREST = "_MM_FROUND_TO_NEAREST_INT"
-_PIN = Spelling('__asm__ volatile("" : "+v"({0}))')
+_PIN_OPERAND = Spelling('"+v"({0})')
+_PIN = Spelling(f'__asm__ volatile("" : {_PIN_OPERAND})')
 
 
 def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
@@ -120,6 +121,7 @@ SSE41 = Isa(
     dot=x86_products.dot(XMM_SSE),
     bytes=x86_products.sse_bytes(XMM_SSE),
     pin=_PIN,
+    pin_operand=_PIN_OPERAND,
     probe="__m128i* v = (__m128i*)p; v[0] = _mm_mullo_epi32(v[1], v[2]);",
 )
 
@@ -136,6 +138,7 @@ AVX2 = Isa(
     dot=x86_products.dot(YMM),
     bytes=x86_products.avx2_bytes(YMM),
     pin=_PIN,
+    pin_operand=_PIN_OPERAND,
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_madd_epi16(v[1], v[2]);",
     memory_operands=True,
 )

@@ -205,7 +205,8 @@ def _bytes(floats: Vector, join_parts: str, narrowed: str) -> Bytes:
     prefix = _prefix(bits)
     xor = Spelling(f"{prefix}_xor_si{bits}({{0}}, {{1}})")
     widened = f"{prefix}_cvtepi8_epi16({_load(bits // 2)})"
-    complement = f"{prefix}_cmpgt_epi8({{1}}, {prefix}_set1_epi8(15))"
+    # Bit 4 moves to the sign, since a constant to compare with would take up a register.
+    complement = f"{prefix}_cmpgt_epi8({prefix}_setzero_si{bits}(), {prefix}_slli_epi16({{1}}, 3))"
     return Bytes(
         c_type=f"__m{bits}i",
         parts=bits // 128,
