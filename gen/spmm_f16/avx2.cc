@@ -39,7 +39,8 @@ tw_spmm_copy_fn tw_spmm_f16_24x1_avx2_plain_copy;
 void tw_spmm_f16_1x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -73,16 +74,16 @@ void tw_spmm_f16_1x1_avx2_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         __m128 even = _mm_setzero_ps();
         __m128 odd = even;
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -101,6 +102,7 @@ void tw_spmm_f16_1x1_avx2_plain(const tw_spmm_block* block,
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -120,6 +122,7 @@ void tw_spmm_f16_1x1_avx2_plain(const tw_spmm_block* block,
         if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -266,7 +269,8 @@ void tw_spmm_f16_1x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_1x2_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -300,16 +304,16 @@ void tw_spmm_f16_1x2_avx2_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         __m128 even = _mm_setzero_ps();
         __m128 odd = even;
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint32_t word;
             __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint32_t)in_stride;
             const uint32_t low = word;
             const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -323,6 +327,7 @@ void tw_spmm_f16_1x2_avx2_plain(const tw_spmm_block* block,
           {
             uint32_t word;
             __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint32_t)in_stride;
             const uint32_t low = word;
             const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -337,6 +342,7 @@ void tw_spmm_f16_1x2_avx2_plain(const tw_spmm_block* block,
         if (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -463,7 +469,8 @@ void tw_spmm_f16_1x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_1x4_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -496,12 +503,34 @@ void tw_spmm_f16_1x4_avx2_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      __m128 even = _mm_setzero_ps();
-      __m128 odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint16_t word;
           __builtin_memcpy(&word, columns + i / 4, sizeof(word));
           const uint32_t low = word;
@@ -511,33 +540,13 @@ void tw_spmm_f16_1x4_avx2_plain(const tw_spmm_block* block,
           even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
           i += 4;
         }
-        {
-          uint16_t word;
-          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
-          odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
-          i += 4;
-        }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
-        even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
-        i += 4;
-      }
-      float lanes[4];
-      _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -600,7 +609,8 @@ void tw_spmm_f16_1x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_8x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -634,13 +644,34 @@ void tw_spmm_f16_8x1_avx2_plain(const tw_spmm_block* block,
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
+      if (operands->convert_in) {
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in0 + 0)));
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in1 + 0)));
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m256 in2_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in2 + 0)));
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const __m256 in3_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in3 + 0)));
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          i += 4;
+        }
+      } else if (offsets_fit_16_bits) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -791,7 +822,8 @@ void tw_spmm_f16_8x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_8x2_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -825,13 +857,13 @@ void tw_spmm_f16_8x2_avx2_plain(const tw_spmm_block* block,
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -978,7 +1010,8 @@ void tw_spmm_f16_8x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_8x4_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1011,23 +1044,25 @@ void tw_spmm_f16_8x4_avx2_plain(const tw_spmm_block* block,
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-        const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
-        sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
-        const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
-        sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
-        const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
-        sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
-        const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
-        sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+          const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+          const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
+          const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1139,7 +1174,8 @@ void tw_spmm_f16_8x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_16x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1177,13 +1213,42 @@ void tw_spmm_f16_16x1_avx2_plain(const tw_spmm_block* block,
         sum3_1 = _mm256_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
+      if (operands->convert_in) {
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in0 + 0)));
+          const __m256 in0_1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in0 + 8)));
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in1 + 0)));
+          const __m256 in1_1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in1 + 8)));
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m256 in2_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in2 + 0)));
+          const __m256 in2_1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in2 + 8)));
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const __m256 in3_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in3 + 0)));
+          const __m256 in3_1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in3 + 8)));
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+          i += 4;
+        }
+      } else if (offsets_fit_16_bits) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -1381,7 +1446,8 @@ void tw_spmm_f16_16x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f16_16x2_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1419,13 +1485,13 @@ void tw_spmm_f16_16x2_avx2_plain(const tw_spmm_block* block,
         sum3_1 = _mm256_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -1615,7 +1681,8 @@ void tw_spmm_f16_16x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f16_16x4_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1652,28 +1719,30 @@ void tw_spmm_f16_16x4_avx2_plain(const tw_spmm_block* block,
         sum3_1 = _mm256_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-        const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
-        const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
-        sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
-        sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
-        const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
-        sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
-        sum1_1 = _mm256_fmadd_ps(weight1, in0_1, sum1_1);
-        const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
-        sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
-        sum2_1 = _mm256_fmadd_ps(weight2, in0_1, sum2_1);
-        const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
-        sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
-        sum3_1 = _mm256_fmadd_ps(weight3, in0_1, sum3_1);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+          const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm256_fmadd_ps(weight1, in0_1, sum1_1);
+          const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
+          sum2_1 = _mm256_fmadd_ps(weight2, in0_1, sum2_1);
+          const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
+          sum3_1 = _mm256_fmadd_ps(weight3, in0_1, sum3_1);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1816,7 +1885,8 @@ void tw_spmm_f16_16x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f16_24x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1858,13 +1928,50 @@ void tw_spmm_f16_24x1_avx2_plain(const tw_spmm_block* block,
         sum3_2 = _mm256_loadu_ps(partial3 + 16);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
+      if (operands->convert_in) {
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in0 + 0)));
+          const __m256 in0_1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in0 + 8)));
+          const __m256 in0_2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in0 + 16)));
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          sum0_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1, sum0_1);
+          sum0_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2, sum0_2);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in1 + 0)));
+          const __m256 in1_1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in1 + 8)));
+          const __m256 in1_2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in1 + 16)));
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          sum1_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1, sum1_1);
+          sum1_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2, sum1_2);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m256 in2_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in2 + 0)));
+          const __m256 in2_1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in2 + 8)));
+          const __m256 in2_2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in2 + 16)));
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          sum2_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1, sum2_1);
+          sum2_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2, sum2_2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const __m256 in3_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in3 + 0)));
+          const __m256 in3_1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in3 + 8)));
+          const __m256 in3_2 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in3 + 16)));
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          sum3_1 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1, sum3_1);
+          sum3_2 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2, sum3_2);
+          i += 4;
+        }
+      } else if (offsets_fit_16_bits) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);

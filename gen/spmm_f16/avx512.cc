@@ -29,7 +29,8 @@ tw_spmm_copy_fn tw_spmm_f16_48x1_avx512_plain_copy;
 void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -63,16 +64,16 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         __m128 even = _mm_setzero_ps();
         __m128 odd = even;
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -91,6 +92,7 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -110,6 +112,7 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
         if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -256,7 +259,8 @@ void tw_spmm_f16_1x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -290,13 +294,34 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
+      if (operands->convert_in) {
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in0 + 0)));
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const __m256 in1_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in1 + 0)));
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m256 in2_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in2 + 0)));
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const __m256 in3_0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in3 + 0)));
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
+          i += 4;
+        }
+      } else if (offsets_fit_16_bits) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -447,7 +472,8 @@ void tw_spmm_f16_8x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -481,13 +507,37 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
         sum3_0 = _mm512_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
+      if (operands->convert_in) {
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 0)));
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 0)));
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m512 in2_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 0)));
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const __m512 in3_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 0)));
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          i += 4;
+        }
+      } else if (offsets_fit_16_bits) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -655,7 +705,8 @@ void tw_spmm_f16_16x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -693,13 +744,45 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
         sum3_1 = _mm512_loadu_ps(partial3 + 16);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
+      if (operands->convert_in) {
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 0)));
+          const __m512 in0_1 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 16)));
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 0)));
+          const __m512 in1_1 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 16)));
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m512 in2_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 0)));
+          const __m512 in2_1 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 16)));
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const __m512 in3_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 0)));
+          const __m512 in3_1 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 16)));
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
+          i += 4;
+        }
+      } else if (offsets_fit_16_bits) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -914,7 +997,8 @@ void tw_spmm_f16_32x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -956,13 +1040,53 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
         sum3_2 = _mm512_loadu_ps(partial3 + 32);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
+      if (operands->convert_in) {
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 0)));
+          const __m512 in0_1 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 16)));
+          const __m512 in0_2 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 32)));
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const __m512 in1_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 0)));
+          const __m512 in1_1 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 16)));
+          const __m512 in1_2 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 32)));
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m512 in2_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 0)));
+          const __m512 in2_1 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 16)));
+          const __m512 in2_2 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 32)));
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const __m512 in3_0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 0)));
+          const __m512 in3_1 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 16)));
+          const __m512 in3_2 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 32)));
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, in3_2, sum3_2);
+          i += 4;
+        }
+      } else if (offsets_fit_16_bits) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);

@@ -23,6 +23,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x1_avx2_plain,
   .copy = tw_spmm_f16_1x1_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x2_avx2_plain;
@@ -37,6 +38,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x2_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x2_avx2_plain,
   .copy = tw_spmm_f16_1x2_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x4_avx2_plain;
@@ -51,6 +53,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x4_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x4_avx2_plain,
   .copy = tw_spmm_f16_1x4_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_avx2_plain;
@@ -65,6 +68,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x1_avx2_plain,
   .copy = tw_spmm_f16_8x1_avx2_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x2_avx2_plain;
@@ -79,6 +83,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x2_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x2_avx2_plain,
   .copy = tw_spmm_f16_8x2_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x4_avx2_plain;
@@ -93,6 +98,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x4_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x4_avx2_plain,
   .copy = tw_spmm_f16_8x4_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_avx2_plain;
@@ -107,6 +113,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x1_avx2_plain,
   .copy = tw_spmm_f16_16x1_avx2_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x2_avx2_plain;
@@ -121,6 +128,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x2_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x2_avx2_plain,
   .copy = tw_spmm_f16_16x2_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x4_avx2_plain;
@@ -135,6 +143,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x4_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x4_avx2_plain,
   .copy = tw_spmm_f16_16x4_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_avx2_plain;
@@ -149,6 +158,7 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_24x1_avx2_plain,
   .copy = tw_spmm_f16_24x1_avx2_plain_copy,
+  .can_convert_in = true,
 };
 #endif
 #if TW_HAVE_AVX512
@@ -164,6 +174,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x1_avx512_plain,
   .copy = tw_spmm_f16_1x1_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_avx512_plain;
@@ -178,6 +189,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x1_avx512_plain,
   .copy = tw_spmm_f16_8x1_avx512_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_avx512_plain;
@@ -192,6 +204,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x1_avx512_plain,
   .copy = tw_spmm_f16_16x1_avx512_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_avx512_plain;
@@ -206,6 +219,7 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_32x1_avx512_plain,
   .copy = tw_spmm_f16_32x1_avx512_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_48x1_avx512_plain;
@@ -220,6 +234,7 @@ inline constexpr tw_spmm_kernel spmm_f16_48x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_48x1_avx512_plain,
   .copy = tw_spmm_f16_48x1_avx512_plain_copy,
+  .can_convert_in = true,
 };
 #endif
 #if TW_HAVE_NEON
@@ -235,6 +250,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x1_neon_plain,
   .copy = tw_spmm_f16_1x1_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x2_neon_plain;
@@ -249,6 +265,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x2_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x2_neon_plain,
   .copy = tw_spmm_f16_1x2_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x4_neon_plain;
@@ -263,6 +280,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x4_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x4_neon_plain,
   .copy = tw_spmm_f16_1x4_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_neon_plain;
@@ -277,6 +295,7 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_4x1_neon_plain,
   .copy = tw_spmm_f16_4x1_neon_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x2_neon_plain;
@@ -291,6 +310,7 @@ inline constexpr tw_spmm_kernel spmm_f16_4x2_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_4x2_neon_plain,
   .copy = tw_spmm_f16_4x2_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x4_neon_plain;
@@ -305,6 +325,7 @@ inline constexpr tw_spmm_kernel spmm_f16_4x4_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_4x4_neon_plain,
   .copy = tw_spmm_f16_4x4_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neon_plain;
@@ -319,6 +340,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x1_neon_plain,
   .copy = tw_spmm_f16_8x1_neon_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x2_neon_plain;
@@ -333,6 +355,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x2_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x2_neon_plain,
   .copy = tw_spmm_f16_8x2_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x4_neon_plain;
@@ -347,6 +370,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x4_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x4_neon_plain,
   .copy = tw_spmm_f16_8x4_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neon_plain;
@@ -361,6 +385,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x1_neon_plain,
   .copy = tw_spmm_f16_16x1_neon_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x2_neon_plain;
@@ -375,6 +400,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x2_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x2_neon_plain,
   .copy = tw_spmm_f16_16x2_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x4_neon_plain;
@@ -389,6 +415,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x4_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x4_neon_plain,
   .copy = tw_spmm_f16_16x4_neon_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_NEONFHM
@@ -404,6 +431,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonfhm_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x1_neonfhm_plain,
   .copy = tw_spmm_f16_8x1_neonfhm_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonfhm_plain;
@@ -418,6 +446,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfhm_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_16x1_neonfhm_plain,
   .copy = tw_spmm_f16_16x1_neonfhm_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfhm_plain;
@@ -432,6 +461,7 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfhm_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_24x1_neonfhm_plain,
   .copy = tw_spmm_f16_24x1_neonfhm_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_NEONFP16
@@ -447,6 +477,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonfp16_plain_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_8x1_neonfp16_plain_f16acc,
   .copy = tw_spmm_f16_8x1_neonfp16_plain_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonfp16_pipelined_f16acc;
@@ -461,6 +492,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonfp16_pipelined_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_8x1_neonfp16_pipelined_f16acc,
   .copy = tw_spmm_f16_8x1_neonfp16_pipelined_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonfp16_x2_f16acc;
@@ -475,6 +507,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonfp16_x2_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_8x1_neonfp16_x2_f16acc,
   .copy = tw_spmm_f16_8x1_neonfp16_x2_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonfp16_plain_f16acc;
@@ -489,6 +522,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfp16_plain_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_16x1_neonfp16_plain_f16acc,
   .copy = tw_spmm_f16_16x1_neonfp16_plain_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonfp16_pipelined_f16acc;
@@ -503,6 +537,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfp16_pipelined_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_16x1_neonfp16_pipelined_f16acc,
   .copy = tw_spmm_f16_16x1_neonfp16_pipelined_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonfp16_x2_f16acc;
@@ -517,6 +552,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfp16_x2_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_16x1_neonfp16_x2_f16acc,
   .copy = tw_spmm_f16_16x1_neonfp16_x2_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfp16_plain_f16acc;
@@ -531,6 +567,7 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfp16_plain_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_24x1_neonfp16_plain_f16acc,
   .copy = tw_spmm_f16_24x1_neonfp16_plain_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfp16_pipelined_f16acc;
@@ -545,6 +582,7 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfp16_pipelined_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_24x1_neonfp16_pipelined_f16acc,
   .copy = tw_spmm_f16_24x1_neonfp16_pipelined_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfp16_x2_f16acc;
@@ -559,6 +597,7 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfp16_x2_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_24x1_neonfp16_x2_f16acc,
   .copy = tw_spmm_f16_24x1_neonfp16_x2_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonfp16_plain_f16acc;
@@ -573,6 +612,7 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonfp16_plain_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_32x1_neonfp16_plain_f16acc,
   .copy = tw_spmm_f16_32x1_neonfp16_plain_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonfp16_pipelined_f16acc;
@@ -587,6 +627,7 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonfp16_pipelined_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_32x1_neonfp16_pipelined_f16acc,
   .copy = tw_spmm_f16_32x1_neonfp16_pipelined_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonfp16_x2_f16acc;
@@ -601,6 +642,7 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonfp16_x2_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_32x1_neonfp16_x2_f16acc,
   .copy = tw_spmm_f16_32x1_neonfp16_x2_f16acc_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_NEONV7
@@ -616,6 +658,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_neonv7_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x1_neonv7_plain,
   .copy = tw_spmm_f16_1x1_neonv7_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_neonv7_plain;
@@ -630,6 +673,7 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_neonv7_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_4x1_neonv7_plain,
   .copy = tw_spmm_f16_4x1_neonv7_plain_copy,
+  .can_convert_in = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonv7_plain;
@@ -644,6 +688,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonv7_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x1_neonv7_plain,
   .copy = tw_spmm_f16_8x1_neonv7_plain_copy,
+  .can_convert_in = true,
 };
 #endif
 #if TW_HAVE_NEONV7FP16
@@ -659,6 +704,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonv7fp16_plain_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_8x1_neonv7fp16_plain_f16acc,
   .copy = tw_spmm_f16_8x1_neonv7fp16_plain_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc;
@@ -673,6 +719,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonv7fp16_pipelined_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc,
   .copy = tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonv7fp16_x2_f16acc;
@@ -687,6 +734,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonv7fp16_x2_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_8x1_neonv7fp16_x2_f16acc,
   .copy = tw_spmm_f16_8x1_neonv7fp16_x2_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonv7fp16_plain_f16acc;
@@ -701,6 +749,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonv7fp16_plain_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_16x1_neonv7fp16_plain_f16acc,
   .copy = tw_spmm_f16_16x1_neonv7fp16_plain_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc;
@@ -715,6 +764,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonv7fp16_pipelined_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc,
   .copy = tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonv7fp16_x2_f16acc;
@@ -729,6 +779,7 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonv7fp16_x2_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_16x1_neonv7fp16_x2_f16acc,
   .copy = tw_spmm_f16_16x1_neonv7fp16_x2_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_plain_f16acc;
@@ -743,6 +794,7 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonv7fp16_plain_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_24x1_neonv7fp16_plain_f16acc,
   .copy = tw_spmm_f16_24x1_neonv7fp16_plain_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc;
@@ -757,6 +809,7 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonv7fp16_pipelined_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc,
   .copy = tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_x2_f16acc;
@@ -771,6 +824,7 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonv7fp16_x2_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_24x1_neonv7fp16_x2_f16acc,
   .copy = tw_spmm_f16_24x1_neonv7fp16_x2_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonv7fp16_plain_f16acc;
@@ -785,6 +839,7 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonv7fp16_plain_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_32x1_neonv7fp16_plain_f16acc,
   .copy = tw_spmm_f16_32x1_neonv7fp16_plain_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc;
@@ -799,6 +854,7 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonv7fp16_pipelined_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc,
   .copy = tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonv7fp16_x2_f16acc;
@@ -813,6 +869,7 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonv7fp16_x2_f16acc = {
   .sum_type = TW_F16,
   .multiply = tw_spmm_f16_32x1_neonv7fp16_x2_f16acc,
   .copy = tw_spmm_f16_32x1_neonv7fp16_x2_f16acc_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_SCALAR
@@ -828,6 +885,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_scalar_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x1_scalar_plain,
   .copy = tw_spmm_f16_1x1_scalar_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_2x1_scalar_plain;
@@ -842,6 +900,7 @@ inline constexpr tw_spmm_kernel spmm_f16_2x1_scalar_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_2x1_scalar_plain,
   .copy = tw_spmm_f16_2x1_scalar_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_3x1_scalar_plain;
@@ -856,6 +915,7 @@ inline constexpr tw_spmm_kernel spmm_f16_3x1_scalar_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_3x1_scalar_plain,
   .copy = tw_spmm_f16_3x1_scalar_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_SSE41
@@ -871,6 +931,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_sse41_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x1_sse41_plain,
   .copy = tw_spmm_f16_1x1_sse41_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_sse41_plain;
@@ -885,6 +946,7 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_sse41_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_4x1_sse41_plain,
   .copy = tw_spmm_f16_4x1_sse41_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_sse41_plain;
@@ -899,6 +961,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_sse41_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x1_sse41_plain,
   .copy = tw_spmm_f16_8x1_sse41_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_12x1_sse41_plain;
@@ -913,6 +976,7 @@ inline constexpr tw_spmm_kernel spmm_f16_12x1_sse41_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_12x1_sse41_plain,
   .copy = tw_spmm_f16_12x1_sse41_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_WASMSIMD
@@ -928,6 +992,7 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_wasmsimd_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_1x1_wasmsimd_plain,
   .copy = tw_spmm_f16_1x1_wasmsimd_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_wasmsimd_plain;
@@ -942,6 +1007,7 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_wasmsimd_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_4x1_wasmsimd_plain,
   .copy = tw_spmm_f16_4x1_wasmsimd_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_wasmsimd_plain;
@@ -956,6 +1022,7 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_wasmsimd_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_8x1_wasmsimd_plain,
   .copy = tw_spmm_f16_8x1_wasmsimd_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_12x1_wasmsimd_plain;
@@ -970,6 +1037,7 @@ inline constexpr tw_spmm_kernel spmm_f16_12x1_wasmsimd_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f16_12x1_wasmsimd_plain,
   .copy = tw_spmm_f16_12x1_wasmsimd_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 

@@ -44,7 +44,8 @@ tw_spmm_copy_fn tw_spmm_f16_16x4_neon_plain_copy;
 void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -77,12 +78,48 @@ void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -99,47 +136,13 @@ void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -202,7 +205,8 @@ void tw_spmm_f16_1x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_1x2_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -235,12 +239,38 @@ void tw_spmm_f16_1x2_neon_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
           const uint32_t low = word;
@@ -252,37 +282,13 @@ void tw_spmm_f16_1x2_neon_plain(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint32_t word;
-          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint32_t word;
-        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -345,7 +351,8 @@ void tw_spmm_f16_1x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_1x4_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -378,12 +385,34 @@ void tw_spmm_f16_1x4_neon_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint16_t word;
           __builtin_memcpy(&word, columns + i / 4, sizeof(word));
           const uint32_t low = word;
@@ -393,33 +422,13 @@ void tw_spmm_f16_1x4_neon_plain(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint16_t word;
-          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -482,7 +491,8 @@ void tw_spmm_f16_1x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_4x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -515,27 +525,50 @@ void tw_spmm_f16_4x1_neon_plain(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        i += 4;
+      if (operands->convert_in) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0)));
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0)));
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0)));
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0)));
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -636,7 +669,8 @@ void tw_spmm_f16_4x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_4x2_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -669,22 +703,24 @@ void tw_spmm_f16_4x2_neon_plain(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint32_t word;
-        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -785,7 +821,8 @@ void tw_spmm_f16_4x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_4x4_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -818,20 +855,22 @@ void tw_spmm_f16_4x4_neon_plain(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -932,7 +971,8 @@ void tw_spmm_f16_4x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_8x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -969,35 +1009,66 @@ void tw_spmm_f16_8x1_neon_plain(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        i += 4;
+      if (operands->convert_in) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0)));
+          const float32x4_t in0_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 4)));
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0)));
+          const float32x4_t in1_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 4)));
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0)));
+          const float32x4_t in2_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 4)));
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0)));
+          const float32x4_t in3_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 4)));
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1129,7 +1200,8 @@ void tw_spmm_f16_8x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_8x2_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1166,28 +1238,30 @@ void tw_spmm_f16_8x2_neon_plain(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint32_t word;
-        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1319,7 +1393,8 @@ void tw_spmm_f16_8x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_8x4_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1356,25 +1431,27 @@ void tw_spmm_f16_8x4_neon_plain(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1506,7 +1583,8 @@ void tw_spmm_f16_8x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f16_16x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1551,51 +1629,98 @@ void tw_spmm_f16_16x1_neon_plain(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-        const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-        const float32x4_t in2_3 = vld1q_f32(in2 + 12);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-        const float32x4_t in3_3 = vld1q_f32(in3 + 12);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-        i += 4;
+      if (operands->convert_in) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0)));
+          const float32x4_t in0_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 4)));
+          const float32x4_t in0_2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 8)));
+          const float32x4_t in0_3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 12)));
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0)));
+          const float32x4_t in1_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 4)));
+          const float32x4_t in1_2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 8)));
+          const float32x4_t in1_3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 12)));
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0)));
+          const float32x4_t in2_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 4)));
+          const float32x4_t in2_2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 8)));
+          const float32x4_t in2_3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 12)));
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0)));
+          const float32x4_t in3_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 4)));
+          const float32x4_t in3_2 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 8)));
+          const float32x4_t in3_3 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 12)));
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
+          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
+          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1782,7 +1907,8 @@ void tw_spmm_f16_16x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f16_16x2_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1827,40 +1953,42 @@ void tw_spmm_f16_16x2_neon_plain(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint32_t word;
-        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-        const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in1_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in1_3, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in1_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in1_3, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in1_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in1_3, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in1_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in1_3, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -2047,7 +2175,8 @@ void tw_spmm_f16_16x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f16_16x4_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2092,35 +2221,37 @@ void tw_spmm_f16_16x4_neon_plain(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in0_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in0_3, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in0_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in0_3, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in0_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in0_3, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in0_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in0_3, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

@@ -26,7 +26,8 @@ tw_spmm_copy_fn tw_spmm_f16_24x1_neonfhm_plain_copy;
 void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -63,31 +64,33 @@ void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        sum0_0 = vfmlalq_lane_low_f16(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmlalq_lane_high_f16(sum0_1, in0_0, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        sum1_0 = vfmlalq_lane_low_f16(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmlalq_lane_high_f16(sum1_1, in1_0, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        sum2_0 = vfmlalq_lane_low_f16(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmlalq_lane_high_f16(sum2_1, in2_0, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        sum3_0 = vfmlalq_lane_low_f16(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmlalq_lane_high_f16(sum3_1, in3_0, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          sum0_0 = vfmlalq_lane_low_f16(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmlalq_lane_high_f16(sum0_1, in0_0, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          sum1_0 = vfmlalq_lane_low_f16(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmlalq_lane_high_f16(sum1_1, in1_0, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          sum2_0 = vfmlalq_lane_low_f16(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmlalq_lane_high_f16(sum2_1, in2_0, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          sum3_0 = vfmlalq_lane_low_f16(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmlalq_lane_high_f16(sum3_1, in3_0, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -217,7 +220,8 @@ void tw_spmm_f16_8x1_neonfhm_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -262,43 +266,45 @@ void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        sum0_0 = vfmlalq_lane_low_f16(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmlalq_lane_high_f16(sum0_1, in0_0, step_weights, 0);
-        sum0_2 = vfmlalq_lane_low_f16(sum0_2, in0_1, step_weights, 0);
-        sum0_3 = vfmlalq_lane_high_f16(sum0_3, in0_1, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        sum1_0 = vfmlalq_lane_low_f16(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmlalq_lane_high_f16(sum1_1, in1_0, step_weights, 1);
-        sum1_2 = vfmlalq_lane_low_f16(sum1_2, in1_1, step_weights, 1);
-        sum1_3 = vfmlalq_lane_high_f16(sum1_3, in1_1, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        sum2_0 = vfmlalq_lane_low_f16(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmlalq_lane_high_f16(sum2_1, in2_0, step_weights, 2);
-        sum2_2 = vfmlalq_lane_low_f16(sum2_2, in2_1, step_weights, 2);
-        sum2_3 = vfmlalq_lane_high_f16(sum2_3, in2_1, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        sum3_0 = vfmlalq_lane_low_f16(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmlalq_lane_high_f16(sum3_1, in3_0, step_weights, 3);
-        sum3_2 = vfmlalq_lane_low_f16(sum3_2, in3_1, step_weights, 3);
-        sum3_3 = vfmlalq_lane_high_f16(sum3_3, in3_1, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          sum0_0 = vfmlalq_lane_low_f16(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmlalq_lane_high_f16(sum0_1, in0_0, step_weights, 0);
+          sum0_2 = vfmlalq_lane_low_f16(sum0_2, in0_1, step_weights, 0);
+          sum0_3 = vfmlalq_lane_high_f16(sum0_3, in0_1, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          sum1_0 = vfmlalq_lane_low_f16(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmlalq_lane_high_f16(sum1_1, in1_0, step_weights, 1);
+          sum1_2 = vfmlalq_lane_low_f16(sum1_2, in1_1, step_weights, 1);
+          sum1_3 = vfmlalq_lane_high_f16(sum1_3, in1_1, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          sum2_0 = vfmlalq_lane_low_f16(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmlalq_lane_high_f16(sum2_1, in2_0, step_weights, 2);
+          sum2_2 = vfmlalq_lane_low_f16(sum2_2, in2_1, step_weights, 2);
+          sum2_3 = vfmlalq_lane_high_f16(sum2_3, in2_1, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          sum3_0 = vfmlalq_lane_low_f16(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmlalq_lane_high_f16(sum3_1, in3_0, step_weights, 3);
+          sum3_2 = vfmlalq_lane_low_f16(sum3_2, in3_1, step_weights, 3);
+          sum3_3 = vfmlalq_lane_high_f16(sum3_3, in3_1, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -479,7 +485,8 @@ void tw_spmm_f16_16x1_neonfhm_plain_copy(size_t m, const uint16_t* rows, size_t 
 void tw_spmm_f16_24x1_neonfhm_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -532,55 +539,57 @@ void tw_spmm_f16_24x1_neonfhm_plain(const tw_spmm_block* block,
         sum3_5 = vld1q_f32(partial3 + 20);
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        sum0_0 = vfmlalq_lane_low_f16(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmlalq_lane_high_f16(sum0_1, in0_0, step_weights, 0);
-        sum0_2 = vfmlalq_lane_low_f16(sum0_2, in0_1, step_weights, 0);
-        sum0_3 = vfmlalq_lane_high_f16(sum0_3, in0_1, step_weights, 0);
-        sum0_4 = vfmlalq_lane_low_f16(sum0_4, in0_2, step_weights, 0);
-        sum0_5 = vfmlalq_lane_high_f16(sum0_5, in0_2, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-        sum1_0 = vfmlalq_lane_low_f16(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmlalq_lane_high_f16(sum1_1, in1_0, step_weights, 1);
-        sum1_2 = vfmlalq_lane_low_f16(sum1_2, in1_1, step_weights, 1);
-        sum1_3 = vfmlalq_lane_high_f16(sum1_3, in1_1, step_weights, 1);
-        sum1_4 = vfmlalq_lane_low_f16(sum1_4, in1_2, step_weights, 1);
-        sum1_5 = vfmlalq_lane_high_f16(sum1_5, in1_2, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-        sum2_0 = vfmlalq_lane_low_f16(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmlalq_lane_high_f16(sum2_1, in2_0, step_weights, 2);
-        sum2_2 = vfmlalq_lane_low_f16(sum2_2, in2_1, step_weights, 2);
-        sum2_3 = vfmlalq_lane_high_f16(sum2_3, in2_1, step_weights, 2);
-        sum2_4 = vfmlalq_lane_low_f16(sum2_4, in2_2, step_weights, 2);
-        sum2_5 = vfmlalq_lane_high_f16(sum2_5, in2_2, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-        sum3_0 = vfmlalq_lane_low_f16(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmlalq_lane_high_f16(sum3_1, in3_0, step_weights, 3);
-        sum3_2 = vfmlalq_lane_low_f16(sum3_2, in3_1, step_weights, 3);
-        sum3_3 = vfmlalq_lane_high_f16(sum3_3, in3_1, step_weights, 3);
-        sum3_4 = vfmlalq_lane_low_f16(sum3_4, in3_2, step_weights, 3);
-        sum3_5 = vfmlalq_lane_high_f16(sum3_5, in3_2, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+          sum0_0 = vfmlalq_lane_low_f16(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmlalq_lane_high_f16(sum0_1, in0_0, step_weights, 0);
+          sum0_2 = vfmlalq_lane_low_f16(sum0_2, in0_1, step_weights, 0);
+          sum0_3 = vfmlalq_lane_high_f16(sum0_3, in0_1, step_weights, 0);
+          sum0_4 = vfmlalq_lane_low_f16(sum0_4, in0_2, step_weights, 0);
+          sum0_5 = vfmlalq_lane_high_f16(sum0_5, in0_2, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+          sum1_0 = vfmlalq_lane_low_f16(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmlalq_lane_high_f16(sum1_1, in1_0, step_weights, 1);
+          sum1_2 = vfmlalq_lane_low_f16(sum1_2, in1_1, step_weights, 1);
+          sum1_3 = vfmlalq_lane_high_f16(sum1_3, in1_1, step_weights, 1);
+          sum1_4 = vfmlalq_lane_low_f16(sum1_4, in1_2, step_weights, 1);
+          sum1_5 = vfmlalq_lane_high_f16(sum1_5, in1_2, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+          sum2_0 = vfmlalq_lane_low_f16(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmlalq_lane_high_f16(sum2_1, in2_0, step_weights, 2);
+          sum2_2 = vfmlalq_lane_low_f16(sum2_2, in2_1, step_weights, 2);
+          sum2_3 = vfmlalq_lane_high_f16(sum2_3, in2_1, step_weights, 2);
+          sum2_4 = vfmlalq_lane_low_f16(sum2_4, in2_2, step_weights, 2);
+          sum2_5 = vfmlalq_lane_high_f16(sum2_5, in2_2, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+          sum3_0 = vfmlalq_lane_low_f16(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmlalq_lane_high_f16(sum3_1, in3_0, step_weights, 3);
+          sum3_2 = vfmlalq_lane_low_f16(sum3_2, in3_1, step_weights, 3);
+          sum3_3 = vfmlalq_lane_high_f16(sum3_3, in3_1, step_weights, 3);
+          sum3_4 = vfmlalq_lane_low_f16(sum3_4, in3_2, step_weights, 3);
+          sum3_5 = vfmlalq_lane_high_f16(sum3_5, in3_2, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

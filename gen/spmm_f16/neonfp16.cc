@@ -32,7 +32,8 @@ tw_spmm_copy_fn tw_spmm_f16_32x1_neonfp16_pipelined_f16acc_copy;
 void tw_spmm_f16_8x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -65,27 +66,29 @@ void tw_spmm_f16_8x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -195,7 +198,8 @@ void tw_spmm_f16_8x1_neonfp16_plain_f16acc_copy(size_t m, const uint16_t* rows, 
 void tw_spmm_f16_8x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -228,30 +232,32 @@ void tw_spmm_f16_8x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
-      float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-        const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
-        const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
-        sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-        in0_0 = in4_0;
-        i += 4;
+      {
+        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
+        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
+          const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
+          const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
+          sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
+          in0_0 = in4_0;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -361,7 +367,8 @@ void tw_spmm_f16_8x1_neonfp16_pipelined_f16acc_copy(size_t m, const uint16_t* ro
 void tw_spmm_f16_16x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -398,35 +405,37 @@ void tw_spmm_f16_16x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -567,7 +576,8 @@ void tw_spmm_f16_16x1_neonfp16_plain_f16acc_copy(size_t m, const uint16_t* rows,
 void tw_spmm_f16_16x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -604,40 +614,42 @@ void tw_spmm_f16_16x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
-      float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-      float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-        const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
-        const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
-        const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
-        sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
-        in0_0 = in4_0;
-        in0_1 = in4_1;
-        i += 4;
+      {
+        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
+        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+        float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
+          const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
+          const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
+          const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
+          sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
+          in0_0 = in4_0;
+          in0_1 = in4_1;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -778,7 +790,8 @@ void tw_spmm_f16_16x1_neonfp16_pipelined_f16acc_copy(size_t m, const uint16_t* r
 void tw_spmm_f16_32x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -823,51 +836,53 @@ void tw_spmm_f16_32x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
         sum3_3 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 24));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-        sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-        const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-        sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-        sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-        sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-        const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(in2 + 24));
-        sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-        sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-        sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-        const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(in3 + 24));
-        sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
-        sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
-        sum3_3 = vfmaq_lane_f16(sum3_3, in3_3, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+          const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+          sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+          const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+          sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+          const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(in2 + 24));
+          sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+          const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(in3 + 24));
+          sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_lane_f16(sum3_3, in3_3, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1063,7 +1078,8 @@ void tw_spmm_f16_32x1_neonfp16_plain_f16acc_copy(size_t m, const uint16_t* rows,
 void tw_spmm_f16_32x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -1108,60 +1124,62 @@ void tw_spmm_f16_32x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
         sum3_3 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 24));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
-      float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-      float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-      float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-      float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-        const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-        sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-        const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(in2 + 24));
-        sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-        sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-        sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-        const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(in3 + 24));
-        sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-        sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-        sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
-        const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
-        const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
-        const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
-        const float16x8_t in4_2 = vreinterpretq_f16_u16(vld1q_u16(in4 + 16));
-        const float16x8_t in4_3 = vreinterpretq_f16_u16(vld1q_u16(in4 + 24));
-        sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
-        sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
-        sum3_3 = vfmaq_lane_f16(sum3_3, in3_3, step_weights, 3);
-        in0_0 = in4_0;
-        in0_1 = in4_1;
-        in0_2 = in4_2;
-        in0_3 = in4_3;
-        i += 4;
+      {
+        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
+        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+        float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+        float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+        float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+          const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+          sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+          const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(in2 + 24));
+          sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+          const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(in3 + 24));
+          sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
+          const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
+          const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
+          const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
+          const float16x8_t in4_2 = vreinterpretq_f16_u16(vld1q_u16(in4 + 16));
+          const float16x8_t in4_3 = vreinterpretq_f16_u16(vld1q_u16(in4 + 24));
+          sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_lane_f16(sum3_3, in3_3, step_weights, 3);
+          in0_0 = in4_0;
+          in0_1 = in4_1;
+          in0_2 = in4_2;
+          in0_3 = in4_3;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

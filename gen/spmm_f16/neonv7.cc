@@ -26,7 +26,8 @@ tw_spmm_copy_fn tw_spmm_f16_8x1_neonv7_plain_copy;
 void tw_spmm_f16_1x1_neonv7_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -59,12 +60,48 @@ void tw_spmm_f16_1x1_neonv7_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -81,47 +118,13 @@ void tw_spmm_f16_1x1_neonv7_plain(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -184,7 +187,8 @@ void tw_spmm_f16_1x1_neonv7_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -217,30 +221,56 @@ void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
-        sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
-        sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
-        sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
-        sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
-        i += 4;
+      if (operands->convert_in) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0)));
+          const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
+          sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0)));
+          const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
+          sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0)));
+          const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
+          sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0)));
+          const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
+          sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
+          sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
+          sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
+          sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
+          sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -341,7 +371,8 @@ void tw_spmm_f16_4x1_neonv7_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f16_8x1_neonv7_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -378,38 +409,72 @@ void tw_spmm_f16_8x1_neonv7_plain(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
-        sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
-        sum0_1 = vfmaq_f32(sum0_1, in0_1, weight0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
-        sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
-        sum1_1 = vfmaq_f32(sum1_1, in1_1, weight1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
-        sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
-        sum2_1 = vfmaq_f32(sum2_1, in2_1, weight2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
-        sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
-        sum3_1 = vfmaq_f32(sum3_1, in3_1, weight3);
-        i += 4;
+      if (operands->convert_in) {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0)));
+          const float32x4_t in0_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 4)));
+          const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
+          sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
+          sum0_1 = vfmaq_f32(sum0_1, in0_1, weight0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0)));
+          const float32x4_t in1_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 4)));
+          const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
+          sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
+          sum1_1 = vfmaq_f32(sum1_1, in1_1, weight1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0)));
+          const float32x4_t in2_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 4)));
+          const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
+          sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
+          sum2_1 = vfmaq_f32(sum2_1, in2_1, weight2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0)));
+          const float32x4_t in3_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 4)));
+          const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
+          sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
+          sum3_1 = vfmaq_f32(sum3_1, in3_1, weight3);
+          i += 4;
+        }
+      } else {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
+          sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
+          sum0_1 = vfmaq_f32(sum0_1, in0_1, weight0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
+          sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
+          sum1_1 = vfmaq_f32(sum1_1, in1_1, weight1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
+          sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
+          sum2_1 = vfmaq_f32(sum2_1, in2_1, weight2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
+          sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
+          sum3_1 = vfmaq_f32(sum3_1, in3_1, weight3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

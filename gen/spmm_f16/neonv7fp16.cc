@@ -24,7 +24,8 @@ tw_spmm_copy_fn tw_spmm_f16_16x1_neonv7fp16_plain_f16acc_copy;
 void tw_spmm_f16_8x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -57,30 +58,32 @@ void tw_spmm_f16_8x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+          sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+          sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -190,7 +193,8 @@ void tw_spmm_f16_8x1_neonv7fp16_plain_f16acc_copy(size_t m, const uint16_t* rows
 void tw_spmm_f16_16x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -227,38 +231,40 @@ void tw_spmm_f16_16x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+          sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+          sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+          sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+          sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+          sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

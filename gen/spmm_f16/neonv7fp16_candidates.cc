@@ -40,7 +40,8 @@ tw_spmm_copy_fn tw_spmm_f16_32x1_neonv7fp16_x2_f16acc_copy;
 void tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -73,33 +74,35 @@ void tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
-      float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
-        const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        in0_0 = in4_0;
-        i += 4;
+      {
+        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
+        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+          sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+          const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
+          const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+          sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+          in0_0 = in4_0;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -209,7 +212,8 @@ void tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc_copy(size_t m, const uint16_t* 
 void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -242,10 +246,58 @@ void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+            sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+            const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+            sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+            sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+            const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+            sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -268,52 +320,6 @@ void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
           sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-          sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-          sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-          i += 4;
-        }
-      }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -423,7 +429,8 @@ void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc_copy(size_t m, const uint16_t* rows, s
 void tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -460,43 +467,45 @@ void tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
-      float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-      float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-        const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
-        const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
-        const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-        in0_0 = in4_0;
-        in0_1 = in4_1;
-        i += 4;
+      {
+        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
+        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+        float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+          sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+          sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+          sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
+          const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
+          const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
+          const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+          sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+          sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
+          in0_0 = in4_0;
+          in0_1 = in4_1;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -637,7 +646,8 @@ void tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc_copy(size_t m, const uint16_t*
 void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -674,10 +684,74 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+            sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+            const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+            sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+            sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
+            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+            const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+            sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+            sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+            sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+            const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+            sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+            sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
+            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+            const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+            sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+            sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -708,68 +782,6 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
           sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-          sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-          sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-          sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-          sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-          sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-          i += 4;
-        }
-      }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -910,7 +922,8 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc_copy(size_t m, const uint16_t* rows, 
 void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -951,46 +964,48 @@ void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
         sum3_2 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 16));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-        sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-        sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-        sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-        sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+          sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+          sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+          sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
+          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+          sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+          sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
+          sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
+          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+          sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+          sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
+          sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1162,7 +1177,8 @@ void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc_copy(size_t m, const uint16_t* row
 void tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -1195,36 +1211,38 @@ void tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
           sum1_2 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 16));
         }
 
-        const char* in = (const char*)((const uint16_t*)operands->in + x);
+        const char* in = (const char*)operands->in + x * in_bytes;
         size_t i = begin + first;
-        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
-        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        while (i < end) {
-          uint32_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = word;
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-          sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-          const uint16_t* in2 = (const uint16_t*)(in + columns[i + 4] * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-          sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-          sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-          in0_0 = in2_0;
-          in0_1 = in2_1;
-          in0_2 = in2_2;
-          i += 4;
+        {
+          const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
+          float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+          while (i < end) {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = word;
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+            sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+            const uint16_t* in2 = (const uint16_t*)(in + columns[i + 4] * in_stride);
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+            sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+            sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
+            in0_0 = in2_0;
+            in0_1 = in2_1;
+            in0_2 = in2_2;
+            i += 4;
+          }
         }
 
         if (operands->out == nullptr) {
@@ -1351,7 +1369,8 @@ void tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc_copy(size_t m, const uint16_t*
 void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -1392,10 +1411,90 @@ void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
         sum3_2 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 16));
       }
 
-      const char* in = (const char*)((const uint16_t*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+            sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+            sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+            sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
+            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+            const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+            sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+            sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
+            sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
+            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+            const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+            sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+            sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
+            sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+            sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+            sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+            sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
+            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+            const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
+            sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
+            sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
+            sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
+            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+            const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
+            sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
+            sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
+            sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -1434,84 +1533,6 @@ void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
           sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-          sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-          sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-          sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-          const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-          sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-          sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-          sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-          const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-          sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-          sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-          sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
-          i += 4;
-        }
-      }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-        sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-        sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-        sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-        const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-        const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-        const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-        const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-        const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-        sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-        sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-        sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-        const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-        const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-        const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-        const float16x8_t weight2 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 2));
-        sum2_0 = vfmaq_f16(sum2_0, in2_0, weight2);
-        sum2_1 = vfmaq_f16(sum2_1, in2_1, weight2);
-        sum2_2 = vfmaq_f16(sum2_2, in2_2, weight2);
-        const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-        const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-        const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-        const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-        const float16x8_t weight3 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 3));
-        sum3_0 = vfmaq_f16(sum3_0, in3_0, weight3);
-        sum3_1 = vfmaq_f16(sum3_1, in3_1, weight3);
-        sum3_2 = vfmaq_f16(sum3_2, in3_2, weight3);
-        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -1683,7 +1704,8 @@ void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc_copy(size_t m, const uint16_t* rows, 
 void tw_spmm_f16_32x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -1718,33 +1740,35 @@ void tw_spmm_f16_32x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
           sum1_3 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 24));
         }
 
-        const char* in = (const char*)((const uint16_t*)operands->in + x);
+        const char* in = (const char*)operands->in + x * in_bytes;
         size_t i = begin + first;
-        while (i < end) {
-          uint32_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = word;
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-          const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-          sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-          sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-          sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-          sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-          sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
-          i += 4;
+        {
+          while (i < end) {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = word;
+            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+            const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+            sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+            sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
+            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+            const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+            sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+            sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
+            sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
+            i += 4;
+          }
         }
 
         if (operands->out == nullptr) {
@@ -1885,7 +1909,8 @@ void tw_spmm_f16_32x1_neonv7fp16_plain_f16acc_copy(size_t m, const uint16_t* row
 void tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -1913,29 +1938,31 @@ void tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
           sum0_3 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 24));
         }
 
-        const char* in = (const char*)((const uint16_t*)operands->in + x);
+        const char* in = (const char*)operands->in + x * in_bytes;
         size_t i = begin + first;
-        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
-        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-        float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-        while (i < end) {
-          const uint16_t* in1 = (const uint16_t*)(in + columns[i + 4] * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-          sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-          sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
-          in0_0 = in1_0;
-          in0_1 = in1_1;
-          in0_2 = in1_2;
-          in0_3 = in1_3;
-          i += 4;
+        {
+          const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
+          float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+          float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+          while (i < end) {
+            const uint16_t* in1 = (const uint16_t*)(in + columns[i + 4] * in_stride);
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+            const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+            sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+            sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+            sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
+            in0_0 = in1_0;
+            in0_1 = in1_1;
+            in0_2 = in1_2;
+            in0_3 = in1_3;
+            i += 4;
+          }
         }
 
         if (operands->out == nullptr) {
@@ -2048,7 +2075,8 @@ void tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc_copy(size_t m, const uint16_t*
 void tw_spmm_f16_32x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(uint16_t);
+  const size_t in_bytes = sizeof(uint16_t);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
@@ -2083,10 +2111,64 @@ void tw_spmm_f16_32x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
           sum1_3 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 24));
         }
 
-        const char* in = (const char*)((const uint16_t*)operands->in + x);
+        const char* in = (const char*)operands->in + x * in_bytes;
         size_t i = begin + first;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
+        {
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint32_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = word;
+              const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+              const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+              const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+              const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+              const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+              const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+              sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+              sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+              sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+              sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
+              const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+              const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+              const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+              const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+              const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+              const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+              sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+              sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+              sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
+              sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
+              i += 4;
+            }
+            {
+              uint32_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = word;
+              const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+              const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+              const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+              const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+              const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+              const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
+              sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
+              sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
+              sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
+              sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
+              const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+              const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+              const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+              const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+              const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+              const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
+              sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
+              sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
+              sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
+              sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
+              i += 4;
+            }
+          }
+          if (i < end) {
             uint32_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
             const uint32_t low = word;
@@ -2112,58 +2194,6 @@ void tw_spmm_f16_32x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
             sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
             i += 4;
           }
-          {
-            uint32_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            const uint32_t low = word;
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-            const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-            const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-            sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-            sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-            sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-            sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-            const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-            const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-            sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-            sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-            sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-            sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
-            i += 4;
-          }
-        }
-        if (i < end) {
-          uint32_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = word;
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-          const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
-          const float16x8_t weight0 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 0));
-          sum0_0 = vfmaq_f16(sum0_0, in0_0, weight0);
-          sum0_1 = vfmaq_f16(sum0_1, in0_1, weight0);
-          sum0_2 = vfmaq_f16(sum0_2, in0_2, weight0);
-          sum0_3 = vfmaq_f16(sum0_3, in0_3, weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
-          const float16x8_t weight1 = vreinterpretq_f16_u16(vld1q_dup_u16(weights + i + 1));
-          sum1_0 = vfmaq_f16(sum1_0, in1_0, weight1);
-          sum1_1 = vfmaq_f16(sum1_1, in1_1, weight1);
-          sum1_2 = vfmaq_f16(sum1_2, in1_2, weight1);
-          sum1_3 = vfmaq_f16(sum1_3, in1_3, weight1);
-          i += 4;
         }
 
         if (operands->out == nullptr) {

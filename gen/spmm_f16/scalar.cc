@@ -25,7 +25,8 @@ tw_spmm_copy_fn tw_spmm_f16_3x1_scalar_plain_copy;
 void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -58,30 +59,32 @@ void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float weight0 = *(weights + i + 0);
-        sum0_0 = (sum0_0 + (weight0 * in0_0));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float weight1 = *(weights + i + 1);
-        sum1_0 = (sum1_0 + (weight1 * in1_0));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float weight2 = *(weights + i + 2);
-        sum2_0 = (sum2_0 + (weight2 * in2_0));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float weight3 = *(weights + i + 3);
-        sum3_0 = (sum3_0 + (weight3 * in3_0));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const float weight0 = *(weights + i + 0);
+          sum0_0 = (sum0_0 + (weight0 * in0_0));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float in1_0 = *(in1 + 0);
+          const float weight1 = *(weights + i + 1);
+          sum1_0 = (sum1_0 + (weight1 * in1_0));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float in2_0 = *(in2 + 0);
+          const float weight2 = *(weights + i + 2);
+          sum2_0 = (sum2_0 + (weight2 * in2_0));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float in3_0 = *(in3 + 0);
+          const float weight3 = *(weights + i + 3);
+          sum3_0 = (sum3_0 + (weight3 * in3_0));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -136,7 +139,8 @@ void tw_spmm_f16_1x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -173,38 +177,40 @@ void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
         sum3_1 = *(partial3 + 1);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float in0_1 = *(in0 + 1);
-        const float weight0 = *(weights + i + 0);
-        sum0_0 = (sum0_0 + (weight0 * in0_0));
-        sum0_1 = (sum0_1 + (weight0 * in0_1));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float in1_1 = *(in1 + 1);
-        const float weight1 = *(weights + i + 1);
-        sum1_0 = (sum1_0 + (weight1 * in1_0));
-        sum1_1 = (sum1_1 + (weight1 * in1_1));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float in2_1 = *(in2 + 1);
-        const float weight2 = *(weights + i + 2);
-        sum2_0 = (sum2_0 + (weight2 * in2_0));
-        sum2_1 = (sum2_1 + (weight2 * in2_1));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float in3_1 = *(in3 + 1);
-        const float weight3 = *(weights + i + 3);
-        sum3_0 = (sum3_0 + (weight3 * in3_0));
-        sum3_1 = (sum3_1 + (weight3 * in3_1));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const float in0_1 = *(in0 + 1);
+          const float weight0 = *(weights + i + 0);
+          sum0_0 = (sum0_0 + (weight0 * in0_0));
+          sum0_1 = (sum0_1 + (weight0 * in0_1));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float in1_0 = *(in1 + 0);
+          const float in1_1 = *(in1 + 1);
+          const float weight1 = *(weights + i + 1);
+          sum1_0 = (sum1_0 + (weight1 * in1_0));
+          sum1_1 = (sum1_1 + (weight1 * in1_1));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float in2_0 = *(in2 + 0);
+          const float in2_1 = *(in2 + 1);
+          const float weight2 = *(weights + i + 2);
+          sum2_0 = (sum2_0 + (weight2 * in2_0));
+          sum2_1 = (sum2_1 + (weight2 * in2_1));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float in3_0 = *(in3 + 0);
+          const float in3_1 = *(in3 + 1);
+          const float weight3 = *(weights + i + 3);
+          sum3_0 = (sum3_0 + (weight3 * in3_0));
+          sum3_1 = (sum3_1 + (weight3 * in3_1));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -314,7 +320,8 @@ void tw_spmm_f16_2x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -355,46 +362,48 @@ void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
         sum3_2 = *(partial3 + 2);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float in0_1 = *(in0 + 1);
-        const float in0_2 = *(in0 + 2);
-        const float weight0 = *(weights + i + 0);
-        sum0_0 = (sum0_0 + (weight0 * in0_0));
-        sum0_1 = (sum0_1 + (weight0 * in0_1));
-        sum0_2 = (sum0_2 + (weight0 * in0_2));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float in1_1 = *(in1 + 1);
-        const float in1_2 = *(in1 + 2);
-        const float weight1 = *(weights + i + 1);
-        sum1_0 = (sum1_0 + (weight1 * in1_0));
-        sum1_1 = (sum1_1 + (weight1 * in1_1));
-        sum1_2 = (sum1_2 + (weight1 * in1_2));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float in2_1 = *(in2 + 1);
-        const float in2_2 = *(in2 + 2);
-        const float weight2 = *(weights + i + 2);
-        sum2_0 = (sum2_0 + (weight2 * in2_0));
-        sum2_1 = (sum2_1 + (weight2 * in2_1));
-        sum2_2 = (sum2_2 + (weight2 * in2_2));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float in3_1 = *(in3 + 1);
-        const float in3_2 = *(in3 + 2);
-        const float weight3 = *(weights + i + 3);
-        sum3_0 = (sum3_0 + (weight3 * in3_0));
-        sum3_1 = (sum3_1 + (weight3 * in3_1));
-        sum3_2 = (sum3_2 + (weight3 * in3_2));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float in0_0 = *(in0 + 0);
+          const float in0_1 = *(in0 + 1);
+          const float in0_2 = *(in0 + 2);
+          const float weight0 = *(weights + i + 0);
+          sum0_0 = (sum0_0 + (weight0 * in0_0));
+          sum0_1 = (sum0_1 + (weight0 * in0_1));
+          sum0_2 = (sum0_2 + (weight0 * in0_2));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float in1_0 = *(in1 + 0);
+          const float in1_1 = *(in1 + 1);
+          const float in1_2 = *(in1 + 2);
+          const float weight1 = *(weights + i + 1);
+          sum1_0 = (sum1_0 + (weight1 * in1_0));
+          sum1_1 = (sum1_1 + (weight1 * in1_1));
+          sum1_2 = (sum1_2 + (weight1 * in1_2));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float in2_0 = *(in2 + 0);
+          const float in2_1 = *(in2 + 1);
+          const float in2_2 = *(in2 + 2);
+          const float weight2 = *(weights + i + 2);
+          sum2_0 = (sum2_0 + (weight2 * in2_0));
+          sum2_1 = (sum2_1 + (weight2 * in2_1));
+          sum2_2 = (sum2_2 + (weight2 * in2_2));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float in3_0 = *(in3 + 0);
+          const float in3_1 = *(in3 + 1);
+          const float in3_2 = *(in3 + 2);
+          const float weight3 = *(weights + i + 3);
+          sum3_0 = (sum3_0 + (weight3 * in3_0));
+          sum3_1 = (sum3_1 + (weight3 * in3_1));
+          sum3_2 = (sum3_2 + (weight3 * in3_2));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

@@ -39,7 +39,8 @@ tw_spmm_copy_fn tw_spmm_f32_24x1_avx2_plain_copy;
 void tw_spmm_f32_1x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -73,16 +74,16 @@ void tw_spmm_f32_1x1_avx2_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         __m128 even = _mm_setzero_ps();
         __m128 odd = even;
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -101,6 +102,7 @@ void tw_spmm_f32_1x1_avx2_plain(const tw_spmm_block* block,
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -120,6 +122,7 @@ void tw_spmm_f32_1x1_avx2_plain(const tw_spmm_block* block,
         if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -257,7 +260,8 @@ void tw_spmm_f32_1x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_1x2_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -291,16 +295,16 @@ void tw_spmm_f32_1x2_avx2_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         __m128 even = _mm_setzero_ps();
         __m128 odd = even;
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint32_t word;
             __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint32_t)in_stride;
             const uint32_t low = word;
             const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -314,6 +318,7 @@ void tw_spmm_f32_1x2_avx2_plain(const tw_spmm_block* block,
           {
             uint32_t word;
             __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint32_t)in_stride;
             const uint32_t low = word;
             const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -328,6 +333,7 @@ void tw_spmm_f32_1x2_avx2_plain(const tw_spmm_block* block,
         if (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -445,7 +451,8 @@ void tw_spmm_f32_1x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_1x4_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -478,12 +485,34 @@ void tw_spmm_f32_1x4_avx2_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      __m128 even = _mm_setzero_ps();
-      __m128 odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint16_t word;
           __builtin_memcpy(&word, columns + i / 4, sizeof(word));
           const uint32_t low = word;
@@ -493,33 +522,13 @@ void tw_spmm_f32_1x4_avx2_plain(const tw_spmm_block* block,
           even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
           i += 4;
         }
-        {
-          uint16_t word;
-          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
-          odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
-          i += 4;
-        }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
-        even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
-        i += 4;
-      }
-      float lanes[4];
-      _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -573,7 +582,8 @@ void tw_spmm_f32_1x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_8x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -607,13 +617,13 @@ void tw_spmm_f32_8x1_avx2_plain(const tw_spmm_block* block,
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -762,7 +772,8 @@ void tw_spmm_f32_8x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_8x2_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -796,13 +807,13 @@ void tw_spmm_f32_8x2_avx2_plain(const tw_spmm_block* block,
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -947,7 +958,8 @@ void tw_spmm_f32_8x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_8x4_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -980,23 +992,25 @@ void tw_spmm_f32_8x4_avx2_plain(const tw_spmm_block* block,
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-        const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
-        sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
-        const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
-        sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
-        const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
-        sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
-        const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
-        sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+          const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+          const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
+          const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1106,7 +1120,8 @@ void tw_spmm_f32_8x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_16x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1144,13 +1159,13 @@ void tw_spmm_f32_16x1_avx2_plain(const tw_spmm_block* block,
         sum3_1 = _mm256_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -1346,7 +1361,8 @@ void tw_spmm_f32_16x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_16x2_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1384,13 +1400,13 @@ void tw_spmm_f32_16x2_avx2_plain(const tw_spmm_block* block,
         sum3_1 = _mm256_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -1578,7 +1594,8 @@ void tw_spmm_f32_16x2_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_16x4_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1615,28 +1632,30 @@ void tw_spmm_f32_16x4_avx2_plain(const tw_spmm_block* block,
         sum3_1 = _mm256_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
-        const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
-        const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
-        sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
-        sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
-        const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
-        sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
-        sum1_1 = _mm256_fmadd_ps(weight1, in0_1, sum1_1);
-        const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
-        sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
-        sum2_1 = _mm256_fmadd_ps(weight2, in0_1, sum2_1);
-        const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
-        sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
-        sum3_1 = _mm256_fmadd_ps(weight3, in0_1, sum3_1);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
+          const __m256 weight0 = _mm256_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm256_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm256_fmadd_ps(weight0, in0_1, sum0_1);
+          const __m256 weight1 = _mm256_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm256_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm256_fmadd_ps(weight1, in0_1, sum1_1);
+          const __m256 weight2 = _mm256_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm256_fmadd_ps(weight2, in0_0, sum2_0);
+          sum2_1 = _mm256_fmadd_ps(weight2, in0_1, sum2_1);
+          const __m256 weight3 = _mm256_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm256_fmadd_ps(weight3, in0_0, sum3_0);
+          sum3_1 = _mm256_fmadd_ps(weight3, in0_1, sum3_1);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1777,7 +1796,8 @@ void tw_spmm_f32_16x4_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_24x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1819,13 +1839,13 @@ void tw_spmm_f32_24x1_avx2_plain(const tw_spmm_block* block,
         sum3_2 = _mm256_loadu_ps(partial3 + 16);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);

@@ -27,7 +27,8 @@ tw_spmm_copy_fn tw_spmm_f32_16x1_avx2_pipelined_copy;
 void tw_spmm_f32_48x1_avx2_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -67,13 +68,13 @@ void tw_spmm_f32_48x1_avx2_plain(const tw_spmm_block* block,
           sum1_5 = _mm256_loadu_ps(partial1 + 40);
         }
 
-        const char* in = (const char*)((const float*)operands->in + x);
+        const char* in = (const char*)operands->in + x * in_bytes;
         size_t i = begin + first;
         if (offsets_fit_16_bits) {
-          // One multiplication turns all the step's columns into offsets.
           while (i < end) {
             uint32_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint32_t)in_stride;
             const uint32_t low = word;
             const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -314,7 +315,8 @@ void tw_spmm_f32_48x1_avx2_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_16x1_avx2_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -352,14 +354,14 @@ void tw_spmm_f32_16x1_avx2_x2(const tw_spmm_block* block,
         sum3_1 = _mm256_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -389,6 +391,7 @@ void tw_spmm_f32_16x1_avx2_x2(const tw_spmm_block* block,
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -419,6 +422,7 @@ void tw_spmm_f32_16x1_avx2_x2(const tw_spmm_block* block,
         if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -672,7 +676,8 @@ void tw_spmm_f32_16x1_avx2_x2_copy(size_t m, const uint16_t* rows, size_t row_co
 void tw_spmm_f32_24x1_avx2_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -714,14 +719,14 @@ void tw_spmm_f32_24x1_avx2_x2(const tw_spmm_block* block,
         sum3_2 = _mm256_loadu_ps(partial3 + 16);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -759,6 +764,7 @@ void tw_spmm_f32_24x1_avx2_x2(const tw_spmm_block* block,
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -797,6 +803,7 @@ void tw_spmm_f32_24x1_avx2_x2(const tw_spmm_block* block,
         if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -1113,7 +1120,8 @@ void tw_spmm_f32_24x1_avx2_x2_copy(size_t m, const uint16_t* rows, size_t row_co
 void tw_spmm_f32_16x1_avx2_pipelined(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1151,16 +1159,16 @@ void tw_spmm_f32_16x1_avx2_pipelined(const tw_spmm_block* block,
         sum3_1 = _mm256_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         const float* in0 = (const float*)(in + columns[i] * in_stride);
         __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
         __m256 in0_1 = _mm256_loadu_ps(in0 + 8);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);

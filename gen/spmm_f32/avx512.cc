@@ -45,7 +45,8 @@ tw_spmm_copy_fn tw_spmm_f32_8x1_avx512_plain_copy;
 void tw_spmm_f32_1x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -79,16 +80,16 @@ void tw_spmm_f32_1x1_avx512_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         __m128 even = _mm_setzero_ps();
         __m128 odd = even;
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -107,6 +108,7 @@ void tw_spmm_f32_1x1_avx512_plain(const tw_spmm_block* block,
           {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint64_t)in_stride;
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
@@ -126,6 +128,7 @@ void tw_spmm_f32_1x1_avx512_plain(const tw_spmm_block* block,
         if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -263,7 +266,8 @@ void tw_spmm_f32_1x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f32_1x2_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -297,16 +301,16 @@ void tw_spmm_f32_1x2_avx512_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         __m128 even = _mm_setzero_ps();
         __m128 odd = even;
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint32_t word;
             __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint32_t)in_stride;
             const uint32_t low = word;
             const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -320,6 +324,7 @@ void tw_spmm_f32_1x2_avx512_plain(const tw_spmm_block* block,
           {
             uint32_t word;
             __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            // One multiplication turns all the columns into offsets.
             word *= (uint32_t)in_stride;
             const uint32_t low = word;
             const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -334,6 +339,7 @@ void tw_spmm_f32_1x2_avx512_plain(const tw_spmm_block* block,
         if (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -451,7 +457,8 @@ void tw_spmm_f32_1x2_avx512_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f32_1x4_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -484,12 +491,34 @@ void tw_spmm_f32_1x4_avx512_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      __m128 even = _mm_setzero_ps();
-      __m128 odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
+            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint16_t word;
           __builtin_memcpy(&word, columns + i / 4, sizeof(word));
           const uint32_t low = word;
@@ -499,33 +528,13 @@ void tw_spmm_f32_1x4_avx512_plain(const tw_spmm_block* block,
           even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
           i += 4;
         }
-        {
-          uint16_t word;
-          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
-          odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
-          i += 4;
-        }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const __m128 inputs = _mm_setr_ps(in0_0, in0_0, in0_0, in0_0);
-        even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
-        i += 4;
-      }
-      float lanes[4];
-      _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -579,7 +588,8 @@ void tw_spmm_f32_1x4_avx512_plain_copy(size_t m, const uint16_t* rows, size_t ro
 void tw_spmm_f32_16x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -613,13 +623,13 @@ void tw_spmm_f32_16x1_avx512_plain(const tw_spmm_block* block,
         sum3_0 = _mm512_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -785,7 +795,8 @@ void tw_spmm_f32_16x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_16x2_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -819,13 +830,13 @@ void tw_spmm_f32_16x2_avx512_plain(const tw_spmm_block* block,
         sum3_0 = _mm512_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -981,7 +992,8 @@ void tw_spmm_f32_16x2_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_16x4_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1014,23 +1026,25 @@ void tw_spmm_f32_16x4_avx512_plain(const tw_spmm_block* block,
         sum3_0 = _mm512_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-        const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
-        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-        const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
-        sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
-        const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
-        sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
-        const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
-        sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1151,7 +1165,8 @@ void tw_spmm_f32_16x4_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_32x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1189,13 +1204,13 @@ void tw_spmm_f32_32x1_avx512_plain(const tw_spmm_block* block,
         sum3_1 = _mm512_loadu_ps(partial3 + 16);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -1408,7 +1423,8 @@ void tw_spmm_f32_32x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_32x2_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1446,13 +1462,13 @@ void tw_spmm_f32_32x2_avx512_plain(const tw_spmm_block* block,
         sum3_1 = _mm512_loadu_ps(partial3 + 16);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -1651,7 +1667,8 @@ void tw_spmm_f32_32x2_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_32x4_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1688,28 +1705,30 @@ void tw_spmm_f32_32x4_avx512_plain(const tw_spmm_block* block,
         sum3_1 = _mm512_loadu_ps(partial3 + 16);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-        const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
-        const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
-        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-        sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
-        const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
-        sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
-        sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
-        const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
-        sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
-        sum2_1 = _mm512_fmadd_ps(weight2, in0_1, sum2_1);
-        const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
-        sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
-        sum3_1 = _mm512_fmadd_ps(weight3, in0_1, sum3_1);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in0_1, sum2_1);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in0_1, sum3_1);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1861,7 +1880,8 @@ void tw_spmm_f32_32x4_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_48x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1903,13 +1923,13 @@ void tw_spmm_f32_48x1_avx512_plain(const tw_spmm_block* block,
         sum3_2 = _mm512_loadu_ps(partial3 + 32);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
@@ -2169,7 +2189,8 @@ void tw_spmm_f32_48x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_48x2_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2211,13 +2232,13 @@ void tw_spmm_f32_48x2_avx512_plain(const tw_spmm_block* block,
         sum3_2 = _mm512_loadu_ps(partial3 + 32);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint32_t)in_stride;
           const uint32_t low = word;
           const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
@@ -2459,7 +2480,8 @@ void tw_spmm_f32_48x2_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_48x4_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2500,33 +2522,35 @@ void tw_spmm_f32_48x4_avx512_plain(const tw_spmm_block* block,
         sum3_2 = _mm512_loadu_ps(partial3 + 32);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-        const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
-        const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
-        const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
-        sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-        sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
-        sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
-        const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
-        sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
-        sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
-        sum1_2 = _mm512_fmadd_ps(weight1, in0_2, sum1_2);
-        const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
-        sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
-        sum2_1 = _mm512_fmadd_ps(weight2, in0_1, sum2_1);
-        sum2_2 = _mm512_fmadd_ps(weight2, in0_2, sum2_2);
-        const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
-        sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
-        sum3_1 = _mm512_fmadd_ps(weight3, in0_1, sum3_1);
-        sum3_2 = _mm512_fmadd_ps(weight3, in0_2, sum3_2);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
+          const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
+          sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
+          sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
+          const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
+          sum1_0 = _mm512_fmadd_ps(weight1, in0_0, sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, in0_1, sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, in0_2, sum1_2);
+          const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
+          sum2_0 = _mm512_fmadd_ps(weight2, in0_0, sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, in0_1, sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, in0_2, sum2_2);
+          const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
+          sum3_0 = _mm512_fmadd_ps(weight3, in0_0, sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, in0_1, sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, in0_2, sum3_2);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -2709,7 +2733,8 @@ void tw_spmm_f32_48x4_avx512_plain_copy(size_t m, const uint16_t* rows, size_t r
 void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2743,13 +2768,13 @@ void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);

@@ -21,7 +21,8 @@ tw_spmm_copy_fn tw_spmm_f32_64x1_avx512_plain_copy;
 void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -67,13 +68,13 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
         sum3_3 = _mm512_loadu_ps(partial3 + 48);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       if (offsets_fit_16_bits) {
-        // One multiplication turns all the step's columns into offsets.
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
+          // One multiplication turns all the columns into offsets.
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);

@@ -23,6 +23,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_avx2_plain,
   .copy = tw_spmm_f32_1x1_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x2_avx2_plain;
@@ -37,6 +38,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x2_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x2_avx2_plain,
   .copy = tw_spmm_f32_1x2_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x4_avx2_plain;
@@ -51,6 +53,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x4_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x4_avx2_plain,
   .copy = tw_spmm_f32_1x4_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_avx2_plain;
@@ -65,6 +68,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x1_avx2_plain,
   .copy = tw_spmm_f32_8x1_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x2_avx2_plain;
@@ -79,6 +83,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x2_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x2_avx2_plain,
   .copy = tw_spmm_f32_8x2_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x4_avx2_plain;
@@ -93,6 +98,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x4_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x4_avx2_plain,
   .copy = tw_spmm_f32_8x4_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx2_plain;
@@ -107,6 +113,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x1_avx2_plain,
   .copy = tw_spmm_f32_16x1_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x2_avx2_plain;
@@ -121,6 +128,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x2_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x2_avx2_plain,
   .copy = tw_spmm_f32_16x2_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x4_avx2_plain;
@@ -135,6 +143,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x4_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x4_avx2_plain,
   .copy = tw_spmm_f32_16x4_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x1_avx2_plain;
@@ -149,6 +158,7 @@ inline constexpr tw_spmm_kernel spmm_f32_24x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_24x1_avx2_plain,
   .copy = tw_spmm_f32_24x1_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x1_avx2_plain;
@@ -163,6 +173,7 @@ inline constexpr tw_spmm_kernel spmm_f32_48x1_avx2_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_48x1_avx2_plain,
   .copy = tw_spmm_f32_48x1_avx2_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx2_x2;
@@ -177,6 +188,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_avx2_x2 = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x1_avx2_x2,
   .copy = tw_spmm_f32_16x1_avx2_x2_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x1_avx2_x2;
@@ -191,6 +203,7 @@ inline constexpr tw_spmm_kernel spmm_f32_24x1_avx2_x2 = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_24x1_avx2_x2,
   .copy = tw_spmm_f32_24x1_avx2_x2_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx2_pipelined;
@@ -205,6 +218,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_avx2_pipelined = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x1_avx2_pipelined,
   .copy = tw_spmm_f32_16x1_avx2_pipelined_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_AVX512
@@ -220,6 +234,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_avx512_plain,
   .copy = tw_spmm_f32_1x1_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x2_avx512_plain;
@@ -234,6 +249,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x2_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x2_avx512_plain,
   .copy = tw_spmm_f32_1x2_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x4_avx512_plain;
@@ -248,6 +264,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x4_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x4_avx512_plain,
   .copy = tw_spmm_f32_1x4_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx512_plain;
@@ -262,6 +279,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x1_avx512_plain,
   .copy = tw_spmm_f32_16x1_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x2_avx512_plain;
@@ -276,6 +294,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x2_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x2_avx512_plain,
   .copy = tw_spmm_f32_16x2_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x4_avx512_plain;
@@ -290,6 +309,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x4_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x4_avx512_plain,
   .copy = tw_spmm_f32_16x4_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x1_avx512_plain;
@@ -304,6 +324,7 @@ inline constexpr tw_spmm_kernel spmm_f32_32x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_32x1_avx512_plain,
   .copy = tw_spmm_f32_32x1_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x2_avx512_plain;
@@ -318,6 +339,7 @@ inline constexpr tw_spmm_kernel spmm_f32_32x2_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_32x2_avx512_plain,
   .copy = tw_spmm_f32_32x2_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x4_avx512_plain;
@@ -332,6 +354,7 @@ inline constexpr tw_spmm_kernel spmm_f32_32x4_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_32x4_avx512_plain,
   .copy = tw_spmm_f32_32x4_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x1_avx512_plain;
@@ -346,6 +369,7 @@ inline constexpr tw_spmm_kernel spmm_f32_48x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_48x1_avx512_plain,
   .copy = tw_spmm_f32_48x1_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x2_avx512_plain;
@@ -360,6 +384,7 @@ inline constexpr tw_spmm_kernel spmm_f32_48x2_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_48x2_avx512_plain,
   .copy = tw_spmm_f32_48x2_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x4_avx512_plain;
@@ -374,6 +399,7 @@ inline constexpr tw_spmm_kernel spmm_f32_48x4_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_48x4_avx512_plain,
   .copy = tw_spmm_f32_48x4_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_avx512_plain;
@@ -388,6 +414,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x1_avx512_plain,
   .copy = tw_spmm_f32_8x1_avx512_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_64x1_avx512_plain;
@@ -402,6 +429,7 @@ inline constexpr tw_spmm_kernel spmm_f32_64x1_avx512_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_64x1_avx512_plain,
   .copy = tw_spmm_f32_64x1_avx512_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_NEON
@@ -417,6 +445,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_neon_plain,
   .copy = tw_spmm_f32_1x1_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x2_neon_plain;
@@ -431,6 +460,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x2_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x2_neon_plain,
   .copy = tw_spmm_f32_1x2_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x4_neon_plain;
@@ -445,6 +475,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x4_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x4_neon_plain,
   .copy = tw_spmm_f32_1x4_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neon_plain;
@@ -459,6 +490,7 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_4x1_neon_plain,
   .copy = tw_spmm_f32_4x1_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x2_neon_plain;
@@ -473,6 +505,7 @@ inline constexpr tw_spmm_kernel spmm_f32_4x2_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_4x2_neon_plain,
   .copy = tw_spmm_f32_4x2_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x4_neon_plain;
@@ -487,6 +520,7 @@ inline constexpr tw_spmm_kernel spmm_f32_4x4_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_4x4_neon_plain,
   .copy = tw_spmm_f32_4x4_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_neon_plain;
@@ -501,6 +535,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x1_neon_plain,
   .copy = tw_spmm_f32_8x1_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x2_neon_plain;
@@ -515,6 +550,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x2_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x2_neon_plain,
   .copy = tw_spmm_f32_8x2_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x4_neon_plain;
@@ -529,6 +565,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x4_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x4_neon_plain,
   .copy = tw_spmm_f32_8x4_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_plain;
@@ -543,6 +580,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x1_neon_plain,
   .copy = tw_spmm_f32_16x1_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x2_neon_plain;
@@ -557,6 +595,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x2_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x2_neon_plain,
   .copy = tw_spmm_f32_16x2_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x4_neon_plain;
@@ -571,6 +610,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x4_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x4_neon_plain,
   .copy = tw_spmm_f32_16x4_neon_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x1_neon_pipelined;
@@ -585,6 +625,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_neon_pipelined = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_neon_pipelined,
   .copy = tw_spmm_f32_1x1_neon_pipelined_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x1_neon_x2;
@@ -599,6 +640,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_neon_x2 = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_neon_x2,
   .copy = tw_spmm_f32_1x1_neon_x2_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neon_pipelined;
@@ -613,6 +655,7 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_neon_pipelined = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_4x1_neon_pipelined,
   .copy = tw_spmm_f32_4x1_neon_pipelined_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neon_x2;
@@ -627,6 +670,7 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_neon_x2 = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_4x1_neon_x2,
   .copy = tw_spmm_f32_4x1_neon_x2_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_neon_pipelined;
@@ -641,6 +685,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_neon_pipelined = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x1_neon_pipelined,
   .copy = tw_spmm_f32_8x1_neon_pipelined_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_neon_x2;
@@ -655,6 +700,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_neon_x2 = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x1_neon_x2,
   .copy = tw_spmm_f32_8x1_neon_x2_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_pipelined;
@@ -669,6 +715,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_neon_pipelined = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x1_neon_pipelined,
   .copy = tw_spmm_f32_16x1_neon_pipelined_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_x2;
@@ -683,6 +730,7 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_neon_x2 = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_16x1_neon_x2,
   .copy = tw_spmm_f32_16x1_neon_x2_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x1_neon_plain;
@@ -697,6 +745,7 @@ inline constexpr tw_spmm_kernel spmm_f32_24x1_neon_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_24x1_neon_plain,
   .copy = tw_spmm_f32_24x1_neon_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_NEONV7
@@ -712,6 +761,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_neonv7_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_neonv7_plain,
   .copy = tw_spmm_f32_1x1_neonv7_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neonv7_plain;
@@ -726,6 +776,7 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_neonv7_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_4x1_neonv7_plain,
   .copy = tw_spmm_f32_4x1_neonv7_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_neonv7_plain;
@@ -740,6 +791,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_neonv7_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x1_neonv7_plain,
   .copy = tw_spmm_f32_8x1_neonv7_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_SCALAR
@@ -755,6 +807,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_scalar_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_scalar_plain,
   .copy = tw_spmm_f32_1x1_scalar_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_2x1_scalar_plain;
@@ -769,6 +822,7 @@ inline constexpr tw_spmm_kernel spmm_f32_2x1_scalar_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_2x1_scalar_plain,
   .copy = tw_spmm_f32_2x1_scalar_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_3x1_scalar_plain;
@@ -783,6 +837,7 @@ inline constexpr tw_spmm_kernel spmm_f32_3x1_scalar_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_3x1_scalar_plain,
   .copy = tw_spmm_f32_3x1_scalar_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_SSE41
@@ -798,6 +853,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_sse41_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_sse41_plain,
   .copy = tw_spmm_f32_1x1_sse41_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_sse41_plain;
@@ -812,6 +868,7 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_sse41_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_4x1_sse41_plain,
   .copy = tw_spmm_f32_4x1_sse41_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_sse41_plain;
@@ -826,6 +883,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_sse41_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x1_sse41_plain,
   .copy = tw_spmm_f32_8x1_sse41_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_12x1_sse41_plain;
@@ -840,6 +898,7 @@ inline constexpr tw_spmm_kernel spmm_f32_12x1_sse41_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_12x1_sse41_plain,
   .copy = tw_spmm_f32_12x1_sse41_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 #if TW_HAVE_WASMSIMD
@@ -855,6 +914,7 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_wasmsimd_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_1x1_wasmsimd_plain,
   .copy = tw_spmm_f32_1x1_wasmsimd_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_wasmsimd_plain;
@@ -869,6 +929,7 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_wasmsimd_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_4x1_wasmsimd_plain,
   .copy = tw_spmm_f32_4x1_wasmsimd_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_wasmsimd_plain;
@@ -883,6 +944,7 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_wasmsimd_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_8x1_wasmsimd_plain,
   .copy = tw_spmm_f32_8x1_wasmsimd_plain_copy,
+  .can_convert_in = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_12x1_wasmsimd_plain;
@@ -897,6 +959,7 @@ inline constexpr tw_spmm_kernel spmm_f32_12x1_wasmsimd_plain = {
   .sum_type = TW_F32,
   .multiply = tw_spmm_f32_12x1_wasmsimd_plain,
   .copy = tw_spmm_f32_12x1_wasmsimd_plain_copy,
+  .can_convert_in = false,
 };
 #endif
 

@@ -52,7 +52,8 @@ tw_spmm_copy_fn tw_spmm_f32_16x1_neon_x2_copy;
 void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -85,12 +86,48 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -107,47 +144,13 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -201,7 +204,8 @@ void tw_spmm_f32_1x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -234,12 +238,38 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint32_t word;
+            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
           const uint32_t low = word;
@@ -251,37 +281,13 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint32_t word;
-          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint32_t word;
-        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -335,7 +341,8 @@ void tw_spmm_f32_1x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -368,12 +375,34 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint16_t word;
+            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+            const uint32_t low = word;
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint16_t word;
           __builtin_memcpy(&word, columns + i / 4, sizeof(word));
           const uint32_t low = word;
@@ -383,33 +412,13 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint16_t word;
-          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -463,7 +472,8 @@ void tw_spmm_f32_1x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -496,27 +506,29 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -615,7 +627,8 @@ void tw_spmm_f32_4x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -648,22 +661,24 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint32_t word;
-        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -762,7 +777,8 @@ void tw_spmm_f32_4x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -795,20 +811,22 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -907,7 +925,8 @@ void tw_spmm_f32_4x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -944,35 +963,37 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1102,7 +1123,8 @@ void tw_spmm_f32_8x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1139,28 +1161,30 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint32_t word;
-        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1290,7 +1314,8 @@ void tw_spmm_f32_8x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1327,25 +1352,27 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1475,7 +1502,8 @@ void tw_spmm_f32_8x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_
 void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1520,51 +1548,53 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-        const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-        const float32x4_t in2_3 = vld1q_f32(in2 + 12);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-        const float32x4_t in3_3 = vld1q_f32(in3 + 12);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
+          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
+          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -1749,7 +1779,8 @@ void tw_spmm_f32_16x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -1794,40 +1825,42 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint32_t word;
-        __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-        const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in1_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in1_3, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in1_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in1_3, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint32_t word;
+          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in1_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in1_3, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in1_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in1_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in1_3, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -2012,7 +2045,8 @@ void tw_spmm_f32_16x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2057,35 +2091,37 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint16_t word;
-        __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-        const uint32_t low = word;
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in0_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in0_3, step_weights, 2);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in0_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in0_3, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint16_t word;
+          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+          const uint32_t low = word;
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in0_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in0_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in0_3, step_weights, 2);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in0_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in0_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in0_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in0_3, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -2270,7 +2306,8 @@ void tw_spmm_f32_16x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2303,12 +2340,48 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -2325,47 +2398,13 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -2419,7 +2458,8 @@ void tw_spmm_f32_1x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_cou
 void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2452,10 +2492,52 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float32x4_t step_weights = vld1q_f32(weights + i);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+            sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+            sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+            sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+            sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float32x4_t step_weights = vld1q_f32(weights + i);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+            sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+            sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+            sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+            sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -2475,46 +2557,6 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-          i += 4;
-        }
-      }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -2613,7 +2655,8 @@ void tw_spmm_f32_4x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_cou
 void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2650,10 +2693,68 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float32x4_t step_weights = vld1q_f32(weights + i);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+            const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+            sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+            sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+            const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+            sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+            sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+            const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+            sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+            sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+            const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+            sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+            sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float32x4_t step_weights = vld1q_f32(weights + i);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+            const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+            sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+            sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+            const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+            sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+            sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+            const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+            sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+            sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+            const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+            sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+            sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -2681,62 +2782,6 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-          i += 4;
-        }
-      }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        i += 4;
       }
 
       if (operands->out == nullptr) {
@@ -2866,7 +2911,8 @@ void tw_spmm_f32_8x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_cou
 void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -2911,10 +2957,100 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float32x4_t step_weights = vld1q_f32(weights + i);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+            const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+            const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+            const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+            sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+            sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+            sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+            sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+            const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+            const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+            const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+            sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+            sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+            sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+            sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+            const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+            const float32x4_t in2_2 = vld1q_f32(in2 + 8);
+            const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+            sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+            sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+            sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+            sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+            const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+            const float32x4_t in3_2 = vld1q_f32(in3 + 8);
+            const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+            sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+            sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+            sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+            sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float32x4_t step_weights = vld1q_f32(weights + i);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+            const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+            const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+            const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+            sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+            sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+            sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+            sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+            const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+            const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+            const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+            sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+            sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+            sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+            sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+            const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+            const float32x4_t in2_2 = vld1q_f32(in2 + 8);
+            const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+            sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+            sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+            sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+            sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+            const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+            const float32x4_t in3_2 = vld1q_f32(in3 + 8);
+            const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+            sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+            sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+            sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+            sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -2958,94 +3094,6 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-          sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
-          sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
-          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-          sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
-          sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
-          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-          sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
-          sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-          i += 4;
-        }
-      }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-        const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-        const float32x4_t in2_3 = vld1q_f32(in2 + 12);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-        const float32x4_t in3_3 = vld1q_f32(in3 + 12);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-        i += 4;
       }
 
       if (operands->out == nullptr) {

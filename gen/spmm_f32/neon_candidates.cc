@@ -30,7 +30,8 @@ tw_spmm_copy_fn tw_spmm_f32_24x1_neon_plain_copy;
 void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -63,12 +64,48 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      float32x4_t even = vdupq_n_f32(0.0f);
-      float32x4_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        float32x4_t even = vdupq_n_f32(0.0f);
+        float32x4_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -85,47 +122,13 @@ void tw_spmm_f32_1x1_neon_pipelined(const tw_spmm_block* block,
           even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
+        float lanes[4];
+        vst1q_f32(lanes, vaddq_f32(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-        even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-        i += 4;
-      }
-      float lanes[4];
-      vst1q_f32(lanes, vaddq_f32(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -179,7 +182,8 @@ void tw_spmm_f32_1x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t 
 void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -212,30 +216,32 @@ void tw_spmm_f32_4x1_neon_pipelined(const tw_spmm_block* block,
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      const float* in0 = (const float*)(in + columns[i] * in_stride);
-      float32x4_t in0_0 = vld1q_f32(in0 + 0);
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
-        const float32x4_t in4_0 = vld1q_f32(in4 + 0);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        in0_0 = in4_0;
-        i += 4;
+      {
+        const float* in0 = (const float*)(in + columns[i] * in_stride);
+        float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
+          const float32x4_t in4_0 = vld1q_f32(in4 + 0);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          in0_0 = in4_0;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -334,7 +340,8 @@ void tw_spmm_f32_4x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t 
 void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -371,40 +378,42 @@ void tw_spmm_f32_8x1_neon_pipelined(const tw_spmm_block* block,
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      const float* in0 = (const float*)(in + columns[i] * in_stride);
-      float32x4_t in0_0 = vld1q_f32(in0 + 0);
-      float32x4_t in0_1 = vld1q_f32(in0 + 4);
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
-        const float32x4_t in4_0 = vld1q_f32(in4 + 0);
-        const float32x4_t in4_1 = vld1q_f32(in4 + 4);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        in0_0 = in4_0;
-        in0_1 = in4_1;
-        i += 4;
+      {
+        const float* in0 = (const float*)(in + columns[i] * in_stride);
+        float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        float32x4_t in0_1 = vld1q_f32(in0 + 4);
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
+          const float32x4_t in4_0 = vld1q_f32(in4 + 0);
+          const float32x4_t in4_1 = vld1q_f32(in4 + 4);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          in0_0 = in4_0;
+          in0_1 = in4_1;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -534,7 +543,8 @@ void tw_spmm_f32_8x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t 
 void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -579,60 +589,62 @@ void tw_spmm_f32_16x1_neon_pipelined(const tw_spmm_block* block,
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      const float* in0 = (const float*)(in + columns[i] * in_stride);
-      float32x4_t in0_0 = vld1q_f32(in0 + 0);
-      float32x4_t in0_1 = vld1q_f32(in0 + 4);
-      float32x4_t in0_2 = vld1q_f32(in0 + 8);
-      float32x4_t in0_3 = vld1q_f32(in0 + 12);
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-        const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-        const float32x4_t in2_3 = vld1q_f32(in2 + 12);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-        const float32x4_t in3_3 = vld1q_f32(in3 + 12);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
-        const float32x4_t in4_0 = vld1q_f32(in4 + 0);
-        const float32x4_t in4_1 = vld1q_f32(in4 + 4);
-        const float32x4_t in4_2 = vld1q_f32(in4 + 8);
-        const float32x4_t in4_3 = vld1q_f32(in4 + 12);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-        in0_0 = in4_0;
-        in0_1 = in4_1;
-        in0_2 = in4_2;
-        in0_3 = in4_3;
-        i += 4;
+      {
+        const float* in0 = (const float*)(in + columns[i] * in_stride);
+        float32x4_t in0_0 = vld1q_f32(in0 + 0);
+        float32x4_t in0_1 = vld1q_f32(in0 + 4);
+        float32x4_t in0_2 = vld1q_f32(in0 + 8);
+        float32x4_t in0_3 = vld1q_f32(in0 + 12);
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
+          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
+          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+          const float* in4 = (const float*)(in + columns[i + 4] * in_stride);
+          const float32x4_t in4_0 = vld1q_f32(in4 + 0);
+          const float32x4_t in4_1 = vld1q_f32(in4 + 4);
+          const float32x4_t in4_2 = vld1q_f32(in4 + 8);
+          const float32x4_t in4_3 = vld1q_f32(in4 + 12);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+          in0_0 = in4_0;
+          in0_1 = in4_1;
+          in0_2 = in4_2;
+          in0_3 = in4_3;
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -817,7 +829,8 @@ void tw_spmm_f32_16x1_neon_pipelined_copy(size_t m, const uint16_t* rows, size_t
 void tw_spmm_f32_24x1_neon_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -870,67 +883,69 @@ void tw_spmm_f32_24x1_neon_plain(const tw_spmm_block* block,
         sum3_5 = vld1q_f32(partial3 + 20);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float32x4_t step_weights = vld1q_f32(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-        const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-        const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-        const float32x4_t in0_3 = vld1q_f32(in0 + 12);
-        const float32x4_t in0_4 = vld1q_f32(in0 + 16);
-        const float32x4_t in0_5 = vld1q_f32(in0 + 20);
-        sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-        sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-        sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
-        sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-        sum0_4 = vfmaq_laneq_f32(sum0_4, in0_4, step_weights, 0);
-        sum0_5 = vfmaq_laneq_f32(sum0_5, in0_5, step_weights, 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-        const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-        const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-        const float32x4_t in1_3 = vld1q_f32(in1 + 12);
-        const float32x4_t in1_4 = vld1q_f32(in1 + 16);
-        const float32x4_t in1_5 = vld1q_f32(in1 + 20);
-        sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-        sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-        sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
-        sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-        sum1_4 = vfmaq_laneq_f32(sum1_4, in1_4, step_weights, 1);
-        sum1_5 = vfmaq_laneq_f32(sum1_5, in1_5, step_weights, 1);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-        const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-        const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-        const float32x4_t in2_3 = vld1q_f32(in2 + 12);
-        const float32x4_t in2_4 = vld1q_f32(in2 + 16);
-        const float32x4_t in2_5 = vld1q_f32(in2 + 20);
-        sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-        sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-        sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
-        sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-        sum2_4 = vfmaq_laneq_f32(sum2_4, in2_4, step_weights, 2);
-        sum2_5 = vfmaq_laneq_f32(sum2_5, in2_5, step_weights, 2);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-        const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-        const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-        const float32x4_t in3_3 = vld1q_f32(in3 + 12);
-        const float32x4_t in3_4 = vld1q_f32(in3 + 16);
-        const float32x4_t in3_5 = vld1q_f32(in3 + 20);
-        sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
-        sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
-        sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
-        sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
-        sum3_4 = vfmaq_laneq_f32(sum3_4, in3_4, step_weights, 3);
-        sum3_5 = vfmaq_laneq_f32(sum3_5, in3_5, step_weights, 3);
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float32x4_t step_weights = vld1q_f32(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
+          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          const float32x4_t in0_4 = vld1q_f32(in0 + 16);
+          const float32x4_t in0_5 = vld1q_f32(in0 + 20);
+          sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
+          sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
+          sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
+          sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
+          sum0_4 = vfmaq_laneq_f32(sum0_4, in0_4, step_weights, 0);
+          sum0_5 = vfmaq_laneq_f32(sum0_5, in0_5, step_weights, 0);
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
+          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          const float32x4_t in1_4 = vld1q_f32(in1 + 16);
+          const float32x4_t in1_5 = vld1q_f32(in1 + 20);
+          sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
+          sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
+          sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
+          sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
+          sum1_4 = vfmaq_laneq_f32(sum1_4, in1_4, step_weights, 1);
+          sum1_5 = vfmaq_laneq_f32(sum1_5, in1_5, step_weights, 1);
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
+          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+          const float32x4_t in2_4 = vld1q_f32(in2 + 16);
+          const float32x4_t in2_5 = vld1q_f32(in2 + 20);
+          sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
+          sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
+          sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
+          sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
+          sum2_4 = vfmaq_laneq_f32(sum2_4, in2_4, step_weights, 2);
+          sum2_5 = vfmaq_laneq_f32(sum2_5, in2_5, step_weights, 2);
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
+          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+          const float32x4_t in3_4 = vld1q_f32(in3 + 16);
+          const float32x4_t in3_5 = vld1q_f32(in3 + 20);
+          sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
+          sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
+          sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
+          sum3_3 = vfmaq_laneq_f32(sum3_3, in3_3, step_weights, 3);
+          sum3_4 = vfmaq_laneq_f32(sum3_4, in3_4, step_weights, 3);
+          sum3_5 = vfmaq_laneq_f32(sum3_5, in3_5, step_weights, 3);
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

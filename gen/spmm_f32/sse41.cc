@@ -28,7 +28,8 @@ tw_spmm_copy_fn tw_spmm_f32_12x1_sse41_plain_copy;
 void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -61,12 +62,48 @@ void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      __m128 even = _mm_setzero_ps();
-      __m128 odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        __m128 even = _mm_setzero_ps();
+        __m128 odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+            even = _mm_add_ps(even, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+            odd = _mm_add_ps(odd, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -83,47 +120,13 @@ void tw_spmm_f32_1x1_sse41_plain(const tw_spmm_block* block,
           even = _mm_add_ps(even, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-          odd = _mm_add_ps(odd, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
-          i += 4;
-        }
+        float lanes[4];
+        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-        even = _mm_add_ps(even, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
-        i += 4;
-      }
-      float lanes[4];
-      _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -177,7 +180,8 @@ void tw_spmm_f32_1x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_4x1_sse41_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -210,27 +214,29 @@ void tw_spmm_f32_4x1_sse41_plain(const tw_spmm_block* block,
         sum3_0 = _mm_loadu_ps(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const __m128 step_weights = _mm_loadu_ps(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
-        sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
-        sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
-        sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
-        sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m128 step_weights = _mm_loadu_ps(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
+          sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
+          sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
+          sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
+          sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -329,7 +335,8 @@ void tw_spmm_f32_4x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_8x1_sse41_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -366,35 +373,37 @@ void tw_spmm_f32_8x1_sse41_plain(const tw_spmm_block* block,
         sum3_1 = _mm_loadu_ps(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const __m128 step_weights = _mm_loadu_ps(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
-        const __m128 in0_1 = _mm_loadu_ps(in0 + 4);
-        sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
-        sum0_1 = _mm_add_ps(sum0_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
-        const __m128 in1_1 = _mm_loadu_ps(in1 + 4);
-        sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
-        sum1_1 = _mm_add_ps(sum1_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
-        const __m128 in2_1 = _mm_loadu_ps(in2 + 4);
-        sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
-        sum2_1 = _mm_add_ps(sum2_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
-        const __m128 in3_1 = _mm_loadu_ps(in3 + 4);
-        sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
-        sum3_1 = _mm_add_ps(sum3_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m128 step_weights = _mm_loadu_ps(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
+          const __m128 in0_1 = _mm_loadu_ps(in0 + 4);
+          sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
+          sum0_1 = _mm_add_ps(sum0_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
+          const __m128 in1_1 = _mm_loadu_ps(in1 + 4);
+          sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
+          sum1_1 = _mm_add_ps(sum1_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
+          const __m128 in2_1 = _mm_loadu_ps(in2 + 4);
+          sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
+          sum2_1 = _mm_add_ps(sum2_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
+          const __m128 in3_1 = _mm_loadu_ps(in3 + 4);
+          sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
+          sum3_1 = _mm_add_ps(sum3_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -524,7 +533,8 @@ void tw_spmm_f32_8x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row
 void tw_spmm_f32_12x1_sse41_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -565,43 +575,45 @@ void tw_spmm_f32_12x1_sse41_plain(const tw_spmm_block* block,
         sum3_2 = _mm_loadu_ps(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const __m128 step_weights = _mm_loadu_ps(weights + i);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
-        const __m128 in0_1 = _mm_loadu_ps(in0 + 4);
-        const __m128 in0_2 = _mm_loadu_ps(in0 + 8);
-        sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
-        sum0_1 = _mm_add_ps(sum0_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1));
-        sum0_2 = _mm_add_ps(sum0_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
-        const __m128 in1_1 = _mm_loadu_ps(in1 + 4);
-        const __m128 in1_2 = _mm_loadu_ps(in1 + 8);
-        sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
-        sum1_1 = _mm_add_ps(sum1_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1));
-        sum1_2 = _mm_add_ps(sum1_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
-        const __m128 in2_1 = _mm_loadu_ps(in2 + 4);
-        const __m128 in2_2 = _mm_loadu_ps(in2 + 8);
-        sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
-        sum2_1 = _mm_add_ps(sum2_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1));
-        sum2_2 = _mm_add_ps(sum2_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
-        const __m128 in3_1 = _mm_loadu_ps(in3 + 4);
-        const __m128 in3_2 = _mm_loadu_ps(in3 + 8);
-        sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
-        sum3_1 = _mm_add_ps(sum3_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1));
-        sum3_2 = _mm_add_ps(sum3_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const __m128 step_weights = _mm_loadu_ps(weights + i);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
+          const __m128 in0_1 = _mm_loadu_ps(in0 + 4);
+          const __m128 in0_2 = _mm_loadu_ps(in0 + 8);
+          sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
+          sum0_1 = _mm_add_ps(sum0_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1));
+          sum0_2 = _mm_add_ps(sum0_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
+          const __m128 in1_1 = _mm_loadu_ps(in1 + 4);
+          const __m128 in1_2 = _mm_loadu_ps(in1 + 8);
+          sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
+          sum1_1 = _mm_add_ps(sum1_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1));
+          sum1_2 = _mm_add_ps(sum1_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
+          const __m128 in2_1 = _mm_loadu_ps(in2 + 4);
+          const __m128 in2_2 = _mm_loadu_ps(in2 + 8);
+          sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
+          sum2_1 = _mm_add_ps(sum2_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1));
+          sum2_2 = _mm_add_ps(sum2_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
+          const __m128 in3_1 = _mm_loadu_ps(in3 + 4);
+          const __m128 in3_2 = _mm_loadu_ps(in3 + 8);
+          sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
+          sum3_1 = _mm_add_ps(sum3_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1));
+          sum3_2 = _mm_add_ps(sum3_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

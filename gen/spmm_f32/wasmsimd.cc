@@ -28,7 +28,8 @@ tw_spmm_copy_fn tw_spmm_f32_12x1_wasmsimd_plain_copy;
 void tw_spmm_f32_1x1_wasmsimd_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -61,12 +62,48 @@ void tw_spmm_f32_1x1_wasmsimd_plain(const tw_spmm_block* block,
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      v128_t even = wasm_f32x4_const_splat(0.0f);
-      v128_t odd = even;
-      for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-        {
+      {
+        v128_t even = wasm_f32x4_const_splat(0.0f);
+        v128_t odd = even;
+        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const v128_t inputs = wasm_f32x4_make(in0_0, in1_0, in2_0, in3_0);
+            even = wasm_f32x4_add(even, wasm_f32x4_mul(wasm_v128_load(weights + i), inputs));
+            i += 4;
+          }
+          {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+            const float in0_0 = *(in0 + 0);
+            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+            const float in1_0 = *(in1 + 0);
+            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+            const float in2_0 = *(in2 + 0);
+            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+            const float in3_0 = *(in3 + 0);
+            const v128_t inputs = wasm_f32x4_make(in0_0, in1_0, in2_0, in3_0);
+            odd = wasm_f32x4_add(odd, wasm_f32x4_mul(wasm_v128_load(weights + i), inputs));
+            i += 4;
+          }
+        }
+        if (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
@@ -83,47 +120,13 @@ void tw_spmm_f32_1x1_wasmsimd_plain(const tw_spmm_block* block,
           even = wasm_f32x4_add(even, wasm_f32x4_mul(wasm_v128_load(weights + i), inputs));
           i += 4;
         }
-        {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const v128_t inputs = wasm_f32x4_make(in0_0, in1_0, in2_0, in3_0);
-          odd = wasm_f32x4_add(odd, wasm_f32x4_mul(wasm_v128_load(weights + i), inputs));
-          i += 4;
-        }
+        float lanes[4];
+        wasm_v128_store(lanes, wasm_f32x4_add(even, odd));
+        sum0_0 += lanes[0];
+        sum1_0 += lanes[1];
+        sum2_0 += lanes[2];
+        sum3_0 += lanes[3];
       }
-      if (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const float in0_0 = *(in0 + 0);
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const float in1_0 = *(in1 + 0);
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const float in2_0 = *(in2 + 0);
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const float in3_0 = *(in3 + 0);
-        const v128_t inputs = wasm_f32x4_make(in0_0, in1_0, in2_0, in3_0);
-        even = wasm_f32x4_add(even, wasm_f32x4_mul(wasm_v128_load(weights + i), inputs));
-        i += 4;
-      }
-      float lanes[4];
-      wasm_v128_store(lanes, wasm_f32x4_add(even, odd));
-      sum0_0 += lanes[0];
-      sum1_0 += lanes[1];
-      sum2_0 += lanes[2];
-      sum3_0 += lanes[3];
 
       if (operands->out == nullptr) {
         float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
@@ -177,7 +180,8 @@ void tw_spmm_f32_1x1_wasmsimd_plain_copy(size_t m, const uint16_t* rows, size_t 
 void tw_spmm_f32_4x1_wasmsimd_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -210,30 +214,32 @@ void tw_spmm_f32_4x1_wasmsimd_plain(const tw_spmm_block* block,
         sum3_0 = wasm_v128_load(partial3 + 0);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const v128_t in0_0 = wasm_v128_load(in0 + 0);
-        const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
-        sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const v128_t in1_0 = wasm_v128_load(in1 + 0);
-        const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
-        sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const v128_t in2_0 = wasm_v128_load(in2 + 0);
-        const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
-        sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const v128_t in3_0 = wasm_v128_load(in3 + 0);
-        const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
-        sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const v128_t in0_0 = wasm_v128_load(in0 + 0);
+          const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
+          sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const v128_t in1_0 = wasm_v128_load(in1 + 0);
+          const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
+          sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const v128_t in2_0 = wasm_v128_load(in2 + 0);
+          const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
+          sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const v128_t in3_0 = wasm_v128_load(in3 + 0);
+          const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
+          sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -332,7 +338,8 @@ void tw_spmm_f32_4x1_wasmsimd_plain_copy(size_t m, const uint16_t* rows, size_t 
 void tw_spmm_f32_8x1_wasmsimd_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -369,38 +376,40 @@ void tw_spmm_f32_8x1_wasmsimd_plain(const tw_spmm_block* block,
         sum3_1 = wasm_v128_load(partial3 + 4);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const v128_t in0_0 = wasm_v128_load(in0 + 0);
-        const v128_t in0_1 = wasm_v128_load(in0 + 4);
-        const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
-        sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
-        sum0_1 = wasm_f32x4_add(sum0_1, wasm_f32x4_mul(weight0, in0_1));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const v128_t in1_0 = wasm_v128_load(in1 + 0);
-        const v128_t in1_1 = wasm_v128_load(in1 + 4);
-        const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
-        sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
-        sum1_1 = wasm_f32x4_add(sum1_1, wasm_f32x4_mul(weight1, in1_1));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const v128_t in2_0 = wasm_v128_load(in2 + 0);
-        const v128_t in2_1 = wasm_v128_load(in2 + 4);
-        const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
-        sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
-        sum2_1 = wasm_f32x4_add(sum2_1, wasm_f32x4_mul(weight2, in2_1));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const v128_t in3_0 = wasm_v128_load(in3 + 0);
-        const v128_t in3_1 = wasm_v128_load(in3 + 4);
-        const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
-        sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
-        sum3_1 = wasm_f32x4_add(sum3_1, wasm_f32x4_mul(weight3, in3_1));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const v128_t in0_0 = wasm_v128_load(in0 + 0);
+          const v128_t in0_1 = wasm_v128_load(in0 + 4);
+          const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
+          sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
+          sum0_1 = wasm_f32x4_add(sum0_1, wasm_f32x4_mul(weight0, in0_1));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const v128_t in1_0 = wasm_v128_load(in1 + 0);
+          const v128_t in1_1 = wasm_v128_load(in1 + 4);
+          const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
+          sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
+          sum1_1 = wasm_f32x4_add(sum1_1, wasm_f32x4_mul(weight1, in1_1));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const v128_t in2_0 = wasm_v128_load(in2 + 0);
+          const v128_t in2_1 = wasm_v128_load(in2 + 4);
+          const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
+          sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
+          sum2_1 = wasm_f32x4_add(sum2_1, wasm_f32x4_mul(weight2, in2_1));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const v128_t in3_0 = wasm_v128_load(in3 + 0);
+          const v128_t in3_1 = wasm_v128_load(in3 + 4);
+          const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
+          sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
+          sum3_1 = wasm_f32x4_add(sum3_1, wasm_f32x4_mul(weight3, in3_1));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {
@@ -530,7 +539,8 @@ void tw_spmm_f32_8x1_wasmsimd_plain_copy(size_t m, const uint16_t* rows, size_t 
 void tw_spmm_f32_12x1_wasmsimd_plain(const tw_spmm_block* block,
     const tw_spmm_operands* operands) {
   const size_t m = operands->m;
-  const size_t in_stride = operands->in_stride * sizeof(float);
+  const size_t in_bytes = sizeof(float);
+  const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
@@ -571,46 +581,48 @@ void tw_spmm_f32_12x1_wasmsimd_plain(const tw_spmm_block* block,
         sum3_2 = wasm_v128_load(partial3 + 8);
       }
 
-      const char* in = (const char*)((const float*)operands->in + x);
+      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      while (i < end) {
-        uint64_t word;
-        __builtin_memcpy(&word, columns + i, sizeof(word));
-        const uint32_t low = (uint32_t)word;
-        const uint32_t high = (uint32_t)(word >> 32);
-        const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-        const v128_t in0_0 = wasm_v128_load(in0 + 0);
-        const v128_t in0_1 = wasm_v128_load(in0 + 4);
-        const v128_t in0_2 = wasm_v128_load(in0 + 8);
-        const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
-        sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
-        sum0_1 = wasm_f32x4_add(sum0_1, wasm_f32x4_mul(weight0, in0_1));
-        sum0_2 = wasm_f32x4_add(sum0_2, wasm_f32x4_mul(weight0, in0_2));
-        const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-        const v128_t in1_0 = wasm_v128_load(in1 + 0);
-        const v128_t in1_1 = wasm_v128_load(in1 + 4);
-        const v128_t in1_2 = wasm_v128_load(in1 + 8);
-        const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
-        sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
-        sum1_1 = wasm_f32x4_add(sum1_1, wasm_f32x4_mul(weight1, in1_1));
-        sum1_2 = wasm_f32x4_add(sum1_2, wasm_f32x4_mul(weight1, in1_2));
-        const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-        const v128_t in2_0 = wasm_v128_load(in2 + 0);
-        const v128_t in2_1 = wasm_v128_load(in2 + 4);
-        const v128_t in2_2 = wasm_v128_load(in2 + 8);
-        const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
-        sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
-        sum2_1 = wasm_f32x4_add(sum2_1, wasm_f32x4_mul(weight2, in2_1));
-        sum2_2 = wasm_f32x4_add(sum2_2, wasm_f32x4_mul(weight2, in2_2));
-        const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-        const v128_t in3_0 = wasm_v128_load(in3 + 0);
-        const v128_t in3_1 = wasm_v128_load(in3 + 4);
-        const v128_t in3_2 = wasm_v128_load(in3 + 8);
-        const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
-        sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
-        sum3_1 = wasm_f32x4_add(sum3_1, wasm_f32x4_mul(weight3, in3_1));
-        sum3_2 = wasm_f32x4_add(sum3_2, wasm_f32x4_mul(weight3, in3_2));
-        i += 4;
+      {
+        while (i < end) {
+          uint64_t word;
+          __builtin_memcpy(&word, columns + i, sizeof(word));
+          const uint32_t low = (uint32_t)word;
+          const uint32_t high = (uint32_t)(word >> 32);
+          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const v128_t in0_0 = wasm_v128_load(in0 + 0);
+          const v128_t in0_1 = wasm_v128_load(in0 + 4);
+          const v128_t in0_2 = wasm_v128_load(in0 + 8);
+          const v128_t weight0 = wasm_v128_load32_splat(weights + i + 0);
+          sum0_0 = wasm_f32x4_add(sum0_0, wasm_f32x4_mul(weight0, in0_0));
+          sum0_1 = wasm_f32x4_add(sum0_1, wasm_f32x4_mul(weight0, in0_1));
+          sum0_2 = wasm_f32x4_add(sum0_2, wasm_f32x4_mul(weight0, in0_2));
+          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
+          const v128_t in1_0 = wasm_v128_load(in1 + 0);
+          const v128_t in1_1 = wasm_v128_load(in1 + 4);
+          const v128_t in1_2 = wasm_v128_load(in1 + 8);
+          const v128_t weight1 = wasm_v128_load32_splat(weights + i + 1);
+          sum1_0 = wasm_f32x4_add(sum1_0, wasm_f32x4_mul(weight1, in1_0));
+          sum1_1 = wasm_f32x4_add(sum1_1, wasm_f32x4_mul(weight1, in1_1));
+          sum1_2 = wasm_f32x4_add(sum1_2, wasm_f32x4_mul(weight1, in1_2));
+          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          const v128_t in2_0 = wasm_v128_load(in2 + 0);
+          const v128_t in2_1 = wasm_v128_load(in2 + 4);
+          const v128_t in2_2 = wasm_v128_load(in2 + 8);
+          const v128_t weight2 = wasm_v128_load32_splat(weights + i + 2);
+          sum2_0 = wasm_f32x4_add(sum2_0, wasm_f32x4_mul(weight2, in2_0));
+          sum2_1 = wasm_f32x4_add(sum2_1, wasm_f32x4_mul(weight2, in2_1));
+          sum2_2 = wasm_f32x4_add(sum2_2, wasm_f32x4_mul(weight2, in2_2));
+          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
+          const v128_t in3_0 = wasm_v128_load(in3 + 0);
+          const v128_t in3_1 = wasm_v128_load(in3 + 4);
+          const v128_t in3_2 = wasm_v128_load(in3 + 8);
+          const v128_t weight3 = wasm_v128_load32_splat(weights + i + 3);
+          sum3_0 = wasm_f32x4_add(sum3_0, wasm_f32x4_mul(weight3, in3_0));
+          sum3_1 = wasm_f32x4_add(sum3_1, wasm_f32x4_mul(weight3, in3_1));
+          sum3_2 = wasm_f32x4_add(sum3_2, wasm_f32x4_mul(weight3, in3_2));
+          i += 4;
+        }
       }
 
       if (operands->out == nullptr) {

@@ -14,6 +14,9 @@ namespace {
 // is then used this often.
 constexpr size_t kMinUsesToCopy = 16;
 
+// It pays sooner if it also converts them once instead of at each use.
+constexpr size_t kMinUsesToConvertOnce = 6;
+
 // Tasks that split the pixels fight over the cache lines where they meet in each output row, which
 // costs about as many cycles, and as much as fetching this many inputs again.
 constexpr size_t kCyclesPerSharedRow = 400;
@@ -115,11 +118,12 @@ SparseProduct::Strip SparseProduct::NextStrip(const Rule<tw_spmm_kernel>& rule, 
 
 bool SparseProduct::ReadsInPlace(const Operands& operands, Strip strip, Interval panels) const {
   const tw_spmm_kernel& kernel = *strip.kernel;
-  if (kernel.operand_type != kernel.type || strip.pixels % kernel.mr != 0) return false;
+  const bool converts = kernel.operand_type != kernel.type;
+  if ((converts && !kernel.can_convert_in) || strip.pixels % kernel.mr != 0) return false;
   // Rows that follow one another with no gap are already what a copy would make.
-  if (operands.in_stride == strip.pixels) return true;
+  if (!converts && operands.in_stride == strip.pixels) return true;
   return uint64_t{uses_per_input_} * (panels.end - panels.begin) <
-         uint64_t{kMinUsesToCopy} * packed_.panels;
+         uint64_t{converts ? kMinUsesToConvertOnce : kMinUsesToCopy} * packed_.panels;
 }
 
 void SparseProduct::RunTask(const Operands& operands, Interval pixels, Interval panels,
@@ -148,7 +152,8 @@ void SparseProduct::RunStrip(const Operands& operands, Strip strip, Interval pan
                            .in_stride = in_place ? operands.in_stride : padded_pixels,
                            .partial_stride = padded_pixels,
                            .out_stride = operands.out_stride,
-                           .clamp = operands.clamp};
+                           .clamp = operands.clamp,
+                           .convert_in = in_place && kernel.operand_type != kernel.type};
   for (size_t r = 0; r < packed_.range_count; ++r) {
     const ColumnRange& range = packed_.ranges[r];
     if (range.used_count != 0) {

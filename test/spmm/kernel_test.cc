@@ -80,6 +80,14 @@ TEST_P(SpmmKernelTest, LongRows) {
   EXPECT_TRUE(problem.IsSolvedBy(Create(problem).get(), mr_, {.in_gap = 11'000}));
 }
 
+// The same for a strip, whose rows are one tile long.
+TEST_P(SpmmKernelTest, LongStrip) {
+  const size_t k = 0x10000 / (mr_ * BytesOf(kernel_->operand_type)) + 2;
+  SpmmProblem problem = {type_, 1, k, std::vector<float>(k)};
+  problem.weights.front() = problem.weights.back() = 1.5F;
+  EXPECT_TRUE(problem.IsSolvedBy(Create(problem, {.kc = 16384}).get(), 1));
+}
+
 TEST_P(SpmmKernelTest, ClampKeepsNan) {
   const SpmmProblem problem = {type_, 1, 1, {1.0F}, {}, tw_clamp{0.0F, 6.0F}};
   std::vector<float> in(mr_ + 2);

@@ -54,6 +54,8 @@ typedef struct tw_spmm_operands {
   void* out;
   size_t out_stride;
   const tw_clamp* clamp;  // Null for none.
+
+  bool convert_in;  // `in` is of `type` instead. Only for a kernel with can_convert_in.
 } tw_spmm_operands;
 
 typedef void tw_spmm_multiply_fn(const tw_spmm_block* block, const tw_spmm_operands* operands);
@@ -74,6 +76,7 @@ typedef struct tw_spmm_kernel {
   tw_type sum_type;
   tw_spmm_multiply_fn* multiply;
   tw_spmm_copy_fn* copy;
+  bool can_convert_in;
 } tw_spmm_kernel;
 
 // The index-th kernel for `type` in this library, or null past the last. Includes those that this

@@ -43,6 +43,13 @@ class Tile:
         return self.columns > 1 and self.isa.memory_operands
 
     @property
+    def converts_inputs(self) -> bool:
+        """Whether a further loop, which widens the caller's inputs as it loads them, saves work."""
+        operand = self.multiply.operand
+        widens = operand.element is not self.storage and operand.lanes > 1
+        return widens and self.nr == 1 and not operand.memory[self.storage].in_software
+
+    @property
     def across_rows(self) -> Multiply | None:
         """For a tile of one pixel, a multiply with a lane for each of the group's rows."""
         if self.mr != 1:
@@ -101,11 +108,12 @@ class SpmmFamily(Family):
         suffix = "_f16acc" if accumulator is F16 else ""
         name = f"{self.name}_{mr}x{nr}_{isa.name}_{schedule}{suffix}"
         multiply_symbol, copy_symbol = f"tw_{name}", f"tw_{name}_copy"
+        tile = self._fit(isa, multiply, mr, nr, schedule)
         return Variant(
             name=name,
             isa=isa,
             parameters=parameters,
-            tile=self._fit(isa, multiply, mr, nr, schedule),
+            tile=tile,
             functions={multiply_symbol: "tw_spmm_multiply_fn", copy_symbol: "tw_spmm_copy_fn"},
             descriptor={
                 "mr": str(mr),
@@ -115,6 +123,7 @@ class SpmmFamily(Family):
                 "sum_type": _c_enumerator(accumulator),
                 "multiply": multiply_symbol,
                 "copy": copy_symbol,
+                "can_convert_in": str(tile.converts_inputs).lower(),
             },
         )
 

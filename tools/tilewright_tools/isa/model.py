@@ -40,6 +40,7 @@ class Access:
 
     load: Spelling  # (pointer)
     store: Spelling  # (pointer, vector)
+    in_software: bool = False  # The conversion takes many instructions.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,11 @@ FLOAT = Vector(
     at_most=Spelling("({0} > {1} ? {1} : {0})"),
     memory={
         F32: Access(Spelling("*({0})"), Spelling("*({0}) = {1}")),
-        F16: Access(Spelling("tw::HalfToFloat(*({0}))"), Spelling("*({0}) = tw::FloatToHalf({1})")),
+        F16: Access(
+            Spelling("tw::HalfToFloat(*({0}))"),
+            Spelling("*({0}) = tw::FloatToHalf({1})"),
+            in_software=True,
+        ),
     },
 )
 

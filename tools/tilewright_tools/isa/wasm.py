@@ -23,6 +23,7 @@ F32X4 = Vector(
         F16: Access(
             Spelling("(v128_t)tw::LoadHalves({0})"),
             Spelling("tw::StoreHalves({0}, (tw::Floats)({1}))"),
+            in_software=True,
         ),
     },
     from_lanes=Spelling("wasm_f32x4_make({0}, {1}, {2}, {3})"),

@@ -66,7 +66,11 @@ def _with_shuffles(multiply: Multiply, load: str, shuffle: str) -> Multiply:
 
 
 XMM_SSE = _floats(
-    "_mm", 4, Access(Spelling("tw::LoadHalves({0})"), Spelling("tw::StoreHalves({0}, {1})"))
+    "_mm",
+    4,
+    Access(
+        Spelling("tw::LoadHalves({0})"), Spelling("tw::StoreHalves({0}, {1})"), in_software=True
+    ),
 )
 XMM = _floats(
     "_mm",
