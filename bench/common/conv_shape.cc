@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
+#include <numeric>
 #include <span>
 
 #include "bench/common/sparse_matrix.h"
@@ -117,15 +118,16 @@ std::string Join(std::span<const size_t> dims) {
   return text;
 }
 
-size_t CountReadPositions(const ConvShape& shape, size_t d) {
-  std::vector<bool> read(shape.in_dims[d]);
+// For each position of the input along one dimension, the number of taps that fall on it.
+std::vector<size_t> CountReads(const ConvShape& shape, size_t d) {
+  std::vector<size_t> reads(shape.in_dims[d]);
   for (size_t out = shape.OutDims()[d]; out-- > 0;) {
     for (size_t tap = 0; tap < shape.kernel[d]; ++tap) {
       const size_t at = out * shape.stride[d] + tap * shape.dilation[d] - shape.pad[d];
-      if (at < read.size()) read[at] = true;
+      if (at < reads.size()) ++reads[at];
     }
   }
-  return static_cast<size_t>(std::count(read.begin(), read.end(), true));
+  return reads;
 }
 
 }  // namespace
@@ -161,9 +163,21 @@ double ConvShape::Operations() const {
   return 2 * static_cast<double>(OutPixels() * cout) * static_cast<double>(Depth());
 }
 
+double ConvShape::PaddingOperations() const {
+  const size_t group_inputs = cin / groups;
+  double inside = 2 * static_cast<double>(batch * cout) * static_cast<double>(group_inputs);
+  for (size_t d = 0; d < in_dims.size(); ++d) {
+    const std::vector<size_t> reads = CountReads(*this, d);
+    inside *= std::reduce(reads.begin(), reads.end(), 0.0);
+  }
+  return Operations() - inside;
+}
+
 size_t ConvShape::Elements() const {
   size_t inputs = batch * cin;
-  for (size_t d = 0; d < in_dims.size(); ++d) inputs *= CountReadPositions(*this, d);
+  for (size_t d = 0; d < in_dims.size(); ++d) {
+    inputs *= in_dims[d] - static_cast<size_t>(std::ranges::count(CountReads(*this, d), 0U));
+  }
   return inputs + cout * (Depth() + OutPixels());
 }
 

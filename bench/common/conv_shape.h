@@ -41,6 +41,8 @@ struct ConvShape {
   [[nodiscard]] std::string Dimensions() const { return Tensors() + " " + Window(); }
   // Two for each multiply-add, those with padding included.
   [[nodiscard]] double Operations() const;
+  // Those of them that fall on padding, and so can be skipped.
+  [[nodiscard]] double PaddingOperations() const;
   // The weights, the outputs and those inputs that some tap reads, each counted once.
   [[nodiscard]] size_t Elements() const;
 };

@@ -79,7 +79,8 @@ void Compare(const Options& options) {
   Field field;
   for (const Case& of : report.cases) {
     Result& result = report.results.emplace_back(Play(of, field, bandwidth, options));
-    result.peak_seconds = result.operations / report.peak.operations_per_second;
+    result.peak_seconds =
+        (result.operations - result.skippable_operations) / report.peak.operations_per_second;
     const bool cold = result.caches == Caches::kCold;
     result.read_seconds =
         static_cast<double>(result.bytes) /

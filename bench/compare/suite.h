@@ -23,7 +23,8 @@ struct Outcome {
   double operations = 0;
   size_t bytes = 0;  // Of the operands, each counted once.
   Timings timings = {};
-  Facts facts = {};  // Whatever else the goals or the JSON should know.
+  Facts facts = {};                 // Whatever else the goals or the JSON should know.
+  double skippable_operations = 0;  // Rates count these, but the roofline does not.
   Caches caches = Caches::kWarm;
 };
 

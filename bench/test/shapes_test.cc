@@ -141,6 +141,8 @@ TEST_F(ShapeFiles, ConvolutionsTakeOneNumberOrOneForEachDimension) {
   EXPECT_EQ(shapes[0].Operations(), 2 * 4 * 5 * 6 * 4);
   EXPECT_EQ(shapes[0].Elements(), 4U * 5 * (4 + 6) + 6 * 4);  // Three pixels in four are skipped.
   EXPECT_EQ(shapes[1].Dimensions(), "2x8x10 c4 k1x3x3 s1x2x2");
+  // Of 2 * 4 * 5 * 9 taps, 2 * 11 * 14 are inside.
+  EXPECT_EQ(shapes[1].PaddingOperations(), 2 * 4 * 4 * (360 - 308));
   EXPECT_THAT(shapes[2].OutDims(), ElementsAre(1, 1, 7));
 }
 

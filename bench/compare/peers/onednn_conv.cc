@@ -1,4 +1,4 @@
-// oneDNN's int8 convolution. Only its reference kernel takes a weight zero point.
+// oneDNN's int8 convolution. On a CPU it takes no weight zero point.
 #include <memory>
 #include <span>
 #include <vector>

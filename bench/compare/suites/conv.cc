@@ -62,6 +62,7 @@ Outcome Play(const ConvShape& shape, const ConvShape& first_shape, const Variant
           .bytes = shape.Elements(),
           .timings = timings,
           .facts = facts,
+          .skippable_operations = shape.PaddingOperations(),
           .caches = variant.caches};
 }
 
