@@ -230,21 +230,17 @@ void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0)));
           const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
-          sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
+          sum0_0 = vfmaq_f32(sum0_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0))), weight0);
           const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0)));
           const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
-          sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
+          sum1_0 = vfmaq_f32(sum1_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0))), weight1);
           const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0)));
           const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
-          sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
+          sum2_0 = vfmaq_f32(sum2_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0))), weight2);
           const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0)));
           const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
-          sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
+          sum3_0 = vfmaq_f32(sum3_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0))), weight3);
           i += 4;
         }
       } else {
@@ -418,29 +414,21 @@ void tw_spmm_f16_8x1_neonv7_plain(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0)));
-          const float32x4_t in0_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 4)));
           const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
-          sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
-          sum0_1 = vfmaq_f32(sum0_1, in0_1, weight0);
+          sum0_0 = vfmaq_f32(sum0_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0))), weight0);
+          sum0_1 = vfmaq_f32(sum0_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 4))), weight0);
           const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0)));
-          const float32x4_t in1_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 4)));
           const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
-          sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
-          sum1_1 = vfmaq_f32(sum1_1, in1_1, weight1);
+          sum1_0 = vfmaq_f32(sum1_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0))), weight1);
+          sum1_1 = vfmaq_f32(sum1_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 4))), weight1);
           const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0)));
-          const float32x4_t in2_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 4)));
           const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
-          sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
-          sum2_1 = vfmaq_f32(sum2_1, in2_1, weight2);
+          sum2_0 = vfmaq_f32(sum2_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0))), weight2);
+          sum2_1 = vfmaq_f32(sum2_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 4))), weight2);
           const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0)));
-          const float32x4_t in3_1 = vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 4)));
           const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
-          sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
-          sum3_1 = vfmaq_f32(sum3_1, in3_1, weight3);
+          sum3_0 = vfmaq_f32(sum3_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0))), weight3);
+          sum3_1 = vfmaq_f32(sum3_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 4))), weight3);
           i += 4;
         }
       } else {

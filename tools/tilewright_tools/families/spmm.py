@@ -47,7 +47,8 @@ class Tile:
         """Whether a further loop, which widens the caller's inputs as it loads them, saves work."""
         operand = self.multiply.operand
         widens = operand.element is not self.storage and operand.lanes > 1
-        return widens and self.nr == 1 and not operand.memory[self.storage].in_software
+        used_once = self.nr == 1 and self.schedule != "pipelined"
+        return widens and used_once and not operand.memory[self.storage].in_software
 
     @property
     def across_rows(self) -> Multiply | None:
