@@ -175,7 +175,7 @@ class Walk {
 }  // namespace
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace2Of1(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace1Of1(const tw_direct_args* args) {
   const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
@@ -183,7 +183,6 @@ template <bool kFlips, bool kPointers>
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 32) {
       const size_t first = Min(channel, last_block);
@@ -192,23 +191,16 @@ template <bool kFlips, bool kPointers>
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
-      __v8su acc1x0 = acc0x0;
       __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
-      __v8su acc1x1 = acc0x1;
       __v8su acc0x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 16));
-      __v8su acc1x2 = acc0x2;
       __v8su acc0x3 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 24));
-      __v8su acc1x3 = acc0x3;
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
+
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
@@ -225,55 +217,29 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x1 = _mm256_unpackhi_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x1), _mm256_unpacklo_epi8(tap0x2, tap0x3));
         const __m256i va0x2 = _mm256_unpacklo_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x1), _mm256_unpackhi_epi8(tap0x2, tap0x3));
         const __m256i va0x3 = _mm256_unpackhi_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x1), _mm256_unpackhi_epi8(tap0x2, tap0x3));
-
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0));
+        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8));
         acc0x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16));
+        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24));
         acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x0));
-        __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset1, in_channel)));
-        if constexpr (kFlips) tap1x1 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x1));
-        __m256i tap1x2 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset2, in_channel)));
-        if constexpr (kFlips) tap1x2 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x2));
-        __m256i tap1x3 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset3, in_channel)));
-        if constexpr (kFlips) tap1x3 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x3));
-        const __m256i va1x0 = _mm256_unpacklo_epi16(_mm256_unpacklo_epi8(tap1x0, tap1x1), _mm256_unpacklo_epi8(tap1x2, tap1x3));
-        const __m256i va1x1 = _mm256_unpackhi_epi16(_mm256_unpacklo_epi8(tap1x0, tap1x1), _mm256_unpacklo_epi8(tap1x2, tap1x3));
-        const __m256i va1x2 = _mm256_unpacklo_epi16(_mm256_unpackhi_epi8(tap1x0, tap1x1), _mm256_unpackhi_epi8(tap1x2, tap1x3));
-        const __m256i va1x3 = _mm256_unpackhi_epi16(_mm256_unpackhi_epi8(tap1x0, tap1x1), _mm256_unpackhi_epi8(tap1x2, tap1x3));
-
-        acc1x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-
-        acc1x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         weights += 32;
       } while ((offset += 4) != offsets_end);
 
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = _mm256_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      auto multipliers0 = _mm256_loadu_ps(multipliers + 0);
       const auto scaled0x0 = Scale(r, (__m256i)(__m256i)acc0x0, multipliers0);
-      const auto scaled1x0 = Scale(r, (__m256i)(__m256i)acc1x0, multipliers0);
-      auto multipliers1 = _mm256_loadu_ps(multipliers + 8); __asm__ volatile("" : "+v"(multipliers1));
+      auto multipliers1 = _mm256_loadu_ps(multipliers + 8);
       const auto scaled0x1 = Scale(r, (__m256i)(__m256i)acc0x1, multipliers1);
-      const auto scaled1x1 = Scale(r, (__m256i)(__m256i)acc1x1, multipliers1);
-      auto multipliers2 = _mm256_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers2));
+      auto multipliers2 = _mm256_loadu_ps(multipliers + 16);
       const auto scaled0x2 = Scale(r, (__m256i)(__m256i)acc0x2, multipliers2);
-      const auto scaled1x2 = Scale(r, (__m256i)(__m256i)acc1x2, multipliers2);
-      auto multipliers3 = _mm256_loadu_ps(multipliers + 24); __asm__ volatile("" : "+v"(multipliers3));
+      auto multipliers3 = _mm256_loadu_ps(multipliers + 24);
       const auto scaled0x3 = Scale(r, (__m256i)(__m256i)acc0x3, multipliers3);
-      const auto scaled1x3 = Scale(r, (__m256i)(__m256i)acc1x3, multipliers3);
       const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, bytes0);
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<32, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
@@ -376,7 +342,7 @@ tw_direct_fn tw_direct_i8_7x16_avxvnni_lanes;
 tw_stage_fn tw_direct_i8_7x16_avxvnni_lanes_stage;
 tw_direct_fn tw_direct_i8_7x16_avxvnni_broadcast;
 tw_stage_fn tw_direct_i8_7x16_avxvnni_broadcast_stage;
-tw_direct_fn tw_direct_i8_2x32_avxvnni_in_place_g1;
+tw_direct_fn tw_direct_i8_1x32_avxvnni_in_place_g1;
 tw_direct_fn tw_direct_i8_2x32_avxvnni_in_place_g4;
 
 void tw_direct_i8_4x16_avxvnni_lanes(const tw_direct_args* args) {
@@ -873,10 +839,10 @@ void tw_direct_i8_7x16_avxvnni_broadcast_stage(const tw_stage_args* args) {
   return args->flip != 0 ? Stage16From1<true>(args) : Stage16From1<false>(args);
 }
 
-void tw_direct_i8_2x32_avxvnni_in_place_g1(const tw_direct_args* args) {
+void tw_direct_i8_1x32_avxvnni_in_place_g1(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace2Of1<true, false>(args) : InPlace2Of1<false, false>(args);
-  return flips ? InPlace2Of1<true, true>(args) : InPlace2Of1<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace1Of1<true, false>(args) : InPlace1Of1<false, false>(args);
+  return flips ? InPlace1Of1<true, true>(args) : InPlace1Of1<false, true>(args);
 }
 
 void tw_direct_i8_2x32_avxvnni_in_place_g4(const tw_direct_args* args) {

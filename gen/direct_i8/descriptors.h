@@ -430,14 +430,14 @@ inline constexpr tw_direct_kernel direct_i8_7x16_avxvnni_broadcast = {
   .signed_activations = false,
 };
 
-extern "C" tw_direct_fn tw_direct_i8_2x32_avxvnni_in_place_g1;
-inline constexpr tw_direct_kernel direct_i8_2x32_avxvnni_in_place_g1 = {
-  .name = "direct_i8_2x32_avxvnni_in_place_g1",
+extern "C" tw_direct_fn tw_direct_i8_1x32_avxvnni_in_place_g1;
+inline constexpr tw_direct_kernel direct_i8_1x32_avxvnni_in_place_g1 = {
+  .name = "direct_i8_1x32_avxvnni_in_place_g1",
   .isa = "avxvnni",
-  .run = tw_direct_i8_2x32_avxvnni_in_place_g1,
+  .run = tw_direct_i8_1x32_avxvnni_in_place_g1,
   .stage = nullptr,
   .feed = TW_DIRECT_IN_PLACE,
-  .mr = 2,
+  .mr = 1,
   .nr = 32,
   .lanes = 8,
   .kr = 4,
@@ -532,14 +532,14 @@ inline constexpr tw_direct_kernel direct_i8_4x16_neondot_broadcast = {
   .signed_activations = true,
 };
 
-extern "C" tw_direct_fn tw_direct_i8_4x16_neondot_in_place_g1;
-inline constexpr tw_direct_kernel direct_i8_4x16_neondot_in_place_g1 = {
-  .name = "direct_i8_4x16_neondot_in_place_g1",
+extern "C" tw_direct_fn tw_direct_i8_3x16_neondot_in_place_g1;
+inline constexpr tw_direct_kernel direct_i8_3x16_neondot_in_place_g1 = {
+  .name = "direct_i8_3x16_neondot_in_place_g1",
   .isa = "neondot",
-  .run = tw_direct_i8_4x16_neondot_in_place_g1,
+  .run = tw_direct_i8_3x16_neondot_in_place_g1,
   .stage = nullptr,
   .feed = TW_DIRECT_IN_PLACE,
-  .mr = 4,
+  .mr = 3,
   .nr = 16,
   .lanes = 4,
   .kr = 4,
@@ -628,22 +628,6 @@ inline constexpr tw_direct_kernel direct_i8_7x8_sse41_lanes = {
   .feed = TW_DIRECT_LANES,
   .mr = 7,
   .nr = 8,
-  .lanes = 4,
-  .kr = 2,
-  .group = 1,
-  .planar = false,
-  .signed_activations = false,
-};
-
-extern "C" tw_direct_fn tw_direct_i8_2x16_sse41_in_place_g1;
-inline constexpr tw_direct_kernel direct_i8_2x16_sse41_in_place_g1 = {
-  .name = "direct_i8_2x16_sse41_in_place_g1",
-  .isa = "sse41",
-  .run = tw_direct_i8_2x16_sse41_in_place_g1,
-  .stage = nullptr,
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 2,
-  .nr = 16,
   .lanes = 4,
   .kr = 2,
   .group = 1,

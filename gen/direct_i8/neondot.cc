@@ -200,7 +200,7 @@ class Walk {
 }  // namespace
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace4Of1(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace3Of1(const tw_direct_args* args) {
   const int32x4_t flip = vdupq_n_s32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
@@ -210,7 +210,6 @@ template <bool kFlips, bool kPointers>
     const Pixel pixel0 = walk.Next();
     const Pixel pixel1 = walk.Next();
     const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 16) {
       const size_t first = Min(channel, last_block);
@@ -221,19 +220,15 @@ template <bool kFlips, bool kPointers>
       int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
       int32x4_t acc1x0 = acc0x0;
       int32x4_t acc2x0 = acc0x0;
-      int32x4_t acc3x0 = acc0x0;
       int32x4_t acc0x1 = (int32x4_t)vld1q_s32(initial + 4);
       int32x4_t acc1x1 = acc0x1;
       int32x4_t acc2x1 = acc0x1;
-      int32x4_t acc3x1 = acc0x1;
       int32x4_t acc0x2 = (int32x4_t)vld1q_s32(initial + 8);
       int32x4_t acc1x2 = acc0x2;
       int32x4_t acc2x2 = acc0x2;
-      int32x4_t acc3x2 = acc0x2;
       int32x4_t acc0x3 = (int32x4_t)vld1q_s32(initial + 12);
       int32x4_t acc1x3 = acc0x3;
       int32x4_t acc2x3 = acc0x3;
-      int32x4_t acc3x3 = acc0x3;
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
@@ -298,24 +293,6 @@ template <bool kFlips, bool kPointers>
 
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(pixel3, offset0, in_channel));
-        if constexpr (kFlips) tap3x0 ^= flip;
-        int32x4_t tap3x1 = vld1q_s32(Tap<kPointers>(pixel3, offset1, in_channel));
-        if constexpr (kFlips) tap3x1 ^= flip;
-        int32x4_t tap3x2 = vld1q_s32(Tap<kPointers>(pixel3, offset2, in_channel));
-        if constexpr (kFlips) tap3x2 ^= flip;
-        int32x4_t tap3x3 = vld1q_s32(Tap<kPointers>(pixel3, offset3, in_channel));
-        if constexpr (kFlips) tap3x3 ^= flip;
-        const int32x4_t va3x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap3x0), vreinterpretq_u8_s32(tap3x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap3x2), vreinterpretq_u8_s32(tap3x3))))));
-        const int32x4_t va3x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap3x0), vreinterpretq_u8_s32(tap3x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap3x2), vreinterpretq_u8_s32(tap3x3))))));
-        const int32x4_t va3x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap3x0), vreinterpretq_u8_s32(tap3x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap3x2), vreinterpretq_u8_s32(tap3x3))))));
-        const int32x4_t va3x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap3x0), vreinterpretq_u8_s32(tap3x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap3x2), vreinterpretq_u8_s32(tap3x3))))));
-
-        acc3x0 = vdotq_s32(acc3x0, vreinterpretq_s8_s32(va3x0), vreinterpretq_s8_s32(vb0));
-        acc3x1 = vdotq_s32(acc3x1, vreinterpretq_s8_s32(va3x1), vreinterpretq_s8_s32(vb1));
-
-        acc3x2 = vdotq_s32(acc3x2, vreinterpretq_s8_s32(va3x2), vreinterpretq_s8_s32(vb2));
-        acc3x3 = vdotq_s32(acc3x3, vreinterpretq_s8_s32(va3x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
       } while ((offset += 4) != offsets_end);
 
@@ -325,30 +302,24 @@ template <bool kFlips, bool kPointers>
       const auto scaled0x0 = Scale(r, (int32x4_t)(int32x4_t)acc0x0, multipliers0);
       const auto scaled1x0 = Scale(r, (int32x4_t)(int32x4_t)acc1x0, multipliers0);
       const auto scaled2x0 = Scale(r, (int32x4_t)(int32x4_t)acc2x0, multipliers0);
-      const auto scaled3x0 = Scale(r, (int32x4_t)(int32x4_t)acc3x0, multipliers0);
       auto multipliers1 = vld1q_f32(multipliers + 4);
       const auto scaled0x1 = Scale(r, (int32x4_t)(int32x4_t)acc0x1, multipliers1);
       const auto scaled1x1 = Scale(r, (int32x4_t)(int32x4_t)acc1x1, multipliers1);
       const auto scaled2x1 = Scale(r, (int32x4_t)(int32x4_t)acc2x1, multipliers1);
-      const auto scaled3x1 = Scale(r, (int32x4_t)(int32x4_t)acc3x1, multipliers1);
       auto multipliers2 = vld1q_f32(multipliers + 8);
       const auto scaled0x2 = Scale(r, (int32x4_t)(int32x4_t)acc0x2, multipliers2);
       const auto scaled1x2 = Scale(r, (int32x4_t)(int32x4_t)acc1x2, multipliers2);
       const auto scaled2x2 = Scale(r, (int32x4_t)(int32x4_t)acc2x2, multipliers2);
-      const auto scaled3x2 = Scale(r, (int32x4_t)(int32x4_t)acc3x2, multipliers2);
       auto multipliers3 = vld1q_f32(multipliers + 12);
       const auto scaled0x3 = Scale(r, (int32x4_t)(int32x4_t)acc0x3, multipliers3);
       const auto scaled1x3 = Scale(r, (int32x4_t)(int32x4_t)acc1x3, multipliers3);
       const auto scaled2x3 = Scale(r, (int32x4_t)(int32x4_t)acc2x3, multipliers3);
-      const auto scaled3x3 = Scale(r, (int32x4_t)(int32x4_t)acc3x3, multipliers3);
       const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<16, 0>(pixel0.out + first, bytes0);
       const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<16, 0>(pixel1.out + first, bytes1);
       const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
       StorePiece<16, 0>(pixel2.out + first, bytes2);
-      const auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
-      StorePiece<16, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
@@ -491,7 +462,7 @@ tw_direct_fn tw_direct_i8_4x16_neondot_lanes;
 tw_stage_fn tw_direct_i8_4x16_neondot_lanes_stage;
 tw_direct_fn tw_direct_i8_4x16_neondot_broadcast;
 tw_stage_fn tw_direct_i8_4x16_neondot_broadcast_stage;
-tw_direct_fn tw_direct_i8_4x16_neondot_in_place_g1;
+tw_direct_fn tw_direct_i8_3x16_neondot_in_place_g1;
 tw_direct_fn tw_direct_i8_4x16_neondot_in_place_g4;
 
 void tw_direct_i8_4x16_neondot_lanes(const tw_direct_args* args) {
@@ -792,10 +763,10 @@ void tw_direct_i8_4x16_neondot_broadcast_stage(const tw_stage_args* args) {
   return args->flip != 0 ? Stage16From1<true>(args) : Stage16From1<false>(args);
 }
 
-void tw_direct_i8_4x16_neondot_in_place_g1(const tw_direct_args* args) {
+void tw_direct_i8_3x16_neondot_in_place_g1(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace4Of1<true, false>(args) : InPlace4Of1<false, false>(args);
-  return flips ? InPlace4Of1<true, true>(args) : InPlace4Of1<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace3Of1<true, false>(args) : InPlace3Of1<false, false>(args);
+  return flips ? InPlace3Of1<true, true>(args) : InPlace3Of1<false, true>(args);
 }
 
 void tw_direct_i8_4x16_neondot_in_place_g4(const tw_direct_args* args) {

@@ -43,7 +43,7 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
   &direct_i8_4x16_avxvnni_broadcast,
   &direct_i8_7x16_avxvnni_lanes,
   &direct_i8_7x16_avxvnni_broadcast,
-  &direct_i8_2x32_avxvnni_in_place_g1,
+  &direct_i8_1x32_avxvnni_in_place_g1,
   &direct_i8_2x32_avxvnni_in_place_g4,
 #endif
 #if TW_HAVE_NEON
@@ -53,7 +53,7 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #if TW_HAVE_NEONDOT
   &direct_i8_4x16_neondot_lanes,
   &direct_i8_4x16_neondot_broadcast,
-  &direct_i8_4x16_neondot_in_place_g1,
+  &direct_i8_3x16_neondot_in_place_g1,
   &direct_i8_4x16_neondot_in_place_g4,
 #endif
 #if TW_HAVE_NEONV7
@@ -65,7 +65,6 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #if TW_HAVE_SSE41
   &direct_i8_4x8_sse41_lanes,
   &direct_i8_7x8_sse41_lanes,
-  &direct_i8_2x16_sse41_in_place_g1,
 #endif
 #if TW_HAVE_WASMSIMD
   &direct_i8_4x8_wasmsimd_lanes,

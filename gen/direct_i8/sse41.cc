@@ -119,163 +119,6 @@ template <bool kFlips>
   }
 }
 
-namespace {
-
-[[maybe_unused]] constexpr uint8_t kSwapWords[] = {4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11};
-[[maybe_unused]] constexpr uint8_t kZipHalves[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
-[[maybe_unused]] constexpr uint8_t kTranspose[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-
-struct Pixel {
-  const uint8_t* cell;
-  char* out;
-};
-
-template <bool kPointers>
-    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
-  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
-  return At<int32_t>(pixel.cell + channel, offset);
-}
-
-// Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
-class Walk {
-  public:
-  Walk(const tw_direct_args* args, size_t cell_step)
-      : args_(args), cell_step_(cell_step), next_{(const uint8_t*)args->cells, (char*)args->out}, columns_left_(args->columns) {}
-
-  bool Done() const { return row_ >= args_->rows; }
-
-  Pixel Next() {
-    const Pixel pixel = next_;
-    if (__builtin_expect(--columns_left_ != 0, true)) {
-      next_ = {pixel.cell + cell_step_, pixel.out + args_->out_pixel_stride};
-    } else if (++row_ < args_->rows) {
-      next_ = {At<uint8_t>(args_->cells, row_ * args_->cell_row_stride), At<char>(args_->out, row_ * args_->out_row_stride)};
-      columns_left_ = args_->columns;
-    } else {
-      columns_left_ = 1;
-    }
-    return pixel;
-  }
-
-  private:
-  const tw_direct_args* args_;
-  size_t cell_step_;
-  Pixel next_;
-  size_t columns_left_;
-  size_t row_ = 0;
-};
-
-}  // namespace
-
-template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace2Of1(const tw_direct_args* args) {
-  const __m128i flip = _mm_set1_epi32((int32_t)args->flip);
-  const uint32_t* const offsets = args->offsets;
-  const uint32_t* const offsets_end = offsets + args->steps * 2;
-  const size_t last_block = args->channels - 16;
-  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
-  do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 16) {
-      const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
-      const float* const multipliers = args->multipliers + channel;
-      const int32_t* const parts = args->parts + channel * 2;
-      const int32_t* weights = block_weights;
-      __v8hu acc0x0 = (__v8hu)_mm_loadu_si128((const __m128i*)(parts + 0));
-      __v8hu acc1x0 = acc0x0;
-      __v8hu acc0x1 = (__v8hu)_mm_loadu_si128((const __m128i*)(parts + 4));
-      __v8hu acc1x1 = acc0x1;
-      __v8hu acc0x2 = (__v8hu)_mm_loadu_si128((const __m128i*)(parts + 8));
-      __v8hu acc1x2 = acc0x2;
-      __v8hu acc0x3 = (__v8hu)_mm_loadu_si128((const __m128i*)(parts + 12));
-      __v8hu acc1x3 = acc0x3;
-      const uint32_t* offset = offsets;
-      do {
-        const size_t offset0 = offset[0];
-        const size_t offset1 = offset[1];
-        auto vb0 = _mm_loadu_si128((const __m128i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm_loadu_si128((const __m128i*)(weights + 4)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm_loadu_si128((const __m128i*)(weights + 8)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm_loadu_si128((const __m128i*)(weights + 12)); __asm__ volatile("" : "+v"(vb3));
-        __m128i tap0x0 = _mm_loadu_si128((const __m128i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x0));
-        __m128i tap0x1 = _mm_loadu_si128((const __m128i*)(Tap<kPointers>(pixel0, offset1, in_channel)));
-        if constexpr (kFlips) tap0x1 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x1));
-        const __m128i va0x0 = _mm_unpacklo_epi8(tap0x0, tap0x1);
-        const __m128i va0x1 = _mm_unpacklo_epi8(tap0x0, tap0x1);
-        const __m128i va0x2 = _mm_unpackhi_epi8(tap0x0, tap0x1);
-        const __m128i va0x3 = _mm_unpackhi_epi8(tap0x0, tap0x1);
-
-        auto term0x0 = (__v8hu)_mm_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v8hu)_mm_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
-        auto term0x2 = (__v8hu)_mm_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v8hu)_mm_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m128i tap1x0 = _mm_loadu_si128((const __m128i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x0));
-        __m128i tap1x1 = _mm_loadu_si128((const __m128i*)(Tap<kPointers>(pixel1, offset1, in_channel)));
-        if constexpr (kFlips) tap1x1 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x1));
-        const __m128i va1x0 = _mm_unpacklo_epi8(tap1x0, tap1x1);
-        const __m128i va1x1 = _mm_unpacklo_epi8(tap1x0, tap1x1);
-        const __m128i va1x2 = _mm_unpackhi_epi8(tap1x0, tap1x1);
-        const __m128i va1x3 = _mm_unpackhi_epi8(tap1x0, tap1x1);
-
-        auto term1x0 = (__v8hu)_mm_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
-        auto term1x1 = (__v8hu)_mm_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
-        acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
-        auto term1x2 = (__v8hu)_mm_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
-        auto term1x3 = (__v8hu)_mm_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
-        acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        weights += 16;
-      } while ((offset += 2) != offsets_end);
-
-      // Read here, so that it takes no registers from the steps.
-      const tw_requantization r = args->requantization;
-      auto initial0 = _mm_loadu_si128((const __m128i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
-      auto radices0 = _mm_loadu_si128((const __m128i*)(parts + 16)); __asm__ volatile("" : "+v"(radices0));
-      auto multipliers0 = _mm_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m128i)(__v4su)_mm_add_epi32((__m128i)initial0, _mm_madd_epi16(_mm_unpacklo_epi16((__m128i)acc0x0, (__m128i)acc0x1), radices0)), multipliers0);
-      const auto scaled1x0 = Scale(r, (__m128i)(__v4su)_mm_add_epi32((__m128i)initial0, _mm_madd_epi16(_mm_unpacklo_epi16((__m128i)acc1x0, (__m128i)acc1x1), radices0)), multipliers0);
-      auto initial1 = _mm_loadu_si128((const __m128i*)(initial + 4)); __asm__ volatile("" : "+v"(initial1));
-      auto radices1 = _mm_loadu_si128((const __m128i*)(parts + 20)); __asm__ volatile("" : "+v"(radices1));
-      auto multipliers1 = _mm_loadu_ps(multipliers + 4); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m128i)(__v4su)_mm_add_epi32((__m128i)initial1, _mm_madd_epi16(_mm_unpackhi_epi16((__m128i)acc0x0, (__m128i)acc0x1), radices1)), multipliers1);
-      const auto scaled1x1 = Scale(r, (__m128i)(__v4su)_mm_add_epi32((__m128i)initial1, _mm_madd_epi16(_mm_unpackhi_epi16((__m128i)acc1x0, (__m128i)acc1x1), radices1)), multipliers1);
-      auto initial2 = _mm_loadu_si128((const __m128i*)(initial + 8)); __asm__ volatile("" : "+v"(initial2));
-      auto radices2 = _mm_loadu_si128((const __m128i*)(parts + 24)); __asm__ volatile("" : "+v"(radices2));
-      auto multipliers2 = _mm_loadu_ps(multipliers + 8); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m128i)(__v4su)_mm_add_epi32((__m128i)initial2, _mm_madd_epi16(_mm_unpacklo_epi16((__m128i)acc0x2, (__m128i)acc0x3), radices2)), multipliers2);
-      const auto scaled1x2 = Scale(r, (__m128i)(__v4su)_mm_add_epi32((__m128i)initial2, _mm_madd_epi16(_mm_unpacklo_epi16((__m128i)acc1x2, (__m128i)acc1x3), radices2)), multipliers2);
-      auto initial3 = _mm_loadu_si128((const __m128i*)(initial + 12)); __asm__ volatile("" : "+v"(initial3));
-      auto radices3 = _mm_loadu_si128((const __m128i*)(parts + 28)); __asm__ volatile("" : "+v"(radices3));
-      auto multipliers3 = _mm_loadu_ps(multipliers + 12); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m128i)(__v4su)_mm_add_epi32((__m128i)initial3, _mm_madd_epi16(_mm_unpackhi_epi16((__m128i)acc0x2, (__m128i)acc0x3), radices3)), multipliers3);
-      const auto scaled1x3 = Scale(r, (__m128i)(__v4su)_mm_add_epi32((__m128i)initial3, _mm_madd_epi16(_mm_unpackhi_epi16((__m128i)acc1x2, (__m128i)acc1x3), radices3)), multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      StorePiece<16, 0>(pixel0.out + first, bytes0);
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<16, 0>(pixel1.out + first, bytes1);
-      if (first == last_block) break;
-      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    }
-  } while (!walk.Done());
-}
-
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -283,7 +126,6 @@ tw_direct_fn tw_direct_i8_4x8_sse41_lanes;
 tw_stage_fn tw_direct_i8_4x8_sse41_lanes_stage;
 tw_direct_fn tw_direct_i8_7x8_sse41_lanes;
 tw_stage_fn tw_direct_i8_7x8_sse41_lanes_stage;
-tw_direct_fn tw_direct_i8_2x16_sse41_in_place_g1;
 
 void tw_direct_i8_4x8_sse41_lanes(const tw_direct_args* args) {
   const tw_requantization r = args->requantization;
@@ -530,12 +372,6 @@ void tw_direct_i8_7x8_sse41_lanes(const tw_direct_args* args) {
 void tw_direct_i8_7x8_sse41_lanes_stage(const tw_stage_args* args) {
   if (args->cell_pixels > 1) return args->flip != 0 ? Stage8From2<true>(args) : Stage8From2<false>(args);
   return args->flip != 0 ? Stage8From1<true>(args) : Stage8From1<false>(args);
-}
-
-void tw_direct_i8_2x16_sse41_in_place_g1(const tw_direct_args* args) {
-  const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace2Of1<true, false>(args) : InPlace2Of1<false, false>(args);
-  return flips ? InPlace2Of1<true, true>(args) : InPlace2Of1<false, true>(args);
 }
 
 }  // extern "C"

@@ -57,11 +57,17 @@ class Tile:
         return self.accumulators * max(self.group // 4, 1)
 
     @property
+    def multiply_order(self) -> list[int]:
+        """A step's vectors, accumulator by accumulator. Round by round, GCC spills."""
+        return sorted(range(self.step_vectors), key=lambda vector: vector % self.accumulators)
+
+    @property
     def registers(self) -> int:
         """The sums, the weights that a tile's pixels share, and activations and products."""
         if not self.in_place:
             return self.mr * self.accumulators + 2
-        return self.mr * self.accumulators + (self.step_vectors if self.mr > 1 else 0) + 4
+        shared = self.step_vectors if self.mr > 1 else 0
+        return self.mr * self.accumulators + shared + 2 * max(self.step_taps, 2)
 
     @property
     def conditions(self) -> list[str]:
