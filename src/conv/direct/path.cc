@@ -19,6 +19,9 @@ constexpr size_t kMaxDepth = 4096;
 // Tiles that are wider than this serve only layers that fill more than half of them.
 constexpr size_t kNarrowTile = 16;
 
+// From this many inputs a group, gathering patches costs a matrix product less than it gains.
+constexpr size_t kWideGroup = 32;
+
 constexpr tw_status kDeclined = {TW_UNSUPPORTED, "geometry: a matrix product is faster"};
 
 bool WithinLimits(const Filter& filter) {
@@ -28,7 +31,8 @@ bool WithinLimits(const Filter& filter) {
 
 bool MatrixProductIsFaster(const Filter& filter) {
   if (filter.group_inputs == 1) return false;
-  return filter.groups == 1 || (filter.group_inputs > 32 && filter.group_outputs >= 16);
+  return filter.groups == 1 ||
+         (filter.group_inputs >= kWideGroup && filter.group_outputs >= kNarrowTile);
 }
 
 bool WeightsFitBytes(const Filter& filter, const QuantizedWeights& weights) {
@@ -48,9 +52,9 @@ bool Suits(const tw_direct_kernel& kernel, const Filter& filter, const Quantized
     return false;
   }
   if (kernel.feed == TW_DIRECT_IN_PLACE) {
-    if (filter.group_inputs != kernel.group || filter.group_outputs != kernel.group ||
-        weights.multipliers == nullptr)
-      return false;
+    const bool same_groups =
+        filter.group_inputs == kernel.group && filter.group_outputs == kernel.group;
+    if (!same_groups || weights.multipliers == nullptr) return false;
     if (kernel.kr == 2) return direct::WeightsSplit(filter, weights);
   }
   return kernel.kr < 4 || WeightsFitBytes(filter, weights);
