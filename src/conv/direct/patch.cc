@@ -73,7 +73,7 @@ Region Patch::FindInterior() const {
   const Filter& filter = program_.filter;
   const size_t reach =
       SaturatingMultiply(plane_bytes(), SaturatingMultiply(filter.kernel[0], filter.dilation[0]));
-  if (!layout.in_place || reach == 0 || reach > UINT32_MAX) return {};
+  if (!layout.in_place || reach == 0 || reach > INT32_MAX) return {};
 
   size_t rows = images_.in_dims[1];
   if (layout.short_pixels) {

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
 from tilewright_tools.isa.model import I8, Dot, Isa, Spelling
 
-
 _NARROW_TILE = 16  # A wider one serves only layers that fill more than half of it.
 
 
