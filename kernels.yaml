@@ -33,7 +33,7 @@ families:
       - {isa: neon, core: in_order, mr: [1, 4, 8, 16], schedule: x2, modelled: true}
       - {isa: neon, mr: [1, 4, 8, 16], modelled: true}
       - {isa: neonv7, mr: [1, 4, 8], modelled: true}
-      - {isa: wasmsimd, mr: [1, 4, 8, 12], modelled: true}
+      - {isa: wasmsimd, mr: [1, 4, 8, 12]}
       - {isa: scalar, mr: [1, 2, 3]}
 
   spmm_f16:
@@ -64,7 +64,7 @@ families:
       - {isa: neon, mr: [1, 4, 8, 16], modelled: true}
       - {isa: neonv7fp16, mr: [8, 16], accumulate: f16, modelled: true}
       - {isa: neonv7, mr: [1, 4, 8], modelled: true}
-      - {isa: wasmsimd, mr: [1, 4, 8, 12], modelled: true}
+      - {isa: wasmsimd, mr: [1, 4, 8, 12]}
       - {isa: scalar, mr: [1, 2, 3]}
 
   gemm_f32:
@@ -265,7 +265,7 @@ families:
       - {isa: neondot, mr: 4, nr: 16, modelled: true}
       - {isa: neon, mr: [4, 7], nr: 8, modelled: true}
       - {isa: neonv7, mr: 4, nr: 8, modelled: true}
-      - {isa: wasmsimd, mr: 4, nr: 8, modelled: true}
+      - {isa: wasmsimd, mr: 4, nr: 8}
       - {isa: scalar, mr: 2, nr: 4}
 
   transpose:
