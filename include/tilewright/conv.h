@@ -1,0 +1,47 @@
+// f32 convolution in one to three dimensions:
+//
+//   y = clamp(bias + sum over taps and channels of x * w)
+//
+// Padding reads as zero. Activations are channels-last: [batch][T][H][W][channels].
+#ifndef TILEWRIGHT_CONV_H_
+#define TILEWRIGHT_CONV_H_
+
+#include "tilewright/conv_geometry.h"
+#include "tilewright/core.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tw_conv tw_conv;
+
+// Creation copies what it needs, so none of these arrays has to outlive it.
+typedef struct tw_conv_params {
+  tw_conv_geometry geometry;
+  const float* weights;   // [out_channels][T][H][W][in_channels / groups]
+  const float* bias;      // out_channels values, or null for none.
+  const tw_clamp* clamp;  // Null for none.
+} tw_conv_params;
+
+// On failure *op is null.
+TW_API tw_status tw_conv_create(const tw_conv_params* params, const tw_options* options,
+                                tw_conv** op);
+
+// Accepts null.
+TW_API void tw_conv_destroy(tw_conv* op);
+
+// The bytes of workspace that a run on up to num_threads threads needs, whatever its sizes.
+TW_API size_t tw_conv_workspace_size(const tw_conv* op, size_t num_threads);
+
+// tw_conv_output_dims gives the size of `out`, which must not overlap `in`.
+TW_API tw_status tw_conv_run(const tw_conv* op, const tw_conv_sizes* sizes, const float* in,
+                             float* out, void* workspace, size_t workspace_size,
+                             const tw_threads* threads);
+
+TW_API tw_conv_info tw_conv_describe(const tw_conv* op);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // TILEWRIGHT_CONV_H_

@@ -1,0 +1,31 @@
+// The C++ form of conv.h, which has the contract.
+#ifndef TILEWRIGHT_CONV_HPP_
+#define TILEWRIGHT_CONV_HPP_
+
+#include <cstddef>
+
+#include "tilewright/conv.h"
+#include "tilewright/core.hpp"
+
+namespace tilewright {
+
+class Conv : public Operator<tw_conv, tw_conv_destroy> {
+ public:
+  explicit Conv(const tw_conv_params& params, const tw_options& options = {})
+      : Operator(tw_conv_create, &params, &options) {}
+
+  [[nodiscard]] size_t WorkspaceSize(size_t num_threads = 1) const {
+    return tw_conv_workspace_size(get(), num_threads);
+  }
+
+  Status Run(const tw_conv_sizes& sizes, const float* in, float* out, Workspace workspace,
+             const tw_threads& threads = {}) const {
+    return Call(tw_conv_run, &sizes, in, out, workspace.data(), workspace.size(), &threads);
+  }
+
+  [[nodiscard]] tw_conv_info Describe() const { return tw_conv_describe(get()); }
+};
+
+}  // namespace tilewright
+
+#endif  // TILEWRIGHT_CONV_HPP_
