@@ -7,6 +7,7 @@
 #include "tilewright/dynamic_matmul.h"
 #include "tilewright/half_matmul.h"
 #include "tilewright/matmul.h"
+#include "tilewright/planar_conv.h"
 #include "tilewright/quantized_conv.h"
 #include "tilewright/spmm.h"
 

@@ -4,6 +4,7 @@
 
 #include "tilewright/conv.hpp"
 #include "tilewright/matmul.hpp"
+#include "tilewright/planar_conv.hpp"
 #include "tilewright/quantized_conv.hpp"
 #include "tilewright/spmm.hpp"
 
