@@ -48,6 +48,12 @@ typedef struct tw_clamp {
   float max;
 } tw_clamp;
 
+// The same for a quantized output.
+typedef struct tw_int_clamp {
+  int32_t min;
+  int32_t max;
+} tw_int_clamp;
+
 typedef struct tw_allocator {
   void* (*allocate)(void* user, size_t bytes, size_t alignment);  // Returns null on failure.
   void (*deallocate)(void* user, void* memory);

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <memory>
 #include <span>
+#include <type_traits>
 
 #include "tilewright/core.h"
 
@@ -58,6 +59,28 @@ class Operator {
   Status status_{tw_status{}};
 };
 
+namespace internal {
+
+// A quantized operator's C parameters, with the fields that all of them have filled in.
+template <typename CParams, typename In, typename Out, typename Params>
+CParams WithQuantization(const Params& p) {
+  CParams params = {};
+  params.weights = p.weights;
+  params.bias = p.bias;
+  params.signed_activations = std::is_signed_v<In>;
+  params.input_zero_point = p.input_zero_point;
+  params.output_zero_point = p.output_zero_point;
+  params.weight_zero_points = p.weight_zero_points.empty() ? nullptr : p.weight_zero_points.data();
+  params.weight_zero_point_count = p.weight_zero_points.size();
+  params.multipliers = p.multipliers.empty() ? nullptr : p.multipliers.data();
+  params.multiplier_count = p.multipliers.size();
+  params.clamp = p.clamp;
+  params.relu = p.relu;
+  params.raw_sums = std::is_same_v<Out, int32_t>;
+  return params;
+}
+
+}  // namespace internal
 }  // namespace tilewright
 
 #endif  // TILEWRIGHT_CORE_HPP_

@@ -20,11 +20,6 @@ extern "C" {
 
 typedef struct tw_quantized_conv tw_quantized_conv;
 
-typedef struct tw_int_clamp {
-  int32_t min;
-  int32_t max;
-} tw_int_clamp;
-
 // Creation copies what it needs, so none of these arrays has to outlive it.
 typedef struct tw_quantized_conv_params {
   tw_conv_geometry geometry;

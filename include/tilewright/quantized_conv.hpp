@@ -48,25 +48,9 @@ class QuantizedConv : public Operator<tw_quantized_conv, tw_quantized_conv_destr
   [[nodiscard]] tw_conv_info Describe() const { return tw_quantized_conv_describe(get()); }
 
  private:
-  template <typename T>
-  static const T* DataOrNull(std::span<const T> values) {
-    return values.empty() ? nullptr : values.data();
-  }
-
   static tw_status Create(const Params& p, const tw_options* options, tw_quantized_conv** op) {
-    const tw_quantized_conv_params params = {.geometry = p.geometry,
-                                             .weights = p.weights,
-                                             .bias = p.bias,
-                                             .signed_activations = std::is_signed_v<In>,
-                                             .input_zero_point = p.input_zero_point,
-                                             .output_zero_point = p.output_zero_point,
-                                             .weight_zero_points = DataOrNull(p.weight_zero_points),
-                                             .weight_zero_point_count = p.weight_zero_points.size(),
-                                             .multipliers = DataOrNull(p.multipliers),
-                                             .multiplier_count = p.multipliers.size(),
-                                             .clamp = p.clamp,
-                                             .relu = p.relu,
-                                             .raw_sums = std::is_same_v<Out, int32_t>};
+    auto params = internal::WithQuantization<tw_quantized_conv_params, In, Out>(p);
+    params.geometry = p.geometry;
     return tw_quantized_conv_create(&params, options, op);
   }
 };

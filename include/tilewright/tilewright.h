@@ -9,6 +9,7 @@
 #include "tilewright/matmul.h"
 #include "tilewright/planar_conv.h"
 #include "tilewright/quantized_conv.h"
+#include "tilewright/quantized_spmm.h"
 #include "tilewright/spmm.h"
 
 #endif  // TILEWRIGHT_TILEWRIGHT_H_

@@ -6,6 +6,7 @@
 #include "tilewright/matmul.hpp"
 #include "tilewright/planar_conv.hpp"
 #include "tilewright/quantized_conv.hpp"
+#include "tilewright/quantized_spmm.hpp"
 #include "tilewright/spmm.hpp"
 
 #endif  // TILEWRIGHT_TILEWRIGHT_HPP_

@@ -2,10 +2,8 @@
 #ifndef TILEWRIGHT_SRC_CONV_QUANTIZATION_H_
 #define TILEWRIGHT_SRC_CONV_QUANTIZATION_H_
 
-#include <cstdint>
-
 #include "src/conv/problem.h"
-#include "src/runtime/memory.h"
+#include "src/runtime/quantization.h"
 #include "tilewright/quantized_conv.h"
 
 namespace tw::conv {
@@ -20,9 +18,7 @@ class Quantization {
 
  private:
   QuantizedWeights weights_ = {};
-  Array<int32_t> zero_points_;
-  Array<int32_t> bias_;
-  Array<float> multipliers_;
+  ChannelQuantization channels_;
 };
 
 }  // namespace tw::conv

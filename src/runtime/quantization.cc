@@ -1,0 +1,122 @@
+#include "src/runtime/quantization.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "src/runtime/arguments.h"
+#include "src/runtime/status.h"
+
+namespace tw {
+namespace {
+
+struct Values {
+  int32_t min;
+  int32_t max;
+
+  [[nodiscard]] bool Holds(int32_t value) const { return min <= value && value <= max; }
+};
+
+constexpr Values kInt8 = {INT8_MIN, INT8_MAX};
+constexpr Values kUint8 = {0, UINT8_MAX};
+
+Values ActivationRange(const QuantizationParams& params) {
+  return params.signed_activations ? kInt8 : kUint8;
+}
+
+bool IsPerTensorGroupOrChannel(size_t count, const OutputChannels& channels) {
+  return count == 1 || count == channels.groups || count == channels.count;
+}
+
+tw_status CheckZeroPoints(const QuantizationParams& params, const OutputChannels& channels) {
+  const size_t count = params.weight_zero_point_count;
+  if (count == 0 && params.weight_zero_points == nullptr) return kOk;
+  if (!IsPerTensorGroupOrChannel(count, channels)) return Invalid(channels.bad_zero_point_count);
+  TW_CHECK_ARRAY("weight_zero_points", params.weight_zero_points, count, sizeof(int32_t));
+  for (const int32_t zero_point : std::span(params.weight_zero_points, count)) {
+    if (!kInt8.Holds(zero_point)) {
+      return Invalid("weight_zero_points: each must be from -128 to 127");
+    }
+  }
+  return kOk;
+}
+
+tw_status CheckRawSums(const QuantizationParams& params) {
+  if (params.multipliers != nullptr || params.multiplier_count != 0) {
+    return Invalid("multipliers: must be unset with raw_sums");
+  }
+  if (params.output_zero_point != 0) return Invalid("output_zero_point: must be 0 with raw_sums");
+  if (params.clamp != nullptr) return Invalid("clamp: must be null with raw_sums");
+  if (params.relu) return Invalid("relu: must be false with raw_sums");
+  return kOk;
+}
+
+tw_status CheckRequantization(const QuantizationParams& params, const OutputChannels& channels) {
+  if (!IsPerTensorGroupOrChannel(params.multiplier_count, channels)) {
+    return Invalid(channels.bad_multiplier_count);
+  }
+  TW_CHECK_ARRAY("multipliers", params.multipliers, params.multiplier_count, sizeof(float));
+  for (const float multiplier : std::span(params.multipliers, params.multiplier_count)) {
+    if (!std::isfinite(multiplier) || multiplier <= 0) {
+      return Invalid("multipliers: each must be finite and positive");
+    }
+  }
+  const Values range = ActivationRange(params);
+  if (!range.Holds(params.output_zero_point)) {
+    return Invalid("output_zero_point: is outside the range of the output's type");
+  }
+  const tw_int_clamp* const clamp = params.clamp;
+  if (clamp == nullptr) return kOk;
+  if (!range.Holds(clamp->min) || !range.Holds(clamp->max) || clamp->min > clamp->max) {
+    return Invalid("clamp: min must be at most max, and both in the range of the output's type");
+  }
+  if (params.relu && clamp->max < params.output_zero_point) {
+    return Invalid("clamp: with relu, max must be at least output_zero_point");
+  }
+  return kOk;
+}
+
+// Gives each value an equal run of the channels, or all of them zero if there is no value.
+template <typename T>
+tw_status Spread(std::span<const T> values, size_t channels, const tw_allocator& allocator,
+                 Array<T>& spread) {
+  TW_RETURN_IF_ERROR(spread.Allocate(allocator, channels));
+  for (size_t i = 0; i < channels; ++i) {
+    spread[i] = values.empty() ? T{} : values[i / (channels / values.size())];
+  }
+  return kOk;
+}
+
+}  // namespace
+
+tw_status ChannelQuantization::Init(const QuantizationParams& params,
+                                    const OutputChannels& channels, const tw_allocator& allocator) {
+  const size_t count = channels.count;
+  const Values range = ActivationRange(params);
+  if (params.bias != nullptr) TW_CHECK_ARRAY("bias", params.bias, count, sizeof(int32_t));
+  TW_RETURN_IF_ERROR(CheckZeroPoints(params, channels));
+  if (!range.Holds(params.input_zero_point)) {
+    return Invalid("input_zero_point: is outside the range of the input's type");
+  }
+  TW_RETURN_IF_ERROR(params.raw_sums ? CheckRawSums(params)
+                                     : CheckRequantization(params, channels));
+
+  TW_RETURN_IF_ERROR(Spread({params.weight_zero_points, params.weight_zero_point_count}, count,
+                            allocator, zero_points));
+  TW_RETURN_IF_ERROR(
+      Spread({params.bias, params.bias != nullptr ? count : 0}, count, allocator, bias));
+  TW_RETURN_IF_ERROR(Spread({params.multipliers, params.multiplier_count},
+                            params.raw_sums ? 0 : count, allocator, multipliers));
+
+  inputs = {range.min - params.input_zero_point, range.max - params.input_zero_point};
+  bounds = params.clamp != nullptr ? *params.clamp : tw_int_clamp{range.min, range.max};
+  if (params.relu) bounds.min = std::max(bounds.min, params.output_zero_point);
+  return kOk;
+}
+
+bool ChannelQuantization::SumFits(size_t channel, int64_t positive, int64_t negative) const {
+  return bias[channel] + positive * inputs.max + negative * inputs.min <= INT32_MAX &&
+         bias[channel] + positive * inputs.min + negative * inputs.max >= INT32_MIN;
+}
+
+}  // namespace tw

@@ -1,0 +1,70 @@
+// Checks the numbers of a quantized operator, and spreads them over its output channels.
+#ifndef TILEWRIGHT_SRC_RUNTIME_QUANTIZATION_H_
+#define TILEWRIGHT_SRC_RUNTIME_QUANTIZATION_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "src/runtime/memory.h"
+#include "tilewright/core.h"
+
+namespace tw {
+
+// The fields that the parameters of all quantized operators have.
+struct QuantizationParams {
+  template <typename Params>
+  explicit QuantizationParams(const Params& params)
+      : bias(params.bias),
+        signed_activations(params.signed_activations),
+        input_zero_point(params.input_zero_point),
+        output_zero_point(params.output_zero_point),
+        weight_zero_points(params.weight_zero_points),
+        weight_zero_point_count(params.weight_zero_point_count),
+        multipliers(params.multipliers),
+        multiplier_count(params.multiplier_count),
+        clamp(params.clamp),
+        relu(params.relu),
+        raw_sums(params.raw_sums) {}
+
+  const int32_t* bias;
+  bool signed_activations;
+  int32_t input_zero_point;
+  int32_t output_zero_point;
+  const int32_t* weight_zero_points;
+  size_t weight_zero_point_count;
+  const float* multipliers;
+  size_t multiplier_count;
+  const tw_int_clamp* clamp;
+  bool relu;
+  bool raw_sums;
+};
+
+// An operator takes one value for all its output channels, for each group of them, or for each.
+struct OutputChannels {
+  size_t count;
+  size_t groups;
+  const char* bad_zero_point_count;  // Messages, in the operator's own terms.
+  const char* bad_multiplier_count;
+};
+
+inline constexpr tw_status kSumCouldOverflow = {
+    TW_INVALID_ARGUMENT, "weights: with the bias, an output channel's sum could overflow int32"};
+
+struct ChannelQuantization {
+  tw_status Init(const QuantizationParams& params, const OutputChannels& channels,
+                 const tw_allocator& allocator);
+
+  // Whether every input gives the channel a sum that fits int32. Takes the totals of its positive
+  // and of its negative weights, each less the zero point.
+  [[nodiscard]] bool SumFits(size_t channel, int64_t positive, int64_t negative) const;
+
+  Array<int32_t> zero_points;
+  Array<int32_t> bias;
+  Array<float> multipliers;  // Empty for raw sums.
+  tw_int_clamp inputs = {};  // Their range, less the zero point.
+  tw_int_clamp bounds = {};  // Of the outputs, with ReLU applied.
+};
+
+}  // namespace tw
+
+#endif  // TILEWRIGHT_SRC_RUNTIME_QUANTIZATION_H_
