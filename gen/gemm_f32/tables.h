@@ -13,6 +13,9 @@ namespace tw::gemm_f32 {
 // The selection rules whose ISA is built, in the spec's order.
 std::span<const Rule<tw_gemm_kernel>> Rules();
 
+// Lets the benchmark time operators under other rules, which must outlive them. Not thread-safe.
+void ReplaceRules(std::span<const Rule<tw_gemm_kernel>> rules);
+
 // Every variant whose ISA is built, selected or not. Only the target tilewright_registry has it.
 std::span<const tw_gemm_kernel* const> Registry();
 

@@ -27,11 +27,24 @@ Cpu DetectWithoutCpuinfo() {
 
 #if TW_USE_CPUINFO
 
+// The core's identification register without its revision, which also tells apart cores that are
+// newer than the installed cpuinfo. Apple hides that register.
+uint32_t ModelOf(const cpuinfo_core& core) {
+#if defined(__x86_64__)
+  constexpr uint32_t kFamilyAndModel = 0x0FFF0FF0;
+  return core.cpuid & kFamilyAndModel;
+#elif (defined(__aarch64__) || defined(__arm__)) && !defined(__APPLE__)
+  constexpr uint32_t kImplementerAndPart = 0xFF00FFF0;
+  return core.midr & kImplementerAndPart;
+#else
+  return core.uarch;
+#endif
+}
+
 // Arm's in-order cores. Part numbers cover those that are newer than the installed cpuinfo.
 Core KindOf([[maybe_unused]] const cpuinfo_core& core) {
 #if defined(__aarch64__) || defined(__arm__)
-  constexpr uint32_t kImplementerAndPart = 0xFF00FFF0;
-  switch (core.midr & kImplementerAndPart) {
+  switch (ModelOf(core)) {
     case 0x4100D460:  // Cortex-A510
     case 0x4100D800:  // Cortex-A520
       return Core::kInOrder;
@@ -87,7 +100,12 @@ Cpu Detect() {
     cpu.mixed_cores = first_of(Core::kInOrder) != processors.end();
   }
 
-  // cpuinfo lists the fastest cores first. Emulators and hypervisors may describe no cache.
+  // cpuinfo lists the fastest cores first.
+  for (const Core kind : {Core::kOutOfOrder, Core::kInOrder}) {
+    const auto first = first_of(kind);
+    if (first != processors.end()) cpu.models[static_cast<size_t>(kind)] = ModelOf(*first->core);
+  }
+  // Emulators and hypervisors may describe no cache.
   const auto& caches = first_of(cpu.main_core)->cache;
   if (caches.l1d != nullptr && caches.l1d->size != 0) cpu.l1_bytes = caches.l1d->size;
   if (caches.l2 != nullptr && caches.l2->size != 0) cpu.l2_bytes = caches.l2->size;
@@ -114,6 +132,18 @@ Core CurrentCore() {
   if (core != nullptr) return KindOf(*core);
 #endif
   return cpu.main_core;
+}
+
+CoreIdentity IdentifyCurrentCore() {
+#if TW_USE_CPUINFO
+  const Cpu& cpu = HostCpu();
+  if (cpu.models[static_cast<size_t>(cpu.main_core)] != 0) {  // So cpuinfo has started.
+    const cpuinfo_core* core = cpuinfo_get_current_core();
+    if (core == nullptr) core = cpuinfo_get_core(0);  // Only Linux can tell.
+    return {ModelOf(*core), core->package->name};
+  }
+#endif
+  return {};
 }
 
 }  // namespace tw

@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_RUNTIME_CPU_H_
 #define TILEWRIGHT_SRC_RUNTIME_CPU_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
@@ -38,6 +39,8 @@ struct Cpu {
   bool mixed_cores = false;            // Both kinds are present, as on big.LITTLE.
   size_t l1_bytes = size_t{32} << 10;  // Data caches of one main core.
   size_t l2_bytes = size_t{256} << 10;
+  // By Core: the model of the fastest core of that kind, as tuning files name it. Zero if unknown.
+  std::array<uint32_t, kCoreKinds> models = {};
 };
 
 // The CPU that this process runs on, with no cap applied. Detected on first use.
@@ -46,6 +49,13 @@ const Cpu& HostCpu();
 // The kind of core under the calling thread. It may cost a system call, so ask only on a CPU with
 // mixed cores, and the thread may move at any time, so use it only as a hint.
 Core CurrentCore();
+
+// For benchmarks, which must say where they ran: the core under the calling thread.
+struct CoreIdentity {
+  uint32_t model = 0;
+  const char* chip = "";
+};
+CoreIdentity IdentifyCurrentCore();
 
 }  // namespace tw
 

@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_RUNTIME_RULE_H_
 #define TILEWRIGHT_SRC_RUNTIME_RULE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -23,6 +24,12 @@ struct Rule {
   // Tiles that share one packed layout, in ascending order of the family's tile keys.
   std::span<const Kernel* const> tiles;
   BlockSizes blocks;
+  uint32_t model = 0;  // The one model of core that a tuned rule is for. Zero for any.
+
+  [[nodiscard]] bool AppliesTo(const Cpu& cpu, Core kind) const {
+    return cpu.isas.Has(isa) && core.value_or(kind) == kind &&
+           (model == 0 || model == cpu.models[static_cast<size_t>(kind)]);
+  }
 };
 
 }  // namespace tw

@@ -53,7 +53,7 @@ Selection<Kernel> Select(std::span<const Rule<Kernel>> rules, const Cpu& cpu, Ac
                          Interchangeable interchangeable) {
   const auto first_rule = [&](Core core, auto suits) -> const Rule<Kernel>* {
     for (const Rule<Kernel>& rule : rules) {
-      if (cpu.isas.Has(rule.isa) && rule.core.value_or(core) == core && suits(rule)) return &rule;
+      if (rule.AppliesTo(cpu, core) && suits(rule)) return &rule;
     }
     return nullptr;
   };

@@ -55,6 +55,17 @@ TEST(SelectTest, TheFirstSupportedRuleWins) {
             "little other layout, little other layout");
 }
 
+TEST(SelectTest, ATunedRuleIsOnlyForItsModelOfCore) {
+  constexpr uint32_t kBig = 0x4100D0B0, kLittle = 0x4100D050;
+  Rule<Kernel> tuned = RuleFor(2, Isa::kNeon);
+  tuned.model = kLittle;
+  const Cpu phone = {.isas = kNeon, .mixed_cores = true, .models = {kBig, kLittle}};
+  EXPECT_TRUE(tuned.AppliesTo(phone, Core::kInOrder));
+  EXPECT_FALSE(tuned.AppliesTo(phone, Core::kOutOfOrder));
+  EXPECT_FALSE(tuned.AppliesTo({.isas = kNeon}, Core::kInOrder)) << "an unknown model";
+  EXPECT_FALSE(tuned.AppliesTo({.models = {kBig, kLittle}}, Core::kInOrder)) << "under a cap";
+}
+
 TEST(SelectTest, LittleCoresKeepTheBigCoresLayoutAndIsa) {
   EXPECT_EQ(Selected({.isas = kNeon, .mixed_cores = true}), "neon, little");
   EXPECT_EQ(Selected({.isas = {Isa::kScalar, Isa::kNeon, Isa::kNeondot}, .mixed_cores = true}),

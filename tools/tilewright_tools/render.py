@@ -19,7 +19,7 @@ from tilewright_tools.spec.model import Spec
 from tilewright_tools.spec.schema import build_schema
 
 _SCHEMA_FILE = "kernels.schema.json"
-_SHARED_FILES = ("isa_macros.h", "isa.h", "sources.cmake")
+_SHARED_FILES = ("isa_macros.h", "isa.h", "families.h", "sources.cmake")
 _FAMILY_FILES = ("tables.h", "descriptors.h", "rules.cc", "registry.cc")
 
 

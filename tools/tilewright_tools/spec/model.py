@@ -26,6 +26,7 @@ class Rule:
     blocks: Mapping[str, Value]
     modelled: bool  # Chosen from a model of the core, and not from timing.
     line: int
+    model: int = 0  # The one model of core that a tuned rule is for, as tw::Cpu::models.
 
     def applies_to(self, core: Core) -> bool:
         return self.core in (None, core)
