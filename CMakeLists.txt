@@ -1,8 +1,13 @@
 cmake_minimum_required(VERSION 3.21)
-project(tilewright VERSION 0.1.0 LANGUAGES CXX)
+
+file(STRINGS include/tilewright/version.h version REGEX "^#define TW_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version "." version)
+project(tilewright VERSION ${version} LANGUAGES CXX)
 
 option(TILEWRIGHT_BUILD_TESTS "Build tilewright_test (needs GoogleTest)" OFF)
 option(TILEWRIGHT_BUILD_BENCHMARKS "Build tilewright_bench (needs Google Benchmark)" OFF)
+option(TILEWRIGHT_BUILD_EXAMPLES "Build the programs in examples/" OFF)
 option(TILEWRIGHT_WERROR "Treat compiler warnings as errors" OFF)
 set(TILEWRIGHT_USE_CPUINFO AUTO CACHE STRING
     "Learn cache sizes and kinds of core from cpuinfo: ON, OFF or AUTO")
@@ -48,4 +53,7 @@ if(TILEWRIGHT_BUILD_TESTS)
 endif()
 if(TILEWRIGHT_BUILD_BENCHMARKS)
   add_subdirectory(bench)
+endif()
+if(TILEWRIGHT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
 endif()

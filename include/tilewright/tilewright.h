@@ -11,5 +11,6 @@
 #include "tilewright/quantized_conv.h"
 #include "tilewright/quantized_spmm.h"
 #include "tilewright/spmm.h"
+#include "tilewright/version.h"
 
 #endif  // TILEWRIGHT_TILEWRIGHT_H_
