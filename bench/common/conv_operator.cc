@@ -24,6 +24,23 @@ tw_conv_geometry Geometry(const ConvShape& shape) {
   return geometry;
 }
 
+template <typename Value, typename Problem, typename Op, typename Run>
+Call CallOf(const Problem& problem, const Pool& pool, const std::shared_ptr<Op>& op, Run run,
+            const tw_conv_info& info, size_t workspace_bytes) {
+  tw_conv_sizes sizes = {.batch = problem.batch};
+  CopyDims(problem.in_dims, problem.rank, sizes.in_dims);
+  const auto workspace = std::make_shared<Buffer>(workspace_bytes);
+  return {.setting = std::string(info.path) + ": " + info.kernel,
+          .run =
+              [=, &problem, threads = tw_threads_from_pool(pool.get())] {
+                ThrowIfFailed(run(op.get(), &sizes, problem.in.template data<Value>(),
+                                  problem.out.template data<Value>(), workspace->data(),
+                                  workspace_bytes, &threads));
+              },
+          .packed_bytes = info.bytes,
+          .workspace_bytes = workspace_bytes};
+}
+
 }  // namespace
 
 Call ConvCall(const ConvProblem& problem, const Pool& pool, const ConvCreator& create) {
@@ -36,24 +53,23 @@ Call ConvCall(const ConvProblem& problem, const Pool& pool, const ConvCreator& c
                                            .weight_zero_point_count = problem.cout,
                                            .multipliers = problem.multipliers.data(),
                                            .multiplier_count = problem.cout};
-  tw_conv_sizes sizes = {.batch = problem.batch};
-  CopyDims(problem.in_dims, problem.rank, sizes.in_dims);
+  tw_quantized_conv* op = nullptr;
+  ThrowIfFailed(create(&params, nullptr, &op));
+  return CallOf<void>(problem, pool,
+                      std::shared_ptr<tw_quantized_conv>(op, tw_quantized_conv_destroy),
+                      tw_quantized_conv_run, tw_quantized_conv_describe(op),
+                      tw_quantized_conv_workspace_size(op, pool.size()));
+}
 
-  tw_quantized_conv* created = nullptr;
-  ThrowIfFailed(create(&params, nullptr, &created));
-  const std::shared_ptr<tw_quantized_conv> op(created, tw_quantized_conv_destroy);
-  const auto workspace =
-      std::make_shared<Buffer>(tw_quantized_conv_workspace_size(created, pool.size()));
-  const tw_conv_info info = tw_quantized_conv_describe(created);
-  return {.setting = std::string(info.path) + ": " + info.kernel,
-          .run =
-              [&problem, op, sizes, workspace, threads = tw_threads_from_pool(pool.get())] {
-                ThrowIfFailed(tw_quantized_conv_run(op.get(), &sizes, problem.in.data(),
-                                                    problem.out.data(), workspace->data(),
-                                                    workspace->bytes(), &threads));
-              },
-          .packed_bytes = info.bytes,
-          .workspace_bytes = workspace->bytes()};
+Call ConvCall(const FloatConvProblem& problem, const Pool& pool, const FloatConvCreator& create) {
+  const tw_conv_params params = {.geometry = Geometry(problem),
+                                 .weights = problem.weights.data(),
+                                 .bias = problem.bias.data(),
+                                 .clamp = &FloatConvProblem::kRelu};
+  tw_conv* op = nullptr;
+  ThrowIfFailed(create(&params, nullptr, &op));
+  return CallOf<float>(problem, pool, std::shared_ptr<tw_conv>(op, tw_conv_destroy), tw_conv_run,
+                       tw_conv_describe(op), tw_conv_workspace_size(op, pool.size()));
 }
 
 }  // namespace tw::bench

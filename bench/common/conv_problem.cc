@@ -74,4 +74,17 @@ std::vector<int32_t> ConvProblem::FoldedBias() const {
   return folded;
 }
 
+FloatConvProblem::FloatConvProblem(const ConvShape& shape)
+    : ConvShape(shape),
+      in(batch * Volume(in_dims) * cin * sizeof(float)),
+      out(OutPixels() * cout * sizeof(float)),
+      weights(real_weights != nullptr ? *real_weights : RandomValues(cout * Depth(), kSeed)),
+      bias(RandomValues(cout, kSeed + 1)) {
+  Random random(kSeed + 2);
+  std::ranges::generate(in.span<float>(), [&] { return random.Value(); });
+  if (real_weights != nullptr) return;
+  const float scale = 3 / std::sqrt(static_cast<float>(Depth()));
+  for (float& weight : weights) weight *= scale;
+}
+
 }  // namespace tw::bench

@@ -1,7 +1,8 @@
-// The operands of a quantized convolution, with uint8 activations.
+// The operands of a convolution: quantized, with uint8 activations, or in f32.
 #ifndef TILEWRIGHT_BENCH_COMMON_CONV_PROBLEM_H_
 #define TILEWRIGHT_BENCH_COMMON_CONV_PROBLEM_H_
 
+#include <cmath>
 #include <cstdint>
 #include <vector>
 
@@ -39,6 +40,19 @@ struct ConvProblem : ConvShape {
   std::vector<int32_t> bias;
   std::vector<int32_t> weight_zero_points;
   std::vector<float> multipliers;
+};
+
+// With a bias and a ReLU, as most layers have.
+struct FloatConvProblem : ConvShape {
+  static constexpr tw_clamp kRelu = {0, INFINITY};
+
+  // Draws seeded operands, which give outputs of about 1 in size.
+  explicit FloatConvProblem(const ConvShape& shape);
+
+  Buffer in;
+  Buffer out;
+  std::vector<float> weights;
+  std::vector<float> bias;
 };
 
 }  // namespace tw::bench

@@ -10,6 +10,7 @@
 #include "bench/common/matmul_problem.h"
 #include "bench/common/pool.h"
 #include "bench/common/spmm_problem.h"
+#include "tilewright/conv.h"
 #include "tilewright/core.h"
 #include "tilewright/quantized_conv.h"
 #include "tilewright/spmm.h"
@@ -41,6 +42,12 @@ using ConvCreator = std::function<tw_status(const tw_quantized_conv_params*, con
 
 Call ConvCall(const ConvProblem& problem, const Pool& pool,
               const ConvCreator& create = tw_quantized_conv_create);
+
+using FloatConvCreator =
+    std::function<tw_status(const tw_conv_params*, const tw_options*, tw_conv**)>;
+
+Call ConvCall(const FloatConvProblem& problem, const Pool& pool,
+              const FloatConvCreator& create = tw_conv_create);
 
 }  // namespace tw::bench
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <span>
 #include <stdexcept>
 #include <vector>
@@ -14,10 +15,14 @@ namespace tw::bench {
 namespace {
 
 using Bytes = std::vector<uint8_t>;
-using Pixels = std::map<size_t, Bytes>;  // The output channels, by the index of their pixel.
+
+// The output channels, by the index of their pixel.
+template <typename Value>
+using Pixels = std::map<size_t, std::vector<Value>>;
 
 // The channels under one tap of an output pixel, or null for padding.
-const uint8_t* InputUnder(const ConvProblem& p, size_t pixel, size_t tap) {
+template <typename T>
+const T* InputUnder(const ConvShape& p, const T* in, size_t pixel, size_t tap) {
   const ConvShape::Dims out_dims = p.OutDims();
   size_t offset = 0;
   size_t step = p.cin;
@@ -30,7 +35,7 @@ const uint8_t* InputUnder(const ConvProblem& p, size_t pixel, size_t tap) {
     pixel /= out_dims[d];
     tap /= p.kernel[d];
   }
-  return p.in.data<uint8_t>() + pixel * step + offset;
+  return in + pixel * step + offset;
 }
 
 Bytes ReferencePixel(const ConvProblem& p, size_t pixel) {
@@ -39,7 +44,7 @@ Bytes ReferencePixel(const ConvProblem& p, size_t pixel) {
   const size_t outputs = p.cout / p.groups;
   std::vector<int32_t> sums = p.bias;
   for (size_t tap = 0; tap < taps; ++tap) {
-    const uint8_t* x = InputUnder(p, pixel, tap);
+    const uint8_t* x = InputUnder(p, p.in.data<uint8_t>(), pixel, tap);
     if (x == nullptr) continue;
     for (size_t group = 0; group < p.groups; ++group, x += inputs) {
       for (size_t c = group * outputs; c < (group + 1) * outputs; ++c) {
@@ -60,14 +65,31 @@ Bytes ReferencePixel(const ConvProblem& p, size_t pixel) {
   return out;
 }
 
+std::vector<float> ReferencePixel(const FloatConvProblem& p, size_t pixel) {
+  const size_t taps = ConvShape::Volume(p.kernel);
+  const size_t inputs = p.cin / p.groups;
+  std::vector<double> sums(p.bias.begin(), p.bias.end());
+  for (size_t tap = 0; tap < taps; ++tap) {
+    const float* const x = InputUnder(p, p.in.data<float>(), pixel, tap);
+    for (size_t c = 0; x != nullptr && c < p.cout; ++c) {
+      const float* const w = &p.weights[(c * taps + tap) * inputs];
+      sums[c] += std::transform_reduce(w, w + inputs, x + c / (p.cout / p.groups) * inputs, 0.0);
+    }
+  }
+  std::vector<float> out(p.cout);
+  std::ranges::transform(sums, out.begin(), [](double sum) { return std::max(sum, 0.0); });
+  return out;
+}
+
 // Every pixel if that takes at most `steps`, or else the first, the last and random ones.
-Pixels Reference(const ConvProblem& p, size_t steps) {
+template <typename Value, typename Problem>
+Pixels<Value> Reference(const Problem& p, size_t steps) {
   constexpr size_t kProductsInAStep = 32;
   const size_t steps_per_pixel =
       p.cout * (ConvShape::Volume(p.kernel) + p.Depth() / kProductsInAStep);
   const size_t all = p.OutPixels();
   const size_t wanted = std::min(all, steps / steps_per_pixel + 2);
-  Pixels pixels = {{0, {}}, {all - 1, {}}};
+  Pixels<Value> pixels = {{0, {}}, {all - 1, {}}};
   Random random(1);
   for (size_t i = 0; pixels.size() < wanted; ++i) {
     pixels.try_emplace(wanted == all ? i : random.Bits() % all);
@@ -110,9 +132,10 @@ void Run(const ConvProblem& p, const Call& call) {
   }
 }
 
-std::optional<std::string> FindFault(const uint8_t* out, size_t pixel, const Bytes& expected,
-                                     int tolerance) {
-  const uint8_t* actual = out + pixel * expected.size();
+template <typename Value, typename Tolerance>
+std::optional<std::string> FindFault(const Value* out, size_t pixel,
+                                     const std::vector<Value>& expected, Tolerance tolerance) {
+  const Value* actual = out + pixel * expected.size();
   for (size_t c = 0; c < expected.size(); ++c) {
     if (std::abs(actual[c] - expected[c]) <= tolerance) continue;
     return "channel " + std::to_string(c) + " of pixel " + std::to_string(pixel) + " is " +
@@ -122,12 +145,12 @@ std::optional<std::string> FindFault(const uint8_t* out, size_t pixel, const Byt
 }
 
 Check CheckWithin(int tolerance, size_t steps, const ConvProblem& p) {
-  const auto references = std::make_shared<std::array<Pixels, 2>>();
+  const auto references = std::make_shared<std::array<Pixels<uint8_t>, 2>>();
   return [=, &p](const Call& call) -> std::optional<std::string> {
     std::optional<SmallInput> small;
     if (call.saturates) small.emplace(p.in);
-    Pixels& expected = call.saturates ? references->back() : references->front();
-    if (expected.empty()) expected = Reference(p, steps);
+    Pixels<uint8_t>& expected = call.saturates ? references->back() : references->front();
+    if (expected.empty()) expected = Reference<uint8_t>(p, steps);
     Run(p, call);
     for (const auto& [pixel, channels] : expected) {
       if (auto fault = FindFault(p.out.data<uint8_t>(), pixel, channels, tolerance)) return fault;
@@ -142,6 +165,22 @@ Check CheckConv(const ConvProblem& problem) { return CheckWithin(0, size_t{1} <<
 
 Check CheckPeerConv(const ConvProblem& problem) {
   return CheckWithin(1, size_t{1} << 20U, problem);
+}
+
+Check CheckConv(const FloatConvProblem& problem) {
+  // Summing in f32 in any order stays well inside this, and a missing term is far outside it.
+  constexpr float kTolerance = 1e-4F;
+  const auto expected = std::make_shared<Pixels<float>>();
+  return [expected, &problem](const Call& call) -> std::optional<std::string> {
+    if (expected->empty()) *expected = Reference<float>(problem, size_t{1} << 20U);
+    std::ranges::fill(problem.out.span<float>(), NAN);
+    call.run();
+    for (const auto& [pixel, channels] : *expected) {
+      if (auto fault = FindFault(problem.out.data<float>(), pixel, channels, kTolerance))
+        return fault;
+    }
+    return std::nullopt;
+  };
 }
 
 size_t CountDifferences(const ConvProblem& problem, const Call& ours, const Call& peer) {

@@ -1,4 +1,4 @@
-// Checks of a quantized convolution: against a naive reference, and bit for bit against a peer.
+// Checks of a convolution: against a naive reference, and bit for bit against a peer.
 #ifndef TILEWRIGHT_BENCH_COMPARE_CONV_CHECK_H_
 #define TILEWRIGHT_BENCH_COMPARE_CONV_CHECK_H_
 
@@ -12,6 +12,9 @@ namespace tw::bench {
 
 // Every output must be exact. A large shape is checked on a sample of its pixels.
 Check CheckConv(const ConvProblem& problem);
+
+// The same within rounding, for ours and for peers.
+Check CheckConv(const FloatConvProblem& problem);
 
 // A peer may round otherwise, and so be off by one. One that saturates gets 7-bit activations.
 Check CheckPeerConv(const ConvProblem& problem);

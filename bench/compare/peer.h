@@ -31,6 +31,7 @@ class Peer {
   // With int8 weights, from f32 rows that the call quantizes.
   virtual Calls QuantizingMatmul(const MatmulProblem& /*problem*/) { return {}; }
   virtual Calls Conv(const ConvProblem& /*problem*/) { return {}; }
+  virtual Calls FloatConv(const FloatConvProblem& /*problem*/) { return {}; }
 
   // Comes before each use, for a library whose thread count is global.
   virtual void Activate() {}

@@ -67,7 +67,7 @@ class GemmPath::Rows final : public matmul::Source {
  private:
   [[nodiscard]] bool ReadsInPlace(size_t depth) const {
     const PatchFormat& format = path_.format_;
-    return patches_.are_pixels() && format.element_bytes == 1 && !format.flip &&
+    return patches_.are_pixels() && format.patch_bytes == 1 && !format.flip &&
            depth % kRowUnit == 0;
   }
 
@@ -100,7 +100,8 @@ tw_status GemmPath::Init(const Filter& filter, const QuantizedWeights& weights, 
   const bool signed_patches = scratch_.format != TW_GEMM_A_OFFSET_UINT8;
   format_ = {.copy = widens ? convert->widen : convert->offset,
              .flip = signed_patches != weights.signed_activations,
-             .element_bytes = widens ? sizeof(int16_t) : sizeof(int8_t),
+             .in_bytes = sizeof(int8_t),
+             .patch_bytes = widens ? sizeof(int16_t) : sizeof(int8_t),
              .padding = padding_.data()};
   patch_zero_point_ = weights.input_zero_point;
   if (format_.flip) patch_zero_point_ += signed_patches ? -128 : 128;
@@ -113,18 +114,9 @@ tw_status GemmPath::Init(const Filter& filter, const QuantizedWeights& weights, 
 
 tw_status GemmPath::Pack(const QuantizedWeights& weights, const Cpu& cpu,
                          const tw_allocator& allocator) {
-  const matmul::Matrices b = {.rows = depth(),
-                              .columns = filter_.group_outputs,
-                              .stride = depth(),
-                              .count = filter_.groups,
-                              .rank = 1,
-                              .dims = {filter_.groups},
-                              .steps = {filter_.group_outputs * depth()}};
-  const tw_status status = weights_.Init(
+  return PackingStatus(weights_.Init(
       gemm_q8::Rules(), {.b = weights.weights, .transpose_b = true, .scales = weights.multipliers},
-      b, cpu, allocator);
-  if (status.code != TW_INVALID_ARGUMENT) return status;
-  return Invalid("weights: their packed size in bytes overflows ptrdiff_t");
+      WeightMatrices(filter_, sizeof(int8_t)), cpu, allocator));
 }
 
 // The packer's offset makes an unsigned A count as 128 less. This adds the bias, and whatever the
@@ -150,13 +142,7 @@ void GemmPath::Run(const Images& images, Workers& workers) const {
   const matmul::Offsets next_group = {.a = filter_.group_inputs,
                                       .b = weights_.layout().bytes,
                                       .c = filter_.group_outputs * out_bytes};
-  const matmul::Shape shape = {
-      .m = images.batch * images.out_dims[0] * images.out_dims[1] * images.out_dims[2],
-      .n = filter_.group_outputs,
-      .k = depth(),
-      .c_stride = images.out_pixel_stride,
-      .count = filter_.groups,
-      .inner = {filter_.groups, next_group}};
+  const matmul::Shape shape = ProductShape(filter_, images, next_group);
   matmul::Blocks blocks = weights_.BlocksFor(shape.m);
   blocks.matrices = 1;
   blocks.rows = scratch_.rows;

@@ -1,4 +1,4 @@
-// The pointwise and general paths: each group is a product of its patches with its weights.
+// The quantized convolution as a matrix product for each group.
 #ifndef TILEWRIGHT_SRC_CONV_GEMM_PATH_H_
 #define TILEWRIGHT_SRC_CONV_GEMM_PATH_H_
 
@@ -8,6 +8,7 @@
 
 #include "src/conv/patches.h"
 #include "src/conv/problem.h"
+#include "src/conv/products.h"
 #include "src/matmul/int8_rows.h"
 #include "src/matmul/int8_weights.h"
 #include "src/runtime/cpu.h"
@@ -24,15 +25,13 @@ class GemmPath {
 
   void Run(const Images& images, Workers& workers) const;
 
-  [[nodiscard]] const char* path() const { return filter_.taps() == 1 ? "pointwise" : "general"; }
+  [[nodiscard]] const char* path() const { return ProductPathName(filter_); }
   [[nodiscard]] const char* kernel() const { return weights_.tiles().largest->name; }
   [[nodiscard]] size_t worker_bytes() const { return scratch_.bytes; }
   [[nodiscard]] size_t bytes() const { return weights_.bytes() + padding_.bytes(); }
 
  private:
   class Rows;
-
-  [[nodiscard]] size_t depth() const { return filter_.taps() * filter_.group_inputs; }
 
   tw_status Pack(const QuantizedWeights& weights, const Cpu& cpu, const tw_allocator& allocator);
   void CompleteHeaders(const QuantizedWeights& weights);

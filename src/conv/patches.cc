@@ -86,7 +86,8 @@ void Patches::GatherRun(const Run& run) const {
   const size_t row_taps = filter_.kernel[kW];
   const size_t tap_stride = filter_.dilation[kW] * pixel_bytes;
   // Taps that touch in the input are copied together.
-  const size_t together = tap_stride == filter_.group_inputs ? run.w.end - run.w.begin : 1;
+  const size_t together =
+      tap_stride == filter_.group_inputs * format_.in_bytes ? run.w.end - run.w.begin : 1;
 
   size_t first_tap = 0;
   for (size_t t = 0; t < filter_.kernel[kT]; ++t) {
@@ -114,10 +115,10 @@ void Patches::Copy(const Run& run, size_t first_tap, size_t taps, const std::byt
   if (taps == 0) return;
   const size_t channels = filter_.group_inputs;
   const tw_pack_args args = {.rows = run.pixels,
-                             .columns = taps * channels,
+                             .columns = taps * channels * format_.in_bytes,
                              .in = from,
                              .in_stride = stride,
-                             .out = run.out + first_tap * channels * format_.element_bytes,
+                             .out = run.out + first_tap * channels * format_.patch_bytes,
                              .out_stride = run.out_stride};
   format_.copy(&args, format_.flip);
 }

@@ -14,7 +14,8 @@ namespace tw::conv {
 struct PatchFormat {
   tw_offset_fn* copy;
   bool flip;
-  size_t element_bytes;      // In a patch.
+  size_t in_bytes;  // Of a value.
+  size_t patch_bytes;
   const std::byte* padding;  // What the input would hold under one row of the kernel's taps.
 };
 

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "src/runtime/sizes.h"
 #include "tilewright/conv_geometry.h"
 
 namespace tw::conv {
@@ -22,6 +23,8 @@ struct Filter {
   Dims dilation;
 
   [[nodiscard]] size_t taps() const { return kernel[0] * kernel[1] * kernel[2]; }
+  // The weights of one output channel.
+  [[nodiscard]] size_t depth() const { return SaturatingMultiply(taps(), group_inputs); }
 };
 
 // The arrays have a value for each output channel, and last only while a path packs.
@@ -38,6 +41,13 @@ struct QuantizedWeights {
   int32_t max;
 };
 
+// The arrays last only while a path packs, and the clamp as long as the path.
+struct FloatWeights {
+  const float* weights;  // [output channel][tap][group input]
+  const float* bias;     // Either may be null.
+  const tw_clamp* clamp;
+};
+
 // A run whose output is not empty, with its padding worked out. Strides count bytes.
 struct Images {
   size_t batch;
@@ -48,6 +58,10 @@ struct Images {
   size_t in_pixel_stride;
   std::byte* out;
   size_t out_pixel_stride;
+
+  [[nodiscard]] size_t out_pixels() const {
+    return batch * out_dims[0] * out_dims[1] * out_dims[2];
+  }
 };
 
 }  // namespace tw::conv

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "src/runtime/arguments.h"
-#include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
 
 namespace tw::conv {
@@ -29,7 +28,7 @@ bool SumFits(const ChannelQuantization& channels, size_t channel, std::span<cons
 
 tw_status Quantization::Init(const tw_quantized_conv_params& params, const Filter& filter,
                              const tw_allocator& allocator) {
-  const size_t depth = SaturatingMultiply(filter.taps(), filter.group_inputs);
+  const size_t depth = filter.depth();
   const size_t count = params.geometry.out_channels;
   TW_CHECK_MATRIX("weights", params.weights, count, depth, depth, sizeof(int8_t));
   if (depth > TW_QUANTIZED_CONV_MAX_DEPTH) {

@@ -47,7 +47,9 @@ void RunBlock(const Job& job, const GemmRule& rule, const Origin& origin, bool l
   const Prefetch of_b = job.b.Supply(job.shape, origin, scratch, args);
   args.c = At(output.c,
               origin.offsets.c + origin.row * args.c_stride + origin.column * OutputBytes(args));
-  args.bias = output.bias != nullptr ? output.bias + origin.column : nullptr;
+  args.bias = output.bias != nullptr
+                  ? output.bias + origin.matrix * output.bias_step + origin.column
+                  : nullptr;
   args.clamp = last_of_k ? output.clamp : nullptr;
   const bool starts_from_c = output.row_bias != nullptr || output.beta != 0;
   args.accumulate = origin.k != 0 || starts_from_c;
@@ -64,7 +66,7 @@ void RunBlock(const Job& job, const GemmRule& rule, const Origin& origin, bool l
 void RunMatrices(const Job& job, const GemmRule& rule, const Task& task, size_t index,
                  std::byte* scratch, tw_gemm_args& args) {
   const size_t k = job.shape.k;
-  Origin origin = {.offsets = job.shape.OffsetsOf(index)};
+  Origin origin = {.offsets = job.shape.OffsetsOf(index), .matrix = index};
   for (origin.row = task.rows.begin; origin.row < task.rows.end; origin.row += args.rows) {
     args.rows = std::min(task.rows.end - origin.row, job.blocks.rows);
     origin.k = 0;

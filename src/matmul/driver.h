@@ -7,6 +7,7 @@
 
 #include "src/matmul/shape.h"
 #include "src/matmul/tiles.h"
+#include "src/runtime/sizes.h"
 #include "src/runtime/workers.h"
 #include "tilewright/core.h"
 #include "tilewright/microkernels/gemm.h"
@@ -15,7 +16,8 @@ namespace tw::matmul {
 
 // Where a block starts. Its sizes are in the kernel's arguments.
 struct Origin {
-  Offsets offsets;  // Of its first matrices.
+  Offsets offsets;    // Of its first matrices,
+  size_t matrix = 0;  // which have this index.
   size_t row = 0;
   size_t column = 0;
   size_t k = 0;
@@ -33,6 +35,10 @@ class Source {
   ~Source() = default;
 };
 
+// For rows that a source writes. An odd number of cache lines, so that neighbouring rows fall into
+// different cache sets.
+constexpr size_t RowStride(size_t bytes) { return (DivideUp(bytes, kCacheLine) | 1U) * kCacheLine; }
+
 // An f32 A, read where it is.
 class RowsInPlace final : public Source {
  public:
@@ -49,6 +55,7 @@ class RowsInPlace final : public Source {
 struct Output {
   void* c = nullptr;
   const float* bias = nullptr;
+  size_t bias_step = 0;  // The values from one matrix's bias to the next. Needs blocks of one.
   const float* row_bias = nullptr;
   float beta = 0;
   const tw_clamp* clamp = nullptr;

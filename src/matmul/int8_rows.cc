@@ -22,9 +22,6 @@ constexpr size_t ValueBytes(tw_gemm_a_format format) {
   return format == TW_GEMM_A_CENTERED_INT16 ? sizeof(int16_t) : sizeof(int8_t);
 }
 
-// An odd number of cache lines, so that neighbouring rows fall into different cache sets.
-constexpr size_t RowStride(size_t bytes) { return (DivideUp(bytes, kCacheLine) | 1U) * kCacheLine; }
-
 }  // namespace
 
 Int8Scratch::Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu& cpu)

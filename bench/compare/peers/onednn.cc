@@ -176,6 +176,9 @@ class OneDnn : public Peer {
   }
 
   Calls Conv(const ConvProblem& problem) override { return OneDnnConvCalls(problem, engine_); }
+  Calls FloatConv(const FloatConvProblem& problem) override {
+    return OneDnnConvCalls(problem, engine_);
+  }
 
  private:
   int threads_;

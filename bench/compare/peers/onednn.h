@@ -72,6 +72,7 @@ class BoundPrimitive {
 };
 
 Calls OneDnnConvCalls(const ConvProblem& problem, const dnnl::engine& engine);
+Calls OneDnnConvCalls(const FloatConvProblem& problem, const dnnl::engine& engine);
 
 }  // namespace tw::bench
 

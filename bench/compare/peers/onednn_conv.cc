@@ -1,4 +1,4 @@
-// oneDNN's int8 convolution. On a CPU it takes no weight zero point.
+// oneDNN's convolutions. On a CPU the int8 one takes no weight zero point.
 #include <memory>
 #include <span>
 #include <vector>
@@ -31,28 +31,25 @@ Desc ChannelsLast(const ConvShape& shape, const memory::dims& dims, Type type) {
   return {dims, type, strides};
 }
 
-Desc WeightLayout(const ConvShape& shape) {
+Desc WeightLayout(const ConvShape& shape, Type type) {
   std::vector<size_t> channels = {shape.cout / shape.groups, shape.cin / shape.groups};
   if (shape.groups > 1) channels.insert(channels.begin(), shape.groups);
-  return ChannelsLast(shape, Dims(shape, channels, shape.kernel), Type::s8);
+  return ChannelsLast(shape, Dims(shape, channels, shape.kernel), type);
 }
 
 Desc Vector(size_t size, Type type) { return {{static_cast<Dim>(size)}, type, Tag::a}; }
 
-// `folded` puts the input zero point in the bias.
-dnnl::convolution_forward::primitive_desc Choose(const ConvProblem& p, const dnnl::engine& engine,
-                                                 bool folded) {
-  dnnl::primitive_attr attributes;
+dnnl::convolution_forward::primitive_desc Choose(const ConvShape& p, const dnnl::engine& engine,
+                                                 Type activations, Type weights,
+                                                 dnnl::primitive_attr attributes) {
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  attributes.set_scales_mask(DNNL_ARG_WEIGHTS, 0);
-  if (!folded) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
   return {engine,
           dnnl::prop_kind::forward_inference,
           dnnl::algorithm::convolution_direct,
-          ChannelsLast(p, Dims(p, {p.batch, p.cin}, p.in_dims), Type::u8),
-          Desc(WeightLayout(p).get_dims(), Type::s8, Tag::any),
+          ChannelsLast(p, Dims(p, {p.batch, p.cin}, p.in_dims), activations),
+          Desc(WeightLayout(p, weights).get_dims(), weights, Tag::any),
           Vector(p.cout, Type::f32),
-          ChannelsLast(p, Dims(p, {p.batch, p.cout}, p.OutDims()), Type::u8),
+          ChannelsLast(p, Dims(p, {p.batch, p.cout}, p.OutDims()), activations),
           Dims(p, {}, p.stride),
           Dims(p, {}, p.dilation, 1),  // It counts the gap between taps.
           Dims(p, {}, p.pad),
@@ -61,6 +58,7 @@ dnnl::convolution_forward::primitive_desc Choose(const ConvProblem& p, const dnn
           /*allow_empty=*/true};
 }
 
+// `folded` puts the input zero point in the bias.
 class Convolution : public BoundPrimitive {
  public:
   Convolution(const ConvProblem& p, const dnnl::primitive_desc& chosen, bool folded)
@@ -77,11 +75,22 @@ class Convolution : public BoundPrimitive {
       Bind(0, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC, Vector(1, Type::s32),
            &ConvProblem::kInputZeroPoint);
     }
-    BindPackedWeights(0, WeightLayout(p), p.weights.data());
+    BindPackedWeights(0, WeightLayout(p, Type::s8), p.weights.data());
   }
 
  private:
   std::vector<float> bias_;
+};
+
+class FloatConvolution : public BoundPrimitive {
+ public:
+  FloatConvolution(const FloatConvProblem& p, const dnnl::primitive_desc& chosen)
+      : BoundPrimitive(chosen, 1, 1) {
+    Bind(0, DNNL_ARG_SRC, chosen.src_desc(), p.in.data());
+    Bind(0, DNNL_ARG_DST, chosen.dst_desc(), p.out.data());
+    Bind(0, DNNL_ARG_BIAS, Vector(p.cout, Type::f32), p.bias.data());
+    BindPackedWeights(0, WeightLayout(p, Type::f32), p.weights.data());
+  }
 };
 
 }  // namespace
@@ -91,13 +100,33 @@ Calls OneDnnConvCalls(const ConvProblem& problem, const dnnl::engine& engine) {
   Calls calls;
   for (const bool folded : {false, true}) {
     if (folded && problem.pad != ConvShape::Dims{}) continue;  // It would pad with zeros.
-    const auto chosen = Choose(problem, engine, folded);
+    dnnl::primitive_attr attributes;
+    attributes.set_scales_mask(DNNL_ARG_WEIGHTS, 0);
+    if (!folded) attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
+    const auto chosen = Choose(problem, engine, Type::u8, Type::s8, attributes);
     if (!IsUsable(chosen)) continue;
     calls.push_back(
         {.setting = chosen.impl_info_str() + std::string(folded ? ", zero point in the bias" : ""),
          .run = [conv =
                      std::make_shared<Convolution>(problem, chosen, folded)] { conv->Run(0, 0); },
          .saturates = true});
+  }
+  return calls;
+}
+
+// Every implementation that takes the problem, since its first choice is not always the fastest.
+Calls OneDnnConvCalls(const FloatConvProblem& problem, const dnnl::engine& engine) {
+  dnnl::post_ops relu;
+  relu.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+  dnnl::primitive_attr attributes;
+  attributes.set_post_ops(relu);
+  auto chosen = Choose(problem, engine, Type::f32, Type::f32, attributes);
+  Calls calls;
+  for (bool exists = static_cast<bool>(chosen); exists; exists = chosen.next_impl()) {
+    if (!IsUsable(chosen)) continue;
+    calls.push_back(
+        {.setting = chosen.impl_info_str(),
+         .run = [conv = std::make_shared<FloatConvolution>(problem, chosen)] { conv->Run(0, 0); }});
   }
   return calls;
 }

@@ -22,6 +22,7 @@ class Tilewright : public Peer {
     return {QuantizingMatmulCall(problem, pool_)};
   }
   Calls Conv(const ConvProblem& problem) override { return {ConvCall(problem, pool_)}; }
+  Calls FloatConv(const FloatConvProblem& problem) override { return {ConvCall(problem, pool_)}; }
   void Rest() override { pool_.Rest(); }
 
  private:

@@ -7,6 +7,7 @@
 #include <limits>
 #include <memory>
 #include <stdexcept>
+#include <type_traits>
 #include <vector>
 
 #include "bench/common/pool.h"
@@ -41,42 +42,51 @@ void RunAlone(void* operators, size_t i) {
   xnn_run_operator((*static_cast<Operators*>(operators))[i].get(), nullptr);
 }
 
-// Its three 8-bit convolutions differ only in the type of activations and in `weight_arguments`.
-template <typename T, typename CreateFunction, typename SetUpFunction, typename... Arguments>
-Call Convolution(const char* setting, const ConvProblem& p, pthreadpool_t pool,
-                 CreateFunction create, SetUpFunction set_up, Arguments... weight_arguments) {
-  using Limits = std::numeric_limits<T>;
+// Its convolutions differ only in the type of activations and in the arguments that give `numbers`.
+template <typename T, typename Problem, typename CreateFunction, typename SetUpFunction,
+          typename... Numbers>
+Call Convolution(const char* setting, const Problem& p, pthreadpool_t pool, CreateFunction create,
+                 SetUpFunction set_up, Numbers... numbers) {
   constexpr size_t kH = 1;
   constexpr size_t kW = 2;
   xnn_operator_t created = nullptr;
   Require(create(p.pad[kH], p.pad[kW], p.pad[kH], p.pad[kW], p.kernel[kH], p.kernel[kW],
                  p.stride[kH], p.stride[kW], p.dilation[kH], p.dilation[kW], p.groups,
-                 p.cin / p.groups, p.cout / p.groups, p.cin, p.cout,
-                 ConvProblem::kInputZeroPoint + Limits::min(), /*input_scale=*/1,
-                 weight_arguments..., p.bias.data(), ConvProblem::kOutputZeroPoint + Limits::min(),
-                 /*output_scale=*/1, Limits::min(), Limits::max(), /*flags=*/0, &created));
+                 p.cin / p.groups, p.cout / p.groups, p.cin, p.cout, numbers..., /*flags=*/0,
+                 &created));
   const std::shared_ptr<xnn_operator> op(created, xnn_delete_operator);
-  Require(set_up(created, p.batch, p.in_dims[kH], p.in_dims[kW], p.in.data<T>(), p.out.data<T>(),
-                 pool));
+  Require(set_up(created, p.batch, p.in_dims[kH], p.in_dims[kW], p.in.template data<T>(),
+                 p.out.template data<T>(), pool));
   return {.setting = setting,
           .run = [op, pool] { xnn_run_operator(op.get(), pool); },
-          .signed_activations = Limits::is_signed};
+          .signed_activations = std::is_same_v<T, int8_t>};
+}
+
+template <typename T, typename CreateFunction, typename SetUpFunction, typename... Arguments>
+Call Quantized(const char* setting, const ConvProblem& p, pthreadpool_t pool, CreateFunction create,
+               SetUpFunction set_up, Arguments... weight_arguments) {
+  using Limits = std::numeric_limits<T>;
+  return Convolution<T>(setting, p, pool, create, set_up,
+                        ConvProblem::kInputZeroPoint + Limits::min(), /*input_scale=*/1,
+                        weight_arguments..., p.bias.data(),
+                        ConvProblem::kOutputZeroPoint + Limits::min(), /*output_scale=*/1,
+                        Limits::min(), Limits::max());
 }
 
 Calls Convolutions(const ConvProblem& p, pthreadpool_t pool) {
   if (p.rank == 3 || p.quantization.per_channel) return {};
   std::vector<uint8_t> unsigned_weights;
   for (const int8_t weight : p.weights) unsigned_weights.push_back(weight + 128);
-  Calls calls = {Convolution<uint8_t>(
+  Calls calls = {Quantized<uint8_t>(
       "qu8", p, pool, xnn_create_convolution2d_nhwc_qu8, xnn_setup_convolution2d_nhwc_qu8,
       p.quantization.weight_zero_point + 128, p.multipliers[0], unsigned_weights.data())};
   if (p.quantization.weight_zero_point != 0) return calls;
-  calls.push_back(Convolution<int8_t>("qs8", p, pool, xnn_create_convolution2d_nhwc_qs8,
-                                      xnn_setup_convolution2d_nhwc_qs8, p.multipliers[0],
-                                      p.weights.data()));
-  calls.push_back(Convolution<int8_t>("qc8", p, pool, xnn_create_convolution2d_nhwc_qc8,
-                                      xnn_setup_convolution2d_nhwc_qc8, p.multipliers.data(),
-                                      p.weights.data()));
+  calls.push_back(Quantized<int8_t>("qs8", p, pool, xnn_create_convolution2d_nhwc_qs8,
+                                    xnn_setup_convolution2d_nhwc_qs8, p.multipliers[0],
+                                    p.weights.data()));
+  calls.push_back(Quantized<int8_t>("qc8", p, pool, xnn_create_convolution2d_nhwc_qc8,
+                                    xnn_setup_convolution2d_nhwc_qc8, p.multipliers.data(),
+                                    p.weights.data()));
   return calls;
 }
 
@@ -102,6 +112,14 @@ class Xnnpack : public Peer {
   }
 
   Calls Conv(const ConvProblem& problem) override { return Convolutions(problem, pool_.get()); }
+
+  Calls FloatConv(const FloatConvProblem& problem) override {
+    if (problem.rank == 3) return {};
+    return {Convolution<float>("f32", problem, pool_.get(), xnn_create_convolution2d_nhwc_f32,
+                               xnn_setup_convolution2d_nhwc_f32, problem.weights.data(),
+                               problem.bias.data(), FloatConvProblem::kRelu.min,
+                               FloatConvProblem::kRelu.max)};
+  }
 
   void Rest() override { pool_.Rest(); }
 

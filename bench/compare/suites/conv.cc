@@ -1,4 +1,4 @@
-// Quantized convolution: depthwise, grouped and dense.
+// Convolution, quantized and in f32: depthwise, grouped and dense.
 #include <optional>
 #include <utility>
 
@@ -11,6 +11,7 @@ namespace {
 
 constexpr const char* kFbgemm = "fbgemm";
 constexpr const char* kXnnpack = "xnnpack";
+constexpr const char* kDepthwise = "depthwise";
 constexpr const char* kUniform = "uniform";
 // Ours on the first shape of the file, with its time scaled to the row's multiply-adds.
 constexpr const char* kFirstShape = "first_shape";
@@ -25,6 +26,10 @@ struct Variant {
 
 Match::MakeCalls Conv(const ConvProblem& problem) {
   return [&problem](Peer& peer) { return peer.Conv(problem); };
+}
+
+Facts Memory(const Call& call) {
+  return {{"packed_bytes", call.packed_bytes}, {"workspace_bytes", call.workspace_bytes}};
 }
 
 // Per channel, which tests more than the timed form does.
@@ -43,7 +48,7 @@ Outcome Play(const ConvShape& shape, const ConvShape& first_shape, const Variant
              Match& match) {
   const ConvProblem problem(shape, variant.quantization);
   const Call ours = match.EnterOurs(Conv(problem), CheckConv(problem));
-  Facts facts = {{"packed_bytes", ours.packed_bytes}, {"workspace_bytes", ours.workspace_bytes}};
+  Facts facts = Memory(ours);
   // A cold row has the operands of a warm one.
   if (match.Includes(kFbgemm) && variant.caches == Caches::kWarm) {
     CrossCheck(shape, variant.quantization, match, facts);
@@ -66,6 +71,18 @@ Outcome Play(const ConvShape& shape, const ConvShape& first_shape, const Variant
           .caches = variant.caches};
 }
 
+Case CaseOf(const ConvShape& shape, const std::string& variant,
+            const std::function<Outcome(Match&)>& play) {
+  return {.model = shape.model,
+          .dimensions = shape.Dimensions(),
+          .variant = variant,
+          .shape = {{"batch", shape.batch},
+                    {"cin", shape.cin},
+                    {"cout", shape.cout},
+                    {"groups", shape.groups}},
+          .play = play};
+}
+
 std::vector<Case> Cases(const std::vector<ConvShape>& shapes,
                         const std::vector<Variant>& variants) {
   std::vector<Case> cases;
@@ -76,19 +93,16 @@ std::vector<Case> Cases(const std::vector<ConvShape>& shapes,
         if (name == kUniform) continue;
         name = name == NameOf(Weights::kTrainedInt8) ? "real" : "real " + name;
       }
-      cases.push_back({.model = shape.model,
-                       .dimensions = shape.Dimensions(),
-                       .variant = name,
-                       .shape = {{"batch", shape.batch},
-                                 {"cin", shape.cin},
-                                 {"cout", shape.cout},
-                                 {"groups", shape.groups}},
-                       .play = [shape, variant, first = shapes.front()](Match& match) {
-                         return Play(shape, first, variant, match);
-                       }});
+      cases.push_back(CaseOf(shape, name, [shape, variant, first = shapes.front()](Match& match) {
+        return Play(shape, first, variant, match);
+      }));
     }
   }
   return cases;
+}
+
+std::map<std::string, Covers> ScalingGroups() {
+  return {{"batch 1", [](const Result& r) { return r.size("batch") == 1; }}};
 }
 
 Suite Over(const std::string& workload, const std::vector<Variant>& variants, Suite suite) {
@@ -99,7 +113,7 @@ Suite Over(const std::string& workload, const std::vector<Variant>& variants, Su
   };
   suite.goals.push_back(
       {"outputs equal to FBGEMM's, on 7 bits", Goal::kShare, Fact("share_like_fbgemm"), 0, 1});
-  suite.scaling_groups = {{"batch 1", [](const Result& r) { return r.size("batch") == 1; }}};
+  suite.scaling_groups = ScalingGroups();
   return suite;
 }
 
@@ -127,6 +141,46 @@ std::vector<Goal> CliffGoals() {
           {"over the fastest peer", Goal::kFactor, &Result::Ratio}};
 }
 
+std::vector<std::string> FloatPeers() { return {"onednn", kXnnpack}; }
+
+Outcome PlayFloat(const ConvShape& shape, Match& match) {
+  const FloatConvProblem problem(shape);
+  const auto make = [&](Peer& peer) { return peer.FloatConv(problem); };
+  const Check check = CheckConv(problem);
+  const Call ours = match.EnterOurs(make, check);
+  for (const std::string& peer : FloatPeers()) match.Enter(peer, peer, make, check);
+  return {.operations = shape.Operations(),
+          .bytes = shape.Elements() * sizeof(float),
+          .timings = match.Play(),
+          .facts = Memory(ours),
+          .skippable_operations = shape.PaddingOperations()};
+}
+
+// The summary has a part for each kind of layer, which follows from its groups.
+std::vector<Case> FloatCases(const ShapeOptions& options) {
+  std::vector<Case> cases;
+  for (const ConvShape& shape :
+       LoadConvShapes(options.files, {"depthwise_2d.csv", "dense_conv.csv", "grouped_conv.csv"})) {
+    const char* const kind = shape.groups == 1           ? "dense"
+                             : shape.groups == shape.cin ? kDepthwise
+                                                         : "grouped";
+    cases.push_back(CaseOf(shape, kind, [shape](Match& match) { return PlayFloat(shape, match); }));
+  }
+  return cases;
+}
+
+Suite FloatSuite() {
+  const auto depthwise = [](const Result& r) { return r.of->variant == kDepthwise; };
+  const char* const title = "over the fastest peer";
+  return {
+      .name = "conv_f32",
+      .rivals = FloatPeers(),
+      .cases = FloatCases,
+      .goals = {{title, Goal::kSpeedup, Where(depthwise, &Result::Ratio), 1.2, 0.85},
+                {title, Goal::kSpeedup, Where(std::not_fn(depthwise), &Result::Ratio), 1.0, 0.85}},
+      .scaling_groups = ScalingGroups()};
+}
+
 }  // namespace
 
 std::vector<Suite> ConvSuites() {
@@ -145,6 +199,7 @@ std::vector<Suite> ConvSuites() {
       Over("grouped_conv.csv", {trained}, {.name = "grouped_conv_i8", .goals = AheadBy(1.7)}),
       Over("dense_conv.csv", {trained, {kUniform, {Weights::kUniformInt8}}},
            {.name = "dense_conv_i8", .goals = DenseGoals()}),
+      FloatSuite(),
   };
 }
 

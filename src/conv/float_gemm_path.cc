@@ -1,0 +1,91 @@
+#include "src/conv/float_gemm_path.h"
+
+#include <algorithm>
+
+#include "gen/convert/tables.h"
+#include "gen/gemm_f32/tables.h"
+#include "src/matmul/driver.h"
+#include "src/runtime/status.h"
+
+namespace tw::conv {
+namespace {
+
+// Enough to repay reading the weights from memory once for each block.
+constexpr size_t kMaxTilesInBlock = 48;
+
+}  // namespace
+
+// Supplies the driver with blocks of patches.
+class FloatGemmPath::Rows final : public matmul::Source {
+ public:
+  Rows(const FloatGemmPath& path, const Patches& patches) : path_(path), patches_(patches) {}
+
+  matmul::Prefetch Supply(const matmul::Shape& /*shape*/, const matmul::Origin& origin,
+                          std::byte* scratch, tw_gemm_args& args) const override {
+    if (origin.k == 0) {
+      patches_.Gather(origin.offsets.a, origin.row, args.rows, scratch, path_.row_stride_);
+    }
+    args.a = scratch + origin.k * sizeof(float);
+    args.a_stride = path_.row_stride_;
+    args.a_step = 0;
+    return {};
+  }
+
+ private:
+  const FloatGemmPath& path_;
+  const Patches& patches_;
+};
+
+tw_status FloatGemmPath::Init(const Filter& filter, const FloatWeights& weights, const Cpu& cpu,
+                              const tw_allocator& allocator) {
+  filter_ = filter;
+  clamp_ = weights.clamp;
+  const tw_convert_kernels* const convert = matmul::SelectKernels(convert::Rules(), cpu);
+  if (convert == nullptr) return kNoKernel;
+  const matmul::Matrices b = WeightMatrices(filter, sizeof(float));
+  TW_RETURN_IF_ERROR(
+      PackingStatus(weights_.Init(gemm_f32::Rules(), cpu, b, sizeof(float), allocator)));
+  weights_.Pack(FirstOf(weights.weights, b, /*transposed=*/true, sizeof(float)), b,
+                [](const matmul::BlockOfB& piece) { return piece; });
+  TW_RETURN_IF_ERROR(bias_.Allocate(allocator, weights.bias != nullptr ? b.count * b.columns : 0));
+  std::copy_n(weights.bias, bias_.size(), bias_.data());
+  if (b.empty()) return kOk;
+
+  TW_RETURN_IF_ERROR(padding_.Allocate(allocator, filter.kernel.back() * filter.group_inputs));
+  std::ranges::fill(padding_, 0.0F);
+  format_ = {.copy = convert->offset,
+             .in_bytes = sizeof(float),
+             .patch_bytes = sizeof(float),
+             .padding = matmul::At(padding_.data(), 0)};
+  const size_t mr = weights_.tiles().largest->mr;
+  row_stride_ = matmul::RowStride(b.stride);
+  block_rows_ = std::clamp<size_t>(cpu.l2_bytes / 2 / row_stride_ / mr, 1, kMaxTilesInBlock) * mr;
+  return kOk;
+}
+
+void FloatGemmPath::Run(const Images& images, Workers& workers) const {
+  const matmul::Shape shape = ProductShape(filter_, images,
+                                           {.a = filter_.group_inputs * sizeof(float),
+                                            .b = weights_.matrices().steps[0],
+                                            .c = filter_.group_outputs * sizeof(float)});
+  const Patches patches(filter_, images, format_);
+  const Rows gathered(*this, patches);
+  const matmul::RowsInPlace pixels(reinterpret_cast<const float*>(images.in),
+                                   images.in_pixel_stride);
+  const bool in_place = patches.are_pixels() || shape.k == 0;
+  matmul::Blocks blocks = weights_.BlocksFor(shape.m);
+  blocks.matrices = 1;
+  if (!in_place) blocks.rows = block_rows_;
+  matmul::Run({.shape = shape,
+               .a = in_place ? static_cast<const matmul::Source&>(pixels) : gathered,
+               .b = weights_,
+               .tiles = weights_.tiles(),
+               .output = {.c = images.out,
+                          .bias = bias_.data(),
+                          .bias_step = filter_.group_outputs,
+                          .clamp = clamp_},
+               .blocks = blocks},
+              workers);
+}
+
+}  // namespace tw::conv
