@@ -232,6 +232,7 @@ families:
       - {isa: [avx512, avx512vnni], mr: [4, 7], nr: 32, feed: [lanes, broadcast]}
       - {isa: avx2, mr: 2, nr: 32, feed: in_place, group: [1, 2]}
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: [4, 8]}
+      - {isa: avx2, mr: 3, nr: 16, feed: paired}
       - {isa: avxvnni, mr: 1, nr: 32, feed: in_place}
       - {isa: avxvnni, mr: 2, nr: 32, feed: in_place, group: 4}
       - {isa: avx512, mr: 2, nr: 64, feed: in_place, group: [1, 2, 4]}
@@ -256,6 +257,7 @@ families:
       - {isa: avx512, mr: [4, 7], nr: 32, feed: broadcast, modelled: true}
       - {isa: avx512, mr: [4, 7], nr: 32, modelled: true}
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: 8}
+      - {isa: avx2, mr: 3, nr: 16, feed: paired}
       - {isa: avx2, mr: [4, 7], nr: 16, feed: broadcast}
       - {isa: avx2, mr: [4, 7], nr: 16}
       - {isa: sse41, mr: [4, 7], nr: 8}

@@ -24,16 +24,20 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline __m256i Scale([[maybe_unused]] const tw_requantization& r, __m256i sums, __m256 multipliers) {
+template <bool kFitsInt32 = false>
+    static inline __m256i Scale([[maybe_unused]] const tw_requantization& r, __m256i sums, __m256 multipliers) {
   const __m256 products = _mm256_mul_ps(_mm256_cvtepi32_ps(sums), multipliers);
-  return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(r.max_product), products));
+  if constexpr (!kFitsInt32) return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(r.max_product), products));
+  return _mm256_cvtps_epi32(products);
 }
 
-static inline __m256i Narrow(const tw_requantization& r, __m256i a, __m256i b, __m256i c, __m256i d) {
+template <bool kFitsInt32 = false>
+    static inline __m256i Narrow(const tw_requantization& r, __m256i a, __m256i b, __m256i c, __m256i d) {
   const auto low = _mm256_adds_epi16(_mm256_packs_epi32(a, b), _mm256_set1_epi32((int)(r.zero_point_above_min)));
   const auto high = _mm256_adds_epi16(_mm256_packs_epi32(c, d), _mm256_set1_epi32((int)(r.zero_point_above_min)));
   const __m256i above_min = _mm256_packus_epi16(low, high);
-  return _mm256_add_epi8(above_min, _mm256_set1_epi32((int)(r.min)));
+  if constexpr (!kFitsInt32) return _mm256_add_epi8(above_min, _mm256_set1_epi32((int)(r.min)));
+  return _mm256_add_epi8(_mm256_min_epu8(above_min, _mm256_set1_epi32((int)(r.max_above_min))), _mm256_set1_epi32((int)(r.min)));
 }
 
 [[maybe_unused]] static inline __m256i InOrder(__m256i bytes) {
@@ -132,9 +136,17 @@ struct Pixel {
 };
 
 template <bool kPointers>
-    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
-  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
-  return At<int32_t>(pixel.cell + channel, offset);
+    inline const uint8_t* BlockOf(Pixel pixel, size_t channel) {
+  if constexpr (kPointers) return pixel.cell;
+  const uint8_t* block = pixel.cell + channel;
+  __asm__("" : "+r"(block));  // GCC would add the channel to every offset instead.
+  return block;
+}
+
+template <bool kPointers>
+    inline const int32_t* Tap(const uint8_t* block, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(block, offset), channel);
+  return At<int32_t>(block, offset);
 }
 
 // Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
@@ -174,6 +186,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 2;
   const size_t last_block = args->channels - 32;
+  uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -181,11 +194,12 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 32) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
-      const int32_t* const parts = args->parts + channel * 2;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const int32_t* const parts = args->parts + channel * 2;
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc1x0 = acc0x0;
       __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
@@ -198,46 +212,44 @@ template <bool kFlips, bool kPointers>
       do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        ahead += args->prefetch_step;
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
-        __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset1, in_channel)));
+        __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= flip;
         __asm__ volatile("" : "+v"(tap0x1));
         const __m256i va0x0 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
         const __m256i va0x1 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
         const __m256i va0x2 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
         const __m256i va0x3 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
-
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
-        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
-        __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset1, in_channel)));
+        __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset1, in_channel)));
         if constexpr (kFlips) tap1x1 ^= flip;
         __asm__ volatile("" : "+v"(tap1x1));
         const __m256i va1x0 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
         const __m256i va1x1 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
         const __m256i va1x2 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
         const __m256i va1x3 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
-
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
+        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
         auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
+        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -245,31 +257,68 @@ template <bool kFlips, bool kPointers>
         weights += 32;
       } while ((offset += 2) != offsets_end);
 
+      __asm__ volatile("" : "+v"(acc0x0)); __asm__ volatile("" : "+v"(acc0x1)); __asm__ volatile("" : "+v"(acc0x2)); __asm__ volatile("" : "+v"(acc0x3));
+      __asm__ volatile("" : "+v"(acc1x0)); __asm__ volatile("" : "+v"(acc1x1)); __asm__ volatile("" : "+v"(acc1x2)); __asm__ volatile("" : "+v"(acc1x3));
+
+      if (args->lone_tap) {
+        const size_t offset0 = *offsets_end;
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
+        if constexpr (kFlips) tap0x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap0x0));
+        acc0x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x0), vb0);
+        acc0x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x0), vb2);
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
+        if constexpr (kFlips) tap1x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap1x0));
+        acc1x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap1x0, tap1x0), vb0);
+        acc1x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap1x0, tap1x0), vb2);
+      }
+
+      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 32)); __asm__ volatile("" : "+v"(radices0));
+      __m256i sums0x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0);
+      __m256i sums1x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0);
+      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 40)); __asm__ volatile("" : "+v"(radices1));
+      __m256i sums0x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1);
+      __m256i sums1x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1);
+      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 48)); __asm__ volatile("" : "+v"(radices2));
+      __m256i sums0x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2);
+      __m256i sums1x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2);
+      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
+      __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
+      __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
+      if (args->initial != nullptr) {
+        auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
+        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
+        sums1x0 = _mm256_add_epi32(sums1x0, initial0);
+        auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8)); __asm__ volatile("" : "+v"(initial1));
+        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
+        sums1x1 = _mm256_add_epi32(sums1x1, initial1);
+        auto initial2 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial2));
+        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
+        sums1x2 = _mm256_add_epi32(sums1x2, initial2);
+        auto initial3 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 24)); __asm__ volatile("" : "+v"(initial3));
+        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
+        sums1x3 = _mm256_add_epi32(sums1x3, initial3);
+      }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto initial0 = _mm256_loadu_si256((const __m256i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
-      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 32)); __asm__ volatile("" : "+v"(radices0));
       auto multipliers0 = _mm256_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial0, _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0)), multipliers0);
-      const auto scaled1x0 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial0, _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0)), multipliers0);
-      auto initial1 = _mm256_loadu_si256((const __m256i*)(initial + 8)); __asm__ volatile("" : "+v"(initial1));
-      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 40)); __asm__ volatile("" : "+v"(radices1));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
       auto multipliers1 = _mm256_loadu_ps(multipliers + 8); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial1, _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1)), multipliers1);
-      const auto scaled1x1 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial1, _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1)), multipliers1);
-      auto initial2 = _mm256_loadu_si256((const __m256i*)(initial + 16)); __asm__ volatile("" : "+v"(initial2));
-      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 48)); __asm__ volatile("" : "+v"(radices2));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
       auto multipliers2 = _mm256_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial2, _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2)), multipliers2);
-      const auto scaled1x2 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial2, _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2)), multipliers2);
-      auto initial3 = _mm256_loadu_si256((const __m256i*)(initial + 24)); __asm__ volatile("" : "+v"(initial3));
-      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
       auto multipliers3 = _mm256_loadu_ps(multipliers + 24); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial3, _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3)), multipliers3);
-      const auto scaled1x3 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial3, _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3)), multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
+      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, bytes0);
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      const auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<32, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -283,6 +332,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 32;
+  uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -290,11 +340,12 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 32) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
-      const int32_t* const parts = args->parts + channel * 2;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const int32_t* const parts = args->parts + channel * 2;
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc1x0 = acc0x0;
       __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
@@ -306,40 +357,38 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        ahead += args->prefetch_step;
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
         const __m256i va0x1 = tap0x0;
         const __m256i va0x2 = tap0x0;
         const __m256i va0x3 = tap0x0;
-
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
-        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m256i va1x0 = tap1x0;
         const __m256i va1x1 = tap1x0;
         const __m256i va1x2 = tap1x0;
         const __m256i va1x3 = tap1x0;
-
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
+        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
         auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
+        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -347,31 +396,49 @@ template <bool kFlips, bool kPointers>
         weights += 32;
       } while ((offset += 1) != offsets_end);
 
+      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 32)); __asm__ volatile("" : "+v"(radices0));
+      __m256i sums0x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0);
+      __m256i sums1x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0);
+      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 40)); __asm__ volatile("" : "+v"(radices1));
+      __m256i sums0x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1);
+      __m256i sums1x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1);
+      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 48)); __asm__ volatile("" : "+v"(radices2));
+      __m256i sums0x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2);
+      __m256i sums1x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2);
+      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
+      __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
+      __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
+      if (args->initial != nullptr) {
+        auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
+        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
+        sums1x0 = _mm256_add_epi32(sums1x0, initial0);
+        auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8)); __asm__ volatile("" : "+v"(initial1));
+        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
+        sums1x1 = _mm256_add_epi32(sums1x1, initial1);
+        auto initial2 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial2));
+        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
+        sums1x2 = _mm256_add_epi32(sums1x2, initial2);
+        auto initial3 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 24)); __asm__ volatile("" : "+v"(initial3));
+        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
+        sums1x3 = _mm256_add_epi32(sums1x3, initial3);
+      }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto initial0 = _mm256_loadu_si256((const __m256i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
-      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 32)); __asm__ volatile("" : "+v"(radices0));
       auto multipliers0 = _mm256_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial0, _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0)), multipliers0);
-      const auto scaled1x0 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial0, _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0)), multipliers0);
-      auto initial1 = _mm256_loadu_si256((const __m256i*)(initial + 8)); __asm__ volatile("" : "+v"(initial1));
-      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 40)); __asm__ volatile("" : "+v"(radices1));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
       auto multipliers1 = _mm256_loadu_ps(multipliers + 8); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial1, _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1)), multipliers1);
-      const auto scaled1x1 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial1, _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1)), multipliers1);
-      auto initial2 = _mm256_loadu_si256((const __m256i*)(initial + 16)); __asm__ volatile("" : "+v"(initial2));
-      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 48)); __asm__ volatile("" : "+v"(radices2));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
       auto multipliers2 = _mm256_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial2, _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2)), multipliers2);
-      const auto scaled1x2 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial2, _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2)), multipliers2);
-      auto initial3 = _mm256_loadu_si256((const __m256i*)(initial + 24)); __asm__ volatile("" : "+v"(initial3));
-      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
       auto multipliers3 = _mm256_loadu_ps(multipliers + 24); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial3, _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3)), multipliers3);
-      const auto scaled1x3 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)initial3, _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3)), multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
+      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      const auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<32, 0>(pixel1.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -385,17 +452,18 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 32;
+
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 32) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
-      const int32_t* const parts = args->parts + channel * 3;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const int32_t* const parts = args->parts + channel * 3;
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
       __v16hu acc0x2 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 16));
@@ -407,8 +475,7 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
@@ -446,25 +513,35 @@ template <bool kFlips, bool kPointers>
         weights += 64;
       } while ((offset += 1) != offsets_end);
 
+      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 64));
+      __m256i sums0x0 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x0, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x1, radices0));
+      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 72));
+      __m256i sums0x1 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x2, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x3, radices1));
+      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 80));
+      __m256i sums0x2 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x4, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x5, radices2));
+      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 88));
+      __m256i sums0x3 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x6, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x7, radices3));
+      if (args->initial != nullptr) {
+        auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0));
+        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
+        auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8));
+        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
+        auto initial2 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 16));
+        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
+        auto initial3 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 24));
+        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
+      }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto initial0 = _mm256_loadu_si256((const __m256i*)(initial + 0));
-      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 64));
       auto multipliers0 = _mm256_loadu_ps(multipliers + 0);
-      const auto scaled0x0 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)(__v8su)_mm256_add_epi32((__m256i)initial0, _mm256_madd_epi16((__m256i)acc0x0, _mm256_set1_epi32(0x10001))), _mm256_madd_epi16((__m256i)acc0x1, radices0)), multipliers0);
-      auto initial1 = _mm256_loadu_si256((const __m256i*)(initial + 8));
-      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 72));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
       auto multipliers1 = _mm256_loadu_ps(multipliers + 8);
-      const auto scaled0x1 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)(__v8su)_mm256_add_epi32((__m256i)initial1, _mm256_madd_epi16((__m256i)acc0x2, _mm256_set1_epi32(0x10001))), _mm256_madd_epi16((__m256i)acc0x3, radices1)), multipliers1);
-      auto initial2 = _mm256_loadu_si256((const __m256i*)(initial + 16));
-      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 80));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
       auto multipliers2 = _mm256_loadu_ps(multipliers + 16);
-      const auto scaled0x2 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)(__v8su)_mm256_add_epi32((__m256i)initial2, _mm256_madd_epi16((__m256i)acc0x4, _mm256_set1_epi32(0x10001))), _mm256_madd_epi16((__m256i)acc0x5, radices2)), multipliers2);
-      auto initial3 = _mm256_loadu_si256((const __m256i*)(initial + 24));
-      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 88));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
       auto multipliers3 = _mm256_loadu_ps(multipliers + 24);
-      const auto scaled0x3 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)(__v8su)_mm256_add_epi32((__m256i)initial3, _mm256_madd_epi16((__m256i)acc0x6, _mm256_set1_epi32(0x10001))), _mm256_madd_epi16((__m256i)acc0x7, radices3)), multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -478,17 +555,18 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 32;
+
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 32) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
-      const int32_t* const parts = args->parts + channel * 3;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const int32_t* const parts = args->parts + channel * 3;
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
       __v16hu acc0x2 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 16));
@@ -500,8 +578,7 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
@@ -571,26 +648,160 @@ template <bool kFlips, bool kPointers>
         weights += 128;
       } while ((offset += 1) != offsets_end);
 
+      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 64));
+      __m256i sums0x0 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x0, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x1, radices0));
+      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 72));
+      __m256i sums0x1 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x2, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x3, radices1));
+      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 80));
+      __m256i sums0x2 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x4, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x5, radices2));
+      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 88));
+      __m256i sums0x3 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x6, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x7, radices3));
+      if (args->initial != nullptr) {
+        auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0));
+        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
+        auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8));
+        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
+        auto initial2 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 16));
+        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
+        auto initial3 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 24));
+        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
+      }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto initial0 = _mm256_loadu_si256((const __m256i*)(initial + 0));
-      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 64));
       auto multipliers0 = _mm256_loadu_ps(multipliers + 0);
-      const auto scaled0x0 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)(__v8su)_mm256_add_epi32((__m256i)initial0, _mm256_madd_epi16((__m256i)acc0x0, _mm256_set1_epi32(0x10001))), _mm256_madd_epi16((__m256i)acc0x1, radices0)), multipliers0);
-      auto initial1 = _mm256_loadu_si256((const __m256i*)(initial + 8));
-      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 72));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
       auto multipliers1 = _mm256_loadu_ps(multipliers + 8);
-      const auto scaled0x1 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)(__v8su)_mm256_add_epi32((__m256i)initial1, _mm256_madd_epi16((__m256i)acc0x2, _mm256_set1_epi32(0x10001))), _mm256_madd_epi16((__m256i)acc0x3, radices1)), multipliers1);
-      auto initial2 = _mm256_loadu_si256((const __m256i*)(initial + 16));
-      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 80));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
       auto multipliers2 = _mm256_loadu_ps(multipliers + 16);
-      const auto scaled0x2 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)(__v8su)_mm256_add_epi32((__m256i)initial2, _mm256_madd_epi16((__m256i)acc0x4, _mm256_set1_epi32(0x10001))), _mm256_madd_epi16((__m256i)acc0x5, radices2)), multipliers2);
-      auto initial3 = _mm256_loadu_si256((const __m256i*)(initial + 24));
-      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 88));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
       auto multipliers3 = _mm256_loadu_ps(multipliers + 24);
-      const auto scaled0x3 = Scale(r, (__m256i)(__v8su)_mm256_add_epi32((__m256i)(__v8su)_mm256_add_epi32((__m256i)initial3, _mm256_madd_epi16((__m256i)acc0x6, _mm256_set1_epi32(0x10001))), _mm256_madd_epi16((__m256i)acc0x7, radices3)), multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      if (first == last_block) break;
+      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
+    }
+  } while (!walk.Done());
+}
+
+template <bool kFlips, bool kPointers>
+    [[gnu::noinline]] static void Paired3x16(const tw_direct_args* args) {
+  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
+  const uint32_t* const offsets = args->offsets;
+  const uint32_t* const offsets_end = offsets + args->steps * 1;
+  const size_t last_block = args->channels - 16;
+
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
+  do {
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
+    const Pixel pixel2 = walk.Next();
+    const int32_t* block_weights = (const int32_t*)args->weights;
+    for (size_t channel = 0;; channel += 16) {
+      const size_t first = Min(channel, last_block);
+      const float* const multipliers = args->multipliers + channel;
+      const int32_t* weights = block_weights;
+      __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(args->initial + channel + 0));
+      __v8su acc1x0 = acc0x0;
+      __v8su acc2x0 = acc0x0;
+      __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(args->initial + channel + 8));
+      __v8su acc1x1 = acc0x1;
+      __v8su acc2x1 = acc0x1;
+      const size_t group_start = args->group_starts[channel / 16];
+      const size_t group_end = group_start + args->group_inputs;
+      const uint32_t* offset = offsets;
+      do {
+        const int32_t* const tap0 = Tap<kPointers>(pixel0.cell, *offset, 0);
+        const int32_t* const tap1 = Tap<kPointers>(pixel1.cell, *offset, 0);
+        const int32_t* const tap2 = Tap<kPointers>(pixel2.cell, *offset, 0);
+        size_t start = group_start;
+        do {
+          auto window0 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(At<uint8_t>(tap0, start))));
+          if constexpr (kFlips) window0 ^= flip;
+          auto window1 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(At<uint8_t>(tap1, start))));
+          if constexpr (kFlips) window1 ^= flip;
+          auto window2 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(At<uint8_t>(tap2, start))));
+          if constexpr (kFlips) window2 ^= flip;
+          if (__builtin_expect(*weights & TW_PAIRED_UNSAFE, false)) {
+            // Every quad twice: without the first input of each pair, and without the second.
+#pragma GCC unroll 1
+            for (int i = 0; i < 8; ++i) {
+              if (i == 4) weights -= 96;
+              auto order = _mm256_loadu_si256((const __m256i*)(weights)) | _mm256_set1_epi32((int32_t)(i < 4 ? 0x00800080 : 0x80008000)); __asm__ volatile("" : "+v"(order));
+              auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb0));
+              auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+              const auto va0 = _mm256_shuffle_epi8(window0, order);
+              auto pairs0x0 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(pairs0x0));
+              auto pairs0x1 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(pairs0x1));
+              auto quads0x0 = _mm256_madd_epi16(pairs0x0, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads0x0));
+              auto quads0x1 = _mm256_madd_epi16(pairs0x1, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads0x1));
+              acc0x0 += (__v8su)quads0x0; __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 += (__v8su)quads0x1; __asm__ volatile("" : "+v"(acc0x1));
+              const auto va1 = _mm256_shuffle_epi8(window1, order);
+              auto pairs1x0 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(pairs1x0));
+              auto pairs1x1 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(pairs1x1));
+              auto quads1x0 = _mm256_madd_epi16(pairs1x0, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads1x0));
+              auto quads1x1 = _mm256_madd_epi16(pairs1x1, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads1x1));
+              acc1x0 += (__v8su)quads1x0; __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 += (__v8su)quads1x1; __asm__ volatile("" : "+v"(acc1x1));
+              const auto va2 = _mm256_shuffle_epi8(window2, order);
+              auto pairs2x0 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(pairs2x0));
+              auto pairs2x1 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(pairs2x1));
+              auto quads2x0 = _mm256_madd_epi16(pairs2x0, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads2x0));
+              auto quads2x1 = _mm256_madd_epi16(pairs2x1, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads2x1));
+              acc2x0 += (__v8su)quads2x0; __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 += (__v8su)quads2x1; __asm__ volatile("" : "+v"(acc2x1));
+              weights += 24;
+            }
+          } else {
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; ++i) {
+              auto order = _mm256_loadu_si256((const __m256i*)(weights)); __asm__ volatile("" : "+v"(order));
+              auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb0));
+              auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+              const auto va0 = _mm256_shuffle_epi8(window0, order);
+              auto pairs0x0 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(pairs0x0));
+              auto pairs0x1 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(pairs0x1));
+              auto quads0x0 = _mm256_madd_epi16(pairs0x0, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads0x0));
+              auto quads0x1 = _mm256_madd_epi16(pairs0x1, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads0x1));
+              acc0x0 += (__v8su)quads0x0; __asm__ volatile("" : "+v"(acc0x0));
+              acc0x1 += (__v8su)quads0x1; __asm__ volatile("" : "+v"(acc0x1));
+              const auto va1 = _mm256_shuffle_epi8(window1, order);
+              auto pairs1x0 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(pairs1x0));
+              auto pairs1x1 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(pairs1x1));
+              auto quads1x0 = _mm256_madd_epi16(pairs1x0, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads1x0));
+              auto quads1x1 = _mm256_madd_epi16(pairs1x1, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads1x1));
+              acc1x0 += (__v8su)quads1x0; __asm__ volatile("" : "+v"(acc1x0));
+              acc1x1 += (__v8su)quads1x1; __asm__ volatile("" : "+v"(acc1x1));
+              const auto va2 = _mm256_shuffle_epi8(window2, order);
+              auto pairs2x0 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(pairs2x0));
+              auto pairs2x1 = (__m256i)(__v16hu)_mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(pairs2x1));
+              auto quads2x0 = _mm256_madd_epi16(pairs2x0, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads2x0));
+              auto quads2x1 = _mm256_madd_epi16(pairs2x1, _mm256_set1_epi32(0x10001)); __asm__ volatile("" : "+v"(quads2x1));
+              acc2x0 += (__v8su)quads2x0; __asm__ volatile("" : "+v"(acc2x0));
+              acc2x1 += (__v8su)quads2x1; __asm__ volatile("" : "+v"(acc2x1));
+              weights += 24;
+            }
+          }
+        } while ((start += TW_STAGE_WINDOW) != group_end);
+      } while (++offset != offsets_end);
+
+      const tw_requantization r = args->requantization;
+      {
+        const auto scaled0x0 = Scale(r, (__m256i)acc0x0, _mm256_loadu_ps(multipliers + 0));
+        const auto scaled0x1 = Scale(r, (__m256i)acc0x1, _mm256_loadu_ps(multipliers + 8));
+        const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
+        const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
+        const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
+        StorePiece<16, 0>(pixel0.out + first, bytes);
+        StorePiece<16, 1>(pixel1.out + first, bytes);
+      }
+      {
+        const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
+        const auto scaled2x1 = Scale(r, (__m256i)acc2x1, _mm256_loadu_ps(multipliers + 8));
+        const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled2x0, scaled2x1));
+        StorePiece<16, 0>(pixel2.out + first, bytes);
+      }
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
@@ -612,6 +823,7 @@ tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g1;
 tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g2;
 tw_direct_fn tw_direct_i8_1x32_avx2_in_place_g4;
 tw_direct_fn tw_direct_i8_1x32_avx2_in_place_g8;
+tw_direct_fn tw_direct_i8_3x16_avx2_paired;
 
 void tw_direct_i8_4x16_avx2_lanes(const tw_direct_args* args) {
   const tw_requantization r = args->requantization;
@@ -684,10 +896,8 @@ void tw_direct_i8_4x16_avx2_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
@@ -695,10 +905,8 @@ void tw_direct_i8_4x16_avx2_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m256i)acc3x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m256i)acc3x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -785,10 +993,8 @@ void tw_direct_i8_4x16_avx2_broadcast(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
@@ -796,10 +1002,8 @@ void tw_direct_i8_4x16_avx2_broadcast(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m256i)acc3x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m256i)acc3x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -913,10 +1117,8 @@ void tw_direct_i8_7x16_avx2_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
@@ -924,10 +1126,8 @@ void tw_direct_i8_7x16_avx2_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m256i)acc3x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m256i)acc3x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m256i)acc4x0, _mm256_loadu_ps(multipliers + 0));
@@ -935,17 +1135,14 @@ void tw_direct_i8_7x16_avx2_lanes(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m256i)acc5x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m256i)acc5x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m256i)acc6x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m256i)acc6x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -1059,10 +1256,8 @@ void tw_direct_i8_7x16_avx2_broadcast(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
@@ -1070,10 +1265,8 @@ void tw_direct_i8_7x16_avx2_broadcast(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m256i)acc3x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m256i)acc3x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m256i)acc4x0, _mm256_loadu_ps(multipliers + 0));
@@ -1081,17 +1274,14 @@ void tw_direct_i8_7x16_avx2_broadcast(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m256i)acc5x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m256i)acc5x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m256i)acc6x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m256i)acc6x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -1129,6 +1319,12 @@ void tw_direct_i8_1x32_avx2_in_place_g8(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
   if (args->pixel_step != 0) return flips ? InPlace1Of8<true, false>(args) : InPlace1Of8<false, false>(args);
   return flips ? InPlace1Of8<true, true>(args) : InPlace1Of8<false, true>(args);
+}
+
+void tw_direct_i8_3x16_avx2_paired(const tw_direct_args* args) {
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? Paired3x16<true, false>(args) : Paired3x16<false, false>(args);
+  return flips ? Paired3x16<true, true>(args) : Paired3x16<false, true>(args);
 }
 
 }  // extern "C"

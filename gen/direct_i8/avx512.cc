@@ -24,16 +24,20 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline __m512i Scale([[maybe_unused]] const tw_requantization& r, __m512i sums, __m512 multipliers) {
+template <bool kFitsInt32 = false>
+    static inline __m512i Scale([[maybe_unused]] const tw_requantization& r, __m512i sums, __m512 multipliers) {
   const __m512 products = _mm512_mul_ps(_mm512_cvtepi32_ps(sums), multipliers);
-  return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(r.max_product), products));
+  if constexpr (!kFitsInt32) return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(r.max_product), products));
+  return _mm512_cvtps_epi32(products);
 }
 
-static inline __m512i Narrow(const tw_requantization& r, __m512i a, __m512i b, __m512i c, __m512i d) {
+template <bool kFitsInt32 = false>
+    static inline __m512i Narrow(const tw_requantization& r, __m512i a, __m512i b, __m512i c, __m512i d) {
   const auto low = _mm512_adds_epi16(_mm512_packs_epi32(a, b), _mm512_set1_epi32((int)(r.zero_point_above_min)));
   const auto high = _mm512_adds_epi16(_mm512_packs_epi32(c, d), _mm512_set1_epi32((int)(r.zero_point_above_min)));
   const __m512i above_min = _mm512_packus_epi16(low, high);
-  return _mm512_add_epi8(above_min, _mm512_set1_epi32((int)(r.min)));
+  if constexpr (!kFitsInt32) return _mm512_add_epi8(above_min, _mm512_set1_epi32((int)(r.min)));
+  return _mm512_add_epi8(_mm512_min_epu8(above_min, _mm512_set1_epi32((int)(r.max_above_min))), _mm512_set1_epi32((int)(r.min)));
 }
 
 [[maybe_unused]] static inline __m512i InOrder(__m512i bytes) {
@@ -137,9 +141,17 @@ struct Pixel {
 };
 
 template <bool kPointers>
-    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
-  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
-  return At<int32_t>(pixel.cell + channel, offset);
+    inline const uint8_t* BlockOf(Pixel pixel, size_t channel) {
+  if constexpr (kPointers) return pixel.cell;
+  const uint8_t* block = pixel.cell + channel;
+  __asm__("" : "+r"(block));  // GCC would add the channel to every offset instead.
+  return block;
+}
+
+template <bool kPointers>
+    inline const int32_t* Tap(const uint8_t* block, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(block, offset), channel);
+  return At<int32_t>(block, offset);
 }
 
 // Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
@@ -179,6 +191,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 2;
   const size_t last_block = args->channels - 64;
+  uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -186,11 +199,12 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 64) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
-      const int32_t* const parts = args->parts + channel * 2;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const int32_t* const parts = args->parts + channel * 2;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
       __v32hu acc1x0 = acc0x0;
       __v32hu acc0x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
@@ -203,46 +217,44 @@ template <bool kFlips, bool kPointers>
       do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        ahead += args->prefetch_step;
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
-        __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset1, in_channel)));
+        __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= flip;
         __asm__ volatile("" : "+v"(tap0x1));
         const __m512i va0x0 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
         const __m512i va0x1 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
         const __m512i va0x2 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
         const __m512i va0x3 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
-
-        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
-        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
-        __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset1, in_channel)));
+        __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset1, in_channel)));
         if constexpr (kFlips) tap1x1 ^= flip;
         __asm__ volatile("" : "+v"(tap1x1));
         const __m512i va1x0 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
         const __m512i va1x1 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
         const __m512i va1x2 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
         const __m512i va1x3 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
-
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -250,31 +262,68 @@ template <bool kFlips, bool kPointers>
         weights += 64;
       } while ((offset += 2) != offsets_end);
 
+      __asm__ volatile("" : "+v"(acc0x0)); __asm__ volatile("" : "+v"(acc0x1)); __asm__ volatile("" : "+v"(acc0x2)); __asm__ volatile("" : "+v"(acc0x3));
+      __asm__ volatile("" : "+v"(acc1x0)); __asm__ volatile("" : "+v"(acc1x1)); __asm__ volatile("" : "+v"(acc1x2)); __asm__ volatile("" : "+v"(acc1x3));
+
+      if (args->lone_tap) {
+        const size_t offset0 = *offsets_end;
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
+        if constexpr (kFlips) tap0x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap0x0));
+        acc0x0 += (__v32hu)_mm512_maddubs_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x0), vb0);
+        acc0x2 += (__v32hu)_mm512_maddubs_epi16(_mm512_unpackhi_epi8(tap0x0, tap0x0), vb2);
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
+        if constexpr (kFlips) tap1x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap1x0));
+        acc1x0 += (__v32hu)_mm512_maddubs_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x0), vb0);
+        acc1x2 += (__v32hu)_mm512_maddubs_epi16(_mm512_unpackhi_epi8(tap1x0, tap1x0), vb2);
+      }
+
+      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 64)); __asm__ volatile("" : "+v"(radices0));
+      __m512i sums0x0 = _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices0);
+      __m512i sums1x0 = _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices0);
+      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 80)); __asm__ volatile("" : "+v"(radices1));
+      __m512i sums0x1 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices1);
+      __m512i sums1x1 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices1);
+      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 96)); __asm__ volatile("" : "+v"(radices2));
+      __m512i sums0x2 = _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices2);
+      __m512i sums1x2 = _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices2);
+      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 112)); __asm__ volatile("" : "+v"(radices3));
+      __m512i sums0x3 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices3);
+      __m512i sums1x3 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices3);
+      if (args->initial != nullptr) {
+        auto initial0 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
+        sums0x0 = _mm512_add_epi32(sums0x0, initial0);
+        sums1x0 = _mm512_add_epi32(sums1x0, initial0);
+        auto initial1 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial1));
+        sums0x1 = _mm512_add_epi32(sums0x1, initial1);
+        sums1x1 = _mm512_add_epi32(sums1x1, initial1);
+        auto initial2 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 32)); __asm__ volatile("" : "+v"(initial2));
+        sums0x2 = _mm512_add_epi32(sums0x2, initial2);
+        sums1x2 = _mm512_add_epi32(sums1x2, initial2);
+        auto initial3 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 48)); __asm__ volatile("" : "+v"(initial3));
+        sums0x3 = _mm512_add_epi32(sums0x3, initial3);
+        sums1x3 = _mm512_add_epi32(sums1x3, initial3);
+      }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto initial0 = _mm512_loadu_si512((const __m512i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
-      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 64)); __asm__ volatile("" : "+v"(radices0));
       auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices0)), multipliers0);
-      const auto scaled1x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices0)), multipliers0);
-      auto initial1 = _mm512_loadu_si512((const __m512i*)(initial + 16)); __asm__ volatile("" : "+v"(initial1));
-      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 80)); __asm__ volatile("" : "+v"(radices1));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
       auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices1)), multipliers1);
-      const auto scaled1x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices1)), multipliers1);
-      auto initial2 = _mm512_loadu_si512((const __m512i*)(initial + 32)); __asm__ volatile("" : "+v"(initial2));
-      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 96)); __asm__ volatile("" : "+v"(radices2));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
       auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices2)), multipliers2);
-      const auto scaled1x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices2)), multipliers2);
-      auto initial3 = _mm512_loadu_si512((const __m512i*)(initial + 48)); __asm__ volatile("" : "+v"(initial3));
-      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 112)); __asm__ volatile("" : "+v"(radices3));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
       auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices3)), multipliers3);
-      const auto scaled1x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices3)), multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
+      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<64, 0>(pixel0.out + first, bytes0);
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      const auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -288,6 +337,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 64;
+  uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -295,11 +345,12 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 64) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
-      const int32_t* const parts = args->parts + channel * 2;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const int32_t* const parts = args->parts + channel * 2;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
       __v32hu acc1x0 = acc0x0;
       __v32hu acc0x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
@@ -311,40 +362,38 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        ahead += args->prefetch_step;
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
         const __m512i va0x1 = tap0x0;
         const __m512i va0x2 = tap0x0;
         const __m512i va0x3 = tap0x0;
-
-        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
-        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
         const __m512i va1x1 = tap1x0;
         const __m512i va1x2 = tap1x0;
         const __m512i va1x3 = tap1x0;
-
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -352,31 +401,49 @@ template <bool kFlips, bool kPointers>
         weights += 64;
       } while ((offset += 1) != offsets_end);
 
+      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 64)); __asm__ volatile("" : "+v"(radices0));
+      __m512i sums0x0 = _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices0);
+      __m512i sums1x0 = _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices0);
+      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 80)); __asm__ volatile("" : "+v"(radices1));
+      __m512i sums0x1 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices1);
+      __m512i sums1x1 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices1);
+      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 96)); __asm__ volatile("" : "+v"(radices2));
+      __m512i sums0x2 = _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices2);
+      __m512i sums1x2 = _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices2);
+      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 112)); __asm__ volatile("" : "+v"(radices3));
+      __m512i sums0x3 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices3);
+      __m512i sums1x3 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices3);
+      if (args->initial != nullptr) {
+        auto initial0 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
+        sums0x0 = _mm512_add_epi32(sums0x0, initial0);
+        sums1x0 = _mm512_add_epi32(sums1x0, initial0);
+        auto initial1 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial1));
+        sums0x1 = _mm512_add_epi32(sums0x1, initial1);
+        sums1x1 = _mm512_add_epi32(sums1x1, initial1);
+        auto initial2 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 32)); __asm__ volatile("" : "+v"(initial2));
+        sums0x2 = _mm512_add_epi32(sums0x2, initial2);
+        sums1x2 = _mm512_add_epi32(sums1x2, initial2);
+        auto initial3 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 48)); __asm__ volatile("" : "+v"(initial3));
+        sums0x3 = _mm512_add_epi32(sums0x3, initial3);
+        sums1x3 = _mm512_add_epi32(sums1x3, initial3);
+      }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto initial0 = _mm512_loadu_si512((const __m512i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
-      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 64)); __asm__ volatile("" : "+v"(radices0));
       auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices0)), multipliers0);
-      const auto scaled1x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices0)), multipliers0);
-      auto initial1 = _mm512_loadu_si512((const __m512i*)(initial + 16)); __asm__ volatile("" : "+v"(initial1));
-      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 80)); __asm__ volatile("" : "+v"(radices1));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
       auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x0, (__m512i)acc0x1), radices1)), multipliers1);
-      const auto scaled1x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x0, (__m512i)acc1x1), radices1)), multipliers1);
-      auto initial2 = _mm512_loadu_si512((const __m512i*)(initial + 32)); __asm__ volatile("" : "+v"(initial2));
-      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 96)); __asm__ volatile("" : "+v"(radices2));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
       auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices2)), multipliers2);
-      const auto scaled1x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16(_mm512_unpacklo_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices2)), multipliers2);
-      auto initial3 = _mm512_loadu_si512((const __m512i*)(initial + 48)); __asm__ volatile("" : "+v"(initial3));
-      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 112)); __asm__ volatile("" : "+v"(radices3));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
       auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices3)), multipliers3);
-      const auto scaled1x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices3)), multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
+      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      const auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<64, 0>(pixel1.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -390,6 +457,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 64;
+
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -397,11 +465,12 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 64) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
-      const int32_t* const parts = args->parts + channel * 3;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const int32_t* const parts = args->parts + channel * 3;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
       __v32hu acc1x0 = acc0x0;
       __v32hu acc0x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
@@ -421,15 +490,7 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        auto vb4 = _mm512_loadu_si512((const __m512i*)(weights + 64)); __asm__ volatile("" : "+v"(vb4));
-        auto vb5 = _mm512_loadu_si512((const __m512i*)(weights + 80)); __asm__ volatile("" : "+v"(vb5));
-        auto vb6 = _mm512_loadu_si512((const __m512i*)(weights + 96)); __asm__ volatile("" : "+v"(vb6));
-        auto vb7 = _mm512_loadu_si512((const __m512i*)(weights + 112)); __asm__ volatile("" : "+v"(vb7));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
@@ -440,27 +501,7 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x5 = tap0x0;
         const __m512i va0x6 = tap0x0;
         const __m512i va0x7 = tap0x0;
-
-        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
-        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-
-        auto term0x4 = (__v32hu)_mm512_maddubs_epi16(va0x4, vb4); __asm__ volatile("" : "+v"(term0x4));
-        auto term0x5 = (__v32hu)_mm512_maddubs_epi16(va0x5, vb5); __asm__ volatile("" : "+v"(term0x5));
-        acc0x4 = acc0x4 + term0x4; __asm__ volatile("" : "+v"(acc0x4));
-        acc0x5 = acc0x5 + term0x5; __asm__ volatile("" : "+v"(acc0x5));
-
-        auto term0x6 = (__v32hu)_mm512_maddubs_epi16(va0x6, vb6); __asm__ volatile("" : "+v"(term0x6));
-        auto term0x7 = (__v32hu)_mm512_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
-        acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
-        acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
@@ -471,22 +512,42 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x5 = tap1x0;
         const __m512i va1x6 = tap1x0;
         const __m512i va1x7 = tap1x0;
-
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-
+        auto vb4 = _mm512_loadu_si512((const __m512i*)(weights + 64)); __asm__ volatile("" : "+v"(vb4));
+        auto vb5 = _mm512_loadu_si512((const __m512i*)(weights + 80)); __asm__ volatile("" : "+v"(vb5));
+        auto term0x4 = (__v32hu)_mm512_maddubs_epi16(va0x4, vb4); __asm__ volatile("" : "+v"(term0x4));
+        auto term0x5 = (__v32hu)_mm512_maddubs_epi16(va0x5, vb5); __asm__ volatile("" : "+v"(term0x5));
+        acc0x4 = acc0x4 + term0x4; __asm__ volatile("" : "+v"(acc0x4));
+        acc0x5 = acc0x5 + term0x5; __asm__ volatile("" : "+v"(acc0x5));
         auto term1x4 = (__v32hu)_mm512_maddubs_epi16(va1x4, vb4); __asm__ volatile("" : "+v"(term1x4));
         auto term1x5 = (__v32hu)_mm512_maddubs_epi16(va1x5, vb5); __asm__ volatile("" : "+v"(term1x5));
         acc1x4 = acc1x4 + term1x4; __asm__ volatile("" : "+v"(acc1x4));
         acc1x5 = acc1x5 + term1x5; __asm__ volatile("" : "+v"(acc1x5));
-
+        auto vb6 = _mm512_loadu_si512((const __m512i*)(weights + 96)); __asm__ volatile("" : "+v"(vb6));
+        auto vb7 = _mm512_loadu_si512((const __m512i*)(weights + 112)); __asm__ volatile("" : "+v"(vb7));
+        auto term0x6 = (__v32hu)_mm512_maddubs_epi16(va0x6, vb6); __asm__ volatile("" : "+v"(term0x6));
+        auto term0x7 = (__v32hu)_mm512_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
+        acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
+        acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
         auto term1x6 = (__v32hu)_mm512_maddubs_epi16(va1x6, vb6); __asm__ volatile("" : "+v"(term1x6));
         auto term1x7 = (__v32hu)_mm512_maddubs_epi16(va1x7, vb7); __asm__ volatile("" : "+v"(term1x7));
         acc1x6 = acc1x6 + term1x6; __asm__ volatile("" : "+v"(acc1x6));
@@ -494,31 +555,49 @@ template <bool kFlips, bool kPointers>
         weights += 128;
       } while ((offset += 1) != offsets_end);
 
+      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 128)); __asm__ volatile("" : "+v"(radices0));
+      __m512i sums0x0 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc0x0, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc0x1, radices0));
+      __m512i sums1x0 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc1x0, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc1x1, radices0));
+      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 144)); __asm__ volatile("" : "+v"(radices1));
+      __m512i sums0x1 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc0x2, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc0x3, radices1));
+      __m512i sums1x1 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc1x2, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc1x3, radices1));
+      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 160)); __asm__ volatile("" : "+v"(radices2));
+      __m512i sums0x2 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc0x4, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc0x5, radices2));
+      __m512i sums1x2 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc1x4, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc1x5, radices2));
+      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 176)); __asm__ volatile("" : "+v"(radices3));
+      __m512i sums0x3 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc0x6, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc0x7, radices3));
+      __m512i sums1x3 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc1x6, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc1x7, radices3));
+      if (args->initial != nullptr) {
+        auto initial0 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
+        sums0x0 = _mm512_add_epi32(sums0x0, initial0);
+        sums1x0 = _mm512_add_epi32(sums1x0, initial0);
+        auto initial1 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial1));
+        sums0x1 = _mm512_add_epi32(sums0x1, initial1);
+        sums1x1 = _mm512_add_epi32(sums1x1, initial1);
+        auto initial2 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 32)); __asm__ volatile("" : "+v"(initial2));
+        sums0x2 = _mm512_add_epi32(sums0x2, initial2);
+        sums1x2 = _mm512_add_epi32(sums1x2, initial2);
+        auto initial3 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 48)); __asm__ volatile("" : "+v"(initial3));
+        sums0x3 = _mm512_add_epi32(sums0x3, initial3);
+        sums1x3 = _mm512_add_epi32(sums1x3, initial3);
+      }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto initial0 = _mm512_loadu_si512((const __m512i*)(initial + 0)); __asm__ volatile("" : "+v"(initial0));
-      auto radices0 = _mm512_loadu_si512((const __m512i*)(parts + 128)); __asm__ volatile("" : "+v"(radices0));
       auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16((__m512i)acc0x0, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x1, radices0)), multipliers0);
-      const auto scaled1x0 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial0, _mm512_madd_epi16((__m512i)acc1x0, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x1, radices0)), multipliers0);
-      auto initial1 = _mm512_loadu_si512((const __m512i*)(initial + 16)); __asm__ volatile("" : "+v"(initial1));
-      auto radices1 = _mm512_loadu_si512((const __m512i*)(parts + 144)); __asm__ volatile("" : "+v"(radices1));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
       auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16((__m512i)acc0x2, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x3, radices1)), multipliers1);
-      const auto scaled1x1 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial1, _mm512_madd_epi16((__m512i)acc1x2, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x3, radices1)), multipliers1);
-      auto initial2 = _mm512_loadu_si512((const __m512i*)(initial + 32)); __asm__ volatile("" : "+v"(initial2));
-      auto radices2 = _mm512_loadu_si512((const __m512i*)(parts + 160)); __asm__ volatile("" : "+v"(radices2));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
       auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16((__m512i)acc0x4, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x5, radices2)), multipliers2);
-      const auto scaled1x2 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial2, _mm512_madd_epi16((__m512i)acc1x4, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x5, radices2)), multipliers2);
-      auto initial3 = _mm512_loadu_si512((const __m512i*)(initial + 48)); __asm__ volatile("" : "+v"(initial3));
-      auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 176)); __asm__ volatile("" : "+v"(radices3));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
       auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16((__m512i)acc0x6, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc0x7, radices3)), multipliers3);
-      const auto scaled1x3 = Scale(r, (__m512i)(__v16su)_mm512_add_epi32((__m512i)(__v16su)_mm512_add_epi32((__m512i)initial3, _mm512_madd_epi16((__m512i)acc1x6, _mm512_set1_epi32(0x10001))), _mm512_madd_epi16((__m512i)acc1x7, radices3)), multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
+      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      const auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<64, 0>(pixel1.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -612,10 +691,8 @@ void tw_direct_i8_4x32_avx512_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m512i)acc1x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m512i)acc1x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m512i)acc2x0, _mm512_loadu_ps(multipliers + 0));
@@ -623,10 +700,8 @@ void tw_direct_i8_4x32_avx512_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m512i)acc3x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m512i)acc3x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -713,10 +788,8 @@ void tw_direct_i8_4x32_avx512_broadcast(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m512i)acc1x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m512i)acc1x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m512i)acc2x0, _mm512_loadu_ps(multipliers + 0));
@@ -724,10 +797,8 @@ void tw_direct_i8_4x32_avx512_broadcast(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m512i)acc3x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m512i)acc3x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -841,10 +912,8 @@ void tw_direct_i8_7x32_avx512_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m512i)acc1x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m512i)acc1x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m512i)acc2x0, _mm512_loadu_ps(multipliers + 0));
@@ -852,10 +921,8 @@ void tw_direct_i8_7x32_avx512_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m512i)acc3x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m512i)acc3x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m512i)acc4x0, _mm512_loadu_ps(multipliers + 0));
@@ -863,17 +930,14 @@ void tw_direct_i8_7x32_avx512_lanes(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m512i)acc5x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m512i)acc5x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m512i)acc6x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m512i)acc6x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -987,10 +1051,8 @@ void tw_direct_i8_7x32_avx512_broadcast(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m512i)acc1x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m512i)acc1x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m512i)acc2x0, _mm512_loadu_ps(multipliers + 0));
@@ -998,10 +1060,8 @@ void tw_direct_i8_7x32_avx512_broadcast(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m512i)acc3x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m512i)acc3x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m512i)acc4x0, _mm512_loadu_ps(multipliers + 0));
@@ -1009,17 +1069,14 @@ void tw_direct_i8_7x32_avx512_broadcast(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m512i)acc5x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m512i)acc5x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m512i)acc6x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m512i)acc6x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

@@ -24,16 +24,20 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline __m512i Scale([[maybe_unused]] const tw_requantization& r, __m512i sums, __m512 multipliers) {
+template <bool kFitsInt32 = false>
+    static inline __m512i Scale([[maybe_unused]] const tw_requantization& r, __m512i sums, __m512 multipliers) {
   const __m512 products = _mm512_mul_ps(_mm512_cvtepi32_ps(sums), multipliers);
-  return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(r.max_product), products));
+  if constexpr (!kFitsInt32) return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(r.max_product), products));
+  return _mm512_cvtps_epi32(products);
 }
 
-static inline __m512i Narrow(const tw_requantization& r, __m512i a, __m512i b, __m512i c, __m512i d) {
+template <bool kFitsInt32 = false>
+    static inline __m512i Narrow(const tw_requantization& r, __m512i a, __m512i b, __m512i c, __m512i d) {
   const auto low = _mm512_adds_epi16(_mm512_packs_epi32(a, b), _mm512_set1_epi32((int)(r.zero_point_above_min)));
   const auto high = _mm512_adds_epi16(_mm512_packs_epi32(c, d), _mm512_set1_epi32((int)(r.zero_point_above_min)));
   const __m512i above_min = _mm512_packus_epi16(low, high);
-  return _mm512_add_epi8(above_min, _mm512_set1_epi32((int)(r.min)));
+  if constexpr (!kFitsInt32) return _mm512_add_epi8(above_min, _mm512_set1_epi32((int)(r.min)));
+  return _mm512_add_epi8(_mm512_min_epu8(above_min, _mm512_set1_epi32((int)(r.max_above_min))), _mm512_set1_epi32((int)(r.min)));
 }
 
 [[maybe_unused]] static inline __m512i InOrder(__m512i bytes) {
@@ -145,9 +149,17 @@ struct Pixel {
 };
 
 template <bool kPointers>
-    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
-  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
-  return At<int32_t>(pixel.cell + channel, offset);
+    inline const uint8_t* BlockOf(Pixel pixel, size_t channel) {
+  if constexpr (kPointers) return pixel.cell;
+  const uint8_t* block = pixel.cell + channel;
+  __asm__("" : "+r"(block));  // GCC would add the channel to every offset instead.
+  return block;
+}
+
+template <bool kPointers>
+    inline const int32_t* Tap(const uint8_t* block, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(block, offset), channel);
+  return At<int32_t>(block, offset);
 }
 
 // Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
@@ -187,6 +199,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
   const size_t last_block = args->channels - 64;
+  uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -196,10 +209,14 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 64) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
+      const uint8_t* const block3 = BlockOf<kPointers>(pixel3, in_channel);
+      const int32_t* const initial = args->initial + channel;
       __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
       __v16su acc1x0 = acc0x0;
       __v16su acc2x0 = acc0x0;
@@ -222,123 +239,136 @@ template <bool kFlips, bool kPointers>
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        ahead += args->prefetch_step;
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
-        __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset1, in_channel)));
+        __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= flip;
         __asm__ volatile("" : "+v"(tap0x1));
-        __m512i tap0x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset2, in_channel)));
+        __m512i tap0x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset2, in_channel)));
         if constexpr (kFlips) tap0x2 ^= flip;
         __asm__ volatile("" : "+v"(tap0x2));
-        __m512i tap0x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset3, in_channel)));
+        __m512i tap0x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset3, in_channel)));
         if constexpr (kFlips) tap0x3 ^= flip;
         __asm__ volatile("" : "+v"(tap0x3));
         const __m512i va0x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x1), _mm512_unpacklo_epi8(tap0x2, tap0x3));
         const __m512i va0x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x1), _mm512_unpacklo_epi8(tap0x2, tap0x3));
         const __m512i va0x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap0x0, tap0x1), _mm512_unpackhi_epi8(tap0x2, tap0x3));
         const __m512i va0x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap0x0, tap0x1), _mm512_unpackhi_epi8(tap0x2, tap0x3));
-
-        acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-
-        acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
-        __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset1, in_channel)));
+        __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset1, in_channel)));
         if constexpr (kFlips) tap1x1 ^= flip;
         __asm__ volatile("" : "+v"(tap1x1));
-        __m512i tap1x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset2, in_channel)));
+        __m512i tap1x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset2, in_channel)));
         if constexpr (kFlips) tap1x2 ^= flip;
         __asm__ volatile("" : "+v"(tap1x2));
-        __m512i tap1x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset3, in_channel)));
+        __m512i tap1x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset3, in_channel)));
         if constexpr (kFlips) tap1x3 ^= flip;
         __asm__ volatile("" : "+v"(tap1x3));
         const __m512i va1x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x1), _mm512_unpacklo_epi8(tap1x2, tap1x3));
         const __m512i va1x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x1), _mm512_unpacklo_epi8(tap1x2, tap1x3));
         const __m512i va1x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap1x0, tap1x1), _mm512_unpackhi_epi8(tap1x2, tap1x3));
         const __m512i va1x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap1x0, tap1x1), _mm512_unpackhi_epi8(tap1x2, tap1x3));
-
-        acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-
-        acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
-        __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset0, in_channel)));
+        __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= flip;
         __asm__ volatile("" : "+v"(tap2x0));
-        __m512i tap2x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset1, in_channel)));
+        __m512i tap2x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset1, in_channel)));
         if constexpr (kFlips) tap2x1 ^= flip;
         __asm__ volatile("" : "+v"(tap2x1));
-        __m512i tap2x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset2, in_channel)));
+        __m512i tap2x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset2, in_channel)));
         if constexpr (kFlips) tap2x2 ^= flip;
         __asm__ volatile("" : "+v"(tap2x2));
-        __m512i tap2x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset3, in_channel)));
+        __m512i tap2x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset3, in_channel)));
         if constexpr (kFlips) tap2x3 ^= flip;
         __asm__ volatile("" : "+v"(tap2x3));
         const __m512i va2x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap2x0, tap2x1), _mm512_unpacklo_epi8(tap2x2, tap2x3));
         const __m512i va2x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap2x0, tap2x1), _mm512_unpacklo_epi8(tap2x2, tap2x3));
         const __m512i va2x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap2x0, tap2x1), _mm512_unpackhi_epi8(tap2x2, tap2x3));
         const __m512i va2x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap2x0, tap2x1), _mm512_unpackhi_epi8(tap2x2, tap2x3));
-
-        acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
-        acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
-
-        acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
-        acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
-        __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset0, in_channel)));
+        __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
         if constexpr (kFlips) tap3x0 ^= flip;
         __asm__ volatile("" : "+v"(tap3x0));
-        __m512i tap3x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset1, in_channel)));
+        __m512i tap3x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset1, in_channel)));
         if constexpr (kFlips) tap3x1 ^= flip;
         __asm__ volatile("" : "+v"(tap3x1));
-        __m512i tap3x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset2, in_channel)));
+        __m512i tap3x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset2, in_channel)));
         if constexpr (kFlips) tap3x2 ^= flip;
         __asm__ volatile("" : "+v"(tap3x2));
-        __m512i tap3x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset3, in_channel)));
+        __m512i tap3x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset3, in_channel)));
         if constexpr (kFlips) tap3x3 ^= flip;
         __asm__ volatile("" : "+v"(tap3x3));
         const __m512i va3x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap3x0, tap3x1), _mm512_unpacklo_epi8(tap3x2, tap3x3));
         const __m512i va3x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap3x0, tap3x1), _mm512_unpacklo_epi8(tap3x2, tap3x3));
         const __m512i va3x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap3x0, tap3x1), _mm512_unpackhi_epi8(tap3x2, tap3x3));
         const __m512i va3x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap3x0, tap3x1), _mm512_unpackhi_epi8(tap3x2, tap3x3));
-
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
+        acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
+        acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
+        acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
+        acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
         acc3x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x0, va3x0, vb0); __asm__ volatile("" : "+v"(acc3x0));
         acc3x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
-
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
+        acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
+        acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
+        acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
+        acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
         acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3x2, vb2); __asm__ volatile("" : "+v"(acc3x2));
         acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3x3, vb3); __asm__ volatile("" : "+v"(acc3x3));
         weights += 64;
       } while ((offset += 4) != offsets_end);
 
+      __m512i sums0x0 = (__m512i)acc0x0;
+      __m512i sums1x0 = (__m512i)acc1x0;
+      __m512i sums2x0 = (__m512i)acc2x0;
+      __m512i sums3x0 = (__m512i)acc3x0;
+
+      __m512i sums0x1 = (__m512i)acc0x1;
+      __m512i sums1x1 = (__m512i)acc1x1;
+      __m512i sums2x1 = (__m512i)acc2x1;
+      __m512i sums3x1 = (__m512i)acc3x1;
+
+      __m512i sums0x2 = (__m512i)acc0x2;
+      __m512i sums1x2 = (__m512i)acc1x2;
+      __m512i sums2x2 = (__m512i)acc2x2;
+      __m512i sums3x2 = (__m512i)acc3x2;
+
+      __m512i sums0x3 = (__m512i)acc0x3;
+      __m512i sums1x3 = (__m512i)acc1x3;
+      __m512i sums2x3 = (__m512i)acc2x3;
+      __m512i sums3x3 = (__m512i)acc3x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
       auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m512i)(__m512i)acc0x0, multipliers0);
-      const auto scaled1x0 = Scale(r, (__m512i)(__m512i)acc1x0, multipliers0);
-      const auto scaled2x0 = Scale(r, (__m512i)(__m512i)acc2x0, multipliers0);
-      const auto scaled3x0 = Scale(r, (__m512i)(__m512i)acc3x0, multipliers0);
+      const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
+      const auto scaled2x0 = Scale(r, sums2x0, multipliers0);
+      const auto scaled3x0 = Scale(r, sums3x0, multipliers0);
       auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m512i)(__m512i)acc0x1, multipliers1);
-      const auto scaled1x1 = Scale(r, (__m512i)(__m512i)acc1x1, multipliers1);
-      const auto scaled2x1 = Scale(r, (__m512i)(__m512i)acc2x1, multipliers1);
-      const auto scaled3x1 = Scale(r, (__m512i)(__m512i)acc3x1, multipliers1);
+      const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
+      const auto scaled2x1 = Scale(r, sums2x1, multipliers1);
+      const auto scaled3x1 = Scale(r, sums3x1, multipliers1);
       auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m512i)(__m512i)acc0x2, multipliers2);
-      const auto scaled1x2 = Scale(r, (__m512i)(__m512i)acc1x2, multipliers2);
-      const auto scaled2x2 = Scale(r, (__m512i)(__m512i)acc2x2, multipliers2);
-      const auto scaled3x2 = Scale(r, (__m512i)(__m512i)acc3x2, multipliers2);
+      const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
+      const auto scaled2x2 = Scale(r, sums2x2, multipliers2);
+      const auto scaled3x2 = Scale(r, sums3x2, multipliers2);
       auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m512i)(__m512i)acc0x3, multipliers3);
-      const auto scaled1x3 = Scale(r, (__m512i)(__m512i)acc1x3, multipliers3);
-      const auto scaled2x3 = Scale(r, (__m512i)(__m512i)acc2x3, multipliers3);
-      const auto scaled3x3 = Scale(r, (__m512i)(__m512i)acc3x3, multipliers3);
+      const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
+      const auto scaled2x3 = Scale(r, sums2x3, multipliers3);
+      const auto scaled3x3 = Scale(r, sums3x3, multipliers3);
       const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<64, 0>(pixel0.out + first, bytes0);
       const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
@@ -359,6 +389,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 64;
+
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -368,10 +399,14 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 64) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
+      const uint8_t* const block3 = BlockOf<kPointers>(pixel3, in_channel);
+      const int32_t* const initial = args->initial + channel;
       __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
       __v16su acc1x0 = acc0x0;
       __v16su acc2x0 = acc0x0;
@@ -391,87 +426,98 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
         const __m512i va0x1 = tap0x0;
         const __m512i va0x2 = tap0x0;
         const __m512i va0x3 = tap0x0;
-
-        acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-
-        acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
+        __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
         const __m512i va1x1 = tap1x0;
         const __m512i va1x2 = tap1x0;
         const __m512i va1x3 = tap1x0;
-
-        acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-
-        acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
-        __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel2, offset0, in_channel)));
+        __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= flip;
         __asm__ volatile("" : "+v"(tap2x0));
         const __m512i va2x0 = tap2x0;
         const __m512i va2x1 = tap2x0;
         const __m512i va2x2 = tap2x0;
         const __m512i va2x3 = tap2x0;
-
-        acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
-        acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
-
-        acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
-        acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
-        __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(pixel3, offset0, in_channel)));
+        __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
         if constexpr (kFlips) tap3x0 ^= flip;
         __asm__ volatile("" : "+v"(tap3x0));
         const __m512i va3x0 = tap3x0;
         const __m512i va3x1 = tap3x0;
         const __m512i va3x2 = tap3x0;
         const __m512i va3x3 = tap3x0;
-
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
+        acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
+        acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
+        acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
+        acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
         acc3x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x0, va3x0, vb0); __asm__ volatile("" : "+v"(acc3x0));
         acc3x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
-
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
+        acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
+        acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
+        acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
+        acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
         acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3x2, vb2); __asm__ volatile("" : "+v"(acc3x2));
         acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3x3, vb3); __asm__ volatile("" : "+v"(acc3x3));
         weights += 64;
       } while ((offset += 1) != offsets_end);
 
+      __m512i sums0x0 = (__m512i)acc0x0;
+      __m512i sums1x0 = (__m512i)acc1x0;
+      __m512i sums2x0 = (__m512i)acc2x0;
+      __m512i sums3x0 = (__m512i)acc3x0;
+
+      __m512i sums0x1 = (__m512i)acc0x1;
+      __m512i sums1x1 = (__m512i)acc1x1;
+      __m512i sums2x1 = (__m512i)acc2x1;
+      __m512i sums3x1 = (__m512i)acc3x1;
+
+      __m512i sums0x2 = (__m512i)acc0x2;
+      __m512i sums1x2 = (__m512i)acc1x2;
+      __m512i sums2x2 = (__m512i)acc2x2;
+      __m512i sums3x2 = (__m512i)acc3x2;
+
+      __m512i sums0x3 = (__m512i)acc0x3;
+      __m512i sums1x3 = (__m512i)acc1x3;
+      __m512i sums2x3 = (__m512i)acc2x3;
+      __m512i sums3x3 = (__m512i)acc3x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
       auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m512i)(__m512i)acc0x0, multipliers0);
-      const auto scaled1x0 = Scale(r, (__m512i)(__m512i)acc1x0, multipliers0);
-      const auto scaled2x0 = Scale(r, (__m512i)(__m512i)acc2x0, multipliers0);
-      const auto scaled3x0 = Scale(r, (__m512i)(__m512i)acc3x0, multipliers0);
+      const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
+      const auto scaled2x0 = Scale(r, sums2x0, multipliers0);
+      const auto scaled3x0 = Scale(r, sums3x0, multipliers0);
       auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m512i)(__m512i)acc0x1, multipliers1);
-      const auto scaled1x1 = Scale(r, (__m512i)(__m512i)acc1x1, multipliers1);
-      const auto scaled2x1 = Scale(r, (__m512i)(__m512i)acc2x1, multipliers1);
-      const auto scaled3x1 = Scale(r, (__m512i)(__m512i)acc3x1, multipliers1);
+      const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
+      const auto scaled2x1 = Scale(r, sums2x1, multipliers1);
+      const auto scaled3x1 = Scale(r, sums3x1, multipliers1);
       auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m512i)(__m512i)acc0x2, multipliers2);
-      const auto scaled1x2 = Scale(r, (__m512i)(__m512i)acc1x2, multipliers2);
-      const auto scaled2x2 = Scale(r, (__m512i)(__m512i)acc2x2, multipliers2);
-      const auto scaled3x2 = Scale(r, (__m512i)(__m512i)acc3x2, multipliers2);
+      const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
+      const auto scaled2x2 = Scale(r, sums2x2, multipliers2);
+      const auto scaled3x2 = Scale(r, sums3x2, multipliers2);
       auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m512i)(__m512i)acc0x3, multipliers3);
-      const auto scaled1x3 = Scale(r, (__m512i)(__m512i)acc1x3, multipliers3);
-      const auto scaled2x3 = Scale(r, (__m512i)(__m512i)acc2x3, multipliers3);
-      const auto scaled3x3 = Scale(r, (__m512i)(__m512i)acc3x3, multipliers3);
+      const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
+      const auto scaled2x3 = Scale(r, sums2x3, multipliers3);
+      const auto scaled3x3 = Scale(r, sums3x3, multipliers3);
       const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
       const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
@@ -571,10 +617,8 @@ void tw_direct_i8_4x32_avx512vnni_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m512i)acc1x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m512i)acc1x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m512i)acc2x0, _mm512_loadu_ps(multipliers + 0));
@@ -582,10 +626,8 @@ void tw_direct_i8_4x32_avx512vnni_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m512i)acc3x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m512i)acc3x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -672,10 +714,8 @@ void tw_direct_i8_4x32_avx512vnni_broadcast(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m512i)acc1x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m512i)acc1x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m512i)acc2x0, _mm512_loadu_ps(multipliers + 0));
@@ -683,10 +723,8 @@ void tw_direct_i8_4x32_avx512vnni_broadcast(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m512i)acc3x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m512i)acc3x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -800,10 +838,8 @@ void tw_direct_i8_7x32_avx512vnni_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m512i)acc1x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m512i)acc1x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m512i)acc2x0, _mm512_loadu_ps(multipliers + 0));
@@ -811,10 +847,8 @@ void tw_direct_i8_7x32_avx512vnni_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m512i)acc3x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m512i)acc3x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m512i)acc4x0, _mm512_loadu_ps(multipliers + 0));
@@ -822,17 +856,14 @@ void tw_direct_i8_7x32_avx512vnni_lanes(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m512i)acc5x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m512i)acc5x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m512i)acc6x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m512i)acc6x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -946,10 +977,8 @@ void tw_direct_i8_7x32_avx512vnni_broadcast(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m512i)acc1x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m512i)acc1x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m512i)acc2x0, _mm512_loadu_ps(multipliers + 0));
@@ -957,10 +986,8 @@ void tw_direct_i8_7x32_avx512vnni_broadcast(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m512i)acc3x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m512i)acc3x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m512i)acc4x0, _mm512_loadu_ps(multipliers + 0));
@@ -968,17 +995,14 @@ void tw_direct_i8_7x32_avx512vnni_broadcast(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m512i)acc5x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m512i)acc5x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<32, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<32, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m512i)acc6x0, _mm512_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m512i)acc6x1, _mm512_loadu_ps(multipliers + 16));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<32, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<32, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

@@ -24,16 +24,20 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline __m256i Scale([[maybe_unused]] const tw_requantization& r, __m256i sums, __m256 multipliers) {
+template <bool kFitsInt32 = false>
+    static inline __m256i Scale([[maybe_unused]] const tw_requantization& r, __m256i sums, __m256 multipliers) {
   const __m256 products = _mm256_mul_ps(_mm256_cvtepi32_ps(sums), multipliers);
-  return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(r.max_product), products));
+  if constexpr (!kFitsInt32) return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(r.max_product), products));
+  return _mm256_cvtps_epi32(products);
 }
 
-static inline __m256i Narrow(const tw_requantization& r, __m256i a, __m256i b, __m256i c, __m256i d) {
+template <bool kFitsInt32 = false>
+    static inline __m256i Narrow(const tw_requantization& r, __m256i a, __m256i b, __m256i c, __m256i d) {
   const auto low = _mm256_adds_epi16(_mm256_packs_epi32(a, b), _mm256_set1_epi32((int)(r.zero_point_above_min)));
   const auto high = _mm256_adds_epi16(_mm256_packs_epi32(c, d), _mm256_set1_epi32((int)(r.zero_point_above_min)));
   const __m256i above_min = _mm256_packus_epi16(low, high);
-  return _mm256_add_epi8(above_min, _mm256_set1_epi32((int)(r.min)));
+  if constexpr (!kFitsInt32) return _mm256_add_epi8(above_min, _mm256_set1_epi32((int)(r.min)));
+  return _mm256_add_epi8(_mm256_min_epu8(above_min, _mm256_set1_epi32((int)(r.max_above_min))), _mm256_set1_epi32((int)(r.min)));
 }
 
 [[maybe_unused]] static inline __m256i InOrder(__m256i bytes) {
@@ -138,9 +142,17 @@ struct Pixel {
 };
 
 template <bool kPointers>
-    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
-  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
-  return At<int32_t>(pixel.cell + channel, offset);
+    inline const uint8_t* BlockOf(Pixel pixel, size_t channel) {
+  if constexpr (kPointers) return pixel.cell;
+  const uint8_t* block = pixel.cell + channel;
+  __asm__("" : "+r"(block));  // GCC would add the channel to every offset instead.
+  return block;
+}
+
+template <bool kPointers>
+    inline const int32_t* Tap(const uint8_t* block, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(block, offset), channel);
+  return At<int32_t>(block, offset);
 }
 
 // Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
@@ -180,16 +192,18 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
   const size_t last_block = args->channels - 32;
+  uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 32) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const int32_t* const initial = args->initial + channel;
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
       __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
       __v8su acc0x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 16));
@@ -200,17 +214,18 @@ template <bool kFlips, bool kPointers>
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        ahead += args->prefetch_step;
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
-        __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset1, in_channel)));
+        __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= flip;
         __asm__ volatile("" : "+v"(tap0x1));
-        __m256i tap0x2 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset2, in_channel)));
+        __m256i tap0x2 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset2, in_channel)));
         if constexpr (kFlips) tap0x2 ^= flip;
         __asm__ volatile("" : "+v"(tap0x2));
-        __m256i tap0x3 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset3, in_channel)));
+        __m256i tap0x3 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset3, in_channel)));
         if constexpr (kFlips) tap0x3 ^= flip;
         __asm__ volatile("" : "+v"(tap0x3));
         const __m256i va0x0 = _mm256_unpacklo_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x1), _mm256_unpacklo_epi8(tap0x2, tap0x3));
@@ -228,16 +243,23 @@ template <bool kFlips, bool kPointers>
         weights += 32;
       } while ((offset += 4) != offsets_end);
 
+      __m256i sums0x0 = (__m256i)acc0x0;
+
+      __m256i sums0x1 = (__m256i)acc0x1;
+
+      __m256i sums0x2 = (__m256i)acc0x2;
+
+      __m256i sums0x3 = (__m256i)acc0x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
       auto multipliers0 = _mm256_loadu_ps(multipliers + 0);
-      const auto scaled0x0 = Scale(r, (__m256i)(__m256i)acc0x0, multipliers0);
+      const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
       auto multipliers1 = _mm256_loadu_ps(multipliers + 8);
-      const auto scaled0x1 = Scale(r, (__m256i)(__m256i)acc0x1, multipliers1);
+      const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
       auto multipliers2 = _mm256_loadu_ps(multipliers + 16);
-      const auto scaled0x2 = Scale(r, (__m256i)(__m256i)acc0x2, multipliers2);
+      const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
       auto multipliers3 = _mm256_loadu_ps(multipliers + 24);
-      const auto scaled0x3 = Scale(r, (__m256i)(__m256i)acc0x3, multipliers3);
+      const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
       const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, bytes0);
       if (first == last_block) break;
@@ -252,6 +274,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 32;
+
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -259,10 +282,12 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 32) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const int32_t* const initial = args->initial + channel;
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
       __v8su acc1x0 = acc0x0;
       __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
@@ -274,53 +299,60 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel0, offset0, in_channel)));
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
         const __m256i va0x1 = tap0x0;
         const __m256i va0x2 = tap0x0;
         const __m256i va0x3 = tap0x0;
-
-        acc0x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-
-        acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(pixel1, offset0, in_channel)));
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
         const __m256i va1x0 = tap1x0;
         const __m256i va1x1 = tap1x0;
         const __m256i va1x2 = tap1x0;
         const __m256i va1x3 = tap1x0;
-
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
+        acc0x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
         acc1x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
+        acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         acc1x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         weights += 32;
       } while ((offset += 1) != offsets_end);
 
+      __m256i sums0x0 = (__m256i)acc0x0;
+      __m256i sums1x0 = (__m256i)acc1x0;
+
+      __m256i sums0x1 = (__m256i)acc0x1;
+      __m256i sums1x1 = (__m256i)acc1x1;
+
+      __m256i sums0x2 = (__m256i)acc0x2;
+      __m256i sums1x2 = (__m256i)acc1x2;
+
+      __m256i sums0x3 = (__m256i)acc0x3;
+      __m256i sums1x3 = (__m256i)acc1x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
       auto multipliers0 = _mm256_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale(r, (__m256i)(__m256i)acc0x0, multipliers0);
-      const auto scaled1x0 = Scale(r, (__m256i)(__m256i)acc1x0, multipliers0);
+      const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
       auto multipliers1 = _mm256_loadu_ps(multipliers + 8); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale(r, (__m256i)(__m256i)acc0x1, multipliers1);
-      const auto scaled1x1 = Scale(r, (__m256i)(__m256i)acc1x1, multipliers1);
+      const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
       auto multipliers2 = _mm256_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale(r, (__m256i)(__m256i)acc0x2, multipliers2);
-      const auto scaled1x2 = Scale(r, (__m256i)(__m256i)acc1x2, multipliers2);
+      const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
       auto multipliers3 = _mm256_loadu_ps(multipliers + 24); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale(r, (__m256i)(__m256i)acc0x3, multipliers3);
-      const auto scaled1x3 = Scale(r, (__m256i)(__m256i)acc1x3, multipliers3);
+      const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
       const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
       const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
@@ -416,10 +448,8 @@ void tw_direct_i8_4x16_avxvnni_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
@@ -427,10 +457,8 @@ void tw_direct_i8_4x16_avxvnni_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m256i)acc3x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m256i)acc3x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -517,10 +545,8 @@ void tw_direct_i8_4x16_avxvnni_broadcast(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
@@ -528,10 +554,8 @@ void tw_direct_i8_4x16_avxvnni_broadcast(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m256i)acc3x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m256i)acc3x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -645,10 +669,8 @@ void tw_direct_i8_7x16_avxvnni_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
@@ -656,10 +678,8 @@ void tw_direct_i8_7x16_avxvnni_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m256i)acc3x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m256i)acc3x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m256i)acc4x0, _mm256_loadu_ps(multipliers + 0));
@@ -667,17 +687,14 @@ void tw_direct_i8_7x16_avxvnni_lanes(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m256i)acc5x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m256i)acc5x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m256i)acc6x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m256i)acc6x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -791,10 +808,8 @@ void tw_direct_i8_7x16_avxvnni_broadcast(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
@@ -802,10 +817,8 @@ void tw_direct_i8_7x16_avxvnni_broadcast(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m256i)acc3x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m256i)acc3x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m256i)acc4x0, _mm256_loadu_ps(multipliers + 0));
@@ -813,17 +826,14 @@ void tw_direct_i8_7x16_avxvnni_broadcast(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m256i)acc5x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m256i)acc5x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<16, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<16, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m256i)acc6x0, _mm256_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m256i)acc6x1, _mm256_loadu_ps(multipliers + 8));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

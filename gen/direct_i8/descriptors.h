@@ -142,6 +142,22 @@ inline constexpr tw_direct_kernel direct_i8_1x32_avx2_in_place_g8 = {
   .planar = false,
   .signed_activations = false,
 };
+
+extern "C" tw_direct_fn tw_direct_i8_3x16_avx2_paired;
+inline constexpr tw_direct_kernel direct_i8_3x16_avx2_paired = {
+  .name = "direct_i8_3x16_avx2_paired",
+  .isa = "avx2",
+  .run = tw_direct_i8_3x16_avx2_paired,
+  .stage = nullptr,
+  .feed = TW_DIRECT_PAIRED,
+  .mr = 3,
+  .nr = 16,
+  .lanes = 8,
+  .kr = 4,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
 #endif
 #if TW_HAVE_AVX512
 extern "C" tw_direct_fn tw_direct_i8_4x32_avx512_lanes;

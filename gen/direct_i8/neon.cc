@@ -25,12 +25,14 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
+template <bool kFitsInt32 = false>
+    static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
   const float32x4_t products = vmulq_f32(vcvtq_f32_s32(sums), multipliers);
   return vcvtnq_s32_f32(products);
 }
 
-static inline uint8x16_t Narrow(const tw_requantization& r, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
+template <bool kFitsInt32 = false>
+    static inline uint8x16_t Narrow(const tw_requantization& r, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
   const auto low = vqaddq_s16(vcombine_s16(vqmovn_s32(a), vqmovn_s32(b)), vreinterpretq_s16_u32(vdupq_n_u32(r.zero_point_above_min)));
   const auto high = vqaddq_s16(vcombine_s16(vqmovn_s32(c), vqmovn_s32(d)), vreinterpretq_s16_u32(vdupq_n_u32(r.zero_point_above_min)));
   const uint8x16_t above_min = vcombine_u8(vqmovun_s16(low), vqmovun_s16(high));
@@ -198,10 +200,8 @@ void tw_direct_i8_4x8_neon_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (int32x4_t)acc1x0, vld1q_f32(multipliers + 0));
             const auto scaled1x1 = Scale(r, (int32x4_t)acc1x1, vld1q_f32(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (int32x4_t)acc2x0, vld1q_f32(multipliers + 0));
@@ -209,10 +209,8 @@ void tw_direct_i8_4x8_neon_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (int32x4_t)acc3x0, vld1q_f32(multipliers + 0));
             const auto scaled3x1 = Scale(r, (int32x4_t)acc3x1, vld1q_f32(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -326,10 +324,8 @@ void tw_direct_i8_7x8_neon_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (int32x4_t)acc1x0, vld1q_f32(multipliers + 0));
             const auto scaled1x1 = Scale(r, (int32x4_t)acc1x1, vld1q_f32(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (int32x4_t)acc2x0, vld1q_f32(multipliers + 0));
@@ -337,10 +333,8 @@ void tw_direct_i8_7x8_neon_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (int32x4_t)acc3x0, vld1q_f32(multipliers + 0));
             const auto scaled3x1 = Scale(r, (int32x4_t)acc3x1, vld1q_f32(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (int32x4_t)acc4x0, vld1q_f32(multipliers + 0));
@@ -348,17 +342,14 @@ void tw_direct_i8_7x8_neon_lanes(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (int32x4_t)acc5x0, vld1q_f32(multipliers + 0));
             const auto scaled5x1 = Scale(r, (int32x4_t)acc5x1, vld1q_f32(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (int32x4_t)acc6x0, vld1q_f32(multipliers + 0));
             const auto scaled6x1 = Scale(r, (int32x4_t)acc6x1, vld1q_f32(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

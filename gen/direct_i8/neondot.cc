@@ -25,12 +25,14 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
+template <bool kFitsInt32 = false>
+    static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
   const float32x4_t products = vmulq_f32(vcvtq_f32_s32(sums), multipliers);
   return vcvtnq_s32_f32(products);
 }
 
-static inline uint8x16_t Narrow(const tw_requantization& r, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
+template <bool kFitsInt32 = false>
+    static inline uint8x16_t Narrow(const tw_requantization& r, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
   const auto low = vqaddq_s16(vcombine_s16(vqmovn_s32(a), vqmovn_s32(b)), vreinterpretq_s16_u32(vdupq_n_u32(r.zero_point_above_min)));
   const auto high = vqaddq_s16(vcombine_s16(vqmovn_s32(c), vqmovn_s32(d)), vreinterpretq_s16_u32(vdupq_n_u32(r.zero_point_above_min)));
   const uint8x16_t above_min = vcombine_u8(vqmovun_s16(low), vqmovun_s16(high));
@@ -163,9 +165,17 @@ struct Pixel {
 };
 
 template <bool kPointers>
-    inline const int32_t* Tap(Pixel pixel, size_t offset, size_t channel) {
-  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(pixel.cell, offset), channel);
-  return At<int32_t>(pixel.cell + channel, offset);
+    inline const uint8_t* BlockOf(Pixel pixel, size_t channel) {
+  if constexpr (kPointers) return pixel.cell;
+  const uint8_t* block = pixel.cell + channel;
+  __asm__("" : "+r"(block));  // GCC would add the channel to every offset instead.
+  return block;
+}
+
+template <bool kPointers>
+    inline const int32_t* Tap(const uint8_t* block, size_t offset, size_t channel) {
+  if constexpr (kPointers) return At<int32_t>(*At<const uint8_t*>(block, offset), channel);
+  return At<int32_t>(block, offset);
 }
 
 // Visits the pixels row after row, so that a tile may span rows, and then stays on the last.
@@ -205,6 +215,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
   const size_t last_block = args->channels - 16;
+  uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -213,10 +224,13 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 16) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
+      const int32_t* const initial = args->initial + channel;
       int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
       int32x4_t acc1x0 = acc0x0;
       int32x4_t acc2x0 = acc0x0;
@@ -235,85 +249,96 @@ template <bool kFlips, bool kPointers>
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        auto vb0 = vld1q_s32(weights + 0);
-        auto vb1 = vld1q_s32(weights + 4);
-        auto vb2 = vld1q_s32(weights + 8);
-        auto vb3 = vld1q_s32(weights + 12);
-        int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(pixel0, offset0, in_channel));
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        ahead += args->prefetch_step;
+        int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(block0, offset0, in_channel));
         if constexpr (kFlips) tap0x0 ^= flip;
-        int32x4_t tap0x1 = vld1q_s32(Tap<kPointers>(pixel0, offset1, in_channel));
+        int32x4_t tap0x1 = vld1q_s32(Tap<kPointers>(block0, offset1, in_channel));
         if constexpr (kFlips) tap0x1 ^= flip;
-        int32x4_t tap0x2 = vld1q_s32(Tap<kPointers>(pixel0, offset2, in_channel));
+        int32x4_t tap0x2 = vld1q_s32(Tap<kPointers>(block0, offset2, in_channel));
         if constexpr (kFlips) tap0x2 ^= flip;
-        int32x4_t tap0x3 = vld1q_s32(Tap<kPointers>(pixel0, offset3, in_channel));
+        int32x4_t tap0x3 = vld1q_s32(Tap<kPointers>(block0, offset3, in_channel));
         if constexpr (kFlips) tap0x3 ^= flip;
         const int32x4_t va0x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
-
-        acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
-        acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
-
-        acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
-        acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(pixel1, offset0, in_channel));
+        int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
         if constexpr (kFlips) tap1x0 ^= flip;
-        int32x4_t tap1x1 = vld1q_s32(Tap<kPointers>(pixel1, offset1, in_channel));
+        int32x4_t tap1x1 = vld1q_s32(Tap<kPointers>(block1, offset1, in_channel));
         if constexpr (kFlips) tap1x1 ^= flip;
-        int32x4_t tap1x2 = vld1q_s32(Tap<kPointers>(pixel1, offset2, in_channel));
+        int32x4_t tap1x2 = vld1q_s32(Tap<kPointers>(block1, offset2, in_channel));
         if constexpr (kFlips) tap1x2 ^= flip;
-        int32x4_t tap1x3 = vld1q_s32(Tap<kPointers>(pixel1, offset3, in_channel));
+        int32x4_t tap1x3 = vld1q_s32(Tap<kPointers>(block1, offset3, in_channel));
         if constexpr (kFlips) tap1x3 ^= flip;
         const int32x4_t va1x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
-
-        acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
-        acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
-
-        acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
-        acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(pixel2, offset0, in_channel));
+        int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
         if constexpr (kFlips) tap2x0 ^= flip;
-        int32x4_t tap2x1 = vld1q_s32(Tap<kPointers>(pixel2, offset1, in_channel));
+        int32x4_t tap2x1 = vld1q_s32(Tap<kPointers>(block2, offset1, in_channel));
         if constexpr (kFlips) tap2x1 ^= flip;
-        int32x4_t tap2x2 = vld1q_s32(Tap<kPointers>(pixel2, offset2, in_channel));
+        int32x4_t tap2x2 = vld1q_s32(Tap<kPointers>(block2, offset2, in_channel));
         if constexpr (kFlips) tap2x2 ^= flip;
-        int32x4_t tap2x3 = vld1q_s32(Tap<kPointers>(pixel2, offset3, in_channel));
+        int32x4_t tap2x3 = vld1q_s32(Tap<kPointers>(block2, offset3, in_channel));
         if constexpr (kFlips) tap2x3 ^= flip;
         const int32x4_t va2x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
-
+        auto vb0 = vld1q_s32(weights + 0);
+        auto vb1 = vld1q_s32(weights + 4);
+        acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
+        acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
+        acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
+        acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
         acc2x0 = vdotq_s32(acc2x0, vreinterpretq_s8_s32(va2x0), vreinterpretq_s8_s32(vb0));
         acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
-
+        auto vb2 = vld1q_s32(weights + 8);
+        auto vb3 = vld1q_s32(weights + 12);
+        acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
+        acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
+        acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
+        acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
       } while ((offset += 4) != offsets_end);
 
+      int32x4_t sums0x0 = (int32x4_t)acc0x0;
+      int32x4_t sums1x0 = (int32x4_t)acc1x0;
+      int32x4_t sums2x0 = (int32x4_t)acc2x0;
+
+      int32x4_t sums0x1 = (int32x4_t)acc0x1;
+      int32x4_t sums1x1 = (int32x4_t)acc1x1;
+      int32x4_t sums2x1 = (int32x4_t)acc2x1;
+
+      int32x4_t sums0x2 = (int32x4_t)acc0x2;
+      int32x4_t sums1x2 = (int32x4_t)acc1x2;
+      int32x4_t sums2x2 = (int32x4_t)acc2x2;
+
+      int32x4_t sums0x3 = (int32x4_t)acc0x3;
+      int32x4_t sums1x3 = (int32x4_t)acc1x3;
+      int32x4_t sums2x3 = (int32x4_t)acc2x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
       auto multipliers0 = vld1q_f32(multipliers + 0);
-      const auto scaled0x0 = Scale(r, (int32x4_t)(int32x4_t)acc0x0, multipliers0);
-      const auto scaled1x0 = Scale(r, (int32x4_t)(int32x4_t)acc1x0, multipliers0);
-      const auto scaled2x0 = Scale(r, (int32x4_t)(int32x4_t)acc2x0, multipliers0);
+      const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
+      const auto scaled2x0 = Scale(r, sums2x0, multipliers0);
       auto multipliers1 = vld1q_f32(multipliers + 4);
-      const auto scaled0x1 = Scale(r, (int32x4_t)(int32x4_t)acc0x1, multipliers1);
-      const auto scaled1x1 = Scale(r, (int32x4_t)(int32x4_t)acc1x1, multipliers1);
-      const auto scaled2x1 = Scale(r, (int32x4_t)(int32x4_t)acc2x1, multipliers1);
+      const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
+      const auto scaled2x1 = Scale(r, sums2x1, multipliers1);
       auto multipliers2 = vld1q_f32(multipliers + 8);
-      const auto scaled0x2 = Scale(r, (int32x4_t)(int32x4_t)acc0x2, multipliers2);
-      const auto scaled1x2 = Scale(r, (int32x4_t)(int32x4_t)acc1x2, multipliers2);
-      const auto scaled2x2 = Scale(r, (int32x4_t)(int32x4_t)acc2x2, multipliers2);
+      const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
+      const auto scaled2x2 = Scale(r, sums2x2, multipliers2);
       auto multipliers3 = vld1q_f32(multipliers + 12);
-      const auto scaled0x3 = Scale(r, (int32x4_t)(int32x4_t)acc0x3, multipliers3);
-      const auto scaled1x3 = Scale(r, (int32x4_t)(int32x4_t)acc1x3, multipliers3);
-      const auto scaled2x3 = Scale(r, (int32x4_t)(int32x4_t)acc2x3, multipliers3);
+      const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
+      const auto scaled2x3 = Scale(r, sums2x3, multipliers3);
       const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<16, 0>(pixel0.out + first, bytes0);
       const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
@@ -332,6 +357,7 @@ template <bool kFlips, bool kPointers>
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 16;
+
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
@@ -341,10 +367,14 @@ template <bool kFlips, bool kPointers>
     const int32_t* block_weights = (const int32_t*)args->weights;
     for (size_t channel = 0;; channel += 16) {
       const size_t first = Min(channel, last_block);
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const initial = args->initial + channel;
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
+      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
+      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
+      const uint8_t* const block3 = BlockOf<kPointers>(pixel3, in_channel);
+      const int32_t* const initial = args->initial + channel;
       int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
       int32x4_t acc1x0 = acc0x0;
       int32x4_t acc2x0 = acc0x0;
@@ -364,83 +394,94 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-        auto vb0 = vld1q_s32(weights + 0);
-        auto vb1 = vld1q_s32(weights + 4);
-        auto vb2 = vld1q_s32(weights + 8);
-        auto vb3 = vld1q_s32(weights + 12);
-        int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(pixel0, offset0, in_channel));
+        int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(block0, offset0, in_channel));
         if constexpr (kFlips) tap0x0 ^= flip;
         const int32x4_t va0x0 = tap0x0;
         const int32x4_t va0x1 = tap0x0;
         const int32x4_t va0x2 = tap0x0;
         const int32x4_t va0x3 = tap0x0;
-
-        acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
-        acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
-
-        acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
-        acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(pixel1, offset0, in_channel));
+        int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
         if constexpr (kFlips) tap1x0 ^= flip;
         const int32x4_t va1x0 = tap1x0;
         const int32x4_t va1x1 = tap1x0;
         const int32x4_t va1x2 = tap1x0;
         const int32x4_t va1x3 = tap1x0;
-
-        acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
-        acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
-
-        acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
-        acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(pixel2, offset0, in_channel));
+        int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
         if constexpr (kFlips) tap2x0 ^= flip;
         const int32x4_t va2x0 = tap2x0;
         const int32x4_t va2x1 = tap2x0;
         const int32x4_t va2x2 = tap2x0;
         const int32x4_t va2x3 = tap2x0;
-
-        acc2x0 = vdotq_s32(acc2x0, vreinterpretq_s8_s32(va2x0), vreinterpretq_s8_s32(vb0));
-        acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
-
-        acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
-        acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
-        int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(pixel3, offset0, in_channel));
+        int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(block3, offset0, in_channel));
         if constexpr (kFlips) tap3x0 ^= flip;
         const int32x4_t va3x0 = tap3x0;
         const int32x4_t va3x1 = tap3x0;
         const int32x4_t va3x2 = tap3x0;
         const int32x4_t va3x3 = tap3x0;
-
+        auto vb0 = vld1q_s32(weights + 0);
+        auto vb1 = vld1q_s32(weights + 4);
+        acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
+        acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
+        acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
+        acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
+        acc2x0 = vdotq_s32(acc2x0, vreinterpretq_s8_s32(va2x0), vreinterpretq_s8_s32(vb0));
+        acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
         acc3x0 = vdotq_s32(acc3x0, vreinterpretq_s8_s32(va3x0), vreinterpretq_s8_s32(vb0));
         acc3x1 = vdotq_s32(acc3x1, vreinterpretq_s8_s32(va3x1), vreinterpretq_s8_s32(vb1));
-
+        auto vb2 = vld1q_s32(weights + 8);
+        auto vb3 = vld1q_s32(weights + 12);
+        acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
+        acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
+        acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
+        acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
+        acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
+        acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
         acc3x2 = vdotq_s32(acc3x2, vreinterpretq_s8_s32(va3x2), vreinterpretq_s8_s32(vb2));
         acc3x3 = vdotq_s32(acc3x3, vreinterpretq_s8_s32(va3x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
       } while ((offset += 1) != offsets_end);
 
+      int32x4_t sums0x0 = (int32x4_t)acc0x0;
+      int32x4_t sums1x0 = (int32x4_t)acc1x0;
+      int32x4_t sums2x0 = (int32x4_t)acc2x0;
+      int32x4_t sums3x0 = (int32x4_t)acc3x0;
+
+      int32x4_t sums0x1 = (int32x4_t)acc0x1;
+      int32x4_t sums1x1 = (int32x4_t)acc1x1;
+      int32x4_t sums2x1 = (int32x4_t)acc2x1;
+      int32x4_t sums3x1 = (int32x4_t)acc3x1;
+
+      int32x4_t sums0x2 = (int32x4_t)acc0x2;
+      int32x4_t sums1x2 = (int32x4_t)acc1x2;
+      int32x4_t sums2x2 = (int32x4_t)acc2x2;
+      int32x4_t sums3x2 = (int32x4_t)acc3x2;
+
+      int32x4_t sums0x3 = (int32x4_t)acc0x3;
+      int32x4_t sums1x3 = (int32x4_t)acc1x3;
+      int32x4_t sums2x3 = (int32x4_t)acc2x3;
+      int32x4_t sums3x3 = (int32x4_t)acc3x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
       auto multipliers0 = vld1q_f32(multipliers + 0);
-      const auto scaled0x0 = Scale(r, (int32x4_t)(int32x4_t)acc0x0, multipliers0);
-      const auto scaled1x0 = Scale(r, (int32x4_t)(int32x4_t)acc1x0, multipliers0);
-      const auto scaled2x0 = Scale(r, (int32x4_t)(int32x4_t)acc2x0, multipliers0);
-      const auto scaled3x0 = Scale(r, (int32x4_t)(int32x4_t)acc3x0, multipliers0);
+      const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
+      const auto scaled2x0 = Scale(r, sums2x0, multipliers0);
+      const auto scaled3x0 = Scale(r, sums3x0, multipliers0);
       auto multipliers1 = vld1q_f32(multipliers + 4);
-      const auto scaled0x1 = Scale(r, (int32x4_t)(int32x4_t)acc0x1, multipliers1);
-      const auto scaled1x1 = Scale(r, (int32x4_t)(int32x4_t)acc1x1, multipliers1);
-      const auto scaled2x1 = Scale(r, (int32x4_t)(int32x4_t)acc2x1, multipliers1);
-      const auto scaled3x1 = Scale(r, (int32x4_t)(int32x4_t)acc3x1, multipliers1);
+      const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
+      const auto scaled2x1 = Scale(r, sums2x1, multipliers1);
+      const auto scaled3x1 = Scale(r, sums3x1, multipliers1);
       auto multipliers2 = vld1q_f32(multipliers + 8);
-      const auto scaled0x2 = Scale(r, (int32x4_t)(int32x4_t)acc0x2, multipliers2);
-      const auto scaled1x2 = Scale(r, (int32x4_t)(int32x4_t)acc1x2, multipliers2);
-      const auto scaled2x2 = Scale(r, (int32x4_t)(int32x4_t)acc2x2, multipliers2);
-      const auto scaled3x2 = Scale(r, (int32x4_t)(int32x4_t)acc3x2, multipliers2);
+      const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
+      const auto scaled2x2 = Scale(r, sums2x2, multipliers2);
+      const auto scaled3x2 = Scale(r, sums3x2, multipliers2);
       auto multipliers3 = vld1q_f32(multipliers + 12);
-      const auto scaled0x3 = Scale(r, (int32x4_t)(int32x4_t)acc0x3, multipliers3);
-      const auto scaled1x3 = Scale(r, (int32x4_t)(int32x4_t)acc1x3, multipliers3);
-      const auto scaled2x3 = Scale(r, (int32x4_t)(int32x4_t)acc2x3, multipliers3);
-      const auto scaled3x3 = Scale(r, (int32x4_t)(int32x4_t)acc3x3, multipliers3);
+      const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
+      const auto scaled2x3 = Scale(r, sums2x3, multipliers3);
+      const auto scaled3x3 = Scale(r, sums3x3, multipliers3);
       const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<16, 0>(pixel0.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes0, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
       const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
@@ -570,8 +611,7 @@ void tw_direct_i8_4x16_neondot_lanes(const tw_direct_args* args) {
             const auto scaled0x2 = Scale(r, (int32x4_t)acc0x2, vld1q_f32(multipliers + 8));
             const auto scaled0x3 = Scale(r, (int32x4_t)acc0x3, vld1q_f32(multipliers + 12));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
           }
           {
             const auto scaled1x0 = Scale(r, (int32x4_t)acc1x0, vld1q_f32(multipliers + 0));
@@ -579,8 +619,7 @@ void tw_direct_i8_4x16_neondot_lanes(const tw_direct_args* args) {
             const auto scaled1x2 = Scale(r, (int32x4_t)acc1x2, vld1q_f32(multipliers + 8));
             const auto scaled1x3 = Scale(r, (int32x4_t)acc1x3, vld1q_f32(multipliers + 12));
             const auto bytes = InOrder(Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (int32x4_t)acc2x0, vld1q_f32(multipliers + 0));
@@ -588,8 +627,7 @@ void tw_direct_i8_4x16_neondot_lanes(const tw_direct_args* args) {
             const auto scaled2x2 = Scale(r, (int32x4_t)acc2x2, vld1q_f32(multipliers + 8));
             const auto scaled2x3 = Scale(r, (int32x4_t)acc2x3, vld1q_f32(multipliers + 12));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
           }
           {
             const auto scaled3x0 = Scale(r, (int32x4_t)acc3x0, vld1q_f32(multipliers + 0));
@@ -597,8 +635,7 @@ void tw_direct_i8_4x16_neondot_lanes(const tw_direct_args* args) {
             const auto scaled3x2 = Scale(r, (int32x4_t)acc3x2, vld1q_f32(multipliers + 8));
             const auto scaled3x3 = Scale(r, (int32x4_t)acc3x3, vld1q_f32(multipliers + 12));
             const auto bytes = InOrder(Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -719,8 +756,7 @@ void tw_direct_i8_4x16_neondot_broadcast(const tw_direct_args* args) {
             const auto scaled0x2 = Scale(r, (int32x4_t)acc0x2, vld1q_f32(multipliers + 8));
             const auto scaled0x3 = Scale(r, (int32x4_t)acc0x3, vld1q_f32(multipliers + 12));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 0 * pixel_stride, bytes);
           }
           {
             const auto scaled1x0 = Scale(r, (int32x4_t)acc1x0, vld1q_f32(multipliers + 0));
@@ -728,8 +764,7 @@ void tw_direct_i8_4x16_neondot_broadcast(const tw_direct_args* args) {
             const auto scaled1x2 = Scale(r, (int32x4_t)acc1x2, vld1q_f32(multipliers + 8));
             const auto scaled1x3 = Scale(r, (int32x4_t)acc1x3, vld1q_f32(multipliers + 12));
             const auto bytes = InOrder(Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (int32x4_t)acc2x0, vld1q_f32(multipliers + 0));
@@ -737,8 +772,7 @@ void tw_direct_i8_4x16_neondot_broadcast(const tw_direct_args* args) {
             const auto scaled2x2 = Scale(r, (int32x4_t)acc2x2, vld1q_f32(multipliers + 8));
             const auto scaled2x3 = Scale(r, (int32x4_t)acc2x3, vld1q_f32(multipliers + 12));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 2 * pixel_stride, bytes);
           }
           {
             const auto scaled3x0 = Scale(r, (int32x4_t)acc3x0, vld1q_f32(multipliers + 0));
@@ -746,8 +780,7 @@ void tw_direct_i8_4x16_neondot_broadcast(const tw_direct_args* args) {
             const auto scaled3x2 = Scale(r, (int32x4_t)acc3x2, vld1q_f32(multipliers + 8));
             const auto scaled3x3 = Scale(r, (int32x4_t)acc3x3, vld1q_f32(multipliers + 12));
             const auto bytes = InOrder(Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3));
-            StorePiece<16, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<16, 0>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

@@ -25,12 +25,14 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
+template <bool kFitsInt32 = false>
+    static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
   const float32x4_t products = vmulq_f32(vcvtq_f32_s32(sums), multipliers);
   return vqsubq_s32(vreinterpretq_s32_f32(vaddq_f32(products, vdupq_n_f32(0x1.8p23f))), vreinterpretq_s32_f32(vdupq_n_f32(0x1.8p23f)));
 }
 
-static inline uint8x16_t Narrow(const tw_requantization& r, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
+template <bool kFitsInt32 = false>
+    static inline uint8x16_t Narrow(const tw_requantization& r, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
   const auto low = vqaddq_s16(vcombine_s16(vqmovn_s32(a), vqmovn_s32(b)), vreinterpretq_s16_u32(vdupq_n_u32(r.zero_point_above_min)));
   const auto high = vqaddq_s16(vcombine_s16(vqmovn_s32(c), vqmovn_s32(d)), vreinterpretq_s16_u32(vdupq_n_u32(r.zero_point_above_min)));
   const uint8x16_t above_min = vcombine_u8(vqmovun_s16(low), vqmovun_s16(high));
@@ -196,10 +198,8 @@ void tw_direct_i8_4x8_neonv7_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (int32x4_t)acc1x0, vld1q_f32(multipliers + 0));
             const auto scaled1x1 = Scale(r, (int32x4_t)acc1x1, vld1q_f32(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (int32x4_t)acc2x0, vld1q_f32(multipliers + 0));
@@ -207,10 +207,8 @@ void tw_direct_i8_4x8_neonv7_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (int32x4_t)acc3x0, vld1q_f32(multipliers + 0));
             const auto scaled3x1 = Scale(r, (int32x4_t)acc3x1, vld1q_f32(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

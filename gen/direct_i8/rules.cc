@@ -120,70 +120,76 @@ constexpr const tw_direct_kernel* kTiles17[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_direct_kernel* kTiles18[] = {
+  &direct_i8_3x16_avx2_paired,
+};
+#endif
+
+#if TW_HAVE_AVX2
+constexpr const tw_direct_kernel* kTiles19[] = {
   &direct_i8_4x16_avx2_broadcast,
   &direct_i8_7x16_avx2_broadcast,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles19[] = {
+constexpr const tw_direct_kernel* kTiles20[] = {
   &direct_i8_4x16_avx2_lanes,
   &direct_i8_7x16_avx2_lanes,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles20[] = {
+constexpr const tw_direct_kernel* kTiles21[] = {
   &direct_i8_4x8_sse41_lanes,
   &direct_i8_7x8_sse41_lanes,
 };
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_direct_kernel* kTiles21[] = {
+constexpr const tw_direct_kernel* kTiles22[] = {
   &direct_i8_3x16_neondot_in_place_g1,
 };
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_direct_kernel* kTiles22[] = {
+constexpr const tw_direct_kernel* kTiles23[] = {
   &direct_i8_4x16_neondot_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_direct_kernel* kTiles23[] = {
+constexpr const tw_direct_kernel* kTiles24[] = {
   &direct_i8_4x16_neondot_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_direct_kernel* kTiles24[] = {
+constexpr const tw_direct_kernel* kTiles25[] = {
   &direct_i8_4x16_neondot_lanes,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles25[] = {
+constexpr const tw_direct_kernel* kTiles26[] = {
   &direct_i8_4x8_neon_lanes,
   &direct_i8_7x8_neon_lanes,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles26[] = {
+constexpr const tw_direct_kernel* kTiles27[] = {
   &direct_i8_4x8_neonv7_lanes,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles27[] = {
+constexpr const tw_direct_kernel* kTiles28[] = {
   &direct_i8_4x8_wasmsimd_lanes,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_direct_kernel* kTiles28[] = {
+constexpr const tw_direct_kernel* kTiles29[] = {
   &direct_i8_2x4_scalar_lanes,
 };
 #endif
@@ -247,11 +253,11 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles19, {}},
 #endif
-#if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles20, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles20, {}},
 #endif
-#if TW_HAVE_NEONDOT
-  {Isa::kNeondot, std::nullopt, kTiles21, {}},
+#if TW_HAVE_SSE41
+  {Isa::kSse41, std::nullopt, kTiles21, {}},
 #endif
 #if TW_HAVE_NEONDOT
   {Isa::kNeondot, std::nullopt, kTiles22, {}},
@@ -262,17 +268,20 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #if TW_HAVE_NEONDOT
   {Isa::kNeondot, std::nullopt, kTiles24, {}},
 #endif
+#if TW_HAVE_NEONDOT
+  {Isa::kNeondot, std::nullopt, kTiles25, {}},
+#endif
 #if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles25, {}},
+  {Isa::kNeon, std::nullopt, kTiles26, {}},
 #endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles26, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles27, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles27, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles28, {}},
 #endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles28, {}},
+  {Isa::kScalar, std::nullopt, kTiles29, {}},
 #endif
 };
 

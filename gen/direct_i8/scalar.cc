@@ -24,14 +24,16 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline uint32_t Scale([[maybe_unused]] const tw_requantization& r, uint32_t sums, float multipliers) {
+template <bool kFitsInt32 = false>
+    static inline uint32_t Scale([[maybe_unused]] const tw_requantization& r, uint32_t sums, float multipliers) {
   float product = ((float)(int32_t)(sums) * multipliers);
   product = (product > r.max_product ? r.max_product : product);
   product = (product < r.min_product ? r.min_product : product);
   return (uint32_t)(int32_t)(product + 0x1.8p23f - 0x1.8p23f);
 }
 
-static inline uint32_t Narrow(const tw_requantization& r, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+template <bool kFitsInt32 = false>
+    static inline uint32_t Narrow(const tw_requantization& r, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   const uint32_t zero_point = r.zero_point_above_min + r.min;
   const uint8_t bytes[] = {(uint8_t)(a + zero_point), (uint8_t)(b + zero_point), (uint8_t)(c + zero_point), (uint8_t)(d + zero_point)};
   uint32_t word;
@@ -166,8 +168,7 @@ void tw_direct_i8_2x4_scalar_lanes(const tw_direct_args* args) {
             const auto scaled0x2 = Scale(r, (uint32_t)acc0x2, *(multipliers + 2));
             const auto scaled0x3 = Scale(r, (uint32_t)acc0x3, *(multipliers + 3));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3));
-            StorePiece<4, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<4, 0>(out + 0 * pixel_stride, bytes);
           }
           {
             const auto scaled1x0 = Scale(r, (uint32_t)acc1x0, *(multipliers + 0));
@@ -175,8 +176,7 @@ void tw_direct_i8_2x4_scalar_lanes(const tw_direct_args* args) {
             const auto scaled1x2 = Scale(r, (uint32_t)acc1x2, *(multipliers + 2));
             const auto scaled1x3 = Scale(r, (uint32_t)acc1x3, *(multipliers + 3));
             const auto bytes = InOrder(Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3));
-            StorePiece<4, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<4, 0>(out + 1 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

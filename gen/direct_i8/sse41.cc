@@ -25,16 +25,20 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline __m128i Scale([[maybe_unused]] const tw_requantization& r, __m128i sums, __m128 multipliers) {
+template <bool kFitsInt32 = false>
+    static inline __m128i Scale([[maybe_unused]] const tw_requantization& r, __m128i sums, __m128 multipliers) {
   const __m128 products = _mm_mul_ps(_mm_cvtepi32_ps(sums), multipliers);
-  return _mm_cvtps_epi32(_mm_min_ps(_mm_set1_ps(r.max_product), products));
+  if constexpr (!kFitsInt32) return _mm_cvtps_epi32(_mm_min_ps(_mm_set1_ps(r.max_product), products));
+  return _mm_cvtps_epi32(products);
 }
 
-static inline __m128i Narrow(const tw_requantization& r, __m128i a, __m128i b, __m128i c, __m128i d) {
+template <bool kFitsInt32 = false>
+    static inline __m128i Narrow(const tw_requantization& r, __m128i a, __m128i b, __m128i c, __m128i d) {
   const auto low = _mm_adds_epi16(_mm_packs_epi32(a, b), _mm_set1_epi32((int)(r.zero_point_above_min)));
   const auto high = _mm_adds_epi16(_mm_packs_epi32(c, d), _mm_set1_epi32((int)(r.zero_point_above_min)));
   const __m128i above_min = _mm_packus_epi16(low, high);
-  return _mm_add_epi8(above_min, _mm_set1_epi32((int)(r.min)));
+  if constexpr (!kFitsInt32) return _mm_add_epi8(above_min, _mm_set1_epi32((int)(r.min)));
+  return _mm_add_epi8(_mm_min_epu8(above_min, _mm_set1_epi32((int)(r.max_above_min))), _mm_set1_epi32((int)(r.min)));
 }
 
 [[maybe_unused]] static inline __m128i InOrder(__m128i bytes) {
@@ -198,10 +202,8 @@ void tw_direct_i8_4x8_sse41_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m128i)acc1x0, _mm_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m128i)acc1x1, _mm_loadu_ps(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m128i)acc2x0, _mm_loadu_ps(multipliers + 0));
@@ -209,10 +211,8 @@ void tw_direct_i8_4x8_sse41_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m128i)acc3x0, _mm_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m128i)acc3x1, _mm_loadu_ps(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;
@@ -326,10 +326,8 @@ void tw_direct_i8_7x8_sse41_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (__m128i)acc1x0, _mm_loadu_ps(multipliers + 0));
             const auto scaled1x1 = Scale(r, (__m128i)acc1x1, _mm_loadu_ps(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (__m128i)acc2x0, _mm_loadu_ps(multipliers + 0));
@@ -337,10 +335,8 @@ void tw_direct_i8_7x8_sse41_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (__m128i)acc3x0, _mm_loadu_ps(multipliers + 0));
             const auto scaled3x1 = Scale(r, (__m128i)acc3x1, _mm_loadu_ps(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 3 * pixel_stride, bytes);
           }
           {
             const auto scaled4x0 = Scale(r, (__m128i)acc4x0, _mm_loadu_ps(multipliers + 0));
@@ -348,17 +344,14 @@ void tw_direct_i8_7x8_sse41_lanes(const tw_direct_args* args) {
             const auto scaled5x0 = Scale(r, (__m128i)acc5x0, _mm_loadu_ps(multipliers + 0));
             const auto scaled5x1 = Scale(r, (__m128i)acc5x1, _mm_loadu_ps(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled4x0, scaled4x1, scaled5x0, scaled5x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 4 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 5 * pixel_stride, bytes);
           }
           {
             const auto scaled6x0 = Scale(r, (__m128i)acc6x0, _mm_loadu_ps(multipliers + 0));
             const auto scaled6x1 = Scale(r, (__m128i)acc6x1, _mm_loadu_ps(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled6x0, scaled6x1, scaled6x0, scaled6x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 6 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

@@ -25,12 +25,14 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-static inline v128_t Scale([[maybe_unused]] const tw_requantization& r, v128_t sums, v128_t multipliers) {
+template <bool kFitsInt32 = false>
+    static inline v128_t Scale([[maybe_unused]] const tw_requantization& r, v128_t sums, v128_t multipliers) {
   const v128_t products = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sums), multipliers);
   return wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(products));
 }
 
-static inline v128_t Narrow(const tw_requantization& r, v128_t a, v128_t b, v128_t c, v128_t d) {
+template <bool kFitsInt32 = false>
+    static inline v128_t Narrow(const tw_requantization& r, v128_t a, v128_t b, v128_t c, v128_t d) {
   const auto low = wasm_i16x8_add_sat(wasm_i16x8_narrow_i32x4(a, b), wasm_u32x4_splat(r.zero_point_above_min));
   const auto high = wasm_i16x8_add_sat(wasm_i16x8_narrow_i32x4(c, d), wasm_u32x4_splat(r.zero_point_above_min));
   const v128_t above_min = wasm_u8x16_narrow_i16x8(low, high);
@@ -196,10 +198,8 @@ void tw_direct_i8_4x8_wasmsimd_lanes(const tw_direct_args* args) {
             const auto scaled1x0 = Scale(r, (v128_t)acc1x0, wasm_v128_load(multipliers + 0));
             const auto scaled1x1 = Scale(r, (v128_t)acc1x1, wasm_v128_load(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 0 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 1 * pixel_stride, bytes);
           }
           {
             const auto scaled2x0 = Scale(r, (v128_t)acc2x0, wasm_v128_load(multipliers + 0));
@@ -207,10 +207,8 @@ void tw_direct_i8_4x8_wasmsimd_lanes(const tw_direct_args* args) {
             const auto scaled3x0 = Scale(r, (v128_t)acc3x0, wasm_v128_load(multipliers + 0));
             const auto scaled3x1 = Scale(r, (v128_t)acc3x1, wasm_v128_load(multipliers + 4));
             const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled3x0, scaled3x1));
-            StorePiece<8, 0>(out, bytes);
-            out += pixel_stride;
-            StorePiece<8, 1>(out, bytes);
-            out += pixel_stride;
+            StorePiece<8, 0>(out + 2 * pixel_stride, bytes);
+            StorePiece<8, 1>(out + 3 * pixel_stride, bytes);
           }
         }
         if (column == last_column) break;

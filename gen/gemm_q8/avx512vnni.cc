@@ -45,16 +45,20 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-static inline __m512i Scale([[maybe_unused]] const tw_requantization& r, __m512i sums, __m512 multipliers) {
+template <bool kFitsInt32 = false>
+    static inline __m512i Scale([[maybe_unused]] const tw_requantization& r, __m512i sums, __m512 multipliers) {
   const __m512 products = _mm512_mul_ps(_mm512_cvtepi32_ps(sums), multipliers);
-  return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(r.max_product), products));
+  if constexpr (!kFitsInt32) return _mm512_cvtps_epi32(_mm512_min_ps(_mm512_set1_ps(r.max_product), products));
+  return _mm512_cvtps_epi32(products);
 }
 
-static inline __m512i Narrow(const tw_requantization& r, __m512i a, __m512i b, __m512i c, __m512i d) {
+template <bool kFitsInt32 = false>
+    static inline __m512i Narrow(const tw_requantization& r, __m512i a, __m512i b, __m512i c, __m512i d) {
   const auto low = _mm512_adds_epi16(_mm512_packs_epi32(a, b), _mm512_set1_epi32((int)(r.zero_point_above_min)));
   const auto high = _mm512_adds_epi16(_mm512_packs_epi32(c, d), _mm512_set1_epi32((int)(r.zero_point_above_min)));
   const __m512i above_min = _mm512_packus_epi16(low, high);
-  return _mm512_add_epi8(above_min, _mm512_set1_epi32((int)(r.min)));
+  if constexpr (!kFitsInt32) return _mm512_add_epi8(above_min, _mm512_set1_epi32((int)(r.min)));
+  return _mm512_add_epi8(_mm512_min_epu8(above_min, _mm512_set1_epi32((int)(r.max_above_min))), _mm512_set1_epi32((int)(r.min)));
 }
 
 [[maybe_unused]] static inline __m512i InOrder(__m512i bytes) {

@@ -45,16 +45,20 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-static inline __m256i Scale([[maybe_unused]] const tw_requantization& r, __m256i sums, __m256 multipliers) {
+template <bool kFitsInt32 = false>
+    static inline __m256i Scale([[maybe_unused]] const tw_requantization& r, __m256i sums, __m256 multipliers) {
   const __m256 products = _mm256_mul_ps(_mm256_cvtepi32_ps(sums), multipliers);
-  return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(r.max_product), products));
+  if constexpr (!kFitsInt32) return _mm256_cvtps_epi32(_mm256_min_ps(_mm256_set1_ps(r.max_product), products));
+  return _mm256_cvtps_epi32(products);
 }
 
-static inline __m256i Narrow(const tw_requantization& r, __m256i a, __m256i b, __m256i c, __m256i d) {
+template <bool kFitsInt32 = false>
+    static inline __m256i Narrow(const tw_requantization& r, __m256i a, __m256i b, __m256i c, __m256i d) {
   const auto low = _mm256_adds_epi16(_mm256_packs_epi32(a, b), _mm256_set1_epi32((int)(r.zero_point_above_min)));
   const auto high = _mm256_adds_epi16(_mm256_packs_epi32(c, d), _mm256_set1_epi32((int)(r.zero_point_above_min)));
   const __m256i above_min = _mm256_packus_epi16(low, high);
-  return _mm256_add_epi8(above_min, _mm256_set1_epi32((int)(r.min)));
+  if constexpr (!kFitsInt32) return _mm256_add_epi8(above_min, _mm256_set1_epi32((int)(r.min)));
+  return _mm256_add_epi8(_mm256_min_epu8(above_min, _mm256_set1_epi32((int)(r.max_above_min))), _mm256_set1_epi32((int)(r.min)));
 }
 
 [[maybe_unused]] static inline __m256i InOrder(__m256i bytes) {

@@ -46,12 +46,14 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
+template <bool kFitsInt32 = false>
+    static inline int32x4_t Scale([[maybe_unused]] const tw_requantization& r, int32x4_t sums, float32x4_t multipliers) {
   const float32x4_t products = vmulq_f32(vcvtq_f32_s32(sums), multipliers);
   return vcvtnq_s32_f32(products);
 }
 
-static inline uint8x16_t Narrow(const tw_requantization& r, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
+template <bool kFitsInt32 = false>
+    static inline uint8x16_t Narrow(const tw_requantization& r, int32x4_t a, int32x4_t b, int32x4_t c, int32x4_t d) {
   const auto low = vqaddq_s16(vcombine_s16(vqmovn_s32(a), vqmovn_s32(b)), vreinterpretq_s16_u32(vdupq_n_u32(r.zero_point_above_min)));
   const auto high = vqaddq_s16(vcombine_s16(vqmovn_s32(c), vqmovn_s32(d)), vreinterpretq_s16_u32(vdupq_n_u32(r.zero_point_above_min)));
   const uint8x16_t above_min = vcombine_u8(vqmovun_s16(low), vqmovun_s16(high));

@@ -45,14 +45,16 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-static inline uint32_t Scale([[maybe_unused]] const tw_requantization& r, uint32_t sums, float multipliers) {
+template <bool kFitsInt32 = false>
+    static inline uint32_t Scale([[maybe_unused]] const tw_requantization& r, uint32_t sums, float multipliers) {
   float product = ((float)(int32_t)(sums) * multipliers);
   product = (product > r.max_product ? r.max_product : product);
   product = (product < r.min_product ? r.min_product : product);
   return (uint32_t)(int32_t)(product + 0x1.8p23f - 0x1.8p23f);
 }
 
-static inline uint32_t Narrow(const tw_requantization& r, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
+template <bool kFitsInt32 = false>
+    static inline uint32_t Narrow(const tw_requantization& r, uint32_t a, uint32_t b, uint32_t c, uint32_t d) {
   const uint32_t zero_point = r.zero_point_above_min + r.min;
   const uint8_t bytes[] = {(uint8_t)(a + zero_point), (uint8_t)(b + zero_point), (uint8_t)(c + zero_point), (uint8_t)(d + zero_point)};
   uint32_t word;

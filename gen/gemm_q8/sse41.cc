@@ -46,16 +46,20 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-static inline __m128i Scale([[maybe_unused]] const tw_requantization& r, __m128i sums, __m128 multipliers) {
+template <bool kFitsInt32 = false>
+    static inline __m128i Scale([[maybe_unused]] const tw_requantization& r, __m128i sums, __m128 multipliers) {
   const __m128 products = _mm_mul_ps(_mm_cvtepi32_ps(sums), multipliers);
-  return _mm_cvtps_epi32(_mm_min_ps(_mm_set1_ps(r.max_product), products));
+  if constexpr (!kFitsInt32) return _mm_cvtps_epi32(_mm_min_ps(_mm_set1_ps(r.max_product), products));
+  return _mm_cvtps_epi32(products);
 }
 
-static inline __m128i Narrow(const tw_requantization& r, __m128i a, __m128i b, __m128i c, __m128i d) {
+template <bool kFitsInt32 = false>
+    static inline __m128i Narrow(const tw_requantization& r, __m128i a, __m128i b, __m128i c, __m128i d) {
   const auto low = _mm_adds_epi16(_mm_packs_epi32(a, b), _mm_set1_epi32((int)(r.zero_point_above_min)));
   const auto high = _mm_adds_epi16(_mm_packs_epi32(c, d), _mm_set1_epi32((int)(r.zero_point_above_min)));
   const __m128i above_min = _mm_packus_epi16(low, high);
-  return _mm_add_epi8(above_min, _mm_set1_epi32((int)(r.min)));
+  if constexpr (!kFitsInt32) return _mm_add_epi8(above_min, _mm_set1_epi32((int)(r.min)));
+  return _mm_add_epi8(_mm_min_epu8(above_min, _mm_set1_epi32((int)(r.max_above_min))), _mm_set1_epi32((int)(r.min)));
 }
 
 [[maybe_unused]] static inline __m128i InOrder(__m128i bytes) {

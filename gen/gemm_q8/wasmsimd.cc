@@ -46,12 +46,14 @@ template <size_t kPiece, typename T>
   if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
 }
 
-static inline v128_t Scale([[maybe_unused]] const tw_requantization& r, v128_t sums, v128_t multipliers) {
+template <bool kFitsInt32 = false>
+    static inline v128_t Scale([[maybe_unused]] const tw_requantization& r, v128_t sums, v128_t multipliers) {
   const v128_t products = wasm_f32x4_mul(wasm_f32x4_convert_i32x4(sums), multipliers);
   return wasm_i32x4_trunc_sat_f32x4(wasm_f32x4_nearest(products));
 }
 
-static inline v128_t Narrow(const tw_requantization& r, v128_t a, v128_t b, v128_t c, v128_t d) {
+template <bool kFitsInt32 = false>
+    static inline v128_t Narrow(const tw_requantization& r, v128_t a, v128_t b, v128_t c, v128_t d) {
   const auto low = wasm_i16x8_add_sat(wasm_i16x8_narrow_i32x4(a, b), wasm_u32x4_splat(r.zero_point_above_min));
   const auto high = wasm_i16x8_add_sat(wasm_i16x8_narrow_i32x4(c, d), wasm_u32x4_splat(r.zero_point_above_min));
   const v128_t above_min = wasm_u8x16_narrow_i16x8(low, high);

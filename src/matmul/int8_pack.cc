@@ -126,7 +126,8 @@ class StripPacker {
   bool Pair(const Row* window, size_t group, size_t k, Row* paired) {
     const size_t first = group * layout_.group_columns;
     const size_t end = std::min(first + layout_.group_columns, columns_);
-    const Pairing pairing = PairWindow(&window[0][first], sizeof(Row), end - first);
+    const Pairing pairing =
+        PairWindow(&window[0][first], sizeof(Row), end - first, Flips::kAllowed);
     if (loners_[group] + pairing.loners > layout_.max_loners) return false;
     std::memcpy(tables_ + group * layout_.table_stride + k, pairing.order.data(), kWindow);
     for (size_t column = first; column < end; column += kRun)

@@ -24,8 +24,8 @@ bool AnySignBit(Bytes bytes) {
 // partner can find another. Pairs are tested only when asked for, since most first tries succeed.
 class Matcher {
  public:
-  Matcher(const int8_t* weights, size_t stride, size_t columns)
-      : weights_(weights), stride_(stride), columns_(columns) {}
+  Matcher(const int8_t* weights, size_t stride, size_t columns, Flips flips)
+      : weights_(weights), stride_(stride), columns_(columns), flips_(flips) {}
 
   Pairing Match() {
     uint32_t hopeless = 0;
@@ -68,7 +68,7 @@ class Matcher {
       difference_overflows |= ((a ^ b) & (a ^ (a - b))) | (b & -b);
     }
     if (!AnySignBit(sum_overflows)) return second;
-    if (!AnySignBit(difference_overflows)) return second | kFlipped;
+    if (flips_ == Flips::kAllowed && !AnySignBit(difference_overflows)) return second | kFlipped;
     return std::nullopt;
   }
 
@@ -103,6 +103,7 @@ class Matcher {
   const int8_t* weights_;
   size_t stride_;
   size_t columns_;
+  Flips flips_;
   uint32_t free_ = kAll;
   uint32_t firsts_ = 0;  // Of their pairs. Only their mates may have kFlipped added.
   std::array<uint8_t, kWindow> mates_ = {};
@@ -110,8 +111,8 @@ class Matcher {
 
 }  // namespace
 
-Pairing PairWindow(const int8_t* weights, size_t stride, size_t columns) {
-  return Matcher(weights, stride, columns).Match();
+Pairing PairWindow(const int8_t* weights, size_t stride, size_t columns, Flips flips) {
+  return Matcher(weights, stride, columns, flips).Match();
 }
 
 }  // namespace tw::matmul

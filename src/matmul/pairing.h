@@ -24,8 +24,10 @@ struct Pairing {
   size_t loners;
 };
 
+enum class Flips : bool { kForbidden, kAllowed };
+
 // Pairs kWindow rows of weights. `columns` is a multiple of 16.
-Pairing PairWindow(const int8_t* weights, size_t stride, size_t columns);
+Pairing PairWindow(const int8_t* weights, size_t stride, size_t columns, Flips flips);
 
 }  // namespace tw::matmul
 

@@ -36,6 +36,10 @@ class DirectKernelTest : public testing::TestWithParam<const tw_direct_kernel*> 
       inputs += kernel_.kr;
       outputs = RoundUp(outputs, kernel_.lanes);
     }
+    if (paired_) {
+      inputs = RoundUp(inputs, TW_STAGE_WINDOW);
+      outputs = RoundUp(outputs, kernel_.nr);
+    }
     const size_t groups = DivideUp(channels, outputs);
     return {groups * inputs, groups * outputs, groups};
   }
@@ -43,7 +47,7 @@ class DirectKernelTest : public testing::TestWithParam<const tw_direct_kernel*> 
   // Meets each kind of numbers in turn, as far as the kernel takes it.
   [[nodiscard]] testing::AssertionResult Solves(const ConvShape& shape, const ConvRun& run) {
     ConvNumbers numbers = ConvNumbers::Nth(problems_++);
-    numbers.raw_sums &= !in_place_;
+    numbers.raw_sums &= kernel_.stage != nullptr;
     ConvProblem problem = ConvProblem::Random(shape, numbers);
     ConvPtr op = Create(problem);
     if (op == nullptr) {
@@ -58,6 +62,7 @@ class DirectKernelTest : public testing::TestWithParam<const tw_direct_kernel*> 
 
   const tw_direct_kernel& kernel_ = *GetParam();
   const bool in_place_ = kernel_.feed == TW_DIRECT_IN_PLACE;
+  const bool paired_ = kernel_.feed == TW_DIRECT_PAIRED;
   size_t problems_ = 0;
 };
 
@@ -83,7 +88,7 @@ TEST_P(DirectKernelTest, EveryChannelTail) {
 
 // Enough pixels lie away from the padding for a kernel to read them without cells.
 TEST_P(DirectKernelTest, LargeInterior) {
-  if (!in_place_) return;
+  if (kernel_.stage != nullptr) return;
   for (const size_t channels : {kernel_.nr - 8, kernel_.nr + 8}) {
     ConvShape shape = Groups(channels, 1, 1);
     shape.kernel = {2, 1, 3};
@@ -152,6 +157,26 @@ TEST_P(DirectKernelTest, IsExactOrRefusesAsWeightsGrow) {
   EXPECT_GE(accepted, 9U);
 }
 
+// Small biases hide in narrow sums and large ones cannot. With large multipliers they would take a
+// product past int32.
+TEST_P(DirectKernelTest, BiasesAndMultipliersOfEverySize) {
+  ConvShape shape = Groups(kernel_.nr, 1, 1);
+  shape.kernel = {3, 3};
+  shape.pad = {1};
+  for (const bool large_multipliers : {false, true}) {
+    ConvProblem problem = ConvProblem::Random(shape, {.trained_weights = true});
+    for (size_t i = 0; i < shape.out_channels; ++i) {
+      const int32_t size = 1 << (30 - i * 3 % 31);
+      problem.bias[i] = i % 2 == 0 ? size : -size;
+      problem.multipliers[i] =
+          (large_multipliers ? 1e10F : 50.0F) / static_cast<float>(size + 9000);
+    }
+    const ConvPtr op = Create(problem);
+    ASSERT_NE(op, nullptr);
+    EXPECT_TRUE(problem.IsSolvedBy(op.get(), {.dims = {2, 3}})) << large_multipliers;
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Registry, DirectKernelTest,
                          testing::ValuesIn(direct_i8::Registry().begin(),
                                            direct_i8::Registry().end()),
@@ -170,6 +195,7 @@ TEST(DirectConv, ThreadsMeetAtEverySeam) {
       {{20, 20, 20, {3, 2, 2}, {1}, {2, 1, 1}, {1}}, {37, 9, 10}},
       {{1100, 1100, 1100, {3, 3}, {1}, {1}, {1}}, {3, 30}},
       {{24, 24, 24, {3, 3, 3}, {1, 2, 1}, {1, 2, 3}, {4, 2, 2}}, {3, 41, 25}},
+      {{96, 64, 2, {3, 3}, {1}, {1}, {1}}, {21, 23}},
       {{168, 168, 7, {3, 3}, {1}, {1}, {1}}, {2, 20}},
       {{36, 36, 9, {3}, {1}, {40}, {1}}, {3300}},
   };
@@ -181,6 +207,14 @@ TEST(DirectConv, ThreadsMeetAtEverySeam) {
     EXPECT_TRUE(problem.IsSolvedOnEveryIsa(run)) << i;
     EXPECT_TRUE(problem.IsSolvedBy(problem.CreateFor().get(), {cases[i].dims})) << i;
   }
+}
+
+// An input too large for the caches is prefetched, which cuts a plane into runs of rows.
+TEST(DirectConv, InputFromMemory) {
+  if (Reduced()) GTEST_SKIP() << "the driver is the same on every CPU";
+  const ConvProblem problem = ConvProblem::Random({64, 64, 64, {3, 3, 3}, {2, 5, 5}, {1}, {1}});
+  const ConvPtr op = problem.CreateFor();
+  EXPECT_TRUE(problem.IsSolvedBy(op.get(), {.dims = {5, 40, 40}, .batch = 4, .in_gap = 600}));
 }
 
 TEST(DirectConv, HugeStridesAndDilationsNeedNoHugeWorkspace) {

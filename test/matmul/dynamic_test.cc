@@ -161,7 +161,8 @@ TEST(PairWindow, UsesEachKOnceAndKeepsOnlySafePairs) {
     for (int8_t& weight : weights)
       weight = static_cast<int8_t>(static_cast<int>(random() % (2 * reach)) - reach);
     weights[random() % weights.size()] = -128;
-    const matmul::Pairing pairing = matmul::PairWindow(weights.data(), kColumns, kColumns);
+    const matmul::Pairing pairing =
+        matmul::PairWindow(weights.data(), kColumns, kColumns, matmul::Flips::kAllowed);
     seen[pairing.loners != 0 ? 1 : 0] = true;
 
     uint32_t used = 0;

@@ -29,13 +29,20 @@ typedef enum tw_direct_feed {
   // offsets if that is 1, and otherwise one. These kernels cannot store raw sums.
   //
   // If `kr` is 2, each weight is split into low + radix * high, and each part has int16 sums of its
-  // own, which must not overflow. src/conv/direct/pack_in_place.cc gives the order of the lanes.
+  // own, which must not overflow, and each sum times its multiplier must fit int32.
+  // src/conv/direct/pack_in_place.cc gives the order of the lanes.
   TW_DIRECT_IN_PLACE,
+  // In place too, for groups of whole blocks and whole windows. The multiply adds two products in
+  // int16, so each lane picks the window's bytes in an order in which no pair of weights saturates.
+  // For each window, a step has four times a vector of indices and then the block's weights.
+  TW_DIRECT_PAIRED,
 } tw_direct_feed;
 
 enum {
   TW_STAGE_WINDOW = 16,    // The consecutive bytes of a pixel that one vector can draw on.
   TW_STAGE_NOTHING = 128,  // In an order: leaves the byte zero.
+  // In a window's first index: some pair is unsafe, so the products must be taken one at a time.
+  TW_PAIRED_UNSAFE = 16,
 };
 
 // Fills `slices` runs of `cells` cells. Each slice takes other channels from the same pixels.
@@ -75,16 +82,25 @@ typedef struct tw_direct_args {
   // Split weights only, for each block: the vectors that the int16 sums start from, and then four
   // vectors of the pairs of int16 factors that join them.
   const int32_t* parts;
+  // Split weights only. After `steps`, one more has a single tap, whose weights are all low part.
+  bool lone_tap;
+  // Paired only: the channels that a block reads, and where each block's start in a pixel.
+  size_t group_inputs;
+  const uint32_t* group_starts;
 
   const void* weights;  // [block][step][vector], aligned to a vector.
   size_t weight_block_stride;
-  const int32_t* initial;    // [block][nr]
+  const int32_t* initial;    // [block][nr]. With split weights it may be null for zeros.
   const float* multipliers;  // [block][nr], or null to store the sums as int32.
   tw_requantization requantization;
 
   void* out;
   size_t out_pixel_stride;
   size_t out_row_stride;
+
+  // A hint: each step may prefetch an address, starting here and moving on by prefetch_step.
+  uintptr_t prefetch;
+  size_t prefetch_step;
 } tw_direct_args;
 
 typedef void tw_stage_fn(const tw_stage_args* args);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "src/conv/direct/pack_in_place.h"
+#include "src/conv/direct/pack_paired.h"
 #include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
 
@@ -95,6 +96,9 @@ class Packer {
   void PackBlock(size_t block) {
     const size_t lanes = std::min(layout_.nr, layout_.channels);
     for (size_t lane = 0; lane < lanes; ++lane) PackChannel(block, lane);
+    if (kernel_.feed == TW_DIRECT_PAIRED) {
+      return PackPaired(filter_, source_, kernel_, layout_, block, packed_);
+    }
     if (layout_.in_place) return PackInPlace(filter_, source_, kernel_, layout_, block, packed_);
     Dealer dealer(filter_, kernel_, layout_, block);
     for (size_t term = 0; term < layout_.terms; ++term) {
@@ -150,7 +154,8 @@ class Packer {
 
   void PackChannel(size_t block, size_t lane) {
     const size_t channel = layout_.FirstChannel(block) + lane;
-    const size_t at = block * layout_.nr + (layout_.in_place ? InPlaceLane(kernel_, lane) : lane);
+    const bool permutes = kernel_.feed == TW_DIRECT_IN_PLACE;
+    const size_t at = block * layout_.nr + (permutes ? InPlaceLane(kernel_, lane) : lane);
     if (source_.multipliers != nullptr) packed_.multipliers[at] = source_.multipliers[channel];
 
     const int32_t staged_zero_point = source_.input_zero_point +
@@ -192,8 +197,9 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   layout.channels = filter.groups * filter.group_outputs;
   layout.nr = kernel.nr;
   layout.blocks = DivideUp(layout.channels, kernel.nr);
-  layout.in_place = kernel.feed == TW_DIRECT_IN_PLACE;
-  layout.window = layout.in_place ? kernel.nr : kWindow;
+  const bool paired = kernel.feed == TW_DIRECT_PAIRED;
+  layout.in_place = kernel.feed == TW_DIRECT_IN_PLACE || paired;
+  layout.window = layout.in_place && !paired ? kernel.nr : kWindow;
   layout.short_pixels = layout.in_channels < layout.window;
   layout.cell_bytes = layout.in_place ? sizeof(uint8_t*) : kernel.nr * sizeof(uint32_t);
   layout.cell_pixels = filter.group_inputs == 1 && !layout.in_place ? kernel.kr : 1;
@@ -207,7 +213,7 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
     layout.terms = std::max(layout.terms, terms);
   }
   layout.slices = DivideUp(layout.terms, layout.slice_terms);
-  const size_t step_offsets = layout.in_place && kernel.group == 1 ? kernel.kr : 1;
+  const size_t step_offsets = layout.in_place && filter.group_inputs == 1 ? kernel.kr : 1;
   layout.step_offsets = step_offsets;
   layout.plane_offsets = layout.terms * filter.kernel[1] * layout.row_cells;
   layout.plane_steps = DivideUp(layout.plane_offsets, step_offsets);
@@ -218,6 +224,7 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   const bool splits = layout.in_place && kernel.kr == 2;
   layout.step_words =
       layout.in_place ? kernel.nr * kernel.group * step_offsets / kernel.kr : kernel.nr;
+  if (paired) layout.step_words = filter.group_inputs / 4 * (kernel.lanes + kernel.nr);
   layout.part_words = splits ? kernel.nr * (kernel.group > 2 ? 3 : 2) : 0;
   return layout;
 }
@@ -238,7 +245,9 @@ tw_status Packed::Init(const Filter& filter, const QuantizedWeights& source,
   TW_RETURN_IF_ERROR(AllocateFilled(corrections, allocator, for_each_lane(planes + 1)));
   TW_RETURN_IF_ERROR(
       AllocateFilled(multipliers, allocator, source.multipliers != nullptr ? lanes : 0));
-  TW_RETURN_IF_ERROR(AllocateFilled(windows, allocator, for_each_lane(slices) / kernel.lanes));
+  const bool paired = kernel.feed == TW_DIRECT_PAIRED;
+  TW_RETURN_IF_ERROR(AllocateFilled(windows, allocator,
+                                    paired ? layout.blocks : for_each_lane(slices) / kernel.lanes));
   TW_RETURN_IF_ERROR(AllocateFilled(orders, allocator, for_each_lane(slices * layout.cell_pixels),
                                     TW_STAGE_NOTHING * kEveryByte));
   TW_RETURN_IF_ERROR(AllocateFilled(padding, allocator, std::max(layout.in_channels, layout.window),
@@ -248,8 +257,13 @@ tw_status Packed::Init(const Filter& filter, const QuantizedWeights& source,
     for (size_t i = 0; i < values; ++i) flip |= 0x80U << (i * 32 / values);
   }
 
+  const bool splits = layout.part_words != 0;
+  lone_tap = splits && kernel.group == 1 && filter.taps() % 2 == 1 && filter.taps() > 1 &&
+             WeightsSplit(filter, source, true);
+
   Packer packer(filter, source, kernel, layout, *this);
   for (size_t block = 0; block < layout.blocks; ++block) packer.PackBlock(block);
+  biases_in_parts = splits && std::ranges::all_of(biases, [](uint32_t bias) { return bias == 0; });
   return kOk;
 }
 

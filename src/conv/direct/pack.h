@@ -64,7 +64,10 @@ struct Packed {
   Array<uint32_t> corrections;
   Array<float> multipliers;  // [block][nr], or empty for raw sums.
 
-  // As in tw_stage_args, for each block.
+  bool lone_tap = false;         // As in tw_direct_args, when no plane is skipped.
+  bool biases_in_parts = false;  // So that `biases` is all zeros.
+
+  // As in tw_stage_args, for each block. A paired kernel has only the start of each block's group.
   Array<uint32_t> windows;
   Array<uint32_t> orders;
   uint32_t flip = 0;

@@ -1,6 +1,6 @@
 // Without a dot product of bytes, the fastest multiply adds two products in int16, and saturates.
 // So each weight becomes low + radix * high, with both parts near 4 in size. Then even the sum over
-// a whole filter spans less than 2^16, and an offset centres it in int16.
+// a whole filter spans less than 2^16, and what it starts from keeps it within int16.
 #include "src/conv/direct/pack_in_place.h"
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <optional>
 #include <span>
+#include <utility>
 
 namespace tw::conv::direct {
 namespace {
@@ -24,34 +25,63 @@ Parts Split(int32_t weight, int32_t radix) {
   return {weight - high * radix, high};
 }
 
+Parts Whole(int32_t weight) { return {weight, 0}; }
+
 // A word of input is two lanes of int16. This is the one that a group's input falls in.
 size_t HalfOf(size_t input) { return input % 4 / 2; }
 
+// The values that an int16 sum may start from, if no input is to make it overflow.
+struct Leeway {
+  int32_t least = INT16_MIN;
+  int32_t most = INT16_MAX;
+
+  // For a weight that is either of these.
+  void Admit(int32_t part, int32_t other) {
+    least -= std::min({part, other, 0}) * UINT8_MAX;
+    most -= std::max({part, other, 0}) * UINT8_MAX;
+  }
+};
+
 struct Splitting {
   int32_t radix;
-  std::array<Parts, 2> offsets;  // For each half.
+  std::array<std::array<Leeway, 2>, 2> leeways;  // [half][part]
 };
 
 std::optional<Splitting> ChooseSplitting(const Filter& filter, const QuantizedWeights& source,
-                                         size_t channel) {
+                                         size_t channel, bool lone_tap) {
   const size_t depth = filter.taps() * filter.group_inputs;
+  const auto weight = [&](size_t i) {
+    return source.weights[channel * depth + i] - source.zero_points[channel];
+  };
+  if (lone_tap && !std::in_range<int8_t>(weight(depth - 1))) return std::nullopt;
   for (const int32_t radix : kRadices) {
-    Splitting splitting = {radix, {{{INT16_MIN, INT16_MIN}, {INT16_MIN, INT16_MIN}}}};
-    std::array<Parts, 2> spans = {};
-    int32_t widest = 0;
-    for (size_t i = 0; i < depth; ++i) {
-      const Parts parts =
-          Split(source.weights[channel * depth + i] - source.zero_points[channel], radix);
-      const size_t half = HalfOf(i % filter.group_inputs);
+    Splitting splitting = {radix, {}};
+    bool fits = true;
+    for (size_t i = 0; i < depth && fits; ++i) {
+      // Where planes have steps of their own, the lone tap is split like any other.
+      const Parts parts = Split(weight(i), radix);
+      const Parts others = lone_tap && i + 1 == depth ? Whole(weight(i)) : parts;
       for (size_t part = 0; part < parts.size(); ++part) {
-        splitting.offsets[half][part] -= std::min(parts[part], 0) * UINT8_MAX;
-        spans[half][part] += std::abs(parts[part]) * UINT8_MAX;
-        widest = std::max(widest, spans[half][part]);
+        Leeway& leeway = splitting.leeways[HalfOf(i % filter.group_inputs)][part];
+        leeway.Admit(parts[part], others[part]);
+        fits &= leeway.least <= leeway.most;
       }
     }
-    if (widest <= UINT16_MAX) return splitting;
+    if (fits) return splitting;
   }
   return std::nullopt;
+}
+
+// The multiplier, lowered until no product leaves int32. Weights that split reach under 3.2e6 from
+// the bias, so wherever it is lowered, every sum but zero saturates the output either way.
+float BoundedMultiplier(const Filter& filter, const QuantizedWeights& source, size_t channel) {
+  constexpr float kLargestProduct = 2e9F;
+  const size_t depth = filter.taps() * filter.group_inputs;
+  int64_t largest_sum = 1 + std::abs(int64_t{source.bias[channel]});
+  for (const int8_t weight : std::span(source.weights + channel * depth, depth)) {
+    largest_sum += std::abs(weight - source.zero_points[channel]) * int64_t{UINT8_MAX};
+  }
+  return std::min(source.multipliers[channel], kLargestProduct / static_cast<float>(largest_sum));
 }
 
 // Writes one channel of a block.
@@ -61,35 +91,38 @@ class ChannelPacker {
       : kernel_(kernel), channel_(channel), lane_(InPlaceLane(kernel, channel)) {}
 
   // `slot` is the input's index in its group or, in groups of one, the tap's in its step.
-  void SetWeight(uint32_t* step, size_t slot, int32_t weight, int32_t radix) const {
+  void SetWeight(uint32_t* step, size_t slot, const Parts& parts) const {
     // A group of two words meets its own word first, and then the other.
     const size_t round = slot / 4 ^ channel_ % kernel_.group / 4;
     auto* const bytes = reinterpret_cast<int8_t*>(step + round * kernel_.nr * 4 / kernel_.kr);
     if (kernel_.kr == 4) {
-      bytes[4 * lane_ + slot % 4] = static_cast<int8_t>(weight);
+      bytes[4 * lane_ + slot % 4] = static_cast<int8_t>(parts[0]);
       return;
     }
-    const Parts parts = Split(weight, radix);
     for (size_t part = 0; part < parts.size(); ++part) {
       bytes[2 * PartLane(HalfOf(slot), part) + slot % 2] = static_cast<int8_t>(parts[part]);
     }
   }
 
-  // Returns what the offsets add to the channel's sum.
-  int32_t SetParts(std::span<uint32_t> parts, const Splitting& splitting) const {
+  // Moves as much of the bias as fits into the values that the int16 sums start from.
+  void SetParts(std::span<uint32_t> parts, const Splitting& splitting, uint32_t& bias) const {
     const size_t halves = kernel_.group > 2 ? 2 : 1;
+    const Parts factors = {1, splitting.radix};
     const auto radix = static_cast<uint32_t>(splitting.radix);
     parts.last(kernel_.nr)[lane_] = radix << 16 | (halves == 2 ? radix : 1);
-    int32_t excess = 0;
-    for (size_t half = 0; half < halves; ++half) {
-      const Parts& offsets = splitting.offsets[half];
-      for (size_t part = 0; part < offsets.size(); ++part) {
-        const size_t lane = PartLane(half, part);
-        parts[lane / 2] |= uint32_t{static_cast<uint16_t>(offsets[part])} << lane % 2 * 16;
-      }
-      excess += offsets[0] + splitting.radix * offsets[1];
+    for (size_t i = 0; i < 2 * halves; ++i) {
+      bias -= static_cast<uint32_t>(splitting.leeways[i / 2][i % 2].least * factors[i % 2]);
     }
-    return excess;
+    for (const size_t part : {1, 0}) {
+      for (size_t half = 0; half < halves; ++half) {
+        const auto [least, most] = splitting.leeways[half][part];
+        const int32_t rise =
+            std::clamp(static_cast<int32_t>(bias) / factors[part], 0, most - least);
+        bias -= static_cast<uint32_t>(rise * factors[part]);
+        const size_t lane = PartLane(half, part);
+        parts[lane / 2] |= uint32_t{static_cast<uint16_t>(least + rise)} << lane % 2 * 16;
+      }
+    }
   }
 
  private:
@@ -109,9 +142,9 @@ class ChannelPacker {
 
 }  // namespace
 
-bool WeightsSplit(const Filter& filter, const QuantizedWeights& weights) {
+bool WeightsSplit(const Filter& filter, const QuantizedWeights& weights, bool lone_tap) {
   for (size_t channel = 0; channel < filter.groups * filter.group_outputs; ++channel) {
-    if (!ChooseSplitting(filter, weights, channel)) return false;
+    if (!ChooseSplitting(filter, weights, channel, lone_tap)) return false;
   }
   return true;
 }
@@ -134,18 +167,22 @@ void PackInPlace(const Filter& filter, const QuantizedWeights& source,
     const ChannelPacker packer(kernel, i);
     Splitting splitting = {};
     if (layout.part_words != 0) {
-      splitting = *ChooseSplitting(filter, source, channel);
-      const int32_t excess =
-          packer.SetParts({&packed.parts[block * layout.part_words], layout.part_words}, splitting);
-      packed.biases[block * layout.nr + InPlaceLane(kernel, i)] -= static_cast<uint32_t>(excess);
+      splitting = *ChooseSplitting(filter, source, channel, packed.lone_tap);
+      const size_t lane = block * layout.nr + InPlaceLane(kernel, i);
+      packer.SetParts({&packed.parts[block * layout.part_words], layout.part_words}, splitting,
+                      packed.biases[lane]);
+      packed.multipliers[lane] = BoundedMultiplier(filter, source, channel);
     }
     // Writes consecutive weights of the channel, starting a step.
     const auto set_weights = [&](size_t first_step, size_t first, size_t count) {
       const int8_t* const from = source.weights + channel * planes * plane_weights + first;
       for (size_t k = 0; k < count; ++k) {
         const size_t step = block * layout.block_steps + first_step + k / step_weights;
+        const int32_t weight = from[k] - source.zero_points[channel];
+        const bool whole =
+            layout.part_words == 0 || (packed.lone_tap && k + 1 == planes * plane_weights);
         packer.SetWeight(&packed.weights[step * layout.step_words], k % step_weights,
-                         from[k] - source.zero_points[channel], splitting.radix);
+                         whole ? Whole(weight) : Split(weight, splitting.radix));
       }
     };
     for (size_t plane = 0; plane < planes; ++plane) {

@@ -9,7 +9,8 @@
 namespace tw::conv::direct {
 
 // Whether every channel's weights split into parts whose sums fit int16, whatever the input.
-bool WeightsSplit(const Filter& filter, const QuantizedWeights& weights);
+// With `lone_tap`, the last weight has to go into the low part whole.
+bool WeightsSplit(const Filter& filter, const QuantizedWeights& weights, bool lone_tap = false);
 
 // The lane, counted over a block's four vectors, that ends with the sum of one of its channels.
 size_t InPlaceLane(const tw_direct_kernel& kernel, size_t channel);

@@ -9,7 +9,7 @@
 namespace tw::conv::direct {
 namespace {
 
-// A smaller one does not repay the ragged tiles of the four borders around it.
+// A smaller one does not repay the ragged tiles of the borders, unless it is most of the patch.
 constexpr size_t kMinInterior = 100;
 
 // Marks the cells along an axis that outputs read, unless those are in `interior`.
@@ -57,6 +57,13 @@ const uint8_t* Patch::InteriorOf(int64_t plane) const {
   return PlaneAt(plane) + row * row_bytes() + column * images_.in_pixel_stride;
 }
 
+// It may lie past the input, so it is only an integer.
+uintptr_t Patch::AddressOf(int64_t plane, int64_t row) const {
+  const size_t index = task_.image * images_.in_dims[0] + static_cast<size_t>(plane);
+  return reinterpret_cast<uintptr_t>(images_.in) + index * plane_bytes() +
+         static_cast<size_t>(row) * row_bytes();
+}
+
 // Those of the outputs, counted from their first, whose taps all lie in [0, limit).
 Range Patch::Unpadded(size_t dimension, Range outputs, size_t limit) const {
   const size_t last_tap = program_.filter.kernel[dimension] - 1;
@@ -78,12 +85,14 @@ Region Patch::FindInterior() const {
   size_t rows = images_.in_dims[1];
   if (layout.short_pixels) {
     if (images_.in_pixel_stride != layout.in_channels) return {};
+    if (plane_bytes() < layout.window) return {};
     if (task_.image + 1 == images_.batch)
       rows -= std::min(rows, DivideUp(layout.window, row_bytes()));
   }
   const Region interior = {Unpadded(1, task_.rows, rows),
                            Unpadded(2, task_.columns, images_.in_dims[2])};
-  return interior.size() >= kMinInterior ? interior : Region{};
+  const size_t most = task_.rows.size() * task_.columns.size() * 2 / 3;
+  return interior.size() > std::min(kMinInterior, most) ? interior : Region{};
 }
 
 void Patch::LayOutCells() const {

@@ -44,6 +44,8 @@ class Patch {
   // The interior's first tap, in a plane that is inside the input.
   [[nodiscard]] const uint8_t* InteriorOf(int64_t plane) const;
 
+  [[nodiscard]] uintptr_t AddressOf(int64_t plane, int64_t row) const;
+
   // Writes the address of each cell's pixels in a plane, but for cells that only the interior
   // reads. Short pixels may go through the slot's copies.
   void PointAt(int64_t plane, size_t slot, const uint8_t** table) const;

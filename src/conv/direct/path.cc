@@ -4,6 +4,7 @@
 
 #include "gen/direct_i8/tables.h"
 #include "src/conv/direct/pack_in_place.h"
+#include "src/conv/direct/pack_paired.h"
 #include "src/conv/direct/scratch.h"
 #include "src/conv/direct/task.h"
 #include "src/runtime/select.h"
@@ -22,6 +23,9 @@ constexpr size_t kNarrowTile = 16;
 // From this many inputs a group, gathering patches costs a matrix product less than it gains.
 constexpr size_t kWideGroup = 32;
 
+// A paired kernel reads its input in place, and keeps up until a group has more outputs than this.
+constexpr size_t kMaxPairedOutputs = 48;
+
 constexpr tw_status kDeclined = {TW_UNSUPPORTED, "geometry: a matrix product is faster"};
 
 bool WithinLimits(const Filter& filter) {
@@ -29,7 +33,10 @@ bool WithinLimits(const Filter& filter) {
   return depth != 0 && depth <= kMaxDepth && filter.group_outputs != 0;
 }
 
-bool MatrixProductIsFaster(const Filter& filter) {
+bool MatrixProductIsFaster(const Filter& filter, const tw_direct_kernel& kernel) {
+  if (kernel.feed == TW_DIRECT_PAIRED && filter.groups > 1) {
+    return filter.group_outputs > kMaxPairedOutputs;
+  }
   if (filter.group_inputs == 1) return false;
   return filter.groups == 1 ||
          (filter.group_inputs >= kWideGroup && filter.group_outputs >= kNarrowTile);
@@ -51,6 +58,10 @@ bool Suits(const tw_direct_kernel& kernel, const Filter& filter, const Quantized
       (filter.group_outputs % kernel.lanes != 0 || filter.group_inputs <= kernel.kr)) {
     return false;
   }
+  if (kernel.feed == TW_DIRECT_PAIRED) {
+    return filter.group_inputs % TW_STAGE_WINDOW == 0 && filter.group_outputs % kernel.nr == 0 &&
+           weights.multipliers != nullptr && WeightsFitBytes(filter, weights);
+  }
   if (kernel.feed == TW_DIRECT_IN_PLACE) {
     const bool same_groups =
         filter.group_inputs == kernel.group && filter.group_outputs == kernel.group;
@@ -64,19 +75,20 @@ bool Suits(const tw_direct_kernel& kernel, const Filter& filter, const Quantized
 
 tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
                            const tw_allocator& allocator) {
-  if (!WithinLimits(filter) || MatrixProductIsFaster(filter)) {
-    return kDeclined;
-  }
+  if (!WithinLimits(filter)) return kDeclined;
   const size_t widest = std::max(2 * filter.groups * filter.group_outputs - 1, kNarrowTile);
   const Rule<tw_direct_kernel>* const rule =
       Select(
           direct_i8::Rules(), cpu,
           [&](const tw_direct_kernel& kernel) {
-            return kernel.nr <= widest && Suits(kernel, filter, weights);
+            return kernel.nr <= widest && !MatrixProductIsFaster(filter, kernel) &&
+                   Suits(kernel, filter, weights) &&
+                   (kernel.feed != TW_DIRECT_PAIRED ||
+                    direct::WeightsPair(filter, weights, kernel));
           },
           [](const tw_direct_kernel&, const tw_direct_kernel&) { return false; })
           .main;
-  if (rule == nullptr) return kNoKernel;
+  if (rule == nullptr) return kDeclined;
   return Prepare(filter, weights, cpu, allocator, rule->tiles);
 }
 

@@ -27,6 +27,9 @@ constexpr size_t kMaxPlanes = 16;
 // Enough that the last task to finish leaves the other workers little time idle.
 constexpr size_t kTasksPerWorker = 12;
 
+// What a core can count on in the last cache. Prefetching from there costs more than it gains.
+constexpr size_t kCachedL2s = 8;
+
 // The tile that covers a row soonest, if a tile costs a pixel more than it has.
 const tw_direct_kernel* ChooseTile(std::span<const tw_direct_kernel* const> tiles, size_t columns) {
   const auto cost = [&](const tw_direct_kernel* tile) {
@@ -66,6 +69,7 @@ void ChooseCapacity(const Cpu& cpu, Program& program) {
   const Layout& layout = program.layout;
   const size_t planes = program.filter.kernel[0];
   const size_t one_tile = program.rows.Size(1) * program.columns.Size(program.tiles.back()->mr);
+  program.cached_bytes = kCachedL2s * cpu.l2_bytes;
   if (layout.in_place) {
     // A pass's weights stay in L1, and its part of a patch in L2 until the next planes need it.
     const size_t block_bytes =
@@ -98,6 +102,9 @@ Plan::Plan(const Program& program, const Images& images, size_t workers)
   rows_ = {rows, 1, DivideUp(rows, patch.rows)};
   columns_ = {columns, mr, DivideUp(columns, patch.columns)};
   blocks_ = {std::max<size_t>(layout.channels / layout.nr, 1), DivideUp(kCacheLine, layout.nr)};
+  const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
+  prefetches_ = layout.in_place && columns_.parts == 1 && pass_blocks_ == all_blocks_ &&
+                in_pixels * images.in_pixel_stride > program.cached_bytes;
   if (workers == 1) return;
 
   const auto cut_further = [&](Split& split, size_t most) {
@@ -122,6 +129,7 @@ Task Plan::operator[](size_t index) const {
   Task task = {};
   task.pass_blocks = pass_blocks_;
   task.kernel = kernel_;
+  task.prefetches = prefetches_;
   task.columns = take_part(columns_);
   task.rows = take_part(rows_);
   task.planes = take_part(planes_);

@@ -21,9 +21,10 @@ struct Program {
   Packed packed;
   tw_requantization requantization;
   Axis rows;
-  Axis columns;        // Its taps are the words of a row of the filter.
-  size_t capacity;     // The cells that a worker has for each slice and plane of the filter.
-  size_t pass_blocks;  // The blocks that a patch is sized for.
+  Axis columns;         // Its taps are the words of a row of the filter.
+  size_t capacity;      // The cells that a worker has for each slice and plane of the filter.
+  size_t pass_blocks;   // The blocks that a patch is sized for.
+  size_t cached_bytes;  // A larger input probably comes from memory.
 };
 
 // A task's part of the output. Its rows and columns are a patch, small enough to stage at once.
@@ -35,9 +36,10 @@ struct Task {
   Range blocks;
   size_t pass_blocks;  // The blocks that are staged together.
   const tw_direct_kernel* kernel;
+  bool prefetches;
 };
 
-// Sets the program's last two fields from the others.
+// Sets the program's last three fields from the others.
 void ChooseCapacity(const Cpu& cpu, Program& program);
 
 class Plan {
@@ -56,6 +58,7 @@ class Plan {
   Split blocks_;  // Without one that overlaps its neighbour, which goes to the same task.
   size_t all_blocks_;
   size_t pass_blocks_;
+  bool prefetches_;
 };
 
 }  // namespace tw::conv::direct

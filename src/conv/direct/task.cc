@@ -62,7 +62,8 @@ class Runner {
       in_input.cells = patch_.InteriorOf(first_plane);
       in_input.cell_row_stride = filter.stride[1] * patch_.row_bytes();
       in_input.pixel_step = filter.stride[2] * images_.in_pixel_stride;
-      Multiply(in_input, interior);
+      task_.prefetches ? MultiplyAndPrefetch(in_input, interior, out_plane)
+                       : Multiply(in_input, interior);
     }
 
     WriteOffsets(planes, scratch_.cell_offsets, [&](size_t i) {
@@ -76,7 +77,8 @@ class Runner {
       tw_direct_args in_cells = args;
       in_cells.cells = scratch_.cells + border.rows.begin * args.cell_row_stride +
                        border.columns.begin * layout_.cell_bytes;
-      Multiply(in_cells, border);
+      task_.prefetches&& interior.size() == 0 ? MultiplyAndPrefetch(in_cells, border, out_plane)
+                                              : Multiply(in_cells, border);
     }
   }
 
@@ -143,7 +145,9 @@ class Runner {
     const uint32_t* const before =
         &packed.corrections[planes.begin * packed.biases.size() + blocks.begin * layout_.nr];
     const uint32_t* const after = before + planes.size() * packed.biases.size();
-    if (planes.size() == program_.filter.kernel[0]) return reinterpret_cast<const int32_t*>(biases);
+    if (planes.size() == program_.filter.kernel[0]) {
+      return packed.biases_in_parts ? nullptr : reinterpret_cast<const int32_t*>(biases);
+    }
     const uint32_t* const all =
         &packed.corrections[program_.filter.kernel[0] * packed.biases.size() +
                             blocks.begin * layout_.nr];
@@ -162,16 +166,23 @@ class Runner {
         ((task_.image * out_planes + out_plane) * rows + task_.rows.begin) * columns +
         task_.columns.begin;
     const size_t first_step = (Joined(planes) ? planes.end : planes.begin) * layout_.plane_steps;
+    const size_t steps =
+        Joined(planes) ? layout_.joined_steps : planes.size() * layout_.plane_steps;
+    const bool lone_tap = packed.lone_tap && planes.size() == program_.filter.kernel[0];
+    const bool paired = task_.kernel->feed == TW_DIRECT_PAIRED;
     return {
         .channels = std::min(blocks.end * layout_.nr, layout_.channels) - first_channel,
         .cell_row_stride = patch_.cell_columns() * layout_.cell_bytes,
         .cell_block_stride = layout_.slices * slice_bytes_,
-        .steps = Joined(planes) ? layout_.joined_steps : planes.size() * layout_.plane_steps,
+        .steps = lone_tap ? steps - 1 : steps,
         .offsets = scratch_.offsets,
         .first_channel = first_channel,
         .flip = packed.flip,
         .parts = reinterpret_cast<const int32_t*>(packed.parts.data()) +
                  blocks.begin * layout_.part_words,
+        .lone_tap = lone_tap,
+        .group_inputs = program_.filter.group_inputs,
+        .group_starts = paired ? &packed.windows[blocks.begin] : nullptr,
         .weights =
             &packed.weights[(blocks.begin * layout_.block_steps + first_step) * layout_.step_words],
         .weight_block_stride = layout_.block_steps * layout_.step_words * sizeof(uint32_t),
@@ -181,7 +192,34 @@ class Runner {
         .out = images_.out + first_pixel * images_.out_pixel_stride + first_channel * value_bytes_,
         .out_pixel_stride = images_.out_pixel_stride,
         .out_row_stride = columns * images_.out_pixel_stride,
+        .prefetch = reinterpret_cast<uintptr_t>(scratch_.offsets),  // Already in the cache.
     };
+  }
+
+  // The taps visit the input in an order that defeats the hardware's prefetching. So this fetches
+  // it in order: the rows a little further on or, with several planes, those that the next plane
+  // adds.
+  void MultiplyAndPrefetch(const tw_direct_args& args, const Region& region,
+                           size_t out_plane) const {
+    const Filter& filter = program_.filter;
+    const bool flat = filter.kernel[0] == 1;
+    const Split runs = {region.rows.size(), 1,
+                        std::min({filter.stride[0], filter.kernel[0], region.rows.size()})};
+    for (size_t i = 0; i < runs.parts; ++i) {
+      const Range rows = runs.Part(i);
+      const size_t tiles = DivideUp(rows.size() * region.columns.size(), task_.kernel->mr);
+      tw_direct_args run = args;
+      run.cells = static_cast<const std::byte*>(args.cells) + rows.begin * args.cell_row_stride;
+      run.prefetch =
+          flat ? patch_.AddressOf(patch_.Position(0, out_plane),
+                                  patch_.Position(1, task_.rows.begin + 1, filter.kernel[1]))
+               : patch_.AddressOf(patch_.Position(0, out_plane + 1, filter.kernel[0] - 1 - i),
+                                  patch_.Position(1, task_.rows.begin));
+      run.prefetch_step = DivideUp(task_.rows.size() * filter.stride[1] * patch_.row_bytes(),
+                                   tiles * layout_.blocks * args.steps);
+      Multiply(run,
+               {{region.rows.begin + rows.begin, region.rows.begin + rows.end}, region.columns});
+    }
   }
 
   void Multiply(tw_direct_args& args, const Region& region) const {

@@ -37,6 +37,19 @@ class Tile:
         return self.feed == "in_place"
 
     @property
+    def paired(self) -> bool:
+        return self.feed == "paired"
+
+    @property
+    def staged(self) -> bool:
+        return not (self.in_place or self.paired)
+
+    @property
+    def prefetches(self) -> bool:
+        """Larger groups compute for long enough on each byte that the hardware keeps up."""
+        return self.in_place and self.group <= 2
+
+    @property
     def accumulators(self) -> int:
         """For each pixel. A split doubles them where a word of input fills two lanes of int16."""
         return self.vectors * (2 if self.in_place and self.dot.split and self.group > 2 else 1)
@@ -63,7 +76,9 @@ class Tile:
     @property
     def registers(self) -> int:
         """The sums, the weights that a tile's pixels share, and activations and products."""
-        if not self.in_place:
+        if self.paired:
+            return (self.mr + 1) * (self.vectors + 1) + 4
+        if self.staged:
             return self.mr * self.accumulators + 2
         shared = self.step_vectors if self.mr > 1 else 0
         return self.mr * self.accumulators + shared + 2 * max(self.step_taps, 2)
@@ -75,7 +90,8 @@ class Tile:
             "groups of whole vectors": self.broadcasts,
             f"requantized groups of {self.group}": self.in_place,
             "weights whose parts cannot overflow": self.in_place and self.dot.split is not None,
-            "weights that fit int8 less their zero point": self.dot.a.bytes == 1,
+            "requantized groups of whole tiles and windows": self.paired,
+            "weights that fit int8 less their zero point": self.dot.a.bytes == 1 or self.paired,
             f"over {self.nr // 2} channels": self.nr > _NARROW_TILE,
         }
         return [condition for condition, applies in conditions.items() if applies]
@@ -92,8 +108,9 @@ class DirectFamily(Family):
         Parameter("nr", "Output channels in a tile.", maximum=64),
         Parameter(
             "feed",
-            "How activations reach the lanes: staged for each, staged for all, or not staged.",
-            choices=("lanes", "broadcast", "in_place"),
+            "How activations reach the lanes: staged for each or for all, or straight from the "
+            "input, in order or in pairs that cannot saturate.",
+            choices=("lanes", "broadcast", "in_place", "paired"),
             default="lanes",
         ),
         Parameter("group", "Channels in a group, in place.", choices=(1, 2, 4, 8), default=1),
@@ -103,7 +120,7 @@ class DirectFamily(Family):
         tile = self._tile(isa, parameters)
         suffix = f"_g{tile.group}" if tile.in_place else ""
         name = f"{self.name}_{tile.mr}x{tile.nr}_{isa.name}_{tile.feed}{suffix}"
-        stage = {} if tile.in_place else {f"tw_{name}_stage": "tw_stage_fn"}
+        stage = {f"tw_{name}_stage": "tw_stage_fn"} if tile.staged else {}
         return Variant(
             name=name,
             isa=isa,
@@ -117,7 +134,7 @@ class DirectFamily(Family):
                 "mr": str(tile.mr),
                 "nr": str(tile.nr),
                 "lanes": str(tile.lanes),
-                "kr": str(tile.dot.k),
+                "kr": str(4 if tile.paired else tile.dot.k),
                 "group": str(tile.group),
                 "planar": str(tile.dot.planar).lower(),
                 "signed_activations": str(tile.dot.a == I8).lower(),
@@ -138,7 +155,8 @@ class DirectFamily(Family):
         feed = str(parameters["feed"])
         mr, nr, group = (int(parameters[key]) for key in ("mr", "nr", "group"))
         tile = Tile(mr, nr, feed, group, isa.dot, isa.pin)
-        if (tile.broadcasts and isa.dot.planar) or (tile.in_place and not isa.dot.zips):
+        fed = {"broadcast": not isa.dot.planar, "in_place": isa.dot.zips, "paired": isa.dot.split}
+        if not fed.get(feed, True):
             raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
         if group != 1 and not (tile.in_place and group >= isa.dot.k):
             raise InvalidVariantError("group", f"{isa.name} has no {feed} multiply for this group")

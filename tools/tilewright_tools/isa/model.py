@@ -177,6 +177,7 @@ class Split:
 
     term: Spelling  # (a, b): of `sum_type`
     sum_type: str  # Its operator + adds lanes of int16.
+    join: Spelling  # (int16 sums, int16 factors): the int32 sum of each two products
 
 
 @dataclass(frozen=True)

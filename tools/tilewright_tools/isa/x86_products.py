@@ -143,7 +143,11 @@ def _zips(bits: int) -> dict[int, tuple[Spelling, Spelling]]:
 
 def _split(bits: int) -> Split:
     lanes = f"__v{bits // 16}hu"
-    return Split(Spelling(f"({lanes}){_prefix(bits)}_maddubs_epi16({{0}}, {{1}})"), lanes)
+    return Split(
+        term=Spelling(f"({lanes}){_prefix(bits)}_maddubs_epi16({{0}}, {{1}})"),
+        sum_type=lanes,
+        join=Spelling(_prefix(bits) + "_madd_epi16({0}, {1})"),
+    )
 
 
 def dot(floats: Vector, product: Product | None = None) -> Dot:
