@@ -26,18 +26,27 @@ struct Options {
   size_t threads = 1;
   bool cold = false;
   bool quick = false;
+  std::string trials;
+  TrialEffort effort;
 
   std::vector<Flag> Flags() {
     std::vector<Flag> flags = shapes.Flags();
-    flags.insert(flags.end(),
-                 {{"family", "LIST", "only families whose names start with one of these",
-                   [this](auto value) { families = Lowercase(value); }},
-                  {"threads", "N", "in the pool (default 1)",
-                   [this](auto value) { threads = ParseThreads(value); }},
-                  {"cold", nullptr, "wipe every thread's caches before each call",
-                   [this](auto) { cold = true; }},
-                  {"quick", nullptr, "print a short table of variants, without Google Benchmark",
-                   [this](auto) { quick = true; }}});
+    flags.insert(
+        flags.end(),
+        {{"family", "LIST", "only families whose names start with one of these",
+          [this](auto value) { families = Lowercase(value); }},
+         {"threads", "N", "in the pool (default 1)",
+          [this](auto value) { threads = ParseThreads(value); }},
+         {"cold", nullptr, "wipe every thread's caches before each call",
+          [this](auto) { cold = true; }},
+         {"quick", nullptr, "print a short table of variants, without Google Benchmark",
+          [this](auto) { quick = true; }},
+         {"trials", "CSV", "time the operators under the rules of `tilewright tune --trials`",
+          [this](auto value) { trials = value; }},
+         {"trial-shapes", "N", "of each family, for each rule (default 24)",
+          [this](auto value) { effort.shapes = ParseSize(value, "--trial-shapes"); }},
+         {"trial-rounds", "N", "timings of each rule on each shape (default 5)",
+          [this](auto value) { effort.rounds = ParseSize(value, "--trial-rounds"); }}});
     return flags;
   }
 };
@@ -105,6 +114,23 @@ std::string RemoveUnrunnable(std::vector<Family>& families, size_t threads) {
   return text.empty() ? "none" : text;
 }
 
+int RunRegistered() {
+  const size_t matched = benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  return matched > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int RunTrials(const std::vector<Family>& families, const Options& options, const Timer& timer) {
+  const std::vector<Contest> contests = LoadContests(options.trials);
+  size_t timings = 0;
+  for (const Family& family : families) {
+    timings += RegisterTrials(family, contests, options.effort, timer);
+  }
+  if (timings == 0) throw Error("--trials", "no shape uses a rule that has an alternative");
+  benchmark::AddCustomContext("trial_timings", std::to_string(timings));
+  return RunRegistered();
+}
+
 int Main(std::vector<char*> arguments) {
   // There are thousands of benchmarks. The user's own flag comes later, and so wins.
   std::string min_time = "--benchmark_min_time=" TW_DEFAULT_MIN_TIME;
@@ -118,6 +144,7 @@ int Main(std::vector<char*> arguments) {
     throw Error(stray, "expected an option; --help lists them");
   }
   if (options.quick && has_benchmark_flags) throw Error("--quick", "takes no --benchmark_ flags");
+  if (options.quick && !options.trials.empty()) throw Error("--quick", "cannot run --trials");
 
   std::vector<Family> families = LoadFamilies(options);
   const std::string skipped = RemoveUnrunnable(families, options.threads);
@@ -133,10 +160,10 @@ int Main(std::vector<char*> arguments) {
   benchmark::AddCustomContext("skipped_variants", skipped);
   benchmark::AddCustomContext("pool_threads", std::to_string(options.threads));
   benchmark::AddCustomContext("cache_state", options.cold ? "cold" : "warm");
+  DescribeCore();
+  if (!options.trials.empty()) return RunTrials(families, options, timer);
   for (const Family& family : families) RegisterBenchmarks(family, timer);
-  const size_t matched = benchmark::RunSpecifiedBenchmarks();
-  benchmark::Shutdown();
-  return matched > 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  return RunRegistered();
 }
 
 }  // namespace

@@ -10,11 +10,8 @@ namespace {
 
 double Seconds(const Job& job, const Timer& timer) {
   constexpr size_t kSamples = 5;
-  constexpr double kSampleSeconds = 2e-3;
   std::vector<double> samples(kSamples);
-  for (double& sample : samples) {
-    sample = timer.cold() ? timer.TimeCold(job.call) : SecondsPerRun(job.call.run, kSampleSeconds);
-  }
+  for (double& sample : samples) sample = timer.Sample(job.call);
   return Median(samples);
 }
 

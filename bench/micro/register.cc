@@ -13,7 +13,7 @@ constexpr benchmark::IterationCount kColdIterations = 15;
 
 void Run(benchmark::State& state, const Subject& subject, size_t shape, const Timer& timer) try {
   const Job job = subject.prepare(shape, timer.pool());
-  if (subject.isa.empty()) state.SetLabel(job.call.setting);
+  if (subject.threaded) state.SetLabel(job.call.setting);  // So a label marks a public call.
   job.call.run();
   if (timer.cold()) {
     for ([[maybe_unused]] auto _ : state) state.SetIterationTime(timer.TimeCold(job.call));
@@ -28,21 +28,24 @@ void Run(benchmark::State& state, const Subject& subject, size_t shape, const Ti
   state.SkipWithError(error.what());
 }
 
-std::string Name(const Family& family, const Subject& subject, const Shape& shape) {
-  std::string name = family.name + "/" + subject.name + "/" + shape.model + "/" + shape.dimensions;
-  if (!shape.detail.empty()) name += "/" + shape.detail;
+}  // namespace
+
+std::string BenchmarkName(const Family& family, const Subject& subject, size_t shape) {
+  const Shape& of = family.shapes[shape];
+  std::string model = of.model;
+  std::ranges::replace(model, '/', '_');  // It is the user's text, and names are split at these.
+  std::string name = family.name + "/" + subject.name + "/" + model + "/" + of.dimensions;
+  if (!of.detail.empty()) name += "/" + of.detail;
   std::ranges::replace(name, ' ', '_');
   return name;
 }
-
-}  // namespace
 
 void RegisterBenchmarks(const Family& family, const Timer& timer) {
   for (size_t shape = 0; shape < family.shapes.size(); ++shape) {
     for (const Subject& subject : family.subjects) {
       if (!subject.suits(shape)) continue;
       auto* added =
-          benchmark::RegisterBenchmark(Name(family, subject, family.shapes[shape]).c_str(),
+          benchmark::RegisterBenchmark(BenchmarkName(family, subject, shape).c_str(),
                                        [&subject, &timer, shape](benchmark::State& state) {
                                          Run(state, subject, shape, timer);
                                        });

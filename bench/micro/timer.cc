@@ -42,4 +42,9 @@ double Timer::TimeCold(const Call& call) const {
   return Now() - start;
 }
 
+double Timer::Sample(const Call& call) const {
+  constexpr double kSeconds = 2e-3;
+  return cold() ? TimeCold(call) : SecondsPerRun(call.run, kSeconds);
+}
+
 }  // namespace tw::bench

@@ -21,6 +21,9 @@ class Timer {
   // The seconds of one call, after every thread has pushed everything out of its caches.
   [[nodiscard]] double TimeCold(const Call& call) const;
 
+  // The seconds of one call, from a cold one or from about 2 ms of warm ones.
+  [[nodiscard]] double Sample(const Call& call) const;
+
  private:
   Pool pool_;
   std::vector<Buffer> wipers_;  // One for each thread.

@@ -1,19 +1,24 @@
 """What `tilewright generate` does to its output folder."""
 
+import cProfile
 import errno
 import os
+import pstats
 import shutil
 import subprocess
 import sys
+import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from tilewright_tools.errors import UserError
+from tilewright_tools.families.base import Parameter
 from tilewright_tools.indent import reindent
 from tilewright_tools.paths import TEMPLATES
 from tilewright_tools.render import render
 from tilewright_tools.spec.load import load_spec
-from toy_family import TOY_FAMILIES
+from toy_family import TOY_FAMILIES, TOY_TEMPLATES, Toy
 
 SCALAR_ONLY = (["{isa: scalar, mr: [8, 16]}"], ["{isa: scalar, mr: 8}"])
 
@@ -169,3 +174,30 @@ void f(int a,
     messy = "\n".join(" " * 7 + line for line in tidy.splitlines())
     messy = messy.replace("else {", "else {\n").replace("g(sum);", "\n\ng(sum);\n")
     assert reindent(messy) == tidy
+
+
+class NumberedToy(Toy):
+    """Its kernels differ only by a number, so that all are of one size."""
+
+    parameters = (*Toy.parameters, Parameter("number", "Which one it is.", maximum=1024))
+    tile_keys = ("number",)
+
+    def variant(self, isa, parameters):
+        return replace(super().variant(isa, parameters), name=f"toy_{parameters['number']}")
+
+
+def test_ten_times_the_variants_take_at_most_ten_times_the_work_and_memory(project):
+    def cost(count):
+        row = f"{{isa: scalar, mr: 1, number: {list(range(1, count + 1))}}}"
+        project.write([row], [row])
+        tracemalloc.start()
+        with cProfile.Profile() as profile:
+            render(load_spec(project.spec, {"toy": NumberedToy()}), TOY_TEMPLATES)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return pstats.Stats(profile).total_calls, peak
+
+    # Differences leave out the fixed cost of compiling the templates, which would hide a square.
+    least, small, large = map(cost, (1, 21, 201))
+    assert large[0] - least[0] < 11 * (small[0] - least[0])
+    assert large[1] < 10 * small[1]

@@ -1,4 +1,7 @@
-"""One line of YAML is all that a new variant needs: shown by building and running a copy."""
+"""One line of YAML is all that a new variant needs: shown by building and running a copy.
+
+That copy also shows a tuned rule at work, in the benchmark's trials and in the library.
+"""
 
 import json
 import platform
@@ -80,11 +83,27 @@ class Copy:
         output = self.run("build/test/tilewright_test", "--gtest_filter=*SpmmKernelTest*")
         return set(re.findall(r"OK \] \S+EveryPixelTail/(\w+)", output))
 
+    def bench(self, *options):
+        options += ("--family", "spmm_f32", "--shapes", "shapes.csv", "--benchmark_format=json")
+        return json.loads(self.run("build/bench/tilewright_bench", *options))
+
     def benchmarked(self):
-        options = ["--family", "spmm_f32", "--shapes", "shapes.csv", "--benchmark_format=json"]
-        options += [f"--benchmark_filter={VARIANT}|scalar"]
-        runs = json.loads(self.run("build/bench/tilewright_bench", *options))["benchmarks"]
+        runs = self.bench(f"--benchmark_filter={VARIANT}|scalar")["benchmarks"]
         return {run["name"].split("/")[1] for run in runs if not run.get("error_occurred")}
+
+    def tune_for(self, context):
+        path = self.root / "kernels.tuning/core.yaml"
+        path.parent.mkdir()
+        cpu = f"model: {context['core_model']}, core: {context['core_kind']}, isas: {ISA}"
+        path.write_text(f"version: 1\ncpu: {{name: Here, {cpu}}}\nfamilies:\n  spmm_f32:\n{ROW}")
+        return path
+
+    def tried(self):
+        """The rules that were timed, which happens only if the operator follows the table."""
+        command = ["tune", "--spec", "kernels.yaml", "--trials", "trials.csv"]
+        self.run(sys.executable, "-m", "tilewright_tools", *command)
+        runs = self.bench("--trials", "trials.csv", "--trial-rounds", "1")["benchmarks"]
+        return {(run["name"].split("/")[-3], run["label"]) for run in runs}
 
     def chosen(self):
         output = self.run("build/test/tilewright_test", "--gtest_filter=Choice.*")
@@ -101,6 +120,17 @@ def test_one_line_gives_a_variant_that_is_compiled_tested_timed_and_selectable(t
     copy.build(with_variant)
     assert copy.tested() == copy.benchmarked() == {original, VARIANT}
     assert copy.chosen() == original
+
+    context = copy.bench("--benchmark_filter=operator")["context"]
+    if int(context["core_model"], 16) and context["core_kind"] != "middle":
+        tuning = copy.tune_for(context)
+        assert copy.tried() >= {
+            ("rule", f"spmm_f32 {{isa: {ISA}, mr: 8, schedule: x2}}"),
+            ("trial", f"spmm_f32 {{isa: {ISA}, mr: 8, schedule: x2, kc: 128}}"),
+        }
+        copy.build(with_variant)
+        assert copy.chosen() == VARIANT
+        tuning.unlink()
 
     copy.build(with_variant.replace("select:\n", "select:\n" + ROW))
     assert copy.chosen() == VARIANT

@@ -65,7 +65,7 @@ def test_a_rule_sorts_its_tiles_and_keeps_its_options(project):
         ("{isa: avx2, mr: 8, accuracy: exact}", "duplicate variant toy_8_avx2_exact"),
         ("avx2", "each item of 'variants' must be a mapping of keys to values, not 'avx2'"),
         ("{isa: avx2, mr: [8}", "invalid YAML: did not find expected ',' or ']'"),
-        ("{isa: avx2, mr: !!python/name:os.system x}", "a spec has no use for YAML tags"),
+        ("{isa: avx2, mr: !!python/name:os.system x}", "the file has no use for YAML tags"),
         ("{[isa]: avx2}", "a key must be a plain name"),
         ("&row {isa: avx2, mr: *row}", "alias *row has no complete anchor before it"),
         ('{isa: "avx2\\n#error", mr: 8}', "'isa' cannot be 'avx2\\n#error'"),
@@ -133,9 +133,9 @@ def test_a_rule_that_some_cpu_or_request_reaches_is_kept(project):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"# nothing\n", "1: the spec is empty"),
-        (b"- 1\n", "1: the spec must be a mapping"),
-        (b"families: {}\n", "1: the spec needs the key 'version'"),
+        (b"# nothing\n", "1: the file is empty"),
+        (b"- 1\n", "1: the file must be a mapping"),
+        (b"families: {}\n", "1: the file needs the key 'version'"),
         (b"families: {}\nversion: 2\n", "2: 'version' cannot be 2; expected one of: 1"),
         (b"version: 1\nfamilies:\n  toyy: {}\n", "3: unknown family 'toyy'; did you mean 'toy'?"),
         (b"version: 1\nfamilies:\n  ../toy: {}\n", "3: unknown family '../toy'"),
@@ -152,9 +152,9 @@ def test_a_rule_that_some_cpu_or_request_reaches_is_kept(project):
             "2: invalid YAML: did not find expected ',' or ']', while parsing a flow sequence that "
             "starts on line 1",
         ),
-        (b"version: 1\n---\nversion: 1\n", "3: a spec is one YAML document"),
+        (b"version: 1\n---\nversion: 1\n", "3: the file must be one YAML document"),
         (b"version: 1\n# caf\xe9 au lait\n", "2: invalid trailing UTF-8 octet; save the file as"),
-        (b"#" * 2**21, " a spec may have at most 1,048,576 bytes"),
+        (b"#" * 2**21, " the file may have at most 1,048,576 bytes"),
     ],
     ids=lambda value: str(value[:32]),
 )
@@ -173,6 +173,11 @@ def test_aliases_that_explode_are_refused(project):
     levels = [f"k{i}: &k{i} [{', '.join([f'*k{i - 1}'] * 10)}]" for i in range(1, 30)]
     project.spec.write_text("\n".join(["k0: &k0 x", *levels]))
     assert project.refusal() == "kernels.yaml:6: more than 50,000 values, with aliases expanded"
+
+
+def test_a_long_value_cannot_be_multiplied_by_aliases(project):
+    project.spec.write_text(f"version: 1\nfamilies: [&a {'x' * 800_000}, {'*a, ' * 40_000}]")
+    assert re.fullmatch(r"kernels.yaml:2: 'x+\.\.\.' has over 200 characters", project.refusal())
 
 
 def test_too_many_variants_are_refused_before_any_is_planned(project):
@@ -220,7 +225,7 @@ def test_the_schema_for_editors_accepts_the_spec_and_catches_a_typo():
 def test_the_example_in_the_manual_is_a_valid_spec(tmp_path):
     blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/spec.md").read_text(), re.DOTALL)
     spec = tmp_path / "example.yaml"
-    spec.write_text(max(blocks, key=len))
+    spec.write_text(next(block for block in blocks if "variants:" in block))
     assert any(entry.rules for entry in load_spec(spec, FAMILIES))
 
 

@@ -17,8 +17,10 @@ from tilewright_tools.inspection.toolchain import COMPILERS, TARGETS
 from tilewright_tools.output import plan_update
 from tilewright_tools.paths import DEFAULT_SPEC
 from tilewright_tools.render import kernel_units, render
+from tilewright_tools.report import command as report_command
 from tilewright_tools.spec.load import load_spec
-from tilewright_tools.spec.model import Spec
+from tilewright_tools.spec.tuning import TunedSpec, default_place, load_tuning
+from tilewright_tools.tuning import command as tune_command
 
 Options = argparse.Namespace
 
@@ -26,7 +28,7 @@ Options = argparse.Namespace
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
-        options.run(load_spec(options.spec, FAMILIES), options)
+        options.run(_load(options), options)
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except KeyboardInterrupt:
@@ -40,15 +42,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _load(options: Options) -> TunedSpec:
+    spec = load_spec(options.spec, FAMILIES)
+    if options.tuning and options.run is not tune_command.tune:
+        options.tuning.stat()  # A mistyped name must not pass for an empty folder.
+    return load_tuning(spec, options.tuning or default_place(options.spec))
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tilewright", description="Generates microkernels.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    def command(name: str, run: Callable[[Spec, Options], None]) -> argparse.ArgumentParser:
+    def command(name: str, run: Callable[[TunedSpec, Options], None]) -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=run.__doc__, description=run.__doc__)
         subparser.set_defaults(run=run)
         subparser.add_argument(
             "--spec", type=Path, default=DEFAULT_SPEC, metavar="YAML", help="default: %(default)s"
+        )
+        subparser.add_argument(
+            "--tuning",
+            type=Path,
+            metavar="PATH",
+            help="a tuning file, or a folder of them; default: the spec's path, ending in .tuning",
         )
         return subparser
 
@@ -65,13 +80,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--compiler", choices=COMPILERS, help="default: both")
     add("--assembly", action="store_true", help="print the loops too")
     add("--check", action="store_true", help="fail if a selected kernel spills on a 64-bit target")
+
+    tune_command.add_arguments(command("tune", tune_command.tune))
+    report_command.add_arguments(command("report", report_command.report))
     return parser
 
 
-def _generate(spec: Spec, options: Options) -> None:
+def _generate(tuned: TunedSpec, options: Options) -> None:
     """Write the kernels, the descriptor tables and the CMake source list."""
     folder = options.out or options.spec.parent / "gen"
-    files = render(spec)
+    files = render(tuned.spec)
     update = plan_update(folder, files)
     if not update.writes and not update.removals:
         print(f"{folder} is up to date")
@@ -83,23 +101,23 @@ def _generate(spec: Spec, options: Options) -> None:
         print(f"{folder}: wrote {written} of {len(files)} files, removed {removed}")
 
 
-def _list(spec: Spec, options: Options) -> None:
+def _list(tuned: TunedSpec, options: Options) -> None:
     """Show the variants, and which of them each CPU would get."""
     if options.family not in (None, *FAMILIES):
         raise UserError(f"unknown family {options.family!r}; {suggest(options.family, FAMILIES)}")
-    for entry in spec:
+    for entry in tuned.spec:
         if entry.family.name == options.family or (entry.variants and not options.family):
             print(*listing.describe(entry), "", sep="\n")
 
 
-def _inspect(spec: Spec, options: Options) -> None:
+def _inspect(tuned: TunedSpec, options: Options) -> None:
     """Compile the variants, and report on their inner loops without running them."""
 
     def wanted(variant: Variant) -> bool:
         patterns = options.patterns or [""]
         return any(fnmatch.fnmatchcase(variant.name, f"*{each.lower()}*") for each in patterns)
 
-    units = [unit for unit in kernel_units(spec) if unit.selected or not options.check]
+    units = [unit for unit in kernel_units(tuned.spec) if unit.selected or not options.check]
     targets = [
         target
         for target in TARGETS
@@ -108,7 +126,7 @@ def _inspect(spec: Spec, options: Options) -> None:
     ]
     compilers = [options.compiler] if options.compiler else COMPILERS
     survey = Survey(targets, compilers, wanted, modelled=not options.check)
-    findings = list(survey.run(units, render(spec)))
+    findings = list(survey.run(units, render(tuned.spec)))
     if not findings:
         names = ", ".join(target.architecture for target in targets)
         raise UserError(f"no {'selected ' * options.check}variant for {names} matches")

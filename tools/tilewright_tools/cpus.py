@@ -1,10 +1,17 @@
 """Real CPUs, for showing what a spec selects and for modelling its kernels."""
 
 from dataclasses import dataclass
+from enum import Enum
 
 from tilewright_tools.isa import ISAS
 from tilewright_tools.isa.model import Isa
-from tilewright_tools.spec.model import Core
+
+
+class Core(Enum):
+    """The kinds of core that want different instruction schedules, as tw::Core."""
+
+    OUT_OF_ORDER = "out_of_order"
+    IN_ORDER = "in_order"
 
 
 @dataclass(frozen=True)
@@ -13,6 +20,7 @@ class Cpu:
     isas: tuple[str, ...]  # Their bases are implied.
     core: Core = Core.OUT_OF_ORDER
     mca_model: str = ""  # Its name in llvm-mca, if `tilewright inspect` models it.
+    model: int = 0  # What identifies a tuned core, as in tw::Cpu::models.
 
     def runs(self, isa: Isa) -> bool:
         return any(ISAS[name].implies(isa) for name in self.isas)

@@ -15,6 +15,11 @@ def quote(text: str) -> str:
     return repr(text if len(text) <= _QUOTED_LENGTH else text[:_QUOTED_LENGTH] + "...")
 
 
+def printable(text: str) -> str:
+    """A name from a device or a user, made short and fit for a terminal or a chart."""
+    return "".join(filter(str.isprintable, text[:_QUOTED_LENGTH])).strip()
+
+
 def suggest(wrong: object, known: Iterable[object]) -> str:
     """Names the nearest of `known`, or all of them if none is near."""
     names = [str(name) for name in known]

@@ -3,19 +3,9 @@
 import textwrap
 from collections.abc import Iterator
 
-from tilewright_tools.cpus import CPUS, Cpu
+from tilewright_tools.cpus import CPUS
 from tilewright_tools.families.base import Parameter
 from tilewright_tools.spec.model import FamilySpec, Rule
-
-
-def rules_for(entry: FamilySpec, cpu: Cpu) -> list[Rule]:
-    """The rules that some request reaches on `cpu`, in the order that they are tried."""
-    reached: list[Rule] = []
-    for rule in entry.rules:
-        supported = cpu.runs(rule.isa) and rule.applies_to(cpu.core)
-        if supported and not any(other.serves_all_of(rule, entry.family) for other in reached):
-            reached.append(rule)
-    return reached
 
 
 def describe(entry: FamilySpec) -> Iterator[str]:
@@ -25,8 +15,8 @@ def describe(entry: FamilySpec) -> Iterator[str]:
         yield f"  {'*' if entry.selects(variant) else ' '} {variant.name}"
 
     cpus_by_choice: dict[tuple[str, ...], list[str]] = {}
-    for cpu in CPUS:
-        choice = tuple(_describe_choice(entry, rules_for(entry, cpu)))
+    for cpu in (*CPUS, *dict.fromkeys(rule.tuning.cpu for rule in entry.rules if rule.tuning)):
+        choice = tuple(_describe_choice(entry, entry.rules_for(cpu)))
         cpus_by_choice.setdefault(choice, []).append(cpu.name)
     for choice, names in cpus_by_choice.items():
         yield ""
@@ -53,7 +43,8 @@ def _describe_choice(entry: FamilySpec, rules: list[Rule]) -> Iterator[str]:
     for rule in sorted(rules, key=lambda rule: not entry.family.condition(rule.tiles[0])):
         condition = entry.family.condition(rule.tiles[0])
         when = condition or ("always" if len(rules) == 1 else "otherwise")
-        notes = [f"line {rule.line}", *(f"{name} {size}" for name, size in rule.blocks.items())]
+        place = f"tuned in {rule.tuning.path.name}, line" if rule.tuning else "line"
+        notes = [f"{place} {rule.line}", *(f"{name} {size}" for name, size in rule.blocks.items())]
         notes += ["modelled"] if rule.modelled else []
         yield f"    {when} ({', '.join(notes)}):"
         names = " ".join(tile.name for tile in rule.tiles)

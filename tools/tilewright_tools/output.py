@@ -57,6 +57,22 @@ class Update:
                 path.parent.rmdir()
 
 
+def check_suffix(path: Path, *allowed: str) -> str:
+    """Keeps a slip in the order of arguments from overwriting an input."""
+    suffix = path.suffix.lower()
+    if suffix not in allowed:
+        raise UserError(f"{path}: the name of this output must end in {' or '.join(allowed)}")
+    return suffix
+
+
+def write_file(path: Path, content: bytes) -> None:
+    """Replaces one file all at once, so that an interruption leaves the old one whole."""
+    if path.exists() and not path.is_file():
+        raise UserError(f"{path} is not a regular file")
+    target = path.resolve()
+    Update(target.parent, {target.name: content}, removals=()).apply()
+
+
 def plan_update(folder: Path, files: Mapping[str, str]) -> Update:
     """Compares `folder` with `files`. Raises UserError if something else is in the way."""
     if folder.exists() and not folder.is_dir():

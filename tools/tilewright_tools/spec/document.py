@@ -5,18 +5,19 @@ win silently, read 010 as eight, and put no bound on nesting or on what aliases 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from tilewright_tools.errors import UserError, quote
+from tilewright_tools.errors import UserError, printable, quote
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 50_000  # Counting an alias as all that it stands for.
 MAX_DEPTH = 16
+MAX_CHARACTERS = 200  # Of a key or a value, which aliases could otherwise repeat by the gigabyte.
 
 Address = tuple[str | int, ...]  # The keys and indices that lead to a value.
 
@@ -34,6 +35,14 @@ class Document:
     path: Path
     data: Any  # With every name in lower case.
     lines: dict[Address, int]
+    texts: dict[Address, str]  # Each plain value as it was typed, unless it is inside an alias.
+
+    def get(self, keys: Sequence[str]) -> object:
+        """The value that these keys lead to, or None."""
+        value = self.data
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
 
     def line(self, address: Address) -> int:
         """The line of a value, or of what would hold it if it is absent or inside an alias."""
@@ -49,7 +58,7 @@ def read_document(path: Path) -> Document:
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)
     if len(content) > MAX_BYTES:
-        raise UserError(f"{path}: a spec may have at most {MAX_BYTES:,} bytes")
+        raise UserError(f"{path}: the file may have at most {MAX_BYTES:,} bytes")
     try:
         return _Builder(path, yaml.parse(content, yaml.CSafeLoader)).document()
     except yaml.MarkedYAMLError as error:
@@ -70,7 +79,7 @@ def _line(mark: Any) -> int:
 
 
 def _scalar(text: str) -> object:
-    text = text.strip().lower()
+    text = text.lower()
     return int(text) if _INTEGER.fullmatch(text) else _CONSTANTS.get(text, text)
 
 
@@ -79,6 +88,7 @@ class _Builder:
         self._path = path
         self._events = events
         self._lines: dict[Address, int] = {}
+        self._texts: dict[Address, str] = {}
         self._anchors: dict[str | None, tuple[object, int]] = {}  # A value, and its count.
         self._count = 0
 
@@ -90,11 +100,13 @@ class _Builder:
             if isinstance(event, yaml.ScalarEvent) and not event.value:
                 continue  # A stray `---` makes an empty document.
             if values:
-                raise self._error(event, "a spec is one YAML document, and a second starts here")
+                raise self._error(
+                    event, "the file must be one YAML document, and a second starts here"
+                )
             values.append(self._value(event, ()))
         if not values:
-            raise SpecError(self._path, 1, "the spec is empty; it needs 'version' and 'families'")
-        return Document(self._path, values[0], self._lines)
+            raise SpecError(self._path, 1, "the file is empty; it needs 'version' and 'families'")
+        return Document(self._path, values[0], self._lines, self._texts)
 
     def _value(self, event: yaml.NodeEvent, address: Address) -> object:
         self._lines.setdefault(address, _line(event.start_mark))
@@ -103,12 +115,13 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             return self._alias(event)
         if getattr(event, "tag", None):
-            raise self._error(event, "a spec has no use for YAML tags")
+            raise self._error(event, "the file has no use for YAML tags")
 
         count_before = self._count
         self._add(event, 1)
         if isinstance(event, yaml.ScalarEvent):
-            value = _scalar(event.value)
+            self._texts[address] = self._text(event)
+            value = _scalar(self._texts[address])
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, (*address, i)) for i, item in enumerate(self._children())]
         else:
@@ -117,9 +130,15 @@ class _Builder:
             self._anchors[event.anchor] = (value, self._count - count_before)
         return value
 
+    def _text(self, event: yaml.ScalarEvent) -> str:
+        if len(event.value) > MAX_CHARACTERS:
+            raise self._error(event, f"{quote(event.value)} has over {MAX_CHARACTERS} characters")
+        return event.value.strip()
+
     def _alias(self, event: yaml.AliasEvent) -> object:
         if event.anchor not in self._anchors:
-            raise self._error(event, f"alias *{event.anchor} has no complete anchor before it")
+            name = printable(event.anchor or "")
+            raise self._error(event, f"alias *{name} has no complete anchor before it")
         value, count = self._anchors[event.anchor]
         self._add(event, count)
         return value
@@ -130,7 +149,7 @@ class _Builder:
         for event in children:
             if not isinstance(event, yaml.ScalarEvent):
                 raise self._error(event, "a key must be a plain name")
-            key = event.value.strip().lower()
+            key = self._text(event).lower()
             entry = (*address, key)
             if key in mapping:
                 raise self._error(

@@ -1,4 +1,4 @@
-"""The spec's JSON Schema, derived from the families and ISAs, and validation against it."""
+"""The JSON Schemas of a spec and a tuning file, derived from the families, and validation."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -6,13 +6,14 @@ from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
 
+from tilewright_tools.cpus import Core
 from tilewright_tools.errors import quote, suggest
 from tilewright_tools.families.base import Family, Parameter
 from tilewright_tools.isa import ISAS
 from tilewright_tools.spec.document import Address, Document
-from tilewright_tools.spec.model import Core
 
 VERSION = 1
+TUNING_VERSION = 1
 
 Schema = dict[str, Any]
 
@@ -47,6 +48,31 @@ def build_schema(families: Iterable[Family]) -> Schema:
     }
 
 
+def build_tuning_schema(families: Iterable[Family]) -> Schema:
+    def text(pattern: str, example: str) -> Schema:
+        return {"type": "string", "pattern": f"^{pattern}$", "examples": [example]}
+
+    cpu = {
+        "name": {},  # Only ever shown.
+        "model": text("0x0*[1-9a-f][0-9a-f]{0,7}", "0x4100d050"),
+        "core": _RULE_OPTIONS["core"],
+        "isas": _one_or_list(_ISA),
+    }
+    percentage = text(r"[-+]?[0-9]+(\.[0-9]+)? ?%", "4.2%")
+    shapes = _one(Parameter("shapes", "Those that were timed.", maximum=1 << 30))
+    measured = _mapping({"gain": percentage, "noise": percentage, "shapes": shapes}, required=[])
+    rules = {
+        family.name: {"type": "array", "items": _rule(family, {"measured": measured})}
+        for family in families
+    }
+    properties: dict[str, Schema] = {
+        "version": {"enum": [TUNING_VERSION]},
+        "cpu": _mapping(cpu, required=cpu),
+        "families": _mapping(rules, required=[]),
+    }
+    return _mapping(properties, required=properties)
+
+
 def validate(document: Document, schema: Schema) -> None:
     """Raises SpecError at the first place where `document` departs from `schema`."""
     for error in Draft7Validator(schema).iter_errors(document.data):
@@ -55,26 +81,33 @@ def validate(document: Document, schema: Schema) -> None:
 
 def _family(family: Family) -> Schema:
     keys = (_ISA, *family.parameters)
-    required = [key.name for key in keys if key.default is None]
     variant = {key.name: _one_or_list(key) for key in keys}
-    rule = {
-        key.name: _one_or_list(key) if key.name in family.tile_keys else _one(key)
-        for key in (*keys, *family.block_sizes)
-    }
     properties: dict[str, Schema] = {
         "template": {"description": "The loop structure.", "enum": [family.template]},
         "variants": {
             "description": "The kernels to generate. Lists multiply within a row, and rows add.",
             "type": "array",
-            "items": _mapping(variant, required),
+            "items": _mapping(variant, _required(family)),
         },
         "select": {
             "description": "The first rule that the build and the CPU both support wins.",
             "type": "array",
-            "items": _mapping(rule | _RULE_OPTIONS, required),
+            "items": _rule(family, _RULE_OPTIONS),
         },
     }
     return _mapping(properties, required=["variants", "select"])
+
+
+def _rule(family: Family, options: Mapping[str, Schema]) -> Schema:
+    keys = {
+        key.name: _one_or_list(key) if key.name in family.tile_keys else _one(key)
+        for key in (_ISA, *family.parameters, *family.block_sizes)
+    }
+    return _mapping({**keys, **options}, _required(family))
+
+
+def _required(family: Family) -> list[str]:
+    return [key.name for key in (_ISA, *family.parameters) if key.default is None]
 
 
 def _mapping(properties: Mapping[str, Schema], required: Iterable[str]) -> Schema:
@@ -114,7 +147,7 @@ def _explain(error: ValidationError) -> tuple[Address, str]:
     address = tuple(error.absolute_path)
     schema: Any = error.schema
     found: Any = error.instance
-    key = next((repr(step) for step in reversed(address) if isinstance(step, str)), "the spec")
+    key = next((repr(step) for step in reversed(address) if isinstance(step, str)), "the file")
     subject = f"each item of {key}" if address and isinstance(address[-1], int) else key
 
     match error.validator:
@@ -130,6 +163,8 @@ def _explain(error: ValidationError) -> tuple[Address, str]:
             return address, f"{subject} must be one value here, not a list"
         case "enum":
             return address, f"{key} cannot be {_show(found)}; {suggest(found, schema['enum'])}"
+        case "type" | "pattern" if "examples" in schema:
+            return address, f"{key} must look like {schema['examples'][0]}, not {_show(found)}"
         case "type":
             return address, f"{subject} must be {_TYPE_NAMES[schema['type']]}, not {_show(found)}"
         case "minimum" | "maximum":

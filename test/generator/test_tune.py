@@ -1,0 +1,235 @@
+"""What `tilewright tune` concludes from invented timings. Nothing here is timed."""
+
+import errno
+import json
+import signal
+import sys
+from pathlib import Path
+
+import invented
+import pytest
+from tilewright_tools import paths
+from tilewright_tools.cpus import CPUS
+from tilewright_tools.families import FAMILIES
+from tilewright_tools.spec.load import load_spec
+from tilewright_tools.spec.rows import axes_of, tiles_within
+from tilewright_tools.tuning import command
+from tilewright_tools.tuning.candidates import candidates
+
+VARIANTS = ["{isa: [scalar, avx2], mr: [8, 16, 32], accuracy: [exact, rough]}"]
+BAD_RULES = ["{isa: avx2, mr: 16, accuracy: rough}", "{isa: avx2, mr: 8}", "{isa: scalar, mr: 8}"]
+
+
+@pytest.fixture(autouse=True)
+def bad_spec(project):
+    project.write(VARIANTS, BAD_RULES)
+
+
+def tuning_file(project):
+    return project.folder / "kernels.tuning/x86_64-00a00f10.yaml"
+
+
+def tuned_rules(project):
+    lines = tuning_file(project).read_text().splitlines()
+    return [line.strip("- ").partition(", measured")[0] for line in lines if "- {" in line]
+
+
+def tune_from(project, results):
+    path = project.folder / "phone.json"
+    path.write_text(json.dumps(results))
+    return project.run("tune", path)
+
+
+def trial_results(project, cost, **options):
+    table = project.folder / "trials.csv"
+    assert project.run("tune", "--trials", table).status == 0
+    return invented.results(invented.play(table.read_text(), cost, **options))
+
+
+def tune_on_a_phone(project, cost, **options):
+    return tune_from(project, trial_results(project, cost, **options))
+
+
+def favouring(tiles, factor=0.5):
+    names = " ".join(f"toy_{mr}_avx2_exact" for mr in tiles)
+    return lambda row, _: 100 * (factor if row["tiles"] == names and row["kc"] == "0" else 1)
+
+
+@pytest.fixture
+def tune_here(project, monkeypatch):
+    program = project.folder / "bench"
+    program.write_text(f'#!/bin/sh\nexec "{sys.executable}" "{invented.__file__}" "$@"\n')
+    program.chmod(0o755)
+
+    def tune(mood=""):
+        monkeypatch.setenv("INVENTED_BENCH", mood)
+        return project.run("tune", "--bench", program)
+
+    # A shell's background jobs inherit a SIGINT that is ignored.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield tune
+    signal.signal(signal.SIGINT, handler)
+
+
+def test_a_bad_rule_is_repaired_from_a_phones_json(project):
+    result = tune_on_a_phone(project, favouring([8, 16, 32]), jitter=0)
+    assert "replaced {isa: avx2, mr: 8}\n  by {isa: avx2, mr: [8, 16, 32]}: +100.0%" in result.out
+    text = tuning_file(project).read_text()
+    assert 'name: "Invented 3000"\n  model: 0x00a00f10\n' in text
+    assert "mr: [8, 16, 32], measured: {gain: 100.0%, noise: 0.0%, shapes: 8}}" in text
+    assert b"&toy_32_avx2_exact" in project.generate()["toy/rules.cc"]
+
+
+def test_a_bad_rule_is_repaired_from_the_times_of_variants(project):
+    def runs(label_of_variants):
+        for shape in range(6):
+            name = "toy/{}/net/" + f"{shape}x8/real_time"
+            yield invented.run(name.format("operator"), "path: toy_8_avx2_exact", 100 + shape)
+            for variant, time in (
+                ("8_avx2_exact", 100),
+                ("32_avx2_exact", 60),
+                ("32_avx2_rough", 9),
+            ):
+                yield invented.run(name.format(f"toy_{variant}"), label_of_variants, time)
+
+    # Without a label, a variant was called alone and not through its operator.
+    assert "no operator was timed" in tune_from(project, invented.results(runs(""))).err
+    assert tune_from(project, invented.results(runs("kernel"))).status == 0
+    assert tuned_rules(project) == ["{isa: avx2, mr: 32"]
+
+
+def test_running_the_benchmark_climbs_several_steps_and_shows_progress(project, tune_here):
+    result = tune_here()
+    (rule,) = tuned_rules(project)
+    assert "32" in rule
+    assert rule.endswith("kc: 512")
+    assert "100% of" in result.err
+    assert "Confirming" in result.err
+
+
+def test_a_winner_that_fresh_timings_do_not_confirm_is_dropped(project, tune_here):
+    assert "0 of 1 timed rules changed" in tune_here("lucky").out
+    assert tuned_rules(project) == []
+
+
+@pytest.mark.parametrize(
+    ("cost", "options", "reason"),
+    [
+        (favouring([8, 16], 0.99), {}, "is within the noise of 2.0%"),
+        (favouring([8, 16], 0.9), {"jitter": 0.25}, "is within the noise"),
+        (favouring([8, 16]), {"rounds": 1, "shapes": 2}, "was timed too few times"),
+        (lambda row, _: 100 if row["kind"] == "rule" else 120, {}, "is no faster"),
+        (
+            lambda row, shape: 100 if row["kind"] == "rule" else 90 if shape else 150,
+            {"jitter": 0},
+            "loses 33.3% on one shape",
+        ),
+    ],
+)
+def test_a_doubtful_gain_changes_nothing(project, cost, options, reason):
+    assert reason in tune_on_a_phone(project, cost, **options).out
+    assert tuned_rules(project) == []
+
+
+def test_a_rule_that_missed_a_shape_cannot_win(project):
+    results = trial_results(project, favouring([8, 16]))
+    for run in results["benchmarks"]:
+        run["error_occurred"] = "/0x8/trial" in run["name"] and "[8, 16]" in run["label"]
+    assert "0 of 1 timed rules changed" in tune_from(project, results).out
+
+
+def test_tuning_again_keeps_replaces_or_removes_a_tuned_rule(project):
+    tune_on_a_phone(project, favouring([8, 16]))
+    first = tuning_file(project).read_text()
+    tune_on_a_phone(project, favouring([]))
+    assert tuning_file(project).read_text() == first
+    tune_on_a_phone(project, favouring([8, 16, 32]))
+    assert tuned_rules(project) == ["{isa: avx2, mr: [8, 16, 32]"]
+    tune_on_a_phone(project, favouring([8]))
+    assert tuned_rules(project) == []
+
+
+def test_results_for_other_rules_are_refused(project):
+    results = trial_results(project, favouring([8, 16]))
+    project.write(VARIANTS, ["{isa: avx2, mr: 32}"])
+    assert "were run against 'toy {isa: avx2, mr: 8}'" in tune_from(project, results).err
+
+
+@pytest.mark.parametrize(
+    ("context", "message"),
+    [
+        ({"core_model": None}, "does not say which core"),
+        ({"core_model": "0x00000000"}, "TILEWRIGHT_USE_CPUINFO"),
+        ({"core_model": "../../x"}, "context.core_model must be like 0x4100d050"),
+        ({"core_kind": "middle"}, "taskset"),
+        ({"isa_cap": "sse41"}, "TILEWRIGHT_MAX_ISA"),
+    ],
+)
+def test_a_core_that_cannot_be_tuned_is_refused(project, context, message):
+    results = trial_results(project, favouring([8, 16]))
+    results["context"] |= context
+    assert message in tune_from(project, results).err
+    assert not tuning_file(project).parent.exists()
+
+
+def test_a_chips_name_stays_text(project):
+    results = trial_results(project, favouring([8, 16]))
+    results["context"]["chip"] = '../é"\nversion: 2 #\x1b */ \\'
+    assert tune_from(project, results).status == 0
+    assert list(tuning_file(project).parent.iterdir()) == [tuning_file(project)]
+    assert 'toy on ../é"version: 2 # */ \\\n' in project.run("list").out
+    assert not any("é".encode() in content for content in project.generate().values())
+
+
+def test_a_file_for_another_core_is_not_overwritten(project):
+    results = trial_results(project, favouring([8, 16]))
+    tune_from(project, results)
+    results["context"]["core_model"] = "0x000806c0"
+    path = project.folder / "phone.json"
+    path.write_text(json.dumps(results))
+    result = project.run("tune", path, "--tuning", tuning_file(project))
+    assert "is for x86_64-00a00f10, and not x86_64-000806c0" in result.err
+
+
+@pytest.mark.parametrize(("mood", "status"), [("interrupted", 130), ("fails", 1)])
+def test_a_run_that_stops_leaves_the_file_as_it_was(project, tune_here, mood, status):
+    tune_on_a_phone(project, favouring([8, 16]))
+    before = tuning_file(project).read_bytes()
+    result = tune_here(mood)
+    assert result.status == status
+    assert ("layers.csv:3" in result.err) == (mood == "fails")
+    assert [path.read_bytes() for path in tuning_file(project).parent.iterdir()] == [before]
+
+
+def test_a_failed_write_leaves_the_file_as_it_was(project, monkeypatch):
+    tune_on_a_phone(project, favouring([8, 16]))
+    before = tuning_file(project).read_bytes()
+    results = trial_results(project, favouring([8, 16, 32]))
+
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "replace", fail)
+    assert "No space left" in tune_from(project, results).err
+    assert [path.read_bytes() for path in tuning_file(project).parent.iterdir()] == [before]
+
+
+def test_the_installed_command_says_what_it_needs(project, monkeypatch):
+    monkeypatch.setattr(command, "_BENCH_SCRIPT", project.folder / "absent")
+    assert "give --bench path/to/tilewright_bench, or its JSON" in project.run("tune").err
+    monkeypatch.setattr(paths, "ROOT", project.folder.resolve())
+    assert "give --tuning DIR" in project.run("tune", "phone.json").err
+
+
+def test_no_candidate_for_the_librarys_own_rules_serves_other_requests():
+    tried = 0
+    for entry in load_spec(paths.DEFAULT_SPEC, FAMILIES):
+        for rule in entry.rules:
+            for candidate in candidates(entry, rule):
+                tried += 1
+                for key in ("accumulate", "form"):
+                    expected = rule.tiles[0].parameters.get(key)
+                    assert all(tile.parameters.get(key) == expected for tile in candidate.tiles)
+                assert tiles_within(entry, axes_of(candidate.tiles)) == candidate.tiles
+                assert any(cpu.runs(candidate.isa) and cpu.runs(rule.isa) for cpu in CPUS)
+    assert tried > 100

@@ -1,0 +1,91 @@
+"""A run of `scripts/compare`."""
+
+import statistics
+from dataclasses import dataclass
+
+from tilewright_tools.report.sparsity import Sample, speed_by_sparsity
+from tilewright_tools.results import Node
+
+OURS = "tilewright"
+
+
+@dataclass(frozen=True)
+class Row:
+    model: str
+    shape: str
+    variant: str
+    operations: float
+    seconds: dict[str, float]  # By contestant.
+    fastest_peer: str  # Empty if none ran.
+    ratio: float | None  # Its time over ours.
+    ceiling_share: float | None
+
+    @property
+    def gops(self) -> float:
+        return self.operations / self.seconds[OURS] / 1e9
+
+    def ratio_to(self, contestant: str) -> float | None:
+        return self.seconds[contestant] / self.seconds[OURS] if contestant in self.seconds else None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    file: str
+    suite: str
+    cpu: str
+    threads: int
+    rows: list[Row]
+
+    @property
+    def title(self) -> str:
+        return self.suite if self.threads == 1 else f"{self.suite}, {self.threads} threads"
+
+    @property
+    def ratios(self) -> list[float]:
+        return [row.ratio for row in self.rows if row.ratio]
+
+    @property
+    def geomean(self) -> float | None:
+        return statistics.geometric_mean(self.ratios) if self.ratios else None
+
+    @property
+    def ceiling_shares(self) -> list[float]:
+        return [row.ceiling_share for row in self.rows if row.ceiling_share]
+
+    def ratios_by_contestant(self) -> dict[str, list[float]]:
+        ratios: dict[str, list[float]] = {}
+        for row in self.rows:
+            for name in row.seconds:
+                if name != OURS and (ratio := row.ratio_to(name)):
+                    ratios.setdefault(name, []).append(ratio)
+        return ratios
+
+    def speed_by_sparsity(self) -> dict[str, dict[float, float]]:
+        return speed_by_sparsity(
+            Sample(name, (row.model, row.shape), row.variant, row.operations / seconds)
+            for row in self.rows
+            for name, seconds in row.seconds.items()
+        )
+
+
+def read_comparison(root: Node) -> Comparison:
+    rows = [_row(row) for row in root["rows"].items()]
+    threads = round(root["threads"].positive())
+    return Comparison(root.file, root["suite"].text(), root["cpu"].text(), threads, rows)
+
+
+def _row(row: Node) -> Row:
+    contestants = row["contestants"]
+    seconds = {name: timing["seconds"].positive() for name, timing in contestants.members()}
+    if OURS not in seconds:
+        raise contestants[OURS].error("a timing")
+    return Row(
+        model=row["model"].text(),
+        shape=row["shape"].text(),
+        variant=row["variant"].text(),
+        operations=row["operations"].positive(),
+        seconds=seconds,
+        fastest_peer=row["fastest_peer"].text(""),
+        ratio=row["ratio"].positive_if_any(),
+        ceiling_share=row["roofline_share"].positive_if_any(),
+    )

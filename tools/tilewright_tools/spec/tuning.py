@@ -1,0 +1,137 @@
+"""Tuning files: the rules that one model of core takes in place of the spec's."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tilewright_tools.cpus import Core, Cpu
+from tilewright_tools.errors import UserError, printable
+from tilewright_tools.isa import ISAS
+from tilewright_tools.output import write_file
+from tilewright_tools.spec.document import Document, SpecError, read_document
+from tilewright_tools.spec.model import FamilySpec, Spec, Tuning
+from tilewright_tools.spec.rows import read_rule, row_of, spell
+from tilewright_tools.spec.schema import TUNING_VERSION, build_tuning_schema, validate
+
+_SUFFIXES = (".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class TunedSpec:
+    spec: Spec  # With the tuned rules in its tables.
+    place: Path  # A folder of tuning files, or one file. It need not exist.
+    files: dict[Path, Cpu]
+
+    def file_for(self, cpu: Cpu) -> Path:
+        """The file that holds the rules for `cpu`, or should."""
+        for path, other in self.files.items():
+            if _identity(other) == _identity(cpu):
+                return path
+        if not _names_a_file(self.place):
+            return self.place / f"{_identity(cpu)}.yaml"
+        if self.files:
+            other = self.files[self.place]
+            raise UserError(f"{self.place} is for {_identity(other)}, and not {_identity(cpu)}")
+        return self.place
+
+
+def default_place(spec_path: Path) -> Path:
+    """Named after the spec, since tuned rules name its variants: kernels.tuning/."""
+    return spec_path.with_suffix(".tuning")
+
+
+def load_tuning(spec: Spec, place: Path) -> TunedSpec:
+    """Adds the rules of the files at `place` to `spec`, or raises SpecError."""
+    if place.is_dir():
+        paths = sorted(path for path in place.iterdir() if _is_yaml(path))
+    else:
+        paths = [place] if place.exists() else []
+    schema = build_tuning_schema(entry.family for entry in spec)
+    files: dict[Path, Cpu] = {}
+    first_paths: dict[str, Path] = {}
+    for path in paths:
+        document = read_document(path)
+        validate(document, schema)
+        cpu = files[path] = _read_cpu(document)
+        if (first := first_paths.setdefault(_identity(cpu), path)) != path:
+            raise document.error(("cpu", "model"), f"{first} is for the same core; keep one")
+        spec = tuple(_add_rules(entry, document, cpu) for entry in spec)
+    return TunedSpec(spec, place, files)
+
+
+def write_tuning(path: Path, spec: Spec, cpu: Cpu) -> None:
+    """Replaces the file at `path`, all at once, by those tuned rules that belong in it."""
+    families = []
+    for entry in spec:
+        rows = [
+            row_of(rule, entry.family) | ({"measured": tuning.measured} if tuning.measured else {})
+            for rule in entry.rules
+            if (tuning := rule.tuning) and tuning.path == path
+        ]
+        if rows:
+            families += [f"  {entry.family.name}:", *(f"    - {spell(row)}" for row in rows)]
+    lines = [
+        "# Written by `tilewright tune`. On this core, each rule replaces the spec's rule for the",
+        "# same requests.",
+        f"version: {TUNING_VERSION}",
+        "cpu:",
+        f"  name: {json.dumps(cpu.name, ensure_ascii=False)}",
+        f"  model: 0x{cpu.model:08x}",
+        f"  core: {cpu.core.value}",
+        f"  isas: {spell(list(cpu.isas))}",
+        "families:" if families else "families: {}",
+        *families,
+    ]
+    write_file(path, "\n".join([*lines, ""]).encode())
+
+
+def _is_yaml(path: Path) -> bool:
+    """Hidden files are editors' and archivers' own."""
+    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+
+
+def _names_a_file(place: Path) -> bool:
+    return place.is_file() or (not place.exists() and _is_yaml(place))
+
+
+def _identity(cpu: Cpu) -> str:
+    """An Arm core runs both 32-bit and 64-bit builds, which are tuned apart."""
+    names = (each.name for isa in cpu.isas if (each := ISAS[isa].architecture))
+    return f"{next(names, 'portable')}-{cpu.model:08x}"
+
+
+def _read_cpu(document: Document) -> Cpu:
+    fields = document.data["cpu"]
+    isas = fields["isas"]
+    return Cpu(
+        name=printable(document.texts.get(("cpu", "name"), "")),
+        isas=tuple(isas) if isinstance(isas, list) else (isas,),
+        core=Core(fields["core"]),
+        model=int(fields["model"], 16),
+    )
+
+
+def _add_rules(entry: FamilySpec, document: Document, cpu: Cpu) -> FamilySpec:
+    name = entry.family.name
+    isas = {variant.isa.name for variant in entry.variants}
+    for index, row in enumerate(document.data["families"].get(name, ())):
+        if row["isa"] not in isas:
+            continue  # A tailored spec has left this out.
+        address = ("families", name, index)
+        try:
+            rule = read_rule(document, address, row, entry)
+        except SpecError as error:
+            raise UserError(f"{error}; if the spec has changed, delete this rule") from None
+        if not cpu.runs(rule.isa):
+            raise document.error((*address, "isa"), f"the CPU's 'isas' lack {rule.isa.name}")
+        # Going any further up could take requests from a rule that gives other results.
+        rival = entry.rival_of(rule, cpu)
+        if rival is None:
+            requests = entry.family.condition(rule.tiles[0]) or "all"
+            cause = f"the spec gives this CPU no rule for the same requests ({requests})"
+            raise document.error(address, f"{cause}, and tuning may only replace one")
+        if rival.tuning:
+            raise document.error(address, f"the rule on line {rival.line} serves the same requests")
+        tuning = Tuning(cpu, document.path, row.get("measured", {}))
+        entry = entry.with_rule(replace(rule, tuning=tuning), before=rival)
+    return entry

@@ -1,0 +1,1 @@
+"""Finds the fastest selection rules for one core, by timing the operators under each."""

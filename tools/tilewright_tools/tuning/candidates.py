@@ -1,0 +1,84 @@
+"""The rules that are worth timing in place of a given one."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from tilewright_tools.families.base import Family, Value, Variant
+from tilewright_tools.isa.model import Isa
+from tilewright_tools.spec.model import FamilySpec, Rule
+from tilewright_tools.spec.rows import axes_of, row_of, spell, tiles_within
+
+_FIRST_BLOCK_SIZES = (128, 512, 2048)
+
+Tiles = tuple[Variant, ...]
+
+
+def label(rule: Rule, family: Family) -> str:
+    """Names a rule in the benchmark's results. Rules with one label choose the same kernels."""
+    return f"{family.name} {spell(row_of(rule, family))}"
+
+
+def candidates(entry: FamilySpec, rule: Rule) -> list[Rule]:
+    """The rules one change away from `rule` that serve exactly its requests."""
+    family = entry.family
+    changed = [with_tiles(rule, tiles) for tiles in _other_tiles(entry, rule) if tiles]
+    changed += [replace(rule, blocks=blocks) for blocks in _other_blocks(family, rule.blocks)]
+    if rule.tuning:  # What it replaced may have caught up.
+        changed += [other for other in entry.rules if other.runs_on(rule.tuning.cpu)]
+    distinct = {label(each, family): each for each in changed if may_replace(each, rule, family)}
+    distinct.pop(label(rule, family), None)
+    return list(distinct.values())
+
+
+def with_tiles(rule: Rule, tiles: Tiles) -> Rule:
+    return replace(rule, isa=tiles[0].isa, tiles=tiles)
+
+
+def may_replace(candidate: Rule, rule: Rule, family: Family) -> bool:
+    return _is_plausible(candidate.isa, rule.isa) and candidate.stands_in_for(rule, family)
+
+
+def _is_plausible(isa: Isa, current: Isa) -> bool:
+    """Wider vectors may lower the clock, so one step down can win. Plain loops never do."""
+    if current.architecture is None:
+        return True
+    steps_down = current.implies(isa) and isa not in (current, current.base)
+    return isa.architecture == current.architecture and not steps_down
+
+
+def _other_tiles(entry: FamilySpec, rule: Rule) -> Iterator[Tiles]:
+    keys = entry.family.tile_keys
+    grid = axes_of(rule.tiles)
+    sizes = {key: grid[key] for key in keys}
+    for group in _groups(entry):
+        if rule.tiles[0] not in group:
+            yield group
+            yield tiles_within(entry, {**axes_of(group), **sizes})
+            continue
+        for count, tile in enumerate(group, 1):
+            if tile not in rule.tiles:
+                yield tiles_within(entry, axes_of((*rule.tiles, tile)))
+                yield tiles_within(entry, axes_of((*rule.tiles, *group[:count])))
+                yield tiles_within(entry, axes_of(group[:count]))
+    for key, values in sizes.items():
+        for dropped in values:
+            yield tiles_within(entry, {**grid, key: [v for v in values if v != dropped]})
+
+
+def _groups(entry: FamilySpec) -> Iterator[Tiles]:
+    """The variants that one rule could list together."""
+    groups: dict[tuple[Value, ...], list[Variant]] = {}
+    for variant in entry.variants:
+        rest = (v for key, v in variant.parameters.items() if key not in entry.family.tile_keys)
+        groups.setdefault((variant.isa.name, *rest), []).append(variant)
+    return (tiles_within(entry, axes_of(group)) for group in groups.values())
+
+
+def _other_blocks(family: Family, blocks: Mapping[str, Value]) -> Iterator[Mapping[str, Value]]:
+    for key in family.block_sizes:
+        current = int(blocks.get(key.name, 0))
+        nearby = (current // 2, current * 2) if current else _FIRST_BLOCK_SIZES
+        for size in key.choices or [size for size in nearby if 1 <= size <= key.maximum]:
+            yield {**blocks, key.name: size}
+        if key.default is None:
+            yield {name: size for name, size in blocks.items() if name != key.name}

@@ -1,0 +1,40 @@
+"""The table that tells tilewright_bench which rules to time. bench/micro/contests.h reads it."""
+
+import csv
+import io
+from collections.abc import Mapping, Sequence
+
+from tilewright_tools.spec.model import FamilySpec, Rule, Spec
+from tilewright_tools.tuning.candidates import label
+
+Trials = Mapping[Rule, Sequence[Rule]]  # The alternatives to some of a spec's rules.
+
+_COLUMNS = ("kind", "family", "requests", "isa", "core", "model", "nc", "kc", "tiles", "label")
+
+
+def trials_table(spec: Spec, trials: Trials) -> str:
+    """It holds every rule, so those that the benchmark was built with do not matter."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(_COLUMNS)
+    for entry in spec:
+        for rule in entry.rules:
+            writer.writerow(_row("rule", entry, rule))
+            writer.writerows(_row("trial", entry, trial) for trial in trials.get(rule, ()))
+    return text.getvalue()
+
+
+def _row(kind: str, entry: FamilySpec, rule: Rule) -> tuple[object, ...]:
+    family = entry.family
+    return (
+        kind,
+        family.name,
+        next(i for i, other in enumerate(entry.rules) if rule.stands_in_for(other, family)),
+        rule.isa.name,
+        rule.core.value if rule.core else "",
+        f"{rule.model:#x}",
+        rule.blocks.get("nc", 0),
+        rule.blocks.get("kc", 0),
+        " ".join(tile.name for tile in rule.tiles),
+        label(rule, family),
+    )
