@@ -1,28 +1,44 @@
-# Finds the optional libraries. Nothing is ever downloaded.
+# Finds the optional libraries, for the build and for the installed package. Nothing is downloaded.
 
-# Looks for `name` as TILEWRIGHT_USE_<NAME> asks: first a parent project's target, then an installed
-# library. Appends what to link to TILEWRIGHT_DEPENDENCIES, and TW_USE_<NAME>=0 or 1 to
-# TILEWRIGHT_DEFINITIONS.
-function(tilewright_find_dependency name)
+# Defines the target tilewright::<name> as the enclosing project's target for that library, else as
+# an installed copy, else not at all.
+function(tilewright_import_library name)
+  set(target tilewright::${name})
+  if(TARGET ${target})
+    return()
+  endif()
+  foreach(lent IN ITEMS ${name} ${name}::${name})
+    if(TARGET ${lent})
+      add_library(${target} INTERFACE IMPORTED)
+      set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES ${lent})
+      return()
+    endif()
+  endforeach()
+
+  # Not find_package: Debian's config file for cpuinfo is a fatal error, and pthreadpool has none.
+  string(TOUPPER ${name} NAME)
+  find_path(TILEWRIGHT_${NAME}_INCLUDE_DIR ${name}.h)
+  find_library(TILEWRIGHT_${NAME}_LIBRARY ${name})
+  if(TILEWRIGHT_${NAME}_INCLUDE_DIR AND TILEWRIGHT_${NAME}_LIBRARY)
+    add_library(${target} UNKNOWN IMPORTED)
+    set_target_properties(${target} PROPERTIES
+      IMPORTED_LOCATION "${TILEWRIGHT_${NAME}_LIBRARY}"
+      INTERFACE_INCLUDE_DIRECTORIES "${TILEWRIGHT_${NAME}_INCLUDE_DIR}"
+      # For a static copy. FindThreads would leave its results in the enclosing project's cache.
+      INTERFACE_LINK_LIBRARIES -pthread)
+  endif()
+endfunction()
+
+# Looks for `name` as TILEWRIGHT_USE_<NAME> asks. Appends what to link to TILEWRIGHT_DEPENDENCIES,
+# and TW_USE_<NAME>=0 or 1 to TILEWRIGHT_DEFINITIONS.
+function(tilewright_use_library name)
   string(TOUPPER ${name} NAME)
   string(TOUPPER "${TILEWRIGHT_USE_${NAME}}" wanted)
   set(target "")
-  if(wanted AND TARGET ${name})
-    set(target ${name})
-  elseif(wanted AND TARGET ${name}::${name})
-    set(target ${name}::${name})
-  elseif(wanted)
-    # Not find_package: Debian's config file for cpuinfo is a fatal error, and pthreadpool has none.
-    find_path(TILEWRIGHT_${NAME}_INCLUDE_DIR ${name}.h)
-    find_library(TILEWRIGHT_${NAME}_LIBRARY ${name})
-    if(TILEWRIGHT_${NAME}_INCLUDE_DIR AND TILEWRIGHT_${NAME}_LIBRARY)
-      find_package(Threads REQUIRED)
+  if(wanted)
+    tilewright_import_library(${name})
+    if(TARGET tilewright::${name})
       set(target tilewright::${name})
-      add_library(${target} UNKNOWN IMPORTED)
-      set_target_properties(${target} PROPERTIES
-        IMPORTED_LOCATION "${TILEWRIGHT_${NAME}_LIBRARY}"
-        INTERFACE_INCLUDE_DIRECTORIES "${TILEWRIGHT_${NAME}_INCLUDE_DIR}"
-        INTERFACE_LINK_LIBRARIES Threads::Threads)
     elseif(wanted STREQUAL "AUTO")
       message(STATUS "Tilewright: building without ${name}, which was not found")
     else()

@@ -2,7 +2,6 @@
 # Everything known about an instruction set comes from the generated list.
 
 include(CheckCXXSymbolExists)
-include("${TILEWRIGHT_GEN_DIR}/sources.cmake")
 
 # The entries of CMAKE_OSX_ARCHITECTURES that belong to `architecture`, such as arm64 and arm64e.
 function(_tilewright_apple_slices architecture result)
@@ -14,7 +13,7 @@ endfunction()
 
 # The architectures being compiled for: several in an Apple universal build, and none where only
 # the scalar kernels apply. The compiler is asked because CMAKE_SYSTEM_PROCESSOR ignores its flags.
-function(_tilewright_architectures result)
+function(tilewright_architectures result)
   set(CMAKE_REQUIRED_QUIET ON)
   set(names x86_64 aarch64 armv7 wasm32)
   set(macros __x86_64__ __aarch64__ __arm__ __wasm32__)
@@ -72,54 +71,76 @@ function(_tilewright_probe_isa isa flags result)
   set(${result} ${TILEWRIGHT_CAN_BUILD_${isa}} PARENT_SCOPE)
 endfunction()
 
-# Sets TILEWRIGHT_SELECTED_SOURCES (what the library ships) and TILEWRIGHT_UNSELECTED_SOURCES (the
-# other variants and the registries). Appends TW_NO_<ISA> to TILEWRIGHT_DEFINITIONS for each
-# instruction set that is left out.
-function(tilewright_configure_isas)
-  _tilewright_architectures(architectures)
-  set(selected ${TILEWRIGHT_RULE_SOURCES})
-  set(unselected ${TILEWRIGHT_REGISTRY_SOURCES})
-  set(built "")
-  foreach(isa IN LISTS TILEWRIGHT_ISAS)
+# Whether `isa` can be built, given the instruction sets found `unsupported` so far. Warns if not.
+function(_tilewright_check_toolchain isa flags unsupported result)
+  set(base "${TILEWRIGHT_${isa}_BASE}")
+  if(base AND base IN_LIST unsupported)
+    message(WARNING "Tilewright: leaving out ${isa}, because it builds on ${base}")
+    set(${result} OFF PARENT_SCOPE)
+    return()
+  endif()
+  _tilewright_probe_isa(${isa} "${flags}" can_build)
+  set(see_log "See ${PROJECT_BINARY_DIR}/probes/${isa}.log")
+  if(NOT can_build AND NOT TILEWRIGHT_${isa}_ARCHITECTURE)
+    message(FATAL_ERROR "Tilewright: the compiler cannot build portable C++20. ${see_log}")
+  elseif(NOT can_build)
+    message(WARNING "Tilewright: leaving out ${isa}, because the compiler or the assembler "
+                    "does not support it. ${see_log}")
+  endif()
+  set(${result} ${can_build} PARENT_SCOPE)
+endfunction()
+
+# Prepares the instruction sets in `wanted` that have kernels of `families` and that the toolchain
+# can build. Returns them, the files of their selected kernels and the files of the other variants,
+# relative to the generated folder. Appends TW_NO_<ISA> to TILEWRIGHT_DEFINITIONS for the others.
+function(tilewright_configure_isas wanted families isas_result selected_result candidates_result)
+  tilewright_architectures(architectures)
+  list(JOIN families "|" any_family)
+  foreach(list IN ITEMS native built unsupported all_selected all_candidates)
+    set(${list} "")
+  endforeach()
+  foreach(isa IN LISTS TILEWRIGHT_KNOWN_ISAS)
     set(architecture "${TILEWRIGHT_${isa}_ARCHITECTURE}")
-    set(base "${TILEWRIGHT_${isa}_BASE}")
-    string(TOUPPER ${isa} ISA)
     if(architecture AND NOT architecture IN_LIST architectures)
       continue()
     endif()
-    if(base AND NOT base IN_LIST built)
-      message(WARNING "Tilewright: leaving out ${isa}, because it builds on ${base}")
-      list(APPEND TILEWRIGHT_DEFINITIONS TW_NO_${ISA})
-      continue()
-    endif()
-    _tilewright_isa_flags(${isa} flags)
-    _tilewright_probe_isa(${isa} "${flags}" can_build)
-    set(see_log "See ${PROJECT_BINARY_DIR}/probes/${isa}.log")
-    if(NOT can_build AND NOT architecture)
-      message(FATAL_ERROR "Tilewright: the compiler cannot build portable C++20. ${see_log}")
-    elseif(NOT can_build)
-      message(WARNING "Tilewright: leaving out ${isa}, because the compiler or the assembler "
-                      "does not support it. ${see_log}")
-      list(APPEND TILEWRIGHT_DEFINITIONS TW_NO_${ISA})
+    list(APPEND native ${isa})
+    set(selected "${TILEWRIGHT_${isa}_SOURCES}")
+    list(FILTER selected INCLUDE REGEX "^(${any_family})/")
+    set(candidates "${TILEWRIGHT_${isa}_CANDIDATE_SOURCES}")
+    if(NOT isa IN_LIST wanted OR NOT (selected OR TILEWRIGHT_WITH_REGISTRY))
       continue()
     endif()
 
+    _tilewright_isa_flags(${isa} flags)
+    _tilewright_check_toolchain(${isa} "${flags}" "${unsupported}" can_build)
+    if(NOT can_build)
+      list(APPEND unsupported ${isa})
+      continue()
+    endif()
     list(APPEND built ${isa})
-    list(APPEND selected ${TILEWRIGHT_${isa}_SOURCES})
-    list(APPEND unselected ${TILEWRIGHT_${isa}_CANDIDATE_SOURCES})
-    foreach(file IN LISTS TILEWRIGHT_${isa}_SOURCES TILEWRIGHT_${isa}_CANDIDATE_SOURCES)
-      set_property(SOURCE "${TILEWRIGHT_GEN_DIR}/${file}" PROPERTY COMPILE_FLAGS "${flags}")
-      # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.
-      set_property(SOURCE "${TILEWRIGHT_GEN_DIR}/${file}" PROPERTY COMPILE_OPTIONS
-        "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
+    list(APPEND all_selected ${selected})
+    list(APPEND all_candidates ${candidates})
+    foreach(file IN LISTS selected candidates)
+      set_source_files_properties("${TILEWRIGHT_GEN_DIR}/${file}" PROPERTIES
+        COMPILE_FLAGS "${flags}"
+        # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.
+        COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-uninitialized>")
     endforeach()
   endforeach()
 
-  list(JOIN built " " built)
-  message(STATUS "Tilewright: instruction sets: ${built}")
-  list(TRANSFORM selected PREPEND "${TILEWRIGHT_GEN_DIR}/")
-  list(TRANSFORM unselected PREPEND "${TILEWRIGHT_GEN_DIR}/")
-  set(TILEWRIGHT_SELECTED_SOURCES ${selected} PARENT_SCOPE)
-  set(TILEWRIGHT_UNSELECTED_SOURCES ${unselected} PARENT_SCOPE)
-  set(TILEWRIGHT_DEFINITIONS ${TILEWRIGHT_DEFINITIONS} PARENT_SCOPE)
+  if(NOT built)
+    list(JOIN native ", " native)
+    message(FATAL_ERROR "Tilewright: TILEWRIGHT_ISAS, TILEWRIGHT_OPERATORS and the spec leave no "
+                        "kernel for this architecture, whose instruction sets are: ${native}")
+  endif()
+  list(JOIN built " " names)
+  message(STATUS "Tilewright: instruction sets: ${names}")
+  list(REMOVE_ITEM native ${built})
+  list(TRANSFORM native TOUPPER)
+  list(TRANSFORM native PREPEND TW_NO_)
+  set(TILEWRIGHT_DEFINITIONS ${TILEWRIGHT_DEFINITIONS} ${native} PARENT_SCOPE)
+  set(${isas_result} "${built}" PARENT_SCOPE)
+  set(${selected_result} "${all_selected}" PARENT_SCOPE)
+  set(${candidates_result} "${all_candidates}" PARENT_SCOPE)
 endfunction()

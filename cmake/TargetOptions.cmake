@@ -1,9 +1,5 @@
 # Compiler options. All are private to a target, so none leaks into a parent project.
 
-# The folder above gen/ comes first, so that another TILEWRIGHT_GEN_DIR hides the committed one.
-cmake_path(SET gen_parent NORMALIZE "${TILEWRIGHT_GEN_DIR}/..")
-set(TILEWRIGHT_PRIVATE_INCLUDES "${gen_parent}" "${PROJECT_SOURCE_DIR}")
-
 # For all of the project's code: the library, the tests and the benchmarks.
 function(tilewright_set_options target)
   target_compile_features(${target} PRIVATE cxx_std_20)
@@ -32,4 +28,29 @@ function(tilewright_set_library_options target)
     CXX_VISIBILITY_PRESET hidden
     VISIBILITY_INLINES_HIDDEN ON
     POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+# What a C compiler does not link by itself.
+set(TILEWRIGHT_CXX_RUNTIME "${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES}")
+list(FILTER TILEWRIGHT_CXX_RUNTIME INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+.*|m)$")
+
+function(tilewright_set_link_options target)
+  if(NOT BUILD_SHARED_LIBS)
+    # CMake adds it only for a project that enables C++.
+    foreach(library IN LISTS TILEWRIGHT_CXX_RUNTIME)
+      target_link_libraries(${target} INTERFACE "$<$<LINK_LANGUAGE:C>:${library}>")
+    endforeach()
+    return()
+  endif()
+
+  # A shared library exports the C API alone, and drops what that never reaches.
+  string(REGEX MATCH "^[0-9]+\\.[0-9]+" abi_version ${TILEWRIGHT_VERSION})
+  set_target_properties(${target} PROPERTIES VERSION ${TILEWRIGHT_VERSION} SOVERSION ${abi_version})
+  if(APPLE)
+    target_link_options(${target} PRIVATE "LINKER:-dead_strip,-exported_symbol,_tw_*")
+  else()
+    set(exports "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map")
+    target_link_options(${target} PRIVATE "LINKER:--gc-sections,--version-script=${exports}")
+    set_target_properties(${target} PROPERTIES LINK_DEPENDS "${exports}")
+  endif()
 endfunction()

@@ -9,7 +9,7 @@ endif()
 # The tests take far longer to compile than to run, so they are compiled once for both programs
 # below, lightly optimized and with GoogleTest's headers precompiled.
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
-list(FILTER test_sources EXCLUDE REGEX "/support/preload/[^/]*$")
+list(FILTER test_sources EXCLUDE REGEX "/(support/preload|cmake/consumer)/[^/]*$")
 add_library(tilewright_test_objects OBJECT ${test_sources})
 tilewright_set_options(tilewright_test_objects)
 target_compile_options(tilewright_test_objects PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
@@ -18,7 +18,7 @@ target_link_libraries(tilewright_test_objects PUBLIC tilewright_registry GTest::
 
 # From the spec and not from the build, so that an instruction set that was left out is missed.
 set(isas_with_kernels "")
-foreach(isa IN LISTS TILEWRIGHT_ISAS)
+foreach(isa IN LISTS TILEWRIGHT_KNOWN_ISAS)
   if(TILEWRIGHT_${isa}_SOURCES OR TILEWRIGHT_${isa}_CANDIDATE_SOURCES)
     list(APPEND isas_with_kernels ${isa})
   endif()

@@ -42,7 +42,7 @@ macro(tilewright_add_conda_peer name include_dir header library)
 endmacro()
 
 tilewright_add_peer(tilewright tilewright_calls)
-target_compile_definitions(peer_tilewright PRIVATE TW_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(peer_tilewright PRIVATE TW_VERSION="${TILEWRIGHT_VERSION}")
 
 find_path(TILEWRIGHT_XNNPACK_INCLUDE_DIR xnnpack.h)
 find_library(TILEWRIGHT_XNNPACK_LIBRARY XNNPACK)

@@ -3,6 +3,10 @@
 #ifndef TILEWRIGHT_CORE_HPP_
 #define TILEWRIGHT_CORE_HPP_
 
+#if __cplusplus < 202002L
+#error "Tilewright's C++ API needs C++20. The C API, in the .h files, works with any standard."
+#endif
+
 #include <cstddef>
 #include <memory>
 #include <span>

@@ -8,5 +8,6 @@
 #include "tilewright/quantized_conv.hpp"
 #include "tilewright/quantized_spmm.hpp"
 #include "tilewright/spmm.hpp"
+#include "tilewright/version.h"
 
 #endif  // TILEWRIGHT_TILEWRIGHT_HPP_

@@ -107,7 +107,7 @@ run_unoptimized() {
 # ---- The targets
 
 set_up_host() {
-  need_test_libraries benchmark/benchmark.h=libbenchmark-dev
+  need_test_libraries benchmark/benchmark.h=libbenchmark-dev cc=gcc ccache git pkg-config
   need_python dev
 }
 

@@ -1,6 +1,7 @@
 """Renders a spec as the text of every generated file."""
 
 import json
+import re
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from tilewright_tools.indent import reindent
 from tilewright_tools.isa import ISAS
 from tilewright_tools.isa.model import Isa
 from tilewright_tools.output import stamp
-from tilewright_tools.paths import TEMPLATES
+from tilewright_tools.paths import TEMPLATES, VERSION_HEADER
 from tilewright_tools.spec.model import Spec
 from tilewright_tools.spec.schema import build_schema
 
@@ -61,7 +62,7 @@ def render(spec: Spec, templates: Sequence[Path] = (TEMPLATES,)) -> dict[str, st
         files[path] = text if path.endswith(".cmake") else reindent(text)
 
     for name in _SHARED_FILES:
-        add(name, name, isas=ISAS.values(), spec=spec, units=units)
+        add(name, name, isas=ISAS.values(), spec=spec, units=units, version=_version())
     for isa in ISAS.values():
         add(f"probes/{isa.name}.cc", "probe.cc", isa=isa)
     for entry in spec:
@@ -73,6 +74,10 @@ def render(spec: Spec, templates: Sequence[Path] = (TEMPLATES,)) -> dict[str, st
     schema = {"$comment": stamp(_SCHEMA_FILE), **build_schema(entry.family for entry in spec)}
     files[_SCHEMA_FILE] = json.dumps(schema, indent=2) + "\n"
     return files
+
+
+def _version() -> str:
+    return ".".join(re.findall(r"#define TW_VERSION_\w+ (\d+)", VERSION_HEADER.read_text("utf-8")))
 
 
 def _template_line(error: jinja2.TemplateError) -> str:

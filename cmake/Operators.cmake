@@ -1,0 +1,20 @@
+# The names that TILEWRIGHT_OPERATORS accepts. Sources and families that no row leads to are in
+# every build.
+#
+#   ENTRY    The files in src/ that define its C API. Its other sources are found from them:
+#            including "src/x.h" brings in src/x.cc.
+#   KERNELS  The families that do its arithmetic. It is left out if none of them has a kernel.
+#   HELPERS  The families with which it packs and converts.
+
+tilewright_operator(spmm_f32 ENTRY spmm/spmm.cc KERNELS spmm_f32)
+tilewright_operator(spmm_f16 ENTRY spmm/spmm.cc KERNELS spmm_f16)
+tilewright_operator(matmul ENTRY matmul/matmul.cc KERNELS gemm_f32 HELPERS transpose)
+tilewright_operator(varying_matmul
+  ENTRY matmul/varying_matmul.cc KERNELS gemm_f32 HELPERS transpose)
+tilewright_operator(half_matmul
+  ENTRY matmul/half_matmul.cc KERNELS gemm_f16w HELPERS transpose convert)
+tilewright_operator(dynamic_matmul
+  ENTRY matmul/dynamic_matmul.cc KERNELS gemm_qd8 HELPERS transpose convert)
+tilewright_operator(quantized_conv
+  ENTRY conv/quantized_conv.cc KERNELS direct_i8 gemm_q8 HELPERS transpose convert)
+tilewright_operator(conv ENTRY conv/conv.cc KERNELS gemm_f32 HELPERS transpose convert)

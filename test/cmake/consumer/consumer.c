@@ -1,0 +1,102 @@
+// Multiplies 3 by 5 with every operator. Prints NAME=15 for each, or NAME=CODE MESSAGE if it fails.
+// Then prints ISA=0 or ISA=1 for each argument.
+#include <stdio.h>
+#include <stdlib.h>
+#include <tilewright/tilewright.h>
+
+static char workspace[1 << 22];
+static const float kWeight = 3, kIn = 5, kOne = 1;
+static const int8_t kInt8Weight = 3;
+static const uint8_t kUint8In = 5;
+static const tw_layout kScalar = {.rows = 1, .columns = 1};
+static const tw_conv_sizes kPixel = {.batch = 1, .in_dims = {1, 1}};
+
+#define POINTWISE {2, 1, 1, 1, .kernel = {1, 1}, .stride = {1, 1}, .dilation = {1, 1}}
+
+// Creates an operator of TYPE from `params`, runs it with the other arguments and prints `result`.
+// A failed creation must leave a null operator, which the other functions must accept.
+#define TRY(name, TYPE, result, ...)                                              \
+  do {                                                                            \
+    TYPE* op = (TYPE*)workspace;                                                  \
+    tw_status status = TYPE##_create(&params, NULL, &op);                         \
+    if ((op != NULL) != (status.code == TW_OK)) abort();                          \
+    const size_t bytes = TYPE##_workspace_size(op, 1);                            \
+    if (bytes > sizeof workspace) abort();                                        \
+    if (op != NULL) status = TYPE##_run(op, __VA_ARGS__, workspace, bytes, NULL); \
+    TYPE##_destroy(op);                                                           \
+    Report(name, status, result);                                                 \
+  } while (0)
+
+static void Report(const char* name, tw_status status, double result) {
+  if (status.code == TW_OK) {
+    printf("%s=%g\n", name, result);
+  } else {
+    printf("%s=%d %s\n", name, status.code, status.message);
+  }
+}
+
+static void SparseProducts(void) {
+  {
+    const tw_spmm_params params = {.type = TW_F32, .n = 1, .k = 1, .weights = &kWeight};
+    float out = 0;
+    TRY("spmm_f32", tw_spmm, out, 1, &kIn, 1, &out, 1);
+  }
+  {
+    const uint16_t three = 0x4200, five = 0x4500, fifteen = 0x4B80;
+    const tw_spmm_params params = {.type = TW_F16, .n = 1, .k = 1, .weights = &three};
+    uint16_t out = 0;
+    TRY("spmm_f16", tw_spmm, out == fifteen ? 15 : -1, 1, &five, 1, &out, 1);
+  }
+}
+
+static void DenseProducts(void) {
+  {
+    const tw_matmul_params params = {.b = &kWeight, .b_layout = kScalar};
+    float out = 0;
+    TRY("matmul", tw_matmul, out, &kIn, &kScalar, &out, &kScalar);
+  }
+  {
+    const tw_varying_matmul_params params = {.transpose_b = true};
+    float out = 0;
+    TRY("varying_matmul", tw_varying_matmul, out, &kIn, &kScalar, &kWeight, &kScalar, NULL, &out,
+        &kScalar);
+  }
+  {
+    const tw_half_matmul_params params = {.type = TW_F32, .b = &kWeight, .b_layout = kScalar};
+    float out = 0;
+    TRY("half_matmul", tw_half_matmul, out, &kIn, &kScalar, false, 0, &out, &kScalar);
+  }
+  {
+    const tw_dynamic_matmul_params params = {
+        .b = &kInt8Weight, .b_layout = kScalar, .scales = &kOne};
+    const int8_t in = 5;
+    const tw_row_quantization row = {.scale = 1};
+    float out = 0;
+    TRY("dynamic_matmul", tw_dynamic_matmul, out, &in, &kScalar, &row, &out, &kScalar);
+  }
+}
+
+static void Convolutions(void) {
+  {
+    const tw_conv_params params = {.geometry = POINTWISE, .weights = &kWeight};
+    float out = 0;
+    TRY("conv", tw_conv, out, &kPixel, &kIn, &out);
+  }
+  {
+    const tw_quantized_conv_params params = {.geometry = POINTWISE,
+                                             .weights = &kInt8Weight,
+                                             .multipliers = &kOne,
+                                             .multiplier_count = 1};
+    uint8_t out = 0;
+    TRY("quantized_conv", tw_quantized_conv, out, &kPixel, &kUint8In, &out);
+  }
+}
+
+int main(int argc, char** argv) {
+  printf("version=%s\n", tw_version());
+  SparseProducts();
+  DenseProducts();
+  Convolutions();
+  for (int i = 1; i < argc; ++i) printf("%s=%d\n", argv[i], tw_cpu_supports(argv[i]));
+  return 0;
+}
