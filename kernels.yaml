@@ -270,6 +270,120 @@ families:
       - {isa: wasmsimd, mr: 4, nr: 8}
       - {isa: scalar, mr: 2, nr: 4}
 
+  planar_depthwise_f32:
+    template: planar_depthwise
+    variants:
+      - {isa: scalar, kernel: [3, 5], stride: [1, 2], rows: 2, columns: 1}
+      - {isa: sse41, kernel: 3, stride: [1, 2], rows: 7, columns: 4}
+      - {isa: sse41, kernel: 5, stride: [1, 2], rows: 5, columns: 4}
+      - {isa: avx2, kernel: [3, 5], stride: [1, 2], rows: [4, 7], columns: 8}
+      - {isa: avx512, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 16}
+      - {isa: neon, kernel: 3, stride: [1, 2], rows: [4, 7], columns: 8}
+      - {isa: neon, kernel: 5, stride: [1, 2], rows: 4, columns: 8}
+      - {isa: neonv7, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4}
+      - {isa: wasmsimd, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4}
+    select:
+      - {isa: avx512, kernel: 3, stride: 1, rows: 7, columns: 16, modelled: true}
+      - {isa: avx512, kernel: 3, stride: 2, rows: 7, columns: 16, modelled: true}
+      - {isa: avx512, kernel: 5, stride: 1, rows: 7, columns: 16, modelled: true}
+      - {isa: avx512, kernel: 5, stride: 2, rows: 7, columns: 16, modelled: true}
+      - {isa: avx2, kernel: 3, stride: 1, rows: [4, 7], columns: 8}
+      - {isa: avx2, kernel: 3, stride: 2, rows: [4, 7], columns: 8}
+      - {isa: avx2, kernel: 5, stride: 1, rows: [4, 7], columns: 8}
+      - {isa: avx2, kernel: 5, stride: 2, rows: [4, 7], columns: 8}
+      - {isa: sse41, kernel: 3, stride: 1, rows: 7, columns: 4}
+      - {isa: sse41, kernel: 3, stride: 2, rows: 7, columns: 4}
+      - {isa: sse41, kernel: 5, stride: 1, rows: 5, columns: 4}
+      - {isa: sse41, kernel: 5, stride: 2, rows: 5, columns: 4}
+      - {isa: neon, kernel: 3, stride: 1, rows: [4, 7], columns: 8, modelled: true}
+      - {isa: neon, kernel: 3, stride: 2, rows: [4, 7], columns: 8, modelled: true}
+      - {isa: neon, kernel: 5, stride: 1, rows: 4, columns: 8, modelled: true}
+      - {isa: neon, kernel: 5, stride: 2, rows: 4, columns: 8, modelled: true}
+      - {isa: neonv7, kernel: 3, stride: 1, rows: 7, columns: 4, modelled: true}
+      - {isa: neonv7, kernel: 3, stride: 2, rows: 7, columns: 4, modelled: true}
+      - {isa: neonv7, kernel: 5, stride: 1, rows: 7, columns: 4, modelled: true}
+      - {isa: neonv7, kernel: 5, stride: 2, rows: 7, columns: 4, modelled: true}
+      - {isa: wasmsimd, kernel: 3, stride: 1, rows: 7, columns: 4}
+      - {isa: wasmsimd, kernel: 3, stride: 2, rows: 7, columns: 4}
+      - {isa: wasmsimd, kernel: 5, stride: 1, rows: 7, columns: 4}
+      - {isa: wasmsimd, kernel: 5, stride: 2, rows: 7, columns: 4}
+      - {isa: scalar, kernel: 3, stride: 1, rows: 2, columns: 1}
+      - {isa: scalar, kernel: 3, stride: 2, rows: 2, columns: 1}
+      - {isa: scalar, kernel: 5, stride: 1, rows: 2, columns: 1}
+      - {isa: scalar, kernel: 5, stride: 2, rows: 2, columns: 1}
+
+  planar_depthwise_f16:
+    template: planar_depthwise
+    variants:
+      - {isa: scalar, kernel: [3, 5], stride: [1, 2], rows: 1, columns: 1}
+      - {isa: sse41, kernel: [3, 5], stride: [1, 2], rows: 2, columns: 4}
+      - {isa: avx2, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 8}
+      - {isa: neon, kernel: 3, stride: [1, 2], rows: [4, 7], columns: 8}
+      - {isa: neon, kernel: 5, stride: [1, 2], rows: 4, columns: 8}
+      - {isa: neonv7, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4}
+      - {isa: wasmsimd, kernel: [3, 5], stride: [1, 2], rows: 4, columns: 4}
+    select:
+      - {isa: avx2, kernel: 3, stride: 1, rows: 7, columns: 8}
+      - {isa: avx2, kernel: 3, stride: 2, rows: 7, columns: 8}
+      - {isa: avx2, kernel: 5, stride: 1, rows: 7, columns: 8}
+      - {isa: avx2, kernel: 5, stride: 2, rows: 7, columns: 8}
+      - {isa: sse41, kernel: 3, stride: 1, rows: 2, columns: 4}
+      - {isa: sse41, kernel: 3, stride: 2, rows: 2, columns: 4}
+      - {isa: sse41, kernel: 5, stride: 1, rows: 2, columns: 4}
+      - {isa: sse41, kernel: 5, stride: 2, rows: 2, columns: 4}
+      - {isa: neon, kernel: 3, stride: 1, rows: [4, 7], columns: 8, modelled: true}
+      - {isa: neon, kernel: 3, stride: 2, rows: [4, 7], columns: 8, modelled: true}
+      - {isa: neon, kernel: 5, stride: 1, rows: 4, columns: 8, modelled: true}
+      - {isa: neon, kernel: 5, stride: 2, rows: 4, columns: 8, modelled: true}
+      - {isa: neonv7, kernel: 3, stride: 1, rows: 7, columns: 4, modelled: true}
+      - {isa: neonv7, kernel: 3, stride: 2, rows: 7, columns: 4, modelled: true}
+      - {isa: neonv7, kernel: 5, stride: 1, rows: 7, columns: 4, modelled: true}
+      - {isa: neonv7, kernel: 5, stride: 2, rows: 7, columns: 4, modelled: true}
+      - {isa: wasmsimd, kernel: 3, stride: 1, rows: 4, columns: 4}
+      - {isa: wasmsimd, kernel: 3, stride: 2, rows: 4, columns: 4}
+      - {isa: wasmsimd, kernel: 5, stride: 1, rows: 4, columns: 4}
+      - {isa: wasmsimd, kernel: 5, stride: 2, rows: 4, columns: 4}
+      - {isa: scalar, kernel: 3, stride: 1, rows: 1, columns: 1}
+      - {isa: scalar, kernel: 3, stride: 2, rows: 1, columns: 1}
+      - {isa: scalar, kernel: 5, stride: 1, rows: 1, columns: 1}
+      - {isa: scalar, kernel: 5, stride: 2, rows: 1, columns: 1}
+
+  first_layer_f32:
+    template: first_layer
+    variants:
+      - {isa: scalar, channels: 4, columns: 1}
+      - {isa: sse41, channels: 4, columns: 8}
+      - {isa: avx2, channels: 4, columns: 16}
+      - {isa: avx512, channels: 8, columns: 16}
+      - {isa: neon, channels: 4, columns: 16}
+      - {isa: neonv7, channels: 4, columns: 8}
+      - {isa: wasmsimd, channels: 4, columns: 8}
+    select:
+      - {isa: avx512, channels: 8, columns: 16, modelled: true}
+      - {isa: avx2, channels: 4, columns: 16}
+      - {isa: sse41, channels: 4, columns: 8}
+      - {isa: neon, channels: 4, columns: 16, modelled: true}
+      - {isa: neonv7, channels: 4, columns: 8, modelled: true}
+      - {isa: wasmsimd, channels: 4, columns: 8}
+      - {isa: scalar, channels: 4, columns: 1}
+
+  first_layer_f16:
+    template: first_layer
+    variants:
+      - {isa: scalar, channels: 2, columns: 1}
+      - {isa: sse41, channels: 4, columns: 4}
+      - {isa: avx2, channels: 4, columns: 16}
+      - {isa: neon, channels: 4, columns: 16}
+      - {isa: neonv7, channels: 4, columns: 8}
+      - {isa: wasmsimd, channels: 4, columns: 8}
+    select:
+      - {isa: avx2, channels: 4, columns: 16}
+      - {isa: sse41, channels: 4, columns: 4}
+      - {isa: neon, channels: 4, columns: 16, modelled: true}
+      - {isa: neonv7, channels: 4, columns: 8, modelled: true}
+      - {isa: wasmsimd, channels: 4, columns: 8}
+      - {isa: scalar, channels: 2, columns: 1}
+
   transpose:
     template: transpose
     variants:

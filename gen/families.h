@@ -10,6 +10,10 @@
 #include "gen/gemm_qd8/tables.h"
 #include "gen/gemm_q8/tables.h"
 #include "gen/direct_i8/tables.h"
+#include "gen/planar_depthwise_f32/tables.h"
+#include "gen/planar_depthwise_f16/tables.h"
+#include "gen/first_layer_f32/tables.h"
+#include "gen/first_layer_f16/tables.h"
 #include "gen/transpose/tables.h"
 #include "gen/convert/tables.h"
 
@@ -25,6 +29,10 @@ template <typename Visit>
   visit("gemm_qd8", gemm_qd8::Registry(), gemm_qd8::ReplaceRules);
   visit("gemm_q8", gemm_q8::Registry(), gemm_q8::ReplaceRules);
   visit("direct_i8", direct_i8::Registry(), direct_i8::ReplaceRules);
+  visit("planar_depthwise_f32", planar_depthwise_f32::Registry(), planar_depthwise_f32::ReplaceRules);
+  visit("planar_depthwise_f16", planar_depthwise_f16::Registry(), planar_depthwise_f16::ReplaceRules);
+  visit("first_layer_f32", first_layer_f32::Registry(), first_layer_f32::ReplaceRules);
+  visit("first_layer_f16", first_layer_f16::Registry(), first_layer_f16::ReplaceRules);
   visit("transpose", transpose::Registry(), transpose::ReplaceRules);
   visit("convert", convert::Registry(), convert::ReplaceRules);
 }

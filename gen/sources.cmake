@@ -11,6 +11,10 @@ set(TILEWRIGHT_FAMILIES
   gemm_qd8
   gemm_q8
   direct_i8
+  planar_depthwise_f32
+  planar_depthwise_f16
+  first_layer_f32
+  first_layer_f16
   transpose
   convert)
 
@@ -28,6 +32,10 @@ set(TILEWRIGHT_scalar_SOURCES
   gemm_qd8/scalar.cc
   gemm_q8/scalar.cc
   direct_i8/scalar.cc
+  planar_depthwise_f32/scalar.cc
+  planar_depthwise_f16/scalar.cc
+  first_layer_f32/scalar.cc
+  first_layer_f16/scalar.cc
   transpose/scalar.cc
   convert/scalar.cc)
 set(TILEWRIGHT_scalar_CANDIDATE_SOURCES)
@@ -44,6 +52,10 @@ set(TILEWRIGHT_sse41_SOURCES
   gemm_qd8/sse41.cc
   gemm_q8/sse41.cc
   direct_i8/sse41.cc
+  planar_depthwise_f32/sse41.cc
+  planar_depthwise_f16/sse41.cc
+  first_layer_f32/sse41.cc
+  first_layer_f16/sse41.cc
   transpose/sse41.cc
   convert/sse41.cc)
 set(TILEWRIGHT_sse41_CANDIDATE_SOURCES)
@@ -60,6 +72,10 @@ set(TILEWRIGHT_avx2_SOURCES
   gemm_qd8/avx2.cc
   gemm_q8/avx2.cc
   direct_i8/avx2.cc
+  planar_depthwise_f32/avx2.cc
+  planar_depthwise_f16/avx2.cc
+  first_layer_f32/avx2.cc
+  first_layer_f16/avx2.cc
   transpose/avx2.cc
   convert/avx2.cc)
 set(TILEWRIGHT_avx2_CANDIDATE_SOURCES
@@ -86,7 +102,9 @@ set(TILEWRIGHT_avx512_SOURCES
   gemm_f16w/avx512.cc
   gemm_qd8/avx512.cc
   gemm_q8/avx512.cc
-  direct_i8/avx512.cc)
+  direct_i8/avx512.cc
+  planar_depthwise_f32/avx512.cc
+  first_layer_f32/avx512.cc)
 set(TILEWRIGHT_avx512_CANDIDATE_SOURCES
   spmm_f32/avx512_candidates.cc)
 
@@ -112,6 +130,10 @@ set(TILEWRIGHT_neon_SOURCES
   gemm_qd8/neon.cc
   gemm_q8/neon.cc
   direct_i8/neon.cc
+  planar_depthwise_f32/neon.cc
+  planar_depthwise_f16/neon.cc
+  first_layer_f32/neon.cc
+  first_layer_f16/neon.cc
   transpose/neon.cc
   convert/neon.cc)
 set(TILEWRIGHT_neon_CANDIDATE_SOURCES
@@ -165,6 +187,10 @@ set(TILEWRIGHT_neonv7_SOURCES
   gemm_qd8/neonv7.cc
   gemm_q8/neonv7.cc
   direct_i8/neonv7.cc
+  planar_depthwise_f32/neonv7.cc
+  planar_depthwise_f16/neonv7.cc
+  first_layer_f32/neonv7.cc
+  first_layer_f16/neonv7.cc
   transpose/neonv7.cc
   convert/neonv7.cc)
 set(TILEWRIGHT_neonv7_CANDIDATE_SOURCES)
@@ -190,6 +216,10 @@ set(TILEWRIGHT_wasmsimd_SOURCES
   gemm_qd8/wasmsimd.cc
   gemm_q8/wasmsimd.cc
   direct_i8/wasmsimd.cc
+  planar_depthwise_f32/wasmsimd.cc
+  planar_depthwise_f16/wasmsimd.cc
+  first_layer_f32/wasmsimd.cc
+  first_layer_f16/wasmsimd.cc
   transpose/wasmsimd.cc
   convert/wasmsimd.cc)
 set(TILEWRIGHT_wasmsimd_CANDIDATE_SOURCES)

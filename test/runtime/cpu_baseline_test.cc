@@ -115,6 +115,21 @@ TEST_P(CpuBaseline, QuantizedConv) {
   }
 }
 
+TEST_P(CpuBaseline, PlanarConv) {
+  // One row of one channel, under a window whose only weights are the two on its middle row's left.
+  const float weights[] = {0, 0, 0, 127, 127, 0, 0, 0, 0};
+  const std::vector<float> in(kWidth + 2, 255);
+  for (const bool interleaved : {false, true}) {
+    const PlanarConv<> op(
+        {{2, 1, 1, 1, {3, 3}, {1, 1}, {1, 1}, {1, 0}, {1, 0}}, interleaved, weights});
+    std::vector<float> out(kWidth);
+    std::vector<std::byte> workspace(op.WorkspaceSize());
+    EXPECT_TRUE(op.Run({1, {1, in.size()}}, in.data(), out.data(), workspace).ok());
+    EXPECT_THAT(out, Each(kSum));
+    EXPECT_PRED1(IsAllowedHere, op.Describe().kernel);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(CpuCaps, CpuBaseline, testing::Values("", "scalar"));
 
 }  // namespace

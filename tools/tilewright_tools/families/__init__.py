@@ -4,6 +4,7 @@ from tilewright_tools.families.base import Family
 from tilewright_tools.families.direct import DirectFamily
 from tilewright_tools.families.gemm import GemmFamily
 from tilewright_tools.families.pack import ConvertFamily, TransposeFamily
+from tilewright_tools.families.planar import DepthwiseFamily, FirstLayerFamily
 from tilewright_tools.families.spmm import SpmmFamily
 from tilewright_tools.isa.model import F16, F32, I8
 
@@ -17,6 +18,10 @@ FAMILIES: dict[str, Family] = {
         GemmFamily("gemm_qd8", I8),
         GemmFamily("gemm_q8", I8, requantizes=True),
         DirectFamily(),
+        DepthwiseFamily(F32),
+        DepthwiseFamily(F16),
+        FirstLayerFamily(F32),
+        FirstLayerFamily(F16),
         TransposeFamily(),
         ConvertFamily(),
     )

@@ -39,6 +39,7 @@ F32X4 = Vector(
         ),
     },
     from_lanes=Spelling("(float32x4_t{{{0}, {1}, {2}, {3}}})"),
+    unzips=(Spelling("vuzpq_f32({0}, {1}).val[0]"), Spelling("vuzpq_f32({0}, {1}).val[1]")),
 )
 
 F16X8 = Vector(

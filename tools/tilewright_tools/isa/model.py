@@ -59,6 +59,7 @@ class Vector:
     at_most: Spelling  # (vector, bound): a NaN lane stays NaN
     memory: Mapping[Element, Access]
     from_lanes: Spelling | None = None  # (a value for each lane)
+    unzips: tuple[Spelling, ...] = ()  # (a, b): the even lanes of both, and then the odd lanes
 
     def load(self, pointer: str) -> str:
         return self.memory[self.element].load(pointer)

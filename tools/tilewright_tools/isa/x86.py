@@ -23,6 +23,17 @@ _PIN_OPERAND = Spelling('"+v"({0})')
 _PIN = Spelling(f'__asm__ volatile("" : {_PIN_OPERAND})')
 
 
+def _unzip(lanes: int, parity: int) -> Spelling:
+    order = f"_MM_SHUFFLE({parity + 2}, {parity}, {parity + 2}, {parity})"
+    if lanes == 4:
+        return Spelling(f"_mm_shuffle_ps({{0}}, {{1}}, {order})")
+    if lanes == 8:
+        pairs = f"_mm256_castps_pd(_mm256_shuffle_ps({{0}}, {{1}}, {order}))"
+        return Spelling(f"_mm256_castpd_ps(_mm256_permute4x64_pd({pairs}, 0xD8))")
+    picks = ", ".join(map(str, range(parity, 2 * lanes, 2)))
+    return Spelling(f"_mm512_permutex2var_ps({{0}}, _mm512_setr_epi32({picks}), {{1}})")
+
+
 def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
     return Vector(
         element=F32,
@@ -43,6 +54,7 @@ def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
             F16: halves,
         },
         from_lanes=Spelling("_mm_setr_ps({0}, {1}, {2}, {3})") if lanes == 4 else None,
+        unzips=(_unzip(lanes, 0), _unzip(lanes, 1)),
     )
 
 

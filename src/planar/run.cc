@@ -1,0 +1,135 @@
+#include "src/planar/run.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include "src/planar/canvas.h"
+#include "src/planar/plan.h"
+#include "src/runtime/elements.h"
+#include "src/runtime/sizes.h"
+
+namespace tw::planar {
+namespace {
+
+// Equal cores do best with one task each. Unequal ones need spare tasks to finish together.
+constexpr size_t kTasksPerMixedWorker = 4;
+
+constexpr size_t kMultipliesPerCycle = 8;
+
+class Task {
+ public:
+  Task(const Layer& layer, const Images& images, const Plan& plan, float* scratch)
+      : layer_(layer),
+        images_(images),
+        plan_(plan),
+        spill_(reinterpret_cast<std::byte*>(scratch + CanvasSize(layer))),
+        canvas_(layer, images, plan, scratch) {}
+
+  // Blocks are numbered in the order of their outputs.
+  void Run(Range blocks) {
+    for (size_t block = blocks.begin; block < blocks.end; ++block) {
+      size_t rest = block;
+      const auto next_part = [&](const Cuts& cuts) {
+        if (cuts.parts == 1) return cuts.Part(0);
+        const size_t index = rest % cuts.parts;
+        rest /= cuts.parts;
+        return cuts.Part(index);
+      };
+      const Range columns = next_part(plan_.columns);
+      const Range rows = next_part(plan_.rows);
+      const Range channels = next_part(plan_.channels);
+      RunBlock(/*image=*/rest, channels, rows, columns);
+    }
+  }
+
+ private:
+  void RunBlock(size_t image, Range channels, Range rows, Range columns) {
+    canvas_.Stage(image, layer_.first_layer ? Range{0, plan_.planes} : channels, rows, columns);
+    const size_t group = layer_.first_layer ? plan_.tile->channels : channels.size();
+    for (size_t first = channels.begin; first < channels.end; first += group) {
+      const size_t offset = (image * layer_.out_channels + first) * images_.out_plane_stride +
+                            rows.begin * images_.x.out + columns.begin;
+      Convolve({.channels = std::min(group, channels.end - first),
+                .rows = rows.size(),
+                .columns = columns.size(),
+                .canvas = canvas_.cells(),
+                .canvas_step = layer_.first_layer ? plan_.Cell(plan_.stride, 0) : plan_.slot,
+                .taps = plan_.taps.data(),
+                .tap_count = plan_.tap_count,
+                .weights = &layer_.weights[first * (1 + layer_.depth())],
+                .clamp = layer_.clamp,
+                .out = images_.out + offset * BytesOf(layer_.type),
+                .out_plane_stride = images_.out_plane_stride,
+                .out_row_stride = images_.x.out});
+    }
+  }
+
+  // Kernels store whole tiles, so a block that has less than one goes by way of the workspace.
+  void Convolve(const tw_planar_block& block) const {
+    const tw_planar_kernel& tile = *plan_.tile;
+    if (block.channels >= tile.channels && block.rows >= tile.rows &&
+        block.columns >= tile.columns) {
+      tile.convolve(&block);
+      return;
+    }
+    tw_planar_block whole = block;
+    whole.rows = std::max<size_t>(block.rows, tile.rows);
+    whole.columns = std::max<size_t>(block.columns, tile.columns);
+    whole.out = spill_;
+    whole.out_row_stride = block.columns;
+    // A first layer finishes its channels together, so one must not run into the next.
+    whole.out_plane_stride = block.rows * (layer_.first_layer ? whole.columns : block.columns);
+    tile.convolve(&whole);
+    CopyOutput(whole, block);
+  }
+
+  // With as few copies as the gaps allow.
+  void CopyOutput(const tw_planar_block& from, const tw_planar_block& to) const {
+    size_t channels = to.channels;
+    size_t rows = to.rows;
+    size_t length = to.columns;
+    if (length == to.out_row_stride) length *= std::exchange(rows, 1);
+    if (length == to.out_plane_stride && length == from.out_plane_stride) {
+      length *= std::exchange(channels, 1);
+    }
+    const size_t bytes = BytesOf(layer_.type);
+    for (size_t channel = 0; channel < channels; ++channel) {
+      for (size_t row = 0; row < rows; ++row) {
+        const auto start = [&](const tw_planar_block& block) {
+          return static_cast<std::byte*>(block.out) +
+                 (channel * block.out_plane_stride + row * block.out_row_stride) * bytes;
+        };
+        std::memcpy(start(to), start(from), length * bytes);
+      }
+    }
+  }
+
+  const Layer& layer_;
+  const Images& images_;
+  const Plan& plan_;
+  std::byte* spill_;
+  Canvas canvas_;
+};
+
+}  // namespace
+
+size_t WorkerBytes(const Layer& layer) {
+  return (CanvasSize(layer) + SpillSize(layer)) * sizeof(float);
+}
+
+void Run(const Layer& layer, const Images& images, bool mixed_cores, Workers& workers) {
+  const Plan plan(layer, images);
+  const size_t outputs = images.batch * layer.out_channels * images.y.out * images.x.out;
+  workers.LimitTo(SaturatingMultiply(outputs / kMultipliesPerCycle, layer.depth()));
+  const size_t blocks = images.batch * plan.channels.parts * plan.rows.parts * plan.columns.parts;
+  const size_t per_worker = mixed_cores && workers.count() > 1 ? kTasksPerMixedWorker : 1;
+  const size_t tasks = std::min(workers.count() * per_worker, blocks);
+  workers.Run(tasks, [&](size_t task, std::byte* scratch) {
+    Task(layer, images, plan, reinterpret_cast<float*>(scratch))
+        .Run({PartStart(blocks, tasks, task), PartStart(blocks, tasks, task + 1)});
+  });
+}
+
+}  // namespace tw::planar

@@ -1,0 +1,95 @@
+// Every depthwise and first-layer kernel in the registry, through an operator that has only that
+// kernel.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "gen/first_layer_f16/tables.h"
+#include "gen/first_layer_f32/tables.h"
+#include "gen/planar_depthwise_f16/tables.h"
+#include "gen/planar_depthwise_f32/tables.h"
+#include "test/planar/problem.h"
+#include "test/support/environment.h"
+
+namespace tw::test {
+namespace {
+
+class PlanarKernelTest : public testing::TestWithParam<const tw_planar_kernel*> {
+ protected:
+  void SetUp() override { TW_REQUIRE_ISA(kernel_.isa); }
+
+  // A first layer meets other windows, strides and counts of channels with each n.
+  [[nodiscard]] PlanarProblem Nth(size_t n) const {
+    if (kernel_.kernel != 0) {
+      return PlanarProblem::Depthwise(kernel_.type, 1 + n % 3, kernel_.kernel, kernel_.stride);
+    }
+    return PlanarProblem::FirstLayer(kernel_.type, 1 + n % 4, 1 + n * 3 % (2 * kernel_.channels),
+                                     {1 + n % 3, 1 + n % 7}, 1 + n / 3 % 2);
+  }
+
+  [[nodiscard]] testing::AssertionResult Solves(const PlanarProblem& problem,
+                                                const PlanarRun& run) const {
+    return problem.IsSolvedBy(problem.Create(&kernel_).get(), run);
+  }
+
+  const tw_planar_kernel& kernel_ = *GetParam();
+};
+
+TEST_P(PlanarKernelTest, EverySizeUpToTwoTiles) {
+  const size_t stride = kernel_.kernel != 0 ? kernel_.stride : 2;
+  const size_t heights = stride * (2 * kernel_.rows + 1);
+  const size_t widths = stride * (2 * kernel_.columns + 1);
+  // The reduced sweep still meets every height and every width, but not every pair.
+  const size_t count = Reduced() ? std::max(heights, widths) : heights * widths;
+  for (size_t n = 0; n < count; ++n) {
+    ASSERT_TRUE(Solves(Nth(n), {.height = 1 + (Reduced() ? n % heights : n / widths),
+                                .width = 1 + n % widths,
+                                .gap = n % 5 == 0 ? 1U : 0U,
+                                .side = n % 7 < 3 ? GuardSide::kStart : GuardSide::kEnd}));
+  }
+}
+
+TEST_P(PlanarKernelTest, EachSideHasItsOwnPadding) {
+  for (size_t n = 0; n < (Reduced() ? 6 : 40); ++n) {
+    PlanarProblem problem = Nth(n);
+    problem.Pad(n % 3, n % 4, n % 5, n * 5 % 7);
+    ASSERT_TRUE(Solves(problem, {.height = 5 + n % 11, .width = 7 + n, .batch = 1 + n % 2})) << n;
+  }
+}
+
+TEST_P(PlanarKernelTest, NanAndInfinityReachOnlyTheirWindowsAndNanPassesTheClamp) {
+  PlanarProblem problem = Nth(5);
+  problem.clamp = {-4, 6};
+  const auto input = [](size_t i) {
+    return i % 97 == 0 ? NAN : i % 89 == 0 ? -INFINITY : static_cast<float>(i % 5) - 2;
+  };
+  EXPECT_TRUE(Solves(problem, {.height = 15, .width = 35, .input = input}));
+}
+
+TEST_P(PlanarKernelTest, SumsAreKeptInF32) {
+  PlanarProblem problem = Nth(5);
+  std::ranges::fill(problem.weights, 1.0F);
+  std::ranges::fill(problem.bias, 2048.0F);
+  problem.Pad(0, 0, 0, 0);
+  // In f16, no one term would change the sum. Together they come to an even number, which it holds.
+  const size_t depth = problem.weights.size() / problem.bias.size();
+  for (size_t i = 0; depth % 2 != 0 && i < problem.bias.size(); ++i) problem.weights[i * depth] = 0;
+  EXPECT_TRUE(Solves(problem, {.height = 9, .width = 20, .input = [](size_t) { return 1.0F; }}));
+}
+
+std::vector<const tw_planar_kernel*> AllKernels() {
+  std::vector<const tw_planar_kernel*> kernels;
+  for (const auto registry : {planar_depthwise_f32::Registry(), planar_depthwise_f16::Registry(),
+                              first_layer_f32::Registry(), first_layer_f16::Registry()}) {
+    kernels.insert(kernels.end(), registry.begin(), registry.end());
+  }
+  return kernels;
+}
+
+INSTANTIATE_TEST_SUITE_P(Registry, PlanarKernelTest, testing::ValuesIn(AllKernels()),
+                         [](const auto& test) { return test.param->name; });
+
+}  // namespace
+}  // namespace tw::test
