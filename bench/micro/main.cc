@@ -85,14 +85,18 @@ std::vector<FamilySource> ChooseFamilies(const std::string& list) {
 // A shape file need not suit every family, but it must suit one.
 std::vector<Family> LoadFamilies(const Options& options) {
   std::vector<Family> families;
+  std::map<std::string, std::string> skipped;  // The families, by the cause.
   for (const FamilySource& source : ChooseFamilies(options.families)) {
     try {
       families.push_back(source.load(options.shapes, options.quick));
     } catch (const std::runtime_error& error) {
-      std::fprintf(stderr, "Skipping %s: %s\n", source.name.c_str(), error.what());
+      skipped[error.what()] += " " + source.name;
     }
   }
-  if (families.empty()) throw Error("--shapes", "no family can use these");
+  for (const auto& [cause, names] : skipped) {
+    std::fprintf(stderr, "Skipping%s: %s\n", names.c_str(), cause.c_str());
+  }
+  if (families.empty()) throw Error("--shapes", "no family can use these, for the reasons above");
   return families;
 }
 

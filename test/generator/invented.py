@@ -55,7 +55,7 @@ def main():
     mood = os.environ.get("INVENTED_BENCH", "")
     confirming = flags["--trial-rounds"] != "3"
     if mood == "fails":
-        sys.exit("bench: layers.csv:3: m must be a whole number")
+        sys.exit("Skipping toy: layers.csv:3: m must be a whole number\nbench: no family is left")
     if mood == "interrupted" and confirming:
         os.kill(os.getppid(), signal.SIGINT)
         time.sleep(60)

@@ -1,6 +1,7 @@
 """What `tilewright report` shows of invented results."""
 
 import base64
+import codecs
 import json
 import re
 from xml.etree import ElementTree
@@ -75,6 +76,13 @@ def test_a_comparison_shows_its_losses_and_users_text_stays_text(project):
     for image in images:
         root = ElementTree.fromstring(base64.b64decode(image, validate=True))
         assert not any(element.tag.endswith("script") for element in root.iter())
+
+
+def test_a_byte_order_mark_and_raw_bytes_in_a_name_are_read(project):
+    path = project.folder / "raw.json"
+    content = json.dumps(benchmark("MODEL")).encode().replace(b"MODEL", b"caf\xe9\x1b")
+    path.write_bytes(codecs.BOM_UTF8 + content)
+    assert project.run("report", path, "--out", project.folder / "a.html").status == 0
 
 
 def test_speed_against_sparsity_counts_the_zeros():

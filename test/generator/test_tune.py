@@ -177,7 +177,7 @@ def test_a_chips_name_stays_text(project):
     results["context"]["chip"] = '../é"\nversion: 2 #\x1b */ \\'
     assert tune_from(project, results).status == 0
     assert list(tuning_file(project).parent.iterdir()) == [tuning_file(project)]
-    assert 'toy on ../é"version: 2 # */ \\\n' in project.run("list").out
+    assert 'toy on ../é" version: 2 #  */ \\\n' in project.run("list").out
     assert not any("é".encode() in content for content in project.generate().values())
 
 
@@ -197,7 +197,7 @@ def test_a_run_that_stops_leaves_the_file_as_it_was(project, tune_here, mood, st
     before = tuning_file(project).read_bytes()
     result = tune_here(mood)
     assert result.status == status
-    assert ("layers.csv:3" in result.err) == (mood == "fails")
+    assert ("layers.csv:3" in result.err and "no family" in result.err) == (mood == "fails")
     assert [path.read_bytes() for path in tuning_file(project).parent.iterdir()] == [before]
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import fnmatch
+import io
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -27,6 +28,8 @@ Options = argparse.Namespace
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A chip's name may not be ASCII.
     try:
         options.run(_load(options), options)
     except BrokenPipeError:

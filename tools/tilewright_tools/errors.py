@@ -17,7 +17,7 @@ def quote(text: str) -> str:
 
 def printable(text: str) -> str:
     """A name from a device or a user, made short and fit for a terminal or a chart."""
-    return "".join(filter(str.isprintable, text[:_QUOTED_LENGTH])).strip()
+    return "".join(c if c.isprintable() else " " for c in text[:_QUOTED_LENGTH]).strip()
 
 
 def suggest(wrong: object, known: Iterable[object]) -> str:

@@ -84,9 +84,11 @@ class Timing:
 
 def read_json(path: Path) -> Node:
     try:
-        return Node(json.loads(path.read_bytes()), str(path))
+        # Google Benchmark copies the bytes of a model's name as they are.
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        return Node(json.loads(text, strict=False), str(path))
     except json.JSONDecodeError as error:
-        cause = f"{error.msg}; is it the whole JSON of a finished run?"
+        cause = f"{error.msg}; is it the whole JSON of a finished run, in UTF-8?"
         raise UserError(f"{path}:{error.lineno}: {cause}") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: cannot be read as JSON: {error}") from None

@@ -104,7 +104,7 @@ def _read_cpu(document: Document) -> Cpu:
     fields = document.data["cpu"]
     isas = fields["isas"]
     return Cpu(
-        name=printable(document.texts.get(("cpu", "name"), "")),
+        name=printable(document.texts.get(("cpu", "name"), "")) or "Unnamed CPU",
         isas=tuple(isas) if isinstance(isas, list) else (isas,),
         core=Core(fields["core"]),
         model=int(fields["model"], 16),

@@ -66,6 +66,9 @@ class Bench:
         messages: deque[str] = deque(maxlen=_LINES_IN_AN_ERROR)
         done, shown = 0, None
         for line in lines:
+            if line.startswith("Skipping"):  # A family that cannot use the shapes.
+                print(line, end="", file=sys.stderr)
+                continue
             if "/manual_time" not in line:
                 messages.append(line.rstrip())
                 context.update(_CONTEXT_LINE.findall(line))
