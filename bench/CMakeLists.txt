@@ -46,7 +46,8 @@ if(TILEWRIGHT_BUILD_TESTS)
   find_package(GTest REQUIRED)
   file(GLOB test_sources CONFIGURE_DEPENDS test/*.cc)
   add_executable(tilewright_bench_test
-    ${test_sources} compare/check.cc compare/conv_check.cc compare/suite.cc compare/summary.cc)
+    ${test_sources} compare/check.cc compare/conv_check.cc compare/suite.cc compare/summary.cc
+    compare/sweep.cc)
   tilewright_set_bench_options(tilewright_bench_test)
   target_link_libraries(tilewright_bench_test PRIVATE tilewright_calls GTest::gmock_main)
   # They take far longer to compile than to run.

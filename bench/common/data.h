@@ -17,12 +17,24 @@ namespace tw::bench {
 // end.
 class Buffer {
  public:
+  // While one of these lives, new buffers start that many bytes into a line instead.
+  struct Misalignment {
+    explicit Misalignment(size_t bytes) { next_offset_ = bytes; }
+    Misalignment(const Misalignment&) = delete;
+    Misalignment& operator=(const Misalignment&) = delete;
+    ~Misalignment() { next_offset_ = 0; }
+  };
+
   Buffer() = default;
-  explicit Buffer(size_t bytes) : lines_(new Line[bytes / sizeof(Line) + 2]()), bytes_(bytes) {}
+  explicit Buffer(size_t bytes)
+      : lines_(new Line[(next_offset_ + bytes) / sizeof(Line) + 2]()),
+        offset_(next_offset_),
+        bytes_(bytes) {}
 
   template <typename T = void>
   [[nodiscard]] T* data() const {
-    return static_cast<T*>(static_cast<void*>(lines_.get()));
+    return static_cast<T*>(
+        static_cast<void*>(reinterpret_cast<std::byte*>(lines_.get()) + offset_));
   }
   template <typename T>
   [[nodiscard]] std::span<T> span() const {
@@ -35,7 +47,10 @@ class Buffer {
     std::byte bytes[64];
   };
 
+  static inline size_t next_offset_ = 0;
+
   std::unique_ptr<Line[]> lines_;
+  size_t offset_ = 0;
   size_t bytes_ = 0;
 };
 

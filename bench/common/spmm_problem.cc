@@ -23,6 +23,8 @@ Block ParseBlock(std::string_view text) {
   return {ParseSize(sizes[0], "--block"), ParseSize(sizes[1], "--block")};
 }
 
+std::string Percent(double share) { return (std::ostringstream() << share * 100 << '%').str(); }
+
 SpmmShape CheckSize(SpmmShape shape, const std::string& where) {
   CheckElements(shape.n, shape.k, where);
   CheckElements(std::max(shape.n, shape.k), shape.m, where);
@@ -98,13 +100,13 @@ std::vector<Flag> ShapeOptions::Flags() {
 }
 
 std::string SpmmShape::Dimensions() const {
-  return MatmulShape{.m = m, .n = n, .k = k}.Dimensions();
+  return MatmulShape{.m = m, .n = n, .k = k}.Dimensions() + (swept ? " " + Percent(sparsity) : "");
 }
 
 std::string SpmmShape::Pattern() const {
   if (matrix != nullptr) return "real";
   std::ostringstream text;
-  text << sparsity * 100 << '%';
+  text << (swept ? "any" : Percent(sparsity));
   if (block.rows > 1 || block.columns > 1) text << ' ' << block.rows << 'x' << block.columns;
   return text.str();
 }

@@ -19,7 +19,9 @@ struct ShapeOptions {
   std::vector<std::string> files;  // Empty for the built-in workloads.
   std::vector<double> sparsities = {0.8, 0.9};
   Block block;
-  size_t m = 256;  // For a matrix file that no index gives an m for.
+  size_t m = 256;    // For a matrix file that no index gives an m for.
+  size_t sweep = 0;  // How many random shapes a comparison draws in place of those.
+  uint64_t seed = 0;
 
   std::vector<Flag> Flags();
 };
@@ -32,6 +34,7 @@ struct SpmmShape {
   double sparsity = 0;
   Block block = {};
   std::shared_ptr<const SparseMatrix> matrix = nullptr;  // Null for a random pattern.
+  bool swept = false;  // Then its sparsity counts as a dimension, and not as a pattern.
 
   // "MxNxK".
   [[nodiscard]] std::string Dimensions() const;

@@ -42,6 +42,7 @@ Result Play(const Case& of, Field& field, const Bandwidth& bandwidth, const Opti
   result.of = &of;
   try {
     Match match(field, bandwidth, options.rules);
+    const Buffer::Misalignment misalignment(of.misalignment);
     static_cast<Outcome&>(result) = of.play(match);
   } catch (const std::exception& error) {
     throw Error(of.Label(), error.what());

@@ -61,7 +61,10 @@ void Match::EnterOn(size_t threads, const std::string& contestant, const std::st
   Peer* peer = field_.Find(library, threads);
   if (peer == nullptr) return;
   peer->Activate();
-  for (Call& call : make(*peer)) {
+  const double start = Now();
+  Calls calls = make(*peer);
+  const double creating = Now() - start;
+  for (Call& call : calls) {
     if (threads < rules_.threads && library != kOurs) call.setting += ", one thread";
     if (library != kOurs && library != contestant) call.setting = library + " " + call.setting;
     if (const std::optional<std::string> fault = check(call)) {
@@ -69,7 +72,8 @@ void Match::EnterOn(size_t threads, const std::string& contestant, const std::st
       if (library == kOurs) throw Error(who, *fault);
       std::printf("%s is left out of the next row: %s\n", who.c_str(), fault->c_str());
     } else {
-      entries_.push_back({contestant, library, peer, std::move(call)});
+      entries_.push_back({contestant, library, peer, std::move(call),
+                          creating / static_cast<double>(calls.size())});
     }
   }
   peer->Rest();
@@ -154,7 +158,7 @@ Timings Match::Play(Caches caches) {
 
   Timings timings;
   for (const Entry& entry : entries_) {
-    const Timing timing = {Median(entry.samples), entry.call.setting};
+    const Timing timing = {Median(entry.samples), entry.call.setting, entry.create_seconds};
     Timing& best = timings.try_emplace(entry.contestant, timing).first->second;
     if (timing.seconds < best.seconds) best = timing;
   }

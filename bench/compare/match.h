@@ -33,6 +33,7 @@ enum class Caches : uint8_t { kWarm, kCold };
 struct Timing {
   double seconds = 0;  // The median of a call.
   std::string setting;
+  double create_seconds = 0;  // Once, as a mean over the library's settings.
 };
 
 using Timings = std::map<std::string, Timing>;  // By contestant.
@@ -66,6 +67,7 @@ class Match {
     std::string library;
     Peer* peer;
     Call call;
+    double create_seconds;
     std::vector<double> samples = {};
     bool outclassed = false;  // Its time in the heats stands.
   };

@@ -4,18 +4,23 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cinttypes>
 #include <cstdio>
 #include <memory>
+#include <random>
 #include <string>
 #include <utility>
 
 #include "bench/common/flags.h"
 #include "bench/common/text.h"
+#include "bench/compare/summary.h"
 
 namespace tw::bench {
 namespace {
 
 using Names = std::vector<std::string>;
+
+constexpr uint32_t kFreshSeeds = 1'000'000;  // Few enough digits to type.
 
 std::string Join(const Names& names) {
   std::string text;
@@ -70,6 +75,21 @@ void KeepMatching(const std::string& pattern, std::vector<Case>& cases) {
   }
 }
 
+size_t ParseSweep(std::string_view text) {
+  constexpr size_t kMaxShapes = 100'000;
+  const size_t count = ParseSize(text, "--sweep");
+  if (count > kMaxShapes) throw Error("--sweep", "at most " + std::to_string(kMaxShapes));
+  return count;
+}
+
+// Every fourth case, by what malloc leaves or by a single float.
+void MisalignSome(std::vector<Case>& cases) {
+  for (size_t i = 3; i < cases.size(); i += 4) {
+    cases[i].misalignment = i % 8 == 3 ? 16 : 4;
+    cases[i].dimensions += " +" + std::to_string(cases[i].misalignment) + "B";
+  }
+}
+
 void CheckWritable(const std::filesystem::path& path) {
   const std::filesystem::path folder = std::filesystem::absolute(path).parent_path();
   if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path)) {
@@ -93,7 +113,7 @@ void PrintHelp(const std::vector<Flag>& flags, const std::vector<Suite>& suites)
 
 std::optional<Options> ParseOptions(int argc, char** argv, const std::vector<Suite>& suites) {
   Options options;
-  ShapeOptions shapes;
+  ShapeOptions shapes = {.seed = std::random_device()() % kFreshSeeds};
   Names filters;
   size_t every = 1;
   std::optional<std::string> contestants;
@@ -104,6 +124,10 @@ std::optional<Options> ParseOptions(int argc, char** argv, const std::vector<Sui
                  [&](auto value) { options.rules.threads = ParseThreads(value); }},
                 {"json", "OUT", "also write the results to this file",
                  [&](auto value) { CheckWritable(options.json = value); }},
+                {"sweep", "N", "that many random shapes around the others, in their place",
+                 [&](auto value) { shapes.sweep = ParseSweep(value); }},
+                {"seed", "N", "of the sweep (default: a fresh one)",
+                 [&](auto value) { shapes.seed = ParseSize(value, "--seed", 0); }},
                 {"filter", "REGEX", "only rows whose 'model shape variant' matches; repeatable",
                  [&](auto value) { filters.emplace_back(value); }},
                 {"every", "N", "only every Nth of the rows that remain",
@@ -122,6 +146,11 @@ std::optional<Options> ParseOptions(int argc, char** argv, const std::vector<Sui
   options.suite = ChooseSuite(arguments, suites);
   options.rules.contestants = ChooseContestants(options.suite, contestants, options.rules.threads);
   std::vector<Case> cases = options.suite.cases(shapes);
+  if (shapes.sweep != 0) {
+    std::printf("A sweep with --seed %" PRIu64 "\n", shapes.seed);
+    options.suite.goals = SweepGoals();
+    MisalignSome(cases);
+  }
   for (const std::string& filter : filters) KeepMatching(filter, cases);
   for (size_t i = 0; i < cases.size(); i += every) options.cases.push_back(std::move(cases[i]));
   return options;

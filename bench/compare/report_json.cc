@@ -26,6 +26,7 @@ Json Row(const Result& result) {
         {"seconds", timing.seconds},
         {"gops", result.operations / timing.seconds / 1e9},
         {"gb_per_second", static_cast<double>(result.bytes) / timing.seconds / 1e9},
+        {"create_seconds", timing.create_seconds},
         {"setting", timing.setting}};
   }
   const std::optional<double> ratio = result.Ratio();

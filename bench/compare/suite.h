@@ -34,6 +34,7 @@ struct Case {
   std::string variant;  // The summary has a part for each.
   Facts shape;          // By the column names of the shape file.
   std::function<Outcome(Match&)> play;
+  size_t misalignment = 0;  // Of the operands, in bytes.
 
   [[nodiscard]] std::string Label() const { return model + " " + dimensions + " " + variant; }
 };

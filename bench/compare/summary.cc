@@ -68,6 +68,15 @@ std::vector<Verdict> Summarize(std::span<const Goal> goals, std::span<const Resu
   return verdicts;
 }
 
+std::vector<Goal> SweepGoals() {
+  const auto creation = [](const Result& r) -> std::optional<double> {
+    if (r.fastest_rival.empty()) return std::nullopt;
+    return r.timings.at(r.fastest_rival).create_seconds / r.timings.at(kOurs).create_seconds;
+  };
+  return {{"over the fastest peer", Goal::kFactor, &Result::Ratio, 0, 0.9},
+          {"creation, over that peer's", Goal::kFactor, creation}};
+}
+
 std::vector<Goal> CommonGoals(const Suite& suite, size_t threads) {
   constexpr double kEfficiency = 0.9;
   constexpr double kNoSlower = 0.97;  // Two timings of the same code differ by about this much.

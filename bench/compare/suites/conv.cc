@@ -5,6 +5,7 @@
 #include "bench/common/conv_problem.h"
 #include "bench/compare/conv_check.h"
 #include "bench/compare/suite.h"
+#include "bench/compare/sweep.h"
 
 namespace tw::bench {
 namespace {
@@ -109,7 +110,7 @@ Suite Over(const std::string& workload, const std::vector<Variant>& variants, Su
   suite.arithmetic = Arithmetic::kExactInt8;
   suite.rivals = Peers();
   suite.cases = [workload, variants](const ShapeOptions& options) {
-    return Cases(LoadConvShapes(options.files, {workload}), variants);
+    return Cases(Swept(options, LoadConvShapes(options.files, {workload})), variants);
   };
   suite.goals.push_back(
       {"outputs equal to FBGEMM's, on 7 bits", Goal::kShare, Fact("share_like_fbgemm"), 0, 1});
@@ -160,7 +161,8 @@ Outcome PlayFloat(const ConvShape& shape, Match& match) {
 std::vector<Case> FloatCases(const ShapeOptions& options) {
   std::vector<Case> cases;
   for (const ConvShape& shape :
-       LoadConvShapes(options.files, {"depthwise_2d.csv", "dense_conv.csv", "grouped_conv.csv"})) {
+       Swept(options, LoadConvShapes(options.files,
+                                     {"depthwise_2d.csv", "dense_conv.csv", "grouped_conv.csv"}))) {
     const char* const kind = shape.groups == 1           ? "dense"
                              : shape.groups == shape.cin ? kDepthwise
                                                          : "grouped";

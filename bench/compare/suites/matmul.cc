@@ -5,6 +5,7 @@
 #include "bench/common/matmul_problem.h"
 #include "bench/compare/packing.h"
 #include "bench/compare/suite.h"
+#include "bench/compare/sweep.h"
 
 namespace tw::bench {
 namespace {
@@ -46,7 +47,8 @@ Outcome Play(MatmulProblem problem, const Names& peers, Match& match) {
 // A suite over these workloads and kinds of weights.
 Suite Over(const Names& workloads, const std::vector<Weights>& kinds, Suite suite) {
   suite.cases = [workloads, kinds, peers = suite.rivals](const ShapeOptions& options) {
-    const std::vector<MatmulShape> shapes = LoadMatmulShapes(options.files, workloads);
+    const std::vector<MatmulShape> shapes =
+        Swept(options, LoadMatmulShapes(options.files, workloads));
     std::vector<Case> cases;
     for (const Weights kind : kinds) {
       for (const bool transposed : {false, true}) {

@@ -6,6 +6,7 @@
 #include "bench/common/matmul_problem.h"
 #include "bench/common/spmm_problem.h"
 #include "bench/compare/suite.h"
+#include "bench/compare/sweep.h"
 
 namespace tw::bench {
 namespace {
@@ -84,7 +85,7 @@ Outcome PlayF16(const SpmmShape& shape, Match& match) {
 template <Outcome (*kPlay)(const SpmmShape&, Match&)>
 std::vector<Case> Cases(const ShapeOptions& options) {
   std::vector<Case> cases;
-  for (const SpmmShape& shape : LoadSpmmShapes(options)) {
+  for (const SpmmShape& shape : Swept(options, LoadSpmmShapes(options))) {
     cases.push_back(
         {.model = shape.model,
          .dimensions = shape.Dimensions(),

@@ -1,0 +1,140 @@
+#include "bench/compare/sweep.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+#include "bench/common/data.h"
+
+namespace tw::bench {
+namespace {
+
+constexpr double kMostWork = 10;
+constexpr double kMostElements = 1e8;  // Every contestant packs a copy of its own.
+
+bool IsPrime(size_t number) {
+  for (size_t divisor = 2; divisor * divisor <= number; ++divisor) {
+    if (number % divisor == 0) return false;
+  }
+  return number > 1;
+}
+
+class Dice {
+ public:
+  explicit Dice(uint64_t seed) : random_(seed) {}
+
+  size_t Below(size_t limit) { return random_.Bits() % limit; }
+  bool OneIn(size_t count) { return Below(count) == 0; }
+
+  // Uniform in the logarithm.
+  double Between(double least, double most) {
+    return least * std::pow(most / least, (random_.Value() + 1) / 2);
+  }
+
+  size_t Around(size_t usual) {
+    if (OneIn(12)) return 1 + Below(8);
+    auto size = static_cast<size_t>(std::ceil(static_cast<double>(usual) * Between(0.2, 4)));
+    if (OneIn(4)) return std::bit_floor(size);
+    if (OneIn(3)) {
+      while (size > 1 && !IsPrime(size)) ++size;
+    }
+    return size;
+  }
+
+ private:
+  Random random_;
+};
+
+struct Size {
+  double work;
+  double elements;
+};
+
+Size SizeOf(const MatmulShape& shape) {
+  const auto [batch, m, n, k] =
+      std::tuple<double, double, double, double>(shape.batch, shape.m, shape.n, shape.k);
+  return {batch * m * n * k, batch * (m * k + k * n + m * n)};
+}
+Size SizeOf(const SpmmShape& shape) {
+  return SizeOf(MatmulShape{.m = shape.m, .n = shape.n, .k = shape.k});
+}
+Size SizeOf(const ConvShape& shape) {
+  return {shape.Operations(), static_cast<double>(shape.Elements())};
+}
+
+SpmmShape Vary(const SpmmShape& usual, Dice& dice) {
+  return {.model = usual.model,
+          .m = dice.Around(usual.m),
+          .n = dice.Around(usual.n),
+          .k = dice.Around(usual.k),
+          .sparsity = 1 - std::round(dice.Between(1, 50)) / 100,
+          .block = usual.block,
+          .swept = true};
+}
+
+MatmulShape Vary(MatmulShape shape, Dice& dice) {
+  if (shape.batch > 1) shape.batch = dice.Around(shape.batch);
+  for (size_t* size : {&shape.m, &shape.n, &shape.k}) *size = dice.Around(*size);
+  return shape;
+}
+
+void VaryChannels(ConvShape& shape, Dice& dice) {
+  size_t inputs = shape.cin / shape.groups;
+  size_t outputs = shape.cout / shape.groups;
+  if (shape.groups == 1) {
+    inputs = dice.Around(inputs);
+    outputs = dice.Around(outputs);
+  } else {
+    shape.groups = std::max<size_t>(dice.Around(shape.groups), 2);
+    if (inputs > 1 && dice.OneIn(3)) inputs = outputs = std::max<size_t>(dice.Around(inputs), 2);
+  }
+  shape.cin = shape.groups * inputs;
+  shape.cout = shape.groups * outputs;
+}
+
+ConvShape Vary(ConvShape shape, Dice& dice) {
+  shape.real_weights = nullptr;
+  if (shape.batch > 1 || dice.OneIn(6)) shape.batch = dice.Around(shape.batch);
+  VaryChannels(shape, dice);
+  for (size_t axis = shape.in_dims.size() - shape.rank; axis < shape.in_dims.size(); ++axis) {
+    const size_t reach = (shape.kernel[axis] - 1) * shape.dilation[axis] + 1;
+    shape.in_dims[axis] =
+        std::max(dice.Around(shape.in_dims[axis]), reach - std::min(reach, 2 * shape.pad[axis]));
+  }
+  return shape;
+}
+
+template <typename Shape>
+std::vector<Shape> Draw(const ShapeOptions& options, std::vector<Shape> shapes) {
+  if (options.sweep == 0) return shapes;
+  Dice dice(options.seed);
+  std::vector<Shape> drawn;
+  while (drawn.size() < options.sweep) {
+    const Shape& usual = shapes[dice.Below(shapes.size())];
+    const Shape shape = Vary(usual, dice);
+    const auto [work, elements] = SizeOf(usual);
+    if (SizeOf(shape).work <= kMostWork * work &&
+        SizeOf(shape).elements <= std::max(elements, kMostElements)) {
+      drawn.push_back(shape);
+    }
+  }
+  return drawn;
+}
+
+}  // namespace
+
+std::vector<SpmmShape> Swept(const ShapeOptions& options, std::vector<SpmmShape> shapes) {
+  return Draw(options, std::move(shapes));
+}
+
+std::vector<MatmulShape> Swept(const ShapeOptions& options, std::vector<MatmulShape> shapes) {
+  return Draw(options, std::move(shapes));
+}
+
+std::vector<ConvShape> Swept(const ShapeOptions& options, std::vector<ConvShape> shapes) {
+  return Draw(options, std::move(shapes));
+}
+
+}  // namespace tw::bench
