@@ -11,10 +11,17 @@
 
 #if TW_USE_CPUINFO
 #include <cpuinfo.h>
+#else
+#include <unistd.h>
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
 #endif
 
 namespace tw {
 namespace {
+
+[[maybe_unused]] constexpr uint32_t kFamilyAndModel = 0x0FFF0FF0;  // Of x86's CPUID leaf 1.
 
 Cpu DetectWithoutCpuinfo() {
 #if defined(__ANDROID__) && defined(__aarch64__)
@@ -31,7 +38,6 @@ Cpu DetectWithoutCpuinfo() {
 // newer than the installed cpuinfo. Apple hides that register.
 uint32_t ModelOf(const cpuinfo_core& core) {
 #if defined(__x86_64__)
-  constexpr uint32_t kFamilyAndModel = 0x0FFF0FF0;
   return core.cpuid & kFamilyAndModel;
 #elif (defined(__aarch64__) || defined(__arm__)) && !defined(__APPLE__)
   constexpr uint32_t kImplementerAndPart = 0xFF00FFF0;
@@ -114,7 +120,24 @@ Cpu Detect() {
 
 #else
 
-Cpu Detect() { return DetectWithoutCpuinfo(); }
+// The Python wheel is such a build, so it finds what it cheaply can: on x86 with glibc, everything.
+Cpu Detect() {
+  Cpu cpu = DetectWithoutCpuinfo();
+#if defined(__GLIBC__)
+  const auto l1_bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+  const auto l2_bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (l1_bytes > 0 && l2_bytes >= l1_bytes) {
+    cpu.l1_bytes = static_cast<size_t>(l1_bytes);
+    cpu.l2_bytes = static_cast<size_t>(l2_bytes);
+  }
+#endif
+#if defined(__x86_64__)
+  uint32_t eax = 0, ebx = 0, ecx = 0, edx = 0;
+  __get_cpuid(1, &eax, &ebx, &ecx, &edx);
+  cpu.models[static_cast<size_t>(cpu.main_core)] = eax & kFamilyAndModel;
+#endif
+  return cpu;
+}
 
 #endif
 
