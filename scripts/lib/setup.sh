@@ -90,5 +90,6 @@ need_python() {
     python3 -m venv --clear "$VENV" >&2 || die "could not create $VENV"
     printf '%s\n' "$ROOT" >"$VENV/checkout"
   fi
-  pip_install "project$extra" "$ROOT/pyproject.toml" --editable "$ROOT${extra:+[$extra]}"
+  # Without the extension module, so that generating needs no compiler.
+  SKBUILD_WHEEL_CMAKE=false pip_install "project$extra" "$ROOT/pyproject.toml" --editable "$ROOT${extra:+[$extra]}"
 }

@@ -16,7 +16,7 @@ from tilewright_tools.inspection import report
 from tilewright_tools.inspection.survey import Survey
 from tilewright_tools.inspection.toolchain import COMPILERS, TARGETS
 from tilewright_tools.output import plan_update
-from tilewright_tools.paths import DEFAULT_SPEC
+from tilewright_tools.paths import DEFAULT_SPEC, default_output
 from tilewright_tools.render import kernel_units, render
 from tilewright_tools.report import command as report_command
 from tilewright_tools.spec.load import load_spec
@@ -71,7 +71,7 @@ def _parser() -> argparse.ArgumentParser:
         return subparser
 
     add = command("generate", _generate).add_argument
-    add("--out", type=Path, metavar="DIR", help="default: gen/ beside the spec")
+    add("--out", type=Path, metavar="DIR", help="default: gen/ beside your spec, or else ./gen")
     add("--check", action="store_true", help="write nothing, and fail if the output is stale")
 
     add = command("list", _list).add_argument
@@ -91,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _generate(tuned: TunedSpec, options: Options) -> None:
     """Write the kernels, the descriptor tables and the CMake source list."""
-    folder = options.out or options.spec.parent / "gen"
+    folder = options.out or default_output(options.spec)
     files = render(tuned.spec)
     update = plan_update(folder, files)
     if not update.writes and not update.removals:

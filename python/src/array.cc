@@ -1,0 +1,210 @@
+// The only file that includes NumPy. Its C API reads or makes an array in tens of nanoseconds.
+#include "python/src/array.h"
+
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <algorithm>
+#include <functional>
+#include <numeric>
+
+#include "python/src/dlpack.h"
+
+namespace tw::python {
+namespace {
+
+constexpr Py_ssize_t kCacheLine = 64;
+
+struct TypeInfo {
+  const char* name;
+  int number;
+  Py_ssize_t bytes;
+};
+
+const TypeInfo& InfoOf(Type type) {
+  static constexpr TypeInfo kTypes[] = {{"float32", NPY_FLOAT32, 4},
+                                        {"float16", NPY_FLOAT16, 2},
+                                        {"int8", NPY_INT8, 1},
+                                        {"uint8", NPY_UINT8, 1},
+                                        {"int32", NPY_INT32, 4}};
+  return kTypes[static_cast<size_t>(type)];
+}
+
+PyArrayObject* Raw(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+
+// An array over memory that `owner` keeps alive. Null strides mean dense.
+nb::object Wrap(int type, Sizes shape, const npy_intp* strides, void* data, bool writable,
+                nb::object owner) {
+  nb::object array =
+      Take(PyArray_New(&PyArray_Type, static_cast<int>(shape.size()), shape.data(), type, strides,
+                       data, 0, writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (PyArray_SetBaseObject(Raw(array), owner.release().ptr()) != 0) nb::raise_python_error();
+  return array;
+}
+
+int NumpyTypeOf(nb::dlpack::dtype dtype, const char* name) {
+  using enum nb::dlpack::dtype_code;
+  static constexpr struct {
+    nb::dlpack::dtype_code code;
+    uint8_t bits;
+    int number;
+  } kTypes[] = {
+      {Float, 32, NPY_FLOAT32},     {Float, 16, NPY_FLOAT16},      {Float, 64, NPY_FLOAT64},
+      {Int, 8, NPY_INT8},           {Int, 16, NPY_INT16},          {Int, 32, NPY_INT32},
+      {Int, 64, NPY_INT64},         {UInt, 8, NPY_UINT8},          {UInt, 16, NPY_UINT16},
+      {UInt, 32, NPY_UINT32},       {UInt, 64, NPY_UINT64},        {Bool, 8, NPY_BOOL},
+      {Complex, 64, NPY_COMPLEX64}, {Complex, 128, NPY_COMPLEX128}};
+  for (const auto& type : kTypes) {
+    if (dtype == nb::dlpack::dtype{static_cast<uint8_t>(type.code), type.bits, 1}) {
+      return type.number;
+    }
+  }
+  if (dtype.code == static_cast<uint8_t>(Bfloat)) {
+    Raise(PyExc_TypeError, "{}: has dtype bfloat{}, which no operator takes", name, dtype.bits);
+  }
+  Raise(PyExc_TypeError, "{}: has DLPack dtype {} with {} bits, which no operator takes", name,
+        dtype.code, dtype.bits);
+}
+
+nb::object WrapTensor(Tensor tensor, const char* name) {
+  const nb::dlpack::dltensor& description = *tensor.description;
+  const int type = NumpyTypeOf(description.dtype, name);
+  const auto rank = static_cast<size_t>(description.ndim);
+  if (rank > Shape::kMaxRank) {
+    Raise(PyExc_ValueError, "{}: has {} dimensions, and the limit is {}", name, rank,
+          Shape::kMaxRank);
+  }
+  Shape shape;
+  npy_intp strides[Shape::kMaxRank];
+  for (size_t axis = 0; axis < rank; ++axis) {
+    shape.Append(static_cast<size_t>(description.shape[axis]));
+    if (description.strides == nullptr) continue;
+    strides[axis] = static_cast<npy_intp>(description.strides[axis] * (description.dtype.bits / 8));
+  }
+  // Given no memory, NumPy would allocate some, and the call would read whatever that held.
+  if (description.data == nullptr && std::ranges::count(shape.sizes(), 0) == 0) {
+    Raise(PyExc_TypeError, "{}: has no memory behind it", name);
+  }
+  return Wrap(type, shape.sizes(), description.strides != nullptr ? strides : nullptr,
+              static_cast<char*>(description.data) + description.byte_offset, tensor.writable,
+              std::move(tensor.owner));
+}
+
+// The first address that the array touches, and the one after its last.
+std::pair<uintptr_t, uintptr_t> Extent(PyArrayObject* array) {
+  auto begin = reinterpret_cast<uintptr_t>(PyArray_DATA(array));
+  uintptr_t end = begin + static_cast<uintptr_t>(PyArray_ITEMSIZE(array));
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    const npy_intp reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
+    (reach < 0 ? begin : end) += static_cast<uintptr_t>(reach);
+  }
+  return {begin, end};
+}
+
+}  // namespace
+
+const char* NameOf(Type type) { return InfoOf(type).name; }
+
+nb::tuple ToTuple(Sizes sizes) {
+  nb::list list;
+  for (const Py_ssize_t size : sizes) list.append(size);
+  return nb::tuple(list);
+}
+
+void Array::ImportNumpy() {
+  if (PyArray_ImportNumPyAPI() < 0) nb::raise_python_error();
+}
+
+Array Array::View(nb::handle object, const char* name) {
+  if (!PyArray_Check(object.ptr())) return {WrapTensor(BorrowTensor(object, name), name), name};
+  if (!PyArray_CheckExact(object.ptr()) && nb::hasattr(object, "mask")) {
+    Raise(PyExc_TypeError, "{}: is a masked array, whose mask would be lost; use filled()", name);
+  }
+  return {nb::borrow(object), name};
+}
+
+Array Array::Allocate(Type type, Sizes shape, const char* name) {
+  const npy_intp elements =
+      PyArray_OverflowMultiplyList(shape.data(), static_cast<int>(shape.size()));
+  if (elements < 0 || elements > (NPY_MAX_INTP - kCacheLine) / InfoOf(type).bytes) {
+    Raise(PyExc_ValueError, "{}: shape {} is too large for an array", name, ToTuple(shape));
+  }
+  const npy_intp bytes = elements * InfoOf(type).bytes + kCacheLine - 1;
+  nb::object memory = Take(PyArray_SimpleNew(1, &bytes, NPY_UINT8));
+  char* const start = PyArray_BYTES(Raw(memory));
+  char* const aligned = start + -reinterpret_cast<uintptr_t>(start) % kCacheLine;
+  return {Wrap(InfoOf(type).number, shape, nullptr, aligned, true, std::move(memory)), name};
+}
+
+Sizes Array::shape() const {
+  return {PyArray_DIMS(Raw(object_)), static_cast<size_t>(PyArray_NDIM(Raw(object_)))};
+}
+
+size_t Array::elements() const {
+  return std::accumulate(shape().begin(), shape().end(), size_t{1}, std::multiplies<size_t>());
+}
+
+Py_ssize_t Array::stride(size_t axis) const {
+  return PyArray_STRIDES(Raw(object_))[axis] / PyArray_ITEMSIZE(Raw(object_));
+}
+
+void* Array::address() const { return PyArray_DATA(Raw(object_)); }
+
+bool Array::is_native() const { return PyArray_ISBEHAVED_RO(Raw(object_)); }
+
+bool Array::is_dense() const { return PyArray_IS_C_CONTIGUOUS(Raw(object_)); }
+
+bool Array::is_writable() const { return PyArray_ISWRITEABLE(Raw(object_)); }
+
+bool Array::MayOverlap(const Array& other) const {
+  const auto [begin, end] = Extent(Raw(object_));
+  const auto [other_begin, other_end] = Extent(Raw(other.object_));
+  return begin < other_end && other_begin < end;
+}
+
+Type Array::RequireType(std::initializer_list<Type> types) const {
+  const int number = PyArray_TYPE(Raw(object_));
+  for (const Type type : types) {
+    if (number == InfoOf(type).number) return type;
+    // Where long has 32 bits, int32 has two numbers.
+    if (type == Type::kInt32 && PyArray_EquivTypenums(number, NPY_INT32)) return type;
+  }
+  nb::list names;
+  for (const Type type : types) names.append(NameOf(type));
+  Raise(PyExc_TypeError, "{}: expected dtype {}, got {}", name_,
+        nb::str(" or ").attr("join")(names), object_.attr("dtype").attr("name"));
+}
+
+void Array::RequireRank(size_t min, size_t max, const char* axes) const {
+  if (min <= rank() && rank() <= max) return;
+  const nb::str count = nb::str(min == max ? "{}" : "{} to {}").format(min, max);
+  Raise(PyExc_ValueError, "{}: expected {} dimensions, {}, got shape {}", name_, count, axes,
+        ToTuple(shape()));
+}
+
+void Array::RequireSize(size_t axis, size_t expected, const char* meaning) const {
+  if (size(axis) == expected) return;
+  Raise(PyExc_ValueError, "{}: expected {} = {} along axis {}, got shape {}", name_, meaning,
+        expected, axis, ToTuple(shape()));
+}
+
+void Array::RequireShape(Sizes expected) const {
+  if (std::ranges::equal(shape(), expected)) return;
+  Raise(PyExc_ValueError, "{}: expected shape {}, got {}", name_, ToTuple(expected),
+        ToTuple(shape()));
+}
+
+Array Array::Copy() const {
+  const Array copy = Allocate(
+      RequireType({Type::kFloat32, Type::kFloat16, Type::kInt8, Type::kUint8, Type::kInt32}),
+      shape(), name_);
+  copy.Assign(*this);
+  return copy;
+}
+
+void Array::Assign(const Array& source) const {
+  const auto copy = [&] { return PyArray_CopyInto(Raw(object_), Raw(source.object_)); };
+  if (ParkingAtShutdown(copy) != 0) nb::raise_python_error();
+}
+
+}  // namespace tw::python

@@ -1,0 +1,264 @@
+// The dense matrix multiplications.
+#include "tilewright/matmul.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "python/src/operands.h"
+#include "python/src/operator.h"
+#include "tilewright/dynamic_matmul.h"
+#include "tilewright/half_matmul.h"
+
+namespace tw::python {
+namespace {
+
+Array ReadMatrices(nb::handle object, const char* name, std::initializer_list<Type> types,
+                   const char* axes) {
+  const Array array = Array::View(object, name);
+  array.RequireType(types);
+  array.RequireRank(2, Shape::kMaxRank, axes);
+  return Readable(array, IsMatrices);
+}
+
+Array ReadA(nb::handle a) { return ReadMatrices(a, "a", {Type::kFloat32}, "[..., m, k]"); }
+
+Array ReadB(nb::handle b, const char* name, std::initializer_list<Type> types, bool transposed) {
+  return ReadMatrices(b, name, types, transposed ? "[..., n, k]" : "[..., k, n]");
+}
+
+// The sizes of B, which with those of A give the product's.
+class Factor {
+ public:
+  Factor(const Array& b, bool transposed) : transposed_(transposed) {
+    for (size_t axis = 0; axis < b.rank(); ++axis) shape_.Append(b.size(axis));
+  }
+
+  [[nodiscard]] const Shape& shape() const { return shape_; }
+  [[nodiscard]] bool transposed() const { return transposed_; }
+  [[nodiscard]] size_t n() const { return FromEnd(shape_.sizes(), transposed_ ? 1 : 0); }
+  [[nodiscard]] size_t k() const { return FromEnd(shape_.sizes(), transposed_ ? 0 : 1); }
+
+  // [..., n], with B's batch dimensions.
+  [[nodiscard]] Shape ColumnsShape() const {
+    Shape shape;
+    for (size_t i = shape_.sizes().size(); i-- > 2;) shape.Append(FromEnd(shape_.sizes(), i));
+    shape.Append(n());
+    return shape;
+  }
+
+  [[nodiscard]] Shape ProductShape(const Array& a) const {
+    const Sizes b = shape_.sizes();
+    if (FromEnd(a.shape(), 0) != k()) {
+      Raise(PyExc_ValueError, "a: expected k = {} columns, as b has shape {}, got shape {}", k(),
+            ToTuple(b), ToTuple(a.shape()));
+    }
+    Shape shape;
+    for (size_t i = std::max(a.rank(), b.size()); i-- > 2;) {
+      const size_t a_size = FromEnd(a.shape(), i);
+      const size_t b_size = FromEnd(b, i);
+      if (a_size != b_size && a_size != 1 && b_size != 1) {
+        Raise(PyExc_ValueError, "a: the batch of shape {} does not broadcast against b's shape {}",
+              ToTuple(a.shape()), ToTuple(b));
+      }
+      shape.Append(a_size == 1 ? b_size : a_size);
+    }
+    shape.Append(FromEnd(a.shape(), 1));
+    shape.Append(n());
+    return shape;
+  }
+
+ private:
+  // Axes that an array lacks have size one.
+  static size_t FromEnd(Sizes sizes, size_t i) {
+    return i < sizes.size() ? static_cast<size_t>(sizes[sizes.size() - 1 - i]) : 1;
+  }
+
+  Shape shape_;
+  bool transposed_;
+};
+
+// An operator with a constant B.
+template <typename Op, auto kDescribe>
+class PackedProduct {
+ public:
+  nb::object Call(nb::handle input, nb::handle threads, nb::handle out) const {
+    const Array a = ReadA(input);
+    const Output output(out, Type::kFloat32, b_->ProductShape(a), IsMatrices, {&a});
+    op_.Run(ThreadCount(threads), a.data<float>(), Layout(a).get(), output.buffer().data<float>(),
+            Layout(output.buffer()).get());
+    return output.Finish();
+  }
+
+  [[nodiscard]] nb::dict Describe(size_t m) const { return ToDict(kDescribe(op_.get(), m)); }
+
+ protected:
+  std::optional<Factor> b_;
+  Op op_;
+};
+
+class MatMul : public PackedProduct<Operator<tw_matmul, tw_matmul_create, tw_matmul_destroy,
+                                             tw_matmul_workspace_size, tw_matmul_run>,
+                                    tw_matmul_describe> {
+ public:
+  MatMul(nb::handle weights, nb::handle bias, nb::handle clamp, bool transpose_b) {
+    const Array b = ReadB(weights, "b", {Type::kFloat32}, transpose_b);
+    b_.emplace(b, transpose_b);
+    Check(op_.Create(
+        tw_matmul_params{.b = b.data<float>(),
+                         .b_layout = *Layout(b).get(),
+                         .transpose_b = transpose_b,
+                         .bias = Values(bias, "bias", Type::kFloat32, {b_->n()}).data<float>(),
+                         .clamp = Clamp(clamp).get()}));
+  }
+};
+
+class DynamicMatMul
+    : public PackedProduct<
+          Operator<tw_dynamic_matmul, tw_dynamic_matmul_create, tw_dynamic_matmul_destroy,
+                   tw_dynamic_matmul_workspace_size, tw_dynamic_matmul_run_f32>,
+          tw_dynamic_matmul_describe> {
+ public:
+  DynamicMatMul(nb::handle weights, nb::handle scales, nb::handle bias, nb::handle clamp,
+                bool transpose_b) {
+    const Array b = ReadB(weights, "b_int8", {Type::kInt8}, transpose_b);
+    b_.emplace(b, transpose_b);
+    const Values column_scales(scales, "scales", Type::kFloat32, b_->ColumnsShape());
+    Check(op_.Create(tw_dynamic_matmul_params{
+        .b = b.data<int8_t>(),
+        .b_layout = *Layout(b).get(),
+        .transpose_b = transpose_b,
+        .scales = column_scales.data<float>(),
+        .bias = Values(bias, "bias", Type::kFloat32, {b_->n()}).data<float>(),
+        .clamp = Clamp(clamp).get()}));
+  }
+};
+
+float ReadBeta(nb::handle beta) {
+  double value = 0;
+  if (!nb::try_cast(beta, value)) Raise(PyExc_TypeError, "beta: expected a number, got {!r}", beta);
+  const auto rounded = static_cast<float>(value);
+  if (std::isinf(rounded) != std::isinf(value)) {
+    Raise(PyExc_ValueError, "beta: {} is outside the range of float32", beta);
+  }
+  return rounded;
+}
+
+class HalfMatMul
+    : public PackedProduct<Operator<tw_half_matmul, tw_half_matmul_create, tw_half_matmul_destroy,
+                                    tw_half_matmul_workspace_size, tw_half_matmul_run>,
+                           tw_half_matmul_describe> {
+ public:
+  HalfMatMul(nb::handle weights, float alpha, bool transpose_b) {
+    const Array b = ReadB(weights, "b", {Type::kFloat32, Type::kFloat16}, transpose_b);
+    b_.emplace(b, transpose_b);
+    Check(op_.Create(tw_half_matmul_params{.type = LibraryType(RequireFloats(b)),
+                                           .b = b.data(),
+                                           .b_layout = *Layout(b).get(),
+                                           .transpose_b = transpose_b,
+                                           .alpha = &alpha}));
+  }
+
+  nb::object Accumulate(nb::handle input, nb::handle addend, nb::handle factor, nb::handle threads,
+                        nb::handle out) const {
+    const Array a = ReadA(input);
+    const float beta = ReadBeta(factor);
+    const size_t thread_count = ThreadCount(threads);
+    const Shape shape = b_->ProductShape(a);
+    const Output output(out, Type::kFloat32, shape, IsMatrices, {&a});
+    if (!addend.is_none()) {
+      const Array c = Array::View(addend, "c");
+      c.RequireType({Type::kFloat32});
+      c.RequireShape(shape.sizes());
+      if (beta != 0) output.buffer().Assign(c);  // NumPy skips this if the two are the same.
+    } else if (beta != 0) {
+      Raise(PyExc_ValueError, "c: is needed unless beta is 0");
+    }
+    op_.Run(thread_count, a.data<float>(), Layout(a).get(), /*transpose_a=*/false, beta,
+            output.buffer().data<float>(), Layout(output.buffer()).get());
+    return output.Finish();
+  }
+
+  [[nodiscard]] nb::object Unpack() const {
+    const Array b = Array::Allocate(Type::kFloat16, b_->shape().sizes(), "b");
+    const Layout layout(b);
+    auto* const data = b.data<uint16_t>();
+    Check(WithoutGil(
+        [&] { return tw_half_matmul_unpack(op_.get(), data, layout.get(), b_->transposed()); }));
+    return b.object();
+  }
+};
+
+// Both operands vary, so the module keeps one of these for all calls.
+class VaryingMatMul {
+ public:
+  nb::object Call(nb::handle left, nb::handle right, nb::handle transpose_b, nb::handle threads,
+                  nb::handle out) {
+    const bool transposed = static_cast<bool>(nb::bool_(transpose_b));
+    const Array a = ReadA(left);
+    const Array b = ReadB(right, "b", {Type::kFloat32}, transposed);
+    const Output output(out, Type::kFloat32, Factor(b, transposed).ProductShape(a), IsMatrices,
+                        {&a, &b});
+    For(transposed)
+        .Run(ThreadCount(threads), a.data<float>(), Layout(a).get(), b.data<float>(),
+             Layout(b).get(), /*bias=*/nullptr, output.buffer().data<float>(),
+             Layout(output.buffer()).get());
+    return output.Finish();
+  }
+
+ private:
+  using Op = Operator<tw_varying_matmul, tw_varying_matmul_create, tw_varying_matmul_destroy,
+                      tw_varying_matmul_workspace_size, tw_varying_matmul_run>;
+
+  // Not at import, which should succeed even if creation cannot.
+  const Op& For(bool transposed) {
+    Op& op = ops_[transposed ? 1 : 0];
+    if (op.get() != nullptr) return op;
+    Op created;
+    Check(created.Create(tw_varying_matmul_params{.transpose_b = transposed}));
+    if (op.get() == nullptr) op = std::move(created);  // Creation let other threads run.
+    return op;
+  }
+
+  Op ops_[2];
+};
+
+constexpr const char* kMatmulDoc =
+    R"(Returns a @ b, where both float32 operands vary from call to call.
+
+`a` is [..., m, k], and `b` is [..., k, n], or [..., n, k] with `transpose_b`. Batch dimensions
+broadcast as in NumPy. For a `b` that stays the same, MatMul is faster.)";
+
+}  // namespace
+
+void BindMatMul(nb::module_& module) {
+  using nb::arg;
+  using nb::handle;
+  BindOperator<MatMul>(module, "MatMul", "a")
+      .def(nb::init<handle, handle, handle, bool>(), arg("b").none(), arg("bias").none(),
+           arg("clamp").none(), arg("transpose_b"))
+      .def("describe", &MatMul::Describe, arg("m") = 1, kDescribeDoc);
+  BindOperator<DynamicMatMul>(module, "DynamicMatMul", "a")
+      .def(nb::init<handle, handle, handle, handle, bool>(), arg("b_int8"), arg("scales"),
+           arg("bias").none(), arg("clamp").none(), arg("transpose_b"))
+      .def("describe", &DynamicMatMul::Describe, arg("m") = 1, kDescribeDoc);
+  nb::class_<HalfMatMul>(module, "HalfMatMul")
+      .def(nb::init<handle, float, bool>(), arg("b").none(), arg("alpha"), arg("transpose_b"))
+      .def("__call__", &HalfMatMul::Accumulate, arg("a").none(), arg("c") = nb::none(),
+           arg("beta").none() = 0.0, nb::kw_only(), arg("threads").none() = 1,
+           arg("out") = nb::none(), "Returns a @ stored + beta * c, in `out` or in a new array.")
+      .def("unpack", &HalfMatMul::Unpack, "The stored float16 weights, in the shape that `b` had.")
+      .def("describe", &HalfMatMul::Describe, arg("m") = 1, kDescribeDoc);
+
+  // Never destroyed, since a daemon thread may still be using it when the process exits.
+  auto* const varying = new VaryingMatMul;
+  module.def(
+      "matmul",
+      [varying](handle a, handle b, handle transpose_b, handle threads, handle out) {
+        return varying->Call(a, b, transpose_b, threads, out);
+      },
+      arg("a").none(), arg("b").none(), arg("transpose_b") = false, nb::kw_only(),
+      arg("threads").none() = 1, arg("out") = nb::none(), kMatmulDoc);
+}
+
+}  // namespace tw::python

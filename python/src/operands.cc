@@ -1,0 +1,109 @@
+#include "python/src/operands.h"
+
+#include <algorithm>
+
+namespace tw::python {
+namespace {
+
+// The one distance between the rows that the axes from `first_axis` on hold, if there is one and
+// the rows are dense and ascending. A row spans the last `row_axes`.
+std::optional<size_t> FindStride(const Array& array, size_t first_axis, size_t row_axes) {
+  const size_t row_start = array.rank() - row_axes;
+  const bool empty = array.elements() == 0;
+  // The stride of an axis of size one means nothing, and NumPy may set it to anything.
+  const auto continues = [&](size_t axis, size_t distance) {
+    return empty || array.size(axis) == 1 ||
+           array.stride(axis) == static_cast<Py_ssize_t>(distance);
+  };
+
+  size_t length = 1;
+  for (size_t axis = array.rank(); axis-- > row_start; length *= array.size(axis)) {
+    if (!continues(axis, length)) return std::nullopt;
+  }
+  size_t stride = length;
+  size_t rows = 1;
+  for (size_t axis = row_start; axis-- > first_axis; rows *= array.size(axis)) {
+    if (rows == 1 && array.size(axis) > 1 && array.stride(axis) > static_cast<Py_ssize_t>(length)) {
+      stride = static_cast<size_t>(array.stride(axis));
+    }
+    if (!continues(axis, rows * stride)) return std::nullopt;
+  }
+  return stride;
+}
+
+}  // namespace
+
+bool IsDense(const Array& array) { return array.is_dense(); }
+
+bool IsRows(const Array& array) { return FindStride(array, 0, 1).has_value(); }
+
+bool IsPlanes(const Array& array) { return FindStride(array, 0, 2).has_value(); }
+
+bool IsMatrices(const Array& array) {
+  const size_t batch_rank = array.rank() - 2;
+  for (size_t axis = 0; axis < batch_rank; ++axis) {
+    if (array.size(axis) > 1 && array.stride(axis) < 0) return false;
+  }
+  return FindStride(array, batch_rank, 1).has_value();
+}
+
+size_t RowStride(const Array& array) { return FindStride(array, 0, 1).value(); }
+
+size_t PlaneStride(const Array& array) { return FindStride(array, 0, 2).value(); }
+
+Layout::Layout(const Array& array) {
+  const size_t batch_rank = array.rank() - 2;
+  for (size_t axis = 0; axis < batch_rank; ++axis) {
+    dims_[axis] = array.size(axis);
+    strides_[axis] = dims_[axis] > 1 ? static_cast<size_t>(array.stride(axis)) : 0;
+  }
+  layout_ = {.rows = array.size(batch_rank),
+             .columns = array.size(batch_rank + 1),
+             .row_stride = FindStride(array, batch_rank, 1).value(),
+             .batch_rank = batch_rank,
+             .batch_dims = dims_.data(),
+             .batch_strides = strides_.data()};
+}
+
+Array Readable(const Array& array, Form form) {
+  return array.is_native() && form(array) ? array : array.Copy();
+}
+
+Output::Output(nb::handle out, Type type, const Shape& shape, Form form,
+               std::initializer_list<const Array*> inputs)
+    : out_(out) {
+  if (!out.is_none()) {
+    const Array given = Array::View(out, "out");
+    given.RequireType({type});
+    given.RequireShape(shape.sizes());
+    if (!given.is_writable()) Raise(PyExc_ValueError, "out: is read-only");
+    const auto overlaps = [&](const Array* input) { return given.MayOverlap(*input); };
+    const bool in_place =
+        given.is_native() && form(given) && std::ranges::none_of(inputs, overlaps);
+    (in_place ? buffer_ : destination_) = given;
+  }
+  if (!buffer_) buffer_ = Array::Allocate(type, shape.sizes(), "out");
+}
+
+nb::object Output::Finish() const {
+  if (destination_) destination_->Assign(*buffer_);
+  return out_.is_none() ? buffer_->object() : nb::borrow(out_);
+}
+
+Values::Values(nb::handle object, const char* name, Type type) {
+  if (object.is_none()) return;
+  const Array array = Array::View(object, name);
+  array.RequireType({type});
+  array_ = Readable(array, IsDense);
+}
+
+Values::Values(nb::handle object, const char* name, Type type, const Shape& shape)
+    : Values(object, name, type) {
+  if (array_) array_->RequireShape(shape.sizes());
+}
+
+Clamp::Clamp(nb::handle pair) {
+  if (!pair.is_none()) clamp_ = {nb::cast<float>(pair[0]), nb::cast<float>(pair[1])};
+}
+
+}  // namespace tw::python

@@ -1,0 +1,103 @@
+// Hands arrays to the C API: in place where it can address them, and else through a copy.
+#ifndef TILEWRIGHT_PYTHON_SRC_OPERANDS_H_
+#define TILEWRIGHT_PYTHON_SRC_OPERANDS_H_
+
+#include <array>
+#include <cstddef>
+#include <initializer_list>
+#include <optional>
+
+#include "python/src/array.h"
+#include "tilewright/core.h"
+#include "tilewright/layout.h"
+
+namespace tw::python {
+
+// A form says whether an operator can address a native array as it lies.
+using Form = bool (*)(const Array& array);
+
+bool IsDense(const Array& array);
+// Dense rows at one distance from each other, whichever of the other axes leads to the next.
+bool IsRows(const Array& array);
+// The same, where the last two axes together are the row.
+bool IsPlanes(const Array& array);
+// What a tw_layout describes.
+bool IsMatrices(const Array& array);
+
+// The distances, in elements, of arrays that have those forms.
+size_t RowStride(const Array& array);
+size_t PlaneStride(const Array& array);
+
+// The tw_layout of an array that IsMatrices. It points into this object.
+class Layout {
+ public:
+  explicit Layout(const Array& array);
+  Layout(const Layout&) = delete;
+  Layout& operator=(const Layout&) = delete;
+
+  [[nodiscard]] const tw_layout* get() const { return &layout_; }
+
+ private:
+  std::array<size_t, TW_MAX_BATCH_RANK> dims_;
+  std::array<size_t, TW_MAX_BATCH_RANK> strides_;
+  tw_layout layout_;
+};
+
+// `array` itself, or a copy if it lacks the form.
+Array Readable(const Array& array, Form form);
+
+// Where a call's result goes.
+class Output {
+ public:
+  // `out` is the caller's argument, and None asks for a new array.
+  Output(nb::handle out, Type type, const Shape& shape, Form form,
+         std::initializer_list<const Array*> inputs);
+
+  // What the operator writes. It has the form, and overlaps no input.
+  [[nodiscard]] const Array& buffer() const { return *buffer_; }
+
+  // Returns what the call should, once the buffer is written.
+  [[nodiscard]] nb::object Finish() const;
+
+ private:
+  nb::handle out_;
+  std::optional<Array> buffer_;
+  std::optional<Array> destination_;  // Set if the buffer only stands in for `out`.
+};
+
+// A dense parameter of an operator, or None.
+class Values {
+ public:
+  Values(nb::handle object, const char* name, Type type);
+  Values(nb::handle object, const char* name, Type type, const Shape& shape);
+
+  template <typename T = void>
+  [[nodiscard]] const T* data() const {
+    return array_ ? array_->data<T>() : nullptr;
+  }
+  [[nodiscard]] size_t count() const { return array_ ? array_->elements() : 0; }
+
+ private:
+  std::optional<Array> array_;
+};
+
+// A pair of floats, or None.
+class Clamp {
+ public:
+  explicit Clamp(nb::handle pair);
+
+  [[nodiscard]] const tw_clamp* get() const { return clamp_ ? &*clamp_ : nullptr; }
+
+ private:
+  std::optional<tw_clamp> clamp_;
+};
+
+// For the operators that take float32 or float16.
+inline Type RequireFloats(const Array& array) {
+  return array.RequireType({Type::kFloat32, Type::kFloat16});
+}
+inline tw_type LibraryType(Type type) { return type == Type::kFloat16 ? TW_F16 : TW_F32; }
+
+}  // namespace tw::python
+
+#endif  // TILEWRIGHT_PYTHON_SRC_OPERANDS_H_

@@ -1,0 +1,115 @@
+// Creates and runs an operator of the C API, without the GIL and with errors as exceptions.
+#ifndef TILEWRIGHT_PYTHON_SRC_OPERATOR_H_
+#define TILEWRIGHT_PYTHON_SRC_OPERATOR_H_
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "python/src/interpreter.h"
+#include "python/src/team.h"
+#include "tilewright/core.h"
+
+namespace tw::python {
+
+// The status's message, with the argument under the name that it has in Python.
+nb::str MessageOf(tw_status status);
+
+// Raises the exception that suits a failure.
+void Check(tw_status status);
+
+// Checks a call's `threads` argument, and limits it to the CPUs that the machine has.
+size_t ThreadCount(nb::handle threads);
+
+// While it exists, adds up the time that this thread spends inside the C API's run functions. That
+// lets a benchmark tell the module's microsecond from a large operator's noise.
+class Stopwatch {
+ public:
+  Stopwatch() : outer_(running_) { running_ = this; }
+  ~Stopwatch() { running_ = outer_; }
+
+  [[nodiscard]] double seconds() const { return std::chrono::duration<double>(total_).count(); }
+
+  template <typename Function>
+  static tw_status Time(const Function& function) {
+    Stopwatch* const stopwatch = running_;
+    if (stopwatch == nullptr) return function();
+    const Clock::time_point start = Clock::now();
+    const tw_status status = function();
+    stopwatch->total_ += Clock::now() - start;
+    return status;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  static inline thread_local Stopwatch* running_ = nullptr;
+  Stopwatch* outer_;
+  Clock::duration total_ = {};
+};
+
+// The parameters are an operator's type, and its four functions in the C API.
+template <typename Op, auto kCreate, auto kDestroy, auto kWorkspaceSize, auto kRun>
+class Operator {
+ public:
+  template <typename Params>
+  [[nodiscard]] tw_status Create(const Params& params) {
+    Op* op = nullptr;
+    const tw_status status = WithoutGil([&] { return kCreate(&params, nullptr, &op); });
+    op_.reset(op);
+    return status;
+  }
+
+  // Null unless creation succeeded.
+  [[nodiscard]] const Op* get() const { return op_.get(); }
+
+  // `args` are those of the run function, between the operator and the workspace.
+  template <typename... Args>
+  void Run(size_t thread_count, Args... args) const {
+    Team& team = Team::OfThisThread();
+    const tw_threads threads = team.Threads(thread_count);
+    const std::span workspace = team.Workspace(kWorkspaceSize(get(), thread_count));
+    const auto run = [&] {
+      return kRun(get(), args..., workspace.data(), workspace.size(), &threads);
+    };
+    Check(WithoutGil([&] { return Stopwatch::Time(run); }));
+  }
+
+ private:
+  struct Destroy {
+    void operator()(Op* op) const { kDestroy(op); }
+  };
+
+  std::unique_ptr<Op, Destroy> op_;
+};
+
+// What any tw_*_describe returned.
+template <typename Info>
+nb::dict ToDict(const Info& info) {
+  nb::dict dict;
+  dict["path"] = info.path;
+  dict["kernel"] = info.kernel;
+  dict["bytes"] = info.bytes;
+  return dict;
+}
+
+// Binds a class whose Call takes one input, and leaves its constructor to the caller.
+template <typename Class>
+nb::class_<Class> BindOperator(nb::module_& module, const char* name, const char* input) {
+  return nb::class_<Class>(module, name)
+      .def("__call__", &Class::Call, nb::arg(input).none(), nb::kw_only(),
+           nb::arg("threads").none() = 1, nb::arg("out") = nb::none(),
+           "Runs the operator, and returns `out` or a new array.");
+}
+
+inline constexpr const char* kDescribeDoc =
+    "The path and the kernel that the operator chose, and the bytes that it holds.";
+
+void BindConv(nb::module_& module);
+void BindMatMul(nb::module_& module);
+void BindSpmm(nb::module_& module);
+
+}  // namespace tw::python
+
+#endif  // TILEWRIGHT_PYTHON_SRC_OPERATOR_H_

@@ -1,0 +1,113 @@
+// The sparse matrix multiplications.
+#include "tilewright/spmm.h"
+
+#include "python/src/operands.h"
+#include "python/src/operator.h"
+#include "python/src/quantized.h"
+#include "tilewright/quantized_spmm.h"
+
+namespace tw::python {
+namespace {
+
+// The sizes of the weights, and so of a call.
+class SparseProduct {
+ protected:
+  // `weights` is the SparseWeights of _sparse.py.
+  explicit SparseProduct(nb::handle weights)
+      : n_(nb::cast<size_t>(weights.attr("n"))), k_(nb::cast<size_t>(weights.attr("k"))) {}
+
+  // Calls create(params) with the fields for the weights set.
+  template <typename Params, typename Element, typename Create>
+  void WithWeights(nb::handle weights, Type type, const Create& create) const {
+    const Values values(weights.attr("values"), "w", type);
+    const Values row_offsets(weights.attr("row_offsets"), "w", Type::kInt32, {n_ + 1});
+    const Values columns(weights.attr("columns"), "w", Type::kInt32, {values.count()});
+    create(Params{.n = n_,
+                  .k = k_,
+                  .weights = values.data<Element>(),
+                  .row_offsets = row_offsets.data<int32_t>(),
+                  .columns = columns.data<int32_t>()});
+  }
+
+  template <typename Op>
+  nb::object Multiply(const Op& op, const Array& x, Type output_type, nb::handle threads,
+                      nb::handle out) const {
+    x.RequireRank(2, 2, "[k, m]");
+    x.RequireSize(0, k_, "k");
+    const size_t m = x.size(1);
+    const Array in = Readable(x, IsRows);
+    const Output output(out, output_type, {n_, m}, IsRows, {&in});
+    op.Run(ThreadCount(threads), m, in.data(), RowStride(in), output.buffer().data(),
+           RowStride(output.buffer()));
+    return output.Finish();
+  }
+
+  size_t n_;
+  size_t k_;
+};
+
+class SparseMatMul : SparseProduct {
+ public:
+  SparseMatMul(nb::handle weights, nb::handle bias, nb::handle clamp, bool allow_f16_accumulation)
+      : SparseProduct(weights), type_(RequireFloats(Array::View(weights.attr("values"), "w"))) {
+    const Values biases(bias, "bias", type_, {n_});
+    const Clamp bounds(clamp);
+    WithWeights<tw_spmm_params, void>(weights, type_, [&](tw_spmm_params params) {
+      params.type = LibraryType(type_);
+      params.bias = biases.data();
+      params.clamp = bounds.get();
+      params.allow_f16_accumulation = allow_f16_accumulation;
+      Check(op_.Create(params));
+    });
+  }
+
+  nb::object Call(nb::handle input, nb::handle threads, nb::handle out) const {
+    const Array x = Array::View(input, "x");
+    return Multiply(op_, x, x.RequireType({type_}), threads, out);
+  }
+
+  [[nodiscard]] nb::dict Describe(size_t m) const { return ToDict(tw_spmm_describe(op_.get(), m)); }
+
+ private:
+  Type type_;
+  Operator<tw_spmm, tw_spmm_create, tw_spmm_destroy, tw_spmm_workspace_size, tw_spmm_run> op_;
+};
+
+class QuantizedSparseMatMul : SparseProduct {
+ public:
+  QuantizedSparseMatMul(nb::handle weights, nb::handle quantization) : SparseProduct(weights) {
+    WithWeights<tw_quantized_spmm_params, int8_t>(
+        weights, Type::kInt8, [&](const auto& params) { ops_.Create(params, n_, quantization); });
+  }
+
+  nb::object Call(nb::handle input, nb::handle threads, nb::handle out) const {
+    const Array x = Array::View(input, "x");
+    const auto [op, output_type] = ops_.For(x);
+    return Multiply(op, x, output_type, threads, out);
+  }
+
+  [[nodiscard]] nb::dict Describe(size_t m) const {
+    return ops_.Describe(tw_quantized_spmm_describe, m);
+  }
+
+ private:
+  Quantized<Operator<tw_quantized_spmm, tw_quantized_spmm_create, tw_quantized_spmm_destroy,
+                     tw_quantized_spmm_workspace_size, tw_quantized_spmm_run>>
+      ops_;
+};
+
+}  // namespace
+
+void BindSpmm(nb::module_& module) {
+  using nb::arg;
+  using nb::handle;
+  BindOperator<SparseMatMul>(module, "SparseMatMul", "x")
+      .def(nb::init<handle, handle, handle, bool>(), arg("weights"), arg("bias").none(),
+           arg("clamp").none(), arg("allow_f16_accumulation"))
+      .def("describe", &SparseMatMul::Describe, arg("m") = 1, kDescribeDoc);
+  BindOperator<QuantizedSparseMatMul>(module, "QuantizedSparseMatMul", "x")
+      .def(nb::init<handle, handle>(), arg("weights"), arg("quantization"))
+      .def("describe", &QuantizedSparseMatMul::Describe, arg("m") = 1, kDescribeDoc);
+}
+
+}  // namespace tw::python

@@ -1,0 +1,115 @@
+"""Convolutions."""
+
+import numpy as np
+
+from tilewright import _native
+from tilewright._arguments import Geometry, Quantization, float_clamp, optional, require_dtype
+from tilewright._types import Clamp, Floats, IntegerClamp, Integers, Padding, Tensor
+
+
+class Conv(_native.Conv):
+    """`op(x)` is the float32 convolution of `x` with `w`, in one to three dimensions.
+
+    `x` and the result are channels-last: [batch, *spatial, channels].
+
+    Args:
+        w: float32 [out_channels, *kernel, in_channels / groups].
+        bias: [out_channels].
+        stride, dilation: A number, or one per dimension.
+        padding: A number, a number per dimension, a (before, after) pair per dimension, or "same"
+            for TensorFlow's SAME.
+        clamp: (min, max), where None leaves a side open.
+    """
+
+    def __init__(
+        self,
+        w: Tensor,
+        bias: Floats | None = None,
+        stride: Integers = 1,
+        padding: Padding = 0,
+        dilation: Integers = 1,
+        groups: int = 1,
+        clamp: Clamp | None = None,
+    ) -> None:
+        w = _native.as_array(w, "w")
+        geometry = Geometry.read(w, stride, padding, dilation, groups)
+        super().__init__(geometry, w, optional(bias, "bias", np.float32), float_clamp(clamp))
+
+
+class QuantizedConv(_native.QuantizedConv):
+    """`op(x)` is the quantized convolution of `x` with `w`, with the same bits on every CPU:
+
+        sum = bias + Σ (x − input_zero_point) · (w − weight_zero_point)
+        y   = clamp(round_half_even(float32(sum) · multiplier) + output_zero_point)
+
+    `x` is uint8 or int8 [batch, *spatial, channels], and the result has its dtype. Padding reads as
+    `input_zero_point`.
+
+    Args:
+        w: int8 [out_channels, *kernel, in_channels / groups].
+        bias: int32 [out_channels].
+        stride, padding, dilation, groups: As for Conv.
+        clamp: (min, max) in the result's integers, where None leaves a side open.
+        relu: Raises the lower bound to `output_zero_point`.
+        multiplier: Finite and positive. Needed unless `raw_sums` is set. It and
+            `weight_zero_point` may be one number, or one for each group or output channel.
+        raw_sums: Returns `sum` as int32 instead.
+    """
+
+    def __init__(
+        self,
+        w: Tensor,
+        bias: Integers | None = None,
+        stride: Integers = 1,
+        padding: Padding = 0,
+        dilation: Integers = 1,
+        groups: int = 1,
+        clamp: IntegerClamp | None = None,
+        relu: bool = False,
+        multiplier: Floats | None = None,
+        input_zero_point: int = 0,
+        weight_zero_point: Integers = 0,
+        output_zero_point: int = 0,
+        *,
+        raw_sums: bool = False,
+    ) -> None:
+        w = _native.as_array(w, "w")
+        geometry = Geometry.read(w, stride, padding, dilation, groups)
+        zero_points = input_zero_point, weight_zero_point, output_zero_point
+        quantization = Quantization.read(bias, clamp, relu, multiplier, *zero_points, raw_sums)
+        super().__init__(geometry, w, quantization)
+
+
+class PlanarConv(_native.PlanarConv):
+    """`op(x)` is a 2D convolution whose result is channel-major, as SparseMatMul wants it.
+
+    The result is [batch, channels, H, W]. It and `x` have the dtype of `w`, float32 or float16.
+    There are two forms:
+
+        depthwise     `w` is [channels, 3, 3, 1] or [channels, 5, 5, 1], and `x` is channel-major.
+        first layer   With `interleaved_input`. `w` is [out_channels, H, W, in_channels], up to
+                      7 × 7 × 4, and `x` is an image, [batch, H, W, in_channels].
+
+    Args:
+        stride: 1 or 2.
+        bias, padding, clamp: As for Conv.
+    """
+
+    def __init__(
+        self,
+        w: Tensor,
+        bias: Floats | None = None,
+        stride: Integers = 1,
+        padding: Padding = 0,
+        clamp: Clamp | None = None,
+        interleaved_input: bool = False,
+    ) -> None:
+        w = _native.as_array(w, "w")
+        require_dtype(w, "w", "float32", "float16")
+        if w.ndim != 4 or not (interleaved_input or w.shape[3] == 1):
+            axes = "out_channels, H, W, in_channels" if interleaved_input else "channels, H, W, 1"
+            raise ValueError(f"w: expected shape [{axes}], got {w.shape}")
+        groups = 1 if interleaved_input else max(w.shape[0], 1)
+        geometry = Geometry.read(w, stride, padding, 1, groups)
+        bias = optional(bias, "bias", w.dtype.name)
+        super().__init__(geometry, w, bias, float_clamp(clamp), bool(interleaved_input))

@@ -1,0 +1,76 @@
+"""Dense matrix products with constant weights."""
+
+import numpy as np
+
+from tilewright import _native
+from tilewright._arguments import float_clamp, numbers, optional, scalar
+from tilewright._types import Clamp, Floats, Tensor
+
+
+class MatMul(_native.MatMul):
+    """`op(a)` is clamp(a @ b + bias), in float32, with `b` packed once.
+
+    `a` is [..., m, k]. Batch dimensions broadcast on both sides, as in NumPy.
+
+    Args:
+        b: float32 [..., k, n], or [..., n, k] with `transpose_b`.
+        bias: [n], shared by all batches.
+        clamp: (min, max), where None leaves a side open.
+    """
+
+    def __init__(
+        self,
+        b: Tensor,
+        bias: Floats | None = None,
+        clamp: Clamp | None = None,
+        transpose_b: bool = False,
+    ) -> None:
+        bias = optional(bias, "bias", np.float32)
+        super().__init__(b, bias, float_clamp(clamp), bool(transpose_b))
+
+
+class DynamicMatMul(_native.DynamicMatMul):
+    """`op(a)` is clamp(a @ (b_int8 * scales) + bias), with each row of `a` quantized to int8.
+
+    `a` is float32 [..., m, k], and so is the result's type. Batch dimensions broadcast.
+
+    Args:
+        b_int8: int8 [..., k, n], or [..., n, k] with `transpose_b`.
+        scales: [..., n] with the batch dimensions of `b_int8`, or anything that broadcasts to it.
+        bias: [n], shared by all batches.
+        clamp: (min, max), where None leaves a side open.
+    """
+
+    def __init__(
+        self,
+        b_int8: Tensor,
+        scales: Floats,
+        bias: Floats | None = None,
+        clamp: Clamp | None = None,
+        transpose_b: bool = False,
+    ) -> None:
+        b = _native.as_array(b_int8, "b_int8")
+        scales = numbers(scales, "scales", np.float32)
+        if b.ndim >= 2:
+            shape = (*b.shape[:-2], b.shape[-2 if transpose_b else -1])
+            try:
+                scales = np.broadcast_to(scales, shape)
+            except ValueError:
+                raise ValueError(f"scales: expected shape {shape}, got {scales.shape}") from None
+        bias = optional(bias, "bias", np.float32)
+        super().__init__(b, scales, bias, float_clamp(clamp), bool(transpose_b))
+
+
+class HalfMatMul(_native.HalfMatMul):
+    """`op(a, c, beta)` is a @ stored + beta * c, in float32, with weights stored in float16.
+
+    `a` is [..., m, k], and `c` has the result's shape. `c` changes only if it is also `out`, and
+    its values are ignored when `beta` is 0. Batch dimensions broadcast.
+
+    Args:
+        b: float32 or float16 [..., k, n], or [..., n, k] with `transpose_b`.
+        alpha: What is stored is alpha * b, clamped to ±65504 and rounded to nearest even.
+    """
+
+    def __init__(self, b: Tensor, alpha: float = 1.0, transpose_b: bool = False) -> None:
+        super().__init__(b, scalar(alpha, "alpha", np.float32), bool(transpose_b))
