@@ -10,6 +10,7 @@ set_up_lint() {
   need_test_libraries benchmark/benchmark.h=libbenchmark-dev git shellcheck \
     nlohmann/json.hpp=nlohmann-json3-dev "clang-format$LLVM" "clang-tidy$LLVM"
   need_python dev
+  need_python_headers
 }
 
 # hand_written PATTERN...: the matching files outside gen/, committed or not, each ended by a NUL.
@@ -37,8 +38,21 @@ check_tidy() {
   cmake -B build/lint --preset host "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG" \
     -DTILEWRIGHT_BUILD_BENCHMARKS=ON -DTILEWRIGHT_BUILD_COMPARE=ON \
     -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
-  hand_written '*.cc' ':!bench/compare/peers' |
+  hand_written '*.cc' ':!bench/compare/peers' ':!python' |
     xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "clang-tidy$LLVM" --quiet -p build/lint
+}
+
+# The extension module is no part of that build, so this names its headers. Its files are read
+# as one, as they are compiled.
+check_tidy_of_module() {
+  local flags file
+  mapfile -t flags < <("$VENV/bin/python" -c 'import nanobind, numpy, sysconfig
+for path in nanobind.include_dir(), numpy.get_include(), sysconfig.get_path("include"):
+    print(f"-isystem{path}")')
+  for file in python/src/*.cc; do
+    [[ $file == */module.cc ]] || flags+=(-include "$file")
+  done
+  "clang-tidy$LLVM" --quiet python/src/module.cc -- -std=c++20 -I. -Iinclude "${flags[@]}"
 }
 
 test_lint() {
@@ -48,6 +62,7 @@ test_lint() {
   step "lint: ruff" check_python
   step "lint: mypy" "$VENV/bin/mypy"
   step "lint: clang-tidy" check_tidy
+  step "lint: clang-tidy on the Python module" check_tidy_of_module
   step "lint: the spill check's own tests" "$VENV/bin/pytest" --quiet -m cross_compilers
   step "lint: no spills in selected kernels" "$VENV/bin/tilewright" inspect --check
 }

@@ -1,0 +1,84 @@
+# The `python` target of scripts/test: installs the package as its users do, and tests what they get.
+# shellcheck shell=bash
+
+TORCH_PREFIX=$ROOT/build/torch
+
+need_python_headers() {
+  has "$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ||
+    need '/usr/include/python3*/Python.h=python3-dev'
+}
+
+set_up_python() {
+  need "${CXX:-c++}=g++" cmake ninja=ninja-build git python3 ensurepip.py=python3-venv \
+    /usr/share/libonnx-testdata=libonnx-testdata
+  need_python_headers
+}
+
+# install_into PREFIX ARGUMENT...: with a cache of its own, where pip leaves the wheel that it builds.
+install_into() {
+  "$1/bin/python" -m pip install --disable-pip-version-check --no-compile \
+    --cache-dir "$PYTHON_WORK/cache" "${@:2}"
+}
+
+# run_pytest PREFIX PATH...: from outside the checkout.
+run_pytest() {
+  local paths=("${@:2}")
+  (cd "$PYTHON_WORK" && "$1/bin/python" -m pytest --quiet --capture=no "${paths[@]/#/$ROOT/}")
+}
+
+built_wheel() { find "$PYTHON_WORK/cache" -name 'tilewright-*.whl' | grep .; }
+
+# The only compilation. The repository holds the working tree, so uncommitted changes are tested.
+install_from_git_url() {
+  local repository=$PYTHON_WORK/repository git commit
+  git init --quiet --bare "$repository"
+  git=(git --git-dir="$repository" --work-tree="$ROOT" -c user.name=test -c user.email=)
+  "${git[@]}" add --all
+  "${git[@]}" commit --quiet --no-gpg-sign --no-verify --message "The working tree"
+  commit=$("${git[@]}" rev-parse HEAD)
+  python3 -m venv "$PYTHON_WORK/from-git"
+  SKBUILD_CMAKE_DEFINE=TILEWRIGHT_WERROR=ON \
+    install_into "$PYTHON_WORK/from-git" "tilewright[module-tests] @ git+file://$repository@$commit"
+}
+
+test_wheel() {
+  python3 -m venv "$PYTHON_WORK/from-wheel"
+  install_into "$PYTHON_WORK/from-wheel" "$(built_wheel)" pytest
+  run_pytest "$PYTHON_WORK/from-wheel" test/python/test_{install,operators}.py
+}
+
+# PyPI's PyTorch needs gigabytes of CUDA, and conda-forge's build on OpenBLAS is a 200 MB download.
+install_torch() {
+  local installer version
+  version=$(python3 -c 'import sysconfig; print(sysconfig.get_python_version())')
+  compgen -G "$TORCH_PREFIX/lib/python$version/site-packages/torch" >/dev/null && return
+  installer=$(command -v micromamba || command -v mamba || command -v conda) || return
+  rm -rf "$TORCH_PREFIX"
+  "$installer" create --yes --quiet --prefix "$TORCH_PREFIX" --override-channels \
+    --channel conda-forge "python=$version" pip 'pytorch=*=cpu_generic*'
+}
+
+compare_with_torch() {
+  if ! install_torch; then
+    echo "Note: NOT COMPARED. PyTorch needs micromamba, mamba or conda, and conda-forge."
+    return
+  fi
+  "$TORCH_PREFIX/bin/python" -m pip uninstall --yes --quiet tilewright
+  install_into "$TORCH_PREFIX" "$(built_wheel)" pytest
+  run_pytest "$TORCH_PREFIX" test/conformance/test_pytorch.py
+}
+
+test_python() {
+  local torch_step
+  PYTHON_WORK=$(mktemp -d)
+  step "python: install from a git URL" install_from_git_url
+  if passed "python: install from a git URL"; then
+    background_step "python: beside PyTorch" compare_with_torch
+    torch_step=$!
+    step "python: the module, and ONNX's cases" run_pytest "$PYTHON_WORK/from-git" test/python \
+      test/conformance/test_onnx.py
+    step "python: install from the wheel" test_wheel
+    wait "$torch_step"
+  fi
+  rm -rf "$PYTHON_WORK"
+}

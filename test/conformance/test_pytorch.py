@@ -1,0 +1,249 @@
+"""Random operators against PyTorch's float64 results, with its tensors passed through DLPack.
+
+TILEWRIGHT_TORCH_CASES sets the number of cases for each operator, and a case's index is its seed.
+"""
+
+import os
+import random
+
+import numpy as np
+import pytest
+import tilewright as tw
+import torch
+from torch.nn import functional
+
+CASES = int(os.environ.get("TILEWRIGHT_TORCH_CASES", "100"))
+EPSILON = torch.finfo(torch.float32).eps
+
+torch.set_num_threads(1)
+
+
+@pytest.fixture(params=range(CASES))
+def seeded(request):
+    random.seed(request.param)
+    torch.manual_seed(request.param)
+
+
+def size(most):
+    """From 1 to `most`, with each order of magnitude equally likely."""
+    return int((most + 1) ** random.random())
+
+
+def maybe():
+    return random.random() < 0.5
+
+
+def integers(shape, dtype):
+    return torch.randint(torch.iinfo(dtype).min, torch.iinfo(dtype).max + 1, shape, dtype=dtype)
+
+
+def pruned(w, zero=0):
+    return torch.where(torch.rand(w.shape) < random.choice([0, 0.5, 0.8, 0.95]), zero, w)
+
+
+def call(op, *inputs, **keywords):
+    return torch.from_numpy(op(*inputs, threads=random.choice([1, 2]), **keywords))
+
+
+def assert_within(actual, exact, error):
+    assert actual.shape == exact.shape
+    excess = (actual.double() - exact).abs() - error
+    assert (excess <= 0).all(), f"too far by {excess.max()}"
+
+
+def check_floats(actual, product, x, w, bias=None, clamp=None, other_error=0):
+    """Allows each sum a few roundings of its terms' total size, and its store one more."""
+    bias = torch.zeros(()) if bias is None else bias
+    exact = product(x.double(), w.double()) + bias
+    magnitude = product(x.double().abs(), w.double().abs()) + bias.abs()
+    exact = exact.clamp(*clamp) if clamp else exact
+    stored = torch.finfo(actual.dtype)
+    assert actual.dtype == x.dtype
+    rounding = 8 * EPSILON * magnitude + stored.eps * (exact.abs() / 2 + stored.tiny)
+    assert_within(actual, exact, rounding + other_error)
+
+
+def output_stage(channels, dtype=torch.float32):
+    return torch.randn(channels).to(dtype) if maybe() else None, (-1.5, 6) if maybe() else None
+
+
+def column(values, trailing_axes):
+    return None if values is None else values.reshape(-1, *[1] * trailing_axes)
+
+
+class Product:
+    def __init__(self):
+        batch = [size(4) for _ in range(random.randrange(4))]
+        a_batch, b_batch = (
+            [dim if maybe() else 1 for dim in batch[random.randint(0, len(batch)) :]] for _ in "ab"
+        )
+        m, self.n, k = size(100), size(300), size(600)
+        self.a = torch.randn(*a_batch, m, k)
+        self.b_shape = (*b_batch, k, self.n)
+        self.transpose_b = maybe()
+
+    def stored(self, b):
+        return b.mT.contiguous() if self.transpose_b else b
+
+
+def test_matmul(seeded):
+    p = Product()
+    b = torch.randn(p.b_shape)
+    check_floats(call(tw.matmul, p.a, p.stored(b), p.transpose_b), torch.matmul, p.a, b)
+
+
+def test_packed_matmul(seeded):
+    p = Product()
+    b, stage = torch.randn(p.b_shape), output_stage(p.n)
+    actual = call(tw.MatMul(p.stored(b), *stage, p.transpose_b), p.a)
+    check_floats(actual, torch.matmul, p.a, b, *stage)
+
+
+def test_half_matmul(seeded):
+    p = Product()
+    b, alpha, beta = torch.randn(p.b_shape), random.choice([1, 0.3]), random.choice([0, 1, -0.5])
+    c = torch.randn((p.a @ b).shape)
+    actual = call(tw.HalfMatMul(p.stored(b), alpha, p.transpose_b), p.a, c, beta)
+    check_floats(actual, torch.matmul, p.a, (b * alpha).half(), beta * c)
+
+
+def test_dynamic_matmul(seeded):
+    """Rows on an int8 grid that spans them lose nothing. Others move by half a step at most."""
+    p = Product()
+    on_grid = p.a.shape[-1] > 1 and maybe()
+    if on_grid:
+        levels = torch.randint(256, p.a.shape)
+        levels[..., :2] = torch.tensor([0, 255])
+        per_row = (*p.a.shape[:-1], 1)
+        p.a = (levels - torch.randint(256, per_row)) * torch.rand(per_row).add(0.1).div(50)
+    b, scales = integers(p.b_shape, torch.int8), torch.rand(*p.b_shape[:-2], p.n) / 100
+    stage = output_stage(p.n)
+    actual = call(tw.DynamicMatMul(p.stored(b), scales, *stage, p.transpose_b), p.a)
+    w = b * scales.double().unsqueeze(-2)
+    step = (p.a.amax(-1, True).clamp(min=0) - p.a.amin(-1, True).clamp(max=0)) / 255
+    error = 0 if on_grid else step * 0.501 * w.abs().sum(-2, True)
+    check_floats(actual, torch.matmul, p.a, w, *stage, error)
+
+
+def test_sparse_matmul(seeded):
+    n, k, m = size(300), size(600), size(400)
+    dtype = random.choice([torch.float32, torch.float16])
+    w, x = pruned(torch.randn(n, k)).to(dtype), torch.randn(k, m).to(dtype)
+    bias, clamp = output_stage(n, dtype)
+    actual = call(tw.SparseMatMul(w, bias, clamp), x)
+    check_floats(actual, lambda x, w: w @ x, x, w, column(bias, 1), clamp)
+
+
+class Convolution:
+    """A geometry, with PyTorch's channels-first shapes."""
+
+    def __init__(self, kernel, stride, dilation, groups, inputs, outputs):
+        self.padding = [(random.randint(0, k), random.randint(0, k)) for k in kernel]
+        self.keywords = {"stride": stride, "dilation": dilation, "groups": groups}
+        room = (200, 30, 8)[len(kernel) - 1]
+        sizes = [
+            max((k - 1) * d - sum(pad), 0) + size(room)
+            for k, d, pad in zip(kernel, dilation, self.padding, strict=True)
+        ]
+        self.x_shape = (size(3), groups * inputs, *sizes)
+        self.w_shape = (groups * outputs, inputs, *kernel)
+
+    @classmethod
+    def of_any_kind(cls):
+        rank = random.randint(1, 3)
+        kernel, stride, dilation = ([size(most) for _ in range(rank)] for most in (5, 3, 2))
+        if maybe():  # What networks mostly use, and so what has paths of its own.
+            kernel, stride, dilation = ([random.choice(c)] * rank for c in ([1, 3, 3], [1, 2], [1]))
+        depthwise, dense = (size(100), 1, size(2)), (1, size(64), size(64))
+        grouped, even = (size(8), size(20), size(20)), (size(8), *[2 ** random.randint(1, 4)] * 2)
+        return cls(kernel, stride, dilation, *random.choice([depthwise, dense, grouped, even]))
+
+    def __call__(self, x, w):
+        padded = functional.pad(x, [side for pair in reversed(self.padding) for side in pair])
+        return getattr(functional, f"conv{x.ndim - 2}d")(padded, w, **self.keywords)
+
+
+def test_conv(seeded):
+    conv = Convolution.of_any_kind()
+    x, w = torch.randn(conv.x_shape), torch.randn(conv.w_shape)
+    bias, clamp = output_stage(len(w))
+    op = tw.Conv(w.movedim(1, -1), bias, padding=conv.padding, clamp=clamp, **conv.keywords)
+    actual = call(op, x.movedim(1, -1)).movedim(-1, 1)
+    check_floats(actual, conv, x, w, column(bias, x.ndim - 2), clamp)
+
+
+def test_planar_conv(seeded):
+    first_layer, stride = maybe(), random.choice([1, 2])
+    kernel = [size(7), size(7)] if first_layer else [random.choice([3, 5])] * 2
+    channels = (1, size(4), size(40)) if first_layer else (size(40), 1, 1)
+    conv = Convolution(kernel, stride, [1, 1], *channels)
+    dtype = random.choice([torch.float32, torch.float16])
+    x, w = torch.randn(conv.x_shape).to(dtype), torch.randn(conv.w_shape).to(dtype)
+    bias, clamp = output_stage(len(w), dtype)
+    op = tw.PlanarConv(w.movedim(1, -1), bias, stride, conv.padding, clamp, first_layer)
+    actual = call(op, x.movedim(1, -1) if first_layer else x)
+    check_floats(actual, conv, x, w, column(bias, 2), clamp)
+
+
+def check_quantized(run, product, x_shape, w_shape, trailing_axes, prune=False):
+    """Bit for bit. PyTorch's own quantized kernels may saturate, and float64 holds these sums."""
+    dtype, channels = random.choice([torch.uint8, torch.int8]), w_shape[0]
+    x, w = integers(x_shape, dtype), integers(w_shape, torch.int8)
+    x_zero, y_zero = integers((2,), dtype).tolist()
+    w_zero = integers((random.choice([1, channels]),), torch.int8) * maybe()
+    w = pruned(w, column(w_zero, w.ndim - 1)) if prune else w
+    bias = torch.randint(-9999, 9999, (channels,))
+    sums = product(x.double() - x_zero, w.double() - column(w_zero, w.ndim - 1))
+    sums = (sums + column(bias, trailing_axes)).int()
+    shared = {"bias": bias, "input_zero_point": x_zero, "weight_zero_point": w_zero}
+    torch.testing.assert_close(run(x, w, raw_sums=True, **shared), sums, rtol=0, atol=0)
+
+    multiplier = (torch.rand(random.choice([1, channels])) + 0.1) * 200 / (sums.abs().max() + 1)
+    relu = maybe()
+    scaled = (sums.float() * column(multiplier, trailing_axes)).round() + y_zero
+    expected = scaled.clamp(y_zero if relu else torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    actual = run(x, w, multiplier=multiplier, output_zero_point=y_zero, relu=relu, **shared)
+    torch.testing.assert_close(actual, expected.to(dtype), rtol=0, atol=0)
+
+
+def test_quantized_conv(seeded):
+    conv = Convolution.of_any_kind()
+
+    def run(x, w, **keywords):
+        op = tw.QuantizedConv(w.movedim(1, -1), padding=conv.padding, **conv.keywords, **keywords)
+        return call(op, x.movedim(1, -1)).movedim(-1, 1)
+
+    check_quantized(run, conv, conv.x_shape, conv.w_shape, len(conv.padding))
+
+
+def test_quantized_sparse_matmul(seeded):
+    def run(x, w, **keywords):
+        return call(tw.QuantizedSparseMatMul(w, **keywords), x)
+
+    n, k, m = size(300), size(600), size(400)
+    check_quantized(run, lambda x, w: w @ x, (k, m), (n, k), 1, prune=True)
+
+
+def test_out_may_be_a_tensor():
+    print(f"\nNote: {CASES} random cases for each operator, against PyTorch {torch.__version__}")
+    a, rows = torch.arange(6.0).reshape(2, 3), torch.zeros(2, 5)
+    out = rows[:, 1:4]
+    assert tw.matmul(a, np.eye(3, dtype=np.float32), out=out) is out
+    assert rows.tolist() == [[0, 0, 1, 2, 0], [0, 3, 4, 5, 0]]
+    assert tw.matmul(torch.ones(0, 2), a).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("tensor", "message"),
+    [
+        (torch.ones(2, 2, dtype=torch.float64), "got float64"),
+        (torch.ones(2, 2, dtype=torch.bfloat16), "bfloat16"),
+        (torch.ones(2, 2, requires_grad=True), "detach"),
+        (torch.ones(2, 2, dtype=torch.complex64).conj().imag, "resolve_neg"),
+        (torch.ones(2, 2).to_sparse(), "DLPack"),
+        (torch.ones(2, 2, device="meta"), "DLPack|CPU"),
+    ],
+)
+def test_tensors_that_would_be_misread_are_refused(tensor, message):
+    with pytest.raises(TypeError, match=f"^a: .*({message})"):
+        tw.matmul(tensor, torch.ones(2, 2))
