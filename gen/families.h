@@ -14,6 +14,7 @@
 #include "gen/planar_depthwise_f16/tables.h"
 #include "gen/first_layer_f32/tables.h"
 #include "gen/first_layer_f16/tables.h"
+#include "gen/direct_f32/tables.h"
 #include "gen/transpose/tables.h"
 #include "gen/convert/tables.h"
 
@@ -33,6 +34,7 @@ template <typename Visit>
   visit("planar_depthwise_f16", planar_depthwise_f16::Registry(), planar_depthwise_f16::ReplaceRules);
   visit("first_layer_f32", first_layer_f32::Registry(), first_layer_f32::ReplaceRules);
   visit("first_layer_f16", first_layer_f16::Registry(), first_layer_f16::ReplaceRules);
+  visit("direct_f32", direct_f32::Registry(), direct_f32::ReplaceRules);
   visit("transpose", transpose::Registry(), transpose::ReplaceRules);
   visit("convert", convert::Registry(), convert::ReplaceRules);
 }

@@ -15,6 +15,7 @@ set(TILEWRIGHT_FAMILIES
   planar_depthwise_f16
   first_layer_f32
   first_layer_f16
+  direct_f32
   transpose
   convert)
 
@@ -36,6 +37,7 @@ set(TILEWRIGHT_scalar_SOURCES
   planar_depthwise_f16/scalar.cc
   first_layer_f32/scalar.cc
   first_layer_f16/scalar.cc
+  direct_f32/scalar.cc
   transpose/scalar.cc
   convert/scalar.cc)
 set(TILEWRIGHT_scalar_CANDIDATE_SOURCES)
@@ -56,6 +58,7 @@ set(TILEWRIGHT_sse41_SOURCES
   planar_depthwise_f16/sse41.cc
   first_layer_f32/sse41.cc
   first_layer_f16/sse41.cc
+  direct_f32/sse41.cc
   transpose/sse41.cc
   convert/sse41.cc)
 set(TILEWRIGHT_sse41_CANDIDATE_SOURCES)
@@ -76,6 +79,7 @@ set(TILEWRIGHT_avx2_SOURCES
   planar_depthwise_f16/avx2.cc
   first_layer_f32/avx2.cc
   first_layer_f16/avx2.cc
+  direct_f32/avx2.cc
   transpose/avx2.cc
   convert/avx2.cc)
 set(TILEWRIGHT_avx2_CANDIDATE_SOURCES
@@ -104,7 +108,8 @@ set(TILEWRIGHT_avx512_SOURCES
   gemm_q8/avx512.cc
   direct_i8/avx512.cc
   planar_depthwise_f32/avx512.cc
-  first_layer_f32/avx512.cc)
+  first_layer_f32/avx512.cc
+  direct_f32/avx512.cc)
 set(TILEWRIGHT_avx512_CANDIDATE_SOURCES
   spmm_f32/avx512_candidates.cc)
 
@@ -134,6 +139,7 @@ set(TILEWRIGHT_neon_SOURCES
   planar_depthwise_f16/neon.cc
   first_layer_f32/neon.cc
   first_layer_f16/neon.cc
+  direct_f32/neon.cc
   transpose/neon.cc
   convert/neon.cc)
 set(TILEWRIGHT_neon_CANDIDATE_SOURCES
@@ -191,6 +197,7 @@ set(TILEWRIGHT_neonv7_SOURCES
   planar_depthwise_f16/neonv7.cc
   first_layer_f32/neonv7.cc
   first_layer_f16/neonv7.cc
+  direct_f32/neonv7.cc
   transpose/neonv7.cc
   convert/neonv7.cc)
 set(TILEWRIGHT_neonv7_CANDIDATE_SOURCES)
@@ -220,6 +227,7 @@ set(TILEWRIGHT_wasmsimd_SOURCES
   planar_depthwise_f16/wasmsimd.cc
   first_layer_f32/wasmsimd.cc
   first_layer_f16/wasmsimd.cc
+  direct_f32/wasmsimd.cc
   transpose/wasmsimd.cc
   convert/wasmsimd.cc)
 set(TILEWRIGHT_wasmsimd_CANDIDATE_SOURCES)

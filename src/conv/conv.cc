@@ -3,13 +3,14 @@
 
 #include <cstddef>
 
+#include "src/conv/direct/float_path.h"
 #include "src/conv/float_gemm_path.h"
 #include "src/conv/operator.h"
 #include "src/runtime/arguments.h"
 #include "src/runtime/create.h"
-#include "src/runtime/sizes.h"
+#include "tilewright/microkernels/direct_f32.h"
 
-struct tw_conv : tw::conv::Operator<tw::conv::FloatGemmPath> {
+struct tw_conv : tw::conv::Operator<tw::conv::FloatDirectPath, tw::conv::FloatGemmPath> {
   template <typename... NamedKernel>
   tw_status Init(const tw_conv_params& params, const tw::Cpu& cpu, NamedKernel... kernel) {
     TW_RETURN_IF_ERROR(geometry.Init(params.geometry));
@@ -18,9 +19,8 @@ struct tw_conv : tw::conv::Operator<tw::conv::FloatGemmPath> {
     TW_CHECK_MATRIX("weights", params.weights, channels, depth, depth, sizeof(float));
     if (params.bias != nullptr) TW_CHECK_ARRAY("bias", params.bias, channels, sizeof(float));
     TW_RETURN_IF_ERROR(clamp.Init(params.clamp));
-    return path.emplace<1>().Init(geometry.filter(),
-                                  tw::conv::FloatWeights{params.weights, params.bias, clamp.get()},
-                                  cpu, allocator, kernel...);
+    return ChoosePath(tw::conv::FloatWeights{params.weights, params.bias, clamp.get()}, cpu,
+                      kernel...);
   }
 
   tw::Clamp clamp;
@@ -28,6 +28,11 @@ struct tw_conv : tw::conv::Operator<tw::conv::FloatGemmPath> {
 
 tw_status tw_conv_create(const tw_conv_params* params, const tw_options* options, tw_conv** op) {
   return tw::CreateOperator(params, options, op);
+}
+
+tw_status tw_conv_create_with_direct_kernel(const tw_conv_params* params, const tw_options* options,
+                                            const tw_direct_kernel* kernel, tw_conv** op) {
+  return tw::CreateOperator(params, options, op, kernel);
 }
 
 void tw_conv_destroy(tw_conv* op) { tw::OperatorDeleter()(op); }

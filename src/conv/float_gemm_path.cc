@@ -51,8 +51,8 @@ tw_status FloatGemmPath::Init(const Filter& filter, const FloatWeights& weights,
   std::copy_n(weights.bias, bias_.size(), bias_.data());
   if (b.empty()) return kOk;
 
-  TW_RETURN_IF_ERROR(padding_.Allocate(allocator, filter.kernel.back() * filter.group_inputs));
-  std::ranges::fill(padding_, 0.0F);
+  TW_RETURN_IF_ERROR(
+      AllocateFilled(padding_, allocator, filter.kernel.back() * filter.group_inputs));
   format_ = {.copy = convert->offset,
              .in_bytes = sizeof(float),
              .patch_bytes = sizeof(float),

@@ -5,16 +5,16 @@
 #include <cstddef>
 #include <variant>
 
-#include "src/conv/direct/path.h"
 #include "src/conv/geometry.h"
 #include "src/runtime/cpu.h"
 #include "src/runtime/status.h"
 #include "src/runtime/workers.h"
 #include "tilewright/conv_geometry.h"
+#include "tilewright/microkernels/direct.h"
 
 namespace tw::conv {
 
-template <typename ProductPath>
+template <typename DirectPath, typename ProductPath>
 struct Operator {
   // The direct path may decline a convolution. A matrix product takes any.
   template <typename Weights>

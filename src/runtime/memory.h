@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_RUNTIME_MEMORY_H_
 #define TILEWRIGHT_SRC_RUNTIME_MEMORY_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <new>
@@ -59,6 +60,14 @@ class Array {
   size_t size_ = 0;
   tw_allocator allocator_ = {};
 };
+
+template <typename T>
+tw_status AllocateFilled(Array<T>& array, const tw_allocator& allocator, size_t size,
+                         T value = {}) {
+  TW_RETURN_IF_ERROR(array.Allocate(allocator, size));
+  std::ranges::fill(array, value);
+  return kOk;
+}
 
 // Destroys an operator, which remembers its allocator in a member of that name.
 struct OperatorDeleter {

@@ -14,6 +14,7 @@ struct Range {
   size_t end;
 
   [[nodiscard]] size_t size() const { return end - begin; }
+  bool operator==(const Range&) const = default;
 };
 
 // One axis of the grid: near-equal parts that start on multiples of `unit`.

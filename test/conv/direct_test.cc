@@ -103,27 +103,9 @@ TEST_P(DirectKernelTest, RandomGeometries) {
   std::minstd_rand random(kernel_.mr * 64 + kernel_.nr + kernel_.group);
   const auto below = [&](size_t limit) -> size_t { return (random() >> 8) % limit; };
   for (size_t i = 0; i < (Reduced() ? 6 : 90); ++i) {
-    const size_t rank = 1 + i % 3;
-    const auto each_axis = [&](size_t least, size_t choices) {
-      std::vector<size_t> values(rank);
-      for (size_t& value : values) value = least + below(choices);
-      return values;
-    };
     const size_t inputs = 1 + below(2) * below(Reduced() ? 6 : 21);
     ConvShape shape = Groups(1 + below(2 * kernel_.nr), inputs, 1 + below(5));
-    shape.kernel = each_axis(1, 6 - rank);
-    shape.stride = each_axis(1, 4);
-    shape.dilation = each_axis(1, 1 + below(6));
-    shape.pad = each_axis(0, 4);
-    ConvRun run = {.dims = each_axis(1, 18 / rank),
-                   .batch = 1 + below(2),
-                   .in_gap = below(3) / 2,
-                   .out_gap = below(3) / 2,
-                   .side = below(2) == 0 ? GuardSide::kStart : GuardSide::kEnd};
-    for (size_t axis = 0; axis < rank; ++axis) {
-      const size_t extent = (shape.kernel[axis] - 1) * shape.dilation[axis] + 1;
-      while (run.dims[axis] + 2 * shape.pad[axis] < extent) run.dims[axis] += 3;
-    }
+    const ConvRun run = DrawGeometry(random, 1 + i % 3, shape);
     ASSERT_TRUE(Solves(shape, run)) << i;
   }
 }

@@ -22,31 +22,11 @@ TEST(ConvTest, RandomGeometries) {
   const auto below = [&](size_t limit) -> size_t { return (random() >> 8) % limit; };
   for (size_t i = 0; i < (Reduced() ? 40 : 600); ++i) {
     const size_t rank = 1 + i % 3;
-    const auto each_axis = [&](size_t least, size_t choices) {
-      std::vector<size_t> values(rank);
-      for (size_t& value : values) value = least + below(choices);
-      return values;
-    };
     const size_t groups = below(2) == 0 ? 1 : 1 + below(5);
-    const bool same = below(4) == 0;
-    const ConvShape shape = {.in_channels = groups * (1 + below(below(2) == 0 ? 3 : 40 / rank)),
-                             .out_channels = groups * (1 + below(below(2) == 0 ? 3 : 40 / groups)),
-                             .groups = groups,
-                             .kernel = each_axis(1, 6 - rank),
-                             .stride = each_axis(1, 3),
-                             .dilation = each_axis(1, 1 + below(3)),
-                             .pad = each_axis(0, same ? 1 : 4),
-                             .pad_after = each_axis(0, same ? 1 : 4),
-                             .same_padding = same};
-    ConvRun run = {.dims = each_axis(1, 18 / rank),
-                   .batch = 1 + below(2),
-                   .in_gap = below(3) / 2 * 3,
-                   .out_gap = below(3) / 2 * 5,
-                   .side = below(2) == 0 ? GuardSide::kStart : GuardSide::kEnd};
-    for (size_t axis = 0; axis < rank && !same; ++axis) {
-      const size_t extent = (shape.kernel[axis] - 1) * shape.dilation[axis] + 1;
-      while (run.dims[axis] + shape.pad[axis] + shape.pad_after[axis] < extent) run.dims[axis] += 2;
-    }
+    ConvShape shape = {.in_channels = groups * (1 + below(below(2) == 0 ? 3 : 40 / rank)),
+                       .out_channels = groups * (1 + below(below(2) == 0 ? 3 : 40 / groups)),
+                       .groups = groups};
+    const ConvRun run = DrawGeometry(random, rank, shape);
     ASSERT_TRUE(ConvProblem::Random(shape, ConvNumbers::Nth(i / 3)).IsSolvedOnEveryIsa(run)) << i;
   }
 }

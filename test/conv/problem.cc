@@ -143,6 +143,79 @@ tw_conv_geometry ConvShape::Geometry() const {
   return geometry;
 }
 
+std::vector<std::byte> RunGuarded(const ConvShape& shape, const ConvRun& how,
+                                  std::span<const std::byte> in, const AnyConv& op) {
+  const size_t in_stride = shape.in_channels + how.in_gap;
+  const size_t out_stride = shape.out_channels + how.out_gap;
+  tw_conv_sizes sizes = {.batch = how.batch,
+                         .in_pixel_stride = how.in_gap != 0 ? in_stride : 0,
+                         .out_pixel_stride = how.out_gap != 0 ? out_stride : 0};
+  std::ranges::copy(how.dims, sizes.in_dims);
+
+  const GuardedBuffer<std::byte> input(
+      MatrixBytes(how.batch * Product(how.dims), shape.in_channels, in_stride, op.in_bytes),
+      how.side);
+  std::ranges::fill(input, std::byte{0xFF});  // NaN, in a float.
+  const size_t in_pixel = shape.in_channels * op.in_bytes;
+  for (size_t i = 0; i * in_pixel < in.size(); ++i) {
+    std::memcpy(&input[i * in_stride * op.in_bytes], &in[i * in_pixel], in_pixel);
+  }
+  const size_t pixels = OutputPixels(AxesOf(shape, how.dims), how.batch);
+  const GuardedBuffer<std::byte> output(
+      MatrixBytes(pixels, shape.out_channels, out_stride, op.out_bytes), how.side);
+  std::ranges::fill(output, kUntouched);
+  const GuardedBuffer<std::byte> workspace(op.workspace_size, how.side);
+
+  const RunWith run = [&](const tw_threads* threads) {
+    EXPECT_THAT(
+        op.run(&sizes, input.data(), output.data(), workspace.data(), workspace.size(), threads),
+        IsOk());
+  };
+  how.launch != nullptr ? how.launch(how.num_threads, run) : run(nullptr);
+
+  std::vector<std::byte> out;
+  size_t written_gaps = 0;
+  for (std::span<const std::byte> rest = output.span(); !rest.empty();) {
+    const auto pixel = rest.first(std::min(rest.size(), out_stride * op.out_bytes));
+    const auto gap = pixel.subspan(shape.out_channels * op.out_bytes);
+    out.insert(out.end(), pixel.data(), gap.data());
+    written_gaps += gap.size() - std::ranges::count(gap, kUntouched);
+    rest = rest.subspan(pixel.size());
+  }
+  EXPECT_EQ(written_gaps, 0U);
+  return out;
+}
+
+ConvRun DrawGeometry(std::minstd_rand& random, size_t rank, ConvShape& shape) {
+  const auto below = [&](size_t limit) -> size_t { return (random() >> 8) % limit; };
+  const auto each_axis = [&](size_t least, size_t choices) {
+    std::vector<size_t> values(rank);
+    for (size_t& value : values) value = least + below(choices);
+    return values;
+  };
+  shape.same_padding = below(5) == 0;
+  shape.kernel = each_axis(1, 6 - rank);
+  shape.stride = each_axis(1, 1 + below(4));
+  shape.dilation = each_axis(1, 1 + below(2) * below(6));
+  shape.pad = each_axis(0, shape.same_padding ? 1 : 4);
+  shape.pad_after = each_axis(0, shape.same_padding ? 1 : 4);
+  ConvRun run = {.dims = each_axis(1, 18 / rank),
+                 .batch = 1 + below(2),
+                 .in_gap = below(3) / 2 * 3,
+                 .out_gap = below(3) / 2 * 5,
+                 .side = below(2) == 0 ? GuardSide::kStart : GuardSide::kEnd};
+  run.Fit(shape);
+  return run;
+}
+
+void ConvRun::Fit(const ConvShape& shape) {
+  const tw_conv_geometry g = shape.Geometry();
+  for (size_t i = 0; i < g.rank && !g.same_padding; ++i) {
+    const size_t extent = (g.kernel[i] - 1) * g.dilation[i] + 1;
+    while (dims[i] + g.pad_before[i] + g.pad_after[i] < extent) dims[i] += 3;
+  }
+}
+
 ConvNumbers ConvNumbers::Nth(size_t index) {
   return {.signed_activations = index % 2 == 1,
           .raw_sums = index % 5 == 3,
@@ -248,44 +321,16 @@ std::vector<int32_t> ConvProblem::Reference(const std::vector<int32_t>& in,
 
 std::vector<int32_t> ConvProblem::Run(const tw_quantized_conv* op, const std::vector<int32_t>& in,
                                       const ConvRun& how) const {
-  const size_t in_stride = shape.in_channels + how.in_gap;
-  const size_t out_stride = shape.out_channels + how.out_gap;
-  tw_conv_sizes sizes = {.batch = how.batch,
-                         .in_pixel_stride = how.in_gap != 0 ? in_stride : 0,
-                         .out_pixel_stride = how.out_gap != 0 ? out_stride : 0};
-  std::ranges::copy(how.dims, sizes.in_dims);
-
-  const GuardedBuffer<uint8_t> input(
-      MatrixBytes(how.batch * Product(how.dims), shape.in_channels, in_stride, 1), how.side);
-  std::ranges::fill(input, 0x5A);
-  for (size_t i = 0; i < in.size(); ++i) {
-    input[i + i / shape.in_channels * how.in_gap] = static_cast<uint8_t>(in[i]);
-  }
+  std::vector<std::byte> bytes(in.size());
+  std::ranges::transform(in, bytes.begin(), [](int32_t x) { return static_cast<std::byte>(x); });
   const size_t element = multipliers.empty() ? sizeof(int32_t) : 1;
-  const size_t pixels = OutputPixels(AxesOf(shape, how.dims), how.batch);
-  const GuardedBuffer<std::byte> output(
-      MatrixBytes(pixels, shape.out_channels, out_stride, element), how.side);
-  std::ranges::fill(output, kUntouched);
-  const GuardedBuffer<std::byte> workspace(tw_quantized_conv_workspace_size(op, how.num_threads),
-                                           how.side);
-
-  const RunWith run = [&](const tw_threads* threads) {
-    EXPECT_THAT(tw_quantized_conv_run(op, &sizes, input.data(), output.data(), workspace.data(),
-                                      workspace.size(), threads),
-                IsOk());
-  };
-  how.launch != nullptr ? how.launch(how.num_threads, run) : run(nullptr);
-
+  bytes = RunGuarded(shape, how, bytes,
+                     {.in_bytes = 1,
+                      .out_bytes = element,
+                      .workspace_size = tw_quantized_conv_workspace_size(op, how.num_threads),
+                      .run = [op](auto... args) { return tw_quantized_conv_run(op, args...); }});
   std::vector<int32_t> out;
-  size_t written_gaps = 0;
-  for (size_t i = 0; i < output.size() / element; ++i) {
-    if (i % out_stride < shape.out_channels) {
-      out.push_back(Decode(*this, &output[i * element]));
-    } else {
-      written_gaps += output[i * element] != kUntouched ? 1 : 0;
-    }
-  }
-  EXPECT_EQ(written_gaps, 0U);
+  for (size_t i = 0; i < bytes.size(); i += element) out.push_back(Decode(*this, &bytes[i]));
   return out;
 }
 

@@ -9,6 +9,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <random>
+#include <span>
 #include <vector>
 
 #include "test/support/guarded_buffer.h"
@@ -46,7 +48,28 @@ struct ConvRun {
   GuardSide side = GuardSide::kEnd;
   size_t num_threads = 1;
   void (*launch)(size_t num_threads, const RunWith& run) = nullptr;  // Null for this thread.
+
+  // Enlarges the input until the kernel fits it.
+  void Fit(const ConvShape& shape);
 };
+
+// Draws all of a shape but its channels, and a run of it.
+ConvRun DrawGeometry(std::minstd_rand& random, size_t rank, ConvShape& shape);
+
+// An operator of any type.
+struct AnyConv {
+  size_t in_bytes;  // Of a value.
+  size_t out_bytes;
+  size_t workspace_size;
+  std::function<tw_status(const tw_conv_sizes*, const void*, void*, void*, size_t,
+                          const tw_threads*)>
+      run;
+};
+
+// Takes and returns dense values, but runs on buffers with gaps and guard pages. Fails the test if
+// the run fails or the gaps of the output change.
+std::vector<std::byte> RunGuarded(const ConvShape& shape, const ConvRun& how,
+                                  std::span<const std::byte> in, const AnyConv& op);
 
 enum class Granularity { kTensor, kGroup, kChannel };
 
@@ -86,8 +109,7 @@ struct ConvProblem {
   [[nodiscard]] std::vector<int32_t> Reference(const std::vector<int32_t>& in,
                                                const ConvRun& how) const;
 
-  // Takes and returns dense values, but runs on buffers with gaps and guard pages. Fails the test
-  // if the run fails or the gaps of the output change.
+  // As RunGuarded.
   [[nodiscard]] std::vector<int32_t> Run(const tw_quantized_conv* op,
                                          const std::vector<int32_t>& in, const ConvRun& how) const;
 

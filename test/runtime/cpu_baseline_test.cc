@@ -130,6 +130,18 @@ TEST_P(CpuBaseline, PlanarConv) {
   }
 }
 
+TEST_P(CpuBaseline, Conv) {
+  // Pointwise, and then with two taps.
+  for (const size_t taps : {1, 2}) {
+    const Conv op({.geometry = {1, 2 / taps, kWidth, 1, {taps}, {1}, {1}}, .weights = b_.data()});
+    std::vector<float> out(kWidth);
+    std::vector<std::byte> workspace(op.WorkspaceSize());
+    EXPECT_TRUE(op.Run({1, {taps}}, a_.data(), out.data(), workspace).ok());
+    EXPECT_THAT(out, Each(kSum));
+    EXPECT_PRED1(IsAllowedHere, op.Describe().kernel);
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(CpuCaps, CpuBaseline, testing::Values("", "scalar"));
 
 }  // namespace

@@ -1,8 +1,8 @@
 #include "src/conv/direct/pack.h"
 
 #include <algorithm>
-#include <array>
 
+#include "src/conv/direct/dealer.h"
 #include "src/conv/direct/pack_in_place.h"
 #include "src/conv/direct/pack_paired.h"
 #include "src/runtime/sizes.h"
@@ -11,9 +11,7 @@
 namespace tw::conv::direct {
 namespace {
 
-constexpr size_t kMaxNr = 64;
 constexpr size_t kWindow = TW_STAGE_WINDOW;
-constexpr uint32_t kEveryByte = 0x01010101;
 
 // Sets value `index` of a lane in a cell or in a step's weights.
 void SetValue(const tw_direct_kernel& kernel, uint32_t* words, size_t lane, size_t index,
@@ -27,65 +25,6 @@ void SetValue(const tw_direct_kernel& kernel, uint32_t* words, size_t lane, size
   uint32_t& word = words[lane - in_vector + place / kernel.kr];
   word = (word & ~mask) | (value << shift & mask);
 }
-
-// Deals the input channels that a block needs out to its terms. A vector can draw on only one
-// window of a pixel, so a lane whose channels lie outside it waits for a later slice.
-class Dealer {
- public:
-  // Consecutive channels of the input.
-  struct Hand {
-    size_t first = 0;
-    size_t count = 0;
-  };
-
-  Dealer(const Filter& filter, const tw_direct_kernel& kernel, const Layout& layout, size_t block)
-      : layout_(layout),
-        word_channels_(kernel.kr / layout.cell_pixels),
-        window_lanes_(layout.cell_pixels > 1 ? std::min<size_t>(kernel.nr, 16) : kernel.lanes),
-        last_window_(std::max(layout.in_channels, kWindow) - kWindow) {
-    for (size_t lane = 0; lane < std::min(layout.nr, layout.channels); ++lane) {
-      const size_t group = (layout.FirstChannel(block) + lane) / filter.group_outputs;
-      left_[lane] = {group * filter.group_inputs, filter.group_inputs};
-    }
-  }
-
-  [[nodiscard]] bool Done() const {
-    return std::ranges::all_of(left_, [](const Hand& left) { return left.count == 0; });
-  }
-
-  void NextTerm() {
-    if (term_++ % layout_.slice_terms == 0) MoveWindows();
-    for (size_t lane = 0; lane < layout_.nr; ++lane) {
-      Hand& left = left_[lane];
-      const size_t reach = std::max(windows_[lane] + kWindow, left.first) - left.first;
-      hands_[lane] = {left.first, std::min({left.count, reach, word_channels_})};
-      left = {left.first + hands_[lane].count, left.count - hands_[lane].count};
-    }
-  }
-
-  [[nodiscard]] size_t window(size_t lane) const { return windows_[lane]; }
-  [[nodiscard]] Hand hand(size_t lane) const { return hands_[lane]; }
-
- private:
-  void MoveWindows() {
-    for (size_t first = 0; first < layout_.nr; first += window_lanes_) {
-      size_t window = last_window_;
-      for (size_t lane = first; lane < first + window_lanes_; ++lane) {
-        if (left_[lane].count != 0) window = std::min(window, left_[lane].first);
-      }
-      std::fill_n(&windows_[first], window_lanes_, window);
-    }
-  }
-
-  const Layout& layout_;
-  size_t word_channels_;
-  size_t window_lanes_;
-  size_t last_window_;
-  size_t term_ = 0;
-  std::array<Hand, kMaxNr> left_ = {};
-  std::array<Hand, kMaxNr> hands_ = {};
-  std::array<size_t, kMaxNr> windows_ = {};
-};
 
 class Packer {
  public:
@@ -181,14 +120,6 @@ class Packer {
   Packed& packed_;
 };
 
-template <typename T>
-tw_status AllocateFilled(Array<T>& array, const tw_allocator& allocator, size_t size,
-                         T value = {}) {
-  TW_RETURN_IF_ERROR(array.Allocate(allocator, size));
-  std::ranges::fill(array, value);
-  return kOk;
-}
-
 }  // namespace
 
 Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
@@ -206,12 +137,7 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   layout.row_cells = DivideUp(filter.kernel[2], layout.cell_pixels);
   layout.slice_terms =
       kernel.feed == TW_DIRECT_BROADCAST ? std::min<size_t>(kernel.lanes, kWindow / kernel.kr) : 1;
-  layout.terms = 1;
-  for (size_t block = 0; block < layout.blocks && !layout.in_place; ++block) {
-    size_t terms = 0;
-    for (Dealer dealer(filter, kernel, layout, block); !dealer.Done(); dealer.NextTerm()) ++terms;
-    layout.terms = std::max(layout.terms, terms);
-  }
+  layout.terms = layout.in_place ? 1 : CountTerms(filter, kernel, layout);
   layout.slices = DivideUp(layout.terms, layout.slice_terms);
   const size_t step_offsets = layout.in_place && filter.group_inputs == 1 ? kernel.kr : 1;
   layout.step_offsets = step_offsets;

@@ -20,7 +20,7 @@ struct Layout {
   size_t channels;  // Of the output.
   size_t nr;
   size_t blocks;
-  size_t window;      // The bytes that a kernel reads from a pixel at once.
+  size_t window;      // The values that a kernel reads from a pixel at once.
   bool short_pixels;  // Shorter than that.
   size_t cell_bytes;
   size_t cell_pixels;

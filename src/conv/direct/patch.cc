@@ -22,6 +22,11 @@ void MarkBorder(const Axis& axis, const size_t* starts, size_t outputs, Range in
   }
 }
 
+size_t OutColumns(const Layout& layout, const Task& task) {
+  if (task.kernel->sliding_taps != 0) return RoundUp(task.columns.size(), task.kernel->mr);
+  return std::max<size_t>(task.columns.size(), layout.in_place ? 1 : task.kernel->mr);
+}
+
 }  // namespace
 
 Patch::Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch)
@@ -29,8 +34,7 @@ Patch::Patch(const Program& program, const Images& images, const Task& task, con
       images_(images),
       task_(task),
       scratch_(scratch),
-      out_columns_(
-          std::max<size_t>(task.columns.size(), program.layout.in_place ? 1 : task.kernel->mr)),
+      out_columns_(OutColumns(program.layout, task)),
       cell_rows_(program.rows.Size(task.rows.size())),
       cell_columns_(program.columns.Size(out_columns_)),
       interior_(FindInterior()) {
@@ -43,6 +47,16 @@ int64_t Patch::Position(size_t dimension, size_t output, size_t tap) const {
   return static_cast<int64_t>(uint64_t{output} * filter.stride[dimension] +
                               uint64_t{tap} * filter.dilation[dimension]) -
          static_cast<int64_t>(images_.pad_before[dimension]);
+}
+
+Range Patch::TapsInside(size_t dimension, size_t output) const {
+  const auto padded = [&](size_t tap) {
+    return !Inside(dimension, Position(dimension, output, tap));
+  };
+  Range taps = {0, program_.filter.kernel[dimension]};
+  while (taps.size() != 0 && padded(taps.end - 1)) --taps.end;
+  while (taps.size() != 0 && padded(taps.begin)) ++taps.begin;
+  return taps;
 }
 
 const uint8_t* Patch::PlaneAt(int64_t plane) const {
@@ -80,7 +94,8 @@ Region Patch::FindInterior() const {
   const Filter& filter = program_.filter;
   const size_t reach =
       SaturatingMultiply(plane_bytes(), SaturatingMultiply(filter.kernel[0], filter.dilation[0]));
-  if (!layout.in_place || reach == 0 || reach > INT32_MAX) return {};
+  if (!layout.in_place || task_.kernel->sliding_taps != 0 || reach == 0 || reach > INT32_MAX)
+    return {};
 
   size_t rows = images_.in_dims[1];
   if (layout.short_pixels) {
@@ -153,7 +168,7 @@ void Patch::LayOutInterior() {
 
 template <typename Locate>
 void Patch::PointAt(const uint8_t* plane, const uint8_t** table, Locate locate) const {
-  const uint8_t* const padding = program_.packed.padding.data();
+  const uint8_t* const padding = program_.padding;
   const ptrdiff_t* const column_offsets = scratch_.column_offsets;
   const size_t row_pixels = cell_columns_ * program_.layout.cell_pixels;
   for (size_t i = 0; i < cell_rows_; ++i, table += row_pixels) {
@@ -177,7 +192,7 @@ void Patch::PointAt(int64_t plane, size_t slot, const uint8_t** table) const {
   const Layout& layout = program_.layout;
   const size_t pixels = cells() * layout.cell_pixels;
   if (!Inside(0, plane)) {
-    std::fill_n(table, pixels, program_.packed.padding.data());
+    std::fill_n(table, pixels, program_.padding);
     return;
   }
 

@@ -17,14 +17,18 @@ struct Region {
   Range columns;
 
   [[nodiscard]] size_t size() const { return rows.size() * columns.size(); }
+  bool operator==(const Region&) const = default;
 };
+
+// A kernel needs a step, even if all the taps are on the padding.
+inline Range AtLeastOne(Range taps) { return taps.size() != 0 ? taps : Range{0, 1}; }
 
 class Patch {
  public:
   // Lays the patch out in the scratch, which must outlive it like the other arguments.
   Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch);
 
-  // At least a tile, if the kernel needs that.
+  // At least a tile, or whole ones, if the kernel needs that.
   [[nodiscard]] size_t out_columns() const { return out_columns_; }
   [[nodiscard]] size_t cell_columns() const { return cell_columns_; }
   [[nodiscard]] size_t cells() const { return cell_rows_ * cell_columns_; }
@@ -36,6 +40,14 @@ class Patch {
   [[nodiscard]] int64_t Position(size_t dimension, size_t output, size_t tap = 0) const;
   [[nodiscard]] bool Inside(size_t dimension, int64_t position) const {
     return static_cast<uint64_t>(position) < images_.in_dims[dimension];
+  }
+
+  // The taps of an output that are not on the padding.
+  [[nodiscard]] Range TapsInside(size_t dimension, size_t output) const;
+
+  // Where the cells of a plane of the input stay for as long as outputs read it.
+  [[nodiscard]] size_t SlotOf(int64_t plane) const {
+    return static_cast<size_t>(plane) / program_.filter.dilation[0] % program_.filter.kernel[0];
   }
 
   [[nodiscard]] size_t plane_bytes() const { return images_.in_dims[1] * row_bytes(); }

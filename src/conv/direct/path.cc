@@ -26,8 +26,6 @@ constexpr size_t kWideGroup = 32;
 // A paired kernel reads its input in place, and keeps up until a group has more outputs than this.
 constexpr size_t kMaxPairedOutputs = 48;
 
-constexpr tw_status kDeclined = {TW_UNSUPPORTED, "geometry: a matrix product is faster"};
-
 bool WithinLimits(const Filter& filter) {
   const size_t depth = filter.taps() * filter.group_inputs;
   return depth != 0 && depth <= kMaxDepth && filter.group_outputs != 0;
@@ -75,7 +73,7 @@ bool Suits(const tw_direct_kernel& kernel, const Filter& filter, const Quantized
 
 tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
                            const tw_allocator& allocator) {
-  if (!WithinLimits(filter)) return kDeclined;
+  if (!WithinLimits(filter)) return direct::kDeclined;
   const size_t widest = std::max(2 * filter.groups * filter.group_outputs - 1, kNarrowTile);
   const Rule<tw_direct_kernel>* const rule =
       Select(
@@ -88,13 +86,14 @@ tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights
           },
           [](const tw_direct_kernel&, const tw_direct_kernel&) { return false; })
           .main;
-  if (rule == nullptr) return kDeclined;
+  if (rule == nullptr) return direct::kDeclined;
   return Prepare(filter, weights, cpu, allocator, rule->tiles);
 }
 
 tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
                            const tw_allocator& allocator, const tw_direct_kernel* kernel) {
   if (kernel == nullptr) return Invalid("kernel: is null");
+  if (kernel->run == nullptr) return Invalid("kernel: is not for int8");
   TW_RETURN_IF_ERROR(CheckKernelIsa(kernel->isa, cpu));
   if (!WithinLimits(filter) || !Suits(*kernel, filter, weights)) {
     return {TW_UNSUPPORTED, "kernel: cannot compute this convolution exactly"};
@@ -107,23 +106,20 @@ tw_status DirectPath::Prepare(const Filter& filter, const QuantizedWeights& weig
                               const tw_allocator& allocator,
                               std::span<const tw_direct_kernel* const> tiles) {
   const direct::Layout layout = direct::ChooseLayout(filter, *tiles[0]);
-  program_.filter = filter;
-  program_.tiles = tiles;
-  program_.layout = layout;
+  program_.SetFilter(filter, tiles, layout);
   program_.requantization =
       tw_make_requantization(weights.output_zero_point, weights.min, weights.max);
-  program_.rows = {filter.kernel[1], filter.stride[1], filter.dilation[1]};
-  program_.columns = {layout.row_cells, filter.stride[2],
-                      uint64_t{filter.dilation[2]} * layout.cell_pixels};
   direct::ChooseCapacity(cpu, program_);
-  return program_.packed.Init(filter, weights, *tiles[0], layout, allocator);
+  TW_RETURN_IF_ERROR(program_.packed.Init(filter, weights, *tiles[0], layout, allocator));
+  program_.padding = program_.packed.padding.data();
+  return kOk;
 }
 
 size_t DirectPath::worker_bytes() const { return direct::Scratch(program_, nullptr).bytes(); }
 
 void DirectPath::Run(const Images& images, Workers& workers) const {
   const direct::Layout& layout = program_.layout;
-  const size_t pixels = images.batch * images.out_dims[0] * images.out_dims[1] * images.out_dims[2];
+  const size_t pixels = images.out_pixels();
   // Staging and requantizing cost about as much as this many steps, and a vector of a step about a
   // cycle.
   constexpr size_t kOverheadSteps = 6;

@@ -36,7 +36,7 @@ class DirectPath {
   tw_status Prepare(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
                     const tw_allocator& allocator, std::span<const tw_direct_kernel* const> tiles);
 
-  direct::Program program_ = {};
+  direct::QuantizedProgram program_ = {};
   const tw_direct_kernel* named_kernel_ = nullptr;
 };
 

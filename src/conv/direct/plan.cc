@@ -30,13 +30,8 @@ constexpr size_t kTasksPerWorker = 12;
 // What a core can count on in the last cache. Prefetching from there costs more than it gains.
 constexpr size_t kCachedL2s = 8;
 
-// The tile that covers a row soonest, if a tile costs a pixel more than it has.
-const tw_direct_kernel* ChooseTile(std::span<const tw_direct_kernel* const> tiles, size_t columns) {
-  const auto cost = [&](const tw_direct_kernel* tile) {
-    const size_t copied = columns < tile->mr ? columns : 0;
-    return DivideUp(columns, tile->mr) * uint64_t{tile->mr + 1} + copied;
-  };
-  return *std::ranges::min_element(tiles, {}, cost);
+size_t TileCells(const Program& program) {
+  return program.rows.Size(1) * program.columns.Size(program.tiles.back()->mr);
 }
 
 struct Size {
@@ -65,26 +60,51 @@ Size ChoosePatch(const Program& program, Size whole, size_t mr, size_t capacity)
 
 }  // namespace
 
+void Program::SetFilter(const Filter& of, std::span<const tw_direct_kernel* const> with,
+                        const Layout& in) {
+  filter = of;
+  tiles = with;
+  layout = in;
+  rows = {filter.kernel[1], filter.stride[1], filter.dilation[1]};
+  columns = {layout.row_cells, filter.stride[2], uint64_t{filter.dilation[2]} * layout.cell_pixels};
+}
+
+// A tile costs a pixel more than it has.
+const tw_direct_kernel* ChooseTile(std::span<const tw_direct_kernel* const> tiles, size_t pixels) {
+  const auto cost = [&](const tw_direct_kernel* tile) {
+    const size_t copied = pixels < tile->mr ? pixels : 0;
+    return DivideUp(pixels, tile->mr) * uint64_t{tile->mr + 1} + copied;
+  };
+  return *std::ranges::min_element(tiles, {}, cost);
+}
+
+// A pass's part of a patch stays in L2 until the next planes need it.
+void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, size_t value_bytes,
+                           Program& program) {
+  const Layout& layout = program.layout;
+  const size_t planes = program.filter.kernel[0];
+  program.cached_bytes = kCachedL2s * cpu.l2_bytes;
+  const size_t passes = DivideUp(layout.blocks, std::max<size_t>(most_pass_blocks, 1));
+  program.pass_blocks = DivideUp(layout.blocks, passes);
+  const size_t pass_bytes = program.pass_blocks * layout.nr * value_bytes;
+  const size_t cells = planes == 1 ? kMaxPointerCells : cpu.l2_bytes / planes / pass_bytes;
+  program.capacity = std::max(std::min(cells, kMaxPointerCells), TileCells(program));
+}
+
 void ChooseCapacity(const Cpu& cpu, Program& program) {
   const Layout& layout = program.layout;
   const size_t planes = program.filter.kernel[0];
-  const size_t one_tile = program.rows.Size(1) * program.columns.Size(program.tiles.back()->mr);
-  program.cached_bytes = kCachedL2s * cpu.l2_bytes;
   if (layout.in_place) {
-    // A pass's weights stay in L1, and its part of a patch in L2 until the next planes need it.
+    // A pass's weights stay in L1.
     const size_t block_bytes =
         (planes * layout.plane_steps * layout.step_words + layout.part_words + 2 * layout.nr) *
         sizeof(uint32_t);
-    const size_t passes = DivideUp(layout.blocks, std::max<size_t>(cpu.l1_bytes / block_bytes, 2));
-    program.pass_blocks = DivideUp(layout.blocks, passes);
-    const size_t cells =
-        planes == 1 ? kMaxPointerCells : cpu.l2_bytes / (planes * program.pass_blocks * layout.nr);
-    program.capacity = std::max(std::min(cells, kMaxPointerCells), one_tile);
-    return;
+    return ChoosePointerCapacity(cpu, std::max<size_t>(cpu.l1_bytes / block_bytes, 2), 1, program);
   }
   program.pass_blocks = std::min(DivideUp(kStagedPassChannels, layout.nr), layout.blocks);
   const size_t cells = cpu.l1_bytes * 3 / 4 / (planes * layout.slices * layout.cell_bytes);
-  program.capacity = std::max(cells, program.pass_blocks * std::max(kMinStagedCells, one_tile));
+  program.capacity =
+      std::max(cells, program.pass_blocks * std::max(kMinStagedCells, TileCells(program)));
 }
 
 Plan::Plan(const Program& program, const Images& images, size_t workers)

@@ -14,17 +14,26 @@
 
 namespace tw::conv::direct {
 
+inline constexpr tw_status kDeclined = {TW_UNSUPPORTED, "geometry: a matrix product is faster"};
+
 struct Program {
+  // Sets all but the last four fields.
+  void SetFilter(const Filter& of, std::span<const tw_direct_kernel* const> with, const Layout& in);
+
   Filter filter;
   std::span<const tw_direct_kernel* const> tiles;  // Narrowest first.
   Layout layout;
+  Axis rows;
+  Axis columns;            // Its taps are the words of a row of the filter.
+  size_t capacity;         // The cells that a worker has for each slice and plane of the filter.
+  size_t pass_blocks;      // The blocks that a patch is sized for.
+  size_t cached_bytes;     // A larger input probably comes from memory.
+  const uint8_t* padding;  // A pixel of it.
+};
+
+struct QuantizedProgram : Program {
   Packed packed;
   tw_requantization requantization;
-  Axis rows;
-  Axis columns;         // Its taps are the words of a row of the filter.
-  size_t capacity;      // The cells that a worker has for each slice and plane of the filter.
-  size_t pass_blocks;   // The blocks that a patch is sized for.
-  size_t cached_bytes;  // A larger input probably comes from memory.
 };
 
 // A task's part of the output. Its rows and columns are a patch, small enough to stage at once.
@@ -39,8 +48,14 @@ struct Task {
   bool prefetches;
 };
 
-// Sets the program's last three fields from the others.
+// Both set the program's capacity and pass_blocks. The second is for cells that are pointers, and
+// also sets cached_bytes.
 void ChooseCapacity(const Cpu& cpu, Program& program);
+void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, size_t value_bytes,
+                           Program& program);
+
+// The tile that covers this many pixels soonest.
+const tw_direct_kernel* ChooseTile(std::span<const tw_direct_kernel* const> tiles, size_t pixels);
 
 class Plan {
  public:

@@ -11,6 +11,8 @@
 
 namespace tw::conv::direct {
 
+inline constexpr int64_t kNoPlane = INT64_MIN;
+
 class Scratch {
  public:
   // With a null base it only measures the arrays.

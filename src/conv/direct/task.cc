@@ -10,8 +10,6 @@
 namespace tw::conv::direct {
 namespace {
 
-constexpr int64_t kNoPlane = INT64_MIN;
-
 // A call to memcpy would cost as much as computing a short pixel.
 template <size_t kPiece = 16>
 void CopyPixel(std::byte* to, const std::byte* from, size_t size) {
@@ -26,7 +24,8 @@ void CopyPixel(std::byte* to, const std::byte* from, size_t size) {
 // keeps its slot for as long as outputs read it, so it is staged once.
 class Runner {
  public:
-  Runner(const Program& program, const Images& images, const Task& task, std::byte* scratch)
+  Runner(const QuantizedProgram& program, const Images& images, const Task& task,
+         std::byte* scratch)
       : program_(program),
         layout_(program.layout),
         images_(images),
@@ -49,7 +48,7 @@ class Runner {
  private:
   void RunPlane(Range blocks, size_t out_plane) {
     const Filter& filter = program_.filter;
-    const Range planes = FilterPlanes(out_plane);
+    const Range planes = AtLeastOne(patch_.TapsInside(0, out_plane));
     const tw_direct_args args = Arguments(blocks, out_plane, planes);
     const Region whole = {{0, task_.rows.size()}, {0, task_.columns.size()}};
     const int64_t first_plane = patch_.Position(0, out_plane, planes.begin);
@@ -82,17 +81,6 @@ class Runner {
     }
   }
 
-  // Those that are not in the padding, or one if all are.
-  [[nodiscard]] Range FilterPlanes(size_t out_plane) const {
-    const auto padded = [&](size_t i) {
-      return !patch_.Inside(0, patch_.Position(0, out_plane, i));
-    };
-    Range planes = {0, program_.filter.kernel[0]};
-    while (planes.size() > 1 && padded(planes.begin)) ++planes.begin;
-    while (planes.size() > 1 && padded(planes.end - 1)) --planes.end;
-    return planes;
-  }
-
   [[nodiscard]] bool Joined(Range planes) const {
     return layout_.joined_steps != 0 && planes.size() == program_.filter.kernel[0];
   }
@@ -112,8 +100,7 @@ class Runner {
 
   // Returns the slot that holds the plane.
   size_t Stage(Range blocks, int64_t plane) {
-    const Filter& filter = program_.filter;
-    const size_t slot = static_cast<size_t>(plane) / filter.dilation[0] % filter.kernel[0];
+    const size_t slot = patch_.SlotOf(plane);
     if (std::exchange(scratch_.staged_planes[slot], plane) == plane) return slot;
     std::byte* const cells = scratch_.cells + slot * slot_bytes_;
     if (layout_.in_place) {
@@ -249,7 +236,7 @@ class Runner {
     }
   }
 
-  const Program& program_;
+  const QuantizedProgram& program_;
   const Layout& layout_;
   const Images& images_;
   const Task& task_;
@@ -263,7 +250,8 @@ class Runner {
 
 }  // namespace
 
-void RunTask(const Program& program, const Images& images, const Task& task, std::byte* scratch) {
+void RunTask(const QuantizedProgram& program, const Images& images, const Task& task,
+             std::byte* scratch) {
   Runner(program, images, task, scratch).Run();
 }
 

@@ -9,7 +9,8 @@
 
 namespace tw::conv::direct {
 
-void RunTask(const Program& program, const Images& images, const Task& task, std::byte* scratch);
+void RunTask(const QuantizedProgram& program, const Images& images, const Task& task,
+             std::byte* scratch);
 
 }  // namespace tw::conv::direct
 

@@ -2,6 +2,7 @@
 
 from tilewright_tools.families.base import Family
 from tilewright_tools.families.direct import DirectFamily
+from tilewright_tools.families.direct_f32 import FloatDirectFamily
 from tilewright_tools.families.gemm import GemmFamily
 from tilewright_tools.families.pack import ConvertFamily, TransposeFamily
 from tilewright_tools.families.planar import DepthwiseFamily, FirstLayerFamily
@@ -22,6 +23,7 @@ FAMILIES: dict[str, Family] = {
         DepthwiseFamily(F16),
         FirstLayerFamily(F32),
         FirstLayerFamily(F16),
+        FloatDirectFamily(),
         TransposeFamily(),
         ConvertFamily(),
     )

@@ -40,6 +40,7 @@ F32X4 = Vector(
     },
     from_lanes=Spelling("(float32x4_t{{{0}, {1}, {2}, {3}}})"),
     unzips=(Spelling("vuzpq_f32({0}, {1}).val[0]"), Spelling("vuzpq_f32({0}, {1}).val[1]")),
+    swaps=(Spelling("vrev64q_f32({0})"), Spelling("vextq_f32({0}, {0}, 2)")),
 )
 
 F16X8 = Vector(

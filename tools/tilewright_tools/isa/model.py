@@ -60,6 +60,7 @@ class Vector:
     memory: Mapping[Element, Access]
     from_lanes: Spelling | None = None  # (a value for each lane)
     unzips: tuple[Spelling, ...] = ()  # (a, b): the even lanes of both, and then the odd lanes
+    swaps: tuple[Spelling, ...] = ()  # (vector): lane i takes lane i ^ 1, and lane i ^ 2
 
     def load(self, pointer: str) -> str:
         return self.memory[self.element].load(pointer)

@@ -55,6 +55,7 @@ def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
         },
         from_lanes=Spelling("_mm_setr_ps({0}, {1}, {2}, {3})") if lanes == 4 else None,
         unzips=(_unzip(lanes, 0), _unzip(lanes, 1)),
+        swaps=tuple(Spelling(f"{prefix}_shuffle_ps({{0}}, {{0}}, {i})") for i in ("0xB1", "0x4E")),
     )
 
 

@@ -1,0 +1,87 @@
+// Direct access to the kernels of f32 convolution, whose descriptors direct.h declares. They check
+// nothing: the caller makes sure that tw_cpu_supports(kernel->isa). For each output pixel and
+// channel, a kernel computes
+//
+//   y = clamp(bias + sum over steps and terms of x * w)
+//
+// A step is a tap of the filter, and a term is one input channel for each lane. All kernels read
+// the input where it lies, and their feed says which channel that is:
+//
+//   TW_DIRECT_IN_PLACE    The lane's own. Term t has the weights for output `lane ^ t`.
+//   TW_DIRECT_BROADCAST   Channel t of the block's group, for every lane.
+//   TW_DIRECT_LANES       Whichever `orders` picks from a window of four channels.
+//
+// Strides and offsets count bytes.
+#ifndef TILEWRIGHT_MICROKERNELS_DIRECT_F32_H_
+#define TILEWRIGHT_MICROKERNELS_DIRECT_F32_H_
+
+#include "tilewright/conv.h"
+#include "tilewright/core.h"
+#include "tilewright/microkernels/direct.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct tw_direct_step {
+  uint32_t cell;     // From a pixel's cell to the one that the tap reads.
+  uint32_t weights;  // From a block's weights to the tap's.
+} tw_direct_step;
+
+// Up to `nr` output channels.
+typedef struct tw_direct_block {
+  uint32_t first_input;  // Not for TW_DIRECT_LANES.
+  uint32_t first_output;
+  uint32_t outputs;  // `nr` for TW_DIRECT_IN_PLACE.
+} tw_direct_block;
+
+typedef struct tw_direct_f32_args {
+  size_t rows;  // Like every count, at least 1.
+  size_t columns;
+
+  // A cell is a pointer to a pixel or else, except for sliding kernels, the pixel itself. A sliding
+  // kernel needs consecutive pointers, up to the end of a row's last tile.
+  const void* cells;
+  bool pointers;
+  size_t cell_stride;
+  size_t cell_row_stride;
+  size_t step_count;
+  const tw_direct_step* steps;
+  size_t terms;  // For TW_DIRECT_IN_PLACE, the kernel's `group`.
+
+  size_t block_count;
+  const tw_direct_block* blocks;
+  const float* bias;     // [block][nr]
+  const float* weights;  // [block][tap][term][nr]
+  size_t weight_block_stride;
+  // TW_DIRECT_LANES only: each window's first channel, and each lane's bytes as in tw_stage_args.
+  const uint32_t* windows;  // [block][term][vector]
+  const uint32_t* orders;   // [block][term][nr]
+  tw_clamp clamp;
+
+  void* out;
+  size_t out_pixel_stride;
+  size_t out_row_stride;
+
+  // A hint for TW_DIRECT_IN_PLACE. With each block, a tile may prefetch `prefetch_bytes` more from
+  // each of these distances past the last tap of its first pixel, and as much output as it writes.
+  size_t prefetch_count;
+  const ptrdiff_t* prefetch_distances;
+  size_t prefetch_bytes;
+} tw_direct_f32_args;
+
+// The index-th kernel in this library, or null past the last. Includes those that this CPU cannot
+// run.
+TW_API const tw_direct_kernel* tw_direct_f32_kernel_at(size_t index);
+
+// tw_conv_create with the given kernel, whatever the rules would choose. TW_UNSUPPORTED if the
+// kernel does not suit the groups or the filter.
+TW_API tw_status tw_conv_create_with_direct_kernel(const tw_conv_params* params,
+                                                   const tw_options* options,
+                                                   const tw_direct_kernel* kernel, tw_conv** op);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // TILEWRIGHT_MICROKERNELS_DIRECT_F32_H_

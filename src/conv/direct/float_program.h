@@ -1,0 +1,45 @@
+// What an f32 direct convolution fixes at creation: its weights, as its kernels read them.
+#ifndef TILEWRIGHT_SRC_CONV_DIRECT_FLOAT_PROGRAM_H_
+#define TILEWRIGHT_SRC_CONV_DIRECT_FLOAT_PROGRAM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "src/conv/direct/plan.h"
+#include "src/conv/problem.h"
+#include "src/runtime/cpu.h"
+#include "src/runtime/memory.h"
+#include "tilewright/microkernels/direct_f32.h"
+
+namespace tw::conv::direct {
+
+// The channels of a pixel that the lanes of one vector can pick from.
+inline constexpr size_t kFloatWindow = TW_STAGE_WINDOW / sizeof(float);
+
+// The arrays are those of tw_direct_f32_args.
+struct FloatProgram : Program {
+  tw_status Init(const Filter& of, const FloatWeights& source, const Cpu& cpu,
+                 const tw_allocator& allocator, std::span<const tw_direct_kernel* const> with);
+
+  [[nodiscard]] const tw_direct_kernel& kernel() const { return *tiles.back(); }
+  [[nodiscard]] size_t tap_floats() const { return terms * layout.nr; }
+  [[nodiscard]] size_t block_floats() const { return filter.taps() * tap_floats(); }
+  [[nodiscard]] size_t bytes() const {
+    return blocks.bytes() + bias.bytes() + weights.bytes() + windows.bytes() + orders.bytes() +
+           zeros.bytes();
+  }
+
+  size_t terms;
+  tw_clamp clamp;
+  Array<tw_direct_block> blocks;
+  Array<float> bias;
+  Array<float> weights;
+  Array<uint32_t> windows;
+  Array<uint32_t> orders;
+  Array<float> zeros;  // A pixel of padding.
+};
+
+}  // namespace tw::conv::direct
+
+#endif  // TILEWRIGHT_SRC_CONV_DIRECT_FLOAT_PROGRAM_H_

@@ -1,0 +1,341 @@
+// The f32 convolution: every direct kernel in the registry, and the operator over all its paths.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "gen/direct_f32/tables.h"
+#include "src/runtime/sizes.h"
+#include "test/conv/problem.h"
+#include "test/support/counting_allocator.h"
+#include "test/support/environment.h"
+#include "test/support/status_matchers.h"
+#include "tilewright/conv.hpp"
+#include "tilewright/microkernels/direct_f32.h"
+
+namespace tw::test {
+namespace {
+
+using FloatConvPtr = std::unique_ptr<tw_conv, decltype(&tw_conv_destroy)>;
+
+// Its numbers are small integers, so that sums in any order equal those of the integer reference.
+struct FloatProblem {
+  // `index` steps through the combinations of a bias and a clamp.
+  explicit FloatProblem(const ConvShape& shape, size_t index = 1)
+      : integers(ConvProblem::Random(shape, {.signed_activations = true, .raw_sums = true})),
+        weights(integers.weights.begin(), integers.weights.end()) {
+    integers.input_zero_point = 0;
+    if (index % 3 == 0) integers.bias.clear();
+    bias.assign(integers.bias.begin(), integers.bias.end());
+    if (index % 4 == 2) clamp = {-2500, 2800};
+  }
+
+  [[nodiscard]] tw_conv_params Params() const {
+    return {integers.shape.Geometry(), weights.data(), bias.empty() ? nullptr : bias.data(),
+            clamp ? &*clamp : nullptr};
+  }
+
+  [[nodiscard]] FloatConvPtr Create(const char* max_isa = nullptr,
+                                    const tw_direct_kernel* kernel = nullptr) const {
+    const GuardedBuffer<float> guarded_weights(weights);
+    const GuardedBuffer<float> guarded_bias(bias);
+    tw_conv_params params = Params();
+    params.weights = guarded_weights.data();
+    if (!bias.empty()) params.bias = guarded_bias.data();
+    const tw_options options = {.max_isa = max_isa};
+    tw_conv* op = nullptr;
+    EXPECT_THAT(kernel != nullptr
+                    ? tw_conv_create_with_direct_kernel(&params, &options, kernel, &op)
+                    : tw_conv_create(&params, &options, &op),
+                IsOk());
+    return {op, tw_conv_destroy};
+  }
+
+  [[nodiscard]] std::vector<float> Input(const ConvRun& how) const {
+    std::vector<float> in;
+    for (const int32_t value : integers.RandomInput(how))
+      in.push_back(static_cast<float>(value % 16));
+    return in;
+  }
+
+  [[nodiscard]] std::vector<float> Reference(const std::vector<float>& in,
+                                             const ConvRun& how) const {
+    const tw_clamp bounds = clamp.value_or(tw_clamp{-INFINITY, INFINITY});
+    std::vector<float> out;
+    for (const int32_t sum : integers.Reference({in.begin(), in.end()}, how)) {
+      out.push_back(std::clamp(static_cast<float>(sum), bounds.min, bounds.max));
+    }
+    return out;
+  }
+
+  [[nodiscard]] std::vector<float> Run(const tw_conv* op, const std::vector<float>& in,
+                                       const ConvRun& how) const {
+    const auto run = [op](const tw_conv_sizes* sizes, const void* from, void* to, auto... rest) {
+      return tw_conv_run(op, sizes, static_cast<const float*>(from), static_cast<float*>(to),
+                         rest...);
+    };
+    const std::vector<std::byte> bytes = RunGuarded(
+        integers.shape, how, std::as_bytes(std::span(in)),
+        {sizeof(float), sizeof(float), tw_conv_workspace_size(op, how.num_threads), run});
+    std::vector<float> out(bytes.size() / sizeof(float));
+    std::ranges::copy(bytes, std::as_writable_bytes(std::span(out)).begin());
+    return out;
+  }
+
+  // With the kernel, or else with an operator on each runnable ISA.
+  [[nodiscard]] testing::AssertionResult IsSolved(const ConvRun& how,
+                                                  const tw_direct_kernel* kernel = nullptr) const {
+    const std::vector<float> in = Input(how);
+    const std::vector<float> expected = Reference(in, how);
+    for (const char* isa : kernel != nullptr ? std::vector{kernel->isa} : RunnableIsas()) {
+      const FloatConvPtr op = Create(isa, kernel);
+      const std::vector<float> out = Run(op.get(), in, how);
+      const auto [wrong, right] = std::ranges::mismatch(out, expected);
+      if (wrong == out.end()) continue;
+      return testing::AssertionFailure()
+             << tw_conv_describe(op.get()).kernel << ": output " << wrong - out.begin() << " is "
+             << *wrong << ", not " << *right;
+    }
+    return testing::AssertionSuccess();
+  }
+
+  ConvProblem integers;
+  std::vector<float> weights;
+  std::vector<float> bias;
+  std::optional<tw_clamp> clamp;
+};
+
+class FloatDirectKernelTest : public testing::TestWithParam<const tw_direct_kernel*> {
+ protected:
+  void SetUp() override { TW_REQUIRE_ISA(kernel_.isa); }
+
+  // At least this many output channels, in groups and with a filter that the kernel takes.
+  [[nodiscard]] ConvShape Suited(size_t channels, size_t inputs, size_t outputs,
+                                 ConvShape shape) const {
+    if (kernel_.feed == TW_DIRECT_IN_PLACE) {
+      inputs = outputs = kernel_.group;
+      channels = std::max<size_t>(channels, kernel_.nr);
+    } else if (kernel_.feed == TW_DIRECT_LANES) {
+      inputs = 1 + (inputs - 1) % 4;
+      channels = std::max(channels, DivideUp(4, inputs) * outputs);
+    }
+    shape.groups = DivideUp(channels, outputs);
+    shape.in_channels = shape.groups * inputs;
+    shape.out_channels = shape.groups * outputs;
+    if (kernel_.sliding_taps != 0) {
+      shape.kernel.back() = RoundUp(shape.kernel.back(), kernel_.sliding_taps);
+      shape.stride.back() = shape.dilation.back() = 1;
+    }
+    return shape;
+  }
+
+  [[nodiscard]] testing::AssertionResult Solves(const ConvShape& shape, ConvRun run) {
+    run.Fit(shape);
+    return FloatProblem(shape, problems_++).IsSolved(run, &kernel_);
+  }
+
+  const tw_direct_kernel& kernel_ = *GetParam();
+  size_t problems_ = 0;
+};
+
+TEST_P(FloatDirectKernelTest, EveryPixelTail) {
+  const ConvShape shape =
+      Suited(kernel_.nr, 5, kernel_.nr, {.kernel = {1, 3}, .same_padding = true});
+  for (size_t columns = 1; columns <= (Reduced() ? 1 : 2) * kernel_.mr + 1; ++columns) {
+    const GuardSide side = columns % 2 == 0 ? GuardSide::kStart : GuardSide::kEnd;
+    ASSERT_TRUE(Solves(shape, {.dims = {1 + columns % 2, columns}, .side = side})) << columns;
+  }
+}
+
+TEST_P(FloatDirectKernelTest, EveryChannelTail) {
+  for (size_t channels = 1; channels <= 2 * kernel_.nr + 1; channels += Reduced() ? 7 : 1) {
+    const size_t outputs = kernel_.feed == TW_DIRECT_BROADCAST ? channels : 1 + channels % 3;
+    const ConvShape shape = Suited(channels, 2, outputs, {.kernel = {3}, .pad = {1}});
+    const size_t gap = channels % 3 / 2;
+    ASSERT_TRUE(Solves(shape, {.dims = {kernel_.mr}, .in_gap = gap, .out_gap = gap})) << channels;
+  }
+}
+
+TEST_P(FloatDirectKernelTest, RandomGeometries) {
+  std::minstd_rand random(kernel_.mr * 64 + kernel_.nr + kernel_.group + kernel_.sliding_taps);
+  for (size_t i = 0; i < (Reduced() ? 5 : 60); ++i) {
+    ConvShape shape;
+    const ConvRun run = DrawGeometry(random, 1 + i % 3, shape);
+    const size_t channels = 1 + random() % (2 * kernel_.nr);
+    const size_t inputs = 1 + random() % 9;
+    const size_t outputs = 1 + random() % (i % 2 == 0 ? 4 : channels);
+    ASSERT_TRUE(Solves(Suited(channels, inputs, outputs, shape), run)) << i;
+  }
+}
+
+TEST_P(FloatDirectKernelTest, NanPassesTheClampAndStaysInItsGroupAndWindow) {
+  const ConvShape shape = Suited(kernel_.nr + 1, 3, 3, {.kernel = {3}});
+  const FloatProblem problem(shape, 2);
+  const ConvRun run = {{shape.kernel[0] + 2}};
+  std::vector<float> in = problem.Input(run);
+  std::vector<float> expected = problem.Reference(in, run);
+  // In the first pixel and the first group, and in the last of both.
+  in.front() = in.back() = NAN;
+  const size_t outputs = shape.out_channels / shape.groups;
+  std::fill_n(expected.begin(), outputs, NAN);
+  std::fill_n(expected.rbegin(), outputs, NAN);
+  EXPECT_THAT(problem.Run(problem.Create(nullptr, &kernel_).get(), in, run),
+              testing::Pointwise(testing::NanSensitiveFloatEq(), expected));
+}
+
+INSTANTIATE_TEST_SUITE_P(Registry, FloatDirectKernelTest,
+                         testing::ValuesIn(direct_f32::Registry().begin(),
+                                           direct_f32::Registry().end()),
+                         [](const auto& test) { return std::string(test.param->name); });
+
+TEST(FloatConv, RandomGeometries) {
+  std::minstd_rand random(11);
+  for (size_t i = 0; i < (Reduced() ? 30 : 400); ++i) {
+    const size_t groups = i % 5 < 2 ? 1 : 1 + random() % (i % 5 == 2 ? 20 : 4);
+    const auto channels = [&] {
+      return groups * (1 + random() % (random() % 2 == 0 ? 2 : 48 / groups));
+    };
+    ConvShape shape = {channels(), channels(), groups};
+    const ConvRun run = DrawGeometry(random, 1 + i % 3, shape);
+    ASSERT_TRUE(FloatProblem(shape, i).IsSolved(run)) << i;
+  }
+}
+
+struct Layer {
+  const char* path;
+  ConvShape shape;
+  std::vector<size_t> dims;
+  size_t batch = 1;
+};
+
+// Large enough for several patches, passes over the channels, runs of planes and blocks of rows.
+std::vector<Layer> LargeLayers() {
+  return {
+      {"depthwise", {24, 24, 24, {3, 3}, {1}, {1}, {1}}, {45, 90}},
+      {"depthwise", {128, 128, 128, {3, 3}, {2}, {1}, {1}}, {95, 93}},
+      {"depthwise", {128, 128, 128, {1, 3}, {1}, {1}, {1}}, {20, 25}, 17},
+      {"depthwise", {1100, 1100, 1100, {3, 3}, {1}, {1}, {1}}, {3, 30}},
+      {"depthwise", {12, 24, 12, {3, 2}, {2}, {1}, {1}}, {70, 90}},
+      {"depthwise", {20, 20, 20, {3, 2, 2}, {1}, {2, 1, 1}, {1}}, {37, 9, 10}},
+      {"grouped", {36, 36, 9, {3}, {1}, {40}, {1}}, {3300}},
+      {"grouped", {16, 48, 2, {3, 3, 3}, {1, 2, 1}, {1, 2, 3}, {4, 2, 2}}, {3, 21, 15}},
+      {"general", {3, 20, 1, {5, 5}, {2}, {1}, {2}}, {70, 61}},
+      {"general", {96, 136, 1, {3, 3}, {1}, {1}, {1}}, {6, 7}},
+      {"general", {20, 32, 1, {3, 3}, {1}, {1}, {1}}, {2, 3}, 50},
+      {"general", {260, 6, 2, {3, 3}, {1}, {1}, {1}}, {15, 16}},
+      {"pointwise", {70, 90, 2, {1, 1}, {2}}, {41, 30}},
+      {"pointwise", {1100, 40}, {50}},
+  };
+}
+
+TEST(FloatConv, LargeLayersTakeTheirPaths) {
+  if (Reduced()) GTEST_SKIP() << "the drivers are the same on every CPU";
+  size_t index = 0;
+  for (const Layer& layer : LargeLayers()) {
+    const FloatProblem problem(layer.shape, ++index);
+    EXPECT_STREQ(tw_conv_describe(problem.Create().get()).path, layer.path) << index;
+    EXPECT_TRUE(problem.IsSolved({layer.dims, layer.batch})) << index;
+  }
+}
+
+// An infinite weight shows whether a tap on the padding was skipped.
+TEST(FloatConv, BitsDoNotDependOnThreads) {
+  const std::vector<Threading> threadings = AllThreadings();
+  const std::vector<Layer> layers = LargeLayers();
+  for (size_t i = 0; i < (Reduced() ? 1 : layers.size()); ++i) {
+    FloatProblem problem(layers[i].shape);
+    for (float& weight : problem.weights) weight /= 7;
+    problem.weights.front() = problem.weights.back() = INFINITY;
+    const FloatConvPtr op = problem.Create();
+    ConvRun run = {layers[i].dims, layers[i].batch};
+    const std::vector<float> in = problem.Input(run);
+    const std::vector<float> alone = problem.Run(op.get(), in, run);
+    for (run.num_threads = 2; run.num_threads <= 7; run.num_threads += 5) {
+      run.launch = threadings[(i + run.num_threads) % threadings.size()].launch;
+      const std::vector<float> shared = problem.Run(op.get(), in, run);
+      EXPECT_TRUE(std::ranges::equal(alone, shared,
+                                     [](float a, float b) {
+                                       return std::isnan(a)
+                                                  ? std::isnan(b)
+                                                  : a == b && std::signbit(a) == std::signbit(b);
+                                     }))
+          << "layer " << i << " on " << run.num_threads << " threads";
+    }
+  }
+}
+
+TEST(FloatConv, EmptySizes) {
+  for (const size_t groups : {1, 8}) {
+    const FloatProblem problem({8, 8, groups, {3, 3}, {1}, {1}, {2}});
+    EXPECT_TRUE(problem.IsSolved({.dims = {3, 3}, .batch = 0}));
+    EXPECT_TRUE(problem.IsSolved({{0, 3}})) << "nothing but padding";
+    EXPECT_TRUE(problem.IsSolved({{3, 0}})) << "nothing but padding";
+    EXPECT_TRUE(FloatProblem({0, 8, groups, {3}}, 2).IsSolved({{5}})) << "nothing but the bias";
+    EXPECT_TRUE(FloatProblem({0, 8, groups}, 0).IsSolved({{5}}));
+    EXPECT_TRUE(FloatProblem({8, 0, groups}).IsSolved({{5}}));
+  }
+}
+
+TEST(FloatConv, HugeStridesAndDilationsNeedNoHugeWorkspace) {
+  constexpr size_t kHuge = INT32_MAX / 4;
+  const FloatProblem problem({24, 24, 24, {3, 3}, {kHuge, 1}, {1, kHuge}, {1, kHuge}});
+  EXPECT_TRUE(problem.IsSolved({{4, 9}}));
+  EXPECT_LT(tw_conv_workspace_size(problem.Create().get(), 1), size_t{1} << 20);
+}
+
+TEST(FloatConv, BadArgumentsAreNamed) {
+  const FloatProblem problem({4, 6, 2, {3}});
+  const auto create_with = [&](auto change) {
+    tw_conv_params params = problem.Params();
+    change(params);
+    tw_conv* op = nullptr;
+    return tw_conv_create(&params, nullptr, &op);
+  };
+  const tw_clamp reversed = {1, 0};
+  const auto* const odd =
+      reinterpret_cast<const float*>(&std::as_bytes(std::span(problem.bias))[1]);
+  EXPECT_THAT(create_with([](auto& p) { p.geometry.groups = 3; }), Refuses("in_channels"));
+  EXPECT_THAT(create_with([](auto& p) { p.weights = nullptr; }), Refuses("weights"));
+  EXPECT_THAT(create_with([](auto& p) { p.geometry = {1, 1U << 30, 1U << 30, 1, {16}, {1}, {1}}; }),
+              Refuses("weights"));
+  EXPECT_THAT(create_with([&](auto& p) { p.bias = odd; }), Refuses("bias"));
+  EXPECT_THAT(create_with([&](auto& p) { p.clamp = &reversed; }), Refuses("clamp"));
+
+  const tilewright::Conv conv(problem.Params());
+  std::vector<std::byte> workspace(conv.WorkspaceSize());
+  std::array<float, 12> in = {};
+  std::array<float, 6> out = {};
+  const tw_conv_sizes sizes = {1, {3}};
+  const auto run = [&](const tw_conv* op, const float* from, size_t workspace_size) {
+    return tw_conv_run(op, &sizes, from, out.data(), workspace.data(), workspace_size, nullptr);
+  };
+  EXPECT_THAT(run(nullptr, in.data(), workspace.size()), Refuses("op"));
+  EXPECT_THAT(run(conv.get(), odd, workspace.size()), Refuses("in"));
+  EXPECT_THAT(run(conv.get(), in.data(), workspace.size() - 1), Refuses("workspace_size"));
+  EXPECT_TRUE(conv.Run(sizes, in.data(), out.data(), workspace).ok());
+  EXPECT_THAT(out, testing::ElementsAreArray(problem.bias));
+}
+
+TEST(FloatConv, ReportsItsSizeAndSurvivesEachFailedAllocation) {
+  for (const ConvShape& shape : {ConvShape{16, 16}, {16, 16, 1, {3}}, {8, 16, 8, {3}}}) {
+    const FloatProblem problem(shape);
+    CountingAllocator counter;
+    const tilewright::Conv conv(problem.Params(), counter.options());
+    EXPECT_EQ(conv.Describe().bytes, counter.live_bytes());
+    for (size_t call = 0; call < counter.calls(); ++call) {
+      CountingAllocator failing(call);
+      EXPECT_EQ(tilewright::Conv(problem.Params(), failing.options()).status().code(),
+                TW_OUT_OF_MEMORY);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tw::test

@@ -1,0 +1,154 @@
+"""f32 convolution that reads its input in place, with a lane for each output channel."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tilewright_tools.families import gemm
+from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.isa.model import F32, Isa, Product, Vector
+
+_NARROW_TILE = 8  # A wider one serves only groups that it wastes little on.
+
+
+class _Product(gemm.Tile):
+    @property
+    def prefetches(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Tile:
+    """mr pixels by nr output channels."""
+
+    mr: int
+    nr: int
+    feed: str
+    group: int
+    taps: int
+    multiple: int
+    unroll: int
+    isa: Isa
+
+    @property
+    def product(self) -> Product:
+        return next(product for product in self.isa.products if product.a is F32)
+
+    @property
+    def floats(self) -> Vector:
+        return self.product.floats
+
+    @property
+    def vectors(self) -> int:
+        return self.nr // self.floats.lanes
+
+    @property
+    def slides(self) -> bool:
+        return self.taps > 1
+
+    @property
+    def gemm(self) -> gemm.Tile:
+        """A step that broadcasts is a matrix product of the pixels' channels with its weights."""
+        return _Product(
+            "panels", self.mr, self.nr, self.unroll, self.product, F32, False, self.nr, self.isa
+        )
+
+    @property
+    def registers(self) -> int:
+        if self.feed == "broadcast":
+            return self.gemm.registers
+        # Weights, and an order if the lanes pick, stay while the pixels pass by.
+        kept = 2 if self.feed == "lanes" else self.group * self.taps
+        return self.mr * self.vectors * self.group + kept + 1 + self.product.scratch_registers
+
+    @property
+    def conditions(self) -> list[str]:
+        """What the operator asks of a convolution before it takes this tile."""
+        in_place = self.feed == "in_place"
+        conditions = {
+            f"groups of {self.group}": in_place,
+            f"at least {self.nr} channels": in_place,
+            f"channels in multiples of {self.multiple}": self.multiple > 1,
+            f"rows of {self.taps} adjacent taps with stride 1": self.slides,
+            "groups of up to 4": self.feed == "lanes",
+            f"groups that nearly fill blocks of {self.nr}": self.feed == "broadcast"
+            and self.nr > _NARROW_TILE,
+        }
+        return [condition for condition, applies in conditions.items() if applies]
+
+
+class FloatDirectFamily(Family):
+    name = "direct_f32"
+    template = "direct_f32"
+    descriptor_type = "tw_direct_kernel"
+    header = "tilewright/microkernels/direct_f32.h"
+    tile_keys = ("mr",)
+    parameters = (
+        Parameter("mr", "Output pixels in a tile.", maximum=16),
+        Parameter("nr", "Output channels in a tile.", maximum=64),
+        Parameter(
+            "feed",
+            "How activations reach the lanes: as they lie, one for all, or picked for each.",
+            choices=("in_place", "broadcast", "lanes"),
+            default="in_place",
+        ),
+        Parameter("group", "Channels in a group, in place.", choices=(1, 2, 4), default=1),
+        Parameter("taps", "Adjacent taps that slide over one load.", maximum=15, default=1),
+        Parameter("multiple", "Must divide the layer's channels.", maximum=1024, default=1),
+        Parameter("unroll", "Broadcasts per pixel in an iteration.", maximum=8, default=1),
+    )
+
+    def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
+        tile = self._tile(isa, parameters)
+        suffixes = {"g": tile.group, "t": tile.taps, "c": tile.multiple, "x": tile.unroll}
+        suffix = "".join(f"_{key}{value}" for key, value in suffixes.items() if value > 1)
+        name = f"{self.name}_{tile.mr}x{tile.nr}_{isa.name}_{tile.feed}{suffix}"
+        return Variant(
+            name=name,
+            isa=isa,
+            parameters=parameters,
+            tile=tile,
+            functions={f"tw_{name}": "tw_direct_f32_fn"},
+            descriptor={
+                "feed": f"TW_DIRECT_{tile.feed.upper()}",
+                "mr": str(tile.mr),
+                "nr": str(tile.nr),
+                "lanes": str(tile.floats.lanes),
+                "kr": "1",
+                "group": str(tile.group),
+                "run_f32": f"tw_{name}",
+                "sliding_taps": str(tile.taps if tile.slides else 0),
+                "channel_multiple": str(tile.multiple),
+            },
+        )
+
+    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
+        return set(self._conditions(earlier)) <= set(self._conditions(later))
+
+    def condition(self, variant: Variant) -> str:
+        return ", and ".join(self._conditions(variant))
+
+    def _conditions(self, variant: Variant) -> list[str]:
+        return self._tile(variant.isa, variant.parameters).conditions
+
+    @staticmethod
+    def _tile(isa: Isa, parameters: Mapping[str, Value]) -> Tile:
+        numbers = {key: int(value) for key, value in parameters.items() if key != "feed"}
+        tile = Tile(feed=str(parameters["feed"]), isa=isa, **numbers)
+        lanes = tile.floats.lanes
+        if tile.nr % lanes != 0:
+            raise InvalidVariantError("nr", f"nr must be a multiple of {lanes} on {isa.name}")
+        if tile.feed == "lanes" and lanes == 1:
+            raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed lanes")
+        if tile.group > 1 and (tile.feed != "in_place" or not tile.floats.swaps):
+            cause = f"{isa.name} has no {tile.feed} multiply for this group"
+            raise InvalidVariantError("group", cause)
+        if tile.slides and (tile.feed != "in_place" or tile.group > 1):
+            raise InvalidVariantError("taps", "taps slide only in place, over groups of 1")
+        if tile.unroll > 1 and tile.feed != "broadcast":
+            raise InvalidVariantError("unroll", "only the feed broadcast can be unrolled")
+        if tile.registers > isa.registers:
+            raise InvalidVariantError(
+                "mr",
+                f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}",
+            )
+        return tile
