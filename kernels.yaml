@@ -282,7 +282,7 @@ families:
       - {isa: avx2, mr: [7, 8], nr: 8, taps: [3, 5]}
       - {isa: avx2, mr: 7, nr: 8, taps: 7}
       - {isa: avx2, mr: [4, 6], nr: 16}
-      - {isa: avx2, mr: 6, nr: 8, group: 2}
+      - {isa: avx2, mr: 5, nr: 8, group: 2}
       - {isa: avx2, mr: 2, nr: 8, group: 4}
       - {isa: avx2, mr: 7, nr: 8, feed: lanes}
       - {isa: avx2, mr: [4, 5, 6], nr: 16, feed: broadcast}
@@ -291,7 +291,8 @@ families:
       - {isa: avx512, mr: 4, nr: 16, group: [2, 4]}
       - {isa: avx512, mr: [4, 7], nr: 32, feed: broadcast}
       - {isa: avx512, mr: 8, nr: 16, feed: broadcast}
-      - {isa: neon, mr: [4, 7], nr: 8, taps: [1, 3, 5]}
+      - {isa: neon, mr: [4, 7], nr: 8, taps: [1, 3]}
+      - {isa: neon, mr: [4, 5], nr: 8, taps: 5}
       - {isa: neon, mr: 4, nr: 8, group: 2}
       - {isa: neon, mr: 4, nr: 4, group: 4}
       - {isa: neon, mr: [4, 5], nr: 16, feed: broadcast}
@@ -310,7 +311,7 @@ families:
       - {isa: avx2, mr: [4, 5], nr: 16, taps: 3, multiple: 128}
       - {isa: avx2, mr: [7, 8], nr: 8, taps: 3}
       - {isa: avx2, mr: [4, 6], nr: 16}
-      - {isa: avx2, mr: 6, nr: 8, group: 2}
+      - {isa: avx2, mr: 5, nr: 8, group: 2}
       - {isa: avx2, mr: 2, nr: 8, group: 4}
       - {isa: avx2, mr: 7, nr: 8, feed: lanes}
       - {isa: avx2, mr: [4, 5, 6], nr: 16, feed: broadcast}
@@ -319,7 +320,7 @@ families:
       - {isa: sse41, mr: 4, nr: 8}
       - {isa: sse41, mr: 6, nr: 4, feed: lanes}
       - {isa: sse41, mr: 4, nr: 8, feed: broadcast}
-      - {isa: neon, mr: [4, 7], nr: 8, taps: 5, modelled: true}
+      - {isa: neon, mr: [4, 5], nr: 8, taps: 5, modelled: true}
       - {isa: neon, mr: [4, 7], nr: 8, taps: 3, modelled: true}
       - {isa: neon, mr: [4, 7], nr: 8, modelled: true}
       - {isa: neon, mr: 4, nr: 8, group: 2, modelled: true}

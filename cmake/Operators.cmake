@@ -17,6 +17,6 @@ tilewright_operator(dynamic_matmul
   ENTRY matmul/dynamic_matmul.cc KERNELS gemm_qd8 HELPERS transpose convert)
 tilewright_operator(quantized_conv
   ENTRY conv/quantized_conv.cc KERNELS direct_i8 gemm_q8 HELPERS transpose convert)
-tilewright_operator(conv ENTRY conv/conv.cc KERNELS gemm_f32 HELPERS transpose convert)
+tilewright_operator(conv ENTRY conv/conv.cc KERNELS direct_f32 gemm_f32 HELPERS transpose convert)
 tilewright_operator(planar_conv ENTRY planar/planar_conv.cc
   KERNELS planar_depthwise_f32 planar_depthwise_f16 first_layer_f32 first_layer_f16)

@@ -131,7 +131,7 @@ tw_direct_f32_fn tw_direct_f32_8x8_avx2_in_place_t5;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_t7;
 tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place;
 tw_direct_f32_fn tw_direct_f32_6x16_avx2_in_place;
-tw_direct_f32_fn tw_direct_f32_6x8_avx2_in_place_g2;
+tw_direct_f32_fn tw_direct_f32_5x8_avx2_in_place_g2;
 tw_direct_f32_fn tw_direct_f32_2x8_avx2_in_place_g4;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_lanes;
 tw_direct_f32_fn tw_direct_f32_4x16_avx2_broadcast;
@@ -1045,18 +1045,25 @@ void tw_direct_f32_4x16_avx2_in_place(const tw_direct_f32_args* args) {
           __m256 vb0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1));
           const __m256 va0x0 = _mm256_loadu_ps((const float*)Tap<true>(block0, cell, start) + 0);
           acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+
           const __m256 va0x1 = _mm256_loadu_ps((const float*)Tap<true>(block0, cell, start) + 8);
           acc0x1 = _mm256_fmadd_ps(va0x1, vb0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+
           const __m256 va1x0 = _mm256_loadu_ps((const float*)Tap<true>(block1, cell, start) + 0);
           acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+
           const __m256 va1x1 = _mm256_loadu_ps((const float*)Tap<true>(block1, cell, start) + 8);
           acc1x1 = _mm256_fmadd_ps(va1x1, vb0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+
           const __m256 va2x0 = _mm256_loadu_ps((const float*)Tap<true>(block2, cell, start) + 0);
           acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+
           const __m256 va2x1 = _mm256_loadu_ps((const float*)Tap<true>(block2, cell, start) + 8);
           acc2x1 = _mm256_fmadd_ps(va2x1, vb0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+
           const __m256 va3x0 = _mm256_loadu_ps((const float*)Tap<true>(block3, cell, start) + 0);
           acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+
           const __m256 va3x1 = _mm256_loadu_ps((const float*)Tap<true>(block3, cell, start) + 8);
           acc3x1 = _mm256_fmadd_ps(va3x1, vb0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
         } while (++step != steps_end);
@@ -1073,18 +1080,25 @@ void tw_direct_f32_4x16_avx2_in_place(const tw_direct_f32_args* args) {
           __m256 vb0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1));
           const __m256 va0x0 = _mm256_loadu_ps((const float*)Tap<false>(block0, cell, start) + 0);
           acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+
           const __m256 va0x1 = _mm256_loadu_ps((const float*)Tap<false>(block0, cell, start) + 8);
           acc0x1 = _mm256_fmadd_ps(va0x1, vb0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+
           const __m256 va1x0 = _mm256_loadu_ps((const float*)Tap<false>(block1, cell, start) + 0);
           acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+
           const __m256 va1x1 = _mm256_loadu_ps((const float*)Tap<false>(block1, cell, start) + 8);
           acc1x1 = _mm256_fmadd_ps(va1x1, vb0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+
           const __m256 va2x0 = _mm256_loadu_ps((const float*)Tap<false>(block2, cell, start) + 0);
           acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+
           const __m256 va2x1 = _mm256_loadu_ps((const float*)Tap<false>(block2, cell, start) + 8);
           acc2x1 = _mm256_fmadd_ps(va2x1, vb0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+
           const __m256 va3x0 = _mm256_loadu_ps((const float*)Tap<false>(block3, cell, start) + 0);
           acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+
           const __m256 va3x1 = _mm256_loadu_ps((const float*)Tap<false>(block3, cell, start) + 8);
           acc3x1 = _mm256_fmadd_ps(va3x1, vb0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
         } while (++step != steps_end);
@@ -1169,26 +1183,37 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
           __m256 vb0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1));
           const __m256 va0x0 = _mm256_loadu_ps((const float*)Tap<true>(block0, cell, start) + 0);
           acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+
           const __m256 va0x1 = _mm256_loadu_ps((const float*)Tap<true>(block0, cell, start) + 8);
           acc0x1 = _mm256_fmadd_ps(va0x1, vb0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+
           const __m256 va1x0 = _mm256_loadu_ps((const float*)Tap<true>(block1, cell, start) + 0);
           acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+
           const __m256 va1x1 = _mm256_loadu_ps((const float*)Tap<true>(block1, cell, start) + 8);
           acc1x1 = _mm256_fmadd_ps(va1x1, vb0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+
           const __m256 va2x0 = _mm256_loadu_ps((const float*)Tap<true>(block2, cell, start) + 0);
           acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+
           const __m256 va2x1 = _mm256_loadu_ps((const float*)Tap<true>(block2, cell, start) + 8);
           acc2x1 = _mm256_fmadd_ps(va2x1, vb0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+
           const __m256 va3x0 = _mm256_loadu_ps((const float*)Tap<true>(block3, cell, start) + 0);
           acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+
           const __m256 va3x1 = _mm256_loadu_ps((const float*)Tap<true>(block3, cell, start) + 8);
           acc3x1 = _mm256_fmadd_ps(va3x1, vb0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+
           const __m256 va4x0 = _mm256_loadu_ps((const float*)Tap<true>(block4, cell, start) + 0);
           acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+
           const __m256 va4x1 = _mm256_loadu_ps((const float*)Tap<true>(block4, cell, start) + 8);
           acc4x1 = _mm256_fmadd_ps(va4x1, vb0x1, acc4x1); __asm__ volatile("" : "+v"(acc4x1));
+
           const __m256 va5x0 = _mm256_loadu_ps((const float*)Tap<true>(block5, cell, start) + 0);
           acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+
           const __m256 va5x1 = _mm256_loadu_ps((const float*)Tap<true>(block5, cell, start) + 8);
           acc5x1 = _mm256_fmadd_ps(va5x1, vb0x1, acc5x1); __asm__ volatile("" : "+v"(acc5x1));
         } while (++step != steps_end);
@@ -1207,26 +1232,37 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
           __m256 vb0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1));
           const __m256 va0x0 = _mm256_loadu_ps((const float*)Tap<false>(block0, cell, start) + 0);
           acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+
           const __m256 va0x1 = _mm256_loadu_ps((const float*)Tap<false>(block0, cell, start) + 8);
           acc0x1 = _mm256_fmadd_ps(va0x1, vb0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+
           const __m256 va1x0 = _mm256_loadu_ps((const float*)Tap<false>(block1, cell, start) + 0);
           acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+
           const __m256 va1x1 = _mm256_loadu_ps((const float*)Tap<false>(block1, cell, start) + 8);
           acc1x1 = _mm256_fmadd_ps(va1x1, vb0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+
           const __m256 va2x0 = _mm256_loadu_ps((const float*)Tap<false>(block2, cell, start) + 0);
           acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+
           const __m256 va2x1 = _mm256_loadu_ps((const float*)Tap<false>(block2, cell, start) + 8);
           acc2x1 = _mm256_fmadd_ps(va2x1, vb0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+
           const __m256 va3x0 = _mm256_loadu_ps((const float*)Tap<false>(block3, cell, start) + 0);
           acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+
           const __m256 va3x1 = _mm256_loadu_ps((const float*)Tap<false>(block3, cell, start) + 8);
           acc3x1 = _mm256_fmadd_ps(va3x1, vb0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+
           const __m256 va4x0 = _mm256_loadu_ps((const float*)Tap<false>(block4, cell, start) + 0);
           acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+
           const __m256 va4x1 = _mm256_loadu_ps((const float*)Tap<false>(block4, cell, start) + 8);
           acc4x1 = _mm256_fmadd_ps(va4x1, vb0x1, acc4x1); __asm__ volatile("" : "+v"(acc4x1));
+
           const __m256 va5x0 = _mm256_loadu_ps((const float*)Tap<false>(block5, cell, start) + 0);
           acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+
           const __m256 va5x1 = _mm256_loadu_ps((const float*)Tap<false>(block5, cell, start) + 8);
           acc5x1 = _mm256_fmadd_ps(va5x1, vb0x1, acc5x1); __asm__ volatile("" : "+v"(acc5x1));
         } while (++step != steps_end);
@@ -1277,7 +1313,7 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
   } while (!walk.Done());
 }
 
-void tw_direct_f32_6x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
+void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
   Walk walk(args, args->cell_stride);
@@ -1287,26 +1323,23 @@ void tw_direct_f32_6x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
     const Pixel pixel2 = walk.Next();
     const Pixel pixel3 = walk.Next();
     const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out};
+    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out};
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 192);
+      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 160);
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc2x0 = acc0x0;
       __m256 acc3x0 = acc0x0;
       __m256 acc4x0 = acc0x0;
-      __m256 acc5x0 = acc0x0;
       __m256 acc0x0_1 = _mm256_setzero_ps();
       __m256 acc1x0_1 = _mm256_setzero_ps();
       __m256 acc2x0_1 = _mm256_setzero_ps();
       __m256 acc3x0_1 = _mm256_setzero_ps();
       __m256 acc4x0_1 = _mm256_setzero_ps();
-      __m256 acc5x0_1 = _mm256_setzero_ps();
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
         const uint8_t* const block0 = BlockOf<true>(pixel0, start);
@@ -1314,7 +1347,6 @@ void tw_direct_f32_6x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
         const uint8_t* const block2 = BlockOf<true>(pixel2, start);
         const uint8_t* const block3 = BlockOf<true>(pixel3, start);
         const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-        const uint8_t* const block5 = BlockOf<true>(pixel5, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -1324,21 +1356,23 @@ void tw_direct_f32_6x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
           __m256 va0x0 = _mm256_loadu_ps((const float*)Tap<true>(block0, cell, start) + 0); __asm__ volatile("" : "+v"(va0x0));
           acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
           acc0x0_1 = _mm256_fmadd_ps(va0x0, vb1x0, acc0x0_1); __asm__ volatile("" : "+v"(acc0x0_1));
+          __asm__ volatile("" : "+v"(va0x0));
           __m256 va1x0 = _mm256_loadu_ps((const float*)Tap<true>(block1, cell, start) + 0); __asm__ volatile("" : "+v"(va1x0));
           acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc1x0_1 = _mm256_fmadd_ps(va1x0, vb1x0, acc1x0_1); __asm__ volatile("" : "+v"(acc1x0_1));
+          __asm__ volatile("" : "+v"(va1x0));
           __m256 va2x0 = _mm256_loadu_ps((const float*)Tap<true>(block2, cell, start) + 0); __asm__ volatile("" : "+v"(va2x0));
           acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x0_1 = _mm256_fmadd_ps(va2x0, vb1x0, acc2x0_1); __asm__ volatile("" : "+v"(acc2x0_1));
+          __asm__ volatile("" : "+v"(va2x0));
           __m256 va3x0 = _mm256_loadu_ps((const float*)Tap<true>(block3, cell, start) + 0); __asm__ volatile("" : "+v"(va3x0));
           acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x0_1 = _mm256_fmadd_ps(va3x0, vb1x0, acc3x0_1); __asm__ volatile("" : "+v"(acc3x0_1));
+          __asm__ volatile("" : "+v"(va3x0));
           __m256 va4x0 = _mm256_loadu_ps((const float*)Tap<true>(block4, cell, start) + 0); __asm__ volatile("" : "+v"(va4x0));
           acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
           acc4x0_1 = _mm256_fmadd_ps(va4x0, vb1x0, acc4x0_1); __asm__ volatile("" : "+v"(acc4x0_1));
-          __m256 va5x0 = _mm256_loadu_ps((const float*)Tap<true>(block5, cell, start) + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc5x0_1 = _mm256_fmadd_ps(va5x0, vb1x0, acc5x0_1); __asm__ volatile("" : "+v"(acc5x0_1));
+          __asm__ volatile("" : "+v"(va4x0));
         } while (++step != steps_end);
       } else {
         const uint8_t* const block0 = BlockOf<false>(pixel0, start);
@@ -1346,7 +1380,6 @@ void tw_direct_f32_6x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
         const uint8_t* const block2 = BlockOf<false>(pixel2, start);
         const uint8_t* const block3 = BlockOf<false>(pixel3, start);
         const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-        const uint8_t* const block5 = BlockOf<false>(pixel5, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -1356,21 +1389,23 @@ void tw_direct_f32_6x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
           __m256 va0x0 = _mm256_loadu_ps((const float*)Tap<false>(block0, cell, start) + 0); __asm__ volatile("" : "+v"(va0x0));
           acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
           acc0x0_1 = _mm256_fmadd_ps(va0x0, vb1x0, acc0x0_1); __asm__ volatile("" : "+v"(acc0x0_1));
+          __asm__ volatile("" : "+v"(va0x0));
           __m256 va1x0 = _mm256_loadu_ps((const float*)Tap<false>(block1, cell, start) + 0); __asm__ volatile("" : "+v"(va1x0));
           acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc1x0_1 = _mm256_fmadd_ps(va1x0, vb1x0, acc1x0_1); __asm__ volatile("" : "+v"(acc1x0_1));
+          __asm__ volatile("" : "+v"(va1x0));
           __m256 va2x0 = _mm256_loadu_ps((const float*)Tap<false>(block2, cell, start) + 0); __asm__ volatile("" : "+v"(va2x0));
           acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x0_1 = _mm256_fmadd_ps(va2x0, vb1x0, acc2x0_1); __asm__ volatile("" : "+v"(acc2x0_1));
+          __asm__ volatile("" : "+v"(va2x0));
           __m256 va3x0 = _mm256_loadu_ps((const float*)Tap<false>(block3, cell, start) + 0); __asm__ volatile("" : "+v"(va3x0));
           acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x0_1 = _mm256_fmadd_ps(va3x0, vb1x0, acc3x0_1); __asm__ volatile("" : "+v"(acc3x0_1));
+          __asm__ volatile("" : "+v"(va3x0));
           __m256 va4x0 = _mm256_loadu_ps((const float*)Tap<false>(block4, cell, start) + 0); __asm__ volatile("" : "+v"(va4x0));
           acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
           acc4x0_1 = _mm256_fmadd_ps(va4x0, vb1x0, acc4x0_1); __asm__ volatile("" : "+v"(acc4x0_1));
-          __m256 va5x0 = _mm256_loadu_ps((const float*)Tap<false>(block5, cell, start) + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc5x0_1 = _mm256_fmadd_ps(va5x0, vb1x0, acc5x0_1); __asm__ volatile("" : "+v"(acc5x0_1));
+          __asm__ volatile("" : "+v"(va4x0));
         } while (++step != steps_end);
       }
       bias += 8;
@@ -1382,21 +1417,18 @@ void tw_direct_f32_6x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
       __m256 out2x0 = _mm256_max_ps(min, _mm256_add_ps(acc2x0, _mm256_shuffle_ps(acc2x0_1, acc2x0_1, 0xB1)));
       __m256 out3x0 = _mm256_max_ps(min, _mm256_add_ps(acc3x0, _mm256_shuffle_ps(acc3x0_1, acc3x0_1, 0xB1)));
       __m256 out4x0 = _mm256_max_ps(min, _mm256_add_ps(acc4x0, _mm256_shuffle_ps(acc4x0_1, acc4x0_1, 0xB1)));
-      __m256 out5x0 = _mm256_max_ps(min, _mm256_add_ps(acc5x0, _mm256_shuffle_ps(acc5x0_1, acc5x0_1, 0xB1)));
       const __m256 max = _mm256_set1_ps(args->clamp.max);
       out0x0 = _mm256_min_ps(max, out0x0);
       out1x0 = _mm256_min_ps(max, out1x0);
       out2x0 = _mm256_min_ps(max, out2x0);
       out3x0 = _mm256_min_ps(max, out3x0);
       out4x0 = _mm256_min_ps(max, out4x0);
-      out5x0 = _mm256_min_ps(max, out5x0);
       const size_t first_output = block->first_output;
       _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
       _mm256_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
       _mm256_storeu_ps((float*)outs[2] + first_output + 0, out2x0);
       _mm256_storeu_ps((float*)outs[3] + first_output + 0, out3x0);
       _mm256_storeu_ps((float*)outs[4] + first_output + 0, out4x0);
-      _mm256_storeu_ps((float*)outs[5] + first_output + 0, out5x0);
     } while (++block != blocks_end);
   } while (!walk.Done());
 }
@@ -1440,11 +1472,13 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
           acc0x0_1 = _mm256_fmadd_ps(va0x0, vb1x0, acc0x0_1); __asm__ volatile("" : "+v"(acc0x0_1));
           acc0x0_2 = _mm256_fmadd_ps(va0x0, vb2x0, acc0x0_2); __asm__ volatile("" : "+v"(acc0x0_2));
           acc0x0_3 = _mm256_fmadd_ps(va0x0, vb3x0, acc0x0_3); __asm__ volatile("" : "+v"(acc0x0_3));
+          __asm__ volatile("" : "+v"(va0x0));
           __m256 va1x0 = _mm256_loadu_ps((const float*)Tap<true>(block1, cell, start) + 0); __asm__ volatile("" : "+v"(va1x0));
           acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc1x0_1 = _mm256_fmadd_ps(va1x0, vb1x0, acc1x0_1); __asm__ volatile("" : "+v"(acc1x0_1));
           acc1x0_2 = _mm256_fmadd_ps(va1x0, vb2x0, acc1x0_2); __asm__ volatile("" : "+v"(acc1x0_2));
           acc1x0_3 = _mm256_fmadd_ps(va1x0, vb3x0, acc1x0_3); __asm__ volatile("" : "+v"(acc1x0_3));
+          __asm__ volatile("" : "+v"(va1x0));
         } while (++step != steps_end);
       } else {
         const uint8_t* const block0 = BlockOf<false>(pixel0, start);
@@ -1462,11 +1496,13 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
           acc0x0_1 = _mm256_fmadd_ps(va0x0, vb1x0, acc0x0_1); __asm__ volatile("" : "+v"(acc0x0_1));
           acc0x0_2 = _mm256_fmadd_ps(va0x0, vb2x0, acc0x0_2); __asm__ volatile("" : "+v"(acc0x0_2));
           acc0x0_3 = _mm256_fmadd_ps(va0x0, vb3x0, acc0x0_3); __asm__ volatile("" : "+v"(acc0x0_3));
+          __asm__ volatile("" : "+v"(va0x0));
           __m256 va1x0 = _mm256_loadu_ps((const float*)Tap<false>(block1, cell, start) + 0); __asm__ volatile("" : "+v"(va1x0));
           acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc1x0_1 = _mm256_fmadd_ps(va1x0, vb1x0, acc1x0_1); __asm__ volatile("" : "+v"(acc1x0_1));
           acc1x0_2 = _mm256_fmadd_ps(va1x0, vb2x0, acc1x0_2); __asm__ volatile("" : "+v"(acc1x0_2));
           acc1x0_3 = _mm256_fmadd_ps(va1x0, vb3x0, acc1x0_3); __asm__ volatile("" : "+v"(acc1x0_3));
+          __asm__ volatile("" : "+v"(va1x0));
         } while (++step != steps_end);
       }
       bias += 8;

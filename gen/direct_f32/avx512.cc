@@ -174,16 +174,22 @@ void tw_direct_f32_7x16_avx512_in_place(const tw_direct_f32_args* args) {
           __m512 vb0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
           const __m512 va0x0 = _mm512_loadu_ps((const float*)Tap<true>(block0, cell, start) + 0);
           acc0x0 = _mm512_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+
           const __m512 va1x0 = _mm512_loadu_ps((const float*)Tap<true>(block1, cell, start) + 0);
           acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+
           const __m512 va2x0 = _mm512_loadu_ps((const float*)Tap<true>(block2, cell, start) + 0);
           acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+
           const __m512 va3x0 = _mm512_loadu_ps((const float*)Tap<true>(block3, cell, start) + 0);
           acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+
           const __m512 va4x0 = _mm512_loadu_ps((const float*)Tap<true>(block4, cell, start) + 0);
           acc4x0 = _mm512_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+
           const __m512 va5x0 = _mm512_loadu_ps((const float*)Tap<true>(block5, cell, start) + 0);
           acc5x0 = _mm512_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+
           const __m512 va6x0 = _mm512_loadu_ps((const float*)Tap<true>(block6, cell, start) + 0);
           acc6x0 = _mm512_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
         } while (++step != steps_end);
@@ -202,16 +208,22 @@ void tw_direct_f32_7x16_avx512_in_place(const tw_direct_f32_args* args) {
           __m512 vb0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
           const __m512 va0x0 = _mm512_loadu_ps((const float*)Tap<false>(block0, cell, start) + 0);
           acc0x0 = _mm512_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+
           const __m512 va1x0 = _mm512_loadu_ps((const float*)Tap<false>(block1, cell, start) + 0);
           acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+
           const __m512 va2x0 = _mm512_loadu_ps((const float*)Tap<false>(block2, cell, start) + 0);
           acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+
           const __m512 va3x0 = _mm512_loadu_ps((const float*)Tap<false>(block3, cell, start) + 0);
           acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+
           const __m512 va4x0 = _mm512_loadu_ps((const float*)Tap<false>(block4, cell, start) + 0);
           acc4x0 = _mm512_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+
           const __m512 va5x0 = _mm512_loadu_ps((const float*)Tap<false>(block5, cell, start) + 0);
           acc5x0 = _mm512_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+
           const __m512 va6x0 = _mm512_loadu_ps((const float*)Tap<false>(block6, cell, start) + 0);
           acc6x0 = _mm512_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
         } while (++step != steps_end);
@@ -658,15 +670,19 @@ void tw_direct_f32_4x16_avx512_in_place_g2(const tw_direct_f32_args* args) {
           __m512 va0x0 = _mm512_loadu_ps((const float*)Tap<true>(block0, cell, start) + 0); __asm__ volatile("" : "+v"(va0x0));
           acc0x0 = _mm512_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
           acc0x0_1 = _mm512_fmadd_ps(va0x0, vb1x0, acc0x0_1); __asm__ volatile("" : "+v"(acc0x0_1));
+          __asm__ volatile("" : "+v"(va0x0));
           __m512 va1x0 = _mm512_loadu_ps((const float*)Tap<true>(block1, cell, start) + 0); __asm__ volatile("" : "+v"(va1x0));
           acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc1x0_1 = _mm512_fmadd_ps(va1x0, vb1x0, acc1x0_1); __asm__ volatile("" : "+v"(acc1x0_1));
+          __asm__ volatile("" : "+v"(va1x0));
           __m512 va2x0 = _mm512_loadu_ps((const float*)Tap<true>(block2, cell, start) + 0); __asm__ volatile("" : "+v"(va2x0));
           acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x0_1 = _mm512_fmadd_ps(va2x0, vb1x0, acc2x0_1); __asm__ volatile("" : "+v"(acc2x0_1));
+          __asm__ volatile("" : "+v"(va2x0));
           __m512 va3x0 = _mm512_loadu_ps((const float*)Tap<true>(block3, cell, start) + 0); __asm__ volatile("" : "+v"(va3x0));
           acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x0_1 = _mm512_fmadd_ps(va3x0, vb1x0, acc3x0_1); __asm__ volatile("" : "+v"(acc3x0_1));
+          __asm__ volatile("" : "+v"(va3x0));
         } while (++step != steps_end);
       } else {
         const uint8_t* const block0 = BlockOf<false>(pixel0, start);
@@ -682,15 +698,19 @@ void tw_direct_f32_4x16_avx512_in_place_g2(const tw_direct_f32_args* args) {
           __m512 va0x0 = _mm512_loadu_ps((const float*)Tap<false>(block0, cell, start) + 0); __asm__ volatile("" : "+v"(va0x0));
           acc0x0 = _mm512_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
           acc0x0_1 = _mm512_fmadd_ps(va0x0, vb1x0, acc0x0_1); __asm__ volatile("" : "+v"(acc0x0_1));
+          __asm__ volatile("" : "+v"(va0x0));
           __m512 va1x0 = _mm512_loadu_ps((const float*)Tap<false>(block1, cell, start) + 0); __asm__ volatile("" : "+v"(va1x0));
           acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc1x0_1 = _mm512_fmadd_ps(va1x0, vb1x0, acc1x0_1); __asm__ volatile("" : "+v"(acc1x0_1));
+          __asm__ volatile("" : "+v"(va1x0));
           __m512 va2x0 = _mm512_loadu_ps((const float*)Tap<false>(block2, cell, start) + 0); __asm__ volatile("" : "+v"(va2x0));
           acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x0_1 = _mm512_fmadd_ps(va2x0, vb1x0, acc2x0_1); __asm__ volatile("" : "+v"(acc2x0_1));
+          __asm__ volatile("" : "+v"(va2x0));
           __m512 va3x0 = _mm512_loadu_ps((const float*)Tap<false>(block3, cell, start) + 0); __asm__ volatile("" : "+v"(va3x0));
           acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x0_1 = _mm512_fmadd_ps(va3x0, vb1x0, acc3x0_1); __asm__ volatile("" : "+v"(acc3x0_1));
+          __asm__ volatile("" : "+v"(va3x0));
         } while (++step != steps_end);
       }
       bias += 16;
@@ -766,21 +786,25 @@ void tw_direct_f32_4x16_avx512_in_place_g4(const tw_direct_f32_args* args) {
           acc0x0_1 = _mm512_fmadd_ps(va0x0, vb1x0, acc0x0_1); __asm__ volatile("" : "+v"(acc0x0_1));
           acc0x0_2 = _mm512_fmadd_ps(va0x0, vb2x0, acc0x0_2); __asm__ volatile("" : "+v"(acc0x0_2));
           acc0x0_3 = _mm512_fmadd_ps(va0x0, vb3x0, acc0x0_3); __asm__ volatile("" : "+v"(acc0x0_3));
+          __asm__ volatile("" : "+v"(va0x0));
           __m512 va1x0 = _mm512_loadu_ps((const float*)Tap<true>(block1, cell, start) + 0); __asm__ volatile("" : "+v"(va1x0));
           acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc1x0_1 = _mm512_fmadd_ps(va1x0, vb1x0, acc1x0_1); __asm__ volatile("" : "+v"(acc1x0_1));
           acc1x0_2 = _mm512_fmadd_ps(va1x0, vb2x0, acc1x0_2); __asm__ volatile("" : "+v"(acc1x0_2));
           acc1x0_3 = _mm512_fmadd_ps(va1x0, vb3x0, acc1x0_3); __asm__ volatile("" : "+v"(acc1x0_3));
+          __asm__ volatile("" : "+v"(va1x0));
           __m512 va2x0 = _mm512_loadu_ps((const float*)Tap<true>(block2, cell, start) + 0); __asm__ volatile("" : "+v"(va2x0));
           acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x0_1 = _mm512_fmadd_ps(va2x0, vb1x0, acc2x0_1); __asm__ volatile("" : "+v"(acc2x0_1));
           acc2x0_2 = _mm512_fmadd_ps(va2x0, vb2x0, acc2x0_2); __asm__ volatile("" : "+v"(acc2x0_2));
           acc2x0_3 = _mm512_fmadd_ps(va2x0, vb3x0, acc2x0_3); __asm__ volatile("" : "+v"(acc2x0_3));
+          __asm__ volatile("" : "+v"(va2x0));
           __m512 va3x0 = _mm512_loadu_ps((const float*)Tap<true>(block3, cell, start) + 0); __asm__ volatile("" : "+v"(va3x0));
           acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x0_1 = _mm512_fmadd_ps(va3x0, vb1x0, acc3x0_1); __asm__ volatile("" : "+v"(acc3x0_1));
           acc3x0_2 = _mm512_fmadd_ps(va3x0, vb2x0, acc3x0_2); __asm__ volatile("" : "+v"(acc3x0_2));
           acc3x0_3 = _mm512_fmadd_ps(va3x0, vb3x0, acc3x0_3); __asm__ volatile("" : "+v"(acc3x0_3));
+          __asm__ volatile("" : "+v"(va3x0));
         } while (++step != steps_end);
       } else {
         const uint8_t* const block0 = BlockOf<false>(pixel0, start);
@@ -800,21 +824,25 @@ void tw_direct_f32_4x16_avx512_in_place_g4(const tw_direct_f32_args* args) {
           acc0x0_1 = _mm512_fmadd_ps(va0x0, vb1x0, acc0x0_1); __asm__ volatile("" : "+v"(acc0x0_1));
           acc0x0_2 = _mm512_fmadd_ps(va0x0, vb2x0, acc0x0_2); __asm__ volatile("" : "+v"(acc0x0_2));
           acc0x0_3 = _mm512_fmadd_ps(va0x0, vb3x0, acc0x0_3); __asm__ volatile("" : "+v"(acc0x0_3));
+          __asm__ volatile("" : "+v"(va0x0));
           __m512 va1x0 = _mm512_loadu_ps((const float*)Tap<false>(block1, cell, start) + 0); __asm__ volatile("" : "+v"(va1x0));
           acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc1x0_1 = _mm512_fmadd_ps(va1x0, vb1x0, acc1x0_1); __asm__ volatile("" : "+v"(acc1x0_1));
           acc1x0_2 = _mm512_fmadd_ps(va1x0, vb2x0, acc1x0_2); __asm__ volatile("" : "+v"(acc1x0_2));
           acc1x0_3 = _mm512_fmadd_ps(va1x0, vb3x0, acc1x0_3); __asm__ volatile("" : "+v"(acc1x0_3));
+          __asm__ volatile("" : "+v"(va1x0));
           __m512 va2x0 = _mm512_loadu_ps((const float*)Tap<false>(block2, cell, start) + 0); __asm__ volatile("" : "+v"(va2x0));
           acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x0_1 = _mm512_fmadd_ps(va2x0, vb1x0, acc2x0_1); __asm__ volatile("" : "+v"(acc2x0_1));
           acc2x0_2 = _mm512_fmadd_ps(va2x0, vb2x0, acc2x0_2); __asm__ volatile("" : "+v"(acc2x0_2));
           acc2x0_3 = _mm512_fmadd_ps(va2x0, vb3x0, acc2x0_3); __asm__ volatile("" : "+v"(acc2x0_3));
+          __asm__ volatile("" : "+v"(va2x0));
           __m512 va3x0 = _mm512_loadu_ps((const float*)Tap<false>(block3, cell, start) + 0); __asm__ volatile("" : "+v"(va3x0));
           acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x0_1 = _mm512_fmadd_ps(va3x0, vb1x0, acc3x0_1); __asm__ volatile("" : "+v"(acc3x0_1));
           acc3x0_2 = _mm512_fmadd_ps(va3x0, vb2x0, acc3x0_2); __asm__ volatile("" : "+v"(acc3x0_2));
           acc3x0_3 = _mm512_fmadd_ps(va3x0, vb3x0, acc3x0_3); __asm__ volatile("" : "+v"(acc3x0_3));
+          __asm__ volatile("" : "+v"(va3x0));
         } while (++step != steps_end);
       }
       bias += 16;

@@ -146,17 +146,17 @@ inline constexpr tw_direct_kernel direct_f32_6x16_avx2_in_place = {
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_6x8_avx2_in_place_g2;
-inline constexpr tw_direct_kernel direct_f32_6x8_avx2_in_place_g2 = {
-  .name = "direct_f32_6x8_avx2_in_place_g2",
+extern "C" tw_direct_f32_fn tw_direct_f32_5x8_avx2_in_place_g2;
+inline constexpr tw_direct_kernel direct_f32_5x8_avx2_in_place_g2 = {
+  .name = "direct_f32_5x8_avx2_in_place_g2",
   .isa = "avx2",
   .feed = TW_DIRECT_IN_PLACE,
-  .mr = 6,
+  .mr = 5,
   .nr = 8,
   .lanes = 8,
   .kr = 1,
   .group = 2,
-  .run_f32 = tw_direct_f32_6x8_avx2_in_place_g2,
+  .run_f32 = tw_direct_f32_5x8_avx2_in_place_g2,
   .sliding_taps = 0,
   .channel_multiple = 1,
 };
@@ -433,21 +433,6 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_t3 = {
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t5;
-inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_t5 = {
-  .name = "direct_f32_4x8_neon_in_place_t5",
-  .isa = "neon",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 4,
-  .nr = 8,
-  .lanes = 4,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_4x8_neon_in_place_t5,
-  .sliding_taps = 5,
-  .channel_multiple = 1,
-};
-
 extern "C" tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place;
 inline constexpr tw_direct_kernel direct_f32_7x8_neon_in_place = {
   .name = "direct_f32_7x8_neon_in_place",
@@ -478,17 +463,32 @@ inline constexpr tw_direct_kernel direct_f32_7x8_neon_in_place_t3 = {
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_t5;
-inline constexpr tw_direct_kernel direct_f32_7x8_neon_in_place_t5 = {
-  .name = "direct_f32_7x8_neon_in_place_t5",
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t5;
+inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_t5 = {
+  .name = "direct_f32_4x8_neon_in_place_t5",
   .isa = "neon",
   .feed = TW_DIRECT_IN_PLACE,
-  .mr = 7,
+  .mr = 4,
   .nr = 8,
   .lanes = 4,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_7x8_neon_in_place_t5,
+  .run_f32 = tw_direct_f32_4x8_neon_in_place_t5,
+  .sliding_taps = 5,
+  .channel_multiple = 1,
+};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_5x8_neon_in_place_t5;
+inline constexpr tw_direct_kernel direct_f32_5x8_neon_in_place_t5 = {
+  .name = "direct_f32_5x8_neon_in_place_t5",
+  .isa = "neon",
+  .feed = TW_DIRECT_IN_PLACE,
+  .mr = 5,
+  .nr = 8,
+  .lanes = 4,
+  .kr = 1,
+  .group = 1,
+  .run_f32 = tw_direct_f32_5x8_neon_in_place_t5,
   .sliding_taps = 5,
   .channel_multiple = 1,
 };

@@ -126,10 +126,10 @@ extern "C" {
 tw_direct_f32_fn tw_direct_f32_6x4_neon_lanes;
 tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place;
 tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t3;
-tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t5;
 tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place;
 tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_t3;
-tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_t5;
+tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t5;
+tw_direct_f32_fn tw_direct_f32_5x8_neon_in_place_t5;
 tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_g2;
 tw_direct_f32_fn tw_direct_f32_4x4_neon_in_place_g4;
 tw_direct_f32_fn tw_direct_f32_4x16_neon_broadcast;
@@ -305,19 +305,26 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
           float32x4_t vb0x0 = vld1q_f32(w + 0);
           const float32x4_t va0x0 = vld1q_f32((const float*)Tap<true>(block0, cell, start) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
+
           const float32x4_t va1x0 = vld1q_f32((const float*)Tap<true>(block1, cell, start) + 0);
           acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
+
           const float32x4_t va2x0 = vld1q_f32((const float*)Tap<true>(block2, cell, start) + 0);
           acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
+
           const float32x4_t va3x0 = vld1q_f32((const float*)Tap<true>(block3, cell, start) + 0);
           acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
+
           float32x4_t vb0x1 = vld1q_f32(w + 4);
           const float32x4_t va0x1 = vld1q_f32((const float*)Tap<true>(block0, cell, start) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
+
           const float32x4_t va1x1 = vld1q_f32((const float*)Tap<true>(block1, cell, start) + 4);
           acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
+
           const float32x4_t va2x1 = vld1q_f32((const float*)Tap<true>(block2, cell, start) + 4);
           acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
+
           const float32x4_t va3x1 = vld1q_f32((const float*)Tap<true>(block3, cell, start) + 4);
           acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
         } while (++step != steps_end);
@@ -333,19 +340,26 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
           float32x4_t vb0x0 = vld1q_f32(w + 0);
           const float32x4_t va0x0 = vld1q_f32((const float*)Tap<false>(block0, cell, start) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
+
           const float32x4_t va1x0 = vld1q_f32((const float*)Tap<false>(block1, cell, start) + 0);
           acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
+
           const float32x4_t va2x0 = vld1q_f32((const float*)Tap<false>(block2, cell, start) + 0);
           acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
+
           const float32x4_t va3x0 = vld1q_f32((const float*)Tap<false>(block3, cell, start) + 0);
           acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
+
           float32x4_t vb0x1 = vld1q_f32(w + 4);
           const float32x4_t va0x1 = vld1q_f32((const float*)Tap<false>(block0, cell, start) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
+
           const float32x4_t va1x1 = vld1q_f32((const float*)Tap<false>(block1, cell, start) + 4);
           acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
+
           const float32x4_t va2x1 = vld1q_f32((const float*)Tap<false>(block2, cell, start) + 4);
           acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
+
           const float32x4_t va3x1 = vld1q_f32((const float*)Tap<false>(block3, cell, start) + 4);
           acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
         } while (++step != steps_end);
@@ -497,143 +511,6 @@ void tw_direct_f32_4x8_neon_in_place_t3(const tw_direct_f32_args* args) {
   }
 }
 
-void tw_direct_f32_4x8_neon_in_place_t5(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
-  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 4) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
-      const float* bias = args->bias;
-      const char* weights = (const char*)args->weights;
-
-      const tw_direct_block* block = args->blocks;
-      do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 128);
-        float32x4_t acc0x0 = vld1q_f32(bias + 0);
-        float32x4_t acc1x0 = acc0x0;
-        float32x4_t acc2x0 = acc0x0;
-        float32x4_t acc3x0 = acc0x0;
-        float32x4_t acc0x1 = vld1q_f32(bias + 4);
-        float32x4_t acc1x1 = acc0x1;
-        float32x4_t acc2x1 = acc0x1;
-        float32x4_t acc3x1 = acc0x1;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          float32x4_t vb0x0 = vld1q_f32(w + 0);
-          float32x4_t vb1x0 = vld1q_f32(w + 8);
-          float32x4_t vb2x0 = vld1q_f32(w + 16);
-          float32x4_t vb3x0 = vld1q_f32(w + 24);
-          float32x4_t vb4x0 = vld1q_f32(w + 32);
-          float32x4_t va0x0 = vld1q_f32(in[0] + first_input + 0);
-          acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
-          float32x4_t va1x0 = vld1q_f32(in[1] + first_input + 0);
-          acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb1x0, va1x0);
-          float32x4_t va2x0 = vld1q_f32(in[2] + first_input + 0);
-          acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb1x0, va2x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb2x0, va2x0);
-          float32x4_t va3x0 = vld1q_f32(in[3] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb1x0, va3x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb2x0, va3x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb3x0, va3x0);
-          float32x4_t va4x0 = vld1q_f32(in[4] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb1x0, va4x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb2x0, va4x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb3x0, va4x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb4x0, va4x0);
-          float32x4_t va5x0 = vld1q_f32(in[5] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb2x0, va5x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb3x0, va5x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb4x0, va5x0);
-          float32x4_t va6x0 = vld1q_f32(in[6] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb3x0, va6x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb4x0, va6x0);
-          float32x4_t va7x0 = vld1q_f32(in[7] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb4x0, va7x0);
-          float32x4_t vb0x1 = vld1q_f32(w + 4);
-          float32x4_t vb1x1 = vld1q_f32(w + 12);
-          float32x4_t vb2x1 = vld1q_f32(w + 20);
-          float32x4_t vb3x1 = vld1q_f32(w + 28);
-          float32x4_t vb4x1 = vld1q_f32(w + 36);
-          float32x4_t va0x1 = vld1q_f32(in[0] + first_input + 4);
-          acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
-          float32x4_t va1x1 = vld1q_f32(in[1] + first_input + 4);
-          acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb1x1, va1x1);
-          float32x4_t va2x1 = vld1q_f32(in[2] + first_input + 4);
-          acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb1x1, va2x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb2x1, va2x1);
-          float32x4_t va3x1 = vld1q_f32(in[3] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb1x1, va3x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb2x1, va3x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb3x1, va3x1);
-          float32x4_t va4x1 = vld1q_f32(in[4] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb1x1, va4x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb2x1, va4x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb3x1, va4x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb4x1, va4x1);
-          float32x4_t va5x1 = vld1q_f32(in[5] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb2x1, va5x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb3x1, va5x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb4x1, va5x1);
-          float32x4_t va6x1 = vld1q_f32(in[6] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb3x1, va6x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb4x1, va6x1);
-          float32x4_t va7x1 = vld1q_f32(in[7] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb4x1, va7x1);
-        } while (++step != steps_end);
-        bias += 8;
-        weights += args->weight_block_stride;
-
-        const float32x4_t min = vdupq_n_f32(args->clamp.min);
-        float32x4_t out0x0 = vmaxq_f32(acc0x0, min);
-        float32x4_t out0x1 = vmaxq_f32(acc0x1, min);
-        float32x4_t out1x0 = vmaxq_f32(acc1x0, min);
-        float32x4_t out1x1 = vmaxq_f32(acc1x1, min);
-        float32x4_t out2x0 = vmaxq_f32(acc2x0, min);
-        float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
-        float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
-        float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
-        const float32x4_t max = vdupq_n_f32(args->clamp.max);
-        out0x0 = vminq_f32(out0x0, max);
-        out0x1 = vminq_f32(out0x1, max);
-        out1x0 = vminq_f32(out1x0, max);
-        out1x1 = vminq_f32(out1x1, max);
-        out2x0 = vminq_f32(out2x0, max);
-        out2x1 = vminq_f32(out2x1, max);
-        out3x0 = vminq_f32(out3x0, max);
-        out3x1 = vminq_f32(out3x1, max);
-        float* out = (float*)pixel0.out + block->first_output;
-        vst1q_f32(out + 0, out0x0);
-        vst1q_f32(out + 4, out0x1);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out1x0);
-        vst1q_f32(out + 4, out1x1);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out2x0);
-        vst1q_f32(out + 4, out2x1);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out3x0);
-        vst1q_f32(out + 4, out3x1);
-      } while (++block != blocks_end);
-    }
-  }
-}
-
 void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
@@ -683,31 +560,44 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
           float32x4_t vb0x0 = vld1q_f32(w + 0);
           const float32x4_t va0x0 = vld1q_f32((const float*)Tap<true>(block0, cell, start) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
+
           const float32x4_t va1x0 = vld1q_f32((const float*)Tap<true>(block1, cell, start) + 0);
           acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
+
           const float32x4_t va2x0 = vld1q_f32((const float*)Tap<true>(block2, cell, start) + 0);
           acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
+
           const float32x4_t va3x0 = vld1q_f32((const float*)Tap<true>(block3, cell, start) + 0);
           acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
+
           const float32x4_t va4x0 = vld1q_f32((const float*)Tap<true>(block4, cell, start) + 0);
           acc4x0 = vfmaq_f32(acc4x0, vb0x0, va4x0);
+
           const float32x4_t va5x0 = vld1q_f32((const float*)Tap<true>(block5, cell, start) + 0);
           acc5x0 = vfmaq_f32(acc5x0, vb0x0, va5x0);
+
           const float32x4_t va6x0 = vld1q_f32((const float*)Tap<true>(block6, cell, start) + 0);
           acc6x0 = vfmaq_f32(acc6x0, vb0x0, va6x0);
+
           float32x4_t vb0x1 = vld1q_f32(w + 4);
           const float32x4_t va0x1 = vld1q_f32((const float*)Tap<true>(block0, cell, start) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
+
           const float32x4_t va1x1 = vld1q_f32((const float*)Tap<true>(block1, cell, start) + 4);
           acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
+
           const float32x4_t va2x1 = vld1q_f32((const float*)Tap<true>(block2, cell, start) + 4);
           acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
+
           const float32x4_t va3x1 = vld1q_f32((const float*)Tap<true>(block3, cell, start) + 4);
           acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
+
           const float32x4_t va4x1 = vld1q_f32((const float*)Tap<true>(block4, cell, start) + 4);
           acc4x1 = vfmaq_f32(acc4x1, vb0x1, va4x1);
+
           const float32x4_t va5x1 = vld1q_f32((const float*)Tap<true>(block5, cell, start) + 4);
           acc5x1 = vfmaq_f32(acc5x1, vb0x1, va5x1);
+
           const float32x4_t va6x1 = vld1q_f32((const float*)Tap<true>(block6, cell, start) + 4);
           acc6x1 = vfmaq_f32(acc6x1, vb0x1, va6x1);
         } while (++step != steps_end);
@@ -726,31 +616,44 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
           float32x4_t vb0x0 = vld1q_f32(w + 0);
           const float32x4_t va0x0 = vld1q_f32((const float*)Tap<false>(block0, cell, start) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
+
           const float32x4_t va1x0 = vld1q_f32((const float*)Tap<false>(block1, cell, start) + 0);
           acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
+
           const float32x4_t va2x0 = vld1q_f32((const float*)Tap<false>(block2, cell, start) + 0);
           acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
+
           const float32x4_t va3x0 = vld1q_f32((const float*)Tap<false>(block3, cell, start) + 0);
           acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
+
           const float32x4_t va4x0 = vld1q_f32((const float*)Tap<false>(block4, cell, start) + 0);
           acc4x0 = vfmaq_f32(acc4x0, vb0x0, va4x0);
+
           const float32x4_t va5x0 = vld1q_f32((const float*)Tap<false>(block5, cell, start) + 0);
           acc5x0 = vfmaq_f32(acc5x0, vb0x0, va5x0);
+
           const float32x4_t va6x0 = vld1q_f32((const float*)Tap<false>(block6, cell, start) + 0);
           acc6x0 = vfmaq_f32(acc6x0, vb0x0, va6x0);
+
           float32x4_t vb0x1 = vld1q_f32(w + 4);
           const float32x4_t va0x1 = vld1q_f32((const float*)Tap<false>(block0, cell, start) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
+
           const float32x4_t va1x1 = vld1q_f32((const float*)Tap<false>(block1, cell, start) + 4);
           acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
+
           const float32x4_t va2x1 = vld1q_f32((const float*)Tap<false>(block2, cell, start) + 4);
           acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
+
           const float32x4_t va3x1 = vld1q_f32((const float*)Tap<false>(block3, cell, start) + 4);
           acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
+
           const float32x4_t va4x1 = vld1q_f32((const float*)Tap<false>(block4, cell, start) + 4);
           acc4x1 = vfmaq_f32(acc4x1, vb0x1, va4x1);
+
           const float32x4_t va5x1 = vld1q_f32((const float*)Tap<false>(block5, cell, start) + 4);
           acc5x1 = vfmaq_f32(acc5x1, vb0x1, va5x1);
+
           const float32x4_t va6x1 = vld1q_f32((const float*)Tap<false>(block6, cell, start) + 4);
           acc6x1 = vfmaq_f32(acc6x1, vb0x1, va6x1);
         } while (++step != steps_end);
@@ -974,12 +877,12 @@ void tw_direct_f32_7x8_neon_in_place_t3(const tw_direct_f32_args* args) {
   }
 }
 
-void tw_direct_f32_7x8_neon_in_place_t5(const tw_direct_f32_args* args) {
+void tw_direct_f32_4x8_neon_in_place_t5(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
   const size_t out_stride = args->out_pixel_stride;
   for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 7) {
+    for (size_t column = 0; column < args->columns; column += 4) {
       [[maybe_unused]] const size_t columns_left = args->columns - column;
       const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
         At<char>(args->out, row * args->out_row_stride + column * out_stride)};
@@ -988,21 +891,154 @@ void tw_direct_f32_7x8_neon_in_place_t5(const tw_direct_f32_args* args) {
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 224);
+        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 128);
+        float32x4_t acc0x0 = vld1q_f32(bias + 0);
+        float32x4_t acc1x0 = acc0x0;
+        float32x4_t acc2x0 = acc0x0;
+        float32x4_t acc3x0 = acc0x0;
+        float32x4_t acc0x1 = vld1q_f32(bias + 4);
+        float32x4_t acc1x1 = acc0x1;
+        float32x4_t acc2x1 = acc0x1;
+        float32x4_t acc3x1 = acc0x1;
+        const size_t first_input = block->first_input;
+        const tw_direct_step* step = args->steps;
+        do {
+          const size_t cell = step->cell;
+          const float* const w = At<float>(weights, step->weights);
+          const float* const* const in = At<const float*>(pixel0.cell, cell);
+          float32x4_t vb0x0 = vld1q_f32(w + 0);
+          float32x4_t vb1x0 = vld1q_f32(w + 8);
+          float32x4_t vb2x0 = vld1q_f32(w + 16);
+          float32x4_t vb3x0 = vld1q_f32(w + 24);
+          float32x4_t vb4x0 = vld1q_f32(w + 32);
+          float32x4_t va0x0 = vld1q_f32(in[0] + first_input + 0);
+          acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
+          float32x4_t va1x0 = vld1q_f32(in[1] + first_input + 0);
+          acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
+          acc0x0 = vfmaq_f32(acc0x0, vb1x0, va1x0);
+          float32x4_t va2x0 = vld1q_f32(in[2] + first_input + 0);
+          acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
+          acc1x0 = vfmaq_f32(acc1x0, vb1x0, va2x0);
+          acc0x0 = vfmaq_f32(acc0x0, vb2x0, va2x0);
+          float32x4_t va3x0 = vld1q_f32(in[3] + first_input + 0);
+          acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
+          acc2x0 = vfmaq_f32(acc2x0, vb1x0, va3x0);
+          acc1x0 = vfmaq_f32(acc1x0, vb2x0, va3x0);
+          acc0x0 = vfmaq_f32(acc0x0, vb3x0, va3x0);
+          float32x4_t va4x0 = vld1q_f32(in[4] + first_input + 0);
+          acc3x0 = vfmaq_f32(acc3x0, vb1x0, va4x0);
+          acc2x0 = vfmaq_f32(acc2x0, vb2x0, va4x0);
+          acc1x0 = vfmaq_f32(acc1x0, vb3x0, va4x0);
+          acc0x0 = vfmaq_f32(acc0x0, vb4x0, va4x0);
+          float32x4_t va5x0 = vld1q_f32(in[5] + first_input + 0);
+          acc3x0 = vfmaq_f32(acc3x0, vb2x0, va5x0);
+          acc2x0 = vfmaq_f32(acc2x0, vb3x0, va5x0);
+          acc1x0 = vfmaq_f32(acc1x0, vb4x0, va5x0);
+          float32x4_t va6x0 = vld1q_f32(in[6] + first_input + 0);
+          acc3x0 = vfmaq_f32(acc3x0, vb3x0, va6x0);
+          acc2x0 = vfmaq_f32(acc2x0, vb4x0, va6x0);
+          float32x4_t va7x0 = vld1q_f32(in[7] + first_input + 0);
+          acc3x0 = vfmaq_f32(acc3x0, vb4x0, va7x0);
+          float32x4_t vb0x1 = vld1q_f32(w + 4);
+          float32x4_t vb1x1 = vld1q_f32(w + 12);
+          float32x4_t vb2x1 = vld1q_f32(w + 20);
+          float32x4_t vb3x1 = vld1q_f32(w + 28);
+          float32x4_t vb4x1 = vld1q_f32(w + 36);
+          float32x4_t va0x1 = vld1q_f32(in[0] + first_input + 4);
+          acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
+          float32x4_t va1x1 = vld1q_f32(in[1] + first_input + 4);
+          acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
+          acc0x1 = vfmaq_f32(acc0x1, vb1x1, va1x1);
+          float32x4_t va2x1 = vld1q_f32(in[2] + first_input + 4);
+          acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
+          acc1x1 = vfmaq_f32(acc1x1, vb1x1, va2x1);
+          acc0x1 = vfmaq_f32(acc0x1, vb2x1, va2x1);
+          float32x4_t va3x1 = vld1q_f32(in[3] + first_input + 4);
+          acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
+          acc2x1 = vfmaq_f32(acc2x1, vb1x1, va3x1);
+          acc1x1 = vfmaq_f32(acc1x1, vb2x1, va3x1);
+          acc0x1 = vfmaq_f32(acc0x1, vb3x1, va3x1);
+          float32x4_t va4x1 = vld1q_f32(in[4] + first_input + 4);
+          acc3x1 = vfmaq_f32(acc3x1, vb1x1, va4x1);
+          acc2x1 = vfmaq_f32(acc2x1, vb2x1, va4x1);
+          acc1x1 = vfmaq_f32(acc1x1, vb3x1, va4x1);
+          acc0x1 = vfmaq_f32(acc0x1, vb4x1, va4x1);
+          float32x4_t va5x1 = vld1q_f32(in[5] + first_input + 4);
+          acc3x1 = vfmaq_f32(acc3x1, vb2x1, va5x1);
+          acc2x1 = vfmaq_f32(acc2x1, vb3x1, va5x1);
+          acc1x1 = vfmaq_f32(acc1x1, vb4x1, va5x1);
+          float32x4_t va6x1 = vld1q_f32(in[6] + first_input + 4);
+          acc3x1 = vfmaq_f32(acc3x1, vb3x1, va6x1);
+          acc2x1 = vfmaq_f32(acc2x1, vb4x1, va6x1);
+          float32x4_t va7x1 = vld1q_f32(in[7] + first_input + 4);
+          acc3x1 = vfmaq_f32(acc3x1, vb4x1, va7x1);
+        } while (++step != steps_end);
+        bias += 8;
+        weights += args->weight_block_stride;
+
+        const float32x4_t min = vdupq_n_f32(args->clamp.min);
+        float32x4_t out0x0 = vmaxq_f32(acc0x0, min);
+        float32x4_t out0x1 = vmaxq_f32(acc0x1, min);
+        float32x4_t out1x0 = vmaxq_f32(acc1x0, min);
+        float32x4_t out1x1 = vmaxq_f32(acc1x1, min);
+        float32x4_t out2x0 = vmaxq_f32(acc2x0, min);
+        float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
+        float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
+        float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+        float* out = (float*)pixel0.out + block->first_output;
+        vst1q_f32(out + 0, out0x0);
+        vst1q_f32(out + 4, out0x1);
+        if (columns_left == 1) continue;
+        out = At<float>(out, out_stride);
+        vst1q_f32(out + 0, out1x0);
+        vst1q_f32(out + 4, out1x1);
+        if (columns_left == 2) continue;
+        out = At<float>(out, out_stride);
+        vst1q_f32(out + 0, out2x0);
+        vst1q_f32(out + 4, out2x1);
+        if (columns_left == 3) continue;
+        out = At<float>(out, out_stride);
+        vst1q_f32(out + 0, out3x0);
+        vst1q_f32(out + 4, out3x1);
+      } while (++block != blocks_end);
+    }
+  }
+}
+
+void tw_direct_f32_5x8_neon_in_place_t5(const tw_direct_f32_args* args) {
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const size_t out_stride = args->out_pixel_stride;
+  for (size_t row = 0; row < args->rows; ++row) {
+    for (size_t column = 0; column < args->columns; column += 5) {
+      [[maybe_unused]] const size_t columns_left = args->columns - column;
+      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
+        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 160);
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
         float32x4_t acc1x0 = acc0x0;
         float32x4_t acc2x0 = acc0x0;
         float32x4_t acc3x0 = acc0x0;
         float32x4_t acc4x0 = acc0x0;
-        float32x4_t acc5x0 = acc0x0;
-        float32x4_t acc6x0 = acc0x0;
         float32x4_t acc0x1 = vld1q_f32(bias + 4);
         float32x4_t acc1x1 = acc0x1;
         float32x4_t acc2x1 = acc0x1;
         float32x4_t acc3x1 = acc0x1;
         float32x4_t acc4x1 = acc0x1;
-        float32x4_t acc5x1 = acc0x1;
-        float32x4_t acc6x1 = acc0x1;
         const size_t first_input = block->first_input;
         const tw_direct_step* step = args->steps;
         do {
@@ -1035,31 +1071,19 @@ void tw_direct_f32_7x8_neon_in_place_t5(const tw_direct_f32_args* args) {
           acc1x0 = vfmaq_f32(acc1x0, vb3x0, va4x0);
           acc0x0 = vfmaq_f32(acc0x0, vb4x0, va4x0);
           float32x4_t va5x0 = vld1q_f32(in[5] + first_input + 0);
-          acc5x0 = vfmaq_f32(acc5x0, vb0x0, va5x0);
           acc4x0 = vfmaq_f32(acc4x0, vb1x0, va5x0);
           acc3x0 = vfmaq_f32(acc3x0, vb2x0, va5x0);
           acc2x0 = vfmaq_f32(acc2x0, vb3x0, va5x0);
           acc1x0 = vfmaq_f32(acc1x0, vb4x0, va5x0);
           float32x4_t va6x0 = vld1q_f32(in[6] + first_input + 0);
-          acc6x0 = vfmaq_f32(acc6x0, vb0x0, va6x0);
-          acc5x0 = vfmaq_f32(acc5x0, vb1x0, va6x0);
           acc4x0 = vfmaq_f32(acc4x0, vb2x0, va6x0);
           acc3x0 = vfmaq_f32(acc3x0, vb3x0, va6x0);
           acc2x0 = vfmaq_f32(acc2x0, vb4x0, va6x0);
           float32x4_t va7x0 = vld1q_f32(in[7] + first_input + 0);
-          acc6x0 = vfmaq_f32(acc6x0, vb1x0, va7x0);
-          acc5x0 = vfmaq_f32(acc5x0, vb2x0, va7x0);
           acc4x0 = vfmaq_f32(acc4x0, vb3x0, va7x0);
           acc3x0 = vfmaq_f32(acc3x0, vb4x0, va7x0);
           float32x4_t va8x0 = vld1q_f32(in[8] + first_input + 0);
-          acc6x0 = vfmaq_f32(acc6x0, vb2x0, va8x0);
-          acc5x0 = vfmaq_f32(acc5x0, vb3x0, va8x0);
           acc4x0 = vfmaq_f32(acc4x0, vb4x0, va8x0);
-          float32x4_t va9x0 = vld1q_f32(in[9] + first_input + 0);
-          acc6x0 = vfmaq_f32(acc6x0, vb3x0, va9x0);
-          acc5x0 = vfmaq_f32(acc5x0, vb4x0, va9x0);
-          float32x4_t va10x0 = vld1q_f32(in[10] + first_input + 0);
-          acc6x0 = vfmaq_f32(acc6x0, vb4x0, va10x0);
           float32x4_t vb0x1 = vld1q_f32(w + 4);
           float32x4_t vb1x1 = vld1q_f32(w + 12);
           float32x4_t vb2x1 = vld1q_f32(w + 20);
@@ -1086,31 +1110,19 @@ void tw_direct_f32_7x8_neon_in_place_t5(const tw_direct_f32_args* args) {
           acc1x1 = vfmaq_f32(acc1x1, vb3x1, va4x1);
           acc0x1 = vfmaq_f32(acc0x1, vb4x1, va4x1);
           float32x4_t va5x1 = vld1q_f32(in[5] + first_input + 4);
-          acc5x1 = vfmaq_f32(acc5x1, vb0x1, va5x1);
           acc4x1 = vfmaq_f32(acc4x1, vb1x1, va5x1);
           acc3x1 = vfmaq_f32(acc3x1, vb2x1, va5x1);
           acc2x1 = vfmaq_f32(acc2x1, vb3x1, va5x1);
           acc1x1 = vfmaq_f32(acc1x1, vb4x1, va5x1);
           float32x4_t va6x1 = vld1q_f32(in[6] + first_input + 4);
-          acc6x1 = vfmaq_f32(acc6x1, vb0x1, va6x1);
-          acc5x1 = vfmaq_f32(acc5x1, vb1x1, va6x1);
           acc4x1 = vfmaq_f32(acc4x1, vb2x1, va6x1);
           acc3x1 = vfmaq_f32(acc3x1, vb3x1, va6x1);
           acc2x1 = vfmaq_f32(acc2x1, vb4x1, va6x1);
           float32x4_t va7x1 = vld1q_f32(in[7] + first_input + 4);
-          acc6x1 = vfmaq_f32(acc6x1, vb1x1, va7x1);
-          acc5x1 = vfmaq_f32(acc5x1, vb2x1, va7x1);
           acc4x1 = vfmaq_f32(acc4x1, vb3x1, va7x1);
           acc3x1 = vfmaq_f32(acc3x1, vb4x1, va7x1);
           float32x4_t va8x1 = vld1q_f32(in[8] + first_input + 4);
-          acc6x1 = vfmaq_f32(acc6x1, vb2x1, va8x1);
-          acc5x1 = vfmaq_f32(acc5x1, vb3x1, va8x1);
           acc4x1 = vfmaq_f32(acc4x1, vb4x1, va8x1);
-          float32x4_t va9x1 = vld1q_f32(in[9] + first_input + 4);
-          acc6x1 = vfmaq_f32(acc6x1, vb3x1, va9x1);
-          acc5x1 = vfmaq_f32(acc5x1, vb4x1, va9x1);
-          float32x4_t va10x1 = vld1q_f32(in[10] + first_input + 4);
-          acc6x1 = vfmaq_f32(acc6x1, vb4x1, va10x1);
         } while (++step != steps_end);
         bias += 8;
         weights += args->weight_block_stride;
@@ -1126,10 +1138,6 @@ void tw_direct_f32_7x8_neon_in_place_t5(const tw_direct_f32_args* args) {
         float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
         float32x4_t out4x0 = vmaxq_f32(acc4x0, min);
         float32x4_t out4x1 = vmaxq_f32(acc4x1, min);
-        float32x4_t out5x0 = vmaxq_f32(acc5x0, min);
-        float32x4_t out5x1 = vmaxq_f32(acc5x1, min);
-        float32x4_t out6x0 = vmaxq_f32(acc6x0, min);
-        float32x4_t out6x1 = vmaxq_f32(acc6x1, min);
         const float32x4_t max = vdupq_n_f32(args->clamp.max);
         out0x0 = vminq_f32(out0x0, max);
         out0x1 = vminq_f32(out0x1, max);
@@ -1141,10 +1149,6 @@ void tw_direct_f32_7x8_neon_in_place_t5(const tw_direct_f32_args* args) {
         out3x1 = vminq_f32(out3x1, max);
         out4x0 = vminq_f32(out4x0, max);
         out4x1 = vminq_f32(out4x1, max);
-        out5x0 = vminq_f32(out5x0, max);
-        out5x1 = vminq_f32(out5x1, max);
-        out6x0 = vminq_f32(out6x0, max);
-        out6x1 = vminq_f32(out6x1, max);
         float* out = (float*)pixel0.out + block->first_output;
         vst1q_f32(out + 0, out0x0);
         vst1q_f32(out + 4, out0x1);
@@ -1164,14 +1168,6 @@ void tw_direct_f32_7x8_neon_in_place_t5(const tw_direct_f32_args* args) {
         out = At<float>(out, out_stride);
         vst1q_f32(out + 0, out4x0);
         vst1q_f32(out + 4, out4x1);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out5x0);
-        vst1q_f32(out + 4, out5x1);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out6x0);
-        vst1q_f32(out + 4, out6x1);
       } while (++block != blocks_end);
     }
   }
@@ -1224,26 +1220,33 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
           float32x4_t va0x0 = vld1q_f32((const float*)Tap<true>(block0, cell, start) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
           acc0x0_1 = vfmaq_f32(acc0x0_1, vb1x0, va0x0);
+
           float32x4_t va1x0 = vld1q_f32((const float*)Tap<true>(block1, cell, start) + 0);
           acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
           acc1x0_1 = vfmaq_f32(acc1x0_1, vb1x0, va1x0);
+
           float32x4_t va2x0 = vld1q_f32((const float*)Tap<true>(block2, cell, start) + 0);
           acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
           acc2x0_1 = vfmaq_f32(acc2x0_1, vb1x0, va2x0);
+
           float32x4_t va3x0 = vld1q_f32((const float*)Tap<true>(block3, cell, start) + 0);
           acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
           acc3x0_1 = vfmaq_f32(acc3x0_1, vb1x0, va3x0);
+
           float32x4_t vb0x1 = vld1q_f32(w + 4);
           float32x4_t vb1x1 = vld1q_f32(w + 12);
           float32x4_t va0x1 = vld1q_f32((const float*)Tap<true>(block0, cell, start) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
           acc0x1_1 = vfmaq_f32(acc0x1_1, vb1x1, va0x1);
+
           float32x4_t va1x1 = vld1q_f32((const float*)Tap<true>(block1, cell, start) + 4);
           acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
           acc1x1_1 = vfmaq_f32(acc1x1_1, vb1x1, va1x1);
+
           float32x4_t va2x1 = vld1q_f32((const float*)Tap<true>(block2, cell, start) + 4);
           acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
           acc2x1_1 = vfmaq_f32(acc2x1_1, vb1x1, va2x1);
+
           float32x4_t va3x1 = vld1q_f32((const float*)Tap<true>(block3, cell, start) + 4);
           acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
           acc3x1_1 = vfmaq_f32(acc3x1_1, vb1x1, va3x1);
@@ -1262,26 +1265,33 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
           float32x4_t va0x0 = vld1q_f32((const float*)Tap<false>(block0, cell, start) + 0);
           acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
           acc0x0_1 = vfmaq_f32(acc0x0_1, vb1x0, va0x0);
+
           float32x4_t va1x0 = vld1q_f32((const float*)Tap<false>(block1, cell, start) + 0);
           acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
           acc1x0_1 = vfmaq_f32(acc1x0_1, vb1x0, va1x0);
+
           float32x4_t va2x0 = vld1q_f32((const float*)Tap<false>(block2, cell, start) + 0);
           acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
           acc2x0_1 = vfmaq_f32(acc2x0_1, vb1x0, va2x0);
+
           float32x4_t va3x0 = vld1q_f32((const float*)Tap<false>(block3, cell, start) + 0);
           acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
           acc3x0_1 = vfmaq_f32(acc3x0_1, vb1x0, va3x0);
+
           float32x4_t vb0x1 = vld1q_f32(w + 4);
           float32x4_t vb1x1 = vld1q_f32(w + 12);
           float32x4_t va0x1 = vld1q_f32((const float*)Tap<false>(block0, cell, start) + 4);
           acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
           acc0x1_1 = vfmaq_f32(acc0x1_1, vb1x1, va0x1);
+
           float32x4_t va1x1 = vld1q_f32((const float*)Tap<false>(block1, cell, start) + 4);
           acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
           acc1x1_1 = vfmaq_f32(acc1x1_1, vb1x1, va1x1);
+
           float32x4_t va2x1 = vld1q_f32((const float*)Tap<false>(block2, cell, start) + 4);
           acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
           acc2x1_1 = vfmaq_f32(acc2x1_1, vb1x1, va2x1);
+
           float32x4_t va3x1 = vld1q_f32((const float*)Tap<false>(block3, cell, start) + 4);
           acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
           acc3x1_1 = vfmaq_f32(acc3x1_1, vb1x1, va3x1);
@@ -1372,16 +1382,19 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
           acc0x0_1 = vfmaq_f32(acc0x0_1, vb1x0, va0x0);
           acc0x0_2 = vfmaq_f32(acc0x0_2, vb2x0, va0x0);
           acc0x0_3 = vfmaq_f32(acc0x0_3, vb3x0, va0x0);
+
           float32x4_t va1x0 = vld1q_f32((const float*)Tap<true>(block1, cell, start) + 0);
           acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
           acc1x0_1 = vfmaq_f32(acc1x0_1, vb1x0, va1x0);
           acc1x0_2 = vfmaq_f32(acc1x0_2, vb2x0, va1x0);
           acc1x0_3 = vfmaq_f32(acc1x0_3, vb3x0, va1x0);
+
           float32x4_t va2x0 = vld1q_f32((const float*)Tap<true>(block2, cell, start) + 0);
           acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
           acc2x0_1 = vfmaq_f32(acc2x0_1, vb1x0, va2x0);
           acc2x0_2 = vfmaq_f32(acc2x0_2, vb2x0, va2x0);
           acc2x0_3 = vfmaq_f32(acc2x0_3, vb3x0, va2x0);
+
           float32x4_t va3x0 = vld1q_f32((const float*)Tap<true>(block3, cell, start) + 0);
           acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
           acc3x0_1 = vfmaq_f32(acc3x0_1, vb1x0, va3x0);
@@ -1406,16 +1419,19 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
           acc0x0_1 = vfmaq_f32(acc0x0_1, vb1x0, va0x0);
           acc0x0_2 = vfmaq_f32(acc0x0_2, vb2x0, va0x0);
           acc0x0_3 = vfmaq_f32(acc0x0_3, vb3x0, va0x0);
+
           float32x4_t va1x0 = vld1q_f32((const float*)Tap<false>(block1, cell, start) + 0);
           acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
           acc1x0_1 = vfmaq_f32(acc1x0_1, vb1x0, va1x0);
           acc1x0_2 = vfmaq_f32(acc1x0_2, vb2x0, va1x0);
           acc1x0_3 = vfmaq_f32(acc1x0_3, vb3x0, va1x0);
+
           float32x4_t va2x0 = vld1q_f32((const float*)Tap<false>(block2, cell, start) + 0);
           acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
           acc2x0_1 = vfmaq_f32(acc2x0_1, vb1x0, va2x0);
           acc2x0_2 = vfmaq_f32(acc2x0_2, vb2x0, va2x0);
           acc2x0_3 = vfmaq_f32(acc2x0_3, vb3x0, va2x0);
+
           float32x4_t va3x0 = vld1q_f32((const float*)Tap<false>(block3, cell, start) + 0);
           acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
           acc3x0_1 = vfmaq_f32(acc3x0_1, vb1x0, va3x0);

@@ -95,7 +95,7 @@ constexpr const tw_direct_kernel* kTiles13[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_direct_kernel* kTiles14[] = {
-  &direct_f32_6x8_avx2_in_place_g2,
+  &direct_f32_5x8_avx2_in_place_g2,
 };
 #endif
 
@@ -152,7 +152,7 @@ constexpr const tw_direct_kernel* kTiles22[] = {
 #if TW_HAVE_NEON
 constexpr const tw_direct_kernel* kTiles23[] = {
   &direct_f32_4x8_neon_in_place_t5,
-  &direct_f32_7x8_neon_in_place_t5,
+  &direct_f32_5x8_neon_in_place_t5,
 };
 #endif
 
