@@ -67,6 +67,31 @@ families:
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
       - {isa: scalar, mr: [1, 2, 3]}
 
+  spmm_i8:
+    template: spmm_i8
+    variants:
+      - {isa: scalar, mr: [1, 4]}
+      - {isa: sse41, mr: [1, 8, 32]}
+      - {isa: avx2, mr: [1, 8, 32, 64]}
+      - {isa: avxvnni, mr: [1, 8, 32, 64]}
+      - {isa: avx512, mr: [1, 8, 32, 64]}
+      - {isa: avx512vnni, mr: [1, 8, 32, 64]}
+      - {isa: neon, mr: [1, 8, 16, 32]}
+      - {isa: neondot, mr: [1, 8, 16, 32]}
+      - {isa: neonv7, mr: [1, 8, 16]}
+      - {isa: wasmsimd, mr: [1, 8, 16, 32]}
+    select:
+      - {isa: avx512vnni, mr: [1, 8, 32, 64], modelled: true}
+      - {isa: avx512, mr: [1, 8, 32, 64], modelled: true}
+      - {isa: avxvnni, mr: [1, 8, 32, 64], modelled: true}
+      - {isa: avx2, mr: [1, 8, 32, 64]}
+      - {isa: sse41, mr: [1, 8, 32]}
+      - {isa: neondot, mr: [1, 8, 16, 32], modelled: true}
+      - {isa: neon, mr: [1, 8, 16, 32], modelled: true}
+      - {isa: neonv7, mr: [1, 8, 16], modelled: true}
+      - {isa: wasmsimd, mr: [1, 8, 16, 32], modelled: true}
+      - {isa: scalar, mr: [1, 4]}
+
   gemm_f32:
     template: gemm
     variants:

@@ -5,6 +5,7 @@
 
 #include "gen/spmm_f32/tables.h"
 #include "gen/spmm_f16/tables.h"
+#include "gen/spmm_i8/tables.h"
 #include "gen/gemm_f32/tables.h"
 #include "gen/gemm_f16w/tables.h"
 #include "gen/gemm_qd8/tables.h"
@@ -25,6 +26,7 @@ template <typename Visit>
     void ForEachFamily(Visit visit) {
   visit("spmm_f32", spmm_f32::Registry(), spmm_f32::ReplaceRules);
   visit("spmm_f16", spmm_f16::Registry(), spmm_f16::ReplaceRules);
+  visit("spmm_i8", spmm_i8::Registry(), spmm_i8::ReplaceRules);
   visit("gemm_f32", gemm_f32::Registry(), gemm_f32::ReplaceRules);
   visit("gemm_f16w", gemm_f16w::Registry(), gemm_f16w::ReplaceRules);
   visit("gemm_qd8", gemm_qd8::Registry(), gemm_qd8::ReplaceRules);

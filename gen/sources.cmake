@@ -6,6 +6,7 @@ set(TILEWRIGHT_GENERATOR_VERSION 0.2.0)
 set(TILEWRIGHT_FAMILIES
   spmm_f32
   spmm_f16
+  spmm_i8
   gemm_f32
   gemm_f16w
   gemm_qd8
@@ -28,6 +29,7 @@ set(TILEWRIGHT_scalar_PROBE probes/scalar.cc)
 set(TILEWRIGHT_scalar_SOURCES
   spmm_f32/scalar.cc
   spmm_f16/scalar.cc
+  spmm_i8/scalar.cc
   gemm_f32/scalar.cc
   gemm_f16w/scalar.cc
   gemm_qd8/scalar.cc
@@ -49,6 +51,7 @@ set(TILEWRIGHT_sse41_PROBE probes/sse41.cc)
 set(TILEWRIGHT_sse41_SOURCES
   spmm_f32/sse41.cc
   spmm_f16/sse41.cc
+  spmm_i8/sse41.cc
   gemm_f32/sse41.cc
   gemm_f16w/sse41.cc
   gemm_qd8/sse41.cc
@@ -70,6 +73,7 @@ set(TILEWRIGHT_avx2_PROBE probes/avx2.cc)
 set(TILEWRIGHT_avx2_SOURCES
   spmm_f32/avx2.cc
   spmm_f16/avx2.cc
+  spmm_i8/avx2.cc
   gemm_f32/avx2.cc
   gemm_f16w/avx2.cc
   gemm_qd8/avx2.cc
@@ -90,6 +94,7 @@ set(TILEWRIGHT_avxvnni_BASE "avx2")
 set(TILEWRIGHT_avxvnni_FLAGS "-mavx2;-mfma;-mf16c;-mavxvnni")
 set(TILEWRIGHT_avxvnni_PROBE probes/avxvnni.cc)
 set(TILEWRIGHT_avxvnni_SOURCES
+  spmm_i8/avxvnni.cc
   gemm_qd8/avxvnni.cc
   gemm_q8/avxvnni.cc
   direct_i8/avxvnni.cc)
@@ -102,6 +107,7 @@ set(TILEWRIGHT_avx512_PROBE probes/avx512.cc)
 set(TILEWRIGHT_avx512_SOURCES
   spmm_f32/avx512.cc
   spmm_f16/avx512.cc
+  spmm_i8/avx512.cc
   gemm_f32/avx512.cc
   gemm_f16w/avx512.cc
   gemm_qd8/avx512.cc
@@ -118,6 +124,7 @@ set(TILEWRIGHT_avx512vnni_BASE "avx512")
 set(TILEWRIGHT_avx512vnni_FLAGS "-mavx2;-mfma;-mf16c;-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mavx512vnni")
 set(TILEWRIGHT_avx512vnni_PROBE probes/avx512vnni.cc)
 set(TILEWRIGHT_avx512vnni_SOURCES
+  spmm_i8/avx512vnni.cc
   gemm_qd8/avx512vnni.cc
   gemm_q8/avx512vnni.cc
   direct_i8/avx512vnni.cc)
@@ -130,6 +137,7 @@ set(TILEWRIGHT_neon_PROBE probes/neon.cc)
 set(TILEWRIGHT_neon_SOURCES
   spmm_f32/neon.cc
   spmm_f16/neon.cc
+  spmm_i8/neon.cc
   gemm_f32/neon.cc
   gemm_f16w/neon.cc
   gemm_qd8/neon.cc
@@ -159,6 +167,7 @@ set(TILEWRIGHT_neondot_BASE "neon")
 set(TILEWRIGHT_neondot_FLAGS "-march=armv8.2-a+dotprod")
 set(TILEWRIGHT_neondot_PROBE probes/neondot.cc)
 set(TILEWRIGHT_neondot_SOURCES
+  spmm_i8/neondot.cc
   gemm_qd8/neondot.cc
   gemm_q8/neondot.cc
   direct_i8/neondot.cc)
@@ -188,6 +197,7 @@ set(TILEWRIGHT_neonv7_PROBE probes/neonv7.cc)
 set(TILEWRIGHT_neonv7_SOURCES
   spmm_f32/neonv7.cc
   spmm_f16/neonv7.cc
+  spmm_i8/neonv7.cc
   gemm_f32/neonv7.cc
   gemm_f16w/neonv7.cc
   gemm_qd8/neonv7.cc
@@ -218,6 +228,7 @@ set(TILEWRIGHT_wasmsimd_PROBE probes/wasmsimd.cc)
 set(TILEWRIGHT_wasmsimd_SOURCES
   spmm_f32/wasmsimd.cc
   spmm_f16/wasmsimd.cc
+  spmm_i8/wasmsimd.cc
   gemm_f32/wasmsimd.cc
   gemm_f16w/wasmsimd.cc
   gemm_qd8/wasmsimd.cc

@@ -9,10 +9,12 @@
 #include "bench/common/conv_problem.h"
 #include "bench/common/matmul_problem.h"
 #include "bench/common/pool.h"
+#include "bench/common/quantized_spmm_problem.h"
 #include "bench/common/spmm_problem.h"
 #include "tilewright/conv.h"
 #include "tilewright/core.h"
 #include "tilewright/quantized_conv.h"
+#include "tilewright/quantized_spmm.h"
 #include "tilewright/spmm.h"
 
 namespace tw::bench {
@@ -30,6 +32,12 @@ using SpmmCreator = std::function<tw_status(const tw_spmm_params*, const tw_opti
 
 Call SpmmCall(const SpmmProblem& problem, const Pool& pool,
               const SpmmCreator& create = tw_spmm_create);
+
+using QuantizedSpmmCreator = std::function<tw_status(const tw_quantized_spmm_params*,
+                                                     const tw_options*, tw_quantized_spmm**)>;
+
+Call SpmmCall(const QuantizedSpmmProblem& problem, const Pool& pool,
+              const QuantizedSpmmCreator& create = tw_quantized_spmm_create);
 
 // The operator that the problem's kind of weights calls for.
 Call MatmulCall(const MatmulProblem& problem, const Pool& pool);

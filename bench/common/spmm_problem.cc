@@ -99,6 +99,10 @@ std::vector<Flag> ShapeOptions::Flags() {
   };
 }
 
+SparseMatrix SpmmShape::Weights() const {
+  return matrix != nullptr ? *matrix : RandomSparseMatrix(n, k, sparsity, block);
+}
+
 std::string SpmmShape::Dimensions() const {
   return MatmulShape{.m = m, .n = n, .k = k}.Dimensions() + (swept ? " " + Percent(sparsity) : "");
 }
@@ -126,9 +130,7 @@ std::vector<SpmmShape> LoadSpmmShapes(const ShapeOptions& options) {
 SpmmProblem::SpmmProblem(const SpmmShape& shape, tw_type element_type)
     : type(element_type),
       m(shape.m),
-      weights(shape.matrix != nullptr
-                  ? *shape.matrix
-                  : RandomSparseMatrix(shape.n, shape.k, shape.sparsity, shape.block)),
+      weights(shape.Weights()),
       in(Encode(RandomValues(shape.k * m, kInputSeed), type)),
       out(shape.n * m * SizeOf(type)) {
   weights.values = Decode(Encode(weights.values, type), type);

@@ -36,6 +36,8 @@ struct SpmmShape {
   std::shared_ptr<const SparseMatrix> matrix = nullptr;  // Null for a random pattern.
   bool swept = false;  // Then its sparsity counts as a dimension, and not as a pattern.
 
+  // The matrix, or one with a random pattern.
+  [[nodiscard]] SparseMatrix Weights() const;
   // "MxNxK".
   [[nodiscard]] std::string Dimensions() const;
   // "90%", "90% 4x1" or "real".

@@ -12,6 +12,7 @@
 #include "bench/common/call.h"
 #include "bench/common/conv_problem.h"
 #include "bench/common/matmul_problem.h"
+#include "bench/common/quantized_spmm_problem.h"
 #include "bench/common/spmm_problem.h"
 
 namespace tw::bench {
@@ -27,6 +28,7 @@ class Peer {
   // Every setting that might be this library's fastest, or none if it lacks the operation.
   // Constant weights are packed here, outside the timing.
   virtual Calls Spmm(const SpmmProblem& /*problem*/) { return {}; }
+  virtual Calls QuantizedSpmm(const QuantizedSpmmProblem& /*problem*/) { return {}; }
   virtual Calls Matmul(const MatmulProblem& /*problem*/) { return {}; }
   // With int8 weights, from f32 rows that the call quantizes.
   virtual Calls QuantizingMatmul(const MatmulProblem& /*problem*/) { return {}; }

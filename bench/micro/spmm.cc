@@ -6,6 +6,7 @@
 #include "bench/micro/family.h"
 #include "gen/spmm_f16/tables.h"
 #include "gen/spmm_f32/tables.h"
+#include "gen/spmm_i8/tables.h"
 
 namespace tw::bench {
 namespace {
@@ -23,28 +24,40 @@ std::vector<SpmmShape> QuickShapes(const ShapeOptions& options) {
   return shapes;
 }
 
-SpmmCreator WithKernel(const tw_spmm_kernel* kernel) {
-  return [kernel](const tw_spmm_params* params, const tw_options* options, tw_spmm** op) {
+// With the given kernel, or with those that the rules choose if it is null.
+Call CallFor(const SpmmProblem& problem, const Pool& pool, const tw_spmm_kernel* kernel) {
+  if (kernel == nullptr) return SpmmCall(problem, pool);
+  return SpmmCall(problem, pool, [kernel](auto params, auto options, auto op) {
     return tw_spmm_create_with_kernel(params, options, kernel, op);
-  };
+  });
+}
+
+Call CallFor(const QuantizedSpmmProblem& problem, const Pool& pool, const tw_spmm_kernel* kernel) {
+  if (kernel == nullptr) return SpmmCall(problem, pool);
+  return SpmmCall(problem, pool, [kernel](auto params, auto options, auto op) {
+    return tw_quantized_spmm_create_with_kernel(params, options, kernel, op);
+  });
 }
 
 Family Load(const std::string& name, tw_type type, std::span<const tw_spmm_kernel* const> kernels,
             const std::vector<SpmmShape>& list) {
   const auto shapes = std::make_shared<std::vector<SpmmShape>>(list);
-  const auto preparer = [=](const SpmmCreator& create) {
+  const auto preparer = [=](const tw_spmm_kernel* kernel) {
     return [=](size_t i, const Pool& pool) {
       const SpmmShape& shape = (*shapes)[i];
-      const auto& problem = Reuse<SpmmProblem>(name + "/" + std::to_string(i), shape, type);
-      return Job{SpmmCall(problem, pool, create), problem.Operations(),
-                 2 * static_cast<double>(shape.m) * static_cast<double>(shape.n * shape.k)};
+      const auto job = [&](const auto& problem) {
+        return Job{CallFor(problem, pool, kernel), problem.Operations(),
+                   2 * static_cast<double>(shape.m) * static_cast<double>(shape.n * shape.k)};
+      };
+      const std::string key = name + "/" + std::to_string(i);
+      return type == TW_I8 ? job(Reuse<QuantizedSpmmProblem>(key, shape))
+                           : job(Reuse<SpmmProblem>(key, shape, type));
     };
   };
-  Family family = {.name = name,
-                   .unit = "GOP/s on nonzeros",
-                   .subjects = {{"operator", "", preparer(tw_spmm_create)}}};
+  Family family = {
+      .name = name, .unit = "GOP/s on nonzeros", .subjects = {{"operator", "", preparer(nullptr)}}};
   for (const tw_spmm_kernel* kernel : kernels) {
-    family.subjects.push_back({kernel->name, kernel->isa, preparer(WithKernel(kernel))});
+    family.subjects.push_back({kernel->name, kernel->isa, preparer(kernel)});
   }
   for (const SpmmShape& shape : list) {
     family.shapes.push_back({shape.model, shape.Dimensions(), shape.Pattern()});
@@ -65,7 +78,8 @@ FamilySource Source(const std::string& name, tw_type type,
 
 std::vector<FamilySource> SpmmFamilies() {
   return {Source("spmm_f32", TW_F32, spmm_f32::Registry()),
-          Source("spmm_f16", TW_F16, spmm_f16::Registry())};
+          Source("spmm_f16", TW_F16, spmm_f16::Registry()),
+          Source("spmm_i8", TW_I8, spmm_i8::Registry())};
 }
 
 }  // namespace tw::bench

@@ -48,7 +48,7 @@ void tw_spmm_f16_1x1_avx2_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -278,7 +278,7 @@ void tw_spmm_f16_1x2_avx2_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -477,7 +477,7 @@ void tw_spmm_f16_1x4_avx2_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -616,7 +616,7 @@ void tw_spmm_f16_8x1_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -825,7 +825,7 @@ void tw_spmm_f16_8x2_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1012,7 +1012,7 @@ void tw_spmm_f16_8x4_avx2_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1177,7 +1177,7 @@ void tw_spmm_f16_16x1_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1441,7 +1441,7 @@ void tw_spmm_f16_16x2_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1675,7 +1675,7 @@ void tw_spmm_f16_16x4_avx2_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1880,7 +1880,7 @@ void tw_spmm_f16_24x1_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

@@ -38,7 +38,7 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -266,7 +266,7 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -475,7 +475,7 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -704,7 +704,7 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -988,7 +988,7 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

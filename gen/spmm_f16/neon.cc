@@ -52,7 +52,7 @@ void tw_spmm_f16_1x1_neon_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -213,7 +213,7 @@ void tw_spmm_f16_1x2_neon_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -359,7 +359,7 @@ void tw_spmm_f16_1x4_neon_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -497,7 +497,7 @@ void tw_spmm_f16_4x1_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -671,7 +671,7 @@ void tw_spmm_f16_4x2_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -823,7 +823,7 @@ void tw_spmm_f16_4x4_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -973,7 +973,7 @@ void tw_spmm_f16_8x1_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1194,7 +1194,7 @@ void tw_spmm_f16_8x2_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1387,7 +1387,7 @@ void tw_spmm_f16_8x4_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1577,7 +1577,7 @@ void tw_spmm_f16_16x1_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1885,7 +1885,7 @@ void tw_spmm_f16_16x2_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2153,7 +2153,7 @@ void tw_spmm_f16_16x4_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

@@ -32,7 +32,7 @@ void tw_spmm_f16_8x1_neonfhm_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -226,7 +226,7 @@ void tw_spmm_f16_16x1_neonfhm_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -491,7 +491,7 @@ void tw_spmm_f16_24x1_neonfhm_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

@@ -38,7 +38,7 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -246,7 +246,7 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -513,7 +513,7 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -765,7 +765,7 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1024,7 +1024,7 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1350,7 +1350,7 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

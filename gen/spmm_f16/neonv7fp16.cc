@@ -30,7 +30,7 @@ void tw_spmm_f16_8x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -199,7 +199,7 @@ void tw_spmm_f16_16x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

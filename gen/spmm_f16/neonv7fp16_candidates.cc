@@ -46,7 +46,7 @@ void tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -218,7 +218,7 @@ void tw_spmm_f16_8x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -435,7 +435,7 @@ void tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -652,7 +652,7 @@ void tw_spmm_f16_16x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -928,7 +928,7 @@ void tw_spmm_f16_24x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1183,7 +1183,7 @@ void tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1375,7 +1375,7 @@ void tw_spmm_f16_24x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1710,7 +1710,7 @@ void tw_spmm_f16_32x1_neonv7fp16_plain_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1915,7 +1915,7 @@ void tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2081,7 +2081,7 @@ void tw_spmm_f16_32x1_neonv7fp16_x2_f16acc(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

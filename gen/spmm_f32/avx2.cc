@@ -48,7 +48,7 @@ void tw_spmm_f32_1x1_avx2_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -269,7 +269,7 @@ void tw_spmm_f32_1x2_avx2_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -459,7 +459,7 @@ void tw_spmm_f32_1x4_avx2_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -589,7 +589,7 @@ void tw_spmm_f32_8x1_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -779,7 +779,7 @@ void tw_spmm_f32_8x2_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -964,7 +964,7 @@ void tw_spmm_f32_8x4_avx2_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1127,7 +1127,7 @@ void tw_spmm_f32_16x1_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1368,7 +1368,7 @@ void tw_spmm_f32_16x2_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1600,7 +1600,7 @@ void tw_spmm_f32_16x4_avx2_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1803,7 +1803,7 @@ void tw_spmm_f32_24x1_avx2_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

@@ -54,7 +54,7 @@ void tw_spmm_f32_1x1_avx512_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -275,7 +275,7 @@ void tw_spmm_f32_1x2_avx512_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -465,7 +465,7 @@ void tw_spmm_f32_1x4_avx512_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -595,7 +595,7 @@ void tw_spmm_f32_16x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -802,7 +802,7 @@ void tw_spmm_f32_16x2_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -998,7 +998,7 @@ void tw_spmm_f32_16x4_avx512_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1172,7 +1172,7 @@ void tw_spmm_f32_32x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1430,7 +1430,7 @@ void tw_spmm_f32_32x2_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1673,7 +1673,7 @@ void tw_spmm_f32_32x4_avx512_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1887,7 +1887,7 @@ void tw_spmm_f32_48x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2196,7 +2196,7 @@ void tw_spmm_f32_48x2_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2486,7 +2486,7 @@ void tw_spmm_f32_48x4_avx512_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2740,7 +2740,7 @@ void tw_spmm_f32_8x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

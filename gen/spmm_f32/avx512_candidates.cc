@@ -28,7 +28,7 @@ void tw_spmm_f32_64x1_avx512_plain(const tw_spmm_block* block,
   const float* weights = (const float*)block->weights;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

@@ -60,7 +60,7 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -212,7 +212,7 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -349,7 +349,7 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -478,7 +478,7 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -633,7 +633,7 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -783,7 +783,7 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -931,7 +931,7 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1129,7 +1129,7 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1320,7 +1320,7 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1508,7 +1508,7 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -1785,7 +1785,7 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2051,7 +2051,7 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2314,7 +2314,7 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2464,7 +2464,7 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2661,7 +2661,7 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -2917,7 +2917,7 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

@@ -34,7 +34,7 @@ void tw_spmm_f32_1x1_neonv7_plain(const tw_spmm_block* block,
 
   size_t x = 0;
   do {
-    // Positions in `weights` of the group's first step, and of the step after its last.
+    // Positions in the block of the group's first step, and of the step after its last.
     size_t begin = 0;
     const tw_spmm_group* groups_end = block->groups + block->group_count;
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -184,7 +184,7 @@ void tw_spmm_f32_4x1_neonv7_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
@@ -342,7 +342,7 @@ void tw_spmm_f32_8x1_neonv7_plain(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
 
-  // Positions in `weights` of the group's first step, and of the step after its last.
+  // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {

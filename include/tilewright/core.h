@@ -38,6 +38,11 @@ typedef enum tw_type {
   TW_F32 = 0,
   TW_F16 = 1,  // IEEE binary16, passed as uint16_t bit patterns.
 
+  // Only descriptors of quantized microkernels have these. No operator takes them as its type.
+  TW_I8 = 2,
+  TW_U8 = 3,
+  TW_I32 = 4,
+
   // Not a type. It gives the enum an int's range in C++, so that a bad value can be refused.
   TW_TYPE_RANGE = INT32_MIN,
 } tw_type;

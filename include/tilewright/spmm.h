@@ -47,6 +47,11 @@ typedef struct tw_spmm_info {
 TW_API tw_status tw_spmm_create(const tw_spmm_params* params, const tw_options* options,
                                 tw_spmm** op);
 
+// The same for TW_F32 alone, and always with the sparse kernels. A program that creates its
+// operators only this way links neither the f16 nor the dense kernels, and is much smaller.
+TW_API tw_status tw_spmm_create_sparse_f32(const tw_spmm_params* params, const tw_options* options,
+                                           tw_spmm** op);
+
 // Accepts null.
 TW_API void tw_spmm_destroy(tw_spmm* op);
 

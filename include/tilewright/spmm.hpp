@@ -30,7 +30,13 @@ class SparseMatMul : public Operator<tw_spmm, tw_spmm_destroy> {
   };
 
   explicit SparseMatMul(const Params& params, const tw_options& options = {})
-      : Operator(Create, params, &options) {}
+      : SparseMatMul(tw_spmm_create, params, options) {}
+
+  // As tw_spmm_create_sparse_f32.
+  static SparseMatMul AlwaysSparse(const Params& params, const tw_options& options = {}) {
+    static_assert(std::is_same_v<T, float>);
+    return SparseMatMul(tw_spmm_create_sparse_f32, params, options);
+  }
 
   [[nodiscard]] size_t WorkspaceSize(size_t num_threads = 1) const {
     return tw_spmm_workspace_size(get(), num_threads);
@@ -51,12 +57,18 @@ class SparseMatMul : public Operator<tw_spmm, tw_spmm_destroy> {
   [[nodiscard]] tw_spmm_info Describe(size_t m) const { return tw_spmm_describe(get(), m); }
 
  private:
-  static tw_status Create(const Params& p, const tw_options* options, tw_spmm** op) {
+  using CreateFunction = tw_status (*)(const tw_spmm_params*, const tw_options*, tw_spmm**);
+
+  SparseMatMul(CreateFunction create, const Params& params, const tw_options& options)
+      : Operator(Create, create, params, &options) {}
+
+  static tw_status Create(CreateFunction create, const Params& p, const tw_options* options,
+                          tw_spmm** op) {
     constexpr tw_type kType = std::is_same_v<T, float> ? TW_F32 : TW_F16;
     const tw_spmm_params params = {kType,     p.n,           p.k,
                                    p.weights, p.row_offsets, p.columns,
                                    p.bias,    p.clamp,       p.allow_f16_accumulation};
-    return tw_spmm_create(&params, options, op);
+    return create(&params, options, op);
   }
 };
 

@@ -12,7 +12,10 @@ namespace tw {
 
 constexpr bool IsType(tw_type type) { return type == TW_F32 || type == TW_F16; }
 
-constexpr size_t BytesOf(tw_type type) { return type == TW_F16 ? sizeof(uint16_t) : sizeof(float); }
+constexpr size_t BytesOf(tw_type type) {
+  if (type == TW_I8 || type == TW_U8) return 1;
+  return type == TW_F16 ? 2 : 4;
+}
 
 inline float ReadElement(tw_type type, const void* array, size_t i) {
   return type == TW_F16 ? HalfToFloat(static_cast<const uint16_t*>(array)[i])

@@ -58,6 +58,10 @@ struct ChannelQuantization {
   // and of its negative weights, each less the zero point.
   [[nodiscard]] bool SumFits(size_t channel, int64_t positive, int64_t negative) const;
 
+  [[nodiscard]] size_t bytes() const {
+    return zero_points.bytes() + bias.bytes() + multipliers.bytes();
+  }
+
   Array<int32_t> zero_points;
   Array<int32_t> bias;
   Array<float> multipliers;  // Empty for raw sums.

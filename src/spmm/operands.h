@@ -3,20 +3,43 @@
 
 #include <cstddef>
 
-#include "tilewright/core.h"
+#include "src/runtime/arguments.h"
+#include "src/runtime/elements.h"
+#include "src/runtime/workers.h"
+#include "tilewright/microkernels/requantization.h"
 
 namespace tw::spmm {
 
-// The checked arguments of a run whose output is not empty. Strides count elements.
+// The arguments of a run. Strides count elements.
 struct Operands {
   size_t m;
   const void* in;
   size_t in_stride;
+  tw_type in_type;
   void* out;
   size_t out_stride;
-  const void* bias;  // In the type of the sums.
+  tw_type out_type;
+
+  // As in tw_spmm_operands, for all the rows.
+  const void* bias;
   const tw_clamp* clamp;
+  const float* multipliers;
+  const tw_requantization* requantization;
 };
+
+// Checks a run of a product of n x k weights, and does it.
+template <typename Product>
+tw_status CheckAndRun(const Product& product, size_t n, size_t k, const Operands& operands,
+                      void* workspace, size_t workspace_size, const tw_threads* threads) {
+  const size_t m = operands.m;
+  TW_CHECK_DIMENSION("m", m);
+  TW_CHECK_MATRIX("in", operands.in, k, m, operands.in_stride, BytesOf(operands.in_type));
+  TW_CHECK_MATRIX("out", operands.out, n, m, operands.out_stride, BytesOf(operands.out_type));
+  Workers workers;
+  TW_RETURN_IF_ERROR(workers.Init(threads, workspace, workspace_size, product.worker_bytes()));
+  if (m != 0 && n != 0) product.Run(operands, workers);
+  return kOk;
+}
 
 }  // namespace tw::spmm
 

@@ -1,4 +1,4 @@
-// The SpMM operator, and how it chooses its kernels.
+// The float SpMM operator, and how it chooses its kernels.
 #ifndef TILEWRIGHT_SRC_SPMM_OPERATOR_H_
 #define TILEWRIGHT_SRC_SPMM_OPERATOR_H_
 
@@ -10,6 +10,7 @@
 #include "src/runtime/cpu.h"
 #include "src/runtime/memory.h"
 #include "src/runtime/select.h"
+#include "src/spmm/any_product.h"
 #include "src/spmm/dense_product.h"
 #include "src/spmm/sparse_product.h"
 #include "tilewright/microkernels/spmm.h"
@@ -24,18 +25,17 @@ Selection<tw_spmm_kernel> SelectKernels(Rules rules, const Cpu& cpu, const Spars
 }  // namespace tw::spmm
 
 struct tw_spmm {
+  struct SparseF32 {};
+
   // With the kernels that suit the CPU and the weights, sparse or dense.
   tw_status Init(const tw_spmm_params& params, const tw::Cpu& cpu);
+
+  // The same, from the sparse f32 kernels alone.
+  tw_status Init(const tw_spmm_params& params, const tw::Cpu& cpu, SparseF32 tag);
 
   // With one kernel for every tile.
   tw_status Init(const tw_spmm_params& params, const tw::Cpu& cpu, const tw_spmm_kernel* kernel,
                  tw::BlockSizes blocks = {});
-
-  // Calls visit(product) with the product in use.
-  template <typename Visit>
-  auto WithProduct(Visit visit) const {
-    return dense ? visit(*dense) : visit(sparse);
-  }
 
   tw_allocator allocator;
   tw_type type;
@@ -47,14 +47,14 @@ struct tw_spmm {
 
   tw::spmm::SparseProduct sparse;
   std::optional<tw::spmm::DenseProduct> dense;  // If present, `sparse` is empty.
+  tw::spmm::AnyProduct product;                 // The one in use.
 
  private:
   tw_status Read(const tw_spmm_params& params, tw::spmm::SparseRows& rows);
+  tw_status InitSparse(const tw_spmm_params& params, const tw::Cpu& cpu,
+                       const tw::spmm::SparseRows& rows,
+                       const tw::Selection<tw_spmm_kernel>& selection);
   tw_status CopyBias(const tw_spmm_params& params, tw_type sum_type);
-
-  // The table of one rule that `sparse` uses when the caller names the kernel.
-  const tw_spmm_kernel* named_kernel_;
-  tw::Rule<tw_spmm_kernel> named_rule_;
 };
 
 #endif  // TILEWRIGHT_SRC_SPMM_OPERATOR_H_

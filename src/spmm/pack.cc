@@ -6,6 +6,7 @@
 #include <span>
 
 #include "src/runtime/elements.h"
+#include "src/spmm/quads.h"
 
 namespace tw::spmm {
 namespace {
@@ -18,9 +19,29 @@ constexpr size_t kGroupRows = TW_SPMM_GROUP_ROWS;
 // The strip has a row for every column of a range, so this bounds what unused ones add to it.
 constexpr size_t kMaxSpanPerUsedColumn = 4;
 
+// How a kernel's steps hold their entries.
+struct StepLayout {
+  explicit StepLayout(const tw_spmm_kernel& kernel)
+      : weight_type(IsQuantized(kernel) ? TW_I8 : kernel.operand_type),
+        nr(kernel.nr),
+        depth(IsQuantized(kernel) ? kQuad : 1),
+        column_scale(IsQuantized(kernel) ? TW_SPMM_QUAD_COLUMN_SCALE : 1) {}
+
+  // Where entry i of the given row goes, among the values of a group of `rows`.
+  [[nodiscard]] size_t Position(size_t i, size_t row, size_t rows) const {
+    const size_t within_step = i & (depth - 1);
+    return (i - within_step) * rows + row * depth + within_step;
+  }
+
+  tw_type weight_type;
+  size_t nr;
+  size_t depth;  // The entries of one row in a step. A power of two.
+  size_t column_scale;
+};
+
 // Cuts the used columns into ranges of near-equal size.
-tw_status SplitColumns(const SparseRows& rows, size_t range_used, const tw_allocator& allocator,
-                       PackedWeights& packed) {
+tw_status SplitColumns(const SparseRows& rows, size_t range_used, size_t span_limit,
+                       const tw_allocator& allocator, PackedWeights& packed) {
   Array<bool> is_used;
   TW_RETURN_IF_ERROR(is_used.Allocate(allocator, rows.k));
   std::ranges::fill(is_used, false);
@@ -29,7 +50,7 @@ tw_status SplitColumns(const SparseRows& rows, size_t range_used, const tw_alloc
 
   const size_t full_ranges = std::max<size_t>(DivideUp(used, range_used), 1);
   const size_t max_used = DivideUp(used, full_ranges);
-  const size_t max_span = std::min<size_t>(range_used * kMaxSpanPerUsedColumn, UINT16_MAX);
+  const size_t max_span = std::min(range_used * kMaxSpanPerUsedColumn, span_limit);
   TW_RETURN_IF_ERROR(packed.ranges.Allocate(allocator, full_ranges + rows.k / max_span));
   TW_RETURN_IF_ERROR(packed.used_columns.Allocate(allocator, used));
 
@@ -60,12 +81,8 @@ struct Segment {
 
 class Packer {
  public:
-  Packer(const SparseRows& rows, const tw_spmm_kernel& kernel, PackedWeights& packed)
-      : rows_(rows),
-        type_(kernel.operand_type),
-        nr_(kernel.nr),
-        group_runs_(kGroupRows / nr_),
-        packed_(packed) {}
+  Packer(const SparseRows& rows, const StepLayout& layout, PackedWeights& packed)
+      : rows_(rows), layout_(layout), group_runs_(kGroupRows / layout.nr), packed_(packed) {}
 
   tw_status Pack(const tw_allocator& allocator) {
     const size_t blocks = SaturatingMultiply(packed_.range_count, packed_.panels);
@@ -87,7 +104,7 @@ class Packer {
     TW_RETURN_IF_ERROR(packed_.groups.Allocate(allocator, groups));
     TW_RETURN_IF_ERROR(packed_.columns.Allocate(allocator, (packed_.steps + blocks) * group_runs_));
     TW_RETURN_IF_ERROR(packed_.weights.Allocate(
-        allocator, SaturatingMultiply(packed_.steps, kGroupRows * BytesOf(type_))));
+        allocator, SaturatingMultiply(packed_.steps, kGroupRows * BytesOf(layout_.weight_type))));
     WriteBlocks();
     return kOk;
   }
@@ -97,21 +114,18 @@ class Packer {
   // from the bias, and in the last, which stores. The others would be most of a very sparse matrix.
   template <typename Visit>
   void ForEachSegment(Visit visit) const {
-    const std::span<const ColumnRange> ranges(packed_.ranges.data(), packed_.range_count);
-    const size_t last = ranges.size() - 1;
-    for (uint32_t first_row = 0; first_row < rows_.n; first_row += nr_) {
+    const size_t last = packed_.range_count - 1;
+    for (uint32_t first_row = 0; first_row < rows_.n; first_row += layout_.nr) {
       const std::span<const Entry> row = rows_.Row(first_row);
       uint32_t end = 0;
       for (size_t range = 0;;) {
-        const size_t limit = range == last ? rows_.k : ranges[range + 1].first;
+        const size_t limit = packed_.RangeLimit(range);
         const uint32_t start = end;
         while (end < row.size() && row[end].column < limit) ++end;
         visit(range * packed_.panels + first_row / packed_.panel_rows,
               Segment{first_row, start, end - start});
         if (range == last) break;
-        const size_t next_column = end < row.size() ? row[end].column : rows_.k;
-        range = std::ranges::upper_bound(ranges, next_column, {}, &ColumnRange::first) -
-                ranges.begin() - 1;
+        range = end < row.size() ? packed_.RangeOf(row[end].column) : last;
       }
     }
   }
@@ -152,7 +166,7 @@ class Packer {
         *next_group++ = WriteGroup(group, range.first, columns, weights);
         ++packed_.blocks[block].group_count;
         columns += group[0].length * group_runs_;
-        weights += group[0].length * kGroupRows * BytesOf(type_);
+        weights += group[0].length * kGroupRows * BytesOf(layout_.weight_type);
       });
       columns = std::fill_n(columns, group_runs_, 0);  // For pipelined kernels to load ahead.
     }
@@ -161,22 +175,31 @@ class Packer {
   tw_spmm_group WriteGroup(std::span<const Segment> group, size_t first_column, uint16_t* columns,
                            void* weights) const {
     const std::span<const Entry> longest = EntriesOf(group[0], group[0].row);
-    tw_spmm_group header = {{}, static_cast<uint16_t>(longest.size())};
+    tw_spmm_group header = {{}, static_cast<uint16_t>(longest.size() / layout_.depth)};
     for (size_t slot = 0; slot < kGroupRows; ++slot) {
-      const size_t run = slot / nr_;
+      const size_t run = slot / layout_.nr;
       const Segment& segment = group[std::min(run, group.size() - 1)];
-      const size_t row = std::min(segment.row + slot % nr_, rows_.n - 1);
+      const size_t row = std::min(segment.row + slot % layout_.nr, rows_.n - 1);
       header.rows[slot] = static_cast<uint16_t>(row % packed_.panel_rows);
 
       const std::span<const Entry> entries = EntriesOf(segment, row);
       const Entry padding = {ColumnOnlyIn(longest, entries), 0.0F};
-      for (size_t step = 0; step < longest.size(); ++step) {
-        const Entry entry = step < entries.size() ? entries[step] : padding;
-        columns[step * group_runs_ + run] = static_cast<uint16_t>(entry.column - first_column);
-        WriteElement(type_, weights, step * kGroupRows + slot, entry.value);
+      for (size_t i = 0; i < longest.size(); ++i) {
+        const Entry entry = i < entries.size() ? entries[i] : padding;
+        columns[layout_.Position(i, run, group_runs_)] =
+            static_cast<uint16_t>((entry.column - first_column) * layout_.column_scale);
+        WriteWeight(weights, layout_.Position(i, slot, kGroupRows), entry.value);
       }
     }
     return header;
+  }
+
+  void WriteWeight(void* weights, size_t i, float value) const {
+    if (layout_.weight_type == TW_I8) {
+      static_cast<int8_t*>(weights)[i] = static_cast<int8_t>(value);
+    } else {
+      WriteElement(layout_.weight_type, weights, i, value);
+    }
   }
 
   [[nodiscard]] std::span<const Entry> EntriesOf(const Segment& segment, size_t row) const {
@@ -184,19 +207,18 @@ class Packer {
   }
 
   // Padding must sit where the row's true weight is zero. Anywhere else, an infinite input would
-  // turn an infinite sum into NaN.
+  // turn an infinite sum into NaN. Quads are not in order, but for them any used column will do.
   static uint32_t ColumnOnlyIn(std::span<const Entry> longer, std::span<const Entry> shorter) {
     size_t i = 0;
     for (const Entry& entry : longer) {
       while (i < shorter.size() && shorter[i].column < entry.column) ++i;
       if (i == shorter.size() || shorter[i].column != entry.column) return entry.column;
     }
-    return 0;  // Equal lengths need no padding.
+    return longer.empty() ? 0 : longer[0].column;
   }
 
   const SparseRows& rows_;
-  tw_type type_;
-  size_t nr_;
+  StepLayout layout_;
   size_t group_runs_;
   PackedWeights& packed_;
   Array<Segment> segments_;
@@ -210,8 +232,14 @@ tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, size_t pane
   packed.rows = rows.n;
   packed.panel_rows = RoundUp(panel_rows, kGroupRows);
   packed.panels = DivideUp(rows.n, packed.panel_rows);
-  TW_RETURN_IF_ERROR(SplitColumns(rows, range_used, allocator, packed));
-  return Packer(rows, kernel, packed).Pack(allocator);
+  const StepLayout layout(kernel);
+  TW_RETURN_IF_ERROR(
+      SplitColumns(rows, range_used, UINT16_MAX / layout.column_scale, allocator, packed));
+  SparseRows quads;
+  if (IsQuantized(kernel)) {
+    TW_RETURN_IF_ERROR(ArrangeQuads(rows, packed, kernel.pairs_saturate, allocator, quads));
+  }
+  return Packer(IsQuantized(kernel) ? quads : rows, layout, packed).Pack(allocator);
 }
 
 }  // namespace tw::spmm

@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_SPMM_PACK_H_
 #define TILEWRIGHT_SRC_SPMM_PACK_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,6 +11,8 @@
 #include "tilewright/microkernels/spmm.h"
 
 namespace tw::spmm {
+
+constexpr bool IsQuantized(const tw_spmm_kernel& kernel) { return kernel.type == TW_I8; }
 
 // The columns of one block. Those without a nonzero are never read.
 struct ColumnRange {
@@ -26,7 +29,7 @@ struct PackedWeights {
   size_t panel_rows = 0;  // The last panel may have fewer.
   size_t panels = 0;
   size_t range_count = 0;  // At least 1, so that even empty rows receive their bias.
-  size_t steps = 0;
+  size_t steps = 0;        // Counts one for each weight that a group has in a row.
   size_t max_range_used = 0;
   size_t max_range_span = 0;
 
@@ -38,6 +41,18 @@ struct PackedWeights {
   Array<tw_spmm_group> groups;
   Array<uint16_t> columns;
   Array<std::byte> weights;
+
+  // The range of a used column.
+  [[nodiscard]] size_t RangeOf(size_t column) const {
+    const ColumnRange* first = ranges.data();
+    return std::ranges::upper_bound(first, first + range_count, column, {}, &ColumnRange::first) -
+           first - 1;
+  }
+
+  // The columns of later ranges are at least this.
+  [[nodiscard]] size_t RangeLimit(size_t range) const {
+    return range + 1 == range_count ? SIZE_MAX : ranges[range + 1].first;
+  }
 
   [[nodiscard]] size_t bytes() const {
     return ranges.bytes() + blocks.bytes() + used_columns.bytes() + groups.bytes() +

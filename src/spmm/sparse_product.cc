@@ -25,9 +25,6 @@ constexpr size_t kInputsPerSharedRow = 500;
 // Equal cores do best with one task each. Unequal ones need spare tasks to finish together.
 constexpr size_t kTasksPerMixedWorker = 4;
 
-// Tasks meet at multiples of a cache line's worth of pixels, where the tile allows it.
-constexpr size_t kPixelGrain = 16;
-
 }  // namespace
 
 tw_status SparseProduct::Init(const SparseRows& nonzeros,
@@ -47,6 +44,14 @@ tw_status SparseProduct::Init(const SparseRows& nonzeros,
   return kOk;
 }
 
+tw_status SparseProduct::Init(const SparseRows& nonzeros, const tw_spmm_kernel& kernel,
+                              BlockSizes blocks, const Cpu& cpu, const tw_allocator& allocator) {
+  TW_RETURN_IF_ERROR(CheckKernelIsa(kernel.isa, cpu));
+  named_kernel_ = &kernel;
+  named_rule_ = {.isa = *FindIsa(kernel.isa), .tiles = {&named_kernel_, 1}, .blocks = blocks};
+  return Init(nonzeros, {{&named_rule_, &named_rule_}, &named_rule_}, cpu, allocator);
+}
+
 void SparseProduct::Run(const Operands& operands, Workers& workers) const {
   const size_t m = operands.m;
   if (workers.count() > 1) workers.LimitTo(EstimateCycles(m));
@@ -57,19 +62,10 @@ void SparseProduct::Run(const Operands& operands, Workers& workers) const {
     return;
   }
 
-  const Split split = SplitAmong(workers.count(), m);
-  const size_t grain = std::gcd<size_t>(selection_.main->tiles.back()->mr, kPixelGrain);
-  const auto pixel_start = [&](size_t part) {
-    return std::min(PartStart(DivideUp(m, grain), split.pixel_parts, part) * grain, m);
-  };
-  const auto panel_start = [&](size_t part) {
-    return PartStart(packed_.panels, split.panel_parts, part);
-  };
-  workers.Run(split.pixel_parts * split.panel_parts, [&](size_t task, std::byte* scratch) {
-    const size_t i = task % split.pixel_parts;
-    const size_t j = task / split.pixel_parts;
-    RunTask(operands, {pixel_start(i), pixel_start(i + 1)}, {panel_start(j), panel_start(j + 1)},
-            scratch);
+  const Grid grid = SplitAmong(workers.count(), operands);
+  workers.Run(grid.pixels.parts * grid.panels.parts, [&](size_t task, std::byte* scratch) {
+    RunTask(operands, grid.pixels.Part(task % grid.pixels.parts),
+            grid.panels.Part(task / grid.pixels.parts), scratch);
   });
 }
 
@@ -84,26 +80,32 @@ uint64_t SparseProduct::EstimateCycles(size_t m) const {
 
 // Tasks that split the panels share no output, but each reads all the inputs. The cheaper axis
 // takes as many parts as it can, and the other takes the rest.
-SparseProduct::Split SparseProduct::SplitAmong(size_t workers, size_t m) const {
+SparseProduct::Grid SparseProduct::SplitAmong(size_t workers, const Operands& operands) const {
+  const size_t m = operands.m;
   const size_t tasks = workers * (mixed_cores_ ? kTasksPerMixedWorker : 1);
-  const size_t tiles = DivideUp(m, selection_.main->tiles.back()->mr);
-  const auto most_pixel_parts = static_cast<size_t>(
-      std::clamp<uint64_t>(EstimateCycles(m) / packed_.rows / kCyclesPerSharedRow, 1, tiles));
+  const size_t mr = selection_.main->tiles.back()->mr;
+  const auto most_pixel_parts = static_cast<size_t>(std::clamp<uint64_t>(
+      EstimateCycles(m) / packed_.rows / kCyclesPerSharedRow, 1, DivideUp(m, mr)));
+  // Tasks meet at multiples of a cache line's worth of pixels, where the tile allows it.
+  Grid grid = {{m, std::gcd(mr, kCacheLine / BytesOf(operands.in_type))}, {packed_.panels, 1}};
   const uint64_t columns = packed_.used_columns.size();
   if (columns >= packed_.rows && columns * m > uint64_t{packed_.rows} * kInputsPerSharedRow) {
-    const size_t pixel_parts = std::min(tasks, most_pixel_parts);
-    return {pixel_parts, std::min(tasks / pixel_parts, packed_.panels)};
+    grid.pixels.parts = std::min(tasks, most_pixel_parts);
+    grid.panels.parts = std::min(tasks / grid.pixels.parts, packed_.panels);
+  } else {
+    size_t& parts = grid.panels.parts;
+    parts = std::min(tasks, packed_.panels);
+    while (tasks % parts != 0 && tasks / parts < most_pixel_parts) --parts;
+    grid.pixels.parts = std::min(tasks / parts, most_pixel_parts);
   }
-  size_t panel_parts = std::min(tasks, packed_.panels);
-  while (tasks % panel_parts != 0 && tasks / panel_parts < most_pixel_parts) --panel_parts;
-  return {std::min(tasks / panel_parts, most_pixel_parts), panel_parts};
+  return grid;
 }
 
 // The last two tiles share what remains evenly, since a narrow tile costs nearly as much as a
 // middling one.
 SparseProduct::Strip SparseProduct::NextStrip(const Rule<tw_spmm_kernel>& rule, size_t m,
-                                              Interval pixels) const {
-  const size_t left = pixels.end - pixels.begin;
+                                              Range pixels) const {
+  const size_t left = pixels.size();
   const size_t mr = rule.tiles.back()->mr;
   if (left > 2 * mr) {
     return {rule.tiles.back(), pixels.begin, std::min(strips_.pixels, left - mr - 1) / mr * mr};
@@ -116,21 +118,23 @@ SparseProduct::Strip SparseProduct::NextStrip(const Rule<tw_spmm_kernel>& rule, 
   return {kernel, pixels.begin, std::min<size_t>(left, kernel->mr)};
 }
 
-bool SparseProduct::ReadsInPlace(const Operands& operands, Strip strip, Interval panels) const {
+bool SparseProduct::ReadsInPlace(const Operands& operands, Strip strip, Range panels) const {
   const tw_spmm_kernel& kernel = *strip.kernel;
-  const bool converts = kernel.operand_type != kernel.type;
+  const bool converts = kernel.operand_type != operands.in_type;
   if ((converts && !kernel.can_convert_in) || strip.pixels % kernel.mr != 0) return false;
+  // A quantized kernel has no stride but its tile's width.
+  if (IsQuantized(kernel)) return operands.in_stride == kernel.mr;
   // Rows that follow one another with no gap are already what a copy would make.
   if (!converts && operands.in_stride == strip.pixels) return true;
-  return uint64_t{uses_per_input_} * (panels.end - panels.begin) <
+  return uint64_t{uses_per_input_} * panels.size() <
          uint64_t{converts ? kMinUsesToConvertOnce : kMinUsesToCopy} * packed_.panels;
 }
 
-void SparseProduct::RunTask(const Operands& operands, Interval pixels, Interval panels,
+void SparseProduct::RunTask(const Operands& operands, Range pixels, Range panels,
                             std::byte* scratch) const {
   const Rule<tw_spmm_kernel>& rule = selection_.ForThisThread();
   for (size_t first = panels.begin; first < panels.end; first += strips_.band_panels) {
-    const Interval band = {first, std::min(first + strips_.band_panels, panels.end)};
+    const Range band = {first, std::min(first + strips_.band_panels, panels.end)};
     for (size_t x = pixels.begin; x < pixels.end;) {
       const Strip strip = NextStrip(rule, operands.m, {x, pixels.end});
       RunStrip(operands, strip, band, scratch);
@@ -139,10 +143,13 @@ void SparseProduct::RunTask(const Operands& operands, Interval pixels, Interval 
   }
 }
 
-void SparseProduct::RunStrip(const Operands& operands, Strip strip, Interval panels,
+void SparseProduct::RunStrip(const Operands& operands, Strip strip, Range panels,
                              std::byte* scratch) const {
   const tw_spmm_kernel& kernel = *strip.kernel;
-  const size_t element_bytes = BytesOf(kernel.type);
+  const bool converts = kernel.operand_type != operands.in_type;
+  tw_spmm_copy_fn* const copy = converts && IsQuantized(kernel) ? kernel.copy_flipped : kernel.copy;
+  const size_t in_bytes = BytesOf(operands.in_type);
+  const size_t out_bytes = BytesOf(operands.out_type);
   const size_t sum_bytes = BytesOf(kernel.sum_type);
   const size_t padded_pixels = std::max<size_t>(strip.pixels, kernel.mr);
   const bool in_place = ReadsInPlace(operands, strip, panels);
@@ -153,17 +160,18 @@ void SparseProduct::RunStrip(const Operands& operands, Strip strip, Interval pan
                            .partial_stride = padded_pixels,
                            .out_stride = operands.out_stride,
                            .clamp = operands.clamp,
-                           .convert_in = in_place && kernel.operand_type != kernel.type};
+                           .convert_in = in_place && converts,
+                           .requantization = operands.requantization};
   for (size_t r = 0; r < packed_.range_count; ++r) {
     const ColumnRange& range = packed_.ranges[r];
     if (range.used_count != 0) {
       const std::byte* in = static_cast<const std::byte*>(operands.in) +
-                            (range.first * operands.in_stride + strip.x) * element_bytes;
+                            (range.first * operands.in_stride + strip.x) * in_bytes;
       if (in_place) {
         call.in = in;
       } else {
-        kernel.copy(strip.pixels, range.used, range.used_count, in, operands.in_stride, scratch,
-                    padded_pixels);
+        copy(strip.pixels, range.used, range.used_count, in, operands.in_stride, scratch,
+             padded_pixels);
       }
     }
     for (size_t panel = panels.begin; panel < panels.end; ++panel) {
@@ -175,7 +183,8 @@ void SparseProduct::RunStrip(const Operands& operands, Strip strip, Interval pan
       }
       if (r + 1 == packed_.range_count) {
         call.out = static_cast<std::byte*>(operands.out) +
-                   (row * operands.out_stride + strip.x) * element_bytes;
+                   (row * operands.out_stride + strip.x) * out_bytes;
+        if (operands.multipliers != nullptr) call.multipliers = operands.multipliers + row;
       }
       kernel.multiply(&packed_.blocks[r * packed_.panels + panel], &call);
     }

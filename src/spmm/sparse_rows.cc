@@ -11,67 +11,51 @@
 namespace tw::spmm {
 namespace {
 
-tw_status Allocate(size_t n, size_t k, size_t entries, const tw_allocator& allocator,
-                   SparseRows& rows) {
-  rows.n = n;
-  rows.k = k;
-  TW_RETURN_IF_ERROR(rows.offsets.Allocate(allocator, n + 1));
-  rows.offsets[0] = 0;
-  return rows.entries.Allocate(allocator, entries);
+// Weight i of the caller's array, which is in the given row.
+float ValueOf(const CallerWeights& weights, size_t row, size_t i) {
+  if (weights.type != TW_I8) return ReadElement(weights.type, weights.values, i);
+  const int8_t value = static_cast<const int8_t*>(weights.values)[i];
+  return static_cast<float>(value - weights.zero_points[row]);
 }
 
 // Compares bits, so that a CPU that flushes subnormals does not change the pattern.
-bool IsNonzero(tw_type type, const void* array, size_t i) {
-  return type == TW_F16
-             ? (static_cast<const uint16_t*>(array)[i] & 0x7FFFU) != 0
-             : (std::bit_cast<uint32_t>(static_cast<const float*>(array)[i]) & 0x7FFFFFFFU) != 0;
-}
+bool IsZero(float value) { return (std::bit_cast<uint32_t>(value) & 0x7FFFFFFFU) == 0; }
 
-tw_status ReadDense(const tw_spmm_params& params, const tw_allocator& allocator, SparseRows& rows) {
-  const tw_type type = params.type;
-  const size_t n = params.n;
-  const size_t k = params.k;
-  if (params.columns != nullptr) return Invalid("row_offsets: is null, but columns is not");
-  TW_CHECK_MATRIX("weights", params.weights, n, k, k, BytesOf(type));
-
+tw_status ReadDense(const CallerWeights& weights, const tw_allocator& allocator, SparseRows& rows) {
+  const size_t n = weights.n;
+  const size_t k = weights.k;
   size_t nonzeros = 0;
-  for (size_t i = 0; i < n * k; ++i) nonzeros += IsNonzero(type, params.weights, i) ? 1 : 0;
+  for (size_t row = 0; row < n; ++row) {
+    for (size_t i = row * k; i < (row + 1) * k; ++i) {
+      nonzeros += IsZero(ValueOf(weights, row, i)) ? 0 : 1;
+    }
+  }
   // Writing every value and advancing only past nonzeros avoids a branch that cannot be predicted,
   // at the price of one spare entry.
-  TW_RETURN_IF_ERROR(Allocate(n, k, nonzeros + 1, allocator, rows));
+  TW_RETURN_IF_ERROR(rows.Allocate(n, k, nonzeros + 1, allocator));
   size_t size = 0;
   for (size_t row = 0; row < n; ++row) {
     for (uint32_t column = 0; column < k; ++column) {
-      rows.entries[size] = {column, ReadElement(type, params.weights, row * k + column)};
-      size += IsNonzero(type, params.weights, row * k + column) ? 1 : 0;
+      const float value = ValueOf(weights, row, row * k + column);
+      rows.entries[size] = {column, value};
+      size += IsZero(value) ? 0 : 1;
     }
     rows.offsets[row + 1] = size;
   }
   return kOk;
 }
 
-tw_status ReadCsr(const tw_spmm_params& params, const tw_allocator& allocator, SparseRows& rows) {
-  const int32_t* offsets = params.row_offsets;
-  TW_CHECK_ARRAY("row_offsets", offsets, params.n + 1, sizeof(int32_t));
-  if (offsets[0] != 0) return Invalid("row_offsets: must start at 0");
-  if (!std::is_sorted(offsets, offsets + params.n + 1)) {
-    return Invalid("row_offsets: must not decrease");
-  }
-  const auto stored = static_cast<size_t>(offsets[params.n]);
-  if (stored > SaturatingMultiply(params.n, params.k)) {
-    return Invalid("row_offsets: counts more than n * k weights");
-  }
-  TW_CHECK_ARRAY("columns", params.columns, stored, sizeof(int32_t));
-  TW_CHECK_ARRAY("weights", params.weights, stored, BytesOf(params.type));
-
-  TW_RETURN_IF_ERROR(Allocate(params.n, params.k, stored, allocator, rows));
+tw_status ReadCsr(const CallerWeights& weights, const tw_allocator& allocator, SparseRows& rows) {
+  const int32_t* offsets = weights.row_offsets;
+  const auto stored = static_cast<size_t>(offsets[weights.n]);
+  TW_RETURN_IF_ERROR(rows.Allocate(weights.n, weights.k, stored, allocator));
   Entry* end = rows.entries.data();
-  for (size_t row = 0; row < params.n; ++row) {
+  for (size_t row = 0; row < weights.n; ++row) {
     Entry* begin = end;
     for (int32_t i = offsets[row]; i < offsets[row + 1]; ++i) {
-      const auto column = static_cast<uint32_t>(params.columns[i]);
-      if (column >= params.k) return Invalid("columns: each must be from 0 to k - 1");
-      *end++ = {column, ReadElement(params.type, params.weights, static_cast<size_t>(i))};
+      const auto column = static_cast<uint32_t>(weights.columns[i]);
+      if (column >= weights.k) return Invalid("columns: each must be from 0 to k - 1");
+      *end++ = {column, ValueOf(weights, row, static_cast<size_t>(i))};
     }
     if (!std::ranges::is_sorted(begin, end, {}, &Entry::column)) {
       std::ranges::sort(begin, end, {}, &Entry::column);
@@ -79,7 +63,7 @@ tw_status ReadCsr(const tw_spmm_params& params, const tw_allocator& allocator, S
     if (std::ranges::adjacent_find(begin, end, {}, &Entry::column) != end) {
       return Invalid("columns: a row names the same column twice");
     }
-    end = std::remove_if(begin, end, [](Entry e) { return !IsNonzero(TW_F32, &e.value, 0); });
+    end = std::remove_if(begin, end, [](Entry e) { return IsZero(e.value); });
     rows.offsets[row + 1] = static_cast<size_t>(end - rows.entries.data());
   }
   return kOk;
@@ -117,10 +101,42 @@ size_t CountColumns(const SparseRows& rows, size_t first, size_t count) {
 
 }  // namespace
 
-tw_status ReadNonzeros(const tw_spmm_params& params, const tw_allocator& allocator,
+tw_status SparseRows::Allocate(size_t row_count, size_t column_count, size_t entry_count,
+                               const tw_allocator& allocator) {
+  n = row_count;
+  k = column_count;
+  TW_RETURN_IF_ERROR(offsets.Allocate(allocator, n + 1));
+  offsets[0] = 0;
+  return entries.Allocate(allocator, entry_count);
+}
+
+tw_status CheckWeights(const CallerWeights& weights) {
+  const size_t n = weights.n;
+  const size_t k = weights.k;
+  const int32_t* offsets = weights.row_offsets;
+  TW_CHECK_DIMENSION("n", n);
+  TW_CHECK_DIMENSION("k", k);
+  if (offsets == nullptr) {
+    if (weights.columns != nullptr) return Invalid("row_offsets: is null, but columns is not");
+    TW_CHECK_MATRIX("weights", weights.values, n, k, k, BytesOf(weights.type));
+    return kOk;
+  }
+  TW_CHECK_ARRAY("row_offsets", offsets, n + 1, sizeof(int32_t));
+  if (offsets[0] != 0) return Invalid("row_offsets: must start at 0");
+  if (!std::is_sorted(offsets, offsets + n + 1)) return Invalid("row_offsets: must not decrease");
+  const auto stored = static_cast<size_t>(offsets[n]);
+  if (stored > SaturatingMultiply(n, k)) {
+    return Invalid("row_offsets: counts more than n * k weights");
+  }
+  TW_CHECK_ARRAY("columns", weights.columns, stored, sizeof(int32_t));
+  TW_CHECK_ARRAY("weights", weights.values, stored, BytesOf(weights.type));
+  return kOk;
+}
+
+tw_status ReadNonzeros(const CallerWeights& weights, const tw_allocator& allocator,
                        SparseRows& rows) {
-  return params.row_offsets == nullptr ? ReadDense(params, allocator, rows)
-                                       : ReadCsr(params, allocator, rows);
+  return weights.row_offsets == nullptr ? ReadDense(weights, allocator, rows)
+                                        : ReadCsr(weights, allocator, rows);
 }
 
 size_t FilledSize(const SparseRows& rows, size_t nr) {
@@ -134,7 +150,7 @@ size_t FilledSize(const SparseRows& rows, size_t nr) {
 
 tw_status FillRuns(const SparseRows& rows, size_t nr, const tw_allocator& allocator,
                    SparseRows& filled) {
-  TW_RETURN_IF_ERROR(Allocate(rows.n, rows.k, FilledSize(rows, nr), allocator, filled));
+  TW_RETURN_IF_ERROR(filled.Allocate(rows.n, rows.k, FilledSize(rows, nr), allocator));
   for (size_t first = 0; first < rows.n; first += nr) {
     const size_t count = std::min(nr, rows.n - first);
     const size_t columns = CountColumns(rows, first, count);

@@ -13,7 +13,7 @@ namespace tw::spmm {
 
 struct Entry {
   uint32_t column;
-  float value;
+  float value;  // Holds a weight of any type exactly. A quantized one is less its zero point.
 };
 
 // Each row lists its entries by ascending column.
@@ -23,14 +23,35 @@ struct SparseRows {
   Array<size_t> offsets;  // n + 1 positions in `entries`.
   Array<Entry> entries;
 
+  // Leaves all but the first offset to be filled in.
+  tw_status Allocate(size_t row_count, size_t column_count, size_t entry_count,
+                     const tw_allocator& allocator);
+
   [[nodiscard]] size_t size() const { return offsets[n]; }
   [[nodiscard]] std::span<const Entry> Row(size_t row) const {
     return {entries.data() + offsets[row], entries.data() + offsets[row + 1]};
   }
+  [[nodiscard]] std::span<Entry> Row(size_t row) {
+    return {entries.data() + offsets[row], entries.data() + offsets[row + 1]};
+  }
 };
 
-// Checks dense or CSR weights, and keeps their nonzeros.
-tw_status ReadNonzeros(const tw_spmm_params& params, const tw_allocator& allocator,
+// Dense or CSR, as tw_spmm_params describes them.
+struct CallerWeights {
+  tw_type type;
+  size_t n;
+  size_t k;
+  const void* values;
+  const int32_t* row_offsets;
+  const int32_t* columns;
+  const int32_t* zero_points = nullptr;  // One for each row, if the type is TW_I8.
+};
+
+// Checks all but the entries of `columns`.
+tw_status CheckWeights(const CallerWeights& weights);
+
+// Keeps the nonzeros of checked weights.
+tw_status ReadNonzeros(const CallerWeights& weights, const tw_allocator& allocator,
                        SparseRows& rows);
 
 // The entries that FillRuns would give.

@@ -1,8 +1,6 @@
-// The SpMM API: checks the arguments, and chooses between the sparse and the dense kernels.
+// The float SpMM API, but for the functions that create.cc has.
 #include <algorithm>
-#include <optional>
 
-#include "gen/spmm_f16/tables.h"
 #include "gen/spmm_f32/tables.h"
 #include "src/runtime/arguments.h"
 #include "src/runtime/create.h"
@@ -14,17 +12,6 @@ namespace {
 
 // Sharing loads within a block repays about one added zero for this many nonzeros.
 constexpr size_t kNonzerosPerFill = 6;
-
-// The share of nonzeros above which the dense kernels win, as docs/performance.md measures it.
-constexpr double BreakEvenDensity(size_t nr) { return nr == 1 ? 0.65 : nr == 2 ? 0.69 : 0.79; }
-
-Rules RulesFor(tw_type type) { return type == TW_F16 ? spmm_f16::Rules() : spmm_f32::Rules(); }
-
-bool DenseIsFaster(const SparseRows& rows, const Selection<tw_spmm_kernel>& sparse) {
-  const size_t nr = sparse.main != nullptr ? sparse.main->tiles[0]->nr : 1;
-  const double size = static_cast<double>(rows.n) * static_cast<double>(rows.k);
-  return static_cast<double>(rows.size()) > size * BreakEvenDensity(nr);
-}
 
 }  // namespace
 
@@ -45,46 +32,44 @@ Selection<tw_spmm_kernel> SelectKernels(Rules rules, const Cpu& cpu, const Spars
 
 }  // namespace tw::spmm
 
-tw_status tw_spmm::Init(const tw_spmm_params& params, const tw::Cpu& cpu) {
+tw_status tw_spmm::Init(const tw_spmm_params& params, const tw::Cpu& cpu, SparseF32 /*tag*/) {
+  if (params.type != TW_F32) return tw::Invalid("type: must be TW_F32");
   tw::spmm::SparseRows rows;
   TW_RETURN_IF_ERROR(Read(params, rows));
-  const tw::Selection<tw_spmm_kernel> selection =
-      SelectKernels(tw::spmm::RulesFor(type), cpu, rows, params.allow_f16_accumulation);
-
-  if (type == TW_F32 && tw::spmm::DenseIsFaster(rows, selection)) {
-    const tw_status status = dense.emplace().Init(rows, cpu, allocator);
-    if (status.code == TW_OK) return CopyBias(params, TW_F32);
-    if (status.code != TW_UNSUPPORTED) return status;
-    dense.reset();
-  }
-  if (selection.main == nullptr) return tw::kNoKernel;
-  TW_RETURN_IF_ERROR(sparse.Init(rows, selection, cpu, allocator));
-  return CopyBias(params, selection.main->tiles[0]->sum_type);
+  return InitSparse(params, cpu, rows,
+                    SelectKernels(tw::spmm_f32::Rules(), cpu, rows, /*allow_f16_sums=*/false));
 }
 
 tw_status tw_spmm::Init(const tw_spmm_params& params, const tw::Cpu& cpu,
                         const tw_spmm_kernel* kernel, tw::BlockSizes blocks) {
   if (kernel == nullptr) return tw::Invalid("kernel: is null");
   if (kernel->type != params.type) return tw::Invalid("kernel: is for another type");
-  TW_RETURN_IF_ERROR(tw::CheckKernelIsa(kernel->isa, cpu));
   tw::spmm::SparseRows rows;
   TW_RETURN_IF_ERROR(Read(params, rows));
-  named_kernel_ = kernel;
-  named_rule_ = {*tw::FindIsa(kernel->isa), std::nullopt, {&named_kernel_, 1}, blocks};
-  TW_RETURN_IF_ERROR(
-      sparse.Init(rows, {{&named_rule_, &named_rule_}, &named_rule_}, cpu, allocator));
+  TW_RETURN_IF_ERROR(sparse.Init(rows, *kernel, blocks, cpu, allocator));
+  product = tw::spmm::AnyProduct(sparse);
   return CopyBias(params, kernel->sum_type);
+}
+
+tw_status tw_spmm::InitSparse(const tw_spmm_params& params, const tw::Cpu& cpu,
+                              const tw::spmm::SparseRows& rows,
+                              const tw::Selection<tw_spmm_kernel>& selection) {
+  if (selection.main == nullptr) return tw::kNoKernel;
+  TW_RETURN_IF_ERROR(sparse.Init(rows, selection, cpu, allocator));
+  product = tw::spmm::AnyProduct(sparse);
+  return CopyBias(params, selection.main->tiles[0]->sum_type);
 }
 
 tw_status tw_spmm::Read(const tw_spmm_params& params, tw::spmm::SparseRows& rows) {
   if (!tw::IsType(params.type)) return tw::Invalid("type: must be TW_F32 or TW_F16");
-  TW_CHECK_DIMENSION("n", params.n);
-  TW_CHECK_DIMENSION("k", params.k);
+  const tw::spmm::CallerWeights weights = {params.type,    params.n,           params.k,
+                                           params.weights, params.row_offsets, params.columns};
+  TW_RETURN_IF_ERROR(CheckWeights(weights));
   if (params.bias != nullptr) {
     TW_CHECK_ARRAY("bias", params.bias, params.n, tw::BytesOf(params.type));
   }
   TW_RETURN_IF_ERROR(clamp.Init(params.clamp));
-  TW_RETURN_IF_ERROR(ReadNonzeros(params, allocator, rows));
+  TW_RETURN_IF_ERROR(ReadNonzeros(weights, allocator, rows));
   type = params.type;
   n = params.n;
   k = params.k;
@@ -101,8 +86,9 @@ tw_status tw_spmm::CopyBias(const tw_spmm_params& params, tw_type sum_type) {
   return tw::kOk;
 }
 
-tw_status tw_spmm_create(const tw_spmm_params* params, const tw_options* options, tw_spmm** op) {
-  return tw::CreateOperator(params, options, op);
+tw_status tw_spmm_create_sparse_f32(const tw_spmm_params* params, const tw_options* options,
+                                    tw_spmm** op) {
+  return tw::CreateOperator(params, options, op, tw_spmm::SparseF32());
 }
 
 tw_status tw_spmm_create_with_kernel(const tw_spmm_params* params, const tw_options* options,
@@ -113,36 +99,20 @@ tw_status tw_spmm_create_with_kernel(const tw_spmm_params* params, const tw_opti
 void tw_spmm_destroy(tw_spmm* op) { tw::OperatorDeleter()(op); }
 
 size_t tw_spmm_workspace_size(const tw_spmm* op, size_t num_threads) {
-  if (op == nullptr) return 0;
-  return op->WithProduct(
-      [&](const auto& product) { return tw::WorkspaceSize(product.worker_bytes(), num_threads); });
+  return op != nullptr ? tw::WorkspaceSize(op->product.worker_bytes(), num_threads) : 0;
 }
 
 tw_status tw_spmm_run(const tw_spmm* op, size_t m, const void* in, size_t in_stride, void* out,
                       size_t out_stride, void* workspace, size_t workspace_size,
                       const tw_threads* threads) {
   if (op == nullptr) return tw::Invalid("op: is null");
-  TW_CHECK_DIMENSION("m", m);
-  TW_CHECK_MATRIX("in", in, op->k, m, in_stride, tw::BytesOf(op->type));
-  TW_CHECK_MATRIX("out", out, op->n, m, out_stride, tw::BytesOf(op->type));
-  const tw::spmm::Operands operands = {
-      m, in, in_stride, out, out_stride, op->bias.data(), op->clamp.get()};
-  return op->WithProduct([&](const auto& product) {
-    tw::Workers workers;
-    TW_RETURN_IF_ERROR(workers.Init(threads, workspace, workspace_size, product.worker_bytes()));
-    if (m != 0 && op->n != 0) product.Run(operands, workers);
-    return tw::kOk;
-  });
+  const tw::spmm::Operands operands = {m,          in,       in_stride,       op->type,       out,
+                                       out_stride, op->type, op->bias.data(), op->clamp.get()};
+  return CheckAndRun(op->product, op->n, op->k, operands, workspace, workspace_size, threads);
 }
 
 tw_spmm_info tw_spmm_describe(const tw_spmm* op, size_t m) {
   if (op == nullptr) return {"", "", 0, 0};
-  return op->WithProduct([&](const auto& product) {
-    return tw_spmm_info{op->dense ? "dense" : "sparse", product.FirstKernel(std::max<size_t>(m, 1)),
-                        op->nonzeros, sizeof(*op) + op->bias.bytes() + product.bytes()};
-  });
-}
-
-const tw_spmm_kernel* tw_spmm_kernel_at(tw_type type, size_t index) {
-  return tw::IsType(type) ? tw::SelectableKernel(tw::spmm::RulesFor(type), index) : nullptr;
+  return {op->dense ? "dense" : "sparse", op->product.FirstKernel(std::max<size_t>(m, 1)),
+          op->nonzeros, sizeof(*op) + op->bias.bytes() + op->product.bytes()};
 }

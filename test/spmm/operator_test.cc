@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 #include <string>
 #include <vector>
@@ -48,6 +49,19 @@ TEST(SpmmTest, ManyBlocks) {
     const SpmmPtr op = problem.CreateFor(isa);
     for (const size_t m : {1, 49}) EXPECT_TRUE(problem.IsSolvedBy(op.get(), m));
   });
+}
+
+TEST(SpmmTest, SparseF32CreationNeverTakesOtherKernels) {
+  const std::array<float, 4> weights = {1, 2, 3, 4};
+  const SpmmProblem problem = {TW_F32, 2, 2, {weights.begin(), weights.end()}};
+  const auto op = tilewright::SparseMatMul<>::AlwaysSparse({2, 2, weights.data()});
+  EXPECT_STREQ(op.Describe(1).path, "sparse");
+  EXPECT_TRUE(problem.IsSolvedBy(op.get(), 9));
+
+  const tw_spmm_params halves = {TW_F16, 2, 2, weights.data()};
+  tw_spmm* refused = nullptr;
+  EXPECT_STREQ(tw_spmm_create_sparse_f32(&halves, nullptr, &refused).message,
+               "type: must be TW_F32");
 }
 
 TEST(SpmmTest, F32WeightsWithFewZerosTakeTheDenseKernels) {

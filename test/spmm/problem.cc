@@ -81,16 +81,11 @@ std::vector<float> SpmmProblem::Run(const tw_spmm* op, size_t m, std::span<const
   const GuardedBuffer<std::byte> workspace(tw_spmm_workspace_size(op, how.num_threads), how.side);
   std::ranges::fill(workspace, std::byte{0xFF});  // NaN in either type.
 
-  const auto run = [&](const tw_threads* threads) {
+  how.Launch([&](const tw_threads* threads) {
     const tw_status status = tw_spmm_run(op, m, in_buffer.data(), in_stride, out_buffer.data(),
                                          out_stride, workspace.data(), workspace.size(), threads);
     EXPECT_EQ(status.code, TW_OK) << status.message;
-  };
-  if (how.launch) {
-    how.launch(run);
-  } else {
-    run(nullptr);
-  }
+  });
 
   size_t overwritten_gaps = 0;
   for (size_t i = 0; i < out_buffer.size() / BytesOf(type); ++i) {

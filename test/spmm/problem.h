@@ -30,6 +30,10 @@ struct SpmmRun {
   size_t num_threads = 1;
   // Calls `run` with whatever threads it likes. By default, once with none.
   std::function<void(const std::function<void(const tw_threads*)>& run)> launch = nullptr;
+
+  void Launch(const std::function<void(const tw_threads*)>& run) const {
+    launch ? launch(run) : run(nullptr);
+  }
 };
 
 struct SpmmProblem {

@@ -27,6 +27,46 @@ void MultiplySparse(const SpmmProblem& problem, size_t row, size_t rows, size_t 
                         problem.out.data<float>() + row * problem.m + pixel, Int(problem.m));
 }
 
+// Some rows of a quantized SpMM. FBGEMM runs it on one thread, so each thread packs its own rows.
+class SparseInt8Rows {
+ public:
+  SparseInt8Rows(const QuantizedSpmmProblem& problem, size_t first, size_t count)
+      : problem_(problem),
+        first_(first),
+        weights_(fbgemm::fbgemmDenseToBCSR(Int(count), Int(problem.k),
+                                           problem.dense.weights.data() + first * problem.k)),
+        sums_(count * problem.m * sizeof(int32_t)) {
+    // Its bias is a float that it divides by the scale. With the input's zero point folded into
+    // that, it has nothing to subtract.
+    const std::vector<int32_t> folded = problem.dense.FoldedBias();
+    for (size_t row = first; row < first + count; ++row) {
+      bias_.push_back(static_cast<float>(folded[row]) * problem.dense.multipliers[0]);
+    }
+  }
+
+  void Run() const {
+    fbgemm::trRequantizationParams_t params = {
+        .act_zero_point = 0,
+        .weight_zero_points = problem_.dense.weight_zero_points.data(),
+        .C_zero_point = ConvProblem::kOutputZeroPoint,
+        .C_scale = 1,
+        .weight_row_offsets = weights_->row_offsets.data(),
+        .bias = bias_.data(),
+        .act_times_w_scale = problem_.dense.multipliers.data()};
+    const int m = Int(problem_.m);
+    fbgemm::fbgemmSparseDenseInt8MM<false, fbgemm::QuantizationGranularity::TENSOR>(
+        m, weights_, problem_.in.data<uint8_t>(), m, sums_.data<int32_t>(),
+        problem_.out.data<uint8_t>() + first_ * problem_.m, m, params);
+  }
+
+ private:
+  const QuantizedSpmmProblem& problem_;
+  size_t first_;
+  std::unique_ptr<fbgemm::BCSRMatrix<>> weights_;
+  Buffer sums_;
+  std::vector<float> bias_;
+};
+
 class HalfProduct {
  public:
   HalfProduct(const MatmulProblem& problem, int /*threads*/) : problem_(problem) {
@@ -93,6 +133,17 @@ class Fbgemm : public Peer {
   Calls Spmm(const SpmmProblem& problem) override {
     if (threads_ > 1) return {SplitRows(problem), SplitPixels(problem)};
     return {{"one call", [&] { MultiplySparse(problem, 0, problem.weights.n, 0, problem.m); }}};
+  }
+
+  Calls QuantizedSpmm(const QuantizedSpmmProblem& problem) override {
+    const auto parts = std::make_shared<std::deque<SparseInt8Rows>>();
+    for (int thread = 0; thread < threads_; ++thread) {
+      const size_t first = ShareStart(problem.n, thread, threads_);
+      parts->emplace_back(problem, first, ShareStart(problem.n, thread + 1, threads_) - first);
+    }
+    return {{.setting = "1x4 blocks",
+             .run = [parts] { OnThreads(Int(parts->size()), [&](int i) { (*parts)[i].Run(); }); },
+             .saturates = true}};
   }
 
   Calls Matmul(const MatmulProblem& problem) override {

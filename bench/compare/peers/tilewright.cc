@@ -17,6 +17,9 @@ class Tilewright : public Peer {
   }
 
   Calls Spmm(const SpmmProblem& problem) override { return {SpmmCall(problem, pool_)}; }
+  Calls QuantizedSpmm(const QuantizedSpmmProblem& problem) override {
+    return {SpmmCall(problem, pool_)};
+  }
   Calls Matmul(const MatmulProblem& problem) override { return {MatmulCall(problem, pool_)}; }
   Calls QuantizingMatmul(const MatmulProblem& problem) override {
     return {QuantizingMatmulCall(problem, pool_)};

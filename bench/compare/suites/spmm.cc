@@ -4,14 +4,16 @@
 #include <set>
 
 #include "bench/common/matmul_problem.h"
+#include "bench/common/quantized_spmm_problem.h"
 #include "bench/common/spmm_problem.h"
+#include "bench/compare/conv_check.h"
 #include "bench/compare/suite.h"
 #include "bench/compare/sweep.h"
 
 namespace tw::bench {
 namespace {
 
-constexpr const char* kDense = "dense";  // The fastest peer's f32 GEMM.
+constexpr const char* kDense = "dense";  // The fastest peer's, in f32 or in int8.
 constexpr const char* kOurDense = "our_dense";
 constexpr const char* kOurF32 = "our_f32";
 
@@ -29,6 +31,14 @@ size_t BytesTouched(const SpmmProblem& problem) {
          weights.values.size() * (SizeOf(problem.type) + sizeof(uint16_t));
 }
 
+Facts Sizes(const Call& call, size_t nonzeros) {
+  Facts facts = {{"nonzeros", nonzeros},
+                 {"packed_bytes", call.packed_bytes},
+                 {"workspace_bytes", call.workspace_bytes}};
+  if (nonzeros > 0) facts["bytes_per_nonzero"] = facts["packed_bytes"] / facts["nonzeros"];
+  return facts;
+}
+
 // Enters us and the sparse peers. No peer has f16 SpMM, so they always get the f32 problem.
 Outcome EnterSparse(const SpmmProblem& ours, const SpmmProblem& f32, Match& match) {
   const Check check_f32 = CheckSpmm(f32);
@@ -36,12 +46,9 @@ Outcome EnterSparse(const SpmmProblem& ours, const SpmmProblem& f32, Match& matc
   for (const std::string& peer : SparsePeers()) match.Enter(peer, peer, Spmm(f32), check_f32);
   match.Enter(kOurF32, kOurs, Spmm(f32), check_f32);
 
-  const auto nonzeros = static_cast<double>(ours.weights.values.size());
-  Facts facts = {{"nonzeros", nonzeros},
-                 {"packed_bytes", call.packed_bytes},
-                 {"workspace_bytes", call.workspace_bytes}};
-  if (nonzeros > 0) facts["bytes_per_nonzero"] = facts["packed_bytes"] / nonzeros;
-  return {.operations = ours.Operations(), .bytes = BytesTouched(ours), .facts = facts};
+  return {.operations = ours.Operations(),
+          .bytes = BytesTouched(ours),
+          .facts = Sizes(call, ours.weights.values.size())};
 }
 
 void EnterDense(MatmulProblem& problem, Match& match) {
@@ -80,6 +87,43 @@ Outcome PlayF16(const SpmmShape& shape, Match& match) {
   Outcome outcome = EnterSparse(f16, f32, match);
   outcome.timings = match.Play();
   return outcome;
+}
+
+// Checks a call as the convolution that it equals, through transposes.
+Check AsConvolution(const QuantizedSpmmProblem& p, const Check& check) {
+  return [&p, check](const Call& call) {
+    const auto take_input = [&] {
+      Transpose(p.dense.in.data<uint8_t>(), p.m, p.k, p.in.data<uint8_t>());
+    };
+    Call transposed = call;
+    transposed.run = [&] {
+      take_input();
+      std::ranges::fill(p.out.span<uint8_t>(), UINT8_MAX);
+      call.run();
+      Transpose(p.out.data<uint8_t>(), p.n, p.m, p.dense.out.data<uint8_t>());
+    };
+    const std::optional<std::string> fault = check(transposed);
+    take_input();  // The check may have narrowed it for a while.
+    return fault;
+  };
+}
+
+// The dense contestants get channels last, in which they are fastest, with no transposes to pay.
+Outcome PlayInt8(const SpmmShape& shape, Match& match) {
+  const QuantizedSpmmProblem problem(shape);
+  const auto sparse = [&](Peer& peer) { return peer.QuantizedSpmm(problem); };
+  const auto dense = [&](Peer& peer) { return peer.Conv(problem.dense); };
+  const Check exact = CheckConv(problem.dense);
+  const Check near = CheckPeerConv(problem.dense);
+  const Call call = match.EnterOurs(sparse, AsConvolution(problem, exact));
+  match.Enter("fbgemm", "fbgemm", sparse, AsConvolution(problem, near));
+  for (const char* peer : {"fbgemm", "onednn", "xnnpack"}) match.Enter(kDense, peer, dense, near);
+  match.Enter(kOurDense, kOurs, dense, exact);
+  return {.operations = problem.Operations(),
+          .bytes = (problem.used_columns + problem.n) * problem.m +
+                   problem.nonzeros * (sizeof(int8_t) + sizeof(uint16_t)),
+          .timings = match.Play(),
+          .facts = Sizes(call, problem.nonzeros)};
 }
 
 template <Outcome (*kPlay)(const SpmmShape&, Match&)>
@@ -128,6 +172,17 @@ std::vector<Goal> F16Goals() {
   };
 }
 
+std::vector<Goal> Int8Goals() {
+  const auto at_90 = [](const Result& r) { return IsSparse(r, 0.9); };
+  return {
+      {"over FBGEMM's sparse int8", Goal::kSpeedup, &Result::Ratio, 2},
+      {"over dense, m >= 49, k >= 128, at 90%", Goal::kSpeedup, OverDense(at_90), 2.5},
+      {"over dense, m >= 49, k >= 128, at others", Goal::kSpeedup, OverDense(std::not_fn(at_90))},
+      {"over our own dense convolution", Goal::kFactor, SpeedupOver({kOurDense})},
+      {"packed bytes per nonzero", Goal::kCost, Fact("bytes_per_nonzero")},
+  };
+}
+
 }  // namespace
 
 std::vector<Suite> SpmmSuites() {
@@ -137,7 +192,13 @@ std::vector<Suite> SpmmSuites() {
            {kDense, kOurDense},
            Cases<PlayF32>,
            F32Goals()},
-          {"spmm_f16", Arithmetic::kF32, SparsePeers(), {kOurF32}, Cases<PlayF16>, F16Goals()}};
+          {"spmm_f16", Arithmetic::kF32, SparsePeers(), {kOurF32}, Cases<PlayF16>, F16Goals()},
+          {"spmm_i8",
+           Arithmetic::kExactInt8,
+           {"fbgemm"},
+           {kDense, kOurDense},
+           Cases<PlayInt8>,
+           Int8Goals()}};
 }
 
 }  // namespace tw::bench

@@ -6,9 +6,19 @@
 // the step's weights and another all its columns. Every row is summed in the order of its steps,
 // whatever the tile or schedule, so the kernels of one ISA and sum type give the same bits. The
 // exception is a tile of one pixel, which may sum even and odd steps apart.
+//
+// Quantized kernels, whose type is TW_I8, differ in three ways:
+// - A step holds a quad of each row in turn: four int8 weights, and four columns, each times
+//   TW_SPMM_QUAD_COLUMN_SCALE. A row may name a column more than once.
+// - The strip holds one tile after another, each of column_count rows of mr bytes, so that a
+//   column gives its address at once. in_stride and strip_stride are ignored.
+// - Sums wrap, and the bias must allow for the zero point of inputs of operand_type. Within a
+//   tile, `partials` has the kernel's own order.
 #ifndef TILEWRIGHT_MICROKERNELS_SPMM_H_
 #define TILEWRIGHT_MICROKERNELS_SPMM_H_
 
+#include "tilewright/microkernels/requantization.h"
+#include "tilewright/quantized_spmm.h"
 #include "tilewright/spmm.h"
 
 #ifdef __cplusplus
@@ -16,6 +26,7 @@ extern "C" {
 #endif
 
 #define TW_SPMM_GROUP_ROWS 4
+#define TW_SPMM_QUAD_COLUMN_SCALE 8
 
 typedef struct tw_spmm_group {
   // Each run of nr rows shares its columns. A run that is short of rows repeats its last row, and a
@@ -56,6 +67,11 @@ typedef struct tw_spmm_operands {
   const tw_clamp* clamp;  // Null for none.
 
   bool convert_in;  // `in` is of `type` instead. Only for a kernel with can_convert_in.
+
+  // For quantized kernels, in place of `clamp`. The multipliers are indexed by a group's rows. If
+  // they are null, `out` takes the sums as int32.
+  const float* multipliers;
+  const tw_requantization* requantization;
 } tw_spmm_operands;
 
 typedef void tw_spmm_multiply_fn(const tw_spmm_block* block, const tw_spmm_operands* operands);
@@ -68,7 +84,7 @@ typedef void tw_spmm_copy_fn(size_t m, const uint16_t* rows, size_t row_count, c
 
 typedef struct tw_spmm_kernel {
   const char* name;
-  const char* isa;  // Check it with tw_cpu_supports before calling either function.
+  const char* isa;  // Check it with tw_cpu_supports before calling any function.
   uint32_t mr;      // Pixels in a tile.
   uint32_t nr;      // Rows that share each nonzero's column.
   tw_type type;
@@ -77,6 +93,12 @@ typedef struct tw_spmm_kernel {
   tw_spmm_multiply_fn* multiply;
   tw_spmm_copy_fn* copy;
   bool can_convert_in;
+
+  // For quantized kernels. Their `copy` takes inputs of operand_type, and this one those of the
+  // other signedness, whose top bits it flips. Both need at least one row.
+  tw_spmm_copy_fn* copy_flipped;
+  // In each half of a quad, the positive weights may total at most 128, and the negative -128.
+  bool pairs_saturate;
 } tw_spmm_kernel;
 
 // The index-th kernel for `type` in this library, or null past the last. Includes those that this
@@ -86,6 +108,13 @@ TW_API const tw_spmm_kernel* tw_spmm_kernel_at(tw_type type, size_t index);
 // tw_spmm_create with the given kernel for every tile, whatever the rules would choose.
 TW_API tw_status tw_spmm_create_with_kernel(const tw_spmm_params* params, const tw_options* options,
                                             const tw_spmm_kernel* kernel, tw_spmm** op);
+
+// The same two for quantized kernels.
+TW_API const tw_spmm_kernel* tw_quantized_spmm_kernel_at(size_t index);
+TW_API tw_status tw_quantized_spmm_create_with_kernel(const tw_quantized_spmm_params* params,
+                                                      const tw_options* options,
+                                                      const tw_spmm_kernel* kernel,
+                                                      tw_quantized_spmm** op);
 
 #ifdef __cplusplus
 }

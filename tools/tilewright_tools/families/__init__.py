@@ -7,6 +7,7 @@ from tilewright_tools.families.gemm import GemmFamily
 from tilewright_tools.families.pack import ConvertFamily, TransposeFamily
 from tilewright_tools.families.planar import DepthwiseFamily, FirstLayerFamily
 from tilewright_tools.families.spmm import SpmmFamily
+from tilewright_tools.families.spmm_i8 import QuantizedSpmmFamily
 from tilewright_tools.isa.model import F16, F32, I8
 
 FAMILIES: dict[str, Family] = {
@@ -14,6 +15,7 @@ FAMILIES: dict[str, Family] = {
     for family in (
         SpmmFamily(F32),
         SpmmFamily(F16),
+        QuantizedSpmmFamily(),
         GemmFamily("gemm_f32", F32),
         GemmFamily("gemm_f16w", F16),
         GemmFamily("gemm_qd8", I8),

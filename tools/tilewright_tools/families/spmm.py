@@ -119,9 +119,9 @@ class SpmmFamily(Family):
             descriptor={
                 "mr": str(mr),
                 "nr": str(nr),
-                "type": _c_enumerator(self.storage),
-                "operand_type": _c_enumerator(multiply.operand.element),
-                "sum_type": _c_enumerator(accumulator),
+                "type": c_enumerator(self.storage),
+                "operand_type": c_enumerator(multiply.operand.element),
+                "sum_type": c_enumerator(accumulator),
                 "multiply": multiply_symbol,
                 "copy": copy_symbol,
                 "can_convert_in": str(tile.converts_inputs).lower(),
@@ -181,5 +181,5 @@ class SpmmFamily(Family):
         )
 
 
-def _c_enumerator(element: Element) -> str:
+def c_enumerator(element: Element) -> str:
     return f"TW_{element.name.upper()}"

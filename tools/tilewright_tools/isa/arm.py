@@ -100,6 +100,7 @@ NEON = Isa(
     products=arm_products.aarch64(FMA_F32),
     dot=arm_products.aarch64_dot(F32X4),
     bytes=arm_products.aarch64_bytes(F32X4),
+    quads=arm_products.smull_quads(arm_products.aarch64_dot(F32X4).integers),
     probe="float32x4_t* v = (float32x4_t*)p; v[0] = vfmaq_f32(v[0], v[1], v[2]);",
 )
 
@@ -121,6 +122,7 @@ NEONDOT = replace(
     flags=("-march=armv8.2-a+dotprod",),
     products=(arm_products.sdot(F32X4), *NEON.products),
     dot=arm_products.sdot_within_lanes(F32X4),
+    quads=arm_products.sdot_quads(F32X4),
     probe="int8x16_t* v = (int8x16_t*)p; *(int32x4_t*)p = vdotq_s32(vdupq_n_s32(0), v[1], v[2]);",
 )
 
@@ -156,6 +158,7 @@ NEONV7 = replace(
     products=arm_products.armv7(FMA_F32_V7),
     dot=arm_products.armv7_dot(F32X4),
     bytes=arm_products.armv7_bytes(F32X4),
+    quads=arm_products.smull_quads(arm_products.armv7_integers(F32X4)),
 )
 
 NEONV7FP16 = replace(

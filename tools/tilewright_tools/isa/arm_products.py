@@ -13,10 +13,20 @@ from tilewright_tools.isa.model import (
     Multiply,
     Narrowing,
     Product,
+    Quad,
     Spelling,
     Vector,
 )
-from tilewright_tools.isa.products import ROUNDER, inner, lane_by_lane, outer
+from tilewright_tools.isa.products import (
+    ROUNDER,
+    for_each_value,
+    inner,
+    interleave,
+    lane_by_lane,
+    outer,
+    value,
+    weight,
+)
 
 _NARROWING = Narrowing(
     c_type="uint8x16_t",
@@ -177,6 +187,75 @@ def armv7_dot(floats: Vector) -> Dot:
         window=Spelling("uint8x8x2_t{{{{vld1_u8({0}), vld1_u8({0} + 8)}}}}"),
         pick=Spelling(f"vreinterpretq_s32_u8(vcombine_u8({', '.join(picks)}))"),
     )
+
+
+def smull_quads(integers: Integers) -> tuple[Quad, ...]:
+    """Pairs of products are summed in int16, which only two weights of -128 can overflow."""
+    pairs = (
+        f"vmlal_s8(vmull_s8({value(row)}, {weight(row)}), {value(row + 1)}, {weight(row + 1)})"
+        for row in (0, 2)
+    )
+    steps = (
+        f"vaddw_s16(vaddw_s16({{2}}, vget_{side}_s16({value(0)})), vget_{side}_s16({value(1)}))"
+        for side in ("low", "high")
+    )
+    eight = Quad(
+        pixels=8,
+        a=I8,
+        integers=integers,
+        load=Spelling("vld1_s8({0})"),
+        weights=tuple(Spelling(f"vld1_dup_s8({{0}} + {row})") for row in range(4)),
+        stages=(tuple(map(Spelling, pairs)),),
+        steps=tuple(map(Spelling, steps)),
+        saturates=True,
+        scratch_registers=4,
+    )
+    # Unzipping the weights and the inputs alike gives the two halves of each row's pairs.
+    one = replace(
+        eight,
+        pixels=1,
+        load=Spelling("vuzp_s8(vget_low_s8((int8x16_t){0}), vget_high_s8((int8x16_t){0}))"),
+        weights=(Spelling("vld2_s8({0})"),),
+        stages=(
+            (
+                Spelling(f"vmull_s8({value(0)}.val[0], {weight(0)}.val[0])"),
+                Spelling(f"{value(0)}.val[1]"),
+            ),
+        ),
+        steps=(
+            Spelling(f"vpadalq_s16({{2}}, vmlal_s8({value(0)}, {value(1)}, {weight(0)}.val[1]))"),
+        ),
+    )
+    return eight, one
+
+
+def sdot_quads(floats: Vector) -> tuple[Quad, ...]:
+    dot = sdot_within_lanes(floats)
+    sixteen = Quad(
+        pixels=16,
+        a=I8,
+        integers=dot.integers,
+        load=Spelling("vreinterpretq_s32_s8(vld1q_s8({0}))"),
+        weights=(Spelling(dot.integers.splat("LoadWord({0})")),),
+        stages=interleave(dot.zips, 2),
+        steps=for_each_value(dot.step, 4),
+    )
+    eight = replace(
+        sixteen,
+        pixels=8,
+        load=Spelling("vreinterpretq_s32_s8(vcombine_s8(vld1_s8({0}), vdup_n_s8(0)))"),
+        stages=interleave(dot.zips, 1),
+        steps=sixteen.steps[:2],
+    )
+    one = replace(
+        sixteen,
+        pixels=1,
+        load=Spelling("(int32x4_t)({0})"),
+        weights=(sixteen.load,),
+        stages=(),
+        steps=sixteen.steps[:1],
+    )
+    return sixteen, eight, one
 
 
 def _zip(size: int, spelling: str) -> Spelling:

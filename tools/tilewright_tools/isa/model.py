@@ -204,6 +204,35 @@ class Dot:
 
 
 @dataclass(frozen=True)
+class Quad:
+    """Adds to each pixel's sum the products of four weights with its bytes in four rows of input.
+
+    The rows' registers pass through each stage in turn. The spellings of stages and steps take
+    (the list of values so far, the list of weights' registers), and a step also its sum.
+    Each run of 16 pixels takes four lanes from every sum in turn, the order that Narrowing undoes.
+    """
+
+    pixels: int
+    a: Element  # The activations.
+    integers: Integers
+    load: Spelling  # (pointer to `pixels` bytes)
+    weights: tuple[Spelling, ...]  # (pointer to four int8)
+    stages: tuple[tuple[Spelling, ...], ...]
+    steps: tuple[Spelling, ...]  # One for each sum.
+    saturates: bool = False  # As in Product.
+    sum_type: str = ""  # As in Product.
+    scratch_registers: int = 6  # For the values and any constant.
+
+    @property
+    def across_rows(self) -> bool:
+        """Whether each lane is instead one pixel of another output row, with its own four weights.
+
+        There is then one value, which `load` takes from a vector of 16 bytes.
+        """
+        return self.pixels < self.integers.floats.lanes
+
+
+@dataclass(frozen=True)
 class Bytes:
     """A register as packers see it: `parts` runs of 16 bytes, which shuffles never cross."""
 
@@ -247,6 +276,7 @@ class Isa:
     products: tuple[Product, ...] = field(repr=False)  # Preferred first.
     dot: Dot = field(repr=False)
     bytes: Bytes | None = field(repr=False)  # None leaves packers to plain loops.
+    quads: tuple[Quad, ...] = field(default=(), repr=False)  # The widest first.
     # A function body over `void* p` that only builds if the compiler and assembler know the ISA.
     probe: str = ""
     # (variable): a statement that emits nothing, but by which the value must be in a register. It

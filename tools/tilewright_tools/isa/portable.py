@@ -39,6 +39,7 @@ def fused(vector: Vector, step: str = "__builtin_fmaf({1}, {2}, {0})") -> Multip
 
 
 _PRODUCTS = products.scalar(unfused(FLOAT))
+_DOT = products.scalar_dot(_PRODUCTS[-1])
 
 SCALAR = Isa(
     name="scalar",
@@ -50,7 +51,8 @@ SCALAR = Isa(
     registers=16,
     multiplies=(unfused(FLOAT),),
     products=_PRODUCTS,
-    dot=products.scalar_dot(_PRODUCTS[-1]),
+    dot=_DOT,
     bytes=None,
+    quads=products.scalar_quads(_DOT.integers),
     pin=Spelling('__asm__ volatile("")'),  # No constraint names a register on every CPU.
 )

@@ -1,17 +1,20 @@
 """Matrix products that are built the same way on every instruction set."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from tilewright_tools.isa.model import (
     F32,
     I8,
     I16,
+    U8,
     Dot,
     Feed,
     Integers,
     LaneFeed,
     Multiply,
     Product,
+    Quad,
     Spelling,
     Vector,
 )
@@ -92,3 +95,44 @@ def scalar_dot(int8: Product) -> Dot:
     step = Spelling("{0} + {1} * {2}")
     pick = Spelling("{0}[{1} % 16]")
     return Dot(int8.integers, 1, int8.a, step, Spelling("{0}"), pick)
+
+
+def value(index: int) -> str:
+    """A hole in a spelling of a Quad."""
+    return f"{{0[{index}]}}"
+
+
+def weight(index: int) -> str:
+    """A hole in a spelling of a Quad."""
+    return f"{{1[{index}]}}"
+
+
+def for_each_value(spelling: Spelling, count: int) -> tuple[Spelling, ...]:
+    """A stage or the steps of a Quad, from a spelling over (sum, value, weights)."""
+    return tuple(Spelling(spelling("{2}", value(i), weight(0))) for i in range(count))
+
+
+def interleave(
+    zips: Mapping[int, tuple[Spelling, Spelling]], halves: int
+) -> tuple[tuple[Spelling, ...], ...]:
+    """The stages of a Quad that bring each pixel's four bytes into one lane, for the low half of
+    the rows' registers or for both halves."""
+    pairs = (zips[1][half](value(row), value(row + 1)) for half in range(halves) for row in (0, 2))
+    quads = (
+        zip_(value(2 * half), value(2 * half + 1)) for half in range(halves) for zip_ in zips[2]
+    )
+    return tuple(map(Spelling, pairs)), tuple(map(Spelling, quads))
+
+
+def scalar_quads(integers: Integers) -> tuple[Quad, ...]:
+    """A row's value is its address."""
+
+    def step(pixel: int) -> Spelling:
+        terms = " + ".join(f"{value(row)}[{pixel}] * {weight(row)}" for row in range(4))
+        return Spelling(f"{{2}} + (uint32_t)({terms})")
+
+    weights = tuple(Spelling(f"({{0}})[{row}]") for row in range(4))
+    return tuple(
+        Quad(pixels, U8, integers, Spelling("{0}"), weights, (), tuple(map(step, range(pixels))))
+        for pixels in (4, 1)
+    )

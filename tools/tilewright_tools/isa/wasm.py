@@ -45,6 +45,7 @@ WASMSIMD = Isa(
     products=wasm_products.simd128(unfused(F32X4)),
     dot=wasm_products.simd128_dot(F32X4),
     bytes=wasm_products.simd128_bytes(F32X4),
+    quads=wasm_products.simd128_quads(F32X4),
     probe="v128_t* v = (v128_t*)p; v[0] = wasm_f32x4_pmax(v[1], v[2]);",
 )
 

@@ -1,5 +1,7 @@
 """The matrix products and packers' register of WebAssembly SIMD128."""
 
+from dataclasses import replace
+
 from tilewright_tools.isa.model import (
     I8,
     I16,
@@ -10,10 +12,11 @@ from tilewright_tools.isa.model import (
     Multiply,
     Narrowing,
     Product,
+    Quad,
     Spelling,
     Vector,
 )
-from tilewright_tools.isa.products import inner, outer
+from tilewright_tools.isa.products import inner, outer, value, weight
 
 _LOAD = Spelling("wasm_v128_load({0})")
 _WIDEN = Spelling("wasm_i16x8_load8x8({0})")
@@ -86,6 +89,45 @@ def _zip(size: int, half: int) -> Spelling:
     lanes = 16 // size
     order = (half * lanes // 2 + i // 2 + i % 2 * lanes for i in range(lanes))
     return Spelling(f"wasm_i{8 * size}x{lanes}_shuffle({{0}}, {{1}}, {', '.join(map(str, order))})")
+
+
+def simd128_quads(floats: Vector) -> tuple[Quad, ...]:
+    """The only dot product takes pairs of int16, so rows are widened as they are loaded."""
+    dot = simd128_dot(floats)
+    weights = "wasm_i16x8_extend_low_i8x16(wasm_v128_load32_zero({0}))"
+    pairs = (_zip(2, half)(value(row), value(row + 1)) for half in (0, 1) for row in (0, 2))
+
+    def step(first: int) -> Spelling:
+        return Spelling(
+            dot.step(dot.step("{2}", value(first), weight(0)), value(first + 1), weight(1))
+        )
+
+    eight = Quad(
+        pixels=8,
+        a=I8,
+        integers=dot.integers,
+        load=_WIDEN,
+        weights=tuple(
+            Spelling(f"wasm_i32x4_shuffle({weights}, {weights}, {i}, {i}, {i}, {i})")
+            for i in (0, 1)
+        ),
+        stages=(tuple(map(Spelling, pairs)),),
+        steps=(step(0), step(2)),
+    )
+
+    def even_and_odd(bytes_: str) -> tuple[Spelling, ...]:
+        shifted = (f"wasm_i16x8_shl({bytes_}, 8)", bytes_)
+        return tuple(Spelling(f"wasm_i16x8_shr({half}, 8)") for half in shifted)
+
+    one = replace(
+        eight,
+        pixels=1,
+        load=Spelling("(v128_t)({0})"),
+        weights=even_and_odd(_LOAD),
+        stages=(even_and_odd(value(0)),),
+        steps=(step(0),),
+    )
+    return eight, one
 
 
 def simd128_bytes(floats: Vector) -> Bytes:

@@ -137,6 +137,7 @@ SSE41 = Isa(
     products=x86_products.sse(unfused(XMM_SSE)),
     dot=x86_products.dot(XMM_SSE),
     bytes=x86_products.sse_bytes(XMM_SSE),
+    quads=x86_products.quads(XMM_SSE),
     pin=_PIN,
     pin_operand=_PIN_OPERAND,
     probe="__m128i* v = (__m128i*)p; v[0] = _mm_mullo_epi32(v[1], v[2]);",
@@ -154,6 +155,7 @@ AVX2 = Isa(
     products=x86_products.avx2(_fma("_mm256", YMM), _fma("_mm", XMM)),
     dot=x86_products.dot(YMM),
     bytes=x86_products.avx2_bytes(YMM),
+    quads=x86_products.quads(YMM, XMM),
     pin=_PIN,
     pin_operand=_PIN_OPERAND,
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_madd_epi16(v[1], v[2]);",
@@ -168,6 +170,7 @@ AVXVNNI = replace(
     flags=(*AVX2.flags, "-mavxvnni"),
     products=(VNNI_YMM, *AVX2.products),
     dot=x86_products.dot(YMM, VNNI_YMM),
+    quads=x86_products.quads(YMM, XMM, vnni_name="dpbusd_avx_epi32"),
     probe="__m256i* v = (__m256i*)p; v[0] = _mm256_dpbusd_avx_epi32(v[0], v[1], v[2]);",
 )
 
@@ -181,6 +184,7 @@ AVX512 = replace(
     multiplies=(_fma("_mm512", ZMM), *AVX2.multiplies),
     products=(*x86_products.avx512(_fma("_mm512", ZMM)), *AVX2.products),
     dot=x86_products.dot(ZMM),
+    quads=x86_products.quads(ZMM, YMM, XMM),
     probe="__m512i* v = (__m512i*)p; v[0] = _mm512_madd_epi16(v[1], v[2]);",
 )
 
@@ -192,6 +196,7 @@ AVX512VNNI = replace(
     flags=(*AVX512.flags, "-mavx512vnni"),
     products=(VNNI_ZMM, *AVX512.products),
     dot=x86_products.dot(ZMM, VNNI_ZMM),
+    quads=x86_products.quads(ZMM, YMM, XMM, vnni_name="dpbusd_epi32"),
     probe="__m512i* v = (__m512i*)p; v[0] = _mm512_dpbusd_epi32(v[0], v[1], v[2]);",
 )
 

@@ -14,11 +14,12 @@ from tilewright_tools.isa.model import (
     Multiply,
     Narrowing,
     Product,
+    Quad,
     Spelling,
     Split,
     Vector,
 )
-from tilewright_tools.isa.products import inner, outer
+from tilewright_tools.isa.products import for_each_value, inner, interleave, outer
 
 
 def _prefix(bits: int) -> str:
@@ -169,6 +170,35 @@ def dot(floats: Vector, product: Product | None = None) -> Dot:
         sum_type=product.sum_type,
         split=_split(bits) if product.a == I16 else None,
         zips=_zips(bits),
+    )
+
+
+def _quad(floats: Vector, pixels: int, intrinsic: str | None) -> Quad:
+    bits = floats.lanes * 32
+    product = vnni(floats, intrinsic) if intrinsic else _pmaddubsw(floats)
+    sums = max(pixels // floats.lanes, 1)
+    feed = product.feeds[0]
+    stages = interleave(_zips(bits), sums // 2) if pixels > 1 else ()
+    terms = (for_each_value(Spelling(term("{1}", "{2}")), sums) for term in product.term_stages)
+    return Quad(
+        pixels=pixels,
+        a=U8,
+        integers=_integers(floats),
+        load=Spelling(_load(8 * pixels) if pixels > 1 else "(__m128i)({0})"),
+        weights=(feed.load if pixels > 1 else Spelling(_load(bits)),),
+        stages=(*stages, *terms),
+        steps=for_each_value(feed.steps[0], sums),
+        saturates=product.saturates,
+        sum_type=product.sum_type,
+    )
+
+
+def quads(*vectors: Vector, vnni_name: str | None = None) -> tuple[Quad, ...]:
+    """A register of bytes of each width. The last, of 128 bits, also serves 8 pixels and 1."""
+    sizes = [(floats, 4 * floats.lanes) for floats in vectors]
+    return tuple(
+        _quad(floats, pixels, vnni_name and f"{_prefix(floats.lanes * 32)}_{vnni_name}")
+        for floats, pixels in (*sizes, (vectors[-1], 8), (vectors[-1], 1))
     )
 
 

@@ -1,0 +1,37 @@
+// The quantized SpMM operator.
+#ifndef TILEWRIGHT_SRC_SPMM_QUANTIZED_OPERATOR_H_
+#define TILEWRIGHT_SRC_SPMM_QUANTIZED_OPERATOR_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "src/runtime/cpu.h"
+#include "src/runtime/quantization.h"
+#include "src/spmm/sparse_product.h"
+#include "tilewright/microkernels/spmm.h"
+
+struct tw_quantized_spmm {
+  // With the kernels that suit the CPU.
+  tw_status Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu);
+
+  // With one kernel for every tile.
+  tw_status Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
+                 const tw_spmm_kernel* kernel, tw::BlockSizes blocks = {});
+
+  tw_allocator allocator;
+  tw_type in_type;
+  tw_type out_type;
+  size_t n;
+  size_t k;
+  size_t nonzeros;
+  tw::ChannelQuantization channels;  // Its bias takes in the input's zero point.
+  tw_requantization requantization;
+  tw::spmm::SparseProduct product;
+
+ private:
+  tw_status Read(const tw_quantized_spmm_params& params, tw_type operand_type,
+                 tw::spmm::SparseRows& rows);
+  tw_status FoldZeroPoint(const tw::spmm::SparseRows& rows, int32_t zero_point);
+};
+
+#endif  // TILEWRIGHT_SRC_SPMM_QUANTIZED_OPERATOR_H_

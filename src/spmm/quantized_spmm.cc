@@ -1,0 +1,111 @@
+// The quantized SpMM API.
+#include <algorithm>
+
+#include "gen/spmm_i8/tables.h"
+#include "src/runtime/create.h"
+#include "src/spmm/quantized_operator.h"
+
+tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu) {
+  // The kernels of an ISA all read one layout, and all give the same bits.
+  const auto any = [](const auto&... /*kernels*/) { return true; };
+  const tw::Selection<tw_spmm_kernel> selection = Select(tw::spmm_i8::Rules(), cpu, any, any);
+  if (selection.main == nullptr) return tw::kNoKernel;
+  tw::spmm::SparseRows rows;
+  TW_RETURN_IF_ERROR(Read(params, selection.main->tiles[0]->operand_type, rows));
+  return product.Init(rows, selection, cpu, allocator);
+}
+
+tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
+                                  const tw_spmm_kernel* kernel, tw::BlockSizes blocks) {
+  if (kernel == nullptr) return tw::Invalid("kernel: is null");
+  if (!tw::spmm::IsQuantized(*kernel)) return tw::Invalid("kernel: is for another type");
+  tw::spmm::SparseRows rows;
+  TW_RETURN_IF_ERROR(Read(params, kernel->operand_type, rows));
+  return product.Init(rows, *kernel, blocks, cpu, allocator);
+}
+
+tw_status tw_quantized_spmm::Read(const tw_quantized_spmm_params& params, tw_type operand_type,
+                                  tw::spmm::SparseRows& rows) {
+  n = params.n;
+  k = params.k;
+  tw::spmm::CallerWeights weights = {TW_I8,         n, k, params.weights, params.row_offsets,
+                                     params.columns};
+  TW_RETURN_IF_ERROR(CheckWeights(weights));
+  TW_RETURN_IF_ERROR(channels.Init(
+      tw::QuantizationParams(params),
+      {n, 1, "weight_zero_point_count: must be 1 or n", "multiplier_count: must be 1 or n"},
+      allocator));
+  weights.zero_points = channels.zero_points.data();
+  TW_RETURN_IF_ERROR(ReadNonzeros(weights, allocator, rows));
+
+  nonzeros = rows.size();
+  in_type = params.signed_activations ? TW_I8 : TW_U8;
+  out_type = params.raw_sums ? TW_I32 : in_type;
+  requantization =
+      tw_make_requantization(params.output_zero_point, channels.bounds.min, channels.bounds.max);
+  // Flipping the top bit of each input moves it, and so its zero point, by 128.
+  const int32_t flip = operand_type == in_type ? 0 : operand_type == TW_U8 ? 128 : -128;
+  return FoldZeroPoint(rows, params.input_zero_point + flip);
+}
+
+tw_status tw_quantized_spmm::FoldZeroPoint(const tw::spmm::SparseRows& rows, int32_t zero_point) {
+  for (size_t row = 0; row < n; ++row) {
+    int64_t positive = 0;
+    int64_t negative = 0;
+    for (const tw::spmm::Entry& entry : rows.Row(row)) {
+      const auto weight = static_cast<int32_t>(entry.value);
+      positive += std::max(weight, 0);
+      negative += std::min(weight, 0);
+    }
+    if (!channels.SumFits(row, positive, negative)) return tw::kSumCouldOverflow;
+    // This may wrap, but the kernels' sums wrap back.
+    channels.bias[row] =
+        static_cast<int32_t>(channels.bias[row] - zero_point * (positive + negative));
+  }
+  return tw::kOk;
+}
+
+tw_status tw_quantized_spmm_create(const tw_quantized_spmm_params* params,
+                                   const tw_options* options, tw_quantized_spmm** op) {
+  return tw::CreateOperator(params, options, op);
+}
+
+tw_status tw_quantized_spmm_create_with_kernel(const tw_quantized_spmm_params* params,
+                                               const tw_options* options,
+                                               const tw_spmm_kernel* kernel,
+                                               tw_quantized_spmm** op) {
+  return tw::CreateOperator(params, options, op, kernel);
+}
+
+void tw_quantized_spmm_destroy(tw_quantized_spmm* op) { tw::OperatorDeleter()(op); }
+
+size_t tw_quantized_spmm_workspace_size(const tw_quantized_spmm* op, size_t num_threads) {
+  return op != nullptr ? tw::WorkspaceSize(op->product.worker_bytes(), num_threads) : 0;
+}
+
+tw_status tw_quantized_spmm_run(const tw_quantized_spmm* op, size_t m, const void* in,
+                                size_t in_stride, void* out, size_t out_stride, void* workspace,
+                                size_t workspace_size, const tw_threads* threads) {
+  if (op == nullptr) return tw::Invalid("op: is null");
+  const tw::spmm::Operands operands = {.m = m,
+                                       .in = in,
+                                       .in_stride = in_stride,
+                                       .in_type = op->in_type,
+                                       .out = out,
+                                       .out_stride = out_stride,
+                                       .out_type = op->out_type,
+                                       .bias = op->channels.bias.data(),
+                                       .multipliers = op->channels.multipliers.data(),
+                                       .requantization = &op->requantization};
+  return CheckAndRun(op->product, op->n, op->k, operands, workspace, workspace_size, threads);
+}
+
+tw_spmm_info tw_quantized_spmm_describe(const tw_quantized_spmm* op, size_t m) {
+  if (op == nullptr) return {"", "", 0, 0};
+  return {"sparse", op->product.FirstKernel(std::max<size_t>(m, 1)), op->nonzeros,
+          sizeof(*op) + op->channels.bytes() + op->product.bytes()};
+}
+
+const tw_spmm_kernel* tw_quantized_spmm_kernel_at(size_t index) {
+  return tw::SelectableKernel(tw::spmm_i8::Rules(), index);
+}
