@@ -6,8 +6,9 @@
 #   KERNELS  The families that do its arithmetic. It is left out if none of them has a kernel.
 #   HELPERS  The families with which it packs and converts.
 
-tilewright_operator(spmm_f32 ENTRY spmm/spmm.cc KERNELS spmm_f32)
-tilewright_operator(spmm_f16 ENTRY spmm/spmm.cc KERNELS spmm_f16)
+tilewright_operator(spmm_f32 ENTRY spmm/spmm.cc spmm/create.cc KERNELS spmm_f32)
+tilewright_operator(spmm_f16 ENTRY spmm/spmm.cc spmm/create.cc KERNELS spmm_f16)
+tilewright_operator(quantized_spmm ENTRY spmm/quantized_spmm.cc KERNELS spmm_i8)
 tilewright_operator(matmul ENTRY matmul/matmul.cc KERNELS gemm_f32 HELPERS transpose)
 tilewright_operator(varying_matmul
   ENTRY matmul/varying_matmul.cc KERNELS gemm_f32 HELPERS transpose)
