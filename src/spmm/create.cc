@@ -16,7 +16,7 @@ constexpr double BreakEvenDensity(size_t nr) { return nr == 1 ? 0.65 : nr == 2 ?
 Rules RulesFor(tw_type type) { return type == TW_F16 ? spmm_f16::Rules() : spmm_f32::Rules(); }
 
 bool DenseIsFaster(const SparseRows& rows, const Selection<tw_spmm_kernel>& sparse) {
-  const size_t nr = sparse.main != nullptr ? sparse.main->tiles[0]->nr : 1;
+  const size_t nr = sparse.main->tiles[0]->nr;
   const double size = static_cast<double>(rows.n) * static_cast<double>(rows.k);
   return static_cast<double>(rows.size()) > size * BreakEvenDensity(nr);
 }
@@ -30,7 +30,7 @@ tw_status tw_spmm::Init(const tw_spmm_params& params, const tw::Cpu& cpu) {
   const tw::Selection<tw_spmm_kernel> selection =
       SelectKernels(tw::spmm::RulesFor(type), cpu, rows, params.allow_f16_accumulation);
 
-  if (type == TW_F32 && tw::spmm::DenseIsFaster(rows, selection)) {
+  if (type == TW_F32 && selection.main != nullptr && tw::spmm::DenseIsFaster(rows, selection)) {
     const tw_status status = dense.emplace().Init(rows, cpu, allocator);
     if (status.code == TW_OK) {
       product = tw::spmm::AnyProduct(*dense);

@@ -47,6 +47,12 @@ static void SparseProducts(void) {
     uint16_t out = 0;
     TRY("spmm_f16", tw_spmm, out == fifteen ? 15 : -1, 1, &five, 1, &out, 1);
   }
+  {
+    const tw_quantized_spmm_params params = {
+        .n = 1, .k = 1, .weights = &kInt8Weight, .multipliers = &kOne, .multiplier_count = 1};
+    uint8_t out = 0;
+    TRY("quantized_spmm", tw_quantized_spmm, out, 1, &kUint8In, 1, &out, 1);
+  }
 }
 
 static void DenseProducts(void) {
