@@ -40,7 +40,7 @@ const Suite& ChooseSuite(const Names& arguments, const std::vector<Suite>& suite
     if (arguments.size() == 1 && Lowercase(arguments.front()) == suite.name) return suite;
     names.push_back(suite.name);
   }
-  throw std::runtime_error("expected one suite of " + Join(names) +
+  throw std::runtime_error("expected one suite of " + Join(names) + ", mobilenet" +
                            (arguments.empty() ? "" : "; found " + Join(arguments)));
 }
 
@@ -107,6 +107,7 @@ void PrintHelp(const std::vector<Flag>& flags, const std::vector<Suite>& suites)
   for (const Suite& suite : suites) {
     std::printf("  %-20s %s\n", suite.name.c_str(), Join(ContestantsOf(suite)).c_str());
   }
+  std::printf("  %-20s %s\n", "mobilenet", "onnxruntime, litert. It has its own --help");
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ build_and_check() {
 }
 
 build_host() {
-  step "host: build" build_and_check host all --preset host -DTILEWRIGHT_BUILD_BENCHMARKS=ON
+  step "host: build" build_and_check host all --preset host -DTILEWRIGHT_BUILD_BENCHMARKS=ON \
+    -DTILEWRIGHT_BUILD_EXAMPLES=ON
 }
 
 # build_for_qemu PRESET CMAKE_ARGUMENT...
@@ -117,7 +118,7 @@ test_host() {
     background_step "host: tests" build/host/test/tilewright_test --gtest_brief=1
     step "host: benchmarks' tests" ctest --test-dir build/host/bench --verbose --no-tests=error
   fi
-  step "host: generator and CMake" "$VENV/bin/pytest" --quiet -m "not cross_compilers"
+  step "host: generator, CMake and example" "$VENV/bin/pytest" --quiet -m "not cross_compilers"
 }
 
 set_up_aarch64() {

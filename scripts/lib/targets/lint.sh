@@ -37,7 +37,7 @@ check_python() {
 check_tidy() {
   cmake -B build/lint --preset host "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG" \
     -DTILEWRIGHT_BUILD_BENCHMARKS=ON -DTILEWRIGHT_BUILD_COMPARE=ON \
-    -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+    -DTILEWRIGHT_BUILD_EXAMPLES=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
   hand_written '*.cc' ':!bench/compare/peers' ':!python' |
     xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "clang-tidy$LLVM" --quiet -p build/lint
 }

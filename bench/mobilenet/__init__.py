@@ -1,0 +1,1 @@
+"""The comparison behind `scripts/compare mobilenet`."""

@@ -1,0 +1,155 @@
+#include "network.h"
+
+#include <algorithm>
+#include <memory>
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+namespace {
+
+constexpr tw_clamp kRelu6 = {0, 6};
+
+// A block is a 3x3 depthwise convolution with this stride, then a pointwise one to these channels.
+constexpr std::pair<size_t, size_t> kBlocks[] = {{1, 64},  {2, 128},  {1, 128}, {2, 256}, {1, 256},
+                                                 {2, 512}, {1, 512},  {1, 512}, {1, 512}, {1, 512},
+                                                 {1, 512}, {2, 1024}, {1, 1024}};
+
+struct Convolution {
+  std::string name;
+  tw_conv_geometry geometry;
+  Weights weights;
+
+  [[nodiscard]] bool pointwise() const { return geometry.kernel[0] == 1; }
+};
+
+std::vector<Convolution> LoadConvolutions(const WeightSource& source) {
+  std::vector<Convolution> all;
+  size_t channels = kImageChannels;
+  const auto add = [&](const std::string& name, size_t outputs, size_t groups, size_t kernel,
+                       size_t stride) {
+    all.push_back({name,
+                   {.rank = 2,
+                    .in_channels = channels,
+                    .out_channels = outputs,
+                    .groups = groups,
+                    .kernel = {kernel, kernel},
+                    .stride = {stride, stride},
+                    .dilation = {1, 1},
+                    .same_padding = true},
+                   source(name, {outputs, kernel, kernel, channels / groups})});
+    channels = outputs;
+  };
+  add("first", 32, 1, 3, 2);
+  for (int number = 1; const auto& [stride, outputs] : kBlocks) {
+    add("depthwise" + std::to_string(number), channels, channels, 3, stride);
+    add("pointwise" + std::to_string(number++), outputs, 1, 1, 1);
+  }
+  return all;
+}
+
+bool IsMostlyZeros(const std::vector<Convolution>& convolutions) {
+  size_t zeros = 0;
+  size_t count = 0;
+  for (const Convolution& each : convolutions) {
+    zeros += std::ranges::count(each.weights.values, 0.0F);
+    count += each.weights.values.size();
+  }
+  return zeros > count / 2;
+}
+
+void Check(tilewright::Status status) {
+  if (!status.ok()) throw std::runtime_error(status.message());
+}
+
+template <typename Operator>
+std::shared_ptr<Operator> Keep(Operator op) {
+  Check(op.status());
+  return std::make_shared<Operator>(std::move(op));
+}
+
+// Most operators run as Run(sizes, in, out, workspace, threads).
+template <typename Operator, typename Sizes>
+Layer Bind(const Convolution& conv, size_t side, size_t num_threads,
+           const std::shared_ptr<Operator>& op, Sizes sizes, const char* kernel) {
+  return {conv.name,
+          conv.geometry.out_channels,
+          side / conv.geometry.stride[0],
+          kernel,
+          op->WorkspaceSize(num_threads),
+          [=](const auto&... arguments) { Check(op->Run(sizes, arguments...)); }};
+}
+
+// SpMM wants a plane for each channel. The first layer makes those from the interleaved image, and
+// the depthwise layers keep them, so nothing is ever transposed.
+Layer ChannelMajor(const Convolution& conv, size_t side, size_t num_threads) {
+  const float* weights = conv.weights.values.data();
+  const float* bias = conv.weights.bias.data();
+  if (conv.pointwise()) {
+    const auto op = Keep(tilewright::SparseMatMul<>({.n = conv.geometry.out_channels,
+                                                     .k = conv.geometry.in_channels,
+                                                     .weights = weights,
+                                                     .bias = bias,
+                                                     .clamp = &kRelu6}));
+    return Bind(conv, side, num_threads, op, side * side, op->Describe(side * side).kernel);
+  }
+  const auto op = Keep(tilewright::PlanarConv<>({.geometry = conv.geometry,
+                                                 .interleaved_input = conv.geometry.groups == 1,
+                                                 .weights = weights,
+                                                 .bias = bias,
+                                                 .clamp = &kRelu6}));
+  return Bind(conv, side, num_threads, op, tw_planar_sizes{1, {side, side}}, op->Describe().kernel);
+}
+
+// Dense weights are faster with the channels of each pixel together.
+Layer ChannelsLast(const Convolution& conv, size_t side, size_t num_threads) {
+  const auto op = Keep(tilewright::Conv({.geometry = conv.geometry,
+                                         .weights = conv.weights.values.data(),
+                                         .bias = conv.weights.bias.data(),
+                                         .clamp = &kRelu6}));
+  return Bind(conv, side, num_threads, op, tw_conv_sizes{1, {side, side}}, op->Describe().kernel);
+}
+
+Layer AveragePool(size_t channels, size_t pixels, bool channel_major) {
+  const auto run = [=](const float* in, float* out, const auto&...) {
+    if (channel_major) {
+      for (size_t c = 0; c < channels; ++c, in += pixels) out[c] = std::reduce(in, in + pixels);
+    } else {
+      std::fill_n(out, channels, 0.0F);
+      for (size_t pixel = 0; pixel < pixels; ++pixel) {
+        for (size_t c = 0; c < channels; ++c) out[c] += *in++;
+      }
+    }
+    for (size_t c = 0; c < channels; ++c) out[c] /= static_cast<float>(pixels);
+  };
+  return {"pool", channels, 1, "a plain loop", 0, run};
+}
+
+Layer Classifier(const WeightSource& source, size_t features, size_t classes, size_t num_threads) {
+  const Weights weights = source("classifier", {classes, 1, 1, features});
+  const auto op = Keep(tilewright::MatMul({.b = weights.values.data(),
+                                           .b_layout = {classes, features},
+                                           .transpose_b = true,
+                                           .bias = weights.bias.data()}));
+  const auto run = [=](const float* in, float* out, const auto&... rest) {
+    Check(op->Run({in, {1, features}}, {out, {1, classes}}, rest...));
+  };
+  return {"classifier", classes, 1, op->Describe(1).kernel, op->WorkspaceSize(num_threads), run};
+}
+
+}  // namespace
+
+std::vector<Layer> BuildMobileNet(const WeightSource& source, size_t classes, size_t num_threads) {
+  const std::vector<Convolution> convolutions = LoadConvolutions(source);
+  const bool sparse = IsMostlyZeros(convolutions);
+  std::vector<Layer> layers;
+  size_t side = kImageSide;
+  for (const Convolution& conv : convolutions) {
+    layers.push_back((sparse ? ChannelMajor : ChannelsLast)(conv, side, num_threads));
+    side = layers.back().side;
+  }
+  const size_t features = layers.back().channels;
+  layers.push_back(AveragePool(features, side * side, /*channel_major=*/sparse));
+  layers.push_back(Classifier(source, features, classes, num_threads));
+  return layers;
+}
