@@ -186,7 +186,7 @@ class Walk {
 }  // namespace
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace2Of1(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace2x64Of1(const tw_direct_args* args) {
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 2;
@@ -219,6 +219,10 @@ template <bool kFlips, bool kPointers>
         const size_t offset1 = offset[1];
         __builtin_prefetch((const void*)ahead, 0, 2);
         ahead += args->prefetch_step;
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
@@ -229,6 +233,16 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x1 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
         const __m512i va0x2 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
         const __m512i va0x3 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
+
+        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
+
+        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
@@ -239,22 +253,12 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x1 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
         const __m512i va1x2 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
         const __m512i va1x3 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
+
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
+
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -309,21 +313,21 @@ template <bool kFlips, bool kPointers>
       }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      auto multipliers0 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
       const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
       const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
-      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      auto multipliers1 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers1));
       const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
       const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
-      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      auto multipliers2 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 32)); __asm__ volatile("" : "+v"(multipliers2));
       const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
       const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
-      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      auto multipliers3 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 48)); __asm__ volatile("" : "+v"(multipliers3));
       const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
       const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
-      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<64, 0>(pixel0.out + first, bytes0);
-      const auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -332,7 +336,7 @@ template <bool kFlips, bool kPointers>
 }
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace2Of2(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace2x64Of2(const tw_direct_args* args) {
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
@@ -364,6 +368,10 @@ template <bool kFlips, bool kPointers>
         const size_t offset0 = offset[0];
         __builtin_prefetch((const void*)ahead, 0, 2);
         ahead += args->prefetch_step;
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
@@ -371,6 +379,16 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x1 = tap0x0;
         const __m512i va0x2 = tap0x0;
         const __m512i va0x3 = tap0x0;
+
+        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
+
+        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
@@ -378,22 +396,12 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x1 = tap1x0;
         const __m512i va1x2 = tap1x0;
         const __m512i va1x3 = tap1x0;
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
+
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
+
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -429,22 +437,24 @@ template <bool kFlips, bool kPointers>
       }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      auto multipliers0 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
       const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
       const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
-      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      auto multipliers1 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers1));
       const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
       const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
-      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      auto multipliers2 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 32)); __asm__ volatile("" : "+v"(multipliers2));
       const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
       const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
-      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      auto multipliers3 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 48)); __asm__ volatile("" : "+v"(multipliers3));
       const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
       const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
-      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
-      const auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<64, 0>(pixel1.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves)))));
+      auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      bytes0 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves))));
+      StorePiece<64, 0>(pixel0.out + first, bytes0);
+      auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      bytes1 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves))));
+      StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
@@ -452,7 +462,7 @@ template <bool kFlips, bool kPointers>
 }
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace2Of4(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace2x64Of4(const tw_direct_args* args) {
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
@@ -490,6 +500,14 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+        auto vb4 = _mm512_loadu_si512((const __m512i*)(weights + 64)); __asm__ volatile("" : "+v"(vb4));
+        auto vb5 = _mm512_loadu_si512((const __m512i*)(weights + 80)); __asm__ volatile("" : "+v"(vb5));
+        auto vb6 = _mm512_loadu_si512((const __m512i*)(weights + 96)); __asm__ volatile("" : "+v"(vb6));
+        auto vb7 = _mm512_loadu_si512((const __m512i*)(weights + 112)); __asm__ volatile("" : "+v"(vb7));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
@@ -501,6 +519,26 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x5 = tap0x0;
         const __m512i va0x6 = tap0x0;
         const __m512i va0x7 = tap0x0;
+
+        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
+
+        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
+
+        auto term0x4 = (__v32hu)_mm512_maddubs_epi16(va0x4, vb4); __asm__ volatile("" : "+v"(term0x4));
+        auto term0x5 = (__v32hu)_mm512_maddubs_epi16(va0x5, vb5); __asm__ volatile("" : "+v"(term0x5));
+        acc0x4 = acc0x4 + term0x4; __asm__ volatile("" : "+v"(acc0x4));
+        acc0x5 = acc0x5 + term0x5; __asm__ volatile("" : "+v"(acc0x5));
+
+        auto term0x6 = (__v32hu)_mm512_maddubs_epi16(va0x6, vb6); __asm__ volatile("" : "+v"(term0x6));
+        auto term0x7 = (__v32hu)_mm512_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
+        acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
+        acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
@@ -512,42 +550,22 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x5 = tap1x0;
         const __m512i va1x6 = tap1x0;
         const __m512i va1x7 = tap1x0;
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
+
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
+
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        auto vb4 = _mm512_loadu_si512((const __m512i*)(weights + 64)); __asm__ volatile("" : "+v"(vb4));
-        auto vb5 = _mm512_loadu_si512((const __m512i*)(weights + 80)); __asm__ volatile("" : "+v"(vb5));
-        auto term0x4 = (__v32hu)_mm512_maddubs_epi16(va0x4, vb4); __asm__ volatile("" : "+v"(term0x4));
-        auto term0x5 = (__v32hu)_mm512_maddubs_epi16(va0x5, vb5); __asm__ volatile("" : "+v"(term0x5));
-        acc0x4 = acc0x4 + term0x4; __asm__ volatile("" : "+v"(acc0x4));
-        acc0x5 = acc0x5 + term0x5; __asm__ volatile("" : "+v"(acc0x5));
+
         auto term1x4 = (__v32hu)_mm512_maddubs_epi16(va1x4, vb4); __asm__ volatile("" : "+v"(term1x4));
         auto term1x5 = (__v32hu)_mm512_maddubs_epi16(va1x5, vb5); __asm__ volatile("" : "+v"(term1x5));
         acc1x4 = acc1x4 + term1x4; __asm__ volatile("" : "+v"(acc1x4));
         acc1x5 = acc1x5 + term1x5; __asm__ volatile("" : "+v"(acc1x5));
-        auto vb6 = _mm512_loadu_si512((const __m512i*)(weights + 96)); __asm__ volatile("" : "+v"(vb6));
-        auto vb7 = _mm512_loadu_si512((const __m512i*)(weights + 112)); __asm__ volatile("" : "+v"(vb7));
-        auto term0x6 = (__v32hu)_mm512_maddubs_epi16(va0x6, vb6); __asm__ volatile("" : "+v"(term0x6));
-        auto term0x7 = (__v32hu)_mm512_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
-        acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
-        acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
+
         auto term1x6 = (__v32hu)_mm512_maddubs_epi16(va1x6, vb6); __asm__ volatile("" : "+v"(term1x6));
         auto term1x7 = (__v32hu)_mm512_maddubs_epi16(va1x7, vb7); __asm__ volatile("" : "+v"(term1x7));
         acc1x6 = acc1x6 + term1x6; __asm__ volatile("" : "+v"(acc1x6));
@@ -583,22 +601,24 @@ template <bool kFlips, bool kPointers>
       }
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      auto multipliers0 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
       const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
       const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
-      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      auto multipliers1 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers1));
       const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
       const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
-      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      auto multipliers2 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 32)); __asm__ volatile("" : "+v"(multipliers2));
       const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
       const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
-      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      auto multipliers3 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 48)); __asm__ volatile("" : "+v"(multipliers3));
       const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
       const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
-      const auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      const auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<64, 0>(pixel1.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      bytes0 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
+      StorePiece<64, 0>(pixel0.out + first, bytes0);
+      auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      bytes1 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
+      StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
@@ -1094,20 +1114,20 @@ void tw_direct_i8_7x32_avx512_broadcast_stage(const tw_stage_args* args) {
 
 void tw_direct_i8_2x64_avx512_in_place_g1(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace2Of1<true, false>(args) : InPlace2Of1<false, false>(args);
-  return flips ? InPlace2Of1<true, true>(args) : InPlace2Of1<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace2x64Of1<true, false>(args) : InPlace2x64Of1<false, false>(args);
+  return flips ? InPlace2x64Of1<true, true>(args) : InPlace2x64Of1<false, true>(args);
 }
 
 void tw_direct_i8_2x64_avx512_in_place_g2(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace2Of2<true, false>(args) : InPlace2Of2<false, false>(args);
-  return flips ? InPlace2Of2<true, true>(args) : InPlace2Of2<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace2x64Of2<true, false>(args) : InPlace2x64Of2<false, false>(args);
+  return flips ? InPlace2x64Of2<true, true>(args) : InPlace2x64Of2<false, true>(args);
 }
 
 void tw_direct_i8_2x64_avx512_in_place_g4(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace2Of4<true, false>(args) : InPlace2Of4<false, false>(args);
-  return flips ? InPlace2Of4<true, true>(args) : InPlace2Of4<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace2x64Of4<true, false>(args) : InPlace2x64Of4<false, false>(args);
+  return flips ? InPlace2x64Of4<true, true>(args) : InPlace2x64Of4<false, true>(args);
 }
 
 }  // extern "C"

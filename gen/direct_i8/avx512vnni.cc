@@ -194,7 +194,7 @@ class Walk {
 }  // namespace
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace4Of1(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace4x64Of1(const tw_direct_args* args) {
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
@@ -241,6 +241,10 @@ template <bool kFlips, bool kPointers>
         const size_t offset3 = offset[3];
         __builtin_prefetch((const void*)ahead, 0, 2);
         ahead += args->prefetch_step;
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
@@ -257,6 +261,12 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x1), _mm512_unpacklo_epi8(tap0x2, tap0x3));
         const __m512i va0x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap0x0, tap0x1), _mm512_unpackhi_epi8(tap0x2, tap0x3));
         const __m512i va0x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap0x0, tap0x1), _mm512_unpackhi_epi8(tap0x2, tap0x3));
+
+        acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
+
+        acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
@@ -273,6 +283,12 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x1), _mm512_unpacklo_epi8(tap1x2, tap1x3));
         const __m512i va1x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap1x0, tap1x1), _mm512_unpackhi_epi8(tap1x2, tap1x3));
         const __m512i va1x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap1x0, tap1x1), _mm512_unpackhi_epi8(tap1x2, tap1x3));
+
+        acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
+        acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
+
+        acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
+        acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= flip;
         __asm__ volatile("" : "+v"(tap2x0));
@@ -289,6 +305,12 @@ template <bool kFlips, bool kPointers>
         const __m512i va2x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap2x0, tap2x1), _mm512_unpacklo_epi8(tap2x2, tap2x3));
         const __m512i va2x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap2x0, tap2x1), _mm512_unpackhi_epi8(tap2x2, tap2x3));
         const __m512i va2x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap2x0, tap2x1), _mm512_unpackhi_epi8(tap2x2, tap2x3));
+
+        acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
+        acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
+
+        acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
+        acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
         __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
         if constexpr (kFlips) tap3x0 ^= flip;
         __asm__ volatile("" : "+v"(tap3x0));
@@ -305,24 +327,10 @@ template <bool kFlips, bool kPointers>
         const __m512i va3x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap3x0, tap3x1), _mm512_unpacklo_epi8(tap3x2, tap3x3));
         const __m512i va3x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap3x0, tap3x1), _mm512_unpackhi_epi8(tap3x2, tap3x3));
         const __m512i va3x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap3x0, tap3x1), _mm512_unpackhi_epi8(tap3x2, tap3x3));
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-        acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-        acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
-        acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
+
         acc3x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x0, va3x0, vb0); __asm__ volatile("" : "+v"(acc3x0));
         acc3x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
-        acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
-        acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
+
         acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3x2, vb2); __asm__ volatile("" : "+v"(acc3x2));
         acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3x3, vb3); __asm__ volatile("" : "+v"(acc3x3));
         weights += 64;
@@ -349,33 +357,33 @@ template <bool kFlips, bool kPointers>
       __m512i sums3x3 = (__m512i)acc3x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      auto multipliers0 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
       const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
       const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
       const auto scaled2x0 = Scale(r, sums2x0, multipliers0);
       const auto scaled3x0 = Scale(r, sums3x0, multipliers0);
-      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      auto multipliers1 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers1));
       const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
       const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
       const auto scaled2x1 = Scale(r, sums2x1, multipliers1);
       const auto scaled3x1 = Scale(r, sums3x1, multipliers1);
-      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      auto multipliers2 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 32)); __asm__ volatile("" : "+v"(multipliers2));
       const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
       const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
       const auto scaled2x2 = Scale(r, sums2x2, multipliers2);
       const auto scaled3x2 = Scale(r, sums3x2, multipliers2);
-      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      auto multipliers3 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 48)); __asm__ volatile("" : "+v"(multipliers3));
       const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
       const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
       const auto scaled2x3 = Scale(r, sums2x3, multipliers3);
       const auto scaled3x3 = Scale(r, sums3x3, multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<64, 0>(pixel0.out + first, bytes0);
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<64, 0>(pixel1.out + first, bytes1);
-      const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
       StorePiece<64, 0>(pixel2.out + first, bytes2);
-      const auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
+      auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
       StorePiece<64, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -384,7 +392,7 @@ template <bool kFlips, bool kPointers>
 }
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace4Of4(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace4x64Of4(const tw_direct_args* args) {
   const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
@@ -426,6 +434,10 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
+        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
@@ -433,6 +445,12 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x1 = tap0x0;
         const __m512i va0x2 = tap0x0;
         const __m512i va0x3 = tap0x0;
+
+        acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
+
+        acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
@@ -440,6 +458,12 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x1 = tap1x0;
         const __m512i va1x2 = tap1x0;
         const __m512i va1x3 = tap1x0;
+
+        acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
+        acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
+
+        acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
+        acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= flip;
         __asm__ volatile("" : "+v"(tap2x0));
@@ -447,6 +471,12 @@ template <bool kFlips, bool kPointers>
         const __m512i va2x1 = tap2x0;
         const __m512i va2x2 = tap2x0;
         const __m512i va2x3 = tap2x0;
+
+        acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
+        acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
+
+        acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
+        acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
         __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
         if constexpr (kFlips) tap3x0 ^= flip;
         __asm__ volatile("" : "+v"(tap3x0));
@@ -454,24 +484,10 @@ template <bool kFlips, bool kPointers>
         const __m512i va3x1 = tap3x0;
         const __m512i va3x2 = tap3x0;
         const __m512i va3x3 = tap3x0;
-        auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
-        acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-        acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-        acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
-        acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
+
         acc3x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x0, va3x0, vb0); __asm__ volatile("" : "+v"(acc3x0));
         acc3x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
-        auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
-        acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
-        acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
-        acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
-        acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
+
         acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3x2, vb2); __asm__ volatile("" : "+v"(acc3x2));
         acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3x3, vb3); __asm__ volatile("" : "+v"(acc3x3));
         weights += 64;
@@ -498,34 +514,38 @@ template <bool kFlips, bool kPointers>
       __m512i sums3x3 = (__m512i)acc3x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = _mm512_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      auto multipliers0 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
       const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
       const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
       const auto scaled2x0 = Scale(r, sums2x0, multipliers0);
       const auto scaled3x0 = Scale(r, sums3x0, multipliers0);
-      auto multipliers1 = _mm512_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers1));
+      auto multipliers1 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers1));
       const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
       const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
       const auto scaled2x1 = Scale(r, sums2x1, multipliers1);
       const auto scaled3x1 = Scale(r, sums3x1, multipliers1);
-      auto multipliers2 = _mm512_loadu_ps(multipliers + 32); __asm__ volatile("" : "+v"(multipliers2));
+      auto multipliers2 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 32)); __asm__ volatile("" : "+v"(multipliers2));
       const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
       const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
       const auto scaled2x2 = Scale(r, sums2x2, multipliers2);
       const auto scaled3x2 = Scale(r, sums3x2, multipliers2);
-      auto multipliers3 = _mm512_loadu_ps(multipliers + 48); __asm__ volatile("" : "+v"(multipliers3));
+      auto multipliers3 = (__m512)_mm512_loadu_si512((const __m512i*)((const int32_t*)multipliers + 48)); __asm__ volatile("" : "+v"(multipliers3));
       const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
       const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
       const auto scaled2x3 = Scale(r, sums2x3, multipliers3);
       const auto scaled3x3 = Scale(r, sums3x3, multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      StorePiece<64, 0>(pixel0.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<64, 0>(pixel1.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
-      StorePiece<64, 0>(pixel2.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes2, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      const auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
-      StorePiece<64, 0>(pixel3.out + first, (__m512i)_mm512_shuffle_epi8((__m512i)bytes3, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      bytes0 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes0, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
+      StorePiece<64, 0>(pixel0.out + first, bytes0);
+      auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      bytes1 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
+      StorePiece<64, 0>(pixel1.out + first, bytes1);
+      auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      bytes2 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes2, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
+      StorePiece<64, 0>(pixel2.out + first, bytes2);
+      auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
+      bytes3 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes3, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
+      StorePiece<64, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
@@ -1020,14 +1040,14 @@ void tw_direct_i8_7x32_avx512vnni_broadcast_stage(const tw_stage_args* args) {
 
 void tw_direct_i8_4x64_avx512vnni_in_place_g1(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace4Of1<true, false>(args) : InPlace4Of1<false, false>(args);
-  return flips ? InPlace4Of1<true, true>(args) : InPlace4Of1<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace4x64Of1<true, false>(args) : InPlace4x64Of1<false, false>(args);
+  return flips ? InPlace4x64Of1<true, true>(args) : InPlace4x64Of1<false, true>(args);
 }
 
 void tw_direct_i8_4x64_avx512vnni_in_place_g4(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace4Of4<true, false>(args) : InPlace4Of4<false, false>(args);
-  return flips ? InPlace4Of4<true, true>(args) : InPlace4Of4<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace4x64Of4<true, false>(args) : InPlace4x64Of4<false, false>(args);
+  return flips ? InPlace4x64Of4<true, true>(args) : InPlace4x64Of4<false, true>(args);
 }
 
 }  // extern "C"

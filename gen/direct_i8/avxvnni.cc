@@ -187,7 +187,7 @@ class Walk {
 }  // namespace
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace1Of1(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace1x32Of1(const tw_direct_args* args) {
   const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
@@ -216,6 +216,7 @@ template <bool kFlips, bool kPointers>
         const size_t offset3 = offset[3];
         __builtin_prefetch((const void*)ahead, 0, 2);
         ahead += args->prefetch_step;
+
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
@@ -252,15 +253,15 @@ template <bool kFlips, bool kPointers>
       __m256i sums0x3 = (__m256i)acc0x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = _mm256_loadu_ps(multipliers + 0);
+      auto multipliers0 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 0));
       const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
-      auto multipliers1 = _mm256_loadu_ps(multipliers + 8);
+      auto multipliers1 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 8));
       const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
-      auto multipliers2 = _mm256_loadu_ps(multipliers + 16);
+      auto multipliers2 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 16));
       const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
-      auto multipliers3 = _mm256_loadu_ps(multipliers + 24);
+      auto multipliers3 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 24));
       const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, bytes0);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -269,7 +270,7 @@ template <bool kFlips, bool kPointers>
 }
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace2Of4(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace2x32Of4(const tw_direct_args* args) {
   const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
@@ -299,6 +300,10 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
+        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
         __asm__ volatile("" : "+v"(tap0x0));
@@ -306,6 +311,12 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x1 = tap0x0;
         const __m256i va0x2 = tap0x0;
         const __m256i va0x3 = tap0x0;
+
+        acc0x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
+
+        acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= flip;
         __asm__ volatile("" : "+v"(tap1x0));
@@ -313,16 +324,10 @@ template <bool kFlips, bool kPointers>
         const __m256i va1x1 = tap1x0;
         const __m256i va1x2 = tap1x0;
         const __m256i va1x3 = tap1x0;
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        acc0x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
+
         acc1x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
-        acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
+
         acc1x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         weights += 32;
@@ -341,22 +346,24 @@ template <bool kFlips, bool kPointers>
       __m256i sums1x3 = (__m256i)acc1x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = _mm256_loadu_ps(multipliers + 0); __asm__ volatile("" : "+v"(multipliers0));
+      auto multipliers0 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
       const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
       const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
-      auto multipliers1 = _mm256_loadu_ps(multipliers + 8); __asm__ volatile("" : "+v"(multipliers1));
+      auto multipliers1 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 8)); __asm__ volatile("" : "+v"(multipliers1));
       const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
       const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
-      auto multipliers2 = _mm256_loadu_ps(multipliers + 16); __asm__ volatile("" : "+v"(multipliers2));
+      auto multipliers2 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers2));
       const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
       const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
-      auto multipliers3 = _mm256_loadu_ps(multipliers + 24); __asm__ volatile("" : "+v"(multipliers3));
+      auto multipliers3 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 24)); __asm__ volatile("" : "+v"(multipliers3));
       const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
       const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      StorePiece<32, 0>(pixel0.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<32, 0>(pixel1.out + first, (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose)))));
+      auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      bytes0 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose))));
+      StorePiece<32, 0>(pixel0.out + first, bytes0);
+      auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      bytes1 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose))));
+      StorePiece<32, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
@@ -851,14 +858,14 @@ void tw_direct_i8_7x16_avxvnni_broadcast_stage(const tw_stage_args* args) {
 
 void tw_direct_i8_1x32_avxvnni_in_place_g1(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace1Of1<true, false>(args) : InPlace1Of1<false, false>(args);
-  return flips ? InPlace1Of1<true, true>(args) : InPlace1Of1<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace1x32Of1<true, false>(args) : InPlace1x32Of1<false, false>(args);
+  return flips ? InPlace1x32Of1<true, true>(args) : InPlace1x32Of1<false, true>(args);
 }
 
 void tw_direct_i8_2x32_avxvnni_in_place_g4(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace2Of4<true, false>(args) : InPlace2Of4<false, false>(args);
-  return flips ? InPlace2Of4<true, true>(args) : InPlace2Of4<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace2x32Of4<true, false>(args) : InPlace2x32Of4<false, false>(args);
+  return flips ? InPlace2x32Of4<true, true>(args) : InPlace2x32Of4<false, true>(args);
 }
 
 }  // extern "C"

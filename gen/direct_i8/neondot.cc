@@ -210,7 +210,7 @@ class Walk {
 }  // namespace
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace3Of1(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace3x16Of1(const tw_direct_args* args) {
   const int32x4_t flip = vdupq_n_s32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
@@ -251,6 +251,10 @@ template <bool kFlips, bool kPointers>
         const size_t offset3 = offset[3];
         __builtin_prefetch((const void*)ahead, 0, 2);
         ahead += args->prefetch_step;
+        auto vb0 = vld1q_s32(weights + 0);
+        auto vb1 = vld1q_s32(weights + 4);
+        auto vb2 = vld1q_s32(weights + 8);
+        auto vb3 = vld1q_s32(weights + 12);
         int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(block0, offset0, in_channel));
         if constexpr (kFlips) tap0x0 ^= flip;
         int32x4_t tap0x1 = vld1q_s32(Tap<kPointers>(block0, offset1, in_channel));
@@ -263,6 +267,12 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va0x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
+
+        acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
+        acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
+
+        acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
+        acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
         if constexpr (kFlips) tap1x0 ^= flip;
         int32x4_t tap1x1 = vld1q_s32(Tap<kPointers>(block1, offset1, in_channel));
@@ -275,6 +285,12 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va1x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
+
+        acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
+        acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
+
+        acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
+        acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
         if constexpr (kFlips) tap2x0 ^= flip;
         int32x4_t tap2x1 = vld1q_s32(Tap<kPointers>(block2, offset1, in_channel));
@@ -287,20 +303,10 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va2x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
-        auto vb0 = vld1q_s32(weights + 0);
-        auto vb1 = vld1q_s32(weights + 4);
-        acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
-        acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
-        acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
-        acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
+
         acc2x0 = vdotq_s32(acc2x0, vreinterpretq_s8_s32(va2x0), vreinterpretq_s8_s32(vb0));
         acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
-        auto vb2 = vld1q_s32(weights + 8);
-        auto vb3 = vld1q_s32(weights + 12);
-        acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
-        acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
-        acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
-        acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
+
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
@@ -323,27 +329,27 @@ template <bool kFlips, bool kPointers>
       int32x4_t sums2x3 = (int32x4_t)acc2x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = vld1q_f32(multipliers + 0);
+      auto multipliers0 = (float32x4_t)vld1q_s32((const int32_t*)multipliers + 0);
       const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
       const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
       const auto scaled2x0 = Scale(r, sums2x0, multipliers0);
-      auto multipliers1 = vld1q_f32(multipliers + 4);
+      auto multipliers1 = (float32x4_t)vld1q_s32((const int32_t*)multipliers + 4);
       const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
       const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
       const auto scaled2x1 = Scale(r, sums2x1, multipliers1);
-      auto multipliers2 = vld1q_f32(multipliers + 8);
+      auto multipliers2 = (float32x4_t)vld1q_s32((const int32_t*)multipliers + 8);
       const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
       const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
       const auto scaled2x2 = Scale(r, sums2x2, multipliers2);
-      auto multipliers3 = vld1q_f32(multipliers + 12);
+      auto multipliers3 = (float32x4_t)vld1q_s32((const int32_t*)multipliers + 12);
       const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
       const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
       const auto scaled2x3 = Scale(r, sums2x3, multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<16, 0>(pixel0.out + first, bytes0);
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<16, 0>(pixel1.out + first, bytes1);
-      const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
       StorePiece<16, 0>(pixel2.out + first, bytes2);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -352,7 +358,7 @@ template <bool kFlips, bool kPointers>
 }
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace4Of4(const tw_direct_args* args) {
+    [[gnu::noinline]] static void InPlace4x16Of4(const tw_direct_args* args) {
   const int32x4_t flip = vdupq_n_s32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
@@ -394,48 +400,56 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
+        auto vb0 = vld1q_s32(weights + 0);
+        auto vb1 = vld1q_s32(weights + 4);
+        auto vb2 = vld1q_s32(weights + 8);
+        auto vb3 = vld1q_s32(weights + 12);
         int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(block0, offset0, in_channel));
         if constexpr (kFlips) tap0x0 ^= flip;
         const int32x4_t va0x0 = tap0x0;
         const int32x4_t va0x1 = tap0x0;
         const int32x4_t va0x2 = tap0x0;
         const int32x4_t va0x3 = tap0x0;
+
+        acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
+        acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
+
+        acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
+        acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
         if constexpr (kFlips) tap1x0 ^= flip;
         const int32x4_t va1x0 = tap1x0;
         const int32x4_t va1x1 = tap1x0;
         const int32x4_t va1x2 = tap1x0;
         const int32x4_t va1x3 = tap1x0;
+
+        acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
+        acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
+
+        acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
+        acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
         if constexpr (kFlips) tap2x0 ^= flip;
         const int32x4_t va2x0 = tap2x0;
         const int32x4_t va2x1 = tap2x0;
         const int32x4_t va2x2 = tap2x0;
         const int32x4_t va2x3 = tap2x0;
+
+        acc2x0 = vdotq_s32(acc2x0, vreinterpretq_s8_s32(va2x0), vreinterpretq_s8_s32(vb0));
+        acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
+
+        acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
+        acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(block3, offset0, in_channel));
         if constexpr (kFlips) tap3x0 ^= flip;
         const int32x4_t va3x0 = tap3x0;
         const int32x4_t va3x1 = tap3x0;
         const int32x4_t va3x2 = tap3x0;
         const int32x4_t va3x3 = tap3x0;
-        auto vb0 = vld1q_s32(weights + 0);
-        auto vb1 = vld1q_s32(weights + 4);
-        acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
-        acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
-        acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
-        acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
-        acc2x0 = vdotq_s32(acc2x0, vreinterpretq_s8_s32(va2x0), vreinterpretq_s8_s32(vb0));
-        acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
+
         acc3x0 = vdotq_s32(acc3x0, vreinterpretq_s8_s32(va3x0), vreinterpretq_s8_s32(vb0));
         acc3x1 = vdotq_s32(acc3x1, vreinterpretq_s8_s32(va3x1), vreinterpretq_s8_s32(vb1));
-        auto vb2 = vld1q_s32(weights + 8);
-        auto vb3 = vld1q_s32(weights + 12);
-        acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
-        acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
-        acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
-        acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
-        acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
-        acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
+
         acc3x2 = vdotq_s32(acc3x2, vreinterpretq_s8_s32(va3x2), vreinterpretq_s8_s32(vb2));
         acc3x3 = vdotq_s32(acc3x3, vreinterpretq_s8_s32(va3x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
@@ -462,34 +476,38 @@ template <bool kFlips, bool kPointers>
       int32x4_t sums3x3 = (int32x4_t)acc3x3;
       // Read here, so that it takes no registers from the steps.
       const tw_requantization r = args->requantization;
-      auto multipliers0 = vld1q_f32(multipliers + 0);
+      auto multipliers0 = (float32x4_t)vld1q_s32((const int32_t*)multipliers + 0);
       const auto scaled0x0 = Scale(r, sums0x0, multipliers0);
       const auto scaled1x0 = Scale(r, sums1x0, multipliers0);
       const auto scaled2x0 = Scale(r, sums2x0, multipliers0);
       const auto scaled3x0 = Scale(r, sums3x0, multipliers0);
-      auto multipliers1 = vld1q_f32(multipliers + 4);
+      auto multipliers1 = (float32x4_t)vld1q_s32((const int32_t*)multipliers + 4);
       const auto scaled0x1 = Scale(r, sums0x1, multipliers1);
       const auto scaled1x1 = Scale(r, sums1x1, multipliers1);
       const auto scaled2x1 = Scale(r, sums2x1, multipliers1);
       const auto scaled3x1 = Scale(r, sums3x1, multipliers1);
-      auto multipliers2 = vld1q_f32(multipliers + 8);
+      auto multipliers2 = (float32x4_t)vld1q_s32((const int32_t*)multipliers + 8);
       const auto scaled0x2 = Scale(r, sums0x2, multipliers2);
       const auto scaled1x2 = Scale(r, sums1x2, multipliers2);
       const auto scaled2x2 = Scale(r, sums2x2, multipliers2);
       const auto scaled3x2 = Scale(r, sums3x2, multipliers2);
-      auto multipliers3 = vld1q_f32(multipliers + 12);
+      auto multipliers3 = (float32x4_t)vld1q_s32((const int32_t*)multipliers + 12);
       const auto scaled0x3 = Scale(r, sums0x3, multipliers3);
       const auto scaled1x3 = Scale(r, sums1x3, multipliers3);
       const auto scaled2x3 = Scale(r, sums2x3, multipliers3);
       const auto scaled3x3 = Scale(r, sums3x3, multipliers3);
-      const auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      StorePiece<16, 0>(pixel0.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes0, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
-      const auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<16, 0>(pixel1.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes1, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
-      const auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
-      StorePiece<16, 0>(pixel2.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes2, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
-      const auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
-      StorePiece<16, 0>(pixel3.out + first, (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes3, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose)))));
+      auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      bytes0 = (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes0, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose))));
+      StorePiece<16, 0>(pixel0.out + first, bytes0);
+      auto bytes1 = Narrow(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      bytes1 = (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes1, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose))));
+      StorePiece<16, 0>(pixel1.out + first, bytes1);
+      auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      bytes2 = (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes2, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose))));
+      StorePiece<16, 0>(pixel2.out + first, bytes2);
+      auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
+      bytes3 = (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes3, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose))));
+      StorePiece<16, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
@@ -798,14 +816,14 @@ void tw_direct_i8_4x16_neondot_broadcast_stage(const tw_stage_args* args) {
 
 void tw_direct_i8_3x16_neondot_in_place_g1(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace3Of1<true, false>(args) : InPlace3Of1<false, false>(args);
-  return flips ? InPlace3Of1<true, true>(args) : InPlace3Of1<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace3x16Of1<true, false>(args) : InPlace3x16Of1<false, false>(args);
+  return flips ? InPlace3x16Of1<true, true>(args) : InPlace3x16Of1<false, true>(args);
 }
 
 void tw_direct_i8_4x16_neondot_in_place_g4(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace4Of4<true, false>(args) : InPlace4Of4<false, false>(args);
-  return flips ? InPlace4Of4<true, true>(args) : InPlace4Of4<false, true>(args);
+  if (args->pixel_step != 0) return flips ? InPlace4x16Of4<true, false>(args) : InPlace4x16Of4<false, false>(args);
+  return flips ? InPlace4x16Of4<true, true>(args) : InPlace4x16Of4<false, true>(args);
 }
 
 }  // extern "C"

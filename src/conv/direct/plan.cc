@@ -123,7 +123,7 @@ Plan::Plan(const Program& program, const Images& images, size_t workers)
   columns_ = {columns, mr, DivideUp(columns, patch.columns)};
   blocks_ = {std::max<size_t>(layout.channels / layout.nr, 1), DivideUp(kCacheLine, layout.nr)};
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
-  prefetches_ = layout.in_place && columns_.parts == 1 && pass_blocks_ == all_blocks_ &&
+  prefetches_ = layout.in_place && columns_.parts == 1 &&
                 in_pixels * images.in_pixel_stride > program.cached_bytes;
   if (workers == 1) return;
 

@@ -61,8 +61,7 @@ class Runner {
       in_input.cells = patch_.InteriorOf(first_plane);
       in_input.cell_row_stride = filter.stride[1] * patch_.row_bytes();
       in_input.pixel_step = filter.stride[2] * images_.in_pixel_stride;
-      task_.prefetches ? MultiplyAndPrefetch(in_input, interior, out_plane)
-                       : Multiply(in_input, interior);
+      MultiplyAndPrefetch(in_input, interior, out_plane);
     }
 
     WriteOffsets(planes, scratch_.cell_offsets, [&](size_t i) {
@@ -76,8 +75,8 @@ class Runner {
       tw_direct_args in_cells = args;
       in_cells.cells = scratch_.cells + border.rows.begin * args.cell_row_stride +
                        border.columns.begin * layout_.cell_bytes;
-      task_.prefetches&& interior.size() == 0 ? MultiplyAndPrefetch(in_cells, border, out_plane)
-                                              : Multiply(in_cells, border);
+      if (interior.size() == 0) return MultiplyAndPrefetch(in_cells, border, out_plane);
+      Multiply(in_cells, border);
     }
   }
 
@@ -183,13 +182,14 @@ class Runner {
     };
   }
 
-  // The taps visit the input in an order that defeats the hardware's prefetching. So this fetches
-  // it in order: the rows a little further on or, with several planes, those that the next plane
-  // adds.
-  void MultiplyAndPrefetch(const tw_direct_args& args, const Region& region,
-                           size_t out_plane) const {
+  // The taps visit the input in an order that defeats the hardware's prefetching, so the bulk of a
+  // patch fetches what comes next in order. Each new plane gets a run of rows, and each pass its
+  // share of the bytes.
+  void MultiplyAndPrefetch(tw_direct_args& args, const Region& region, size_t out_plane) const {
+    if (!task_.prefetches) return Multiply(args, region);
     const Filter& filter = program_.filter;
-    const bool flat = filter.kernel[0] == 1;
+    const size_t bytes = task_.rows.size() * filter.stride[1] * patch_.row_bytes();
+    const size_t passed = bytes / layout_.channels * args.first_channel;
     const Split runs = {region.rows.size(), 1,
                         std::min({filter.stride[0], filter.kernel[0], region.rows.size()})};
     for (size_t i = 0; i < runs.parts; ++i) {
@@ -197,16 +197,25 @@ class Runner {
       const size_t tiles = DivideUp(rows.size() * region.columns.size(), task_.kernel->mr);
       tw_direct_args run = args;
       run.cells = static_cast<const std::byte*>(args.cells) + rows.begin * args.cell_row_stride;
-      run.prefetch =
-          flat ? patch_.AddressOf(patch_.Position(0, out_plane),
-                                  patch_.Position(1, task_.rows.begin + 1, filter.kernel[1]))
-               : patch_.AddressOf(patch_.Position(0, out_plane + 1, filter.kernel[0] - 1 - i),
-                                  patch_.Position(1, task_.rows.begin));
-      run.prefetch_step = DivideUp(task_.rows.size() * filter.stride[1] * patch_.row_bytes(),
-                                   tiles * layout_.blocks * args.steps);
+      run.prefetch = NextInput(out_plane, i) + passed;
+      run.prefetch_step = DivideUp(bytes, tiles * layout_.blocks * args.steps);
       Multiply(run,
                {{region.rows.begin + rows.begin, region.rows.begin + rows.end}, region.columns});
     }
+  }
+
+  // The i-th plane that the next plane of outputs adds. Without planes it is the rows just ahead
+  // or, if there are several passes over them, those after the patch.
+  [[nodiscard]] uintptr_t NextInput(size_t out_plane, size_t i) const {
+    const Dims& kernel = program_.filter.kernel;
+    if (kernel[0] > 1) {
+      return patch_.AddressOf(patch_.Position(0, out_plane + 1, kernel[0] - 1 - i),
+                              patch_.Position(1, task_.rows.begin));
+    }
+    const int64_t row = task_.pass_blocks < layout_.blocks
+                            ? patch_.Position(1, task_.rows.end, 1)
+                            : patch_.Position(1, task_.rows.begin + 1, kernel[1]);
+    return patch_.AddressOf(patch_.Position(0, out_plane), row);
   }
 
   void Multiply(tw_direct_args& args, const Region& region) const {

@@ -1,7 +1,7 @@
 """Depthwise and grouped convolution, with a lane for each output channel."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
 from tilewright_tools.isa.model import I8, Dot, Isa, Spelling
@@ -19,10 +19,20 @@ class Tile:
     group: int
     dot: Dot
     pin: Spelling | None
+    load_halves: Spelling | None = None  # Only where two pixels share a register.
+
+    @property
+    def register_pixels(self) -> int:
+        return 2 if self.load_halves else 1
+
+    @property
+    def rows(self) -> int:
+        """The registers across a tile's pixels."""
+        return self.mr // self.register_pixels
 
     @property
     def lanes(self) -> int:
-        return self.dot.integers.floats.lanes
+        return self.dot.integers.floats.lanes // self.register_pixels
 
     @property
     def vectors(self) -> int:
@@ -81,7 +91,7 @@ class Tile:
         if self.staged:
             return self.mr * self.accumulators + 2
         shared = self.step_vectors if self.mr > 1 else 0
-        return self.mr * self.accumulators + shared + 2 * max(self.step_taps, 2)
+        return self.rows * self.accumulators + shared + 2 * max(self.step_taps, 2)
 
     @property
     def conditions(self) -> list[str]:
@@ -155,6 +165,9 @@ class DirectFamily(Family):
         feed = str(parameters["feed"])
         mr, nr, group = (int(parameters[key]) for key in ("mr", "nr", "group"))
         tile = Tile(mr, nr, feed, group, isa.dot, isa.pin)
+        halves = isa.bytes if isa.bytes and isa.bytes.parts == 2 and isa.dot.split else None
+        if halves and tile.in_place and nr == _NARROW_TILE and mr % 2 == 0:
+            tile = replace(tile, load_halves=halves.load_parts)
         fed = {"broadcast": not isa.dot.planar, "in_place": isa.dot.zips, "paired": isa.dot.split}
         if not fed.get(feed, True):
             raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
