@@ -1,6 +1,7 @@
 #include "src/runtime/workers.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "src/runtime/sizes.h"
@@ -15,6 +16,22 @@ namespace {
 
 // A worker's share has to outweigh waking it and moving the operands into its cache.
 constexpr uint64_t kMinCyclesPerWorker = 25'000;
+
+// Further workers share them.
+constexpr size_t kMaxQueues = 16;
+
+// A range of tasks that any worker may take from.
+struct alignas(kCacheLine) Queue {
+  // Gives `end` or more once none is left. Looking first spares an empty queue's line a write.
+  size_t Claim() {
+    if (next.load(std::memory_order_relaxed) >= end) return end;
+    return next.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  size_t begin;
+  size_t end;
+  std::atomic<size_t> next;
+};
 
 }  // namespace
 
@@ -64,20 +81,33 @@ void Workers::Distribute(size_t tasks, const void* context, TaskFunction task) c
     return;
   }
 
-  // Otherwise workers claim tasks as they go, so that a little core never holds up a big one. The
-  // parallel loop runs over workers because it does not tell a task which thread it is on. A
-  // worker's first task is fixed, so that a repeated call tends to find that task's data in its
-  // cache.
-  alignas(kCacheLine) std::atomic<size_t> next = workers;
+  // Otherwise a worker starts on a range of its own, so that the next layer or a repeated call
+  // tends to find its data in the same cache. Then it helps with the others, so that a little core
+  // never holds up a big one. The parallel loop runs over workers because it does not tell a task
+  // which thread it is on.
+  if (workers == 0) return;
+  const size_t queue_count = std::min(workers, kMaxQueues);
+  std::array<Queue, kMaxQueues> queues;
+  for (size_t i = 0; i < queue_count; ++i) {
+    queues[i].begin = PartStart(tasks, queue_count, i);
+    queues[i].end = PartStart(tasks, queue_count, i + 1);
+    // The first task of each of its own workers is set aside.
+    queues[i].next.store(queues[i].begin + DivideUp(workers - i, queue_count),
+                         std::memory_order_relaxed);
+  }
   auto claim_tasks = [&](size_t worker) {
-    for (size_t i = worker; i < tasks; i = next.fetch_add(1, std::memory_order_relaxed)) {
-      task(context, i, scratch_ + worker * scratch_stride_);
+    for (size_t turn = 0; turn < queue_count; ++turn) {
+      Queue& queue = queues[(worker + turn) % queue_count];
+      const size_t first = turn == 0 ? queue.begin + worker / queue_count : queue.Claim();
+      for (size_t i = first; i < queue.end; i = queue.Claim()) {
+        task(context, i, scratch_ + worker * scratch_stride_);
+      }
     }
   };
   const auto work = [](void* job, size_t worker) {
     (*static_cast<decltype(claim_tasks)*>(job))(worker);
   };
-  if (workers <= 1) {
+  if (workers == 1) {
     claim_tasks(0);
   } else if (threads_.parallel_for != nullptr) {
     threads_.parallel_for(threads_.host, workers, work, &claim_tasks);

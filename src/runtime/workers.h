@@ -25,7 +25,7 @@ class Workers {
   [[nodiscard]] size_t count() const { return count_; }
 
   // Calls task(i, scratch) for each i in [0, tasks), where `scratch` is the worker's own part of
-  // the workspace. Tasks start in roughly ascending order and must not wait for one another.
+  // the workspace. Neighbouring tasks tend to share a worker. None may wait for another.
   template <typename Task>
   void Run(size_t tasks, const Task& task) const {
     if (count_ == 1 && threads_.thread_id == 0) {

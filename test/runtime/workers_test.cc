@@ -38,8 +38,8 @@ class WorkerThreadsTest : public testing::TestWithParam<Threading> {
 };
 
 TEST_P(WorkerThreadsTest, EachTaskRunsOnce) {
-  for (const size_t threads : {1, 3}) {
-    for (const size_t tasks : {0, 1, 2, 50}) {
+  for (const size_t threads : {1, 3, 19}) {
+    for (const size_t tasks : {0, 1, 2, 19, 20, 50}) {
       EXPECT_EQ(CountRuns(threads, tasks, UINT64_MAX), std::vector<int>(tasks, 1));
     }
   }
