@@ -58,7 +58,7 @@ if(TILEWRIGHT_BUILD_TESTS)
   add_test(NAME tilewright_bench_test COMMAND tilewright_bench_test --gtest_brief=1)
   set(tiny --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test/tiny.csv")
   add_test(NAME bench_quick COMMAND tilewright_bench ${tiny} --quick --sparsity 0.5 --block 4x1)
-  add_test(NAME bench_conv COMMAND tilewright_bench --family gemm_q8,direct_i8
+  add_test(NAME bench_conv COMMAND tilewright_bench --family gemm_q8,gemm_f32_conv,direct
     --shapes "${CMAKE_CURRENT_SOURCE_DIR}/test/tiny_conv.csv" --quick)
   add_test(NAME bench_cold COMMAND tilewright_bench ${tiny} --cold --benchmark_filter=/operator/)
 endif()

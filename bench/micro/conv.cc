@@ -1,13 +1,16 @@
-// The quantized convolution, beside the variants of the two families that it runs on.
+// The channels-last convolutions, beside the variants of the families that they run on.
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "bench/common/operators.h"
 #include "bench/micro/family.h"
 #include "bench/micro/gemm.h"
+#include "gen/direct_f32/tables.h"
 #include "gen/direct_i8/tables.h"
 #include "gen/gemm_q8/tables.h"
 #include "tilewright/microkernels/direct.h"
+#include "tilewright/microkernels/direct_f32.h"
 
 namespace tw::bench {
 namespace {
@@ -30,23 +33,51 @@ Shapes LoadShapes(const ShapeOptions& options, bool quick, const std::vector<Con
       quick && options.files.empty() ? few : LoadConvShapes(options.files, workloads));
 }
 
-Job JobOf(const ConvShape& shape, const Call& call) {
-  return {call, shape.Operations(), shape.Operations(), shape.Elements()};
+Job JobOf(const ConvShape& shape, const Call& call, size_t element_bytes = 1) {
+  return {call, shape.Operations(), shape.Operations(), shape.Elements() * element_bytes};
 }
 
-// The public call, on an operator that `create` makes.
-Subject Operator(const std::string& family, const Shapes& shapes, const ConvCreator& create) {
-  return {"operator", "", [=](size_t i, const Pool& pool) {
-            const auto& problem =
-                Reuse<ConvProblem>(family + std::to_string(i), (*shapes)[i], ConvQuantization());
-            return JobOf(problem, ConvCall(problem, pool, create));
-          }};
+// What tells the two convolutions apart. A null kernel leaves the choice to the rules.
+struct Int8 {
+  struct Problem : ConvProblem {
+    explicit Problem(const ConvShape& shape) : ConvProblem(shape, {}) {}
+  };
+  static constexpr size_t kBytes = sizeof(uint8_t);
+
+  static ConvCreator Creator(const tw_direct_kernel* kernel) {
+    if (kernel == nullptr) return tw_quantized_conv_create;
+    return [kernel](auto params, auto options, auto op) {
+      return tw_quantized_conv_create_with_direct_kernel(params, options, kernel, op);
+    };
+  }
+};
+
+struct Float {
+  using Problem = FloatConvProblem;
+  static constexpr size_t kBytes = sizeof(float);
+
+  static FloatConvCreator Creator(const tw_direct_kernel* kernel) {
+    if (kernel == nullptr) return tw_conv_create;
+    return [kernel](auto params, auto options, auto op) {
+      return tw_conv_create_with_direct_kernel(params, options, kernel, op);
+    };
+  }
+};
+
+// The public call.
+template <typename Type>
+auto Preparer(const std::string& family, const Shapes& shapes, const tw_direct_kernel* kernel) {
+  return [=](size_t i, const Pool& pool) {
+    const auto& problem = Reuse<typename Type::Problem>(family + std::to_string(i), (*shapes)[i]);
+    return JobOf(problem, ConvCall(problem, pool, Type::Creator(kernel)), Type::kBytes);
+  };
 }
 
+template <typename Type>
 Family WithOperator(const std::string& name, const Shapes& shapes) {
   Family family = {.name = name,
                    .unit = "GOP/s",
-                   .subjects = {Operator(name, shapes, tw_quantized_conv_create)}};
+                   .subjects = {{"operator", "", Preparer<Type>(name, shapes, nullptr)}}};
   for (const ConvShape& shape : *shapes) {
     family.shapes.push_back({shape.model, shape.Tensors(), shape.Window()});
   }
@@ -54,42 +85,54 @@ Family WithOperator(const std::string& name, const Shapes& shapes) {
 }
 
 // Asks with one group and one pixel, which costs next to nothing.
-bool Suits(const ConvCreator& create, const ConvShape& shape) try {
-  const ConvProblem sample({.cin = shape.cin / shape.groups,
-                            .cout = shape.cout / shape.groups,
-                            .rank = shape.rank,
-                            .in_dims = shape.kernel,
-                            .kernel = shape.kernel},
-                           {});
-  ConvCall(sample, Pool(1), create);
+template <typename Type>
+bool Suits(const tw_direct_kernel* kernel, const ConvShape& shape) try {
+  const typename Type::Problem sample({.cin = shape.cin / shape.groups,
+                                       .cout = shape.cout / shape.groups,
+                                       .rank = shape.rank,
+                                       .in_dims = shape.kernel,
+                                       .kernel = shape.kernel,
+                                       .stride = shape.stride});
+  ConvCall(sample, Pool(1), Type::Creator(kernel));
   return true;
 } catch (const Unsupported&) {
   return false;
 }
 
-Family LoadDirect(const ShapeOptions& options, bool quick) {
-  const Shapes shapes =
-      LoadShapes(options, quick,
-                 {Square(28, 128, 128, 3), Square(28, 128, 128, 5, 2), Square(14, 128, 64, 3),
-                  Square(14, 128, 32, 3), Square(14, 128, 16, 3)},
-                 {"depthwise_2d.csv", "depthwise_3d.csv", "grouped_conv.csv"});
-  Family family = WithOperator("direct_i8", shapes);
-  for (const tw_direct_kernel* kernel : direct_i8::Registry()) {
-    const ConvCreator create = [kernel](auto params, auto with, auto op) {
-      return tw_quantized_conv_create_with_direct_kernel(params, with, kernel, op);
-    };
-    family.subjects.push_back({.name = kernel->name,
-                               .isa = kernel->isa,
-                               .prepare = Operator(family.name, shapes, create).prepare,
-                               .suits = [=](size_t i) { return Suits(create, (*shapes)[i]); }});
-  }
-  return family;
+template <typename Type>
+FamilySource DirectSource(const std::string& name,
+                          std::span<const tw_direct_kernel* const> kernels) {
+  return {name, [=](const ShapeOptions& options, bool quick) {
+            const Shapes shapes =
+                LoadShapes(options, quick,
+                           {Square(28, 128, 128, 3), Square(28, 128, 128, 5, 2),
+                            Square(14, 128, 64, 3), Square(14, 128, 32, 3), Square(14, 128, 16, 3)},
+                           {"depthwise_2d.csv", "depthwise_3d.csv", "grouped_conv.csv"});
+            Family family = WithOperator<Type>(name, shapes);
+            for (const tw_direct_kernel* kernel : kernels) {
+              family.subjects.push_back(
+                  {.name = kernel->name,
+                   .isa = kernel->isa,
+                   .prepare = Preparer<Type>(name, shapes, kernel),
+                   .suits = [=](size_t i) { return Suits<Type>(kernel, (*shapes)[i]); }});
+            }
+            return family;
+          }};
+}
+
+Shapes LoadDenseShapes(const ShapeOptions& options, bool quick) {
+  return LoadShapes(options, quick, {Square(14, 64, 1, 3), Square(14, 128, 1, 1)},
+                    {"dense_conv.csv"});
+}
+
+// It has no variants of its own, but tuning must see what a rule of gemm_f32 does to it.
+Family LoadDenseFloat(const ShapeOptions& options, bool quick) {
+  return WithOperator<Float>("gemm_f32_conv", LoadDenseShapes(options, quick));
 }
 
 Family LoadGemm(const ShapeOptions& options, bool quick) {
-  const Shapes shapes =
-      LoadShapes(options, quick, {Square(14, 64, 1, 3), Square(14, 128, 1, 1)}, {"dense_conv.csv"});
-  Family family = WithOperator("gemm_q8", shapes);
+  const Shapes shapes = LoadDenseShapes(options, quick);
+  Family family = WithOperator<Int8>("gemm_q8", shapes);
   for (const tw_gemm_kernel* kernel : gemm_q8::Registry()) {
     const auto prepare = [=](size_t i, const Pool& /*pool*/) {
       const ConvShape& shape = (*shapes)[i];
@@ -107,7 +150,10 @@ Family LoadGemm(const ShapeOptions& options, bool quick) {
 }  // namespace
 
 std::vector<FamilySource> ConvFamilies() {
-  return {{"gemm_q8", LoadGemm}, {"direct_i8", LoadDirect}};
+  return {{"gemm_q8", LoadGemm},
+          {"gemm_f32_conv", LoadDenseFloat},
+          DirectSource<Int8>("direct_i8", direct_i8::Registry()),
+          DirectSource<Float>("direct_f32", direct_f32::Registry())};
 }
 
 }  // namespace tw::bench

@@ -158,15 +158,16 @@ Core CurrentCore() {
 }
 
 CoreIdentity IdentifyCurrentCore() {
-#if TW_USE_CPUINFO
   const Cpu& cpu = HostCpu();
-  if (cpu.models[static_cast<size_t>(cpu.main_core)] != 0) {  // So cpuinfo has started.
+  const uint32_t main_model = cpu.models[static_cast<size_t>(cpu.main_core)];
+#if TW_USE_CPUINFO
+  if (main_model != 0) {  // So cpuinfo has started.
     const cpuinfo_core* core = cpuinfo_get_current_core();
     if (core == nullptr) core = cpuinfo_get_core(0);  // Only Linux can tell.
     return {ModelOf(*core), core->package->name};
   }
 #endif
-  return {};
+  return {main_model};
 }
 
 }  // namespace tw
