@@ -19,10 +19,14 @@ tw_status CreateOperator(const Params* params, const tw_options* options, Operat
   if (params == nullptr) return Invalid("params: is null");
   Cpu cpu;
   TW_RETURN_IF_ERROR(UsableCpu(options, cpu));
-  OperatorPtr<Operator> op;
+  Operator* op = nullptr;
   TW_RETURN_IF_ERROR(NewOperator(options, op));
-  TW_RETURN_IF_ERROR(op->Init(*params, cpu, extras...));
-  *result = op.release();
+  const tw_status status = op->Init(*params, cpu, extras...);
+  if (status.code != TW_OK) {
+    OperatorDeleter()(op);
+    return status;
+  }
+  *result = op;
   return kOk;
 }
 

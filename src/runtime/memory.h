@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <memory>
 #include <new>
 #include <type_traits>
 #include <utility>
@@ -80,16 +79,14 @@ struct OperatorDeleter {
   }
 };
 
+// A plain pointer, since <memory> would double the time that most files take to compile.
 template <typename Operator>
-using OperatorPtr = std::unique_ptr<Operator, OperatorDeleter>;
-
-template <typename Operator>
-tw_status NewOperator(const tw_options* options, OperatorPtr<Operator>& op) {
+tw_status NewOperator(const tw_options* options, Operator*& op) {
   tw_allocator allocator = {};
   TW_RETURN_IF_ERROR(ChooseAllocator(options, allocator));
   void* memory = allocator.allocate(allocator.user, sizeof(Operator), kCacheLine);
   if (memory == nullptr) return kOutOfMemory;
-  op.reset(new (memory) Operator());
+  op = new (memory) Operator();
   op->allocator = allocator;
   return kOk;
 }

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -16,7 +17,7 @@
 
 namespace tw::test {
 
-using SpmmPtr = OperatorPtr<tw_spmm>;
+using SpmmPtr = std::unique_ptr<tw_spmm, OperatorDeleter>;
 
 // The values as elements of `type`, against a guard page.
 GuardedBuffer<std::byte> Encode(tw_type type, std::span<const float> values,

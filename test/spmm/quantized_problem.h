@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -14,7 +15,7 @@
 
 namespace tw::test {
 
-using QuantizedSpmmPtr = OperatorPtr<tw_quantized_spmm>;
+using QuantizedSpmmPtr = std::unique_ptr<tw_quantized_spmm, OperatorDeleter>;
 
 struct QuantizedSpmmProblem {
   size_t n = 0;

@@ -56,8 +56,9 @@ TEST_F(SpmmSelectionTest, BlockKernelsNeedBlocks) {
 }
 
 TEST_F(SpmmSelectionTest, NoRuleIsAStatus) {
-  SpmmPtr op;
-  ASSERT_THAT(NewOperator(nullptr, op), IsOk());
+  tw_spmm* created = nullptr;
+  ASSERT_THAT(NewOperator(nullptr, created), IsOk());
+  const SpmmPtr op(created);
   EXPECT_EQ(op->Init({}, {.isas = {}}).code, TW_UNSUPPORTED);
 }
 
