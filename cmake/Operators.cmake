@@ -19,5 +19,7 @@ tilewright_operator(dynamic_matmul
 tilewright_operator(quantized_conv
   ENTRY conv/quantized_conv.cc KERNELS direct_i8 gemm_q8 HELPERS transpose convert)
 tilewright_operator(conv ENTRY conv/conv.cc KERNELS direct_f32 gemm_f32 HELPERS transpose convert)
-tilewright_operator(planar_conv ENTRY planar/planar_conv.cc
-  KERNELS planar_depthwise_f32 planar_depthwise_f16 first_layer_f32 first_layer_f16)
+tilewright_operator(planar_conv_f32
+  ENTRY planar/planar_conv.cc KERNELS planar_depthwise_f32 first_layer_f32)
+tilewright_operator(planar_conv_f16
+  ENTRY planar/planar_conv.cc KERNELS planar_depthwise_f16 first_layer_f16)

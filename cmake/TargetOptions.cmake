@@ -30,27 +30,31 @@ function(tilewright_set_library_options target)
     POSITION_INDEPENDENT_CODE ON)
 endfunction()
 
-# What a C compiler does not link by itself.
-set(TILEWRIGHT_CXX_RUNTIME "${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES}")
-list(FILTER TILEWRIGHT_CXX_RUNTIME INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+.*|m)$")
-
-function(tilewright_set_link_options target)
-  if(NOT BUILD_SHARED_LIBS)
-    # CMake adds it only for a project that enables C++.
-    foreach(library IN LISTS TILEWRIGHT_CXX_RUNTIME)
-      target_link_libraries(${target} INTERFACE "$<$<LINK_LANGUAGE:C>:${library}>")
-    endforeach()
-    return()
-  endif()
-
-  # A shared library exports the C API alone, and drops what that never reaches.
-  string(REGEX MATCH "^[0-9]+\\.[0-9]+" abi_version ${TILEWRIGHT_VERSION})
-  set_target_properties(${target} PROPERTIES VERSION ${TILEWRIGHT_VERSION} SOVERSION ${abi_version})
+# For a shared library, which also drops whatever the C API never reaches.
+function(tilewright_export_only_the_api target)
   if(APPLE)
     target_link_options(${target} PRIVATE "LINKER:-dead_strip,-exported_symbol,_tw_*")
   else()
     set(exports "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map")
     target_link_options(${target} PRIVATE "LINKER:--gc-sections,--version-script=${exports}")
     set_target_properties(${target} PROPERTIES LINK_DEPENDS "${exports}")
+  endif()
+endfunction()
+
+# What a C compiler does not link by itself.
+set(TILEWRIGHT_CXX_RUNTIME "${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES}")
+list(FILTER TILEWRIGHT_CXX_RUNTIME INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+.*|m)$")
+
+function(tilewright_set_link_options target)
+  get_target_property(type ${target} TYPE)
+  if(type STREQUAL "SHARED_LIBRARY")
+    string(REGEX MATCH "^[0-9]+\\.[0-9]+" abi ${TILEWRIGHT_VERSION})
+    set_target_properties(${target} PROPERTIES VERSION ${TILEWRIGHT_VERSION} SOVERSION ${abi})
+    tilewright_export_only_the_api(${target})
+  else()
+    # CMake adds the runtime by itself only in a project that enables C++.
+    foreach(library IN LISTS TILEWRIGHT_CXX_RUNTIME)
+      target_link_libraries(${target} INTERFACE "$<$<LINK_LANGUAGE:C>:${library}>")
+    endforeach()
   endif()
 endfunction()

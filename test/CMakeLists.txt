@@ -1,20 +1,47 @@
 set(TILEWRIGHT_GOOGLETEST_SOURCE "" CACHE PATH
     "GoogleTest's sources, for a target that has no installed copy")
+option(TILEWRIGHT_UNOPTIMIZED_CASES "Build *_test.cc at -O0, which pays unless emulated" OFF)
+set(TILEWRIGHT_TESTS_CONTAINING "" CACHE STRING "Build only the *_test.cc files that hold this word")
+
 if(TILEWRIGHT_GOOGLETEST_SOURCE)
   include(support/googletest.cmake)
 else()
   find_package(GTest REQUIRED)
 endif()
 
-# The tests take far longer to compile than to run, so they are compiled once for both programs
-# below, lightly optimized and with GoogleTest's headers precompiled.
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
-list(FILTER test_sources EXCLUDE REGEX "/(support/preload|cmake/consumer)/[^/]*$")
-add_library(tilewright_test_objects OBJECT ${test_sources})
-tilewright_set_options(tilewright_test_objects)
-target_compile_options(tilewright_test_objects PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
-target_precompile_headers(tilewright_test_objects PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
-target_link_libraries(tilewright_test_objects PUBLIC tilewright_registry GTest::gmock)
+file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS *.cc)
+list(FILTER support_sources EXCLUDE REGEX "/(support/preload|cmake/consumer|size)/[^/]*$")
+set(case_sources ${support_sources})
+list(FILTER case_sources INCLUDE REGEX "(_test|/main)\\.cc$")
+list(REMOVE_ITEM support_sources ${case_sources})
+if(TILEWRIGHT_TESTS_CONTAINING)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${case_sources})
+  foreach(source IN LISTS case_sources)
+    file(STRINGS "${source}" matches REGEX "${TILEWRIGHT_TESTS_CONTAINING}|^int main" LIMIT_COUNT 1)
+    if(matches STREQUAL "")
+      list(REMOVE_ITEM case_sources "${source}")
+    endif()
+  endforeach()
+endif()
+
+# The tests take far longer to compile than to run, so they are compiled once for all programs
+# below, lightly optimized and with GoogleTest's headers precompiled. A run spends its time in the
+# references, which are among the support.
+add_library(tilewright_test_objects OBJECT ${case_sources})
+add_library(tilewright_test_support OBJECT ${support_sources})
+foreach(target IN ITEMS tilewright_test_objects tilewright_test_support)
+  tilewright_set_options(${target})
+  target_compile_options(${target} PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+  target_link_libraries(${target} PUBLIC tilewright_registry GTest::gmock)
+endforeach()
+set(googletest_headers <gmock/gmock.h> <gtest/gtest.h>)
+target_precompile_headers(tilewright_test_objects PRIVATE ${googletest_headers})
+if(TILEWRIGHT_UNOPTIMIZED_CASES)
+  target_compile_options(tilewright_test_objects PRIVATE -O0)
+  target_precompile_headers(tilewright_test_support PRIVATE ${googletest_headers})
+else()
+  target_precompile_headers(tilewright_test_support REUSE_FROM tilewright_test_objects)
+endif()
 
 # From the spec and not from the build, so that an instruction set that was left out is missed.
 set(isas_with_kernels "")
@@ -28,7 +55,7 @@ set_property(SOURCE support/main.cc PROPERTY
   COMPILE_DEFINITIONS "TW_ISAS_WITH_KERNELS=\"${isas_with_kernels}\"")
 
 add_executable(tilewright_test)
-target_link_libraries(tilewright_test PRIVATE tilewright_test_objects)
+target_link_libraries(tilewright_test PRIVATE tilewright_test_objects tilewright_test_support)
 add_test(NAME tilewright_test COMMAND tilewright_test --gtest_brief=1)
 
 # The rest is built on request, for the emulated targets of scripts/test.
@@ -44,7 +71,8 @@ add_executable(tilewright_avx512_test EXCLUDE_FROM_ALL ${avxvnni_sources})
 tilewright_set_options(tilewright_avx512_test)
 target_compile_options(tilewright_avx512_test PRIVATE ${TILEWRIGHT_avx512vnni_FLAGS}
   -include "${CMAKE_CURRENT_SOURCE_DIR}/support/avxvnni_as_avx512.h")
-target_link_libraries(tilewright_avx512_test PRIVATE tilewright_test_objects)
+target_link_libraries(tilewright_avx512_test PRIVATE
+  tilewright_test_objects tilewright_test_support)
 
 # One short test of the shipped library alone, cheap enough to build again without optimization.
 add_executable(tilewright_baseline_test EXCLUDE_FROM_ALL runtime/cpu_baseline_test.cc)

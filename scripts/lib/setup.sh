@@ -59,6 +59,7 @@ Install them and run this again. On Debian or Ubuntu, as root: apt-get install $
 }
 
 # need_build_tools [THING[=PACKAGE]...]: what a build for the host needs, and any extras.
+# shellcheck disable=SC2120
 need_build_tools() {
   need "${CXX:-c++}=g++" cmake ninja=ninja-build cpuinfo.h=libcpuinfo-dev \
     pthreadpool.h=libpthreadpool-dev "$@"

@@ -67,12 +67,6 @@ need_test_libraries() {
   need_build_tools gtest/gtest.h=libgtest-dev gmock/gmock.h=libgmock-dev "$@"
 }
 
-need_cross_build() {
-  need cmake ninja=ninja-build nm=binutils
-  need_gcc "$1"
-  need_sysroot "$1"
-}
-
 # ---- Running under QEMU
 
 # on_cpu NAME ARCH CPU SYSTEM BUILD FLAG...: the suite, with its smaller sweeps.
@@ -115,10 +109,12 @@ set_up_host() {
 test_host() {
   build_host
   if passed "host: build"; then
+    step "host: size" check_sizes build/host
     background_step "host: tests" build/host/test/tilewright_test --gtest_brief=1
     step "host: benchmarks' tests" ctest --test-dir build/host/bench --verbose --no-tests=error
   fi
-  step "host: generator, CMake and example" "$VENV/bin/pytest" --quiet -m "not cross_compilers"
+  background_step "host: generator, CMake and example" "$VENV/bin/pytest" --quiet \
+    -m "not cross_compilers"
 }
 
 set_up_aarch64() {
@@ -132,6 +128,7 @@ test_aarch64() {
   local all=$v82,neonfhm,neoni8mm
   build_for_qemu aarch64 "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG"
   passed "aarch64: build" || return 0
+  step "aarch64: size" check_sizes build/aarch64
   on_cpu "aarch64: Cortex-A53" aarch64 cortex-a53 a53,a53 aarch64 \
     --expect_isas=$base --test_isas=$base --expect_cores=in_order
   on_cpu "aarch64: Cortex-A76 with A55" aarch64 cortex-a76 a55,a76 aarch64 \
@@ -154,6 +151,7 @@ set_up_armv7() {
 test_armv7() {
   build_for_qemu armv7
   passed "armv7: build" || return 0
+  step "armv7: size" check_sizes build/armv7
   on_cpu "armv7: Cortex-A15" armv7 cortex-a15 a15,a15 armv7 \
     --expect_isas=scalar,neonv7 --test_isas=scalar,neonv7 --expect_cores=out_of_order
   # QEMU 7 runs half-precision arithmetic without reporting it. Beside Cortex-A15s nothing else
@@ -232,18 +230,15 @@ test_avx512() {
 
 set_up_wasm() {
   need_clang
-  local version=${LLVM#-}
-  need cmake ninja=ninja-build node=nodejs "wasm-ld$LLVM=lld$LLVM" "llvm-ar$LLVM=llvm$LLVM" \
-    /usr/src/googletest=googletest '/usr/lib/wasm32-wasi*/libc.a=wasi-libc' \
-    "/usr/lib/llvm$LLVM/lib/wasm32-wasi*/libc++.a=libc++$LLVM-dev-wasm32" \
-    "/usr/lib/llvm$LLVM/lib/wasm32-wasi*/libc++abi.a=libc++abi$LLVM-dev-wasm32" \
-    "/usr/lib/llvm$LLVM/lib/clang/$version*/lib/wasi/*wasm32.a=libclang-rt$LLVM-dev-wasm32"
+  need_wasi
+  need node=nodejs /usr/src/googletest=googletest
 }
 
 test_wasm() {
   step "wasm: build" cmake_build wasm tilewright_test --preset wasm \
     "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG"
   passed "wasm: build" || return 0
+  step "wasm: size" check_sizes build/wasm
   background_step "wasm: Node" node --no-warnings test/support/run_wasi.mjs \
     build/wasm/test/tilewright_test --gtest_brief=1 --reduced \
     --expect_isas=scalar,wasmsimd --test_isas=scalar,wasmsimd
@@ -256,10 +251,15 @@ set_up_sanitizers() {
 }
 
 test_sanitizers() {
-  local preset
+  # These builds run on this machine alone, so kernels that it cannot execute would check nothing.
+  local preset isas=all
+  if [[ -e /proc/cpuinfo ]]; then
+    host_has avx_vnni || isas+=,-avxvnni
+    host_has avx512f || isas+=,-avx512,-avx512vnni
+  fi
   for preset in asan tsan; do
     step "$preset: build" cmake_build $preset tilewright_test --preset $preset \
-      "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG"
+      "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG" "-DTILEWRIGHT_ISAS=$isas"
   done
   if passed "asan: build"; then
     background_step "asan: every test, with UBSan" build/asan/test/tilewright_test --gtest_brief=1 \

@@ -117,3 +117,19 @@ need_sysroot() {
   done
   unpack_packages "$1" "$SYSROOTS/$1" "${packages[@]}"
 }
+
+need_cross_build() {
+  need cmake ninja=ninja-build nm=binutils
+  need_gcc "$1"
+  need_sysroot "$1"
+}
+
+# What Clang needs to build for WebAssembly. Call need_clang first.
+need_wasi() {
+  local version=${LLVM#-}
+  need cmake ninja=ninja-build "wasm-ld$LLVM=lld$LLVM" "llvm-ar$LLVM=llvm$LLVM" \
+    '/usr/lib/wasm32-wasi*/libc.a=wasi-libc' \
+    "/usr/lib/llvm$LLVM/lib/wasm32-wasi*/libc++.a=libc++$LLVM-dev-wasm32" \
+    "/usr/lib/llvm$LLVM/lib/wasm32-wasi*/libc++abi.a=libc++abi$LLVM-dev-wasm32" \
+    "/usr/lib/llvm$LLVM/lib/clang/$version*/lib/wasi/*wasm32.a=libclang-rt$LLVM-dev-wasm32"
+}

@@ -69,7 +69,7 @@ def test_programs_in_c_and_cpp_run_from_the_archive(source, tmp_path, shared):
         assert working(results) == {"spmm_f32"}
     if shared:
         (library,) = prefix.glob(f"**/libtilewright.so.{MAJOR}.{MINOR}")
-        assert symbols(library, "--dynamic") <= declared_functions()
+        assert symbols(library, "--dynamic") == declared_functions()
 
 
 def test_find_package_refuses_what_the_archive_cannot_give(source, tmp_path):

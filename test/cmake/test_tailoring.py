@@ -78,6 +78,12 @@ def test_options_give_only_the_kernels_asked_for(project):
     assert all(SIMD in name for name in kernels(project))
 
 
+def test_a_name_can_be_taken_away_from_all(tmp_path):
+    output = configure(ROOT, tmp_path, *QUICK, "-DTILEWRIGHT_OPERATORS=all,-conv,-spmm_f16")
+    others = [name for name in OPERATORS if name not in ("conv", "spmm_f16")]
+    assert f"operators: {' '.join(others)} --" in output
+
+
 def test_a_spec_gives_only_its_own_kernels(project):
     output = build_consumer(
         project, f"-DTILEWRIGHT_GEN_DIR={generate(project)}", "-DTILEWRIGHT_ISAS=all"
@@ -99,7 +105,7 @@ def test_a_choice_that_cannot_be_met_is_refused(tmp_path):
             configure(ROOT, tmp_path / "build", *defaults, *option.split("|"))
 
     refused("-DTILEWRIGHT_OPERATORS=spmm", "unknown name 'spmm'.*spmm_f32, spmm_f16")
-    refused("-DTILEWRIGHT_OPERATORS=", "TILEWRIGHT_OPERATORS is empty")
+    refused("-DTILEWRIGHT_OPERATORS=", "TILEWRIGHT_OPERATORS chooses nothing")
     refused("-DTILEWRIGHT_ISAS=scalar,avx3", "TILEWRIGHT_ISAS: unknown name 'avx3'")
     refused("-DTILEWRIGHT_ISAS=wasmsimd", f"no kernel for this architecture.*scalar, {SIMD}")
     refused("-DTILEWRIGHT_OPERATORS=matmul|-DTILEWRIGHT_BUILD_TESTS=ON", "every operator")

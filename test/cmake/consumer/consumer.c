@@ -6,6 +6,7 @@
 
 static char workspace[1 << 22];
 static const float kWeight = 3, kIn = 5, kOne = 1;
+static const uint16_t kHalfWeight = 0x4200, kHalfIn = 0x4500, kHalf15 = 0x4B80;
 static const int8_t kInt8Weight = 3;
 static const uint8_t kUint8In = 5;
 static const tw_layout kScalar = {.rows = 1, .columns = 1};
@@ -42,10 +43,9 @@ static void SparseProducts(void) {
     TRY("spmm_f32", tw_spmm, out, 1, &kIn, 1, &out, 1);
   }
   {
-    const uint16_t three = 0x4200, five = 0x4500, fifteen = 0x4B80;
-    const tw_spmm_params params = {.type = TW_F16, .n = 1, .k = 1, .weights = &three};
+    const tw_spmm_params params = {.type = TW_F16, .n = 1, .k = 1, .weights = &kHalfWeight};
     uint16_t out = 0;
-    TRY("spmm_f16", tw_spmm, out == fifteen ? 15 : -1, 1, &five, 1, &out, 1);
+    TRY("spmm_f16", tw_spmm, out == kHalf15 ? 15 : -1, 1, &kHalfIn, 1, &out, 1);
   }
   {
     const tw_quantized_spmm_params params = {
@@ -82,6 +82,24 @@ static void DenseProducts(void) {
   }
 }
 
+static void PlanarConvolutions(void) {
+  const tw_planar_sizes pixel = {.batch = 1, .in_dims = {1, 1}};
+  const tw_conv_geometry geometry = {
+      2, 1, 1, 1, {3, 3}, {1, 1}, {1, 1}, .pad_before = {1, 1}, .pad_after = {1, 1}};
+  {
+    const float weights[9] = {[4] = kWeight};
+    const tw_planar_conv_params params = {TW_F32, geometry, .weights = weights};
+    float out = 0;
+    TRY("planar_conv_f32", tw_planar_conv, out, &pixel, &kIn, &out);
+  }
+  {
+    const uint16_t weights[9] = {[4] = kHalfWeight};
+    const tw_planar_conv_params params = {TW_F16, geometry, .weights = weights};
+    uint16_t out = 0;
+    TRY("planar_conv_f16", tw_planar_conv, out == kHalf15 ? 15 : -1, &pixel, &kHalfIn, &out);
+  }
+}
+
 static void Convolutions(void) {
   {
     const tw_conv_params params = {.geometry = POINTWISE, .weights = &kWeight};
@@ -103,6 +121,7 @@ int main(int argc, char** argv) {
   SparseProducts();
   DenseProducts();
   Convolutions();
+  PlanarConvolutions();
   for (int i = 1; i < argc; ++i) printf("%s=%d\n", argv[i], tw_cpu_supports(argv[i]));
   return 0;
 }

@@ -21,6 +21,8 @@ _LIBRARY_FLAGS = (
     "-O2",
     "-DNDEBUG",
     "-fPIC",
+    "-fno-asynchronous-unwind-tables",
+    "-fno-unwind-tables",
     "-ffp-contract=off",
     "-fno-exceptions",
     "-fno-rtti",
