@@ -369,7 +369,8 @@ void tw_spmm_i8_1_avx512vnni(const tw_spmm_block* block,
         to[rows[3] * stride] = ((Lanes)sum0)[3];
       } else {
         const tw_requantization& r = *operands->requantization;
-        const auto scaled = Scale(r, (__m128i)sum0, _mm_setr_ps(operands->multipliers[rows[0]], operands->multipliers[rows[1]], operands->multipliers[rows[2]], operands->multipliers[rows[3]]));
+        const auto multipliers = _mm_setr_ps(operands->multipliers[rows[0]], operands->multipliers[rows[1]], operands->multipliers[rows[2]], operands->multipliers[rows[3]]);
+        const auto scaled = Scale(r, (__m128i)sum0, multipliers);
         uint8_t bytes[4];
         StorePiece<4, 0>(bytes, Narrow(r, scaled, scaled, scaled, scaled));
         uint8_t* out = (uint8_t*)operands->out + x;
@@ -427,10 +428,12 @@ void tw_spmm_i8_8_avx512vnni(const tw_spmm_block* block,
 
         const uint8_t* in = At<uint8_t>(operands->in, x * column_count);
         for (size_t i = 4 * (begin + first); i < 4 * end; i += 4 * 4) {
-          const uint8_t* in0 = in + (size_t)columns[i + 0] * 1;
-          const uint8_t* in1 = in + (size_t)columns[i + 1] * 1;
-          const uint8_t* in2 = in + (size_t)columns[i + 2] * 1;
-          const uint8_t* in3 = in + (size_t)columns[i + 3] * 1;
+          const uint32_t pair0 = (uint32_t)LoadWord(columns + i + 0);
+          const uint8_t* in0 = in + (size_t)(pair0 & 0xFFFF) * 1;
+          const uint8_t* in1 = in + (size_t)(pair0 >> 16) * 1;
+          const uint32_t pair1 = (uint32_t)LoadWord(columns + i + 2);
+          const uint8_t* in2 = in + (size_t)(pair1 & 0xFFFF) * 1;
+          const uint8_t* in3 = in + (size_t)(pair1 >> 16) * 1;
           const auto weights0 = _mm_set1_epi32(LoadWord(weights + i));
           {
             const auto value0_0 = _mm_loadl_epi64((const __m128i*)(in0 + 0));
@@ -533,10 +536,12 @@ void tw_spmm_i8_32_avx512vnni(const tw_spmm_block* block,
 
         const uint8_t* in = At<uint8_t>(operands->in, x * column_count);
         for (size_t i = 4 * (begin + first); i < 4 * end; i += 4 * 4) {
-          const uint8_t* in0 = in + (size_t)columns[i + 0] * 4;
-          const uint8_t* in1 = in + (size_t)columns[i + 1] * 4;
-          const uint8_t* in2 = in + (size_t)columns[i + 2] * 4;
-          const uint8_t* in3 = in + (size_t)columns[i + 3] * 4;
+          const uint32_t pair0 = (uint32_t)LoadWord(columns + i + 0);
+          const uint8_t* in0 = in + (size_t)(pair0 & 0xFFFF) * 4;
+          const uint8_t* in1 = in + (size_t)(pair0 >> 16) * 4;
+          const uint32_t pair1 = (uint32_t)LoadWord(columns + i + 2);
+          const uint8_t* in2 = in + (size_t)(pair1 & 0xFFFF) * 4;
+          const uint8_t* in3 = in + (size_t)(pair1 >> 16) * 4;
           const auto weights0 = _mm256_set1_epi32(LoadWord(weights + i));
           {
             const auto value0_0 = _mm256_loadu_si256((const __m256i*)(in0 + 0));
@@ -659,10 +664,12 @@ void tw_spmm_i8_64_avx512vnni(const tw_spmm_block* block,
 
         const uint8_t* in = At<uint8_t>(operands->in, x * column_count);
         for (size_t i = 4 * (begin + first); i < 4 * end; i += 4 * 4) {
-          const uint8_t* in0 = in + (size_t)columns[i + 0] * 8;
-          const uint8_t* in1 = in + (size_t)columns[i + 1] * 8;
-          const uint8_t* in2 = in + (size_t)columns[i + 2] * 8;
-          const uint8_t* in3 = in + (size_t)columns[i + 3] * 8;
+          const uint32_t pair0 = (uint32_t)LoadWord(columns + i + 0);
+          const uint8_t* in0 = in + (size_t)(pair0 & 0xFFFF) * 8;
+          const uint8_t* in1 = in + (size_t)(pair0 >> 16) * 8;
+          const uint32_t pair1 = (uint32_t)LoadWord(columns + i + 2);
+          const uint8_t* in2 = in + (size_t)(pair1 & 0xFFFF) * 8;
+          const uint8_t* in3 = in + (size_t)(pair1 >> 16) * 8;
           const auto weights0 = _mm512_set1_epi32(LoadWord(weights + i));
           {
             const auto value0_0 = _mm512_loadu_si512((const __m512i*)(in0 + 0));

@@ -285,7 +285,8 @@ void tw_spmm_i8_1_neondot(const tw_spmm_block* block,
         to[rows[3] * stride] = ((Lanes)sum0)[3];
       } else {
         const tw_requantization& r = *operands->requantization;
-        const auto scaled = Scale(r, (int32x4_t)sum0, (float32x4_t{operands->multipliers[rows[0]], operands->multipliers[rows[1]], operands->multipliers[rows[2]], operands->multipliers[rows[3]]}));
+        const auto multipliers = (float32x4_t{operands->multipliers[rows[0]], operands->multipliers[rows[1]], operands->multipliers[rows[2]], operands->multipliers[rows[3]]});
+        const auto scaled = Scale(r, (int32x4_t)sum0, multipliers);
         uint8_t bytes[4];
         StorePiece<4, 0>(bytes, Narrow(r, scaled, scaled, scaled, scaled));
         uint8_t* out = (uint8_t*)operands->out + x;
@@ -343,10 +344,12 @@ void tw_spmm_i8_8_neondot(const tw_spmm_block* block,
 
         const int8_t* in = At<int8_t>(operands->in, x * column_count);
         for (size_t i = 4 * (begin + first); i < 4 * end; i += 4 * 4) {
-          const int8_t* in0 = in + (size_t)columns[i + 0] * 1;
-          const int8_t* in1 = in + (size_t)columns[i + 1] * 1;
-          const int8_t* in2 = in + (size_t)columns[i + 2] * 1;
-          const int8_t* in3 = in + (size_t)columns[i + 3] * 1;
+          const uint32_t pair0 = (uint32_t)LoadWord(columns + i + 0);
+          const int8_t* in0 = in + (size_t)(pair0 & 0xFFFF) * 1;
+          const int8_t* in1 = in + (size_t)(pair0 >> 16) * 1;
+          const uint32_t pair1 = (uint32_t)LoadWord(columns + i + 2);
+          const int8_t* in2 = in + (size_t)(pair1 & 0xFFFF) * 1;
+          const int8_t* in3 = in + (size_t)(pair1 >> 16) * 1;
           const auto weights0 = vdupq_n_s32(LoadWord(weights + i));
           {
             const auto value0_0 = vreinterpretq_s32_s8(vcombine_s8(vld1_s8(in0 + 0), vdup_n_s8(0)));
@@ -449,10 +452,12 @@ void tw_spmm_i8_16_neondot(const tw_spmm_block* block,
 
         const int8_t* in = At<int8_t>(operands->in, x * column_count);
         for (size_t i = 4 * (begin + first); i < 4 * end; i += 4 * 4) {
-          const int8_t* in0 = in + (size_t)columns[i + 0] * 2;
-          const int8_t* in1 = in + (size_t)columns[i + 1] * 2;
-          const int8_t* in2 = in + (size_t)columns[i + 2] * 2;
-          const int8_t* in3 = in + (size_t)columns[i + 3] * 2;
+          const uint32_t pair0 = (uint32_t)LoadWord(columns + i + 0);
+          const int8_t* in0 = in + (size_t)(pair0 & 0xFFFF) * 2;
+          const int8_t* in1 = in + (size_t)(pair0 >> 16) * 2;
+          const uint32_t pair1 = (uint32_t)LoadWord(columns + i + 2);
+          const int8_t* in2 = in + (size_t)(pair1 & 0xFFFF) * 2;
+          const int8_t* in3 = in + (size_t)(pair1 >> 16) * 2;
           const auto weights0 = vdupq_n_s32(LoadWord(weights + i));
           {
             const auto value0_0 = vreinterpretq_s32_s8(vld1q_s8(in0 + 0));
@@ -575,10 +580,12 @@ void tw_spmm_i8_32_neondot(const tw_spmm_block* block,
 
         const int8_t* in = At<int8_t>(operands->in, x * column_count);
         for (size_t i = 4 * (begin + first); i < 4 * end; i += 4 * 4) {
-          const int8_t* in0 = in + (size_t)columns[i + 0] * 4;
-          const int8_t* in1 = in + (size_t)columns[i + 1] * 4;
-          const int8_t* in2 = in + (size_t)columns[i + 2] * 4;
-          const int8_t* in3 = in + (size_t)columns[i + 3] * 4;
+          const uint32_t pair0 = (uint32_t)LoadWord(columns + i + 0);
+          const int8_t* in0 = in + (size_t)(pair0 & 0xFFFF) * 4;
+          const int8_t* in1 = in + (size_t)(pair0 >> 16) * 4;
+          const uint32_t pair1 = (uint32_t)LoadWord(columns + i + 2);
+          const int8_t* in2 = in + (size_t)(pair1 & 0xFFFF) * 4;
+          const int8_t* in3 = in + (size_t)(pair1 >> 16) * 4;
           const auto weights0 = vdupq_n_s32(LoadWord(weights + i));
           {
             const auto value0_0 = vreinterpretq_s32_s8(vld1q_s8(in0 + 0));

@@ -158,10 +158,12 @@ void tw_spmm_i8_1_scalar(const tw_spmm_block* block,
 
         const uint8_t* in = At<uint8_t>(operands->in, x * column_count);
         for (size_t i = 4 * (begin + first); i < 4 * end; i += 4 * 4) {
-          const uint8_t* in0 = in + (size_t)columns[i + 0] / 8 * 1;
-          const uint8_t* in1 = in + (size_t)columns[i + 1] / 8 * 1;
-          const uint8_t* in2 = in + (size_t)columns[i + 2] / 8 * 1;
-          const uint8_t* in3 = in + (size_t)columns[i + 3] / 8 * 1;
+          const uint32_t pair0 = (uint32_t)LoadWord(columns + i + 0);
+          const uint8_t* in0 = in + (size_t)(pair0 & 0xFFFF) / 8 * 1;
+          const uint8_t* in1 = in + (size_t)(pair0 >> 16) / 8 * 1;
+          const uint32_t pair1 = (uint32_t)LoadWord(columns + i + 2);
+          const uint8_t* in2 = in + (size_t)(pair1 & 0xFFFF) / 8 * 1;
+          const uint8_t* in3 = in + (size_t)(pair1 >> 16) / 8 * 1;
           const auto weights0 = (weights + i)[0];
           const auto weights1 = (weights + i)[1];
           const auto weights2 = (weights + i)[2];
@@ -241,10 +243,12 @@ void tw_spmm_i8_4_scalar(const tw_spmm_block* block,
 
         const uint8_t* in = At<uint8_t>(operands->in, x * column_count);
         for (size_t i = 4 * (begin + first); i < 4 * end; i += 4 * 4) {
-          const uint8_t* in0 = in + (size_t)columns[i + 0] / 8 * 4;
-          const uint8_t* in1 = in + (size_t)columns[i + 1] / 8 * 4;
-          const uint8_t* in2 = in + (size_t)columns[i + 2] / 8 * 4;
-          const uint8_t* in3 = in + (size_t)columns[i + 3] / 8 * 4;
+          const uint32_t pair0 = (uint32_t)LoadWord(columns + i + 0);
+          const uint8_t* in0 = in + (size_t)(pair0 & 0xFFFF) / 8 * 4;
+          const uint8_t* in1 = in + (size_t)(pair0 >> 16) / 8 * 4;
+          const uint32_t pair1 = (uint32_t)LoadWord(columns + i + 2);
+          const uint8_t* in2 = in + (size_t)(pair1 & 0xFFFF) / 8 * 4;
+          const uint8_t* in3 = in + (size_t)(pair1 >> 16) / 8 * 4;
           const auto weights0 = (weights + i)[0];
           const auto weights1 = (weights + i)[1];
           const auto weights2 = (weights + i)[2];

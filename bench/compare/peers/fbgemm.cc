@@ -28,14 +28,19 @@ void MultiplySparse(const SpmmProblem& problem, size_t row, size_t rows, size_t 
 }
 
 // Some rows of a quantized SpMM. FBGEMM runs it on one thread, so each thread packs its own rows.
+// If `width` is above m, each run copies the activations to and from rows of that many pixels.
 class SparseInt8Rows {
  public:
-  SparseInt8Rows(const QuantizedSpmmProblem& problem, size_t first, size_t count)
+  SparseInt8Rows(const QuantizedSpmmProblem& problem, size_t first, size_t count, size_t width)
       : problem_(problem),
-        first_(first),
+        count_(count),
+        width_(width),
+        out_(problem.out.data<uint8_t>() + first * problem.m),
         weights_(fbgemm::fbgemmDenseToBCSR(Int(count), Int(problem.k),
                                            problem.dense.weights.data() + first * problem.k)),
-        sums_(count * problem.m * sizeof(int32_t)) {
+        sums_(count * width * sizeof(int32_t)),
+        wide_in_(problem.k * width),
+        wide_out_(count * width) {
     // Its bias is a float that it divides by the scale. With the input's zero point folded into
     // that, it has nothing to subtract.
     const std::vector<int32_t> folded = problem.dense.FoldedBias();
@@ -45,6 +50,20 @@ class SparseInt8Rows {
   }
 
   void Run() const {
+    const size_t m = problem_.m;
+    const uint8_t* in = problem_.in.data<uint8_t>();
+    if (width_ == m) return Multiply(in, out_);
+    for (size_t row = 0; row < problem_.k; ++row) {
+      std::copy_n(in + row * m, m, wide_in_.data<uint8_t>() + row * width_);
+    }
+    Multiply(wide_in_.data<uint8_t>(), wide_out_.data<uint8_t>());
+    for (size_t row = 0; row < count_; ++row) {
+      std::copy_n(wide_out_.data<uint8_t>() + row * width_, m, out_ + row * m);
+    }
+  }
+
+ private:
+  void Multiply(const uint8_t* in, uint8_t* out) const {
     fbgemm::trRequantizationParams_t params = {
         .act_zero_point = 0,
         .weight_zero_points = problem_.dense.weight_zero_points.data(),
@@ -53,17 +72,18 @@ class SparseInt8Rows {
         .weight_row_offsets = weights_->row_offsets.data(),
         .bias = bias_.data(),
         .act_times_w_scale = problem_.dense.multipliers.data()};
-    const int m = Int(problem_.m);
     fbgemm::fbgemmSparseDenseInt8MM<false, fbgemm::QuantizationGranularity::TENSOR>(
-        m, weights_, problem_.in.data<uint8_t>(), m, sums_.data<int32_t>(),
-        problem_.out.data<uint8_t>() + first_ * problem_.m, m, params);
+        Int(width_), weights_, in, Int(width_), sums_.data<int32_t>(), out, Int(width_), params);
   }
 
- private:
   const QuantizedSpmmProblem& problem_;
-  size_t first_;
+  size_t count_;
+  size_t width_;
+  uint8_t* out_;
   std::unique_ptr<fbgemm::BCSRMatrix<>> weights_;
   Buffer sums_;
+  Buffer wide_in_;
+  Buffer wide_out_;
   std::vector<float> bias_;
 };
 
@@ -135,15 +155,15 @@ class Fbgemm : public Peer {
     return {{"one call", [&] { MultiplySparse(problem, 0, problem.weights.n, 0, problem.m); }}};
   }
 
+  // Its kernel is many times slower on a ragged end than on a whole vector.
   Calls QuantizedSpmm(const QuantizedSpmmProblem& problem) override {
-    const auto parts = std::make_shared<std::deque<SparseInt8Rows>>();
-    for (int thread = 0; thread < threads_; ++thread) {
-      const size_t first = ShareStart(problem.n, thread, threads_);
-      parts->emplace_back(problem, first, ShareStart(problem.n, thread + 1, threads_) - first);
+    Calls calls = {SparseInt8("in place", problem, problem.m)};
+    for (const size_t vector : {32, 64}) {
+      if (problem.m % vector == 0) continue;
+      const size_t width = (problem.m / vector + 1) * vector;
+      calls.push_back(SparseInt8("padded to " + std::to_string(vector), problem, width));
     }
-    return {{.setting = "1x4 blocks",
-             .run = [parts] { OnThreads(Int(parts->size()), [&](int i) { (*parts)[i].Run(); }); },
-             .saturates = true}};
+    return calls;
   }
 
   Calls Matmul(const MatmulProblem& problem) override {
@@ -154,6 +174,19 @@ class Fbgemm : public Peer {
   Calls Conv(const ConvProblem& problem) override { return FbgemmConvCalls(problem, threads_); }
 
  private:
+  [[nodiscard]] Call SparseInt8(const std::string& setting, const QuantizedSpmmProblem& problem,
+                                size_t width) const {
+    const auto parts = std::make_shared<std::deque<SparseInt8Rows>>();
+    for (int thread = 0; thread < threads_; ++thread) {
+      const size_t first = ShareStart(problem.n, thread, threads_);
+      parts->emplace_back(problem, first, ShareStart(problem.n, thread + 1, threads_) - first,
+                          width);
+    }
+    return {.setting = setting,
+            .run = [parts] { OnThreads(Int(parts->size()), [&](int i) { (*parts)[i].Run(); }); },
+            .saturates = true};
+  }
+
   // Each thread gets about as many nonzeros.
   [[nodiscard]] Call SplitRows(const SpmmProblem& problem) const {
     const SparseMatrix& w = problem.weights;
