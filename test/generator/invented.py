@@ -53,7 +53,7 @@ def best_with_a_wide_tile_and_kc_512(row, _shape):
 def main():
     flags = dict(argument.split("=", 1) for argument in sys.argv[1:])
     mood = os.environ.get("INVENTED_BENCH", "")
-    confirming = flags["--trial-rounds"] != "3"
+    confirming = int(flags["--trial-shapes"]) > 20
     if mood == "fails":
         sys.exit("Skipping toy: layers.csv:3: m must be a whole number\nbench: no family is left")
     if mood == "interrupted" and confirming:

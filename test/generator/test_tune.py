@@ -131,6 +131,13 @@ def test_a_doubtful_gain_changes_nothing(project, cost, options, reason):
     assert tuned_rules(project) == []
 
 
+def test_an_interrupted_timing_hides_no_gain(project):
+    results = trial_results(project, favouring([8, 16], 0.9))
+    results["benchmarks"][0]["real_time"] *= 50
+    tune_from(project, results)
+    assert tuned_rules(project) == ["{isa: avx2, mr: [8, 16]"]
+
+
 def test_a_rule_that_missed_a_shape_cannot_win(project):
     results = trial_results(project, favouring([8, 16]))
     for run in results["benchmarks"]:

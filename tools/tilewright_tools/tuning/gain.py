@@ -58,5 +58,9 @@ def measure_gain(pairs: Sequence[tuple[Samples, Samples]]) -> Gain:
 
 
 def _variance_of_median(samples: Samples) -> float:
-    """Of its logarithm, were that normal. An outlier widens this, which errs on the safe side."""
-    return math.pi / 2 * statistics.variance(map(math.log, samples)) / len(samples)
+    """Of its logarithm, were that normal."""
+    # Interruptions only ever slow a timing down, and barely move the median. So the slowest quarter
+    # is left out, which halves the variance of a normal distribution.
+    kept = sorted(samples)[: len(samples) - len(samples) // 4]
+    variance = statistics.variance(map(math.log, kept)) * (2 if len(kept) < len(samples) else 1)
+    return math.pi / 2 * variance / len(samples)

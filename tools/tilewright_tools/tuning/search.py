@@ -15,8 +15,8 @@ from tilewright_tools.tuning.verdicts import Verdict, apply_verdicts, judge
 Run = Callable[[str, Iterable[str], Effort], tuple[Cpu, list[Timing]]]
 
 _MAX_STEPS = 4
-_SCREENING = Effort(shapes=10, rounds=3)
-_CONFIRMATION = Effort(shapes=48, rounds=5)
+_SCREENING = Effort(shapes=12, rounds=4)
+_CONFIRMATION = Effort(shapes=48, rounds=8)
 
 
 def all_trials(spec: Spec, prefixes: Sequence[str]) -> Trials:
