@@ -85,6 +85,14 @@ def test_a_byte_order_mark_and_raw_bytes_in_a_name_are_read(project):
     assert project.run("report", path, "--out", project.folder / "a.html").status == 0
 
 
+def test_a_whole_network_has_only_times(project):
+    network = comparison("mobilenet")
+    del network["cpu"]
+    for row in network["rows"]:
+        del row["operations"], row["roofline_share"]
+    assert "<td>2000000</td><td>-</td>" in page(project, network)
+
+
 def test_speed_against_sparsity_counts_the_zeros():
     lines = read_comparison(Node(comparison(), "x.json")).speed_by_sparsity()
     assert lines["tilewright"] == pytest.approx({80: 50, 90: 100})

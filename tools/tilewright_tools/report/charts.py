@@ -68,8 +68,8 @@ def overview(comparisons: Sequence[Comparison]) -> Figure:
     figures.tick_params(right=False)
     figures.spines["right"].set_visible(False)
     _ratio_axis(axes)
-    cpus = " and ".join(dict.fromkeys(printable(each.cpu) for each in comparisons))
-    axes.set_title(f"Speed over the fastest peer, on {cpus}")
+    cpus = " and ".join(dict.fromkeys(printable(each.cpu) for each in comparisons if each.cpu))
+    axes.set_title("Speed over the fastest peer" + (f", on {cpus}" if cpus else ""))
     axes.set_xlabel(
         "Each dot is a measured case, and ◆ their geometric mean. Left of 1× is a loss."
     )
@@ -88,6 +88,7 @@ def ratios_and_ceiling(comparison: Comparison) -> Figure:
     left.set_ylabel("Cases at or below")
     if shares := comparison.ceiling_shares:
         right.ecdf(shares, linewidth=2, color=_INK)
+    right.set_visible(bool(shares))
     right.set(title="Share of the ceiling", xlabel="Of the arithmetic or read limit")
     right.set_xlim(0, 1.03 * max([1, *shares]))
     right.xaxis.set_major_formatter(ticker.PercentFormatter(1))
@@ -127,6 +128,6 @@ def _ratio_axis(axes: Axes) -> None:
     axes.set_xlim(min(low, 0.7), max(high, 2.1))
     steps = (1.0, 1.5) if high / low < 20 else (1.0,)
     axes.xaxis.set_major_locator(ticker.LogLocator(base=2, subs=steps, numticks=12))
-    axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:g}×"))
+    axes.xaxis.set_major_formatter(ticker.StrMethodFormatter("{x:.3g}×"))
     axes.xaxis.set_minor_locator(ticker.NullLocator())
     axes.grid(axis="x")

@@ -14,15 +14,19 @@ class Row:
     model: str
     shape: str
     variant: str
-    operations: float
+    operations: float | None  # None for a whole network.
     seconds: dict[str, float]  # By contestant.
     fastest_peer: str  # Empty if none ran.
     ratio: float | None  # Its time over ours.
     ceiling_share: float | None
 
     @property
-    def gops(self) -> float:
-        return self.operations / self.seconds[OURS] / 1e9
+    def gops(self) -> float | None:
+        return self.operations / self.seconds[OURS] / 1e9 if self.operations else None
+
+    @property
+    def microseconds(self) -> float:
+        return self.seconds[OURS] * 1e6
 
     def ratio_to(self, contestant: str) -> float | None:
         return self.seconds[contestant] / self.seconds[OURS] if contestant in self.seconds else None
@@ -64,6 +68,7 @@ class Comparison:
         return speed_by_sparsity(
             Sample(name, (row.model, row.shape), row.variant, row.operations / seconds)
             for row in self.rows
+            if row.operations
             for name, seconds in row.seconds.items()
         )
 
@@ -71,7 +76,7 @@ class Comparison:
 def read_comparison(root: Node) -> Comparison:
     rows = [_row(row) for row in root["rows"].items()]
     threads = round(root["threads"].positive())
-    return Comparison(root.file, root["suite"].text(), root["cpu"].text(), threads, rows)
+    return Comparison(root.file, root["suite"].text(), root["cpu"].text(""), threads, rows)
 
 
 def _row(row: Node) -> Row:
@@ -83,7 +88,7 @@ def _row(row: Node) -> Row:
         model=row["model"].text(),
         shape=row["shape"].text(),
         variant=row["variant"].text(),
-        operations=row["operations"].positive(),
+        operations=row["operations"].positive_if_any(),
         seconds=seconds,
         fastest_peer=row["fastest_peer"].text(""),
         ratio=row["ratio"].positive_if_any(),

@@ -20,7 +20,7 @@ def render_page(comparisons: Sequence[Comparison], benchmarks: Sequence[Benchmar
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(data_url=_data_url, rate=_rate, basename=lambda p: Path(p).name)
+    environment.filters.update(data_url=_data_url, brief=_brief, basename=lambda p: Path(p).name)
     template = environment.get_template("page.html.j2")
     return template.render(comparisons=comparisons, benchmarks=benchmarks, charts=charts)
 
@@ -29,5 +29,5 @@ def _data_url(figure: Figure) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(charts.encode(figure, "svg")).decode()
 
 
-def _rate(gops: float) -> str:
-    return f"{gops:.{0 if gops >= 100 else 1 if gops >= 10 else 2}f}"
+def _brief(value: float | None) -> str:
+    return f"{value:.{0 if value >= 100 else 1 if value >= 10 else 2}f}" if value else "-"
