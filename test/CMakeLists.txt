@@ -10,7 +10,7 @@ else()
 endif()
 
 file(GLOB_RECURSE support_sources CONFIGURE_DEPENDS *.cc)
-list(FILTER support_sources EXCLUDE REGEX "/(support/preload|cmake/consumer|size)/[^/]*$")
+list(FILTER support_sources EXCLUDE REGEX "/(fuzz|support/preload|cmake/consumer|size)/[^/]*$")
 set(case_sources ${support_sources})
 list(FILTER case_sources INCLUDE REGEX "(_test|/main)\\.cc$")
 list(REMOVE_ITEM support_sources ${case_sources})
@@ -51,7 +51,7 @@ foreach(isa IN LISTS TILEWRIGHT_KNOWN_ISAS)
   endif()
 endforeach()
 list(JOIN isas_with_kernels "," isas_with_kernels)
-set_property(SOURCE support/main.cc PROPERTY
+set_property(SOURCE support/environment.cc PROPERTY
   COMPILE_DEFINITIONS "TW_ISAS_WITH_KERNELS=\"${isas_with_kernels}\"")
 
 add_executable(tilewright_test)
@@ -82,3 +82,11 @@ target_link_libraries(tilewright_baseline_test PRIVATE tilewright GTest::gmock_m
 
 add_library(tilewright_fake_system MODULE EXCLUDE_FROM_ALL support/preload/fake_system.cc)
 tilewright_set_options(tilewright_fake_system)
+
+# For the asan preset, whose objects have the counters that libFuzzer follows.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_executable(tilewright_fuzz EXCLUDE_FROM_ALL fuzz/operators.cc)
+  tilewright_set_options(tilewright_fuzz)
+  target_link_options(tilewright_fuzz PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(tilewright_fuzz PRIVATE tilewright_test_support)
+endif()

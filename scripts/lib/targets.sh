@@ -1,5 +1,5 @@
 # The targets of scripts/test. For each, set_up_NAME installs what it needs and test_NAME runs its
-# steps. The flags of the test program are explained in test/support/main.cc.
+# steps. The flags of the test program are explained in test/support/environment.cc.
 # shellcheck shell=bash
 
 # ---- Building
@@ -264,11 +264,16 @@ test_sanitizers() {
   if passed "asan: build"; then
     background_step "asan: every test, with UBSan" build/asan/test/tilewright_test --gtest_brief=1 \
       --reduced
+    step "asan: build the fuzzer" cmake --build build/asan --target tilewright_fuzz
+  fi
+  if passed "asan: build the fuzzer"; then
+    background_step "asan: a short run of the fuzzer" build/asan/test/tilewright_fuzz -seed=1 \
+      -runs=4000 -max_len=256 -len_control=0 -artifact_prefix=build/logs/
   fi
   # An installed pthreadpool is not instrumented, so its synchronization would look like races.
   if passed "tsan: build"; then
     background_step "tsan: threaded tests" build/tsan/test/tilewright_test --gtest_brief=1 \
-      --reduced '--gtest_filter=*Thread*-*Pool*'
+      --reduced --cases=2 '--gtest_filter=*Thread*-*Pool*'
   fi
 }
 

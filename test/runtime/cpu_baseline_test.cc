@@ -70,6 +70,18 @@ TEST_P(CpuBaseline, SparseMatMul) {
   EXPECT_THAT(Spmm(kTwo, kThree, true), Each(kTwelve));
 }
 
+TEST_P(CpuBaseline, QuantizedSparseMatMul) {
+  const float multiplier = 0x1p-9F;
+  const std::vector<int8_t> weights(2, 127);
+  const std::vector<uint8_t> in(2 * kWidth, 255);
+  const QuantizedSparseMatMul<> op(
+      {.n = 1, .k = 2, .weights = weights.data(), .multipliers = {&multiplier, 1}});
+  const auto run = [&](uint8_t* out, Workspace space) {
+    return op.Run(kWidth, in.data(), out, space);
+  };
+  EXPECT_THAT(Output<uint8_t>(op, kWidth, run), Each(127));
+}
+
 TEST_P(CpuBaseline, MatMul) {
   const MatMul op({.b = b_.data(), .b_layout = kRight});
   const auto run = [&](float* out, Workspace space) {

@@ -17,7 +17,6 @@ namespace {
 
 using testing::Each;
 using testing::ElementsAre;
-using testing::NanSensitiveFloatEq;
 
 // Runs `check` for both types on each ISA.
 template <typename Check>
@@ -112,22 +111,6 @@ TEST(SpmmTest, EmptyOutputsTouchNothing) {
   }
 }
 
-TEST(SpmmTest, ClampKeepsNan) {
-  ForEachIsaAndType([](const char* isa, tw_type type) {
-    const SpmmProblem problem = {type, 1, 1, {1}, {}, tw_clamp{0, 6}};
-    EXPECT_THAT(problem.Run(problem.CreateFor(isa).get(), 2, std::vector<float>{NAN, 1}),
-                ElementsAre(NanSensitiveFloatEq(NAN), 1));
-  });
-}
-
-TEST(SpmmTest, InputMayEndAtAProtectedPage) {
-  ForEachIsaAndType([](const char* isa, tw_type type) {
-    const SpmmProblem problem = {type, 1, 4, {1, 2, 3, 4}};
-    EXPECT_EQ(problem.Run(problem.CreateFor(isa).get(), 9, std::vector<float>(36, 1)),
-              std::vector<float>(9, 10));
-  });
-}
-
 // The first row is padded to the length of the second, and must not meet its infinity twice.
 TEST(SpmmTest, PaddingLeavesInfinityAlone) {
   ForEachIsaAndType([](const char* isa, tw_type type) {
@@ -135,17 +118,6 @@ TEST(SpmmTest, PaddingLeavesInfinityAlone) {
     EXPECT_THAT(problem.Run(problem.CreateFor(isa).get(), 1, std::vector<float>{INFINITY, 1, 1, 1}),
                 Each(INFINITY));
   });
-}
-
-TEST(SpmmTest, HalvesAreSummedInF32) {
-  for (const char* isa : RunnableIsas()) {
-    SCOPED_TRACE(isa);
-    const SpmmProblem ones = {TW_F16, 1, 4096, std::vector<float>(4096, 1)};
-    EXPECT_THAT(ones.Run(ones.CreateFor(isa).get(), 2, std::vector<float>(8192, 1)), Each(4096));
-    const SpmmProblem large = {TW_F16, 1, 3, {1, 1, -1}};
-    EXPECT_THAT(large.Run(large.CreateFor(isa).get(), 2, std::vector<float>(6, 60000)),
-                Each(60000));
-  }
 }
 
 TEST(SpmmTest, CsrInAnyOrderEqualsDense) {

@@ -19,22 +19,6 @@ class SpmmThreadsTest : public testing::TestWithParam<Threading> {
   }
 };
 
-TEST_P(SpmmThreadsTest, EveryOutputIsWritten) {
-  SpmmProblem diagonal = {TW_F32, 16, 16, std::vector<float>(256)};
-  for (size_t row = 0; row < 16; ++row) diagonal.weights[row * 17] = static_cast<float>(row + 1);
-  const SpmmPtr op = diagonal.CreateFor();
-  for (const size_t m : {Reduced() ? 14'401 : 57'601, 1}) {
-    std::vector<float> expected;
-    for (size_t row = 0; row < 16; ++row)
-      expected.resize(expected.size() + m, diagonal.weights[row * 17]);
-    for (const size_t threads :
-         Reduced() ? std::vector<size_t>{3} : std::vector<size_t>{1, 2, 3, 7}) {
-      EXPECT_TRUE(diagonal.Run(op.get(), m, std::vector<float>(16 * m, 1), On(threads)) == expected)
-          << m << " pixels on " << threads << " threads";
-    }
-  }
-}
-
 TEST_P(SpmmThreadsTest, RoundingDoesNotDependOnTheThreadCount) {
   SpmmProblem problem = SpmmProblem::Random(TW_F32, Reduced() ? 200 : 1100, 600, 0.2);
   for (float& weight : problem.weights) weight *= 0.37F;

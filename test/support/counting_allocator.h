@@ -5,7 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <map>
+#include <vector>
 
 #include "src/runtime/sizes.h"
 #include "test/support/guarded_buffer.h"
@@ -31,6 +33,15 @@ class CountingAllocator {
     return bytes;
   }
 
+  // A copy of every live block.
+  [[nodiscard]] std::vector<std::byte> Contents() const {
+    std::vector<std::byte> contents;
+    for (const auto& [address, block] : live_) {
+      contents.insert(contents.end(), block.memory.begin(), block.memory.end());
+    }
+    return contents;
+  }
+
  private:
   struct Block {
     size_t bytes;
@@ -42,7 +53,8 @@ class CountingAllocator {
     if (self.calls_++ == self.refuse_call_) return nullptr;
     self.total_bytes_ += bytes;
     GuardedBuffer<std::byte> memory(RoundUp(bytes, alignment));
-    void* address = memory.data();
+    // Not zeros, which would hide padding that a packer forgot. As floats these are NaN.
+    void* address = std::memset(memory.data(), 0xFF, memory.size());
     self.live_.emplace(address, Block{bytes, std::move(memory)});
     return address;
   }

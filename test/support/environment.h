@@ -1,9 +1,10 @@
-// What a test may ask about the run that it is part of. main.cc lists the flags behind it.
+// What a test may ask about the run that it is part of. environment.cc lists the flags.
 #ifndef TILEWRIGHT_TEST_SUPPORT_ENVIRONMENT_H_
 #define TILEWRIGHT_TEST_SUPPORT_ENVIRONMENT_H_
 
 #include <gtest/gtest.h>
 
+#include <cstddef>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,16 @@ bool MisroundsHalfTies();
 // The machine's kinds of core, where the run was told them.
 enum class Cores { kUnknown, kOutOfOrder, kInOrder, kFirstInOrder };
 Cores ExpectedCores();
+
+// The seeds of the property tests. A count of zero leaves it to each test.
+struct CaseRange {
+  size_t first = 0;
+  size_t count = 0;
+};
+CaseRange ChosenCases();
+
+// Reads the flags, runs the tests and returns the exit status.
+int RunTests(int argc, char** argv);
 
 }  // namespace tw::test
 

@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdlib>
+#include <cstring>
 #include <span>
 #include <utility>
 #include <vector>
+
+#include "src/runtime/sizes.h"
 
 #if !defined(__wasm__)
 #include <sys/mman.h>
@@ -30,8 +34,8 @@ constexpr size_t kCanaryBytes = 256;
 
 constexpr size_t kGuardedSideCanaryBytes = kCanaryBytes;
 
-Bytes Acquire(size_t size) { return {new std::byte[size], size}; }
-void Release(Bytes memory) { delete[] memory.data(); }
+Bytes Acquire(size_t size, bool /*reuse*/) { return {new std::byte[size](), size}; }
+void Release(Bytes memory, bool /*reuse*/) { delete[] memory.data(); }
 
 #else
 
@@ -42,36 +46,39 @@ size_t PageBytes() {
   return bytes;
 }
 
-// Sweeps make millions of small buffers, and changing page tables is slow, above all under
-// emulation. So mappings of a few pages are kept for reuse, listed by their page count.
-constexpr size_t kMostSparePages = 64;
+// Sweeps make millions of buffers, and changing page tables is slow, above all under emulation. So
+// mappings are kept for reuse, listed by the power of two that their size is rounded up to.
+constexpr size_t kMostSpareBytes = 2 * GuardedBytes::kMostFilled;
 std::mutex spare_mutex;
-std::array<std::vector<std::byte*>, kMostSparePages + 1> spare;
+std::array<std::vector<std::byte*>, std::bit_width(kMostSpareBytes) + 1> spare;
 
-Bytes Acquire(size_t size) {
+Bytes Acquire(size_t least, bool reuse) {
   const size_t page = PageBytes();
-  const size_t pages = (size + page - 1) / page;
-  if (const std::scoped_lock lock(spare_mutex); pages < spare.size() && !spare[pages].empty()) {
-    const Bytes memory(spare[pages].back(), pages * page);
-    spare[pages].pop_back();
+  const size_t size = RoundUp(reuse ? std::bit_ceil(least) : least, page);
+  if (const std::scoped_lock lock(spare_mutex); reuse && !spare[std::bit_width(size)].empty()) {
+    const Bytes memory(spare[std::bit_width(size)].back(), size);
+    spare[std::bit_width(size)].pop_back();
     return memory;
   }
-  void* mapping = mmap(nullptr, (pages + 2) * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* mapping =
+      mmap(nullptr, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   std::byte* first = static_cast<std::byte*>(mapping) + page;
-  if (mapping == MAP_FAILED || mprotect(first, pages * page, PROT_READ | PROT_WRITE) != 0) {
+  if (mapping == MAP_FAILED || mprotect(first, size, PROT_READ | PROT_WRITE) != 0) {
     ADD_FAILURE() << "Cannot map a guarded buffer of " << size << " bytes";
     std::abort();
   }
-  return {first, pages * page};
+#if defined(MADV_NOHUGEPAGE)
+  madvise(first, size, MADV_NOHUGEPAGE);  // So that a sparsely used buffer stays small.
+#endif
+  return {first, size};
 }
 
-void Release(Bytes memory) {
-  const size_t page = PageBytes();
-  if (const size_t pages = memory.size() / page; pages < spare.size()) {
+void Release(Bytes memory, bool reuse) {
+  if (reuse) {
     const std::scoped_lock lock(spare_mutex);
-    spare[pages].push_back(memory.data());
+    spare[std::bit_width(memory.size())].push_back(memory.data());
   } else {
-    munmap(memory.data() - page, memory.size() + 2 * page);
+    munmap(memory.data() - PageBytes(), memory.size() + 2 * PageBytes());
   }
 }
 
@@ -93,13 +100,13 @@ bool Intact(Bytes canaries) {
 
 }  // namespace
 
-GuardedBytes::GuardedBytes(size_t size, GuardSide side)
-    : accessible_(Acquire(size + kCanaryBytes + kGuardedSideCanaryBytes)) {
+GuardedBytes::GuardedBytes(size_t size, GuardSide side, std::byte fill)
+    : accessible_(Acquire(size + kCanaryBytes + kGuardedSideCanaryBytes, size <= kMostFilled)) {
   const size_t offset = side == GuardSide::kStart
                             ? kGuardedSideCanaryBytes
                             : accessible_.size() - kGuardedSideCanaryBytes - size;
   bytes_ = accessible_.subspan(offset, size);
-  std::fill_n(bytes_.data(), size, std::byte{0});
+  if (filled()) std::memset(bytes_.data(), static_cast<int>(fill), size);
   for (const Bytes canaries : Canaries(accessible_, bytes_)) {
     std::fill_n(canaries.data(), canaries.size(), kCanary);
   }
@@ -113,7 +120,7 @@ GuardedBytes::~GuardedBytes() {
   const auto [before, after] = Canaries(accessible_, bytes_);
   EXPECT_TRUE(Intact(before)) << "Written before a buffer of " << bytes_.size() << " bytes";
   EXPECT_TRUE(Intact(after)) << "Written past a buffer of " << bytes_.size() << " bytes";
-  Release(accessible_);
+  Release(accessible_, filled());
 }
 
 }  // namespace tw::test

@@ -12,17 +12,21 @@ namespace tw::test {
 // The end of a buffer that touches a protected page.
 enum class GuardSide { kEnd, kStart };
 
-// Zeroed bytes with a protected page on one side, where any access faults, and canaries on the
+// Bytes with a protected page on one side, where any access faults, and canaries on the
 // other, which fail the test on destruction if they were overwritten. WebAssembly cannot protect
 // pages, so it has canaries on both sides.
 class GuardedBytes {
  public:
-  GuardedBytes(size_t size, GuardSide side);
+  // A larger buffer holds zeros whatever its `fill`, and takes memory only where it is touched.
+  static constexpr size_t kMostFilled = size_t{32} << 20;
+
+  GuardedBytes(size_t size, GuardSide side, std::byte fill = {});
   GuardedBytes(GuardedBytes&& other) noexcept;
   GuardedBytes& operator=(GuardedBytes&&) = delete;
   ~GuardedBytes();
 
   [[nodiscard]] std::span<std::byte> bytes() const { return bytes_; }
+  [[nodiscard]] bool filled() const { return bytes_.size() <= kMostFilled; }
 
  private:
   std::span<std::byte> accessible_;  // Whole pages, between two protected ones.

@@ -1,0 +1,165 @@
+#include "test/conformance/any_operator.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+
+#include "tilewright/tilewright.hpp"
+
+namespace tw::test {
+namespace {
+
+using Options = const tw_options&;
+using Floats = tilewright::Matrices<const float>;
+
+constexpr float kOne = 1;
+
+// run(op, images, in, out, workspace, threads) takes its buffers as T.
+template <typename T, typename Op, typename Run>
+ReadyOperator Ready(Op created, Run run) {
+  const auto op = std::make_shared<Op>(std::move(created));
+  return {[op](size_t num_threads) { return op->WorkspaceSize(num_threads); },
+          [op, run](const Images& images, const void* in, void* out, auto&&... rest) {
+            const tilewright::Status status =
+                run(*op, images, static_cast<const T*>(in), static_cast<T*>(out), rest...);
+            return tw_status{status.code(), status.message()};
+          }};
+}
+
+constexpr auto kRunSparse = [](const auto& op, const Images& images, auto... rest) {
+  return op.Run(images.batch, rest...);
+};
+
+constexpr auto kRunImages = [](const auto& op, const Images& images, auto... rest) {
+  return op.Run({images.batch, {images.height, images.width}}, rest...);
+};
+
+// run(op, a, out, workspace, threads) takes its buffers as matrices.
+template <typename Op, typename Run>
+ReadyOperator ReadyDense(Op created, const Constants& c, Run run) {
+  return Ready<float>(std::move(created), [g = c.geometry, run](const Op& op, const Images& images,
+                                                                auto a, auto out, auto... rest) {
+    return run(op, Floats{a, {images.batch, g.in_channels}},
+               tilewright::Matrices<float>{out, {images.batch, g.out_channels}}, rest...);
+  });
+}
+
+constexpr auto kRunAsGiven = [](const auto& op, auto... rest) { return op.Run(rest...); };
+
+template <typename T>
+const T* As(const void* data) {
+  return static_cast<const T*>(data);
+}
+
+tw_layout LayoutOfWeights(const Constants& c) {
+  return {c.geometry.out_channels, c.geometry.in_channels};
+}
+
+template <typename Op>
+Op Quantized(typename Op::Params params, const Constants& c, Options options) {
+  const tw_clamp bounds = c.clamp != nullptr ? *c.clamp : tw_clamp{0, UINT8_MAX};
+  const tw_int_clamp clamp = {static_cast<int32_t>(bounds.min), static_cast<int32_t>(bounds.max)};
+  params.weights = As<int8_t>(c.weights);
+  params.bias = As<int32_t>(c.bias);
+  params.multipliers = {&kOne, 1};
+  params.clamp = &clamp;
+  return Op(params, options);
+}
+
+template <typename T>
+ReadyOperator Spmm(const Constants& c, Options options) {
+  return Ready<T>(tilewright::SparseMatMul<T>({.n = c.geometry.out_channels,
+                                               .k = c.geometry.in_channels,
+                                               .weights = As<T>(c.weights),
+                                               .bias = As<T>(c.bias),
+                                               .clamp = c.clamp},
+                                              options),
+                  kRunSparse);
+}
+
+ReadyOperator QuantizedSpmm(const Constants& c, Options options) {
+  return Ready<uint8_t>(Quantized<tilewright::QuantizedSparseMatMul<>>(
+                            {c.geometry.out_channels, c.geometry.in_channels}, c, options),
+                        kRunSparse);
+}
+
+ReadyOperator Matmul(const Constants& c, Options options) {
+  const tw_matmul_params params = {As<float>(c.weights), LayoutOfWeights(c), true,
+                                   As<float>(c.bias), c.clamp};
+  return ReadyDense(tilewright::MatMul(params, options), c, kRunAsGiven);
+}
+
+ReadyOperator VaryingMatmul(const Constants& c, Options options) {
+  return ReadyDense(tilewright::VaryingMatMul({true, c.clamp}, options), c,
+                    [c](const auto& op, Floats a, auto... rest) {
+                      return op.Run(a, {As<float>(c.weights), LayoutOfWeights(c)},
+                                    As<float>(c.bias), rest...);
+                    });
+}
+
+ReadyOperator DynamicMatmul(const Constants& c, Options options) {
+  // More columns than this come only with weights that must be refused unread.
+  constexpr size_t kMostScales = sizeof(size_t) > 4 ? 1 << 27 : 1 << 20;
+  const size_t n = c.geometry.out_channels;
+  const std::vector<float> scales(n <= kMostScales ? n : 1, 1);
+  const tw_dynamic_matmul_params params = {As<int8_t>(c.weights), LayoutOfWeights(c), true,
+                                           scales.data(),         As<float>(c.bias),  c.clamp};
+  return ReadyDense(tilewright::DynamicMatMul(params, options), c, kRunAsGiven);
+}
+
+ReadyOperator HalfMatmul(const Constants& c, Options options) {
+  return ReadyDense(
+      tilewright::HalfMatMul({TW_F16, c.weights, LayoutOfWeights(c), true}, options), c,
+      [](const auto& op, Floats a, auto... rest) { return op.Run(a, false, 0, rest...); });
+}
+
+ReadyOperator Conv(const Constants& c, Options options) {
+  return Ready<float>(
+      tilewright::Conv({c.geometry, As<float>(c.weights), As<float>(c.bias), c.clamp}, options),
+      kRunImages);
+}
+
+ReadyOperator QuantizedConv(const Constants& c, Options options) {
+  return Ready<uint8_t>(Quantized<tilewright::QuantizedConv<>>({c.geometry}, c, options),
+                        kRunImages);
+}
+
+template <typename T, bool kInterleaved>
+ReadyOperator Planar(const Constants& c, Options options) {
+  return Ready<T>(
+      tilewright::PlanarConv<T>(
+          {c.geometry, kInterleaved, As<T>(c.weights), As<T>(c.bias), c.clamp}, options),
+      kRunImages);
+}
+
+}  // namespace
+
+tw_conv_geometry SquareGeometry(size_t inputs, size_t outputs, size_t groups, size_t kernel,
+                                size_t stride, size_t pad) {
+  return {2,      inputs,     outputs,   groups, {kernel, kernel}, {stride, stride},
+          {1, 1}, {pad, pad}, {pad, pad}};
+}
+
+std::vector<AnyOperator> OperatorsOf(std::initializer_list<Form> forms) {
+  using enum Element;
+  using enum Form;
+  std::vector<AnyOperator> operators = {
+      {"Spmm", kSparse, kF32, kF32, Spmm<float>},
+      {"HalfSpmm", kSparse, kF16, kF16, Spmm<uint16_t>},
+      {"QuantizedSpmm", kSparse, kU8, kI8, QuantizedSpmm},
+      {"Matmul", kDense, kF32, kF32, Matmul},
+      {"VaryingMatmul", kDense, kF32, kF32, VaryingMatmul},
+      {"DynamicMatmul", kDense, kF32, kI8, DynamicMatmul},
+      {"HalfMatmul", kDense, kF32, kF16, HalfMatmul, false},
+      {"Conv", kConv, kF32, kF32, Conv},
+      {"QuantizedConv", kConv, kU8, kI8, QuantizedConv},
+      {"PlanarDepthwise", kPlanarDepthwise, kF32, kF32, Planar<float, false>},
+      {"HalfPlanarDepthwise", kPlanarDepthwise, kF16, kF16, Planar<uint16_t, false>},
+      {"FirstLayer", kFirstLayer, kF32, kF32, Planar<float, true>},
+      {"HalfFirstLayer", kFirstLayer, kF16, kF16, Planar<uint16_t, true>}};
+  std::erase_if(operators,
+                [&](const AnyOperator& op) { return std::ranges::count(forms, op.form) == 0; });
+  return operators;
+}
+
+}  // namespace tw::test

@@ -1,0 +1,235 @@
+// Cases of the convolutions.
+#include "tilewright/conv.h"
+
+#include <algorithm>
+
+#include "test/property/case.h"
+#include "test/property/layer.h"
+#include "tilewright/planar_conv.h"
+#include "tilewright/quantized_conv.h"
+
+namespace tw::test {
+namespace {
+
+// Chooses the input and its padding so that about `outputs` come out along an axis. Past a few
+// times that, the input stops growing and padding takes its place.
+void DrawAxis(Choices& choices, size_t axis, size_t outputs, LayerShape& shape) {
+  ConvShape& filter = shape.filter;
+  const size_t stride = filter.stride[axis];
+  const size_t extent = (filter.kernel[axis] - 1) * filter.dilation[axis] + 1;
+  const size_t most = 3 * (outputs + filter.kernel[axis]);
+  if (filter.same_padding) {
+    const size_t in = outputs == 0 ? 0 : outputs * stride - choices.Below(stride);
+    shape.image.dims.push_back(std::min(in, most));
+    return;
+  }
+  const size_t padded =
+      (std::max<size_t>(outputs, 1) - 1) * stride + extent + choices.Below(stride);
+  const size_t usual = choices.Pick({extent / 2 * 2, size_t{0}, choices.Below(2 * extent + 2)});
+  const size_t in = outputs == 0 ? 0 : std::min(padded - std::min(usual, padded - 1), most);
+  const size_t before = choices.OneIn(2) ? choices.Below(padded - in + 1) : (padded - in) / 2;
+  shape.image.dims.push_back(in);
+  filter.pad[axis] = before;
+  filter.pad_after[axis] = padded - in - before;
+}
+
+// `outputs` has the batch, and then a size for each axis.
+void DrawImage(Choices& choices, std::span<const size_t> outputs, LayerShape& shape) {
+  const size_t rank = shape.filter.kernel.size();
+  shape.filter.pad = shape.filter.pad_after = std::vector<size_t>(rank);
+  shape.filter.same_padding = choices.OneIn(4);
+  shape.image.batch = outputs[0];
+  for (size_t axis = 0; axis < rank; ++axis) DrawAxis(choices, axis, outputs[1 + axis], shape);
+}
+
+LayerShape DrawChannelsLast(Choices& choices, const Scale& scale) {
+  LayerShape shape;
+  ConvShape& filter = shape.filter;
+  const size_t rank = 1 + choices.Below(3);
+  const size_t square = choices.Pick<size_t>({0, 0, 1, 3});
+  filter.kernel.resize(rank);
+  for (size_t& taps : filter.kernel)
+    taps = square != 0 ? square : choices.Size(36 / rank / rank + 1);
+
+  // Depthwise, with a multiplier, in even groups, in any groups, and dense.
+  const size_t kind = choices.Below(5);
+  const size_t even = size_t{1} << choices.Between(1, 5);
+  std::vector<size_t> limits = {kind == 4 ? 1U : 300U, std::array{1U, 1U, 1U, 40U, 160U}[kind],
+                                std::array{1U, 5U, 1U, 40U, 300U}[kind], 3};
+  limits.resize(4 + rank, rank == 1 ? 3000 : 70);
+  const size_t fixed = kind == 2 ? even : 1;
+  const std::vector<size_t> sizes =
+      choices.Sizes(scale.work / fixed / fixed / shape.depth(), limits);
+  filter.groups = std::max<size_t>(sizes[0], 1);
+  filter.in_channels = sizes[0] * sizes[1] * fixed;
+  filter.out_channels = sizes[0] * sizes[2] * fixed;
+
+  filter.stride = filter.dilation = std::vector<size_t>(rank, 1);
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const auto step = [&](size_t count) {
+      return choices.OneIn(16) ? choices.Size((size_t{1} << 29) / count) : 1 + choices.Size(3) % 3;
+    };
+    if (choices.OneIn(3)) filter.stride[axis] = step(sizes[4 + axis] + 1);
+    if (choices.OneIn(5)) filter.dilation[axis] = step(filter.kernel[axis]);
+  }
+  DrawImage(choices, std::span(sizes).subspan(3), shape);
+  return shape;
+}
+
+LayerShape DrawPlanar(Choices& choices, const Scale& scale, bool interleaved) {
+  LayerShape shape;
+  ConvShape& filter = shape.filter;
+  filter.kernel.assign(2, choices.Pick<size_t>({3, 5}));
+  if (interleaved && choices.OneIn(2)) {
+    for (size_t& taps : filter.kernel) taps = 1 + choices.Below(TW_FIRST_LAYER_MAX_KERNEL);
+  }
+  const size_t inputs = interleaved ? 1 + choices.Below(TW_FIRST_LAYER_MAX_CHANNELS) : 1;
+  const std::vector<size_t> sizes =
+      choices.Sizes(scale.work / inputs / shape.depth(), {100, 3, 300, 1500});
+  filter.out_channels = sizes[0];
+  filter.in_channels = interleaved ? inputs : sizes[0];
+  filter.groups = interleaved ? 1 : std::max<size_t>(sizes[0], 1);
+  filter.stride.assign(2, 1 + choices.Below(2));
+  filter.dilation = {1, 1};
+  DrawImage(choices, std::span(sizes).subspan(1), shape);
+  return shape;
+}
+
+tw_conv_geometry GeometryOf(Arguments& arguments, const ConvShape& filter) {
+  tw_conv_geometry g = filter.Geometry();
+  for (size_t i = 0; i < g.rank; ++i) {
+    for (size_t* size : {g.kernel, g.stride, g.dilation}) size[i] = arguments.Positive(size[i]);
+    for (size_t* pad : {g.pad_before, g.pad_after}) pad[i] = arguments.Dimension(pad[i]);
+  }
+  g.rank = arguments.Either(g.rank, {0, TW_MAX_CONV_RANK + 1, SIZE_MAX});
+  g.groups = arguments.Positive(g.groups);
+  for (size_t* channels : {&g.in_channels, &g.out_channels}) {
+    *channels = arguments.Dimension(*channels);
+    if (filter.groups > 1) *channels = arguments.Either(*channels, {*channels + 1});
+  }
+  return g;
+}
+
+// Rows of pixels or of planes, which either kind of sizes describes with one stride.
+class Rows {
+ public:
+  Rows(Choices& choices, const Scale& scale, size_t count, size_t length)
+      : count_(count),
+        length_(length),
+        stride_(DrawStride(choices, scale, count, length)),
+        implied_(stride_ == length && choices.OneIn(2)) {}
+
+  static Rows OfPixels(Choices& choices, const Scale& scale, size_t channels, Tensor& tensor) {
+    const Rows rows(choices, scale, Elements(tensor) / std::max<size_t>(channels, 1), channels);
+    tensor.steps = {{rows.count_, rows.stride_}, {channels, 1}};
+    return rows;
+  }
+
+  static Rows OfPlanes(Choices& choices, const Scale& scale, size_t batch, size_t channels,
+                       Tensor& tensor) {
+    const size_t planes = batch * channels;
+    const Rows rows(choices, scale, planes, Elements(tensor) / std::max<size_t>(planes, 1));
+    tensor.steps = {{batch, channels * rows.stride_}, {rows.length_, 1}, {channels, rows.stride_}};
+    return rows;
+  }
+
+  size_t Stride(Arguments& arguments) const {
+    return arguments.Stride(implied_ ? 0 : stride_, count_, length_);
+  }
+
+ private:
+  static size_t Elements(const Tensor& tensor) {
+    return std::max(tensor.values.size(), tensor.allowed.size());
+  }
+
+  size_t count_;
+  size_t length_;
+  size_t stride_;
+  bool implied_;
+};
+
+template <typename Sizes, typename Op, typename In, typename Out>
+auto Binder(tw_status (*run)(const Op*, const Sizes*, const In*, Out*, void*, size_t,
+                             const tw_threads*),
+            const ConvRun& image, const std::shared_ptr<const Layer>& layer, Rows in, Rows out) {
+  return [=](Arguments& arguments, const void* op) {
+    Sizes sizes = {
+        arguments.Dimension(image.batch), {}, in.Stride(arguments), out.Stride(arguments)};
+    for (size_t i = 0; i < image.dims.size(); ++i) {
+      sizes.in_dims[i] = arguments.Dimension(image.dims[i]);
+    }
+    return Bind(run, op, arguments.Either(arguments.Keep(sizes), {nullptr}),
+                arguments.Input<In>(layer->in), arguments.Output<Out>(layer->out));
+  };
+}
+
+template <typename Run>
+auto ChannelsLastBinder(Choices& choices, const Scale& scale, Run run, const LayerShape& shape,
+                        const std::shared_ptr<Layer>& layer) {
+  const Rows in = Rows::OfPixels(choices, scale, shape.filter.in_channels, layer->in);
+  const Rows out = Rows::OfPixels(choices, scale, shape.filter.out_channels, layer->out);
+  return Binder(run, shape.image, layer, in, out);
+}
+
+}  // namespace
+
+Case DrawConv(Choices& choices, const Scale& scale) {
+  const LayerShape shape = DrawChannelsLast(choices, scale);
+  const auto layer = std::make_shared<FloatLayer>(choices, shape, shape.filter.out_channels);
+  const auto clamp = DrawClamp(choices, Element::kF32, layer->out.allowed);
+  const auto create = [=](Arguments& arguments, const tw_options& options) {
+    const tw_conv_params params = {GeometryOf(arguments, shape.filter),
+                                   arguments.Input<float>(layer->weights),
+                                   arguments.Optional<float>(layer->bias), arguments.Clamp(clamp)};
+    tw_conv* op = nullptr;
+    const tw_status status = tw_conv_create(&params, &options, &op);
+    return Own(status, op, tw_conv_destroy, tw_conv_describe(op).bytes, tw_conv_workspace_size);
+  };
+  return {shape.Describe(), create, ChannelsLastBinder(choices, scale, tw_conv_run, shape, layer)};
+}
+
+Case DrawQuantizedConv(Choices& choices, const Scale& scale) {
+  const LayerShape shape = DrawChannelsLast(choices, scale);
+  const auto layer = std::make_shared<QuantizedLayer>(choices, shape);
+  const auto create = [=](Arguments& arguments, const tw_options& options) {
+    tw_quantized_conv_params params = {GeometryOf(arguments, shape.filter),
+                                       arguments.Input<int8_t>(layer->weights)};
+    layer->Fill(arguments, params);
+    tw_quantized_conv* op = nullptr;
+    const tw_status status = tw_quantized_conv_create(&params, &options, &op);
+    return Own(status, op, tw_quantized_conv_destroy, tw_quantized_conv_describe(op).bytes,
+               tw_quantized_conv_workspace_size);
+  };
+  return {shape.Describe(), create,
+          ChannelsLastBinder(choices, scale, tw_quantized_conv_run, shape, layer)};
+}
+
+Case DrawPlanarConv(Choices& choices, const Scale& scale) {
+  const bool interleaved = choices.OneIn(2);
+  const tw_type type = choices.Pick({TW_F32, TW_F16});
+  const LayerShape shape = DrawPlanar(choices, scale, interleaved);
+  const ConvShape& filter = shape.filter;
+  const auto layer = std::make_shared<FloatLayer>(choices, shape, filter.out_channels, type);
+  const auto clamp = DrawClamp(choices, layer->out.element, layer->out.allowed);
+  const size_t batch = shape.image.batch;
+  const Rows in = interleaved
+                      ? Rows::OfPixels(choices, scale, filter.in_channels, layer->in)
+                      : Rows::OfPlanes(choices, scale, batch, filter.in_channels, layer->in);
+  const Rows out = Rows::OfPlanes(choices, scale, batch, filter.out_channels, layer->out);
+
+  const auto create = [=](Arguments& arguments, const tw_options& options) {
+    const tw_planar_conv_params params = {arguments.Type(type),
+                                          GeometryOf(arguments, filter),
+                                          interleaved,
+                                          arguments.Input(layer->weights),
+                                          arguments.Optional(layer->bias),
+                                          arguments.Clamp(clamp)};
+    tw_planar_conv* op = nullptr;
+    const tw_status status = tw_planar_conv_create(&params, &options, &op);
+    return Own(status, op, tw_planar_conv_destroy, tw_planar_conv_describe(op).bytes,
+               tw_planar_conv_workspace_size);
+  };
+  return {shape.Describe(), create, Binder(tw_planar_conv_run, shape.image, layer, in, out)};
+}
+
+}  // namespace tw::test

@@ -1,0 +1,56 @@
+// Seeded cases of every operator. case.cc has the properties.
+#include <gtest/gtest.h>
+
+#include <cstddef>
+
+#include "test/property/case.h"
+#include "test/support/environment.h"
+#include "test/support/threads.h"
+
+namespace tw::test {
+namespace {
+
+// Calls check(choices) for the cases that the flags ask for, or else for the first `usual`.
+template <typename Check>
+void ForEachCase(size_t usual, Check check) {
+  const CaseRange range = ChosenCases();
+  const size_t count = range.count != 0 ? range.count : usual;
+  for (size_t index = range.first; index < range.first + count; ++index) {
+    Choices choices(uint64_t{index});
+    check(choices);
+    ASSERT_FALSE(testing::Test::HasFailure()) << "Repeat with --cases=1 --first_case=" << index;
+  }
+}
+
+class PropertyTest : public testing::TestWithParam<Subject> {};
+
+TEST_P(PropertyTest, AnySize) {
+  ForEachCase(Reduced() ? 40 : 1000, [](Choices& choices) {
+    CheckCase(GetParam(), choices, Reduced() ? Scale{4000} : DrawScale(choices));
+  });
+}
+
+TEST_P(PropertyTest, OffsetsPast32Bits) {
+  if (sizeof(size_t) < 8) GTEST_SKIP() << "needs 64-bit addresses";
+  ForEachCase(Reduced() ? 1 : 20, [](Choices& choices) {
+    CheckCase(GetParam(), choices, {.work = 2000, .far = true});
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(All, PropertyTest, testing::ValuesIn(kSubjects),
+                         [](const auto& test) { return test.param.name; });
+
+class PropertyThreadsTest : public testing::TestWithParam<Threading> {};
+
+TEST_P(PropertyThreadsTest, LargeEnoughToSplit) {
+  if (Reduced() && ChosenCases().count == 0) GTEST_SKIP() << "too long, unless --cases asks";
+  ForEachCase(2, [](Choices& choices) {
+    for (const Subject& subject : kSubjects) CheckCase(subject, choices, {1 << 21}, &GetParam());
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(All, PropertyThreadsTest, testing::ValuesIn(AllThreadings()),
+                         [](const auto& test) { return test.param.name; });
+
+}  // namespace
+}  // namespace tw::test
