@@ -176,6 +176,11 @@ Type Array::RequireType(std::initializer_list<Type> types) const {
 }
 
 void Array::RequireRank(size_t min, size_t max, const char* axes) const {
+  // The library would refuse this too, but only after a broadcast view had been copied out in full.
+  if (std::ranges::any_of(shape(), [](int64_t size) { return size > INT32_MAX; })) {
+    Raise(PyExc_ValueError, "{}: each dimension must be below 2^31, got shape {}", name_,
+          ToTuple(shape()));
+  }
   if (min <= rank() && rank() <= max) return;
   const nb::str count = nb::str(min == max ? "{}" : "{} to {}").format(min, max);
   Raise(PyExc_ValueError, "{}: expected {} dimensions, {}, got shape {}", name_, count, axes,

@@ -76,7 +76,7 @@ class Array {
 
   // Each raises an error that says what was expected and what was given.
   Type RequireType(std::initializer_list<Type> types) const;
-  void RequireRank(size_t min, size_t max, const char* axes) const;
+  void RequireRank(size_t min, size_t max, const char* axes) const;  // And sizes below 2^31.
   void RequireSize(size_t axis, size_t expected, const char* meaning) const;
   void RequireShape(Sizes expected) const;
 

@@ -244,9 +244,11 @@ void BindMatMul(nb::module_& module) {
       .def("describe", &DynamicMatMul::Describe, arg("m") = 1, kDescribeDoc);
   nb::class_<HalfMatMul>(module, "HalfMatMul")
       .def(nb::init<handle, float, bool>(), arg("b").none(), arg("alpha"), arg("transpose_b"))
-      .def("__call__", &HalfMatMul::Accumulate, arg("a").none(), arg("c") = nb::none(),
-           arg("beta").none() = 0.0, nb::kw_only(), arg("threads").none() = 1,
-           arg("out") = nb::none(), "Returns a @ stored + beta * c, in `out` or in a new array.")
+      .def("__call__", &HalfMatMul::Accumulate,
+           nb::sig("def __call__(self, a, c=None, beta=0.0, *, threads=1, out=None)"),
+           arg("a").none(), arg("c") = nb::none(), arg("beta").none() = 0.0, nb::kw_only(),
+           arg("threads").none() = 1, arg("out") = nb::none(),
+           "Returns a @ stored + beta * c, in `out` or in a new array.")
       .def("unpack", &HalfMatMul::Unpack, "The stored float16 weights, in the shape that `b` had.")
       .def("describe", &HalfMatMul::Describe, arg("m") = 1, kDescribeDoc);
 
@@ -257,8 +259,9 @@ void BindMatMul(nb::module_& module) {
       [varying](handle a, handle b, handle transpose_b, handle threads, handle out) {
         return varying->Call(a, b, transpose_b, threads, out);
       },
-      arg("a").none(), arg("b").none(), arg("transpose_b") = false, nb::kw_only(),
-      arg("threads").none() = 1, arg("out") = nb::none(), kMatmulDoc);
+      nb::sig("def matmul(a, b, transpose_b=False, *, threads=1, out=None)"), arg("a").none(),
+      arg("b").none(), arg("transpose_b") = false, nb::kw_only(), arg("threads").none() = 1,
+      arg("out") = nb::none(), kMatmulDoc);
 }
 
 }  // namespace tw::python

@@ -97,9 +97,10 @@ nb::dict ToDict(const Info& info) {
 // Binds a class whose Call takes one input, and leaves its constructor to the caller.
 template <typename Class>
 nb::class_<Class> BindOperator(nb::module_& module, const char* name, const char* input) {
+  const nb::str signature = nb::str("def __call__(self, {}, *, threads=1, out=None)").format(input);
   return nb::class_<Class>(module, name)
-      .def("__call__", &Class::Call, nb::arg(input).none(), nb::kw_only(),
-           nb::arg("threads").none() = 1, nb::arg("out") = nb::none(),
+      .def("__call__", &Class::Call, nb::sig(signature.c_str()), nb::arg(input).none(),
+           nb::kw_only(), nb::arg("threads").none() = 1, nb::arg("out") = nb::none(),
            "Runs the operator, and returns `out` or a new array.");
 }
 

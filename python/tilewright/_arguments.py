@@ -26,7 +26,7 @@ def rounded(array: Array, name: str, dtype: DTypeLike) -> Array:
 
 
 def numbers(value: Any, name: str, dtype: DTypeLike) -> Array:
-    """A parameter as an array of `dtype`. Only Python's own floats may round on the way."""
+    """A parameter as an array of `dtype`. Only Python's own numbers may round on the way."""
     target = np.dtype(dtype)
     has_dtype = hasattr(value, "__dlpack__") and not isinstance(value, float)
     try:

@@ -95,6 +95,7 @@ VALUE_ERRORS = {
     "out: shape (2147483647, 2147483647, 2, 3) is too large": lambda: tw.matmul(
         np.broadcast_to(A, (2**31 - 1, 1, 2, 4)), np.broadcast_to(B, (2**31 - 1, 4, 3))
     ),
+    "a: each dimension must be below 2^31": lambda: tw.matmul(np.broadcast_to(A[0], (2**40, 4)), B),
     "bias: expected shape (3,), got (4,)": lambda: tw.MatMul(B, [1, 2, 3, 4]),
     "bias: expected shape (4,), got (1, 4)": lambda: tw.Conv(W, [[1, 2, 3, 4]]),
     "bias: expected a number or an array": lambda: tw.MatMul(B, [1, [2, 3]]),

@@ -38,7 +38,8 @@ install_from_git_url() {
   commit=$("${git[@]}" rev-parse HEAD)
   python3 -m venv "$PYTHON_WORK/from-git"
   SKBUILD_CMAKE_DEFINE=TILEWRIGHT_WERROR=ON \
-    install_into "$PYTHON_WORK/from-git" "tilewright[module-tests] @ git+file://$repository@$commit"
+    install_into "$PYTHON_WORK/from-git" "git+file://$repository@$commit"
+  install_into "$PYTHON_WORK/from-git" "$(built_wheel)[module-tests]" # Adds only the extras.
 }
 
 test_wheel() {
@@ -55,7 +56,7 @@ install_torch() {
   installer=$(command -v micromamba || command -v mamba || command -v conda) || return
   rm -rf "$TORCH_PREFIX"
   "$installer" create --yes --quiet --prefix "$TORCH_PREFIX" --override-channels \
-    --channel conda-forge "python=$version" pip 'pytorch=*=cpu_generic*'
+    --channel conda-forge "python=$version" numpy pip pytest 'pytorch=*=cpu_generic*'
 }
 
 compare_with_torch() {
@@ -63,8 +64,7 @@ compare_with_torch() {
     echo "Note: NOT COMPARED. PyTorch needs micromamba, mamba or conda, and conda-forge."
     return
   fi
-  "$TORCH_PREFIX/bin/python" -m pip uninstall --yes --quiet tilewright
-  install_into "$TORCH_PREFIX" "$(built_wheel)" pytest
+  install_into "$TORCH_PREFIX" --force-reinstall --no-deps "$(built_wheel)"
   run_pytest "$TORCH_PREFIX" test/conformance/test_pytorch.py
 }
 
