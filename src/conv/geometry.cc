@@ -109,20 +109,19 @@ tw_status Geometry::ReadImages(const tw_conv_sizes& sizes, const Buffers& buffer
   const size_t out_stride = sizes.out_pixel_stride != 0 ? sizes.out_pixel_stride : out_channels();
   if (in_stride < in_channels()) return Invalid("in_pixel_stride: is less than in_channels");
   if (out_stride < out_channels()) return Invalid("out_pixel_stride: is less than out_channels");
+  const size_t in_pixels = Pixels(sizes.batch, images.in_dims);
   const size_t out_pixels = Pixels(sizes.batch, images.out_dims);
-  TW_CHECK_MATRIX("in", buffers.in, Pixels(sizes.batch, images.in_dims), in_channels(), in_stride,
-                  buffers.in_element_bytes);
+  TW_CHECK_MATRIX("in", buffers.in, in_pixels, in_channels(), in_stride, buffers.in_element_bytes);
   TW_CHECK_MATRIX("out", buffers.out, out_pixels, out_channels(), out_stride,
                   buffers.out_element_bytes);
 
   images.batch = out_pixels != 0 && out_channels() != 0 ? sizes.batch : 0;
   images.in = static_cast<const std::byte*>(buffers.in);
   images.out = static_cast<std::byte*>(buffers.out);
-  // The stride of a lone pixel is never a distance in memory, so nothing above has bounded it.
-  const bool one_input = Pixels(sizes.batch, images.in_dims) <= 1 || in_channels() == 0;
-  images.in_pixel_stride = (one_input ? in_channels() : in_stride) * buffers.in_element_bytes;
+  images.in_pixel_stride =
+      BoundedStride(in_pixels, in_channels(), in_stride) * buffers.in_element_bytes;
   images.out_pixel_stride =
-      (out_pixels == 1 ? out_channels() : out_stride) * buffers.out_element_bytes;
+      BoundedStride(out_pixels, out_channels(), out_stride) * buffers.out_element_bytes;
   return kOk;
 }
 

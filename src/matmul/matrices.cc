@@ -91,6 +91,8 @@ tw_status ReadInput(const void* data, const tw_layout* layout, size_t element_by
     dense_step = SaturatingMultiply(dense_step, matrices.dims[axis]);
   }
   if (extent > kMaxBufferBytes) return Invalid(errors.overflow);
+  // As BoundedStride, but a batch of lone rows keeps a stride by which they may be stacked.
+  if (matrices.stride > extent) matrices.stride = matrices.columns * element_bytes;
   if (data == nullptr) return Invalid(errors.null);
   const bool aligned = (reinterpret_cast<uintptr_t>(data) & (element_bytes - 1)) == 0;
   return aligned ? kOk : Invalid(errors.misaligned);

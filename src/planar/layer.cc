@@ -102,12 +102,14 @@ tw_status Layer::ReadImages(const tw_planar_sizes& sizes, const void* in, void* 
   // As a matrix, the input has a row for each pixel if it is interleaved, or else for each plane.
   const size_t image_rows = first_layer ? in_pixels : out_channels;
   const size_t row_length = first_layer ? group_inputs : in_pixels;
-  const size_t in_stride = sizes.in_stride != 0 ? sizes.in_stride : row_length;
-  const size_t out_stride = sizes.out_stride != 0 ? sizes.out_stride : out_pixels;
-  TW_CHECK_MATRIX("in", in, SaturatingMultiply(sizes.batch, image_rows), row_length, in_stride,
-                  BytesOf(type));
-  TW_CHECK_MATRIX("out", out, SaturatingMultiply(sizes.batch, out_channels), out_pixels, out_stride,
-                  BytesOf(type));
+  const size_t in_rows = SaturatingMultiply(sizes.batch, image_rows);
+  const size_t out_planes = SaturatingMultiply(sizes.batch, out_channels);
+  size_t in_stride = sizes.in_stride != 0 ? sizes.in_stride : row_length;
+  size_t out_stride = sizes.out_stride != 0 ? sizes.out_stride : out_pixels;
+  TW_CHECK_MATRIX("in", in, in_rows, row_length, in_stride, BytesOf(type));
+  TW_CHECK_MATRIX("out", out, out_planes, out_pixels, out_stride, BytesOf(type));
+  in_stride = BoundedStride(in_rows, row_length, in_stride);
+  out_stride = BoundedStride(out_planes, out_pixels, out_stride);
 
   images = {.batch = out_pixels != 0 && out_channels != 0 ? sizes.batch : 0,
             .y = y,

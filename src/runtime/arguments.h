@@ -49,6 +49,12 @@ inline tw_status CheckMatrix(const void* data, size_t rows, size_t columns, size
   return kOk;
 }
 
+// The stride of a lone row is never a distance in memory, so no check bounds it. Kernels step their
+// pointers past the last row, and get one with which those cannot wrap around.
+constexpr size_t BoundedStride(size_t rows, size_t columns, size_t stride) {
+  return rows > 1 && columns != 0 ? stride : columns;
+}
+
 // An operator's copy of its optional bounds.
 class Clamp {
  public:

@@ -29,12 +29,14 @@ struct Operands {
 
 // Checks a run of a product of n x k weights, and does it.
 template <typename Product>
-tw_status CheckAndRun(const Product& product, size_t n, size_t k, const Operands& operands,
+tw_status CheckAndRun(const Product& product, size_t n, size_t k, Operands operands,
                       void* workspace, size_t workspace_size, const tw_threads* threads) {
   const size_t m = operands.m;
   TW_CHECK_DIMENSION("m", m);
   TW_CHECK_MATRIX("in", operands.in, k, m, operands.in_stride, BytesOf(operands.in_type));
   TW_CHECK_MATRIX("out", operands.out, n, m, operands.out_stride, BytesOf(operands.out_type));
+  operands.in_stride = BoundedStride(k, m, operands.in_stride);
+  operands.out_stride = BoundedStride(n, m, operands.out_stride);
   Workers workers;
   TW_RETURN_IF_ERROR(workers.Init(threads, workspace, workspace_size, product.worker_bytes()));
   if (m != 0 && n != 0) product.Run(operands, workers);
