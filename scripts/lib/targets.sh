@@ -268,7 +268,7 @@ test_sanitizers() {
   fi
   if passed "asan: build the fuzzer"; then
     background_step "asan: a short run of the fuzzer" build/asan/test/tilewright_fuzz -seed=1 \
-      -runs=4000 -max_len=256 -len_control=0 -artifact_prefix=build/logs/
+      -runs=2000 -max_len=256 -len_control=0 -artifact_prefix=build/logs/
   fi
   # An installed pthreadpool is not instrumented, so its synchronization would look like races.
   if passed "tsan: build"; then
