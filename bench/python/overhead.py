@@ -92,7 +92,7 @@ def main() -> None:
 
     print(f"{'microseconds':38}{'with out=':>20}{'with a new result':>20}")
     print(f"{'operator':24}{'input':14}" + f"{'C API':>12}{'added':>8}" * 2 + f"{'NumPy':>8}")
-    for channels, side in (8, 2), (64, 14), (128, 56), (512, 28):
+    for channels, side in (8, 2), (64, 14), (128, 56), (512, 28), (512, 56):
         for name, op, arrays in cases(channels, side):
             inputs = [wrap(array) for array in arrays]
             row = f"{name:24}{f'{side}×{side}×{channels}':14}"
