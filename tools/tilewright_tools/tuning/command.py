@@ -58,7 +58,9 @@ def tune(tuned: TunedSpec, options: argparse.Namespace) -> None:
         return
 
     if not _BENCH_SCRIPT.exists() and tuned.place.resolve().is_relative_to(paths.ROOT):
-        raise UserError("the installed spec's tuning is not yours to change; give --tuning DIR")
+        raise UserError(
+            "outside a checkout, the tuning file has no default place; give --tuning DIR"
+        )
     if options.results:
         cpu, timings = _read(options.results)
         verdicts = judge(spec, cpu, trials, timings)
