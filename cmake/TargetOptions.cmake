@@ -36,7 +36,9 @@ function(tilewright_export_only_the_api target)
     target_link_options(${target} PRIVATE "LINKER:-dead_strip,-exported_symbol,_tw_*")
   else()
     set(exports "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map")
-    target_link_options(${target} PRIVATE "LINKER:--gc-sections,--version-script=${exports}")
+    # LINKER: would split the path at a comma.
+    target_link_options(${target} PRIVATE
+      LINKER:--gc-sections "SHELL:-Xlinker \"--version-script=${exports}\"")
     set_target_properties(${target} PROPERTIES LINK_DEPENDS "${exports}")
   endif()
 endfunction()

@@ -8,6 +8,7 @@ import shutil
 import pytest
 from builds import (
     CONSUMER,
+    OPERATORS,
     ROOT,
     TINY,
     VERSION,
@@ -21,19 +22,26 @@ from builds import (
     write_consumer,
 )
 
+HOST_BUILD = ROOT / "build/host"
 MAJOR, MINOR, _ = map(int, VERSION.split("."))
 
 
-def unpack(source, folder, *options):
+def pack_and_unpack(build_folder, folder):
+    run("cpack", "--config", build_folder / "CPackConfig.cmake", "-B", folder)
+    (archive,) = folder.glob(f"tilewright-{VERSION}-*.tar.gz")
+    prefix = folder / "a b"
+    prefix.mkdir()
+    run("tar", "-xf", archive, "-C", prefix, "--strip-components=1")
+    return prefix
+
+
+def install_tiny(source, folder, *options):
     """Returns the prefix, and removes the sources and the build so that nothing can use them."""
     build(source, folder / "build", *TINY, *options)
-    run("cpack", cwd=folder / "build")
-    (archive,) = (folder / "build").glob(f"tilewright-{VERSION}-*.tar.gz")
-    (folder / "a b").mkdir()
-    run("tar", "-xf", archive, "-C", folder / "a b", "--strip-components=1")
+    prefix = pack_and_unpack(folder / "build", folder)
     shutil.rmtree(source)
     shutil.rmtree(folder / "build")
-    return folder / "a b"
+    return prefix
 
 
 def with_find_package(prefix, folder, language, request=f"{MAJOR}.{MINOR} COMPONENTS spmm_f32"):
@@ -59,7 +67,7 @@ def declared_functions():
 
 @pytest.mark.parametrize("shared", [False, True], ids=["static", "shared"])
 def test_programs_in_c_and_cpp_run_from_the_archive(source, tmp_path, shared):
-    prefix = unpack(source, tmp_path, f"-DBUILD_SHARED_LIBS={shared}")
+    prefix = install_tiny(source, tmp_path, f"-DBUILD_SHARED_LIBS={shared}")
     for results in (
         with_find_package(prefix, tmp_path, "C"),
         with_find_package(prefix, tmp_path, "CXX"),
@@ -72,8 +80,14 @@ def test_programs_in_c_and_cpp_run_from_the_archive(source, tmp_path, shared):
         assert symbols(library, "--dynamic") == declared_functions()
 
 
+@pytest.mark.skipif(not (HOST_BUILD / "libtilewright.a").exists(), reason="scripts/test builds it")
+def test_every_operator_runs_from_the_archive_of_the_whole_library(tmp_path):
+    prefix = pack_and_unpack(HOST_BUILD, tmp_path)
+    assert working(with_find_package(prefix, tmp_path, "C")) == set(OPERATORS)
+
+
 def test_find_package_refuses_what_the_archive_cannot_give(source, tmp_path):
-    prefix = unpack(source, tmp_path)
+    prefix = install_tiny(source, tmp_path)
     for version in (f"{MAJOR}.{MINOR + 1}", f"{MAJOR}.{MINOR - 1}"):
         with pytest.raises(CommandError, match=f"version: {VERSION}"):
             with_find_package(prefix, tmp_path, "C", version)

@@ -69,8 +69,7 @@ def test_options_give_only_the_kernels_asked_for(project):
     options = ("-DTILEWRIGHT_OPERATORS=SpMM_F16, matmul;", f"-DTILEWRIGHT_ISAS={SIMD} wasmsimd")
     build_consumer(project, *options)
     results = report(project / "build/consumer", "scalar", SIMD)
-    # With the dense kernels at hand, f32 SpMM still takes weights that have no zeros.
-    assert working(results) - {"spmm_f32"} == {"spmm_f16", "matmul"}
+    assert working(results) == {"spmm_f16", "matmul"}
     assert results["half_matmul"] == "3 tw_half_matmul_create: this build leaves the operator out"
     assert (results["scalar"], results[SIMD]) == ("0", "1")
     found = {re.match(r"tw_(transpose|[a-z]+_\w+?)_", name)[1] for name in kernels(project)}

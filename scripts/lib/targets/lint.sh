@@ -8,7 +8,10 @@ set_up_lint() {
   need_gcc aarch64
   need_gcc armv7
   need_test_libraries benchmark/benchmark.h=libbenchmark-dev git shellcheck \
-    nlohmann/json.hpp=nlohmann-json3-dev "clang-format$LLVM" "clang-tidy$LLVM"
+    nlohmann/json.hpp=nlohmann-json3-dev "clang-format$LLVM"
+  # From 22 on, clang-tidy does not search system headers, which is most of an older one's time.
+  TIDY=$(llvm_suffix clang-tidy clang-tidy 22 19 20 21 18 17 16 15)
+  need "clang-tidy$TIDY" "clang++$TIDY=clang$TIDY"
   need_python dev
   need_python_headers
 }
@@ -35,11 +38,12 @@ check_python() {
 
 # Leaves out only the adapters for peer libraries, whose headers are not installed.
 check_tidy() {
-  cmake -B build/lint --preset host "-DCMAKE_CXX_COMPILER=$TILEWRIGHT_CLANG" \
-    -DTILEWRIGHT_BUILD_BENCHMARKS=ON -DTILEWRIGHT_BUILD_COMPARE=ON \
-    -DTILEWRIGHT_BUILD_EXAMPLES=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
+  cmake -B build/lint --preset host "-DCMAKE_CXX_COMPILER=clang++$TIDY" \
+    -DTILEWRIGHT_BUILD_BENCHMARKS=ON -DTILEWRIGHT_BUILD_COMPARE=ON -DTILEWRIGHT_BUILD_EXAMPLES=ON
+  # It reads the precompiled headers that the compile commands name.
+  ninja -C build/lint -t targets all | grep -o '^[^:]*\.pch' | xargs ninja -C build/lint
   hand_written '*.cc' ':!bench/compare/peers' ':!python' |
-    xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "clang-tidy$LLVM" --quiet -p build/lint
+    xargs -0 -n 1 -P "$(getconf _NPROCESSORS_ONLN)" "clang-tidy$TIDY" --quiet -p build/lint
 }
 
 # The extension module is no part of that build, so this names its headers. Its files are read
@@ -52,7 +56,7 @@ for path in nanobind.include_dir(), numpy.get_include(), sysconfig.get_path("inc
   for file in python/src/*.cc; do
     [[ $file == */module.cc ]] || flags+=(-include "$file")
   done
-  "clang-tidy$LLVM" --quiet python/src/module.cc -- -std=c++20 -I. -Iinclude "${flags[@]}"
+  "clang-tidy$TIDY" --quiet python/src/module.cc -- -std=c++20 -I. -Iinclude "${flags[@]}"
 }
 
 test_lint() {
