@@ -138,8 +138,8 @@ class Trial {
 }  // namespace
 
 size_t DrawStride(Choices& choices, const Scale& scale, size_t rows, size_t length) {
-  // The last rows lie past 2^32 elements, and no two rows are a power of two apart.
-  constexpr uint64_t kFar = 5'000'000'000;
+  // Most rows lie past 2^32 elements, and no two rows are a power of two apart.
+  constexpr uint64_t kFar = 20'000'000'000;
   if (scale.far && rows > 1 && length != 0) return length + static_cast<size_t>(kFar / (rows - 1));
   if (choices.OneIn(2)) return length;
   if (rows == 1 && choices.OneIn(4)) return SIZE_MAX / choices.Size(9);  // It leads to no memory.

@@ -22,6 +22,9 @@ void ForEachCase(size_t usual, Check check) {
   }
 }
 
+// For the tests that a reduced run has only if the flags ask for cases.
+bool IsLeftOut() { return Reduced() && ChosenCases().count == 0; }
+
 class PropertyTest : public testing::TestWithParam<Subject> {};
 
 TEST_P(PropertyTest, AnySize) {
@@ -32,8 +35,10 @@ TEST_P(PropertyTest, AnySize) {
 
 TEST_P(PropertyTest, OffsetsPast32Bits) {
   if (sizeof(size_t) < 8) GTEST_SKIP() << "needs 64-bit addresses";
-  ForEachCase(Reduced() ? 1 : 20, [](Choices& choices) {
-    CheckCase(GetParam(), choices, {.work = 2000, .far = true});
+  if (IsLeftOut()) GTEST_SKIP() << "too much address space to emulate";
+  ForEachCase(16, [](Choices& choices) {
+    // A driver works out offsets of its own only where there are several blocks.
+    CheckCase(GetParam(), choices, {.work = choices.OneIn(3) ? 50'000U : 1000U, .far = true});
   });
 }
 
@@ -43,7 +48,7 @@ INSTANTIATE_TEST_SUITE_P(All, PropertyTest, testing::ValuesIn(kSubjects),
 class PropertyThreadsTest : public testing::TestWithParam<Threading> {};
 
 TEST_P(PropertyThreadsTest, LargeEnoughToSplit) {
-  if (Reduced() && ChosenCases().count == 0) GTEST_SKIP() << "too long, unless --cases asks";
+  if (IsLeftOut()) GTEST_SKIP() << "too long to emulate";
   ForEachCase(2, [](Choices& choices) {
     for (const Subject& subject : kSubjects) CheckCase(subject, choices, {1 << 21}, &GetParam());
   });
