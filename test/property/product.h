@@ -49,7 +49,7 @@ class Matrices {
       const bool first = i == order[0];
       const bool gap = first || (explicit_strides_ && choices.OneIn(3));
       axes_[i].stride = gap ? DrawStride(choices, first ? scale : Scale{}, outer, length) : length;
-      length = axes_[i].stride * std::max<size_t>(axes_[i].count, 1);
+      if (outer != 1) length = axes_[i].stride * std::max<size_t>(axes_[i].count, 1);
     }
   }
 
