@@ -101,34 +101,74 @@ template <size_t kPiece, typename T>
   const size_t first = block->first_output;
   const size_t outputs = block->outputs;
   for (size_t i = 0; i < count; ++i) {
-    CopyColumns<8>((float*)pixels[i] + first, 0, from + i * nr, 0, 1, outputs);
+    CopyColumns<16>((float*)pixels[i] + first, 0, from + i * nr, 0, 1, outputs);
   }
 }
 
-// The pixels of a tile take turns, which hides from the hardware that together they are a stream.
-[[maybe_unused, gnu::noinline]] static void Prefetch(const tw_direct_f32_args* args, const tw_direct_block* block,
-    Pixel first, size_t tile_bytes) {
-  const size_t index = (size_t)(block - args->blocks);
-  const uint8_t* const cell = first.cell + args->steps[args->step_count - 1].cell;
-  const uintptr_t in = (uintptr_t)(args->pointers ? *(const uint8_t* const*)cell : cell) + index * args->prefetch_bytes;
-  for (size_t i = 0; i < args->prefetch_count; ++i) {
-    const uintptr_t from = in + (uintptr_t)args->prefetch_distances[i];
-    for (size_t at = 0; at < args->prefetch_bytes; at += 64) __builtin_prefetch((const void*)(from + at));
+// Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
+[[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
+  __asm__("" : "+r"(address));
+  return address;
+}
+
+// A tile's pixels take turns, which hides from the hardware that together they are a stream.
+[[maybe_unused, gnu::noinline]] static void Prefetch(tw_direct_stream* streams) {
+  for (tw_direct_stream* stream = streams; stream != streams + TW_DIRECT_STREAMS; ++stream) {
+    const uintptr_t end = stream->next + stream->step;
+    for (uintptr_t at = stream->next & -(uintptr_t)64; at < (end & -(uintptr_t)64); at += 64) __builtin_prefetch((const void*)at, 0, 2);
+    stream->next = end;
   }
-  const uintptr_t out = (uintptr_t)first.out + (args->block_count + index) * tile_bytes;
-  for (size_t at = 0; at < tile_bytes; at += 64) __builtin_prefetch((const void*)(out + at), 1);
+}
+
+// The taps that lie inside an axis of `size`, if the first is at `position`.
+static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
+  return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
+}
+
+// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
+[[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
+    size_t taps, size_t stride, size_t nr) {
+  const tw_direct_window window = args->window;
+  for (size_t row = 0; row < args->rows; ++row) {
+    const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
+    const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
+    for (size_t column = begin; column < end; ++column) {
+      const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
+      const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
+      float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      for (size_t block = 0; block < args->block_count; ++block) {
+        for (size_t lane = 0; lane < nr; lane += 8) {
+          const size_t channel = args->blocks[block].first_output + lane;
+          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
+          __m256 sum = _mm256_loadu_ps(args->bias + block * nr + lane);
+          for (size_t t = 0; t < window.planes; ++t) {
+            for (size_t h = top; h < bottom; ++h) {
+              for (size_t w = left; w < right; ++w) {
+                const float* const in = At<float>(args->cells, t * window.plane_stride +
+                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+                sum = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel), _mm256_loadu_ps(weights + ((t * taps + h) * taps + w) * nr), sum);
+              }
+            }
+          }
+          sum = _mm256_max_ps(_mm256_set1_ps(args->clamp.min), sum);
+          _mm256_storeu_ps(out + channel, _mm256_min_ps(_mm256_set1_ps(args->clamp.max), sum));
+        }
+      }
+    }
+  }
 }
 
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
-tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_t3_c128;
-tw_direct_f32_fn tw_direct_f32_5x16_avx2_in_place_t3_c128;
-tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_t3;
-tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_t5;
-tw_direct_f32_fn tw_direct_f32_8x8_avx2_in_place_t3;
-tw_direct_f32_fn tw_direct_f32_8x8_avx2_in_place_t5;
-tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_t7;
+tw_direct_f32_fn tw_direct_f32_2x16_avx2_in_place_k3_r2_c256;
+tw_direct_f32_fn tw_direct_f32_4x8_avx2_in_place_k3_r2;
+tw_direct_f32_fn tw_direct_f32_2x32_avx2_in_place_k3_s2_c128;
+tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3;
+tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3_s2;
+tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5;
+tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5_s2;
+tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k7;
 tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place;
 tw_direct_f32_fn tw_direct_f32_6x16_avx2_in_place;
 tw_direct_f32_fn tw_direct_f32_5x8_avx2_in_place_g2;
@@ -139,21 +179,36 @@ tw_direct_f32_fn tw_direct_f32_5x16_avx2_broadcast;
 tw_direct_f32_fn tw_direct_f32_6x16_avx2_broadcast;
 tw_direct_f32_fn tw_direct_f32_8x8_avx2_broadcast;
 
-void tw_direct_f32_4x16_avx2_in_place_t3_c128(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_2x16_avx2_in_place_k3_r2_c256(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 4) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 1, 16);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 16);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 16);
+
+  for (size_t row = 0; row < args->rows; row += 2) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 4);
+    const size_t bottom = TapsBefore(window->rows, y, 4);
+    for (size_t column = begin;; column = Min(column + 2, end - 2)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 4)) - (1U << TapsBefore(0, x, 4)) + (((1U << bottom) - (1U << top)) << 4);
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 256);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
         __m256 acc2x0 = acc0x0;
@@ -162,55 +217,278 @@ void tw_direct_f32_4x16_avx2_in_place_t3_c128(const tw_direct_f32_args* args) {
         __m256 acc1x1 = acc0x1;
         __m256 acc2x1 = acc0x1;
         __m256 acc3x1 = acc0x1;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m256 vb0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m256 vb1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x0));
-          __m256 vb2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb2x0));
-          __m256 va0x0 = _mm256_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va1x0 = _mm256_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va2x0 = _mm256_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va3x0 = _mm256_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m256 va4x0 = _mm256_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc3x0 = _mm256_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 va5x0 = _mm256_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc3x0 = _mm256_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m256 vb0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1));
-          __m256 vb1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb1x1));
-          __m256 vb2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb2x1));
-          __m256 va0x1 = _mm256_loadu_ps(in[0] + first_input + 8); __asm__ volatile("" : "+v"(va0x1));
-          acc0x1 = _mm256_fmadd_ps(va0x1, vb0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          __m256 va1x1 = _mm256_loadu_ps(in[1] + first_input + 8); __asm__ volatile("" : "+v"(va1x1));
-          acc1x1 = _mm256_fmadd_ps(va1x1, vb0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-          acc0x1 = _mm256_fmadd_ps(va1x1, vb1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          __m256 va2x1 = _mm256_loadu_ps(in[2] + first_input + 8); __asm__ volatile("" : "+v"(va2x1));
-          acc2x1 = _mm256_fmadd_ps(va2x1, vb0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
-          acc1x1 = _mm256_fmadd_ps(va2x1, vb1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-          acc0x1 = _mm256_fmadd_ps(va2x1, vb2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          __m256 va3x1 = _mm256_loadu_ps(in[3] + first_input + 8); __asm__ volatile("" : "+v"(va3x1));
-          acc3x1 = _mm256_fmadd_ps(va3x1, vb0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
-          acc2x1 = _mm256_fmadd_ps(va3x1, vb1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
-          acc1x1 = _mm256_fmadd_ps(va3x1, vb2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-          __m256 va4x1 = _mm256_loadu_ps(in[4] + first_input + 8); __asm__ volatile("" : "+v"(va4x1));
-          acc3x1 = _mm256_fmadd_ps(va4x1, vb1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
-          acc2x1 = _mm256_fmadd_ps(va4x1, vb2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
-          __m256 va5x1 = _mm256_loadu_ps(in[5] + first_input + 8); __asm__ volatile("" : "+v"(va5x1));
-          acc3x1 = _mm256_fmadd_ps(va5x1, vb2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane;
+          const float* const w = plane_weights;
+
+          if (__builtin_expect((inside & 0x10) != 0, true)) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          line += row_stride;
+          if (__builtin_expect((inside & 0x20) != 0, true)) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb1x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m256 vb1x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m256 vb1x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb1x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 88); __asm__ volatile("" : "+v"(vb0x2x1));
+            __m256 vb1x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb1x0x1));
+            __m256 vb1x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb1x1x1));
+            __m256 vb1x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb1x2x1));
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          line += row_stride;
+          if (__builtin_expect((inside & 0x40) != 0, true)) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb1x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m256 vb1x1x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m256 vb1x2x0 = _mm256_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb1x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 104); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 120); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 136); __asm__ volatile("" : "+v"(vb0x2x1));
+            __m256 vb1x0x1 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb1x0x1));
+            __m256 vb1x1x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb1x1x1));
+            __m256 vb1x2x1 = _mm256_loadu_ps(w + 88); __asm__ volatile("" : "+v"(vb1x2x1));
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          line += row_stride;
+          if (__builtin_expect((inside & 0x80) != 0, true)) {
+            __m256 vb1x0x0 = _mm256_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m256 vb1x1x0 = _mm256_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m256 vb1x2x0 = _mm256_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb1x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb1x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb1x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            __m256 vb1x0x1 = _mm256_loadu_ps(w + 104); __asm__ volatile("" : "+v"(vb1x0x1));
+            __m256 vb1x1x1 = _mm256_loadu_ps(w + 120); __asm__ volatile("" : "+v"(vb1x1x1));
+            __m256 vb1x2x1 = _mm256_loadu_ps(w + 136); __asm__ volatile("" : "+v"(vb1x2x1));
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc2x1 = _mm256_fmadd_ps(va, vb1x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc3x1 = _mm256_fmadd_ps(va, vb1x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 144;
+        }
         bias += 16;
         weights += args->weight_block_stride;
 
@@ -232,172 +510,581 @@ void tw_direct_f32_4x16_avx2_in_place_t3_c128(const tw_direct_f32_args* args) {
         out2x1 = _mm256_min_ps(max, out2x1);
         out3x0 = _mm256_min_ps(max, out3x0);
         out3x1 = _mm256_min_ps(max, out3x1);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm256_storeu_ps(out + 0, out0x0);
-        _mm256_storeu_ps(out + 8, out0x1);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out1x0);
-        _mm256_storeu_ps(out + 8, out1x1);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out2x0);
-        _mm256_storeu_ps(out + 8, out2x1);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out3x0);
-        _mm256_storeu_ps(out + 8, out3x1);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        _mm256_storeu_ps((float*)out + 8, out0x1);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        _mm256_storeu_ps((float*)out + 8, out1x1);
+        if (row + 1 == args->rows) continue;
+        out_row = At<float>(out_row, args->out_row_stride);
+        out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        _mm256_storeu_ps((float*)out + 8, out2x1);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        _mm256_storeu_ps((float*)out + 8, out3x1);
       } while (++block != blocks_end);
+      if (column + 2 == end) break;
     }
   }
 }
 
-void tw_direct_f32_5x16_avx2_in_place_t3_c128(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_4x8_avx2_in_place_k3_r2(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 5) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 4) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 2) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 4);
+    const size_t bottom = TapsBefore(window->rows, y, 4);
+    for (size_t column = begin;; column = Min(column + 4, end - 4)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 6)) - (1U << TapsBefore(0, x, 6)) + (((1U << bottom) - (1U << top)) << 6);
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 320);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
         __m256 acc2x0 = acc0x0;
         __m256 acc3x0 = acc0x0;
         __m256 acc4x0 = acc0x0;
+        __m256 acc5x0 = acc0x0;
+        __m256 acc6x0 = acc0x0;
+        __m256 acc7x0 = acc0x0;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane;
+          const float* const w = plane_weights;
+
+          if (__builtin_expect((inside & 0x40) != 0, true)) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x20) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          line += row_stride;
+          if (__builtin_expect((inside & 0x80) != 0, true)) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb1x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m256 vb1x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m256 vb1x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x20) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          line += row_stride;
+          if (__builtin_expect((inside & 0x100) != 0, true)) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb1x0x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m256 vb1x1x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m256 vb1x2x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb1x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x20) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          line += row_stride;
+          if (__builtin_expect((inside & 0x200) != 0, true)) {
+            __m256 vb1x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb1x0x0));
+            __m256 vb1x1x0 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb1x1x0));
+            __m256 vb1x2x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb1x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb1x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm256_fmadd_ps(va, vb1x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm256_fmadd_ps(va, vb1x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x20) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc7x0 = _mm256_fmadd_ps(va, vb1x2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 72;
+        }
+        bias += 8;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
+        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
+        __m256 out6x0 = _mm256_max_ps(min, acc6x0);
+        __m256 out7x0 = _mm256_max_ps(min, acc7x0);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        out6x0 = _mm256_min_ps(max, out6x0);
+        out7x0 = _mm256_min_ps(max, out7x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        if (row + 1 == args->rows) continue;
+        out_row = At<float>(out_row, args->out_row_stride);
+        out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out6x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out7x0);
+      } while (++block != blocks_end);
+      if (column + 4 == end) break;
+    }
+  }
+}
+
+void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 32);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 32);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 32);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column = Min(column + 2, end - 2)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 5)) - (1U << TapsBefore(0, x, 5));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
         __m256 acc0x1 = _mm256_loadu_ps(bias + 8);
         __m256 acc1x1 = acc0x1;
-        __m256 acc2x1 = acc0x1;
-        __m256 acc3x1 = acc0x1;
-        __m256 acc4x1 = acc0x1;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m256 vb0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m256 vb1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x0));
-          __m256 vb2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb2x0));
-          __m256 va0x0 = _mm256_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va1x0 = _mm256_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va2x0 = _mm256_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va3x0 = _mm256_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m256 va4x0 = _mm256_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 va5x0 = _mm256_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc4x0 = _mm256_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m256 va6x0 = _mm256_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc4x0 = _mm256_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m256 vb0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1));
-          __m256 vb1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb1x1));
-          __m256 vb2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb2x1));
-          __m256 va0x1 = _mm256_loadu_ps(in[0] + first_input + 8); __asm__ volatile("" : "+v"(va0x1));
-          acc0x1 = _mm256_fmadd_ps(va0x1, vb0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          __m256 va1x1 = _mm256_loadu_ps(in[1] + first_input + 8); __asm__ volatile("" : "+v"(va1x1));
-          acc1x1 = _mm256_fmadd_ps(va1x1, vb0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-          acc0x1 = _mm256_fmadd_ps(va1x1, vb1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          __m256 va2x1 = _mm256_loadu_ps(in[2] + first_input + 8); __asm__ volatile("" : "+v"(va2x1));
-          acc2x1 = _mm256_fmadd_ps(va2x1, vb0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
-          acc1x1 = _mm256_fmadd_ps(va2x1, vb1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-          acc0x1 = _mm256_fmadd_ps(va2x1, vb2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-          __m256 va3x1 = _mm256_loadu_ps(in[3] + first_input + 8); __asm__ volatile("" : "+v"(va3x1));
-          acc3x1 = _mm256_fmadd_ps(va3x1, vb0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
-          acc2x1 = _mm256_fmadd_ps(va3x1, vb1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
-          acc1x1 = _mm256_fmadd_ps(va3x1, vb2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-          __m256 va4x1 = _mm256_loadu_ps(in[4] + first_input + 8); __asm__ volatile("" : "+v"(va4x1));
-          acc4x1 = _mm256_fmadd_ps(va4x1, vb0x1, acc4x1); __asm__ volatile("" : "+v"(acc4x1));
-          acc3x1 = _mm256_fmadd_ps(va4x1, vb1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
-          acc2x1 = _mm256_fmadd_ps(va4x1, vb2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
-          __m256 va5x1 = _mm256_loadu_ps(in[5] + first_input + 8); __asm__ volatile("" : "+v"(va5x1));
-          acc4x1 = _mm256_fmadd_ps(va5x1, vb1x1, acc4x1); __asm__ volatile("" : "+v"(acc4x1));
-          acc3x1 = _mm256_fmadd_ps(va5x1, vb2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
-          __m256 va6x1 = _mm256_loadu_ps(in[6] + first_input + 8); __asm__ volatile("" : "+v"(va6x1));
-          acc4x1 = _mm256_fmadd_ps(va6x1, vb2x1, acc4x1); __asm__ volatile("" : "+v"(acc4x1));
-        } while (++step != steps_end);
-        bias += 16;
+        __m256 acc0x2 = _mm256_loadu_ps(bias + 16);
+        __m256 acc1x2 = acc0x2;
+        __m256 acc0x3 = _mm256_loadu_ps(bias + 24);
+        __m256 acc1x3 = acc0x3;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 96;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 96) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x10) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x2x1));
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x10) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+              acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+              __asm__ volatile("" : "+v"(va));
+            }
+            __m256 vb0x0x2 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x0x2));
+            __m256 vb0x1x2 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x1x2));
+            __m256 vb0x2x2 = _mm256_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x2));
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
+              acc0x2 = _mm256_fmadd_ps(va, vb0x0x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
+              acc0x2 = _mm256_fmadd_ps(va, vb0x1x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
+              acc0x2 = _mm256_fmadd_ps(va, vb0x2x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+              acc1x2 = _mm256_fmadd_ps(va, vb0x0x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
+              acc1x2 = _mm256_fmadd_ps(va, vb0x1x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x10) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
+              acc1x2 = _mm256_fmadd_ps(va, vb0x2x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+              __asm__ volatile("" : "+v"(va));
+            }
+            __m256 vb0x0x3 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x0x3));
+            __m256 vb0x1x3 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x1x3));
+            __m256 vb0x2x3 = _mm256_loadu_ps(w + 88); __asm__ volatile("" : "+v"(vb0x2x3));
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
+              acc0x3 = _mm256_fmadd_ps(va, vb0x0x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
+              acc0x3 = _mm256_fmadd_ps(va, vb0x1x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
+              acc0x3 = _mm256_fmadd_ps(va, vb0x2x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
+              acc1x3 = _mm256_fmadd_ps(va, vb0x0x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
+              acc1x3 = _mm256_fmadd_ps(va, vb0x1x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x10) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
+              acc1x3 = _mm256_fmadd_ps(va, vb0x2x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 288;
+        }
+        bias += 32;
         weights += args->weight_block_stride;
 
         const __m256 min = _mm256_set1_ps(args->clamp.min);
         __m256 out0x0 = _mm256_max_ps(min, acc0x0);
         __m256 out0x1 = _mm256_max_ps(min, acc0x1);
+        __m256 out0x2 = _mm256_max_ps(min, acc0x2);
+        __m256 out0x3 = _mm256_max_ps(min, acc0x3);
         __m256 out1x0 = _mm256_max_ps(min, acc1x0);
         __m256 out1x1 = _mm256_max_ps(min, acc1x1);
-        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
-        __m256 out2x1 = _mm256_max_ps(min, acc2x1);
-        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
-        __m256 out3x1 = _mm256_max_ps(min, acc3x1);
-        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
-        __m256 out4x1 = _mm256_max_ps(min, acc4x1);
+        __m256 out1x2 = _mm256_max_ps(min, acc1x2);
+        __m256 out1x3 = _mm256_max_ps(min, acc1x3);
         const __m256 max = _mm256_set1_ps(args->clamp.max);
         out0x0 = _mm256_min_ps(max, out0x0);
         out0x1 = _mm256_min_ps(max, out0x1);
+        out0x2 = _mm256_min_ps(max, out0x2);
+        out0x3 = _mm256_min_ps(max, out0x3);
         out1x0 = _mm256_min_ps(max, out1x0);
         out1x1 = _mm256_min_ps(max, out1x1);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out2x1 = _mm256_min_ps(max, out2x1);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out3x1 = _mm256_min_ps(max, out3x1);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out4x1 = _mm256_min_ps(max, out4x1);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm256_storeu_ps(out + 0, out0x0);
-        _mm256_storeu_ps(out + 8, out0x1);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out1x0);
-        _mm256_storeu_ps(out + 8, out1x1);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out2x0);
-        _mm256_storeu_ps(out + 8, out2x1);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out3x0);
-        _mm256_storeu_ps(out + 8, out3x1);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out4x0);
-        _mm256_storeu_ps(out + 8, out4x1);
+        out1x2 = _mm256_min_ps(max, out1x2);
+        out1x3 = _mm256_min_ps(max, out1x3);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        _mm256_storeu_ps((float*)out + 8, out0x1);
+        _mm256_storeu_ps((float*)out + 16, out0x2);
+        _mm256_storeu_ps((float*)out + 24, out0x3);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        _mm256_storeu_ps((float*)out + 8, out1x1);
+        _mm256_storeu_ps((float*)out + 16, out1x2);
+        _mm256_storeu_ps((float*)out + 24, out1x3);
       } while (++block != blocks_end);
+      if (column + 2 == end) break;
     }
   }
 }
 
-void tw_direct_f32_7x8_avx2_in_place_t3(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_7x8_avx2_in_place_k3(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 7) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 9)) - (1U << TapsBefore(0, x, 9));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 224);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
         __m256 acc2x0 = acc0x0;
@@ -405,46 +1092,81 @@ void tw_direct_f32_7x8_avx2_in_place_t3(const tw_direct_f32_args* args) {
         __m256 acc4x0 = acc0x0;
         __m256 acc5x0 = acc0x0;
         __m256 acc6x0 = acc0x0;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m256 vb0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m256 vb1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb1x0));
-          __m256 vb2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb2x0));
-          __m256 va0x0 = _mm256_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va1x0 = _mm256_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va2x0 = _mm256_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va3x0 = _mm256_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m256 va4x0 = _mm256_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 va5x0 = _mm256_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m256 va6x0 = _mm256_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc6x0 = _mm256_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va6x0, vb1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m256 va7x0 = _mm256_loadu_ps(in[7] + first_input + 0); __asm__ volatile("" : "+v"(va7x0));
-          acc6x0 = _mm256_fmadd_ps(va7x0, vb1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va7x0, vb2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          __m256 va8x0 = _mm256_loadu_ps(in[8] + first_input + 0); __asm__ volatile("" : "+v"(va8x0));
-          acc6x0 = _mm256_fmadd_ps(va8x0, vb2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 24;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x100) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 72;
+        }
         bias += 8;
         weights += args->weight_block_stride;
 
@@ -464,46 +1186,59 @@ void tw_direct_f32_7x8_avx2_in_place_t3(const tw_direct_f32_args* args) {
         out4x0 = _mm256_min_ps(max, out4x0);
         out5x0 = _mm256_min_ps(max, out5x0);
         out6x0 = _mm256_min_ps(max, out6x0);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm256_storeu_ps(out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out6x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out6x0);
       } while (++block != blocks_end);
+      if (column + 7 == end) break;
     }
   }
 }
 
-void tw_direct_f32_7x8_avx2_in_place_t5(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_7x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 7) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 3, 2, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 15)) - (1U << TapsBefore(0, x, 15));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 224);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
         __m256 acc2x0 = acc0x0;
@@ -511,64 +1246,108 @@ void tw_direct_f32_7x8_avx2_in_place_t5(const tw_direct_f32_args* args) {
         __m256 acc4x0 = acc0x0;
         __m256 acc5x0 = acc0x0;
         __m256 acc6x0 = acc0x0;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m256 vb0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m256 vb1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb1x0));
-          __m256 vb2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb2x0));
-          __m256 vb3x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb3x0));
-          __m256 vb4x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb4x0));
-          __m256 va0x0 = _mm256_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va1x0 = _mm256_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va2x0 = _mm256_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va3x0 = _mm256_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va3x0, vb3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va4x0 = _mm256_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va4x0, vb3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va4x0, vb4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va5x0 = _mm256_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va5x0, vb3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va5x0, vb4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m256 va6x0 = _mm256_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc6x0 = _mm256_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va6x0, vb1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va6x0, vb3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va6x0, vb4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 va7x0 = _mm256_loadu_ps(in[7] + first_input + 0); __asm__ volatile("" : "+v"(va7x0));
-          acc6x0 = _mm256_fmadd_ps(va7x0, vb1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va7x0, vb2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va7x0, vb3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va7x0, vb4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m256 va8x0 = _mm256_loadu_ps(in[8] + first_input + 0); __asm__ volatile("" : "+v"(va8x0));
-          acc6x0 = _mm256_fmadd_ps(va8x0, vb2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va8x0, vb3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va8x0, vb4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m256 va9x0 = _mm256_loadu_ps(in[9] + first_input + 0); __asm__ volatile("" : "+v"(va9x0));
-          acc6x0 = _mm256_fmadd_ps(va9x0, vb3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va9x0, vb4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          __m256 va10x0 = _mm256_loadu_ps(in[10] + first_input + 0); __asm__ volatile("" : "+v"(va10x0));
-          acc6x0 = _mm256_fmadd_ps(va10x0, vb4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 24;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x4000) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 72;
+        }
         bias += 8;
         weights += args->weight_block_stride;
 
@@ -588,46 +1367,59 @@ void tw_direct_f32_7x8_avx2_in_place_t5(const tw_direct_f32_args* args) {
         out4x0 = _mm256_min_ps(max, out4x0);
         out5x0 = _mm256_min_ps(max, out5x0);
         out6x0 = _mm256_min_ps(max, out6x0);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm256_storeu_ps(out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out6x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out6x0);
       } while (++block != blocks_end);
+      if (column + 7 == end) break;
     }
   }
 }
 
-void tw_direct_f32_8x8_avx2_in_place_t3(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_7x8_avx2_in_place_k5(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 8) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 5, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 5);
+    const size_t bottom = TapsBefore(window->rows, y, 5);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 11)) - (1U << TapsBefore(0, x, 11));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 256);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
         __m256 acc2x0 = acc0x0;
@@ -635,334 +1427,106 @@ void tw_direct_f32_8x8_avx2_in_place_t3(const tw_direct_f32_args* args) {
         __m256 acc4x0 = acc0x0;
         __m256 acc5x0 = acc0x0;
         __m256 acc6x0 = acc0x0;
-        __m256 acc7x0 = acc0x0;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m256 vb0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m256 vb1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb1x0));
-          __m256 vb2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb2x0));
-          __m256 va0x0 = _mm256_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va1x0 = _mm256_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va2x0 = _mm256_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va3x0 = _mm256_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m256 va4x0 = _mm256_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 va5x0 = _mm256_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m256 va6x0 = _mm256_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc6x0 = _mm256_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va6x0, vb1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m256 va7x0 = _mm256_loadu_ps(in[7] + first_input + 0); __asm__ volatile("" : "+v"(va7x0));
-          acc7x0 = _mm256_fmadd_ps(va7x0, vb0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
-          acc6x0 = _mm256_fmadd_ps(va7x0, vb1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va7x0, vb2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          __m256 va8x0 = _mm256_loadu_ps(in[8] + first_input + 0); __asm__ volatile("" : "+v"(va8x0));
-          acc7x0 = _mm256_fmadd_ps(va8x0, vb1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
-          acc6x0 = _mm256_fmadd_ps(va8x0, vb2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          __m256 va9x0 = _mm256_loadu_ps(in[9] + first_input + 0); __asm__ volatile("" : "+v"(va9x0));
-          acc7x0 = _mm256_fmadd_ps(va9x0, vb2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
-        } while (++step != steps_end);
-        bias += 8;
-        weights += args->weight_block_stride;
-
-        const __m256 min = _mm256_set1_ps(args->clamp.min);
-        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
-        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
-        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
-        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
-        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
-        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
-        __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-        __m256 out7x0 = _mm256_max_ps(min, acc7x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
-        out7x0 = _mm256_min_ps(max, out7x0);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm256_storeu_ps(out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out6x0);
-        if (columns_left == 7) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out7x0);
-      } while (++block != blocks_end);
-    }
-  }
-}
-
-void tw_direct_f32_8x8_avx2_in_place_t5(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
-  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 8) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
-      const float* bias = args->bias;
-      const char* weights = (const char*)args->weights;
-
-      const tw_direct_block* block = args->blocks;
-      do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 256);
-        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
-        __m256 acc1x0 = acc0x0;
-        __m256 acc2x0 = acc0x0;
-        __m256 acc3x0 = acc0x0;
-        __m256 acc4x0 = acc0x0;
-        __m256 acc5x0 = acc0x0;
-        __m256 acc6x0 = acc0x0;
-        __m256 acc7x0 = acc0x0;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m256 vb0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m256 vb1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb1x0));
-          __m256 vb2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb2x0));
-          __m256 vb3x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb3x0));
-          __m256 vb4x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb4x0));
-          __m256 va0x0 = _mm256_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va1x0 = _mm256_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va2x0 = _mm256_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va3x0 = _mm256_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va3x0, vb3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va4x0 = _mm256_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va4x0, vb3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va4x0, vb4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va5x0 = _mm256_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va5x0, vb3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va5x0, vb4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m256 va6x0 = _mm256_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc6x0 = _mm256_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va6x0, vb1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va6x0, vb3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va6x0, vb4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 va7x0 = _mm256_loadu_ps(in[7] + first_input + 0); __asm__ volatile("" : "+v"(va7x0));
-          acc7x0 = _mm256_fmadd_ps(va7x0, vb0x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
-          acc6x0 = _mm256_fmadd_ps(va7x0, vb1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va7x0, vb2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va7x0, vb3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va7x0, vb4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m256 va8x0 = _mm256_loadu_ps(in[8] + first_input + 0); __asm__ volatile("" : "+v"(va8x0));
-          acc7x0 = _mm256_fmadd_ps(va8x0, vb1x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
-          acc6x0 = _mm256_fmadd_ps(va8x0, vb2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va8x0, vb3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va8x0, vb4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m256 va9x0 = _mm256_loadu_ps(in[9] + first_input + 0); __asm__ volatile("" : "+v"(va9x0));
-          acc7x0 = _mm256_fmadd_ps(va9x0, vb2x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
-          acc6x0 = _mm256_fmadd_ps(va9x0, vb3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va9x0, vb4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          __m256 va10x0 = _mm256_loadu_ps(in[10] + first_input + 0); __asm__ volatile("" : "+v"(va10x0));
-          acc7x0 = _mm256_fmadd_ps(va10x0, vb3x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
-          acc6x0 = _mm256_fmadd_ps(va10x0, vb4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          __m256 va11x0 = _mm256_loadu_ps(in[11] + first_input + 0); __asm__ volatile("" : "+v"(va11x0));
-          acc7x0 = _mm256_fmadd_ps(va11x0, vb4x0, acc7x0); __asm__ volatile("" : "+v"(acc7x0));
-        } while (++step != steps_end);
-        bias += 8;
-        weights += args->weight_block_stride;
-
-        const __m256 min = _mm256_set1_ps(args->clamp.min);
-        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
-        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
-        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
-        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
-        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
-        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
-        __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-        __m256 out7x0 = _mm256_max_ps(min, acc7x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
-        out7x0 = _mm256_min_ps(max, out7x0);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm256_storeu_ps(out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out6x0);
-        if (columns_left == 7) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out7x0);
-      } while (++block != blocks_end);
-    }
-  }
-}
-
-void tw_direct_f32_7x8_avx2_in_place_t7(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
-  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 7) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
-      const float* bias = args->bias;
-      const char* weights = (const char*)args->weights;
-
-      const tw_direct_block* block = args->blocks;
-      do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 224);
-        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
-        __m256 acc1x0 = acc0x0;
-        __m256 acc2x0 = acc0x0;
-        __m256 acc3x0 = acc0x0;
-        __m256 acc4x0 = acc0x0;
-        __m256 acc5x0 = acc0x0;
-        __m256 acc6x0 = acc0x0;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m256 vb0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m256 vb1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb1x0));
-          __m256 vb2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb2x0));
-          __m256 vb3x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb3x0));
-          __m256 vb4x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb4x0));
-          __m256 vb5x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb5x0));
-          __m256 vb6x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb6x0));
-          __m256 va0x0 = _mm256_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm256_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va1x0 = _mm256_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm256_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va2x0 = _mm256_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm256_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va3x0 = _mm256_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm256_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va3x0, vb3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va4x0 = _mm256_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm256_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va4x0, vb3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va4x0, vb4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va5x0 = _mm256_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm256_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va5x0, vb3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va5x0, vb4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va5x0, vb5x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va6x0 = _mm256_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc6x0 = _mm256_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va6x0, vb1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va6x0, vb3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va6x0, vb4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va6x0, vb5x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm256_fmadd_ps(va6x0, vb6x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256 va7x0 = _mm256_loadu_ps(in[7] + first_input + 0); __asm__ volatile("" : "+v"(va7x0));
-          acc6x0 = _mm256_fmadd_ps(va7x0, vb1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va7x0, vb2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va7x0, vb3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va7x0, vb4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va7x0, vb5x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm256_fmadd_ps(va7x0, vb6x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m256 va8x0 = _mm256_loadu_ps(in[8] + first_input + 0); __asm__ volatile("" : "+v"(va8x0));
-          acc6x0 = _mm256_fmadd_ps(va8x0, vb2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va8x0, vb3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va8x0, vb4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va8x0, vb5x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm256_fmadd_ps(va8x0, vb6x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 va9x0 = _mm256_loadu_ps(in[9] + first_input + 0); __asm__ volatile("" : "+v"(va9x0));
-          acc6x0 = _mm256_fmadd_ps(va9x0, vb3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va9x0, vb4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va9x0, vb5x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm256_fmadd_ps(va9x0, vb6x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m256 va10x0 = _mm256_loadu_ps(in[10] + first_input + 0); __asm__ volatile("" : "+v"(va10x0));
-          acc6x0 = _mm256_fmadd_ps(va10x0, vb4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va10x0, vb5x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm256_fmadd_ps(va10x0, vb6x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m256 va11x0 = _mm256_loadu_ps(in[11] + first_input + 0); __asm__ volatile("" : "+v"(va11x0));
-          acc6x0 = _mm256_fmadd_ps(va11x0, vb5x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm256_fmadd_ps(va11x0, vb6x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          __m256 va12x0 = _mm256_loadu_ps(in[12] + first_input + 0); __asm__ volatile("" : "+v"(va12x0));
-          acc6x0 = _mm256_fmadd_ps(va12x0, vb6x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 40;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 40) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb0x3x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x3x0));
+            __m256 vb0x4x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x4x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x200) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x400) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 200;
+        }
         bias += 8;
         weights += args->weight_block_stride;
 
@@ -982,34 +1546,442 @@ void tw_direct_f32_7x8_avx2_in_place_t7(const tw_direct_f32_args* args) {
         out4x0 = _mm256_min_ps(max, out4x0);
         out5x0 = _mm256_min_ps(max, out5x0);
         out6x0 = _mm256_min_ps(max, out6x0);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm256_storeu_ps(out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        _mm256_storeu_ps(out + 0, out6x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out6x0);
       } while (++block != blocks_end);
+      if (column + 7 == end) break;
+    }
+  }
+}
+
+void tw_direct_f32_7x8_avx2_in_place_k5_s2(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 5, 2, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 5, 2, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 5, 2, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 5);
+    const size_t bottom = TapsBefore(window->rows, y, 5);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 17)) - (1U << TapsBefore(0, x, 17));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc4x0 = acc0x0;
+        __m256 acc5x0 = acc0x0;
+        __m256 acc6x0 = acc0x0;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 40;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 40) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb0x3x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x3x0));
+            __m256 vb0x4x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x4x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x8000) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x10000) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 200;
+        }
+        bias += 8;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
+        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
+        __m256 out6x0 = _mm256_max_ps(min, acc6x0);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        out6x0 = _mm256_min_ps(max, out6x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out6x0);
+      } while (++block != blocks_end);
+      if (column + 7 == end) break;
+    }
+  }
+}
+
+void tw_direct_f32_7x8_avx2_in_place_k7(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 3, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 3, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 7, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 7, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 7, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 7);
+    const size_t bottom = TapsBefore(window->rows, y, 7);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 13)) - (1U << TapsBefore(0, x, 13));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc4x0 = acc0x0;
+        __m256 acc5x0 = acc0x0;
+        __m256 acc6x0 = acc0x0;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 56;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 56) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb0x3x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x3x0));
+            __m256 vb0x4x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x4x0));
+            __m256 vb0x5x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x5x0));
+            __m256 vb0x6x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x6x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x4) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x5x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm256_fmadd_ps(va, vb0x6x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x5x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm256_fmadd_ps(va, vb0x6x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x5x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm256_fmadd_ps(va, vb0x6x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x5x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm256_fmadd_ps(va, vb0x6x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x5x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x400) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm256_fmadd_ps(va, vb0x6x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x5x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x800) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm256_fmadd_ps(va, vb0x6x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x5x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x1000) != 0, true)) {
+              __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm256_fmadd_ps(va, vb0x6x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 392;
+        }
+        bias += 8;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
+        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
+        __m256 out6x0 = _mm256_max_ps(min, acc6x0);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        out6x0 = _mm256_min_ps(max, out6x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out6x0);
+      } while (++block != blocks_end);
+      if (column + 7 == end) break;
     }
   }
 }
 
 void tw_direct_f32_4x16_avx2_in_place(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1022,7 +1994,7 @@ void tw_direct_f32_4x16_avx2_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 256);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc2x0 = acc0x0;
@@ -1138,8 +2110,8 @@ void tw_direct_f32_4x16_avx2_in_place(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1154,7 +2126,7 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 384);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc2x0 = acc0x0;
@@ -1314,8 +2286,8 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1329,7 +2301,7 @@ void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 160);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc2x0 = acc0x0;
@@ -1434,8 +2406,8 @@ void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1446,7 +2418,7 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 64);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc0x0_1 = _mm256_setzero_ps();
@@ -1522,8 +2494,8 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_7x8_avx2_lanes(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1668,8 +2640,8 @@ void tw_direct_f32_7x8_avx2_lanes(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1786,8 +2758,8 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1922,8 +2894,8 @@ void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -2076,8 +3048,8 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_8x8_avx2_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();

@@ -105,27 +105,66 @@ template <size_t kPiece, typename T>
   }
 }
 
-// The pixels of a tile take turns, which hides from the hardware that together they are a stream.
-[[maybe_unused, gnu::noinline]] static void Prefetch(const tw_direct_f32_args* args, const tw_direct_block* block,
-    Pixel first, size_t tile_bytes) {
-  const size_t index = (size_t)(block - args->blocks);
-  const uint8_t* const cell = first.cell + args->steps[args->step_count - 1].cell;
-  const uintptr_t in = (uintptr_t)(args->pointers ? *(const uint8_t* const*)cell : cell) + index * args->prefetch_bytes;
-  for (size_t i = 0; i < args->prefetch_count; ++i) {
-    const uintptr_t from = in + (uintptr_t)args->prefetch_distances[i];
-    for (size_t at = 0; at < args->prefetch_bytes; at += 64) __builtin_prefetch((const void*)(from + at));
+// Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
+[[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
+  __asm__("" : "+r"(address));
+  return address;
+}
+
+// A tile's pixels take turns, which hides from the hardware that together they are a stream.
+[[maybe_unused, gnu::noinline]] static void Prefetch(tw_direct_stream* streams) {
+  for (tw_direct_stream* stream = streams; stream != streams + TW_DIRECT_STREAMS; ++stream) {
+    const uintptr_t end = stream->next + stream->step;
+    for (uintptr_t at = stream->next & -(uintptr_t)64; at < (end & -(uintptr_t)64); at += 64) __builtin_prefetch((const void*)at, 0, 2);
+    stream->next = end;
   }
-  const uintptr_t out = (uintptr_t)first.out + (args->block_count + index) * tile_bytes;
-  for (size_t at = 0; at < tile_bytes; at += 64) __builtin_prefetch((const void*)(out + at), 1);
+}
+
+// The taps that lie inside an axis of `size`, if the first is at `position`.
+static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
+  return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
+}
+
+// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
+[[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
+    size_t taps, size_t stride, size_t nr) {
+  const tw_direct_window window = args->window;
+  for (size_t row = 0; row < args->rows; ++row) {
+    const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
+    const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
+    for (size_t column = begin; column < end; ++column) {
+      const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
+      const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
+      float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      for (size_t block = 0; block < args->block_count; ++block) {
+        for (size_t lane = 0; lane < nr; lane += 16) {
+          const size_t channel = args->blocks[block].first_output + lane;
+          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
+          __m512 sum = _mm512_loadu_ps(args->bias + block * nr + lane);
+          for (size_t t = 0; t < window.planes; ++t) {
+            for (size_t h = top; h < bottom; ++h) {
+              for (size_t w = left; w < right; ++w) {
+                const float* const in = At<float>(args->cells, t * window.plane_stride +
+                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+                sum = _mm512_fmadd_ps(_mm512_loadu_ps(in + channel), _mm512_loadu_ps(weights + ((t * taps + h) * taps + w) * nr), sum);
+              }
+            }
+          }
+          sum = _mm512_max_ps(_mm512_set1_ps(args->clamp.min), sum);
+          _mm512_storeu_ps(out + channel, _mm512_min_ps(_mm512_set1_ps(args->clamp.max), sum));
+        }
+      }
+    }
+  }
 }
 
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place;
-tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_t3;
-tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_t5;
-tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_t7;
+tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k3;
+tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k5;
+tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k7;
 tw_direct_f32_fn tw_direct_f32_4x16_avx512_in_place_g2;
 tw_direct_f32_fn tw_direct_f32_4x16_avx512_in_place_g4;
 tw_direct_f32_fn tw_direct_f32_4x32_avx512_broadcast;
@@ -133,8 +172,8 @@ tw_direct_f32_fn tw_direct_f32_7x32_avx512_broadcast;
 tw_direct_f32_fn tw_direct_f32_8x16_avx512_broadcast;
 
 void tw_direct_f32_7x16_avx512_in_place(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -150,7 +189,7 @@ void tw_direct_f32_7x16_avx512_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 448);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
       __m512 acc1x0 = acc0x0;
       __m512 acc2x0 = acc0x0;
@@ -259,21 +298,36 @@ void tw_direct_f32_7x16_avx512_in_place(const tw_direct_f32_args* args) {
   } while (!walk.Done());
 }
 
-void tw_direct_f32_7x16_avx512_in_place_t3(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_7x16_avx512_in_place_k3(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 7) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 3, 1, 16);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 16);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 16);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 9)) - (1U << TapsBefore(0, x, 9));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 448);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
         __m512 acc1x0 = acc0x0;
         __m512 acc2x0 = acc0x0;
@@ -281,46 +335,81 @@ void tw_direct_f32_7x16_avx512_in_place_t3(const tw_direct_f32_args* args) {
         __m512 acc4x0 = acc0x0;
         __m512 acc5x0 = acc0x0;
         __m512 acc6x0 = acc0x0;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m512 vb0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m512 vb1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x0));
-          __m512 vb2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb2x0));
-          __m512 va0x0 = _mm512_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm512_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va1x0 = _mm512_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va2x0 = _mm512_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va3x0 = _mm512_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m512 va4x0 = _mm512_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm512_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m512 va5x0 = _mm512_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm512_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m512 va6x0 = _mm512_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc6x0 = _mm512_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va6x0, vb1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m512 va7x0 = _mm512_loadu_ps(in[7] + first_input + 0); __asm__ volatile("" : "+v"(va7x0));
-          acc6x0 = _mm512_fmadd_ps(va7x0, vb1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va7x0, vb2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          __m512 va8x0 = _mm512_loadu_ps(in[8] + first_input + 0); __asm__ volatile("" : "+v"(va8x0));
-          acc6x0 = _mm512_fmadd_ps(va8x0, vb2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 48;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 48) {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x100) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 144;
+        }
         bias += 16;
         weights += args->weight_block_stride;
 
@@ -340,46 +429,59 @@ void tw_direct_f32_7x16_avx512_in_place_t3(const tw_direct_f32_args* args) {
         out4x0 = _mm512_min_ps(max, out4x0);
         out5x0 = _mm512_min_ps(max, out5x0);
         out6x0 = _mm512_min_ps(max, out6x0);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm512_storeu_ps(out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out6x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm512_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out3x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out6x0);
       } while (++block != blocks_end);
+      if (column + 7 == end) break;
     }
   }
 }
 
-void tw_direct_f32_7x16_avx512_in_place_t5(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_7x16_avx512_in_place_k5(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 7) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 5, 1, 16);
+  if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 16);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 16);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 5);
+    const size_t bottom = TapsBefore(window->rows, y, 5);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 11)) - (1U << TapsBefore(0, x, 11));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 448);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
         __m512 acc1x0 = acc0x0;
         __m512 acc2x0 = acc0x0;
@@ -387,64 +489,106 @@ void tw_direct_f32_7x16_avx512_in_place_t5(const tw_direct_f32_args* args) {
         __m512 acc4x0 = acc0x0;
         __m512 acc5x0 = acc0x0;
         __m512 acc6x0 = acc0x0;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m512 vb0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m512 vb1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x0));
-          __m512 vb2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb2x0));
-          __m512 vb3x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb3x0));
-          __m512 vb4x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb4x0));
-          __m512 va0x0 = _mm512_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm512_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va1x0 = _mm512_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va2x0 = _mm512_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va3x0 = _mm512_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va3x0, vb3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va4x0 = _mm512_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm512_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va4x0, vb3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va4x0, vb4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va5x0 = _mm512_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm512_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va5x0, vb3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va5x0, vb4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m512 va6x0 = _mm512_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc6x0 = _mm512_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va6x0, vb1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va6x0, vb3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va6x0, vb4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m512 va7x0 = _mm512_loadu_ps(in[7] + first_input + 0); __asm__ volatile("" : "+v"(va7x0));
-          acc6x0 = _mm512_fmadd_ps(va7x0, vb1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va7x0, vb2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va7x0, vb3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va7x0, vb4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m512 va8x0 = _mm512_loadu_ps(in[8] + first_input + 0); __asm__ volatile("" : "+v"(va8x0));
-          acc6x0 = _mm512_fmadd_ps(va8x0, vb2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va8x0, vb3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va8x0, vb4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m512 va9x0 = _mm512_loadu_ps(in[9] + first_input + 0); __asm__ volatile("" : "+v"(va9x0));
-          acc6x0 = _mm512_fmadd_ps(va9x0, vb3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va9x0, vb4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          __m512 va10x0 = _mm512_loadu_ps(in[10] + first_input + 0); __asm__ volatile("" : "+v"(va10x0));
-          acc6x0 = _mm512_fmadd_ps(va10x0, vb4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 80;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 80) {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m512 vb0x3x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x3x0));
+            __m512 vb0x4x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x4x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x200) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x400) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 400;
+        }
         bias += 16;
         weights += args->weight_block_stride;
 
@@ -464,46 +608,59 @@ void tw_direct_f32_7x16_avx512_in_place_t5(const tw_direct_f32_args* args) {
         out4x0 = _mm512_min_ps(max, out4x0);
         out5x0 = _mm512_min_ps(max, out5x0);
         out6x0 = _mm512_min_ps(max, out6x0);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm512_storeu_ps(out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out6x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm512_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out3x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out6x0);
       } while (++block != blocks_end);
+      if (column + 7 == end) break;
     }
   }
 }
 
-void tw_direct_f32_7x16_avx512_in_place_t7(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_7x16_avx512_in_place_k7(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 7) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 3, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 3, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 7, 1, 16);
+  if (begin != 0) SlidePixels(args, 0, begin, 7, 1, 16);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 7, 1, 16);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 7);
+    const size_t bottom = TapsBefore(window->rows, y, 7);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 13)) - (1U << TapsBefore(0, x, 13));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 448);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
         __m512 acc1x0 = acc0x0;
         __m512 acc2x0 = acc0x0;
@@ -511,82 +668,131 @@ void tw_direct_f32_7x16_avx512_in_place_t7(const tw_direct_f32_args* args) {
         __m512 acc4x0 = acc0x0;
         __m512 acc5x0 = acc0x0;
         __m512 acc6x0 = acc0x0;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          __m512 vb0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0));
-          __m512 vb1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb1x0));
-          __m512 vb2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb2x0));
-          __m512 vb3x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb3x0));
-          __m512 vb4x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb4x0));
-          __m512 vb5x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb5x0));
-          __m512 vb6x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb6x0));
-          __m512 va0x0 = _mm512_loadu_ps(in[0] + first_input + 0); __asm__ volatile("" : "+v"(va0x0));
-          acc0x0 = _mm512_fmadd_ps(va0x0, vb0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va1x0 = _mm512_loadu_ps(in[1] + first_input + 0); __asm__ volatile("" : "+v"(va1x0));
-          acc1x0 = _mm512_fmadd_ps(va1x0, vb0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va1x0, vb1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va2x0 = _mm512_loadu_ps(in[2] + first_input + 0); __asm__ volatile("" : "+v"(va2x0));
-          acc2x0 = _mm512_fmadd_ps(va2x0, vb0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va2x0, vb1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va2x0, vb2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va3x0 = _mm512_loadu_ps(in[3] + first_input + 0); __asm__ volatile("" : "+v"(va3x0));
-          acc3x0 = _mm512_fmadd_ps(va3x0, vb0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va3x0, vb1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va3x0, vb2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va3x0, vb3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va4x0 = _mm512_loadu_ps(in[4] + first_input + 0); __asm__ volatile("" : "+v"(va4x0));
-          acc4x0 = _mm512_fmadd_ps(va4x0, vb0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va4x0, vb1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va4x0, vb2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va4x0, vb3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va4x0, vb4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va5x0 = _mm512_loadu_ps(in[5] + first_input + 0); __asm__ volatile("" : "+v"(va5x0));
-          acc5x0 = _mm512_fmadd_ps(va5x0, vb0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va5x0, vb1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va5x0, vb2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va5x0, vb3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va5x0, vb4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va5x0, vb5x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va6x0 = _mm512_loadu_ps(in[6] + first_input + 0); __asm__ volatile("" : "+v"(va6x0));
-          acc6x0 = _mm512_fmadd_ps(va6x0, vb0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va6x0, vb1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va6x0, vb2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va6x0, vb3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va6x0, vb4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va6x0, vb5x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc0x0 = _mm512_fmadd_ps(va6x0, vb6x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m512 va7x0 = _mm512_loadu_ps(in[7] + first_input + 0); __asm__ volatile("" : "+v"(va7x0));
-          acc6x0 = _mm512_fmadd_ps(va7x0, vb1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va7x0, vb2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va7x0, vb3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va7x0, vb4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va7x0, vb5x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          acc1x0 = _mm512_fmadd_ps(va7x0, vb6x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-          __m512 va8x0 = _mm512_loadu_ps(in[8] + first_input + 0); __asm__ volatile("" : "+v"(va8x0));
-          acc6x0 = _mm512_fmadd_ps(va8x0, vb2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va8x0, vb3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va8x0, vb4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va8x0, vb5x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          acc2x0 = _mm512_fmadd_ps(va8x0, vb6x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m512 va9x0 = _mm512_loadu_ps(in[9] + first_input + 0); __asm__ volatile("" : "+v"(va9x0));
-          acc6x0 = _mm512_fmadd_ps(va9x0, vb3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va9x0, vb4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va9x0, vb5x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          acc3x0 = _mm512_fmadd_ps(va9x0, vb6x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-          __m512 va10x0 = _mm512_loadu_ps(in[10] + first_input + 0); __asm__ volatile("" : "+v"(va10x0));
-          acc6x0 = _mm512_fmadd_ps(va10x0, vb4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va10x0, vb5x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          acc4x0 = _mm512_fmadd_ps(va10x0, vb6x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-          __m512 va11x0 = _mm512_loadu_ps(in[11] + first_input + 0); __asm__ volatile("" : "+v"(va11x0));
-          acc6x0 = _mm512_fmadd_ps(va11x0, vb5x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-          acc5x0 = _mm512_fmadd_ps(va11x0, vb6x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-          __m512 va12x0 = _mm512_loadu_ps(in[12] + first_input + 0); __asm__ volatile("" : "+v"(va12x0));
-          acc6x0 = _mm512_fmadd_ps(va12x0, vb6x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 112;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 112) {
+            __m512 vb0x0x0 = _mm512_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m512 vb0x1x0 = _mm512_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m512 vb0x2x0 = _mm512_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m512 vb0x3x0 = _mm512_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x3x0));
+            __m512 vb0x4x0 = _mm512_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x4x0));
+            __m512 vb0x5x0 = _mm512_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x5x0));
+            __m512 vb0x6x0 = _mm512_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x6x0));
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x4) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x5x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc0x0 = _mm512_fmadd_ps(va, vb0x6x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x5x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc1x0 = _mm512_fmadd_ps(va, vb0x6x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x5x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc2x0 = _mm512_fmadd_ps(va, vb0x6x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x5x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc3x0 = _mm512_fmadd_ps(va, vb0x6x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x5x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x400) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc4x0 = _mm512_fmadd_ps(va, vb0x6x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x5x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            if (__builtin_expect((inside & 0x800) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+              acc5x0 = _mm512_fmadd_ps(va, vb0x6x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x5x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x1000) != 0, true)) {
+              __m512 va = _mm512_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+              acc6x0 = _mm512_fmadd_ps(va, vb0x6x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+              __asm__ volatile("" : "+v"(va));
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 784;
+        }
         bias += 16;
         weights += args->weight_block_stride;
 
@@ -606,34 +812,32 @@ void tw_direct_f32_7x16_avx512_in_place_t7(const tw_direct_f32_args* args) {
         out4x0 = _mm512_min_ps(max, out4x0);
         out5x0 = _mm512_min_ps(max, out5x0);
         out6x0 = _mm512_min_ps(max, out6x0);
-        float* out = (float*)pixel0.out + block->first_output;
-        _mm512_storeu_ps(out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        _mm512_storeu_ps(out + 0, out6x0);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm512_storeu_ps((float*)out + 0, out0x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out1x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out2x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out3x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out4x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out5x0);
+        out = Opaque(out + out_stride);
+        _mm512_storeu_ps((float*)out + 0, out6x0);
       } while (++block != blocks_end);
+      if (column + 7 == end) break;
     }
   }
 }
 
 void tw_direct_f32_4x16_avx512_in_place_g2(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -646,7 +850,7 @@ void tw_direct_f32_4x16_avx512_in_place_g2(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 256);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
       __m512 acc1x0 = acc0x0;
       __m512 acc2x0 = acc0x0;
@@ -736,8 +940,8 @@ void tw_direct_f32_4x16_avx512_in_place_g2(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_4x16_avx512_in_place_g4(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -750,7 +954,7 @@ void tw_direct_f32_4x16_avx512_in_place_g4(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 256);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
       __m512 acc1x0 = acc0x0;
       __m512 acc2x0 = acc0x0;
@@ -868,8 +1072,8 @@ void tw_direct_f32_4x16_avx512_in_place_g4(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_4x32_avx512_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -986,8 +1190,8 @@ void tw_direct_f32_4x32_avx512_broadcast(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1158,8 +1362,8 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_8x16_avx512_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();

@@ -11,39 +11,60 @@
 namespace tw::direct_f32 {
 
 #if TW_HAVE_AVX2
-extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_t3_c128;
-inline constexpr tw_direct_kernel direct_f32_4x16_avx2_in_place_t3_c128 = {
-  .name = "direct_f32_4x16_avx2_in_place_t3_c128",
+extern "C" tw_direct_f32_fn tw_direct_f32_2x16_avx2_in_place_k3_r2_c256;
+inline constexpr tw_direct_kernel direct_f32_2x16_avx2_in_place_k3_r2_c256 = {
+  .name = "direct_f32_2x16_avx2_in_place_k3_r2_c256",
+  .isa = "avx2",
+  .feed = TW_DIRECT_IN_PLACE,
+  .mr = 2,
+  .nr = 16,
+  .lanes = 8,
+  .kr = 1,
+  .group = 1,
+  .run_f32 = tw_direct_f32_2x16_avx2_in_place_k3_r2_c256,
+  .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 2,
+  .channel_multiple = 256,
+};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_avx2_in_place_k3_r2;
+inline constexpr tw_direct_kernel direct_f32_4x8_avx2_in_place_k3_r2 = {
+  .name = "direct_f32_4x8_avx2_in_place_k3_r2",
   .isa = "avx2",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 4,
-  .nr = 16,
+  .nr = 8,
   .lanes = 8,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_4x16_avx2_in_place_t3_c128,
+  .run_f32 = tw_direct_f32_4x8_avx2_in_place_k3_r2,
   .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 2,
+  .channel_multiple = 1,
+};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_2x32_avx2_in_place_k3_s2_c128;
+inline constexpr tw_direct_kernel direct_f32_2x32_avx2_in_place_k3_s2_c128 = {
+  .name = "direct_f32_2x32_avx2_in_place_k3_s2_c128",
+  .isa = "avx2",
+  .feed = TW_DIRECT_IN_PLACE,
+  .mr = 2,
+  .nr = 32,
+  .lanes = 8,
+  .kr = 1,
+  .group = 1,
+  .run_f32 = tw_direct_f32_2x32_avx2_in_place_k3_s2_c128,
+  .sliding_taps = 3,
+  .sliding_stride = 2,
+  .sliding_rows = 1,
   .channel_multiple = 128,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_5x16_avx2_in_place_t3_c128;
-inline constexpr tw_direct_kernel direct_f32_5x16_avx2_in_place_t3_c128 = {
-  .name = "direct_f32_5x16_avx2_in_place_t3_c128",
-  .isa = "avx2",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 5,
-  .nr = 16,
-  .lanes = 8,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_5x16_avx2_in_place_t3_c128,
-  .sliding_taps = 3,
-  .channel_multiple = 128,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_t3;
-inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_t3 = {
-  .name = "direct_f32_7x8_avx2_in_place_t3",
+extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3;
+inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_k3 = {
+  .name = "direct_f32_7x8_avx2_in_place_k3",
   .isa = "avx2",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 7,
@@ -51,14 +72,16 @@ inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_t3 = {
   .lanes = 8,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_7x8_avx2_in_place_t3,
+  .run_f32 = tw_direct_f32_7x8_avx2_in_place_k3,
   .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_t5;
-inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_t5 = {
-  .name = "direct_f32_7x8_avx2_in_place_t5",
+extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3_s2;
+inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_k3_s2 = {
+  .name = "direct_f32_7x8_avx2_in_place_k3_s2",
   .isa = "avx2",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 7,
@@ -66,44 +89,33 @@ inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_t5 = {
   .lanes = 8,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_7x8_avx2_in_place_t5,
+  .run_f32 = tw_direct_f32_7x8_avx2_in_place_k3_s2,
+  .sliding_taps = 3,
+  .sliding_stride = 2,
+  .sliding_rows = 1,
+  .channel_multiple = 1,
+};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5;
+inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_k5 = {
+  .name = "direct_f32_7x8_avx2_in_place_k5",
+  .isa = "avx2",
+  .feed = TW_DIRECT_IN_PLACE,
+  .mr = 7,
+  .nr = 8,
+  .lanes = 8,
+  .kr = 1,
+  .group = 1,
+  .run_f32 = tw_direct_f32_7x8_avx2_in_place_k5,
   .sliding_taps = 5,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_8x8_avx2_in_place_t3;
-inline constexpr tw_direct_kernel direct_f32_8x8_avx2_in_place_t3 = {
-  .name = "direct_f32_8x8_avx2_in_place_t3",
-  .isa = "avx2",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 8,
-  .nr = 8,
-  .lanes = 8,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_8x8_avx2_in_place_t3,
-  .sliding_taps = 3,
-  .channel_multiple = 1,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_8x8_avx2_in_place_t5;
-inline constexpr tw_direct_kernel direct_f32_8x8_avx2_in_place_t5 = {
-  .name = "direct_f32_8x8_avx2_in_place_t5",
-  .isa = "avx2",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 8,
-  .nr = 8,
-  .lanes = 8,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_8x8_avx2_in_place_t5,
-  .sliding_taps = 5,
-  .channel_multiple = 1,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_t7;
-inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_t7 = {
-  .name = "direct_f32_7x8_avx2_in_place_t7",
+extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5_s2;
+inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_k5_s2 = {
+  .name = "direct_f32_7x8_avx2_in_place_k5_s2",
   .isa = "avx2",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 7,
@@ -111,8 +123,27 @@ inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_t7 = {
   .lanes = 8,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_7x8_avx2_in_place_t7,
+  .run_f32 = tw_direct_f32_7x8_avx2_in_place_k5_s2,
+  .sliding_taps = 5,
+  .sliding_stride = 2,
+  .sliding_rows = 1,
+  .channel_multiple = 1,
+};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k7;
+inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_k7 = {
+  .name = "direct_f32_7x8_avx2_in_place_k7",
+  .isa = "avx2",
+  .feed = TW_DIRECT_IN_PLACE,
+  .mr = 7,
+  .nr = 8,
+  .lanes = 8,
+  .kr = 1,
+  .group = 1,
+  .run_f32 = tw_direct_f32_7x8_avx2_in_place_k7,
   .sliding_taps = 7,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -128,6 +159,8 @@ inline constexpr tw_direct_kernel direct_f32_4x16_avx2_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x16_avx2_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -143,6 +176,8 @@ inline constexpr tw_direct_kernel direct_f32_6x16_avx2_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_6x16_avx2_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -158,6 +193,8 @@ inline constexpr tw_direct_kernel direct_f32_5x8_avx2_in_place_g2 = {
   .group = 2,
   .run_f32 = tw_direct_f32_5x8_avx2_in_place_g2,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -173,6 +210,8 @@ inline constexpr tw_direct_kernel direct_f32_2x8_avx2_in_place_g4 = {
   .group = 4,
   .run_f32 = tw_direct_f32_2x8_avx2_in_place_g4,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -188,6 +227,8 @@ inline constexpr tw_direct_kernel direct_f32_7x8_avx2_lanes = {
   .group = 1,
   .run_f32 = tw_direct_f32_7x8_avx2_lanes,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -203,6 +244,8 @@ inline constexpr tw_direct_kernel direct_f32_4x16_avx2_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x16_avx2_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -218,6 +261,8 @@ inline constexpr tw_direct_kernel direct_f32_5x16_avx2_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_5x16_avx2_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -233,6 +278,8 @@ inline constexpr tw_direct_kernel direct_f32_6x16_avx2_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_6x16_avx2_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -248,6 +295,8 @@ inline constexpr tw_direct_kernel direct_f32_8x8_avx2_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_8x8_avx2_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 #endif
@@ -264,12 +313,14 @@ inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_7x16_avx512_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_t3;
-inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_t3 = {
-  .name = "direct_f32_7x16_avx512_in_place_t3",
+extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k3;
+inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k3 = {
+  .name = "direct_f32_7x16_avx512_in_place_k3",
   .isa = "avx512",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 7,
@@ -277,14 +328,16 @@ inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_t3 = {
   .lanes = 16,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_7x16_avx512_in_place_t3,
+  .run_f32 = tw_direct_f32_7x16_avx512_in_place_k3,
   .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_t5;
-inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_t5 = {
-  .name = "direct_f32_7x16_avx512_in_place_t5",
+extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k5;
+inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k5 = {
+  .name = "direct_f32_7x16_avx512_in_place_k5",
   .isa = "avx512",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 7,
@@ -292,14 +345,16 @@ inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_t5 = {
   .lanes = 16,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_7x16_avx512_in_place_t5,
+  .run_f32 = tw_direct_f32_7x16_avx512_in_place_k5,
   .sliding_taps = 5,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_t7;
-inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_t7 = {
-  .name = "direct_f32_7x16_avx512_in_place_t7",
+extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k7;
+inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k7 = {
+  .name = "direct_f32_7x16_avx512_in_place_k7",
   .isa = "avx512",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 7,
@@ -307,8 +362,10 @@ inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_t7 = {
   .lanes = 16,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_7x16_avx512_in_place_t7,
+  .run_f32 = tw_direct_f32_7x16_avx512_in_place_k7,
   .sliding_taps = 7,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -324,6 +381,8 @@ inline constexpr tw_direct_kernel direct_f32_4x16_avx512_in_place_g2 = {
   .group = 2,
   .run_f32 = tw_direct_f32_4x16_avx512_in_place_g2,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -339,6 +398,8 @@ inline constexpr tw_direct_kernel direct_f32_4x16_avx512_in_place_g4 = {
   .group = 4,
   .run_f32 = tw_direct_f32_4x16_avx512_in_place_g4,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -354,6 +415,8 @@ inline constexpr tw_direct_kernel direct_f32_4x32_avx512_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x32_avx512_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -369,6 +432,8 @@ inline constexpr tw_direct_kernel direct_f32_7x32_avx512_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_7x32_avx512_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -384,6 +449,8 @@ inline constexpr tw_direct_kernel direct_f32_8x16_avx512_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_8x16_avx512_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 #endif
@@ -400,6 +467,8 @@ inline constexpr tw_direct_kernel direct_f32_6x4_neon_lanes = {
   .group = 1,
   .run_f32 = tw_direct_f32_6x4_neon_lanes,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -415,12 +484,14 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_neon_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t3;
-inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_t3 = {
-  .name = "direct_f32_4x8_neon_in_place_t3",
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k3;
+inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_k3 = {
+  .name = "direct_f32_4x8_neon_in_place_k3",
   .isa = "neon",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 4,
@@ -428,8 +499,10 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_t3 = {
   .lanes = 4,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_4x8_neon_in_place_t3,
+  .run_f32 = tw_direct_f32_4x8_neon_in_place_k3,
   .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -445,12 +518,14 @@ inline constexpr tw_direct_kernel direct_f32_7x8_neon_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_7x8_neon_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_t3;
-inline constexpr tw_direct_kernel direct_f32_7x8_neon_in_place_t3 = {
-  .name = "direct_f32_7x8_neon_in_place_t3",
+extern "C" tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_k3;
+inline constexpr tw_direct_kernel direct_f32_7x8_neon_in_place_k3 = {
+  .name = "direct_f32_7x8_neon_in_place_k3",
   .isa = "neon",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 7,
@@ -458,14 +533,16 @@ inline constexpr tw_direct_kernel direct_f32_7x8_neon_in_place_t3 = {
   .lanes = 4,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_7x8_neon_in_place_t3,
+  .run_f32 = tw_direct_f32_7x8_neon_in_place_k3,
   .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t5;
-inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_t5 = {
-  .name = "direct_f32_4x8_neon_in_place_t5",
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k5;
+inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_k5 = {
+  .name = "direct_f32_4x8_neon_in_place_k5",
   .isa = "neon",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 4,
@@ -473,14 +550,16 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_t5 = {
   .lanes = 4,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_4x8_neon_in_place_t5,
+  .run_f32 = tw_direct_f32_4x8_neon_in_place_k5,
   .sliding_taps = 5,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_5x8_neon_in_place_t5;
-inline constexpr tw_direct_kernel direct_f32_5x8_neon_in_place_t5 = {
-  .name = "direct_f32_5x8_neon_in_place_t5",
+extern "C" tw_direct_f32_fn tw_direct_f32_5x8_neon_in_place_k5;
+inline constexpr tw_direct_kernel direct_f32_5x8_neon_in_place_k5 = {
+  .name = "direct_f32_5x8_neon_in_place_k5",
   .isa = "neon",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 5,
@@ -488,8 +567,10 @@ inline constexpr tw_direct_kernel direct_f32_5x8_neon_in_place_t5 = {
   .lanes = 4,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_5x8_neon_in_place_t5,
+  .run_f32 = tw_direct_f32_5x8_neon_in_place_k5,
   .sliding_taps = 5,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -505,6 +586,8 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_g2 = {
   .group = 2,
   .run_f32 = tw_direct_f32_4x8_neon_in_place_g2,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -520,6 +603,8 @@ inline constexpr tw_direct_kernel direct_f32_4x4_neon_in_place_g4 = {
   .group = 4,
   .run_f32 = tw_direct_f32_4x4_neon_in_place_g4,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -535,6 +620,8 @@ inline constexpr tw_direct_kernel direct_f32_4x16_neon_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x16_neon_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -550,6 +637,8 @@ inline constexpr tw_direct_kernel direct_f32_5x16_neon_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_5x16_neon_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -565,6 +654,8 @@ inline constexpr tw_direct_kernel direct_f32_7x8_neon_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_7x8_neon_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 #endif
@@ -581,12 +672,14 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neonv7_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_neonv7_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neonv7_in_place_t3;
-inline constexpr tw_direct_kernel direct_f32_4x8_neonv7_in_place_t3 = {
-  .name = "direct_f32_4x8_neonv7_in_place_t3",
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neonv7_in_place_k3;
+inline constexpr tw_direct_kernel direct_f32_4x8_neonv7_in_place_k3 = {
+  .name = "direct_f32_4x8_neonv7_in_place_k3",
   .isa = "neonv7",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 4,
@@ -594,8 +687,10 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neonv7_in_place_t3 = {
   .lanes = 4,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_4x8_neonv7_in_place_t3,
+  .run_f32 = tw_direct_f32_4x8_neonv7_in_place_k3,
   .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -611,6 +706,8 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neonv7_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_neonv7_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -626,6 +723,8 @@ inline constexpr tw_direct_kernel direct_f32_6x4_neonv7_lanes = {
   .group = 1,
   .run_f32 = tw_direct_f32_6x4_neonv7_lanes,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 #endif
@@ -642,6 +741,8 @@ inline constexpr tw_direct_kernel direct_f32_4x2_scalar_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x2_scalar_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -657,6 +758,8 @@ inline constexpr tw_direct_kernel direct_f32_2x4_scalar_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_2x4_scalar_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 #endif
@@ -673,12 +776,14 @@ inline constexpr tw_direct_kernel direct_f32_4x8_sse41_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_sse41_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_4x8_sse41_in_place_t3;
-inline constexpr tw_direct_kernel direct_f32_4x8_sse41_in_place_t3 = {
-  .name = "direct_f32_4x8_sse41_in_place_t3",
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_sse41_in_place_k3;
+inline constexpr tw_direct_kernel direct_f32_4x8_sse41_in_place_k3 = {
+  .name = "direct_f32_4x8_sse41_in_place_k3",
   .isa = "sse41",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 4,
@@ -686,8 +791,10 @@ inline constexpr tw_direct_kernel direct_f32_4x8_sse41_in_place_t3 = {
   .lanes = 4,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_4x8_sse41_in_place_t3,
+  .run_f32 = tw_direct_f32_4x8_sse41_in_place_k3,
   .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -703,6 +810,8 @@ inline constexpr tw_direct_kernel direct_f32_4x8_sse41_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_sse41_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -718,6 +827,8 @@ inline constexpr tw_direct_kernel direct_f32_6x4_sse41_lanes = {
   .group = 1,
   .run_f32 = tw_direct_f32_6x4_sse41_lanes,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 #endif
@@ -734,12 +845,14 @@ inline constexpr tw_direct_kernel direct_f32_4x8_wasmsimd_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_wasmsimd_in_place,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_4x8_wasmsimd_in_place_t3;
-inline constexpr tw_direct_kernel direct_f32_4x8_wasmsimd_in_place_t3 = {
-  .name = "direct_f32_4x8_wasmsimd_in_place_t3",
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_wasmsimd_in_place_k3;
+inline constexpr tw_direct_kernel direct_f32_4x8_wasmsimd_in_place_k3 = {
+  .name = "direct_f32_4x8_wasmsimd_in_place_k3",
   .isa = "wasmsimd",
   .feed = TW_DIRECT_IN_PLACE,
   .mr = 4,
@@ -747,8 +860,10 @@ inline constexpr tw_direct_kernel direct_f32_4x8_wasmsimd_in_place_t3 = {
   .lanes = 4,
   .kr = 1,
   .group = 1,
-  .run_f32 = tw_direct_f32_4x8_wasmsimd_in_place_t3,
+  .run_f32 = tw_direct_f32_4x8_wasmsimd_in_place_k3,
   .sliding_taps = 3,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -764,6 +879,8 @@ inline constexpr tw_direct_kernel direct_f32_4x8_wasmsimd_broadcast = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_wasmsimd_broadcast,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 
@@ -779,6 +896,8 @@ inline constexpr tw_direct_kernel direct_f32_6x4_wasmsimd_lanes = {
   .group = 1,
   .run_f32 = tw_direct_f32_6x4_wasmsimd_lanes,
   .sliding_taps = 0,
+  .sliding_stride = 1,
+  .sliding_rows = 1,
   .channel_multiple = 1,
 };
 #endif

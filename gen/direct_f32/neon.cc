@@ -106,18 +106,57 @@ template <size_t kPiece, typename T>
   }
 }
 
-// The pixels of a tile take turns, which hides from the hardware that together they are a stream.
-[[maybe_unused, gnu::noinline]] static void Prefetch(const tw_direct_f32_args* args, const tw_direct_block* block,
-    Pixel first, size_t tile_bytes) {
-  const size_t index = (size_t)(block - args->blocks);
-  const uint8_t* const cell = first.cell + args->steps[args->step_count - 1].cell;
-  const uintptr_t in = (uintptr_t)(args->pointers ? *(const uint8_t* const*)cell : cell) + index * args->prefetch_bytes;
-  for (size_t i = 0; i < args->prefetch_count; ++i) {
-    const uintptr_t from = in + (uintptr_t)args->prefetch_distances[i];
-    for (size_t at = 0; at < args->prefetch_bytes; at += 64) __builtin_prefetch((const void*)(from + at));
+// Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
+[[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
+  __asm__("" : "+r"(address));
+  return address;
+}
+
+// A tile's pixels take turns, which hides from the hardware that together they are a stream.
+[[maybe_unused, gnu::noinline]] static void Prefetch(tw_direct_stream* streams) {
+  for (tw_direct_stream* stream = streams; stream != streams + TW_DIRECT_STREAMS; ++stream) {
+    const uintptr_t end = stream->next + stream->step;
+    for (uintptr_t at = stream->next & -(uintptr_t)64; at < (end & -(uintptr_t)64); at += 64) __builtin_prefetch((const void*)at, 0, 2);
+    stream->next = end;
   }
-  const uintptr_t out = (uintptr_t)first.out + (args->block_count + index) * tile_bytes;
-  for (size_t at = 0; at < tile_bytes; at += 64) __builtin_prefetch((const void*)(out + at), 1);
+}
+
+// The taps that lie inside an axis of `size`, if the first is at `position`.
+static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
+  return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
+}
+
+// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
+[[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
+    size_t taps, size_t stride, size_t nr) {
+  const tw_direct_window window = args->window;
+  for (size_t row = 0; row < args->rows; ++row) {
+    const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
+    const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
+    for (size_t column = begin; column < end; ++column) {
+      const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
+      const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
+      float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      for (size_t block = 0; block < args->block_count; ++block) {
+        for (size_t lane = 0; lane < nr; lane += 4) {
+          const size_t channel = args->blocks[block].first_output + lane;
+          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
+          float32x4_t sum = vld1q_f32(args->bias + block * nr + lane);
+          for (size_t t = 0; t < window.planes; ++t) {
+            for (size_t h = top; h < bottom; ++h) {
+              for (size_t w = left; w < right; ++w) {
+                const float* const in = At<float>(args->cells, t * window.plane_stride +
+                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+                sum = vfmaq_f32(sum, vld1q_f32(weights + ((t * taps + h) * taps + w) * nr), vld1q_f32(in + channel));
+              }
+            }
+          }
+          sum = vmaxq_f32(sum, vdupq_n_f32(args->clamp.min));
+          vst1q_f32(out + channel, vminq_f32(sum, vdupq_n_f32(args->clamp.max)));
+        }
+      }
+    }
+  }
 }
 
 extern "C" {
@@ -125,11 +164,11 @@ extern "C" {
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_direct_f32_fn tw_direct_f32_6x4_neon_lanes;
 tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place;
-tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t3;
+tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k3;
 tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place;
-tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_t3;
-tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_t5;
-tw_direct_f32_fn tw_direct_f32_5x8_neon_in_place_t5;
+tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_k3;
+tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k5;
+tw_direct_f32_fn tw_direct_f32_5x8_neon_in_place_k5;
 tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_g2;
 tw_direct_f32_fn tw_direct_f32_4x4_neon_in_place_g4;
 tw_direct_f32_fn tw_direct_f32_4x16_neon_broadcast;
@@ -137,8 +176,8 @@ tw_direct_f32_fn tw_direct_f32_5x16_neon_broadcast;
 tw_direct_f32_fn tw_direct_f32_7x8_neon_broadcast;
 
 void tw_direct_f32_6x4_neon_lanes(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -269,8 +308,8 @@ void tw_direct_f32_6x4_neon_lanes(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -283,7 +322,7 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 128);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;
@@ -398,21 +437,36 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
   } while (!walk.Done());
 }
 
-void tw_direct_f32_4x8_neon_in_place_t3(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 4) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 4) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column = Min(column + 4, end - 4)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 6)) - (1U << TapsBefore(0, x, 6));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 128);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
         float32x4_t acc1x0 = acc0x0;
         float32x4_t acc2x0 = acc0x0;
@@ -421,55 +475,88 @@ void tw_direct_f32_4x8_neon_in_place_t3(const tw_direct_f32_args* args) {
         float32x4_t acc1x1 = acc0x1;
         float32x4_t acc2x1 = acc0x1;
         float32x4_t acc3x1 = acc0x1;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          float32x4_t vb0x0 = vld1q_f32(w + 0);
-          float32x4_t vb1x0 = vld1q_f32(w + 8);
-          float32x4_t vb2x0 = vld1q_f32(w + 16);
-          float32x4_t va0x0 = vld1q_f32(in[0] + first_input + 0);
-          acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
-          float32x4_t va1x0 = vld1q_f32(in[1] + first_input + 0);
-          acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb1x0, va1x0);
-          float32x4_t va2x0 = vld1q_f32(in[2] + first_input + 0);
-          acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb1x0, va2x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb2x0, va2x0);
-          float32x4_t va3x0 = vld1q_f32(in[3] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb1x0, va3x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb2x0, va3x0);
-          float32x4_t va4x0 = vld1q_f32(in[4] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb1x0, va4x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb2x0, va4x0);
-          float32x4_t va5x0 = vld1q_f32(in[5] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb2x0, va5x0);
-          float32x4_t vb0x1 = vld1q_f32(w + 4);
-          float32x4_t vb1x1 = vld1q_f32(w + 12);
-          float32x4_t vb2x1 = vld1q_f32(w + 20);
-          float32x4_t va0x1 = vld1q_f32(in[0] + first_input + 4);
-          acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
-          float32x4_t va1x1 = vld1q_f32(in[1] + first_input + 4);
-          acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb1x1, va1x1);
-          float32x4_t va2x1 = vld1q_f32(in[2] + first_input + 4);
-          acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb1x1, va2x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb2x1, va2x1);
-          float32x4_t va3x1 = vld1q_f32(in[3] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb1x1, va3x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb2x1, va3x1);
-          float32x4_t va4x1 = vld1q_f32(in[4] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb1x1, va4x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb2x1, va4x1);
-          float32x4_t va5x1 = vld1q_f32(in[5] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb2x1, va5x1);
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 24;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
+            float32x4_t vb0x0x0 = vld1q_f32(w + 0);
+            float32x4_t vb0x1x0 = vld1q_f32(w + 8);
+            float32x4_t vb0x2x0 = vld1q_f32(w + 16);
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+            }
+            if (__builtin_expect((inside & 0x20) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+            }
+            float32x4_t vb0x0x1 = vld1q_f32(w + 4);
+            float32x4_t vb0x1x1 = vld1q_f32(w + 12);
+            float32x4_t vb0x2x1 = vld1q_f32(w + 20);
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+            }
+            if (__builtin_expect((inside & 0x20) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 72;
+        }
         bias += 8;
         weights += args->weight_block_stride;
 
@@ -491,29 +578,30 @@ void tw_direct_f32_4x8_neon_in_place_t3(const tw_direct_f32_args* args) {
         out2x1 = vminq_f32(out2x1, max);
         out3x0 = vminq_f32(out3x0, max);
         out3x1 = vminq_f32(out3x1, max);
-        float* out = (float*)pixel0.out + block->first_output;
-        vst1q_f32(out + 0, out0x0);
-        vst1q_f32(out + 4, out0x1);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out1x0);
-        vst1q_f32(out + 4, out1x1);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out2x0);
-        vst1q_f32(out + 4, out2x1);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out3x0);
-        vst1q_f32(out + 4, out3x1);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        vst1q_f32((float*)out + 0, out0x0);
+        vst1q_f32((float*)out + 4, out0x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out1x0);
+        vst1q_f32((float*)out + 4, out1x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out2x0);
+        vst1q_f32((float*)out + 4, out2x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out3x0);
+        vst1q_f32((float*)out + 4, out3x1);
       } while (++block != blocks_end);
+      if (column + 4 == end) break;
     }
   }
 }
 
 void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -529,7 +617,7 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 224);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;
@@ -710,21 +798,36 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
   } while (!walk.Done());
 }
 
-void tw_direct_f32_7x8_neon_in_place_t3(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 7) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 9)) - (1U << TapsBefore(0, x, 9));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 224);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
         float32x4_t acc1x0 = acc0x0;
         float32x4_t acc2x0 = acc0x0;
@@ -739,79 +842,128 @@ void tw_direct_f32_7x8_neon_in_place_t3(const tw_direct_f32_args* args) {
         float32x4_t acc4x1 = acc0x1;
         float32x4_t acc5x1 = acc0x1;
         float32x4_t acc6x1 = acc0x1;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          float32x4_t vb0x0 = vld1q_f32(w + 0);
-          float32x4_t vb1x0 = vld1q_f32(w + 8);
-          float32x4_t vb2x0 = vld1q_f32(w + 16);
-          float32x4_t va0x0 = vld1q_f32(in[0] + first_input + 0);
-          acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
-          float32x4_t va1x0 = vld1q_f32(in[1] + first_input + 0);
-          acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb1x0, va1x0);
-          float32x4_t va2x0 = vld1q_f32(in[2] + first_input + 0);
-          acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb1x0, va2x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb2x0, va2x0);
-          float32x4_t va3x0 = vld1q_f32(in[3] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb1x0, va3x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb2x0, va3x0);
-          float32x4_t va4x0 = vld1q_f32(in[4] + first_input + 0);
-          acc4x0 = vfmaq_f32(acc4x0, vb0x0, va4x0);
-          acc3x0 = vfmaq_f32(acc3x0, vb1x0, va4x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb2x0, va4x0);
-          float32x4_t va5x0 = vld1q_f32(in[5] + first_input + 0);
-          acc5x0 = vfmaq_f32(acc5x0, vb0x0, va5x0);
-          acc4x0 = vfmaq_f32(acc4x0, vb1x0, va5x0);
-          acc3x0 = vfmaq_f32(acc3x0, vb2x0, va5x0);
-          float32x4_t va6x0 = vld1q_f32(in[6] + first_input + 0);
-          acc6x0 = vfmaq_f32(acc6x0, vb0x0, va6x0);
-          acc5x0 = vfmaq_f32(acc5x0, vb1x0, va6x0);
-          acc4x0 = vfmaq_f32(acc4x0, vb2x0, va6x0);
-          float32x4_t va7x0 = vld1q_f32(in[7] + first_input + 0);
-          acc6x0 = vfmaq_f32(acc6x0, vb1x0, va7x0);
-          acc5x0 = vfmaq_f32(acc5x0, vb2x0, va7x0);
-          float32x4_t va8x0 = vld1q_f32(in[8] + first_input + 0);
-          acc6x0 = vfmaq_f32(acc6x0, vb2x0, va8x0);
-          float32x4_t vb0x1 = vld1q_f32(w + 4);
-          float32x4_t vb1x1 = vld1q_f32(w + 12);
-          float32x4_t vb2x1 = vld1q_f32(w + 20);
-          float32x4_t va0x1 = vld1q_f32(in[0] + first_input + 4);
-          acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
-          float32x4_t va1x1 = vld1q_f32(in[1] + first_input + 4);
-          acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb1x1, va1x1);
-          float32x4_t va2x1 = vld1q_f32(in[2] + first_input + 4);
-          acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb1x1, va2x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb2x1, va2x1);
-          float32x4_t va3x1 = vld1q_f32(in[3] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb1x1, va3x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb2x1, va3x1);
-          float32x4_t va4x1 = vld1q_f32(in[4] + first_input + 4);
-          acc4x1 = vfmaq_f32(acc4x1, vb0x1, va4x1);
-          acc3x1 = vfmaq_f32(acc3x1, vb1x1, va4x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb2x1, va4x1);
-          float32x4_t va5x1 = vld1q_f32(in[5] + first_input + 4);
-          acc5x1 = vfmaq_f32(acc5x1, vb0x1, va5x1);
-          acc4x1 = vfmaq_f32(acc4x1, vb1x1, va5x1);
-          acc3x1 = vfmaq_f32(acc3x1, vb2x1, va5x1);
-          float32x4_t va6x1 = vld1q_f32(in[6] + first_input + 4);
-          acc6x1 = vfmaq_f32(acc6x1, vb0x1, va6x1);
-          acc5x1 = vfmaq_f32(acc5x1, vb1x1, va6x1);
-          acc4x1 = vfmaq_f32(acc4x1, vb2x1, va6x1);
-          float32x4_t va7x1 = vld1q_f32(in[7] + first_input + 4);
-          acc6x1 = vfmaq_f32(acc6x1, vb1x1, va7x1);
-          acc5x1 = vfmaq_f32(acc5x1, vb2x1, va7x1);
-          float32x4_t va8x1 = vld1q_f32(in[8] + first_input + 4);
-          acc6x1 = vfmaq_f32(acc6x1, vb2x1, va8x1);
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 24;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
+            float32x4_t vb0x0x0 = vld1q_f32(w + 0);
+            float32x4_t vb0x1x0 = vld1q_f32(w + 8);
+            float32x4_t vb0x2x0 = vld1q_f32(w + 16);
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+              acc4x0 = vfmaq_f32(acc4x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+              acc4x0 = vfmaq_f32(acc4x0, vb0x1x0, va);
+              acc5x0 = vfmaq_f32(acc5x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc4x0 = vfmaq_f32(acc4x0, vb0x2x0, va);
+              acc5x0 = vfmaq_f32(acc5x0, vb0x1x0, va);
+              acc6x0 = vfmaq_f32(acc6x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc5x0 = vfmaq_f32(acc5x0, vb0x2x0, va);
+              acc6x0 = vfmaq_f32(acc6x0, vb0x1x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x100) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc6x0 = vfmaq_f32(acc6x0, vb0x2x0, va);
+            }
+            float32x4_t vb0x0x1 = vld1q_f32(w + 4);
+            float32x4_t vb0x1x1 = vld1q_f32(w + 12);
+            float32x4_t vb0x2x1 = vld1q_f32(w + 20);
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+              acc4x1 = vfmaq_f32(acc4x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+              acc4x1 = vfmaq_f32(acc4x1, vb0x1x1, va);
+              acc5x1 = vfmaq_f32(acc5x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc4x1 = vfmaq_f32(acc4x1, vb0x2x1, va);
+              acc5x1 = vfmaq_f32(acc5x1, vb0x1x1, va);
+              acc6x1 = vfmaq_f32(acc6x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc5x1 = vfmaq_f32(acc5x1, vb0x2x1, va);
+              acc6x1 = vfmaq_f32(acc6x1, vb0x1x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x100) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc6x1 = vfmaq_f32(acc6x1, vb0x2x1, va);
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 72;
+        }
         bias += 8;
         weights += args->weight_block_stride;
 
@@ -845,53 +997,66 @@ void tw_direct_f32_7x8_neon_in_place_t3(const tw_direct_f32_args* args) {
         out5x1 = vminq_f32(out5x1, max);
         out6x0 = vminq_f32(out6x0, max);
         out6x1 = vminq_f32(out6x1, max);
-        float* out = (float*)pixel0.out + block->first_output;
-        vst1q_f32(out + 0, out0x0);
-        vst1q_f32(out + 4, out0x1);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out1x0);
-        vst1q_f32(out + 4, out1x1);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out2x0);
-        vst1q_f32(out + 4, out2x1);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out3x0);
-        vst1q_f32(out + 4, out3x1);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out4x0);
-        vst1q_f32(out + 4, out4x1);
-        if (columns_left == 5) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out5x0);
-        vst1q_f32(out + 4, out5x1);
-        if (columns_left == 6) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out6x0);
-        vst1q_f32(out + 4, out6x1);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        vst1q_f32((float*)out + 0, out0x0);
+        vst1q_f32((float*)out + 4, out0x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out1x0);
+        vst1q_f32((float*)out + 4, out1x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out2x0);
+        vst1q_f32((float*)out + 4, out2x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out3x0);
+        vst1q_f32((float*)out + 4, out3x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out4x0);
+        vst1q_f32((float*)out + 4, out4x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out5x0);
+        vst1q_f32((float*)out + 4, out5x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out6x0);
+        vst1q_f32((float*)out + 4, out6x1);
       } while (++block != blocks_end);
+      if (column + 7 == end) break;
     }
   }
 }
 
-void tw_direct_f32_4x8_neon_in_place_t5(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 4) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 4) return SlidePixels(args, 0, args->columns, 5, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 5);
+    const size_t bottom = TapsBefore(window->rows, y, 5);
+    for (size_t column = begin;; column = Min(column + 4, end - 4)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 8)) - (1U << TapsBefore(0, x, 8));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 128);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
         float32x4_t acc1x0 = acc0x0;
         float32x4_t acc2x0 = acc0x0;
@@ -900,79 +1065,122 @@ void tw_direct_f32_4x8_neon_in_place_t5(const tw_direct_f32_args* args) {
         float32x4_t acc1x1 = acc0x1;
         float32x4_t acc2x1 = acc0x1;
         float32x4_t acc3x1 = acc0x1;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          float32x4_t vb0x0 = vld1q_f32(w + 0);
-          float32x4_t vb1x0 = vld1q_f32(w + 8);
-          float32x4_t vb2x0 = vld1q_f32(w + 16);
-          float32x4_t vb3x0 = vld1q_f32(w + 24);
-          float32x4_t vb4x0 = vld1q_f32(w + 32);
-          float32x4_t va0x0 = vld1q_f32(in[0] + first_input + 0);
-          acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
-          float32x4_t va1x0 = vld1q_f32(in[1] + first_input + 0);
-          acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb1x0, va1x0);
-          float32x4_t va2x0 = vld1q_f32(in[2] + first_input + 0);
-          acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb1x0, va2x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb2x0, va2x0);
-          float32x4_t va3x0 = vld1q_f32(in[3] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb1x0, va3x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb2x0, va3x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb3x0, va3x0);
-          float32x4_t va4x0 = vld1q_f32(in[4] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb1x0, va4x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb2x0, va4x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb3x0, va4x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb4x0, va4x0);
-          float32x4_t va5x0 = vld1q_f32(in[5] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb2x0, va5x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb3x0, va5x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb4x0, va5x0);
-          float32x4_t va6x0 = vld1q_f32(in[6] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb3x0, va6x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb4x0, va6x0);
-          float32x4_t va7x0 = vld1q_f32(in[7] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb4x0, va7x0);
-          float32x4_t vb0x1 = vld1q_f32(w + 4);
-          float32x4_t vb1x1 = vld1q_f32(w + 12);
-          float32x4_t vb2x1 = vld1q_f32(w + 20);
-          float32x4_t vb3x1 = vld1q_f32(w + 28);
-          float32x4_t vb4x1 = vld1q_f32(w + 36);
-          float32x4_t va0x1 = vld1q_f32(in[0] + first_input + 4);
-          acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
-          float32x4_t va1x1 = vld1q_f32(in[1] + first_input + 4);
-          acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb1x1, va1x1);
-          float32x4_t va2x1 = vld1q_f32(in[2] + first_input + 4);
-          acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb1x1, va2x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb2x1, va2x1);
-          float32x4_t va3x1 = vld1q_f32(in[3] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb1x1, va3x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb2x1, va3x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb3x1, va3x1);
-          float32x4_t va4x1 = vld1q_f32(in[4] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb1x1, va4x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb2x1, va4x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb3x1, va4x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb4x1, va4x1);
-          float32x4_t va5x1 = vld1q_f32(in[5] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb2x1, va5x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb3x1, va5x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb4x1, va5x1);
-          float32x4_t va6x1 = vld1q_f32(in[6] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb3x1, va6x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb4x1, va6x1);
-          float32x4_t va7x1 = vld1q_f32(in[7] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb4x1, va7x1);
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 40;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 40) {
+            float32x4_t vb0x0x0 = vld1q_f32(w + 0);
+            float32x4_t vb0x1x0 = vld1q_f32(w + 8);
+            float32x4_t vb0x2x0 = vld1q_f32(w + 16);
+            float32x4_t vb0x3x0 = vld1q_f32(w + 24);
+            float32x4_t vb0x4x0 = vld1q_f32(w + 32);
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x3x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x4x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x3x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x4x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x3x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x40) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x4x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x3x0, va);
+            }
+            if (__builtin_expect((inside & 0x80) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x4x0, va);
+            }
+            float32x4_t vb0x0x1 = vld1q_f32(w + 4);
+            float32x4_t vb0x1x1 = vld1q_f32(w + 12);
+            float32x4_t vb0x2x1 = vld1q_f32(w + 20);
+            float32x4_t vb0x3x1 = vld1q_f32(w + 28);
+            float32x4_t vb0x4x1 = vld1q_f32(w + 36);
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x3x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x4x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x3x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x4x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x3x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x40) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x4x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x3x1, va);
+            }
+            if (__builtin_expect((inside & 0x80) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x4x1, va);
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 200;
+        }
         bias += 8;
         weights += args->weight_block_stride;
 
@@ -994,41 +1202,57 @@ void tw_direct_f32_4x8_neon_in_place_t5(const tw_direct_f32_args* args) {
         out2x1 = vminq_f32(out2x1, max);
         out3x0 = vminq_f32(out3x0, max);
         out3x1 = vminq_f32(out3x1, max);
-        float* out = (float*)pixel0.out + block->first_output;
-        vst1q_f32(out + 0, out0x0);
-        vst1q_f32(out + 4, out0x1);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out1x0);
-        vst1q_f32(out + 4, out1x1);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out2x0);
-        vst1q_f32(out + 4, out2x1);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out3x0);
-        vst1q_f32(out + 4, out3x1);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        vst1q_f32((float*)out + 0, out0x0);
+        vst1q_f32((float*)out + 4, out0x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out1x0);
+        vst1q_f32((float*)out + 4, out1x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out2x0);
+        vst1q_f32((float*)out + 4, out2x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out3x0);
+        vst1q_f32((float*)out + 4, out3x1);
       } while (++block != blocks_end);
+      if (column + 4 == end) break;
     }
   }
 }
 
-void tw_direct_f32_5x8_neon_in_place_t5(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
+void tw_direct_f32_5x8_neon_in_place_k5(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const size_t out_stride = args->out_pixel_stride;
-  for (size_t row = 0; row < args->rows; ++row) {
-    for (size_t column = 0; column < args->columns; column += 5) {
-      [[maybe_unused]] const size_t columns_left = args->columns - column;
-      const Pixel pixel0 = {At<uint8_t>(args->cells, row * args->cell_row_stride + column * sizeof(float*)),
-        At<char>(args->out, row * args->out_row_stride + column * out_stride)};
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 5) return SlidePixels(args, 0, args->columns, 5, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 5);
+    const size_t bottom = TapsBefore(window->rows, y, 5);
+    for (size_t column = begin;; column = Min(column + 5, end - 5)) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const uint32_t inside = (1U << TapsBefore(window->columns, x, 9)) - (1U << TapsBefore(0, x, 9));
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
       const float* bias = args->bias;
       const char* weights = (const char*)args->weights;
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 160);
+        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
         float32x4_t acc1x0 = acc0x0;
         float32x4_t acc2x0 = acc0x0;
@@ -1039,91 +1263,140 @@ void tw_direct_f32_5x8_neon_in_place_t5(const tw_direct_f32_args* args) {
         float32x4_t acc2x1 = acc0x1;
         float32x4_t acc3x1 = acc0x1;
         float32x4_t acc4x1 = acc0x1;
-        const size_t first_input = block->first_input;
-        const tw_direct_step* step = args->steps;
-        do {
-          const size_t cell = step->cell;
-          const float* const w = At<float>(weights, step->weights);
-          const float* const* const in = At<const float*>(pixel0.cell, cell);
-          float32x4_t vb0x0 = vld1q_f32(w + 0);
-          float32x4_t vb1x0 = vld1q_f32(w + 8);
-          float32x4_t vb2x0 = vld1q_f32(w + 16);
-          float32x4_t vb3x0 = vld1q_f32(w + 24);
-          float32x4_t vb4x0 = vld1q_f32(w + 32);
-          float32x4_t va0x0 = vld1q_f32(in[0] + first_input + 0);
-          acc0x0 = vfmaq_f32(acc0x0, vb0x0, va0x0);
-          float32x4_t va1x0 = vld1q_f32(in[1] + first_input + 0);
-          acc1x0 = vfmaq_f32(acc1x0, vb0x0, va1x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb1x0, va1x0);
-          float32x4_t va2x0 = vld1q_f32(in[2] + first_input + 0);
-          acc2x0 = vfmaq_f32(acc2x0, vb0x0, va2x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb1x0, va2x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb2x0, va2x0);
-          float32x4_t va3x0 = vld1q_f32(in[3] + first_input + 0);
-          acc3x0 = vfmaq_f32(acc3x0, vb0x0, va3x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb1x0, va3x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb2x0, va3x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb3x0, va3x0);
-          float32x4_t va4x0 = vld1q_f32(in[4] + first_input + 0);
-          acc4x0 = vfmaq_f32(acc4x0, vb0x0, va4x0);
-          acc3x0 = vfmaq_f32(acc3x0, vb1x0, va4x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb2x0, va4x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb3x0, va4x0);
-          acc0x0 = vfmaq_f32(acc0x0, vb4x0, va4x0);
-          float32x4_t va5x0 = vld1q_f32(in[5] + first_input + 0);
-          acc4x0 = vfmaq_f32(acc4x0, vb1x0, va5x0);
-          acc3x0 = vfmaq_f32(acc3x0, vb2x0, va5x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb3x0, va5x0);
-          acc1x0 = vfmaq_f32(acc1x0, vb4x0, va5x0);
-          float32x4_t va6x0 = vld1q_f32(in[6] + first_input + 0);
-          acc4x0 = vfmaq_f32(acc4x0, vb2x0, va6x0);
-          acc3x0 = vfmaq_f32(acc3x0, vb3x0, va6x0);
-          acc2x0 = vfmaq_f32(acc2x0, vb4x0, va6x0);
-          float32x4_t va7x0 = vld1q_f32(in[7] + first_input + 0);
-          acc4x0 = vfmaq_f32(acc4x0, vb3x0, va7x0);
-          acc3x0 = vfmaq_f32(acc3x0, vb4x0, va7x0);
-          float32x4_t va8x0 = vld1q_f32(in[8] + first_input + 0);
-          acc4x0 = vfmaq_f32(acc4x0, vb4x0, va8x0);
-          float32x4_t vb0x1 = vld1q_f32(w + 4);
-          float32x4_t vb1x1 = vld1q_f32(w + 12);
-          float32x4_t vb2x1 = vld1q_f32(w + 20);
-          float32x4_t vb3x1 = vld1q_f32(w + 28);
-          float32x4_t vb4x1 = vld1q_f32(w + 36);
-          float32x4_t va0x1 = vld1q_f32(in[0] + first_input + 4);
-          acc0x1 = vfmaq_f32(acc0x1, vb0x1, va0x1);
-          float32x4_t va1x1 = vld1q_f32(in[1] + first_input + 4);
-          acc1x1 = vfmaq_f32(acc1x1, vb0x1, va1x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb1x1, va1x1);
-          float32x4_t va2x1 = vld1q_f32(in[2] + first_input + 4);
-          acc2x1 = vfmaq_f32(acc2x1, vb0x1, va2x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb1x1, va2x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb2x1, va2x1);
-          float32x4_t va3x1 = vld1q_f32(in[3] + first_input + 4);
-          acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb1x1, va3x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb2x1, va3x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb3x1, va3x1);
-          float32x4_t va4x1 = vld1q_f32(in[4] + first_input + 4);
-          acc4x1 = vfmaq_f32(acc4x1, vb0x1, va4x1);
-          acc3x1 = vfmaq_f32(acc3x1, vb1x1, va4x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb2x1, va4x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb3x1, va4x1);
-          acc0x1 = vfmaq_f32(acc0x1, vb4x1, va4x1);
-          float32x4_t va5x1 = vld1q_f32(in[5] + first_input + 4);
-          acc4x1 = vfmaq_f32(acc4x1, vb1x1, va5x1);
-          acc3x1 = vfmaq_f32(acc3x1, vb2x1, va5x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb3x1, va5x1);
-          acc1x1 = vfmaq_f32(acc1x1, vb4x1, va5x1);
-          float32x4_t va6x1 = vld1q_f32(in[6] + first_input + 4);
-          acc4x1 = vfmaq_f32(acc4x1, vb2x1, va6x1);
-          acc3x1 = vfmaq_f32(acc3x1, vb3x1, va6x1);
-          acc2x1 = vfmaq_f32(acc2x1, vb4x1, va6x1);
-          float32x4_t va7x1 = vld1q_f32(in[7] + first_input + 4);
-          acc4x1 = vfmaq_f32(acc4x1, vb3x1, va7x1);
-          acc3x1 = vfmaq_f32(acc3x1, vb4x1, va7x1);
-          float32x4_t va8x1 = vld1q_f32(in[8] + first_input + 4);
-          acc4x1 = vfmaq_f32(acc4x1, vb4x1, va8x1);
-        } while (++step != steps_end);
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = args->window.planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 40;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 40) {
+            float32x4_t vb0x0x0 = vld1q_f32(w + 0);
+            float32x4_t vb0x1x0 = vld1q_f32(w + 8);
+            float32x4_t vb0x2x0 = vld1q_f32(w + 16);
+            float32x4_t vb0x3x0 = vld1q_f32(w + 24);
+            float32x4_t vb0x4x0 = vld1q_f32(w + 32);
+            uintptr_t at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x3x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc0x0 = vfmaq_f32(acc0x0, vb0x4x0, va);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x3x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+              acc4x0 = vfmaq_f32(acc4x0, vb0x0x0, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc1x0 = vfmaq_f32(acc1x0, vb0x4x0, va);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x3x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+              acc4x0 = vfmaq_f32(acc4x0, vb0x1x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc2x0 = vfmaq_f32(acc2x0, vb0x4x0, va);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x3x0, va);
+              acc4x0 = vfmaq_f32(acc4x0, vb0x2x0, va);
+            }
+            if (__builtin_expect((inside & 0x80) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+              acc3x0 = vfmaq_f32(acc3x0, vb0x4x0, va);
+              acc4x0 = vfmaq_f32(acc4x0, vb0x3x0, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x100) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 0);
+              acc4x0 = vfmaq_f32(acc4x0, vb0x4x0, va);
+            }
+            float32x4_t vb0x0x1 = vld1q_f32(w + 4);
+            float32x4_t vb0x1x1 = vld1q_f32(w + 12);
+            float32x4_t vb0x2x1 = vld1q_f32(w + 20);
+            float32x4_t vb0x3x1 = vld1q_f32(w + 28);
+            float32x4_t vb0x4x1 = vld1q_f32(w + 36);
+            at = line;
+            if (__builtin_expect((inside & 0x1) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+            }
+            if (__builtin_expect((inside & 0x2) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x3x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc0x1 = vfmaq_f32(acc0x1, vb0x4x1, va);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x3x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+              acc4x1 = vfmaq_f32(acc4x1, vb0x0x1, va);
+            }
+            {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc1x1 = vfmaq_f32(acc1x1, vb0x4x1, va);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x3x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+              acc4x1 = vfmaq_f32(acc4x1, vb0x1x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc2x1 = vfmaq_f32(acc2x1, vb0x4x1, va);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x3x1, va);
+              acc4x1 = vfmaq_f32(acc4x1, vb0x2x1, va);
+            }
+            if (__builtin_expect((inside & 0x80) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+              acc3x1 = vfmaq_f32(acc3x1, vb0x4x1, va);
+              acc4x1 = vfmaq_f32(acc4x1, vb0x3x1, va);
+            }
+            at = Opaque(at + 2 * pixel_stride);
+            if (__builtin_expect((inside & 0x100) != 0, true)) {
+              float32x4_t va = vld1q_f32((const float*)(at) + 4);
+              acc4x1 = vfmaq_f32(acc4x1, vb0x4x1, va);
+            }
+          }
+          plane += args->window.plane_stride;
+          plane_weights += 200;
+        }
         bias += 8;
         weights += args->weight_block_stride;
 
@@ -1149,33 +1422,33 @@ void tw_direct_f32_5x8_neon_in_place_t5(const tw_direct_f32_args* args) {
         out3x1 = vminq_f32(out3x1, max);
         out4x0 = vminq_f32(out4x0, max);
         out4x1 = vminq_f32(out4x1, max);
-        float* out = (float*)pixel0.out + block->first_output;
-        vst1q_f32(out + 0, out0x0);
-        vst1q_f32(out + 4, out0x1);
-        if (columns_left == 1) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out1x0);
-        vst1q_f32(out + 4, out1x1);
-        if (columns_left == 2) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out2x0);
-        vst1q_f32(out + 4, out2x1);
-        if (columns_left == 3) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out3x0);
-        vst1q_f32(out + 4, out3x1);
-        if (columns_left == 4) continue;
-        out = At<float>(out, out_stride);
-        vst1q_f32(out + 0, out4x0);
-        vst1q_f32(out + 4, out4x1);
+        float* out_row = tile_out + block->first_output;
+        const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        vst1q_f32((float*)out + 0, out0x0);
+        vst1q_f32((float*)out + 4, out0x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out1x0);
+        vst1q_f32((float*)out + 4, out1x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out2x0);
+        vst1q_f32((float*)out + 4, out2x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out3x0);
+        vst1q_f32((float*)out + 4, out3x1);
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out4x0);
+        vst1q_f32((float*)out + 4, out4x1);
       } while (++block != blocks_end);
+      if (column + 5 == end) break;
     }
   }
 }
 
 void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1188,7 +1461,7 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 128);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;
@@ -1332,8 +1605,8 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1346,7 +1619,7 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 64);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;
@@ -1462,8 +1735,8 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -1728,8 +2001,8 @@ void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -2041,8 +2314,8 @@ void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_7x8_neon_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();

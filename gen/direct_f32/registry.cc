@@ -12,13 +12,14 @@ namespace {
 // Not an array, since a build may have no variant at all.
 constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #if TW_HAVE_AVX2
-  &direct_f32_4x16_avx2_in_place_t3_c128,
-  &direct_f32_5x16_avx2_in_place_t3_c128,
-  &direct_f32_7x8_avx2_in_place_t3,
-  &direct_f32_7x8_avx2_in_place_t5,
-  &direct_f32_8x8_avx2_in_place_t3,
-  &direct_f32_8x8_avx2_in_place_t5,
-  &direct_f32_7x8_avx2_in_place_t7,
+  &direct_f32_2x16_avx2_in_place_k3_r2_c256,
+  &direct_f32_4x8_avx2_in_place_k3_r2,
+  &direct_f32_2x32_avx2_in_place_k3_s2_c128,
+  &direct_f32_7x8_avx2_in_place_k3,
+  &direct_f32_7x8_avx2_in_place_k3_s2,
+  &direct_f32_7x8_avx2_in_place_k5,
+  &direct_f32_7x8_avx2_in_place_k5_s2,
+  &direct_f32_7x8_avx2_in_place_k7,
   &direct_f32_4x16_avx2_in_place,
   &direct_f32_6x16_avx2_in_place,
   &direct_f32_5x8_avx2_in_place_g2,
@@ -31,9 +32,9 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #endif
 #if TW_HAVE_AVX512
   &direct_f32_7x16_avx512_in_place,
-  &direct_f32_7x16_avx512_in_place_t3,
-  &direct_f32_7x16_avx512_in_place_t5,
-  &direct_f32_7x16_avx512_in_place_t7,
+  &direct_f32_7x16_avx512_in_place_k3,
+  &direct_f32_7x16_avx512_in_place_k5,
+  &direct_f32_7x16_avx512_in_place_k7,
   &direct_f32_4x16_avx512_in_place_g2,
   &direct_f32_4x16_avx512_in_place_g4,
   &direct_f32_4x32_avx512_broadcast,
@@ -43,11 +44,11 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #if TW_HAVE_NEON
   &direct_f32_6x4_neon_lanes,
   &direct_f32_4x8_neon_in_place,
-  &direct_f32_4x8_neon_in_place_t3,
+  &direct_f32_4x8_neon_in_place_k3,
   &direct_f32_7x8_neon_in_place,
-  &direct_f32_7x8_neon_in_place_t3,
-  &direct_f32_4x8_neon_in_place_t5,
-  &direct_f32_5x8_neon_in_place_t5,
+  &direct_f32_7x8_neon_in_place_k3,
+  &direct_f32_4x8_neon_in_place_k5,
+  &direct_f32_5x8_neon_in_place_k5,
   &direct_f32_4x8_neon_in_place_g2,
   &direct_f32_4x4_neon_in_place_g4,
   &direct_f32_4x16_neon_broadcast,
@@ -56,7 +57,7 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #endif
 #if TW_HAVE_NEONV7
   &direct_f32_4x8_neonv7_in_place,
-  &direct_f32_4x8_neonv7_in_place_t3,
+  &direct_f32_4x8_neonv7_in_place_k3,
   &direct_f32_4x8_neonv7_broadcast,
   &direct_f32_6x4_neonv7_lanes,
 #endif
@@ -66,13 +67,13 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #endif
 #if TW_HAVE_SSE41
   &direct_f32_4x8_sse41_in_place,
-  &direct_f32_4x8_sse41_in_place_t3,
+  &direct_f32_4x8_sse41_in_place_k3,
   &direct_f32_4x8_sse41_broadcast,
   &direct_f32_6x4_sse41_lanes,
 #endif
 #if TW_HAVE_WASMSIMD
   &direct_f32_4x8_wasmsimd_in_place,
-  &direct_f32_4x8_wasmsimd_in_place_t3,
+  &direct_f32_4x8_wasmsimd_in_place_k3,
   &direct_f32_4x8_wasmsimd_broadcast,
   &direct_f32_6x4_wasmsimd_lanes,
 #endif

@@ -105,18 +105,19 @@ template <size_t kPiece, typename T>
   }
 }
 
-// The pixels of a tile take turns, which hides from the hardware that together they are a stream.
-[[maybe_unused, gnu::noinline]] static void Prefetch(const tw_direct_f32_args* args, const tw_direct_block* block,
-    Pixel first, size_t tile_bytes) {
-  const size_t index = (size_t)(block - args->blocks);
-  const uint8_t* const cell = first.cell + args->steps[args->step_count - 1].cell;
-  const uintptr_t in = (uintptr_t)(args->pointers ? *(const uint8_t* const*)cell : cell) + index * args->prefetch_bytes;
-  for (size_t i = 0; i < args->prefetch_count; ++i) {
-    const uintptr_t from = in + (uintptr_t)args->prefetch_distances[i];
-    for (size_t at = 0; at < args->prefetch_bytes; at += 64) __builtin_prefetch((const void*)(from + at));
+// Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
+[[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
+  __asm__("" : "+r"(address));
+  return address;
+}
+
+// A tile's pixels take turns, which hides from the hardware that together they are a stream.
+[[maybe_unused, gnu::noinline]] static void Prefetch(tw_direct_stream* streams) {
+  for (tw_direct_stream* stream = streams; stream != streams + TW_DIRECT_STREAMS; ++stream) {
+    const uintptr_t end = stream->next + stream->step;
+    for (uintptr_t at = stream->next & -(uintptr_t)64; at < (end & -(uintptr_t)64); at += 64) __builtin_prefetch((const void*)at, 0, 2);
+    stream->next = end;
   }
-  const uintptr_t out = (uintptr_t)first.out + (args->block_count + index) * tile_bytes;
-  for (size_t at = 0; at < tile_bytes; at += 64) __builtin_prefetch((const void*)(out + at), 1);
 }
 
 extern "C" {
@@ -126,8 +127,8 @@ tw_direct_f32_fn tw_direct_f32_4x2_scalar_in_place;
 tw_direct_f32_fn tw_direct_f32_2x4_scalar_broadcast;
 
 void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();
@@ -140,7 +141,7 @@ void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->prefetch_count != 0, false)) Prefetch(args, block, pixel0, 32);
+      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
       float acc0x0 = *(bias + 0);
       float acc1x0 = acc0x0;
       float acc2x0 = acc0x0;
@@ -256,8 +257,8 @@ void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
 }
 
 void tw_direct_f32_2x4_scalar_broadcast(const tw_direct_f32_args* args) {
-  const tw_direct_step* const steps_end = args->steps + args->step_count;
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
     const Pixel pixel0 = walk.Next();

@@ -130,8 +130,14 @@ class FloatDirectKernelTest : public testing::TestWithParam<const tw_direct_kern
     shape.in_channels = shape.groups * inputs;
     shape.out_channels = shape.groups * outputs;
     if (kernel_.sliding_taps != 0) {
-      shape.kernel.back() = RoundUp(shape.kernel.back(), kernel_.sliding_taps);
-      shape.stride.back() = shape.dilation.back() = 1;
+      const size_t rank = shape.kernel.size();
+      shape.stride.resize(rank, shape.stride[0]);
+      shape.dilation.resize(rank, shape.dilation[0]);
+      for (size_t axis = rank - 2; axis < rank; ++axis) {
+        shape.kernel[axis] = kernel_.sliding_taps;
+        shape.stride[axis] = kernel_.sliding_stride;
+        shape.dilation[axis] = 1;
+      }
     }
     return shape;
   }
@@ -141,6 +147,8 @@ class FloatDirectKernelTest : public testing::TestWithParam<const tw_direct_kern
     return FloatProblem(shape, problems_++).IsSolved(run, &kernel_);
   }
 
+  [[nodiscard]] size_t Stride() const { return kernel_.sliding_stride; }
+
   const tw_direct_kernel& kernel_ = *GetParam();
   size_t problems_ = 0;
 };
@@ -148,18 +156,20 @@ class FloatDirectKernelTest : public testing::TestWithParam<const tw_direct_kern
 TEST_P(FloatDirectKernelTest, EveryPixelTail) {
   const ConvShape shape =
       Suited(kernel_.nr, 5, kernel_.nr, {.kernel = {1, 3}, .same_padding = true});
-  for (size_t columns = 1; columns <= (Reduced() ? 1 : 2) * kernel_.mr + 1; ++columns) {
+  for (size_t columns = 1; columns <= (2 * kernel_.mr + 1) * Stride();
+       columns += Reduced() ? 3 : 1) {
     const GuardSide side = columns % 2 == 0 ? GuardSide::kStart : GuardSide::kEnd;
-    ASSERT_TRUE(Solves(shape, {.dims = {1 + columns % 2, columns}, .side = side})) << columns;
+    ASSERT_TRUE(Solves(shape, {.dims = {1 + columns % 5, columns}, .side = side})) << columns;
   }
 }
 
 TEST_P(FloatDirectKernelTest, EveryChannelTail) {
   for (size_t channels = 1; channels <= 2 * kernel_.nr + 1; channels += Reduced() ? 7 : 1) {
     const size_t outputs = kernel_.feed == TW_DIRECT_BROADCAST ? channels : 1 + channels % 3;
-    const ConvShape shape = Suited(channels, 2, outputs, {.kernel = {3}, .pad = {1}});
+    const ConvShape shape = Suited(channels, 2, outputs, {.kernel = {1, 3}, .same_padding = true});
     const size_t gap = channels % 3 / 2;
-    ASSERT_TRUE(Solves(shape, {.dims = {kernel_.mr}, .in_gap = gap, .out_gap = gap})) << channels;
+    ASSERT_TRUE(Solves(shape, {.dims = {1, kernel_.mr * Stride()}, .in_gap = gap, .out_gap = gap}))
+        << channels;
   }
 }
 
@@ -167,7 +177,8 @@ TEST_P(FloatDirectKernelTest, RandomGeometries) {
   std::minstd_rand random(kernel_.mr * 64 + kernel_.nr + kernel_.group + kernel_.sliding_taps);
   for (size_t i = 0; i < (Reduced() ? 5 : 60); ++i) {
     ConvShape shape;
-    const ConvRun run = DrawGeometry(random, 1 + i % 3, shape);
+    ConvRun run = DrawGeometry(random, kernel_.sliding_taps != 0 ? 2 + i % 2 : 1 + i % 3, shape);
+    if (i % 4 < 2) run.dims.back() += kernel_.mr * Stride();
     const size_t channels = 1 + random() % (2 * kernel_.nr);
     const size_t inputs = 1 + random() % 9;
     const size_t outputs = 1 + random() % (i % 2 == 0 ? 4 : channels);
@@ -176,9 +187,9 @@ TEST_P(FloatDirectKernelTest, RandomGeometries) {
 }
 
 TEST_P(FloatDirectKernelTest, NanPassesTheClampAndStaysInItsGroupAndWindow) {
-  const ConvShape shape = Suited(kernel_.nr + 1, 3, 3, {.kernel = {3}});
+  const ConvShape shape = Suited(kernel_.nr + 1, 3, 3, {.kernel = {1, 3}});
   const FloatProblem problem(shape, 2);
-  const ConvRun run = {{shape.kernel[0] + 2}};
+  const ConvRun run = {{shape.kernel[0] + Stride(), shape.kernel[1] + kernel_.mr * Stride()}};
   std::vector<float> in = problem.Input(run);
   std::vector<float> expected = problem.Reference(in, run);
   // In the first pixel and the first group, and in the last of both.
@@ -220,8 +231,9 @@ std::vector<Layer> LargeLayers() {
   return {
       {"depthwise", {24, 24, 24, {3, 3}, {1}, {1}, {1}}, {45, 90}},
       {"depthwise", {128, 128, 128, {3, 3}, {2}, {1}, {1}}, {95, 93}},
-      {"depthwise", {128, 128, 128, {1, 3}, {1}, {1}, {1}}, {20, 25}, 17},
+      {"depthwise", {128, 128, 128, {2, 3}, {1}, {1}, {1}}, {20, 25}, 17},
       {"depthwise", {1100, 1100, 1100, {3, 3}, {1}, {1}, {1}}, {3, 30}},
+      {"depthwise", {256, 256, 256, {3, 3, 3}, {1}, {1}, {1}}, {3, 15, 31}},
       {"depthwise", {12, 24, 12, {3, 2}, {2}, {1}, {1}}, {70, 90}},
       {"depthwise", {20, 20, 20, {3, 2, 2}, {1}, {2, 1, 1}, {1}}, {37, 9, 10}},
       {"grouped", {36, 36, 9, {3}, {1}, {40}, {1}}, {3300}},

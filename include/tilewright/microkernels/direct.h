@@ -125,7 +125,9 @@ typedef struct tw_direct_kernel {
 
   // f32 kernels have these, and neither `run` nor `stage`.
   tw_direct_f32_fn* run_f32;
-  uint32_t sliding_taps;      // The adjacent taps of a step, or 0 if a step is one tap.
+  uint32_t sliding_taps;  // The side of the square filter that it is for, or 0 for any filter.
+  uint32_t sliding_stride;
+  uint32_t sliding_rows;      // A tile has this many rows of `mr` pixels.
   uint32_t channel_multiple;  // Its rule is only for layers whose channels are a multiple of this.
 } tw_direct_kernel;
 

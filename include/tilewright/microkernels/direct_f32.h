@@ -35,12 +35,21 @@ typedef struct tw_direct_block {
   uint32_t outputs;  // `nr` for TW_DIRECT_IN_PLACE.
 } tw_direct_block;
 
+// The input under a sliding filter, whose taps on the padding are skipped.
+typedef struct tw_direct_window {
+  size_t planes;  // May be zero.
+  size_t plane_stride;
+  ptrdiff_t rows;
+  ptrdiff_t columns;
+  ptrdiff_t first_row;  // Under the first tap of the first output.
+  ptrdiff_t first_column;
+} tw_direct_window;
+
 typedef struct tw_direct_f32_args {
   size_t rows;  // Like every count, at least 1.
   size_t columns;
 
-  // A cell is a pointer to a pixel or else, except for sliding kernels, the pixel itself. A sliding
-  // kernel needs consecutive pointers, up to the end of a row's last tile.
+  // A cell is a pointer to a pixel, or else the pixel itself.
   const void* cells;
   bool pointers;
   size_t cell_stride;
@@ -48,6 +57,8 @@ typedef struct tw_direct_f32_args {
   size_t step_count;
   const tw_direct_step* steps;
   size_t terms;  // For TW_DIRECT_IN_PLACE, the kernel's `group`.
+  // Sliding kernels take this in place of steps. Their cells are the pixels of its first plane.
+  tw_direct_window window;
 
   size_t block_count;
   const tw_direct_block* blocks;
@@ -63,11 +74,7 @@ typedef struct tw_direct_f32_args {
   size_t out_pixel_stride;
   size_t out_row_stride;
 
-  // A hint for TW_DIRECT_IN_PLACE. With each block, a tile may prefetch `prefetch_bytes` more from
-  // each of these distances past the last tap of its first pixel, and as much output as it writes.
-  size_t prefetch_count;
-  const ptrdiff_t* prefetch_distances;
-  size_t prefetch_bytes;
+  bool prefetches;  // A hint for TW_DIRECT_IN_PLACE that the pixels are not in a cache.
 } tw_direct_f32_args;
 
 // The index-th kernel in this library, or null past the last. Includes those that this CPU cannot

@@ -35,10 +35,12 @@ bool CanCompute(const tw_direct_kernel& kernel, const Filter& filter) {
   if (kernel.feed == TW_DIRECT_LANES) {
     return filter.group_inputs <= direct::kFloatWindow && in_channels >= direct::kFloatWindow;
   }
-  const bool slides = filter.stride[2] == 1 && filter.dilation[2] == 1;
+  const auto slides = [&](size_t axis) {
+    return filter.kernel[axis] == kernel.sliding_taps &&
+           filter.stride[axis] == kernel.sliding_stride && filter.dilation[axis] == 1;
+  };
   return filter.group_inputs == kernel.group && filter.group_outputs == kernel.group &&
-         in_channels >= kernel.nr &&
-         (kernel.sliding_taps == 0 || (slides && filter.kernel[2] % kernel.sliding_taps == 0));
+         in_channels >= kernel.nr && (kernel.sliding_taps == 0 || (slides(1) && slides(2)));
 }
 
 bool IsEfficient(const tw_direct_kernel& kernel, const Filter& filter) {
@@ -84,7 +86,9 @@ const char* FloatDirectPath::path() const {
   return filter.groups > 1 ? "grouped" : "general";
 }
 
-size_t FloatDirectPath::worker_bytes() const { return direct::Scratch(program_, nullptr).bytes(); }
+size_t FloatDirectPath::worker_bytes() const {
+  return program_.slides() ? 0 : direct::Scratch(program_, nullptr).bytes();
+}
 
 void FloatDirectPath::Run(const Images& images, Workers& workers) const {
   // A vector of weights takes over half a cycle for each pixel.

@@ -10,6 +10,8 @@
 namespace tw::conv::direct {
 namespace {
 
+constexpr size_t kMaxSlidingPatch = size_t{1} << 18;
+
 Layout FloatLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   Layout layout = {};
   layout.in_place = true;
@@ -105,9 +107,11 @@ tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const
   const bool picks = kernel().feed == TW_DIRECT_LANES;
   terms = picks ? CountTerms(filter, kernel(), layout) : filter.group_inputs;
   clamp = source.clamp != nullptr ? *source.clamp : tw_clamp{-INFINITY, INFINITY};
-  // A broadcast takes many multiplies for each vector of weights, so L2 can keep up with it.
-  const size_t pass_bytes = kernel().feed == TW_DIRECT_BROADCAST ? cpu.l2_bytes / 2 : cpu.l1_bytes;
+  // L2 keeps up with the weights, and fewer passes read more of each pixel at once.
+  const size_t pass_bytes = cpu.l2_bytes / (kernel().feed == TW_DIRECT_BROADCAST ? 2 : 4);
   ChoosePointerCapacity(cpu, pass_bytes / (block_floats() * sizeof(float)), sizeof(float), *this);
+  // A sliding kernel has no cells, and streams best over whole rows.
+  if (slides() && filter.kernel[0] == 1) capacity = kMaxSlidingPatch;
 
   const size_t lanes = SaturatingMultiply(layout.blocks, layout.nr);
   const size_t picked = picks ? SaturatingMultiply(lanes, terms) : 0;

@@ -23,6 +23,7 @@ struct FloatProgram : Program {
                  const tw_allocator& allocator, std::span<const tw_direct_kernel* const> with);
 
   [[nodiscard]] const tw_direct_kernel& kernel() const { return *tiles.back(); }
+  [[nodiscard]] bool slides() const { return kernel().sliding_taps != 0; }
   [[nodiscard]] size_t tap_floats() const { return terms * layout.nr; }
   [[nodiscard]] size_t block_floats() const { return filter.taps() * tap_floats(); }
   [[nodiscard]] size_t bytes() const {

@@ -14,10 +14,76 @@ namespace {
 // Along T, H and W.
 using Taps = std::array<Range, TW_MAX_CONV_RANK>;
 
-// An input that is larger is unlikely to be in any cache.
-constexpr size_t kMaxCachedBytes = size_t{4} << 20;
-constexpr size_t kMaxPrefetchedRows = 3;
+// Prefetching slows these kernels unless the input and the output together are well past the
+// caches.
+bool Prefetches(const FloatProgram& program, const Images& images) {
+  const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
+  const size_t floats =
+      in_pixels * program.layout.in_channels + images.out_pixels() * program.layout.channels;
+  return floats / 3 > program.cached_bytes / sizeof(float);
+}
 
+template <typename RunPlane>
+void ForEachPassAndPlane(const Task& task, RunPlane run) {
+  for (size_t block = task.blocks.begin; block < task.blocks.end; block += task.pass_blocks) {
+    const Range blocks = {block, std::min(block + task.pass_blocks, task.blocks.end)};
+    for (size_t plane = task.planes.begin; plane < task.planes.end; ++plane) run(blocks, plane);
+  }
+}
+
+// All but where the input is.
+tw_direct_f32_args Arguments(const FloatProgram& program, const Images& images, const Task& task,
+                             Range blocks, size_t plane, const Region& region) {
+  const size_t nr = program.layout.nr;
+  const size_t first_pick = blocks.begin * program.terms * nr;
+  const bool picks = program.kernel().feed == TW_DIRECT_LANES;
+  const auto [planes, rows, columns] = images.out_dims;
+  const size_t first_pixel =
+      ((task.image * planes + plane) * rows + task.rows.begin + region.rows.begin) * columns +
+      task.columns.begin + region.columns.begin;
+  return {
+      .rows = region.rows.size(),
+      .columns = region.columns.size(),
+      .terms = program.terms,
+      .block_count = blocks.size(),
+      .blocks = &program.blocks[blocks.begin],
+      .bias = &program.bias[blocks.begin * nr],
+      .weights = &program.weights[blocks.begin * program.block_floats()],
+      .weight_block_stride = program.block_floats() * sizeof(float),
+      .windows = picks ? &program.windows[first_pick / program.kernel().lanes] : nullptr,
+      .orders = picks ? &program.orders[first_pick] : nullptr,
+      .clamp = program.clamp,
+      .out = images.out + first_pixel * images.out_pixel_stride,
+      .out_pixel_stride = images.out_pixel_stride,
+      .out_row_stride = columns * images.out_pixel_stride,
+      .prefetches = Prefetches(program, images),
+  };
+}
+
+// A sliding kernel finds the padding by itself.
+void Slide(const FloatProgram& program, const Images& images, const Task& task) {
+  const Filter& filter = program.filter;
+  const Input input(program, images, task);
+  ForEachPassAndPlane(task, [&](Range blocks, size_t plane) {
+    tw_direct_f32_args args = Arguments(program, images, task, blocks, plane,
+                                        {{0, task.rows.size()}, {0, task.columns.size()}});
+    const Range planes = input.TapsInside(0, plane);
+    if (planes.size() != 0) args.cells = input.PlaneAt(input.Position(0, plane, planes.begin));
+    args.cell_stride = images.in_pixel_stride;
+    args.cell_row_stride = input.row_bytes();
+    args.weights += planes.begin * program.layout.plane_steps * program.tap_floats();
+    args.window = {.planes = planes.size(),
+                   .plane_stride = filter.dilation[0] * input.plane_bytes(),
+                   .rows = static_cast<ptrdiff_t>(images.in_dims[1]),
+                   .columns = static_cast<ptrdiff_t>(images.in_dims[2]),
+                   .first_row = static_cast<ptrdiff_t>(input.Position(1, task.rows.begin)),
+                   .first_column = static_cast<ptrdiff_t>(input.Position(2, task.columns.begin))};
+    task.kernel->run_f32(&args);
+  });
+}
+
+// Runs regions of outputs that have the same taps.
+//
 // Whether a tap on the padding is skipped or multiplied by zero shows in the sign of a zero, and
 // with a weight that is not finite. So it follows from a pixel's place in the image, and never from
 // its place in a task.
@@ -29,19 +95,16 @@ class Runner {
         images_(images),
         task_(task),
         scratch_(program, scratch),
-        patch_(program, images, task, scratch_) {
-    PlanPrefetch();
-  }
+        patch_(program, images, task, scratch_) {}
 
   void Run() {
     std::fill_n(scratch_.staged_planes, filter_.kernel[0], kNoPlane);
-    for (size_t block = task_.blocks.begin; block < task_.blocks.end; block += task_.pass_blocks) {
-      blocks_ = {block, std::min(block + task_.pass_blocks, task_.blocks.end)};
-      for (plane_ = task_.planes.begin; plane_ < task_.planes.end; ++plane_) {
-        taps_[0] = AtLeastOne(patch_.TapsInside(0, plane_));
-        ForEachRun(1, task_.rows, [&](Range rows) { RunRows(rows); });
-      }
-    }
+    ForEachPassAndPlane(task_, [&](Range blocks, size_t plane) {
+      blocks_ = blocks;
+      plane_ = plane;
+      taps_[0] = AtLeastOne(patch_.TapsInside(0, plane));
+      ForEachRun(1, task_.rows, [&](Range rows) { RunRows(rows); });
+    });
   }
 
  private:
@@ -73,41 +136,15 @@ class Runner {
 
   void Multiply(const Region& region) {
     if (region.size() == 0) return;
-    const size_t nr = program_.layout.nr;
-    const size_t first_term = blocks_.begin * program_.terms;
-    const bool picks = program_.kernel().feed == TW_DIRECT_LANES;
-    const auto [planes, rows, columns] = images_.out_dims;
-    const size_t first_pixel =
-        ((task_.image * planes + plane_) * rows + task_.rows.begin + region.rows.begin) * columns +
-        task_.columns.begin + region.columns.begin;
-    tw_direct_f32_args args = {
-        .rows = region.rows.size(),
-        .columns = region.columns.size(),
-        .steps = steps(),
-        .terms = program_.terms,
-        .block_count = blocks_.size(),
-        .blocks = &program_.blocks[blocks_.begin],
-        .bias = &program_.bias[blocks_.begin * nr],
-        .weights = &program_.weights[blocks_.begin * program_.block_floats()],
-        .weight_block_stride = program_.block_floats() * sizeof(float),
-        .windows = picks ? &program_.windows[first_term * nr / program_.kernel().lanes] : nullptr,
-        .orders = picks ? &program_.orders[first_term * nr] : nullptr,
-        .clamp = program_.clamp,
-        .out = images_.out + first_pixel * images_.out_pixel_stride,
-        .out_pixel_stride = images_.out_pixel_stride,
-        .out_row_stride = columns * images_.out_pixel_stride,
-        .prefetch_count = region.columns.size() > task_.kernel->mr ? prefetch_count_ : 0,
-        .prefetch_distances = prefetch_distances_.data(),
-        .prefetch_bytes = prefetch_bytes_,
-    };
+    tw_direct_f32_args args = Arguments(program_, images_, task_, blocks_, plane_, region);
+    args.steps = steps();
     const int64_t first_plane = patch_.Position(0, plane_, taps_[0].begin);
     if (region == patch_.interior() && patch_.Inside(0, first_plane)) {
       ReadPixels(first_plane, args);
     } else {
       ReadPointers(region, args);
     }
-    const bool slides = task_.kernel->sliding_taps != 0;
-    (slides ? task_.kernel : ChooseTile(program_.tiles, region.size()))->run_f32(&args);
+    ChooseTile(program_.tiles, region.size())->run_f32(&args);
   }
 
   void ReadPixels(int64_t first_plane, tw_direct_f32_args& args) const {
@@ -128,12 +165,12 @@ class Runner {
   void ReadPointers(const Region& region, tw_direct_f32_args& args) const {
     const size_t slot_bytes = patch_.cells() * sizeof(float*);
     args.pointers = true;
+    args.prefetches = false;
     args.cell_stride = sizeof(float*);
     args.cell_row_stride = patch_.cell_columns() * sizeof(float*);
     args.cells = scratch_.cells + region.rows.begin * args.cell_row_stride +
                  region.columns.begin * sizeof(float*);
-    const size_t step_taps = std::max<size_t>(task_.kernel->sliding_taps, 1);
-    args.step_count = WriteSteps(step_taps, scratch_.cell_offsets, [&](size_t i) {
+    args.step_count = WriteSteps(1, scratch_.cell_offsets, [&](size_t i) {
       const int64_t plane = patch_.Position(0, plane_, i);
       const size_t slot = patch_.SlotOf(plane);
       if (std::exchange(scratch_.staged_planes[slot], plane) != plane) {
@@ -162,21 +199,6 @@ class Runner {
     return static_cast<size_t>(step - steps());
   }
 
-  // The rows of the input that a row of outputs is the first to read, a tile ahead.
-  void PlanPrefetch() {
-    const size_t planes = images_.batch * images_.in_dims[0];
-    if (planes * patch_.plane_bytes() <= kMaxCachedBytes || filter_.stride[2] > filter_.kernel[2])
-      return;
-    const size_t tile_pixels = task_.kernel->mr * filter_.stride[2];
-    prefetch_bytes_ = tile_pixels * program_.layout.nr * sizeof(float);
-    prefetch_count_ = std::min({filter_.stride[1], filter_.kernel[1], kMaxPrefetchedRows});
-    for (size_t i = 0; i < prefetch_count_; ++i) {
-      prefetch_distances_[i] = static_cast<ptrdiff_t>((tile_pixels + task_.kernel->sliding_taps) *
-                                                          images_.in_pixel_stride -
-                                                      i * filter_.dilation[1] * patch_.row_bytes());
-    }
-  }
-
   [[nodiscard]] tw_direct_step* steps() const {
     return reinterpret_cast<tw_direct_step*>(scratch_.offsets);
   }
@@ -187,9 +209,6 @@ class Runner {
   const Task& task_;
   const Scratch scratch_;
   const Patch patch_;
-  size_t prefetch_count_ = 0;
-  size_t prefetch_bytes_ = 0;
-  std::array<ptrdiff_t, kMaxPrefetchedRows> prefetch_distances_ = {};
 
   // Where the loops are.
   Range blocks_ = {};
@@ -201,6 +220,7 @@ class Runner {
 
 void RunTask(const FloatProgram& program, const Images& images, const Task& task,
              std::byte* scratch) {
+  if (program.slides()) return Slide(program, images, task);
   Runner(program, images, task, scratch).Run();
 }
 

@@ -1,4 +1,4 @@
-// Runs one task of an f32 direct convolution, as regions of outputs that have the same taps.
+// Runs one task of an f32 direct convolution.
 #ifndef TILEWRIGHT_SRC_CONV_DIRECT_FLOAT_TASK_H_
 #define TILEWRIGHT_SRC_CONV_DIRECT_FLOAT_TASK_H_
 

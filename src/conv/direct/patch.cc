@@ -22,19 +22,13 @@ void MarkBorder(const Axis& axis, const size_t* starts, size_t outputs, Range in
   }
 }
 
-size_t OutColumns(const Layout& layout, const Task& task) {
-  if (task.kernel->sliding_taps != 0) return RoundUp(task.columns.size(), task.kernel->mr);
-  return std::max<size_t>(task.columns.size(), layout.in_place ? 1 : task.kernel->mr);
-}
-
 }  // namespace
 
 Patch::Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch)
-    : program_(program),
-      images_(images),
-      task_(task),
+    : Input(program, images, task),
       scratch_(scratch),
-      out_columns_(OutColumns(program.layout, task)),
+      out_columns_(
+          std::max<size_t>(task.columns.size(), program.layout.in_place ? 1 : task.kernel->mr)),
       cell_rows_(program.rows.Size(task.rows.size())),
       cell_columns_(program.columns.Size(out_columns_)),
       interior_(FindInterior()) {
@@ -42,14 +36,14 @@ Patch::Patch(const Program& program, const Images& images, const Task& task, con
   if (interior_.size() != 0) LayOutInterior();
 }
 
-int64_t Patch::Position(size_t dimension, size_t output, size_t tap) const {
+int64_t Input::Position(size_t dimension, size_t output, size_t tap) const {
   const Filter& filter = program_.filter;
   return static_cast<int64_t>(uint64_t{output} * filter.stride[dimension] +
                               uint64_t{tap} * filter.dilation[dimension]) -
          static_cast<int64_t>(images_.pad_before[dimension]);
 }
 
-Range Patch::TapsInside(size_t dimension, size_t output) const {
+Range Input::TapsInside(size_t dimension, size_t output) const {
   const auto padded = [&](size_t tap) {
     return !Inside(dimension, Position(dimension, output, tap));
   };
@@ -59,7 +53,7 @@ Range Patch::TapsInside(size_t dimension, size_t output) const {
   return taps;
 }
 
-const uint8_t* Patch::PlaneAt(int64_t plane) const {
+const uint8_t* Input::PlaneAt(int64_t plane) const {
   const size_t index = task_.image * images_.in_dims[0] + static_cast<size_t>(plane);
   return reinterpret_cast<const uint8_t*>(images_.in) + index * plane_bytes();
 }
@@ -72,7 +66,7 @@ const uint8_t* Patch::InteriorOf(int64_t plane) const {
 }
 
 // It may lie past the input, so it is only an integer.
-uintptr_t Patch::AddressOf(int64_t plane, int64_t row) const {
+uintptr_t Input::AddressOf(int64_t plane, int64_t row) const {
   const size_t index = task_.image * images_.in_dims[0] + static_cast<size_t>(plane);
   return reinterpret_cast<uintptr_t>(images_.in) + index * plane_bytes() +
          static_cast<size_t>(row) * row_bytes();
@@ -94,8 +88,7 @@ Region Patch::FindInterior() const {
   const Filter& filter = program_.filter;
   const size_t reach =
       SaturatingMultiply(plane_bytes(), SaturatingMultiply(filter.kernel[0], filter.dilation[0]));
-  if (!layout.in_place || task_.kernel->sliding_taps != 0 || reach == 0 || reach > INT32_MAX)
-    return {};
+  if (!layout.in_place || reach == 0 || reach > INT32_MAX) return {};
 
   size_t rows = images_.in_dims[1];
   if (layout.short_pixels) {

@@ -23,18 +23,11 @@ struct Region {
 // A kernel needs a step, even if all the taps are on the padding.
 inline Range AtLeastOne(Range taps) { return taps.size() != 0 ? taps : Range{0, 1}; }
 
-class Patch {
+// Where a task's taps fall in its image. The arguments must outlive it.
+class Input {
  public:
-  // Lays the patch out in the scratch, which must outlive it like the other arguments.
-  Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch);
-
-  // At least a tile, or whole ones, if the kernel needs that.
-  [[nodiscard]] size_t out_columns() const { return out_columns_; }
-  [[nodiscard]] size_t cell_columns() const { return cell_columns_; }
-  [[nodiscard]] size_t cells() const { return cell_rows_ * cell_columns_; }
-
-  // Outputs that are far enough from the padding to read the input with no cells. May be empty.
-  [[nodiscard]] const Region& interior() const { return interior_; }
+  Input(const Program& program, const Images& images, const Task& task)
+      : program_(program), images_(images), task_(task) {}
 
   // The position that a tap of an output reads, along T, H or W.
   [[nodiscard]] int64_t Position(size_t dimension, size_t output, size_t tap = 0) const;
@@ -45,25 +38,44 @@ class Patch {
   // The taps of an output that are not on the padding.
   [[nodiscard]] Range TapsInside(size_t dimension, size_t output) const;
 
+  [[nodiscard]] size_t plane_bytes() const { return images_.in_dims[1] * row_bytes(); }
+  [[nodiscard]] size_t row_bytes() const { return images_.in_dims[2] * images_.in_pixel_stride; }
+
+  [[nodiscard]] const uint8_t* PlaneAt(int64_t plane) const;
+  [[nodiscard]] uintptr_t AddressOf(int64_t plane, int64_t row) const;
+
+ protected:
+  const Program& program_;
+  const Images& images_;
+  const Task& task_;
+};
+
+class Patch : public Input {
+ public:
+  // Lays the patch out in the scratch, which must outlive it like the other arguments.
+  Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch);
+
+  // At least a tile, if the kernel needs that.
+  [[nodiscard]] size_t out_columns() const { return out_columns_; }
+  [[nodiscard]] size_t cell_columns() const { return cell_columns_; }
+  [[nodiscard]] size_t cells() const { return cell_rows_ * cell_columns_; }
+
+  // Outputs that are far enough from the padding to read the input with no cells. May be empty.
+  [[nodiscard]] const Region& interior() const { return interior_; }
+
   // Where the cells of a plane of the input stay for as long as outputs read it.
   [[nodiscard]] size_t SlotOf(int64_t plane) const {
     return static_cast<size_t>(plane) / program_.filter.dilation[0] % program_.filter.kernel[0];
   }
 
-  [[nodiscard]] size_t plane_bytes() const { return images_.in_dims[1] * row_bytes(); }
-  [[nodiscard]] size_t row_bytes() const { return images_.in_dims[2] * images_.in_pixel_stride; }
-
   // The interior's first tap, in a plane that is inside the input.
   [[nodiscard]] const uint8_t* InteriorOf(int64_t plane) const;
-
-  [[nodiscard]] uintptr_t AddressOf(int64_t plane, int64_t row) const;
 
   // Writes the address of each cell's pixels in a plane, but for cells that only the interior
   // reads. Short pixels may go through the slot's copies.
   void PointAt(int64_t plane, size_t slot, const uint8_t** table) const;
 
  private:
-  [[nodiscard]] const uint8_t* PlaneAt(int64_t plane) const;
   [[nodiscard]] Range Unpadded(size_t dimension, Range outputs, size_t limit) const;
   [[nodiscard]] Region FindInterior() const;
   void LayOutCells() const;
@@ -73,9 +85,6 @@ class Patch {
   template <typename Locate>
   void PointAt(const uint8_t* plane, const uint8_t** table, Locate locate) const;
 
-  const Program& program_;
-  const Images& images_;
-  const Task& task_;
   const Scratch& scratch_;
   size_t out_columns_;
   size_t cell_rows_;

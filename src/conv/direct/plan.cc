@@ -27,11 +27,28 @@ constexpr size_t kMaxPlanes = 16;
 // Enough that the last task to finish leaves the other workers little time idle.
 constexpr size_t kTasksPerWorker = 12;
 
+constexpr size_t kMinBroadcastPixels = 192;
+
 // What a core can count on in the last cache. Prefetching from there costs more than it gains.
 constexpr size_t kCachedL2s = 8;
 
 size_t TileCells(const Program& program) {
   return program.rows.Size(1) * program.columns.Size(program.tiles.back()->mr);
+}
+
+// A sliding tile costs a sixth of a pixel for each load, and cannot be wider than the output.
+const tw_direct_kernel* ChooseSlidingTile(std::span<const tw_direct_kernel* const> tiles,
+                                          size_t rows, size_t columns) {
+  const auto cost = [&](const tw_direct_kernel* tile) {
+    const auto inputs = [&](size_t outputs) {
+      return (outputs - 1) * tile->sliding_stride + tile->sliding_taps;
+    };
+    const size_t sixths =
+        size_t{6} * tile->sliding_rows * tile->mr + inputs(tile->sliding_rows) * inputs(tile->mr);
+    return std::pair(columns < tile->mr, uint64_t{DivideUp(rows, tile->sliding_rows)} *
+                                             DivideUp(columns, tile->mr) * sixths);
+  };
+  return *std::ranges::min_element(tiles, {}, cost);
 }
 
 struct Size {
@@ -108,7 +125,9 @@ void ChooseCapacity(const Cpu& cpu, Program& program) {
 }
 
 Plan::Plan(const Program& program, const Images& images, size_t workers)
-    : kernel_(ChooseTile(program.tiles, images.out_dims[2])),
+    : kernel_(program.tiles[0]->sliding_taps != 0
+                  ? ChooseSlidingTile(program.tiles, images.out_dims[1], images.out_dims[2])
+                  : ChooseTile(program.tiles, images.out_dims[2])),
       batch_(images.batch),
       all_blocks_(program.layout.blocks) {
   const Layout& layout = program.layout;
@@ -119,9 +138,11 @@ Plan::Plan(const Program& program, const Images& images, size_t workers)
   const size_t cells = program.rows.Size(patch.rows) * program.columns.Size(patch.columns);
   pass_blocks_ = layout.in_place ? program.pass_blocks : program.capacity / cells;
   planes_ = {planes, 1, DivideUp(planes, kMaxPlanes)};
-  rows_ = {rows, 1, DivideUp(rows, patch.rows)};
+  const size_t tile_rows = std::max<size_t>(kernel_->sliding_rows, 1);
+  rows_ = {rows, tile_rows, DivideUp(rows, RoundUp(patch.rows, tile_rows))};
   columns_ = {columns, mr, DivideUp(columns, patch.columns)};
-  blocks_ = {std::max<size_t>(layout.channels / layout.nr, 1), DivideUp(kCacheLine, layout.nr)};
+  const size_t line_channels = kCacheLine / (kernel_->run_f32 != nullptr ? sizeof(float) : 1);
+  blocks_ = {std::max<size_t>(layout.channels / layout.nr, 1), DivideUp(line_channels, layout.nr)};
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
   prefetches_ = layout.in_place && columns_.parts == 1 &&
                 in_pixels * images.in_pixel_stride > program.cached_bytes;
@@ -131,11 +152,20 @@ Plan::Plan(const Program& program, const Images& images, size_t workers)
     const size_t wanted = split.parts * DivideUp(workers * kTasksPerWorker, tasks());
     split.parts = std::max(std::min(wanted, most), split.parts);
   };
+  const size_t most_block_parts = DivideUp(blocks_.total, blocks_.unit);
+  if (layout.in_place && kernel_->feed == TW_DIRECT_BROADCAST) {
+    // Each task reads all the weights of its blocks, which takes many pixels to repay.
+    cut_further(blocks_, std::min(DivideUp(all_blocks_, pass_blocks_), most_block_parts));
+    cut_further(planes_, planes);
+    cut_further(rows_, std::min(rows, SaturatingMultiply(rows, columns) / kMinBroadcastPixels));
+    cut_further(blocks_, most_block_parts);
+    return;
+  }
   // Planes and rows have a halo, which short parts would not repay. Channels come last, since
   // workers that share a pixel take cache lines from one another.
   cut_further(planes_, planes / 2);
-  cut_further(rows_, rows / 2);
-  if (tasks() < 2 * workers) cut_further(blocks_, DivideUp(blocks_.total, blocks_.unit));
+  cut_further(rows_, rows / std::max<size_t>(tile_rows, 2));
+  if (tasks() < 2 * workers) cut_further(blocks_, most_block_parts);
 }
 
 size_t Plan::tasks() const {

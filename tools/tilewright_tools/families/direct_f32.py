@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from tilewright_tools.families import gemm
 from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
-from tilewright_tools.isa.model import F32, Isa, Product, Vector
+from tilewright_tools.isa.model import F32, Isa, Product, Spelling, Vector
 
 _NARROW_TILE = 8  # A wider one serves only groups that it wastes little on.
+_SHORT_ROW = 3
+_MASK_BITS = 31  # One word marks the rows and columns under a sliding tile that are no padding.
 
 
 class _Product(gemm.Tile):
@@ -18,15 +20,16 @@ class _Product(gemm.Tile):
 
 @dataclass(frozen=True)
 class Tile:
-    """mr pixels by nr output channels."""
+    """`rows` runs of mr pixels, by nr output channels."""
 
     mr: int
     nr: int
     feed: str
     group: int
     taps: int
+    stride: int
+    rows: int
     multiple: int
-    unroll: int
     isa: Isa
 
     @property
@@ -42,6 +45,29 @@ class Tile:
         return self.nr // self.floats.lanes
 
     @property
+    def step(self) -> Spelling:
+        """(sum, activations, weights)"""
+        return self.product.feeds[-1].steps[0]
+
+    @property
+    def pixels(self) -> int:
+        return self.rows * self.mr
+
+    @property
+    def in_rows(self) -> int:
+        """Of the input under a sliding tile."""
+        return (self.rows - 1) * self.stride + self.taps
+
+    @property
+    def in_columns(self) -> int:
+        return (self.mr - 1) * self.stride + self.taps
+
+    @property
+    def unrolls_rows(self) -> bool:
+        """A single row of outputs can loop over the filter's rows, which pays if they are long."""
+        return self.rows > 1 or self.taps == _SHORT_ROW
+
+    @property
     def slides(self) -> bool:
         return self.taps > 1
 
@@ -49,7 +75,7 @@ class Tile:
     def gemm(self) -> gemm.Tile:
         """A step that broadcasts is a matrix product of the pixels' channels with its weights."""
         return _Product(
-            "panels", self.mr, self.nr, self.unroll, self.product, F32, False, self.nr, self.isa
+            "panels", self.mr, self.nr, 1, self.product, F32, False, self.nr, self.isa
         )
 
     @property
@@ -57,8 +83,8 @@ class Tile:
         if self.feed == "broadcast":
             return self.gemm.registers
         # Weights, and an order if the lanes pick, stay while the pixels pass by.
-        kept = 2 if self.feed == "lanes" else self.group * self.taps
-        return self.mr * self.vectors * self.group + kept + 1 + self.product.scratch_registers
+        kept = 2 if self.feed == "lanes" else self.group * self.taps * self.rows
+        return self.pixels * self.vectors * self.group + kept + 1 + self.product.scratch_registers
 
     @property
     def conditions(self) -> list[str]:
@@ -68,7 +94,7 @@ class Tile:
             f"groups of {self.group}": in_place,
             f"at least {self.nr} channels": in_place,
             f"channels in multiples of {self.multiple}": self.multiple > 1,
-            f"rows of {self.taps} adjacent taps with stride 1": self.slides,
+            f"{self.taps}x{self.taps} filters with stride {self.stride}": self.slides,
             "groups of up to 4": self.feed == "lanes",
             f"groups that nearly fill blocks of {self.nr}": self.feed == "broadcast"
             and self.nr > _NARROW_TILE,
@@ -81,9 +107,9 @@ class FloatDirectFamily(Family):
     template = "direct_f32"
     descriptor_type = "tw_direct_kernel"
     header = "tilewright/microkernels/direct_f32.h"
-    tile_keys = ("mr",)
+    tile_keys = ("rows", "mr")
     parameters = (
-        Parameter("mr", "Output pixels in a tile.", maximum=16),
+        Parameter("mr", "Output pixels in a row of a tile.", maximum=16),
         Parameter("nr", "Output channels in a tile.", maximum=64),
         Parameter(
             "feed",
@@ -92,14 +118,15 @@ class FloatDirectFamily(Family):
             default="in_place",
         ),
         Parameter("group", "Channels in a group, in place.", choices=(1, 2, 4), default=1),
-        Parameter("taps", "Adjacent taps that slide over one load.", maximum=15, default=1),
+        Parameter("taps", "The side of a sliding filter, or 1.", choices=(1, 3, 5, 7), default=1),
+        Parameter("stride", "The stride of a sliding filter.", choices=(1, 2), default=1),
+        Parameter("rows", "Rows of outputs in a sliding tile.", maximum=4, default=1),
         Parameter("multiple", "Must divide the layer's channels.", maximum=1024, default=1),
-        Parameter("unroll", "Broadcasts per pixel in an iteration.", maximum=8, default=1),
     )
 
     def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
         tile = self._tile(isa, parameters)
-        suffixes = {"g": tile.group, "t": tile.taps, "c": tile.multiple, "x": tile.unroll}
+        suffixes = {"g": tile.group, "k": tile.taps, "s": tile.stride, "r": tile.rows, "c": tile.multiple}
         suffix = "".join(f"_{key}{value}" for key, value in suffixes.items() if value > 1)
         name = f"{self.name}_{tile.mr}x{tile.nr}_{isa.name}_{tile.feed}{suffix}"
         return Variant(
@@ -117,6 +144,8 @@ class FloatDirectFamily(Family):
                 "group": str(tile.group),
                 "run_f32": f"tw_{name}",
                 "sliding_taps": str(tile.taps if tile.slides else 0),
+                "sliding_stride": str(tile.stride),
+                "sliding_rows": str(tile.rows),
                 "channel_multiple": str(tile.multiple),
             },
         )
@@ -144,8 +173,10 @@ class FloatDirectFamily(Family):
             raise InvalidVariantError("group", cause)
         if tile.slides and (tile.feed != "in_place" or tile.group > 1):
             raise InvalidVariantError("taps", "taps slide only in place, over groups of 1")
-        if tile.unroll > 1 and tile.feed != "broadcast":
-            raise InvalidVariantError("unroll", "only the feed broadcast can be unrolled")
+        if not tile.slides and (tile.stride > 1 or tile.rows > 1):
+            raise InvalidVariantError("taps", "only a sliding filter has a stride or several rows")
+        if tile.in_rows + tile.in_columns > _MASK_BITS:
+            raise InvalidVariantError("mr", "the input under the tile is too large")
         if tile.registers > isa.registers:
             raise InvalidVariantError(
                 "mr",
