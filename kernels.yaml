@@ -302,7 +302,8 @@ families:
     variants:
       - {isa: scalar, mr: 4, nr: 2}
       - {isa: scalar, mr: 2, nr: 4, feed: broadcast}
-      - {isa: [sse41, neonv7, wasmsimd], mr: 4, nr: 8, taps: [1, 3]}
+      - {isa: [sse41, neonv7, wasmsimd], mr: 4, nr: 8}
+      - {isa: [neonv7, wasmsimd], mr: 4, nr: 8, taps: 3}
       - {isa: [sse41, neonv7, wasmsimd], mr: 4, nr: 8, feed: broadcast}
       - {isa: [sse41, neon, neonv7, wasmsimd], mr: 6, nr: 4, feed: lanes}
       - {isa: avx2, mr: 2, nr: 16, taps: 3, rows: 2, multiple: 256}
@@ -310,31 +311,27 @@ families:
       - {isa: avx2, mr: 2, nr: 32, taps: 3, stride: 2, multiple: 128}
       - {isa: avx2, mr: 7, nr: 8, taps: [3, 5], stride: [1, 2]}
       - {isa: avx2, mr: 7, nr: 8, taps: 7}
-      - {isa: avx2, mr: [4, 6], nr: 16}
+      - {isa: avx2, mr: 6, nr: 16}
       - {isa: avx2, mr: 5, nr: 8, group: 2}
       - {isa: avx2, mr: 2, nr: 8, group: 4}
       - {isa: avx2, mr: 7, nr: 8, feed: lanes}
-      - {isa: avx2, mr: [4, 5, 6], nr: 16, feed: broadcast}
+      - {isa: avx2, mr: [4, 6], nr: 16, feed: broadcast}
       - {isa: avx2, mr: 8, nr: 8, feed: broadcast}
-      - {isa: avx512, mr: 7, nr: 16, taps: [1, 3, 5, 7]}
-      - {isa: avx512, mr: 4, nr: 16, group: [2, 4]}
+      - {isa: avx512, mr: 7, nr: 16, taps: 3, stride: [1, 2]}
+      - {isa: avx512, mr: 7, nr: 16, taps: 5}
       - {isa: avx512, mr: [4, 7], nr: 32, feed: broadcast}
-      - {isa: avx512, mr: 8, nr: 16, feed: broadcast}
       - {isa: neon, mr: [4, 7], nr: 8, taps: [1, 3]}
-      - {isa: neon, mr: [4, 5], nr: 8, taps: 5}
+      - {isa: neon, mr: 4, nr: 8, taps: 3, stride: 2}
+      - {isa: neon, mr: 4, nr: 8, taps: 5}
       - {isa: neon, mr: 4, nr: 8, group: 2}
       - {isa: neon, mr: 4, nr: 4, group: 4}
       - {isa: neon, mr: [4, 5], nr: 16, feed: broadcast}
       - {isa: neon, mr: 7, nr: 8, feed: broadcast}
     select:
-      - {isa: avx512, mr: 7, nr: 16, taps: 7, modelled: true}
       - {isa: avx512, mr: 7, nr: 16, taps: 5, modelled: true}
       - {isa: avx512, mr: 7, nr: 16, taps: 3, modelled: true}
-      - {isa: avx512, mr: 7, nr: 16, modelled: true}
-      - {isa: avx512, mr: 4, nr: 16, group: 2, modelled: true}
-      - {isa: avx512, mr: 4, nr: 16, group: 4, modelled: true}
+      - {isa: avx512, mr: 7, nr: 16, taps: 3, stride: 2, modelled: true}
       - {isa: avx512, mr: [4, 7], nr: 32, feed: broadcast, modelled: true}
-      - {isa: avx512, mr: 8, nr: 16, feed: broadcast, modelled: true}
       - {isa: avx2, mr: 2, nr: 16, taps: 3, rows: 2, multiple: 256}
       - {isa: avx2, mr: [4, 7], nr: 8, taps: 3, rows: [1, 2]}
       - {isa: avx2, mr: 2, nr: 32, taps: 3, stride: 2, multiple: 128}
@@ -342,17 +339,17 @@ families:
       - {isa: avx2, mr: 7, nr: 8, taps: 5}
       - {isa: avx2, mr: 7, nr: 8, taps: 5, stride: 2}
       - {isa: avx2, mr: 7, nr: 8, taps: 7}
-      - {isa: avx2, mr: [4, 6], nr: 16}
+      - {isa: avx2, mr: 6, nr: 16}
       - {isa: avx2, mr: 5, nr: 8, group: 2}
       - {isa: avx2, mr: 2, nr: 8, group: 4}
       - {isa: avx2, mr: 7, nr: 8, feed: lanes}
-      - {isa: avx2, mr: [4, 5, 6], nr: 16, feed: broadcast}
+      - {isa: avx2, mr: [4, 6], nr: 16, feed: broadcast}
       - {isa: avx2, mr: 8, nr: 8, feed: broadcast}
-      - {isa: sse41, mr: 4, nr: 8, taps: 3}
       - {isa: sse41, mr: 4, nr: 8}
       - {isa: sse41, mr: 6, nr: 4, feed: lanes}
       - {isa: sse41, mr: 4, nr: 8, feed: broadcast}
-      - {isa: neon, mr: [4, 5], nr: 8, taps: 5, modelled: true}
+      - {isa: neon, mr: 4, nr: 8, taps: 5, modelled: true}
+      - {isa: neon, mr: 4, nr: 8, taps: 3, stride: 2, modelled: true}
       - {isa: neon, mr: [4, 7], nr: 8, taps: 3, modelled: true}
       - {isa: neon, mr: [4, 7], nr: 8, modelled: true}
       - {isa: neon, mr: 4, nr: 8, group: 2, modelled: true}

@@ -147,23 +147,6 @@ inline constexpr tw_direct_kernel direct_f32_7x8_avx2_in_place_k7 = {
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place;
-inline constexpr tw_direct_kernel direct_f32_4x16_avx2_in_place = {
-  .name = "direct_f32_4x16_avx2_in_place",
-  .isa = "avx2",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 4,
-  .nr = 16,
-  .lanes = 8,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_4x16_avx2_in_place,
-  .sliding_taps = 0,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
 extern "C" tw_direct_f32_fn tw_direct_f32_6x16_avx2_in_place;
 inline constexpr tw_direct_kernel direct_f32_6x16_avx2_in_place = {
   .name = "direct_f32_6x16_avx2_in_place",
@@ -249,23 +232,6 @@ inline constexpr tw_direct_kernel direct_f32_4x16_avx2_broadcast = {
   .channel_multiple = 1,
 };
 
-extern "C" tw_direct_f32_fn tw_direct_f32_5x16_avx2_broadcast;
-inline constexpr tw_direct_kernel direct_f32_5x16_avx2_broadcast = {
-  .name = "direct_f32_5x16_avx2_broadcast",
-  .isa = "avx2",
-  .feed = TW_DIRECT_BROADCAST,
-  .mr = 5,
-  .nr = 16,
-  .lanes = 8,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_5x16_avx2_broadcast,
-  .sliding_taps = 0,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
 extern "C" tw_direct_f32_fn tw_direct_f32_6x16_avx2_broadcast;
 inline constexpr tw_direct_kernel direct_f32_6x16_avx2_broadcast = {
   .name = "direct_f32_6x16_avx2_broadcast",
@@ -301,23 +267,6 @@ inline constexpr tw_direct_kernel direct_f32_8x8_avx2_broadcast = {
 };
 #endif
 #if TW_HAVE_AVX512
-extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place;
-inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place = {
-  .name = "direct_f32_7x16_avx512_in_place",
-  .isa = "avx512",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 7,
-  .nr = 16,
-  .lanes = 16,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_7x16_avx512_in_place,
-  .sliding_taps = 0,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
 extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k3;
 inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k3 = {
   .name = "direct_f32_7x16_avx512_in_place_k3",
@@ -335,6 +284,23 @@ inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k3 = {
   .channel_multiple = 1,
 };
 
+extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k3_s2;
+inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k3_s2 = {
+  .name = "direct_f32_7x16_avx512_in_place_k3_s2",
+  .isa = "avx512",
+  .feed = TW_DIRECT_IN_PLACE,
+  .mr = 7,
+  .nr = 16,
+  .lanes = 16,
+  .kr = 1,
+  .group = 1,
+  .run_f32 = tw_direct_f32_7x16_avx512_in_place_k3_s2,
+  .sliding_taps = 3,
+  .sliding_stride = 2,
+  .sliding_rows = 1,
+  .channel_multiple = 1,
+};
+
 extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k5;
 inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k5 = {
   .name = "direct_f32_7x16_avx512_in_place_k5",
@@ -347,57 +313,6 @@ inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k5 = {
   .group = 1,
   .run_f32 = tw_direct_f32_7x16_avx512_in_place_k5,
   .sliding_taps = 5,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_7x16_avx512_in_place_k7;
-inline constexpr tw_direct_kernel direct_f32_7x16_avx512_in_place_k7 = {
-  .name = "direct_f32_7x16_avx512_in_place_k7",
-  .isa = "avx512",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 7,
-  .nr = 16,
-  .lanes = 16,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_7x16_avx512_in_place_k7,
-  .sliding_taps = 7,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx512_in_place_g2;
-inline constexpr tw_direct_kernel direct_f32_4x16_avx512_in_place_g2 = {
-  .name = "direct_f32_4x16_avx512_in_place_g2",
-  .isa = "avx512",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 4,
-  .nr = 16,
-  .lanes = 16,
-  .kr = 1,
-  .group = 2,
-  .run_f32 = tw_direct_f32_4x16_avx512_in_place_g2,
-  .sliding_taps = 0,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx512_in_place_g4;
-inline constexpr tw_direct_kernel direct_f32_4x16_avx512_in_place_g4 = {
-  .name = "direct_f32_4x16_avx512_in_place_g4",
-  .isa = "avx512",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 4,
-  .nr = 16,
-  .lanes = 16,
-  .kr = 1,
-  .group = 4,
-  .run_f32 = tw_direct_f32_4x16_avx512_in_place_g4,
-  .sliding_taps = 0,
   .sliding_stride = 1,
   .sliding_rows = 1,
   .channel_multiple = 1,
@@ -431,23 +346,6 @@ inline constexpr tw_direct_kernel direct_f32_7x32_avx512_broadcast = {
   .kr = 1,
   .group = 1,
   .run_f32 = tw_direct_f32_7x32_avx512_broadcast,
-  .sliding_taps = 0,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_8x16_avx512_broadcast;
-inline constexpr tw_direct_kernel direct_f32_8x16_avx512_broadcast = {
-  .name = "direct_f32_8x16_avx512_broadcast",
-  .isa = "avx512",
-  .feed = TW_DIRECT_BROADCAST,
-  .mr = 8,
-  .nr = 16,
-  .lanes = 16,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_8x16_avx512_broadcast,
   .sliding_taps = 0,
   .sliding_stride = 1,
   .sliding_rows = 1,
@@ -540,6 +438,23 @@ inline constexpr tw_direct_kernel direct_f32_7x8_neon_in_place_k3 = {
   .channel_multiple = 1,
 };
 
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k3_s2;
+inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_k3_s2 = {
+  .name = "direct_f32_4x8_neon_in_place_k3_s2",
+  .isa = "neon",
+  .feed = TW_DIRECT_IN_PLACE,
+  .mr = 4,
+  .nr = 8,
+  .lanes = 4,
+  .kr = 1,
+  .group = 1,
+  .run_f32 = tw_direct_f32_4x8_neon_in_place_k3_s2,
+  .sliding_taps = 3,
+  .sliding_stride = 2,
+  .sliding_rows = 1,
+  .channel_multiple = 1,
+};
+
 extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k5;
 inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_k5 = {
   .name = "direct_f32_4x8_neon_in_place_k5",
@@ -551,23 +466,6 @@ inline constexpr tw_direct_kernel direct_f32_4x8_neon_in_place_k5 = {
   .kr = 1,
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_neon_in_place_k5,
-  .sliding_taps = 5,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_5x8_neon_in_place_k5;
-inline constexpr tw_direct_kernel direct_f32_5x8_neon_in_place_k5 = {
-  .name = "direct_f32_5x8_neon_in_place_k5",
-  .isa = "neon",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 5,
-  .nr = 8,
-  .lanes = 4,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_5x8_neon_in_place_k5,
   .sliding_taps = 5,
   .sliding_stride = 1,
   .sliding_rows = 1,
@@ -776,23 +674,6 @@ inline constexpr tw_direct_kernel direct_f32_4x8_sse41_in_place = {
   .group = 1,
   .run_f32 = tw_direct_f32_4x8_sse41_in_place,
   .sliding_taps = 0,
-  .sliding_stride = 1,
-  .sliding_rows = 1,
-  .channel_multiple = 1,
-};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_4x8_sse41_in_place_k3;
-inline constexpr tw_direct_kernel direct_f32_4x8_sse41_in_place_k3 = {
-  .name = "direct_f32_4x8_sse41_in_place_k3",
-  .isa = "sse41",
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 4,
-  .nr = 8,
-  .lanes = 4,
-  .kr = 1,
-  .group = 1,
-  .run_f32 = tw_direct_f32_4x8_sse41_in_place_k3,
-  .sliding_taps = 3,
   .sliding_stride = 1,
   .sliding_rows = 1,
   .channel_multiple = 1,

@@ -112,16 +112,7 @@ template <size_t kPiece, typename T>
   return address;
 }
 
-// A tile's pixels take turns, which hides from the hardware that together they are a stream.
-[[maybe_unused, gnu::noinline]] static void Prefetch(tw_direct_stream* streams) {
-  for (tw_direct_stream* stream = streams; stream != streams + TW_DIRECT_STREAMS; ++stream) {
-    const uintptr_t end = stream->next + stream->step;
-    for (uintptr_t at = stream->next & -(uintptr_t)64; at < (end & -(uintptr_t)64); at += 64) __builtin_prefetch((const void*)at, 0, 2);
-    stream->next = end;
-  }
-}
-
-// The taps that lie inside an axis of `size`, if the first is at `position`.
+// How many of the taps from `position` on come before `limit`.
 static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
 }
@@ -167,8 +158,8 @@ tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place;
 tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k3;
 tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place;
 tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_k3;
+tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k3_s2;
 tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k5;
-tw_direct_f32_fn tw_direct_f32_5x8_neon_in_place_k5;
 tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_g2;
 tw_direct_f32_fn tw_direct_f32_4x4_neon_in_place_g4;
 tw_direct_f32_fn tw_direct_f32_4x16_neon_broadcast;
@@ -322,7 +313,15 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+      if (__builtin_expect(args->prefetches, false)) {
+        const size_t first = block->first_output * sizeof(float);
+        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)pixel3.out + first;
+        for (size_t i = 0; i < 4; ++i) {
+          __builtin_prefetch((const void*)(in += args->cell_stride));
+          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
+        }
+      }
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;
@@ -442,12 +441,12 @@ void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
   const tw_direct_window* const window = &args->window;
   const size_t pixel_stride = args->cell_stride;
   const size_t row_stride = args->cell_row_stride;
-  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  // Tiles take the columns whose middle tap is inside.
   size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 4) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 
@@ -455,9 +454,11 @@ void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
     const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
     const size_t top = TapsBefore(0, y, 3);
     const size_t bottom = TapsBefore(window->rows, y, 3);
-    for (size_t column = begin;; column = Min(column + 4, end - 4)) {
+    for (size_t column = begin;; column += 4) {
       const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
-      const uint32_t inside = (1U << TapsBefore(window->columns, x, 6)) - (1U << TapsBefore(0, x, 6));
+      const size_t left = TapsBefore(0, x, 6);
+      const size_t right = TapsBefore(window->columns, x, 6);
+      [[maybe_unused]] const size_t columns_left = end - column;
       // It may lie in the padding, so it is only an integer.
       const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
       float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
@@ -466,7 +467,21 @@ void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 128;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 6 * pixel_stride + 1 * share + kLeadBytes;
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
+          for (size_t i = 0; i < 1; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+          }
+          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
+            __builtin_prefetch((const void*)(out + 0), 1);
+            __builtin_prefetch((const void*)(out + 64), 1);
+          }
+        }
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
         float32x4_t acc1x0 = acc0x0;
         float32x4_t acc2x0 = acc0x0;
@@ -477,84 +492,96 @@ void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
         float32x4_t acc3x1 = acc0x1;
         uintptr_t plane = corner + block->first_input * sizeof(float);
         const float* plane_weights = (const float*)weights;
-        for (size_t planes = args->window.planes; planes != 0; --planes) {
+        for (size_t planes = window->planes; planes != 0; --planes) {
           uintptr_t line = plane + top * row_stride;
           const float* w = plane_weights + top * 24;
           for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
             float32x4_t vb0x0x0 = vld1q_f32(w + 0);
             float32x4_t vb0x1x0 = vld1q_f32(w + 8);
             float32x4_t vb0x2x0 = vld1q_f32(w + 16);
-            uintptr_t at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
-            }
-            if (__builtin_expect((inside & 0x20) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
-            }
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 2, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+              }
+            } while (false);
             float32x4_t vb0x0x1 = vld1q_f32(w + 4);
             float32x4_t vb0x1x1 = vld1q_f32(w + 12);
             float32x4_t vb0x2x1 = vld1q_f32(w + 20);
-            at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
-            }
-            if (__builtin_expect((inside & 0x20) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
-            }
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 2, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+              }
+            } while (false);
           }
-          plane += args->window.plane_stride;
+          plane += window->plane_stride;
           plane_weights += 72;
         }
         bias += 8;
@@ -579,22 +606,25 @@ void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
         out3x0 = vminq_f32(out3x0, max);
         out3x1 = vminq_f32(out3x1, max);
         float* out_row = tile_out + block->first_output;
-        const size_t out_stride = args->out_pixel_stride;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
 
         vst1q_f32((float*)out + 0, out0x0);
         vst1q_f32((float*)out + 4, out0x1);
+        if (columns_left == 1) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out1x0);
         vst1q_f32((float*)out + 4, out1x1);
+        if (columns_left == 2) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out2x0);
         vst1q_f32((float*)out + 4, out2x1);
+        if (columns_left == 3) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out3x0);
         vst1q_f32((float*)out + 4, out3x1);
       } while (++block != blocks_end);
-      if (column + 4 == end) break;
+      if (column + 4 >= end) break;
     }
   }
 }
@@ -617,7 +647,15 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+      if (__builtin_expect(args->prefetches, false)) {
+        const size_t first = block->first_output * sizeof(float);
+        uintptr_t in = (uintptr_t)pixel6.cell + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)pixel6.out + first;
+        for (size_t i = 0; i < 7; ++i) {
+          __builtin_prefetch((const void*)(in += args->cell_stride));
+          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
+        }
+      }
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;
@@ -803,12 +841,12 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
   const tw_direct_window* const window = &args->window;
   const size_t pixel_stride = args->cell_stride;
   const size_t row_stride = args->cell_row_stride;
-  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  // Tiles take the columns whose middle tap is inside.
   size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 7) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 
@@ -816,9 +854,11 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
     const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
     const size_t top = TapsBefore(0, y, 3);
     const size_t bottom = TapsBefore(window->rows, y, 3);
-    for (size_t column = begin;; column = Min(column + 7, end - 7)) {
+    for (size_t column = begin;; column += 7) {
       const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
-      const uint32_t inside = (1U << TapsBefore(window->columns, x, 9)) - (1U << TapsBefore(0, x, 9));
+      const size_t left = TapsBefore(0, x, 9);
+      const size_t right = TapsBefore(window->columns, x, 9);
+      [[maybe_unused]] const size_t columns_left = end - column;
       // It may lie in the padding, so it is only an integer.
       const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
       float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
@@ -827,7 +867,25 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 224;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 1 * share + kLeadBytes;
+          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
+          for (size_t i = 0; i < 1; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+          }
+          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
+            __builtin_prefetch((const void*)(out + 0), 1);
+            __builtin_prefetch((const void*)(out + 64), 1);
+            __builtin_prefetch((const void*)(out + 128), 1);
+            __builtin_prefetch((const void*)(out + 192), 1);
+          }
+        }
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
         float32x4_t acc1x0 = acc0x0;
         float32x4_t acc2x0 = acc0x0;
@@ -844,124 +902,142 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
         float32x4_t acc6x1 = acc0x1;
         uintptr_t plane = corner + block->first_input * sizeof(float);
         const float* plane_weights = (const float*)weights;
-        for (size_t planes = args->window.planes; planes != 0; --planes) {
+        for (size_t planes = window->planes; planes != 0; --planes) {
           uintptr_t line = plane + top * row_stride;
           const float* w = plane_weights + top * 24;
           for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
             float32x4_t vb0x0x0 = vld1q_f32(w + 0);
             float32x4_t vb0x1x0 = vld1q_f32(w + 8);
             float32x4_t vb0x2x0 = vld1q_f32(w + 16);
-            uintptr_t at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
-              acc4x0 = vfmaq_f32(acc4x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
-              acc4x0 = vfmaq_f32(acc4x0, vb0x1x0, va);
-              acc5x0 = vfmaq_f32(acc5x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc4x0 = vfmaq_f32(acc4x0, vb0x2x0, va);
-              acc5x0 = vfmaq_f32(acc5x0, vb0x1x0, va);
-              acc6x0 = vfmaq_f32(acc6x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc5x0 = vfmaq_f32(acc5x0, vb0x2x0, va);
-              acc6x0 = vfmaq_f32(acc6x0, vb0x1x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            if (__builtin_expect((inside & 0x100) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc6x0 = vfmaq_f32(acc6x0, vb0x2x0, va);
-            }
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 2, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+                acc4x0 = vfmaq_f32(acc4x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+                acc4x0 = vfmaq_f32(acc4x0, vb0x1x0, va);
+                acc5x0 = vfmaq_f32(acc5x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc4x0 = vfmaq_f32(acc4x0, vb0x2x0, va);
+                acc5x0 = vfmaq_f32(acc5x0, vb0x1x0, va);
+                acc6x0 = vfmaq_f32(acc6x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc5x0 = vfmaq_f32(acc5x0, vb0x2x0, va);
+                acc6x0 = vfmaq_f32(acc6x0, vb0x1x0, va);
+              }
+              if (__builtin_expect(right <= 8, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc6x0 = vfmaq_f32(acc6x0, vb0x2x0, va);
+              }
+            } while (false);
             float32x4_t vb0x0x1 = vld1q_f32(w + 4);
             float32x4_t vb0x1x1 = vld1q_f32(w + 12);
             float32x4_t vb0x2x1 = vld1q_f32(w + 20);
-            at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
-              acc4x1 = vfmaq_f32(acc4x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
-              acc4x1 = vfmaq_f32(acc4x1, vb0x1x1, va);
-              acc5x1 = vfmaq_f32(acc5x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc4x1 = vfmaq_f32(acc4x1, vb0x2x1, va);
-              acc5x1 = vfmaq_f32(acc5x1, vb0x1x1, va);
-              acc6x1 = vfmaq_f32(acc6x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc5x1 = vfmaq_f32(acc5x1, vb0x2x1, va);
-              acc6x1 = vfmaq_f32(acc6x1, vb0x1x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            if (__builtin_expect((inside & 0x100) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc6x1 = vfmaq_f32(acc6x1, vb0x2x1, va);
-            }
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 2, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+                acc4x1 = vfmaq_f32(acc4x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+                acc4x1 = vfmaq_f32(acc4x1, vb0x1x1, va);
+                acc5x1 = vfmaq_f32(acc5x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc4x1 = vfmaq_f32(acc4x1, vb0x2x1, va);
+                acc5x1 = vfmaq_f32(acc5x1, vb0x1x1, va);
+                acc6x1 = vfmaq_f32(acc6x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc5x1 = vfmaq_f32(acc5x1, vb0x2x1, va);
+                acc6x1 = vfmaq_f32(acc6x1, vb0x1x1, va);
+              }
+              if (__builtin_expect(right <= 8, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc6x1 = vfmaq_f32(acc6x1, vb0x2x1, va);
+              }
+            } while (false);
           }
-          plane += args->window.plane_stride;
+          plane += window->plane_stride;
           plane_weights += 72;
         }
         bias += 8;
@@ -998,31 +1074,569 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
         out6x0 = vminq_f32(out6x0, max);
         out6x1 = vminq_f32(out6x1, max);
         float* out_row = tile_out + block->first_output;
-        const size_t out_stride = args->out_pixel_stride;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
 
         vst1q_f32((float*)out + 0, out0x0);
         vst1q_f32((float*)out + 4, out0x1);
+        if (columns_left == 1) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out1x0);
         vst1q_f32((float*)out + 4, out1x1);
+        if (columns_left == 2) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out2x0);
         vst1q_f32((float*)out + 4, out2x1);
+        if (columns_left == 3) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out3x0);
         vst1q_f32((float*)out + 4, out3x1);
+        if (columns_left == 4) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out4x0);
         vst1q_f32((float*)out + 4, out4x1);
+        if (columns_left == 5) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out5x0);
         vst1q_f32((float*)out + 4, out5x1);
+        if (columns_left == 6) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out6x0);
         vst1q_f32((float*)out + 4, out6x1);
       } while (++block != blocks_end);
-      if (column + 7 == end) break;
+      if (column + 7 >= end) break;
+    }
+  }
+}
+
+void tw_direct_f32_4x8_neon_in_place_k3_s2(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column += 4) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const size_t left = TapsBefore(0, x, 9);
+      const size_t right = TapsBefore(window->columns, x, 9);
+      [[maybe_unused]] const size_t columns_left = end - column;
+      const bool interior = window->planes == 1 && bottom - top == 3 && right - left == 9;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 128;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 2 * share + kLeadBytes;
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
+          for (size_t i = 0; i < 2; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+          }
+          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
+            __builtin_prefetch((const void*)(out + 0), 1);
+            __builtin_prefetch((const void*)(out + 64), 1);
+          }
+        }
+        float32x4_t acc0x0 = vld1q_f32(bias + 0);
+        float32x4_t acc1x0 = acc0x0;
+        float32x4_t acc2x0 = acc0x0;
+        float32x4_t acc3x0 = acc0x0;
+        float32x4_t acc0x1 = vld1q_f32(bias + 4);
+        float32x4_t acc1x1 = acc0x1;
+        float32x4_t acc2x1 = acc0x1;
+        float32x4_t acc3x1 = acc0x1;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        if (interior) {
+          uintptr_t line = plane;
+          const float* const w = plane_weights;
+
+          {
+            float32x4_t vb0x0x0 = vld1q_f32(w + 0);
+            float32x4_t vb0x1x0 = vld1q_f32(w + 8);
+            float32x4_t vb0x2x0 = vld1q_f32(w + 16);
+            do {
+              uintptr_t at = line;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+              }
+            } while (false);
+            float32x4_t vb0x0x1 = vld1q_f32(w + 4);
+            float32x4_t vb0x1x1 = vld1q_f32(w + 12);
+            float32x4_t vb0x2x1 = vld1q_f32(w + 20);
+            do {
+              uintptr_t at = line;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            float32x4_t vb0x0x0 = vld1q_f32(w + 24);
+            float32x4_t vb0x1x0 = vld1q_f32(w + 32);
+            float32x4_t vb0x2x0 = vld1q_f32(w + 40);
+            do {
+              uintptr_t at = line;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+              }
+            } while (false);
+            float32x4_t vb0x0x1 = vld1q_f32(w + 28);
+            float32x4_t vb0x1x1 = vld1q_f32(w + 36);
+            float32x4_t vb0x2x1 = vld1q_f32(w + 44);
+            do {
+              uintptr_t at = line;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            float32x4_t vb0x0x0 = vld1q_f32(w + 48);
+            float32x4_t vb0x1x0 = vld1q_f32(w + 56);
+            float32x4_t vb0x2x0 = vld1q_f32(w + 64);
+            do {
+              uintptr_t at = line;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+              }
+            } while (false);
+            float32x4_t vb0x0x1 = vld1q_f32(w + 52);
+            float32x4_t vb0x1x1 = vld1q_f32(w + 60);
+            float32x4_t vb0x2x1 = vld1q_f32(w + 68);
+            do {
+              uintptr_t at = line;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+              }
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+              }
+            } while (false);
+          }
+        } else {
+          for (size_t planes = window->planes; planes != 0; --planes) {
+            uintptr_t line = plane + top * row_stride;
+            const float* w = plane_weights + top * 24;
+            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
+              float32x4_t vb0x0x0 = vld1q_f32(w + 0);
+              float32x4_t vb0x1x0 = vld1q_f32(w + 8);
+              float32x4_t vb0x2x0 = vld1q_f32(w + 16);
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                  acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+                }
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                  acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+                }
+                if (__builtin_expect(right <= 2, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                  acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+                  acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+                }
+                if (__builtin_expect(right <= 3, false)) break;
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                  acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+                }
+                if (__builtin_expect(right <= 4, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                  acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+                  acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+                }
+                if (__builtin_expect(right <= 5, false)) break;
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                  acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+                }
+                if (__builtin_expect(right <= 6, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                  acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+                  acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+                }
+                if (__builtin_expect(right <= 7, false)) break;
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                  acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                  acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+                }
+              } while (false);
+              float32x4_t vb0x0x1 = vld1q_f32(w + 4);
+              float32x4_t vb0x1x1 = vld1q_f32(w + 12);
+              float32x4_t vb0x2x1 = vld1q_f32(w + 20);
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                  acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+                }
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                  acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+                }
+                if (__builtin_expect(right <= 2, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                  acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+                  acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+                }
+                if (__builtin_expect(right <= 3, false)) break;
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                  acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+                }
+                if (__builtin_expect(right <= 4, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                  acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+                  acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+                }
+                if (__builtin_expect(right <= 5, false)) break;
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                  acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+                }
+                if (__builtin_expect(right <= 6, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                  acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+                  acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+                }
+                if (__builtin_expect(right <= 7, false)) break;
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                  acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                  acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+                }
+              } while (false);
+            }
+            plane += window->plane_stride;
+            plane_weights += 72;
+          }
+        }
+        bias += 8;
+        weights += args->weight_block_stride;
+
+        const float32x4_t min = vdupq_n_f32(args->clamp.min);
+        float32x4_t out0x0 = vmaxq_f32(acc0x0, min);
+        float32x4_t out0x1 = vmaxq_f32(acc0x1, min);
+        float32x4_t out1x0 = vmaxq_f32(acc1x0, min);
+        float32x4_t out1x1 = vmaxq_f32(acc1x1, min);
+        float32x4_t out2x0 = vmaxq_f32(acc2x0, min);
+        float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
+        float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
+        float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+        float* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        vst1q_f32((float*)out + 0, out0x0);
+        vst1q_f32((float*)out + 4, out0x1);
+        if (columns_left == 1) continue;
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out1x0);
+        vst1q_f32((float*)out + 4, out1x1);
+        if (columns_left == 2) continue;
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out2x0);
+        vst1q_f32((float*)out + 4, out2x1);
+        if (columns_left == 3) continue;
+        out = Opaque(out + out_stride);
+        vst1q_f32((float*)out + 0, out3x0);
+        vst1q_f32((float*)out + 4, out3x1);
+      } while (++block != blocks_end);
+      if (column + 4 >= end) break;
     }
   }
 }
@@ -1032,12 +1646,12 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
   const tw_direct_window* const window = &args->window;
   const size_t pixel_stride = args->cell_stride;
   const size_t row_stride = args->cell_row_stride;
-  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  // Tiles take the columns whose middle tap is inside.
   size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 4) return SlidePixels(args, 0, args->columns, 5, 1, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 8);
 
@@ -1045,9 +1659,11 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
     const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
     const size_t top = TapsBefore(0, y, 5);
     const size_t bottom = TapsBefore(window->rows, y, 5);
-    for (size_t column = begin;; column = Min(column + 4, end - 4)) {
+    for (size_t column = begin;; column += 4) {
       const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
-      const uint32_t inside = (1U << TapsBefore(window->columns, x, 8)) - (1U << TapsBefore(0, x, 8));
+      const size_t left = TapsBefore(0, x, 8);
+      const size_t right = TapsBefore(window->columns, x, 8);
+      [[maybe_unused]] const size_t columns_left = end - column;
       // It may lie in the padding, so it is only an integer.
       const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
       float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
@@ -1056,7 +1672,21 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 128;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 5 * row_stride + 8 * pixel_stride + 1 * share + kLeadBytes;
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
+          for (size_t i = 0; i < 1; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+          }
+          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
+            __builtin_prefetch((const void*)(out + 0), 1);
+            __builtin_prefetch((const void*)(out + 64), 1);
+          }
+        }
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
         float32x4_t acc1x0 = acc0x0;
         float32x4_t acc2x0 = acc0x0;
@@ -1067,7 +1697,7 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
         float32x4_t acc3x1 = acc0x1;
         uintptr_t plane = corner + block->first_input * sizeof(float);
         const float* plane_weights = (const float*)weights;
-        for (size_t planes = args->window.planes; planes != 0; --planes) {
+        for (size_t planes = window->planes; planes != 0; --planes) {
           uintptr_t line = plane + top * row_stride;
           const float* w = plane_weights + top * 40;
           for (size_t h = top; h < bottom; ++h, line += row_stride, w += 40) {
@@ -1076,109 +1706,123 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
             float32x4_t vb0x2x0 = vld1q_f32(w + 16);
             float32x4_t vb0x3x0 = vld1q_f32(w + 24);
             float32x4_t vb0x4x0 = vld1q_f32(w + 32);
-            uintptr_t at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
-            }
-            if (__builtin_expect((inside & 0x2) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x3x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x4x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x3x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x4x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x3x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            if (__builtin_expect((inside & 0x40) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x4x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x3x0, va);
-            }
-            if (__builtin_expect((inside & 0x80) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x4x0, va);
-            }
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(left <= 1, true)) {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x3x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc0x0 = vfmaq_f32(acc0x0, vb0x4x0, va);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x3x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc1x0 = vfmaq_f32(acc1x0, vb0x4x0, va);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x3x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 0);
+                acc2x0 = vfmaq_f32(acc2x0, vb0x4x0, va);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x3x0, va);
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
+                acc3x0 = vfmaq_f32(acc3x0, vb0x4x0, va);
+              }
+            } while (false);
             float32x4_t vb0x0x1 = vld1q_f32(w + 4);
             float32x4_t vb0x1x1 = vld1q_f32(w + 12);
             float32x4_t vb0x2x1 = vld1q_f32(w + 20);
             float32x4_t vb0x3x1 = vld1q_f32(w + 28);
             float32x4_t vb0x4x1 = vld1q_f32(w + 36);
-            at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
-            }
-            if (__builtin_expect((inside & 0x2) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x3x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x4x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x3x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x4x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x3x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            if (__builtin_expect((inside & 0x40) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x4x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x3x1, va);
-            }
-            if (__builtin_expect((inside & 0x80) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x4x1, va);
-            }
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(left <= 1, true)) {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x3x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc0x1 = vfmaq_f32(acc0x1, vb0x4x1, va);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x3x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc1x1 = vfmaq_f32(acc1x1, vb0x4x1, va);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x3x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                float32x4_t va = vld1q_f32((const float*)(at) + 4);
+                acc2x1 = vfmaq_f32(acc2x1, vb0x4x1, va);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x3x1, va);
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
+                acc3x1 = vfmaq_f32(acc3x1, vb0x4x1, va);
+              }
+            } while (false);
           }
-          plane += args->window.plane_stride;
+          plane += window->plane_stride;
           plane_weights += 200;
         }
         bias += 8;
@@ -1203,245 +1847,25 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
         out3x0 = vminq_f32(out3x0, max);
         out3x1 = vminq_f32(out3x1, max);
         float* out_row = tile_out + block->first_output;
-        const size_t out_stride = args->out_pixel_stride;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
 
         vst1q_f32((float*)out + 0, out0x0);
         vst1q_f32((float*)out + 4, out0x1);
+        if (columns_left == 1) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out1x0);
         vst1q_f32((float*)out + 4, out1x1);
+        if (columns_left == 2) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out2x0);
         vst1q_f32((float*)out + 4, out2x1);
+        if (columns_left == 3) continue;
         out = Opaque(out + out_stride);
         vst1q_f32((float*)out + 0, out3x0);
         vst1q_f32((float*)out + 4, out3x1);
       } while (++block != blocks_end);
-      if (column + 4 == end) break;
-    }
-  }
-}
-
-void tw_direct_f32_5x8_neon_in_place_k5(const tw_direct_f32_args* args) {
-  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const tw_direct_window* const window = &args->window;
-  const size_t pixel_stride = args->cell_stride;
-  const size_t row_stride = args->cell_row_stride;
-  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
-  size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
-  size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
-  begin = (begin + 0) / 1;
-  end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 5) return SlidePixels(args, 0, args->columns, 5, 1, 8);
-  if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 8);
-  if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 8);
-
-  for (size_t row = 0; row < args->rows; row += 1) {
-    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
-    const size_t top = TapsBefore(0, y, 5);
-    const size_t bottom = TapsBefore(window->rows, y, 5);
-    for (size_t column = begin;; column = Min(column + 5, end - 5)) {
-      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
-      const uint32_t inside = (1U << TapsBefore(window->columns, x, 9)) - (1U << TapsBefore(0, x, 9));
-      // It may lie in the padding, so it is only an integer.
-      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
-      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      const float* bias = args->bias;
-      const char* weights = (const char*)args->weights;
-
-      const tw_direct_block* block = args->blocks;
-      do {
-        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
-        float32x4_t acc0x0 = vld1q_f32(bias + 0);
-        float32x4_t acc1x0 = acc0x0;
-        float32x4_t acc2x0 = acc0x0;
-        float32x4_t acc3x0 = acc0x0;
-        float32x4_t acc4x0 = acc0x0;
-        float32x4_t acc0x1 = vld1q_f32(bias + 4);
-        float32x4_t acc1x1 = acc0x1;
-        float32x4_t acc2x1 = acc0x1;
-        float32x4_t acc3x1 = acc0x1;
-        float32x4_t acc4x1 = acc0x1;
-        uintptr_t plane = corner + block->first_input * sizeof(float);
-        const float* plane_weights = (const float*)weights;
-        for (size_t planes = args->window.planes; planes != 0; --planes) {
-          uintptr_t line = plane + top * row_stride;
-          const float* w = plane_weights + top * 40;
-          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 40) {
-            float32x4_t vb0x0x0 = vld1q_f32(w + 0);
-            float32x4_t vb0x1x0 = vld1q_f32(w + 8);
-            float32x4_t vb0x2x0 = vld1q_f32(w + 16);
-            float32x4_t vb0x3x0 = vld1q_f32(w + 24);
-            float32x4_t vb0x4x0 = vld1q_f32(w + 32);
-            uintptr_t at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x0x0, va);
-            }
-            if (__builtin_expect((inside & 0x2) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x1x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x2x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x1x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x3x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x2x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x1x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x0x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc0x0 = vfmaq_f32(acc0x0, vb0x4x0, va);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x3x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x2x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x1x0, va);
-              acc4x0 = vfmaq_f32(acc4x0, vb0x0x0, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc1x0 = vfmaq_f32(acc1x0, vb0x4x0, va);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x3x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x2x0, va);
-              acc4x0 = vfmaq_f32(acc4x0, vb0x1x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc2x0 = vfmaq_f32(acc2x0, vb0x4x0, va);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x3x0, va);
-              acc4x0 = vfmaq_f32(acc4x0, vb0x2x0, va);
-            }
-            if (__builtin_expect((inside & 0x80) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 0);
-              acc3x0 = vfmaq_f32(acc3x0, vb0x4x0, va);
-              acc4x0 = vfmaq_f32(acc4x0, vb0x3x0, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            if (__builtin_expect((inside & 0x100) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 0);
-              acc4x0 = vfmaq_f32(acc4x0, vb0x4x0, va);
-            }
-            float32x4_t vb0x0x1 = vld1q_f32(w + 4);
-            float32x4_t vb0x1x1 = vld1q_f32(w + 12);
-            float32x4_t vb0x2x1 = vld1q_f32(w + 20);
-            float32x4_t vb0x3x1 = vld1q_f32(w + 28);
-            float32x4_t vb0x4x1 = vld1q_f32(w + 36);
-            at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x0x1, va);
-            }
-            if (__builtin_expect((inside & 0x2) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x1x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x2x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x1x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x3x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x2x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x1x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x0x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc0x1 = vfmaq_f32(acc0x1, vb0x4x1, va);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x3x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x2x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x1x1, va);
-              acc4x1 = vfmaq_f32(acc4x1, vb0x0x1, va);
-            }
-            {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc1x1 = vfmaq_f32(acc1x1, vb0x4x1, va);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x3x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x2x1, va);
-              acc4x1 = vfmaq_f32(acc4x1, vb0x1x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc2x1 = vfmaq_f32(acc2x1, vb0x4x1, va);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x3x1, va);
-              acc4x1 = vfmaq_f32(acc4x1, vb0x2x1, va);
-            }
-            if (__builtin_expect((inside & 0x80) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at + pixel_stride) + 4);
-              acc3x1 = vfmaq_f32(acc3x1, vb0x4x1, va);
-              acc4x1 = vfmaq_f32(acc4x1, vb0x3x1, va);
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            if (__builtin_expect((inside & 0x100) != 0, true)) {
-              float32x4_t va = vld1q_f32((const float*)(at) + 4);
-              acc4x1 = vfmaq_f32(acc4x1, vb0x4x1, va);
-            }
-          }
-          plane += args->window.plane_stride;
-          plane_weights += 200;
-        }
-        bias += 8;
-        weights += args->weight_block_stride;
-
-        const float32x4_t min = vdupq_n_f32(args->clamp.min);
-        float32x4_t out0x0 = vmaxq_f32(acc0x0, min);
-        float32x4_t out0x1 = vmaxq_f32(acc0x1, min);
-        float32x4_t out1x0 = vmaxq_f32(acc1x0, min);
-        float32x4_t out1x1 = vmaxq_f32(acc1x1, min);
-        float32x4_t out2x0 = vmaxq_f32(acc2x0, min);
-        float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
-        float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
-        float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
-        float32x4_t out4x0 = vmaxq_f32(acc4x0, min);
-        float32x4_t out4x1 = vmaxq_f32(acc4x1, min);
-        const float32x4_t max = vdupq_n_f32(args->clamp.max);
-        out0x0 = vminq_f32(out0x0, max);
-        out0x1 = vminq_f32(out0x1, max);
-        out1x0 = vminq_f32(out1x0, max);
-        out1x1 = vminq_f32(out1x1, max);
-        out2x0 = vminq_f32(out2x0, max);
-        out2x1 = vminq_f32(out2x1, max);
-        out3x0 = vminq_f32(out3x0, max);
-        out3x1 = vminq_f32(out3x1, max);
-        out4x0 = vminq_f32(out4x0, max);
-        out4x1 = vminq_f32(out4x1, max);
-        float* out_row = tile_out + block->first_output;
-        const size_t out_stride = args->out_pixel_stride;
-        uintptr_t out = (uintptr_t)out_row;
-
-        vst1q_f32((float*)out + 0, out0x0);
-        vst1q_f32((float*)out + 4, out0x1);
-        out = Opaque(out + out_stride);
-        vst1q_f32((float*)out + 0, out1x0);
-        vst1q_f32((float*)out + 4, out1x1);
-        out = Opaque(out + out_stride);
-        vst1q_f32((float*)out + 0, out2x0);
-        vst1q_f32((float*)out + 4, out2x1);
-        out = Opaque(out + out_stride);
-        vst1q_f32((float*)out + 0, out3x0);
-        vst1q_f32((float*)out + 4, out3x1);
-        out = Opaque(out + out_stride);
-        vst1q_f32((float*)out + 0, out4x0);
-        vst1q_f32((float*)out + 4, out4x1);
-      } while (++block != blocks_end);
-      if (column + 5 == end) break;
+      if (column + 4 >= end) break;
     }
   }
 }
@@ -1461,7 +1885,15 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+      if (__builtin_expect(args->prefetches, false)) {
+        const size_t first = block->first_output * sizeof(float);
+        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)pixel3.out + first;
+        for (size_t i = 0; i < 4; ++i) {
+          __builtin_prefetch((const void*)(in += args->cell_stride));
+          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
+        }
+      }
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;
@@ -1619,7 +2051,15 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+      if (__builtin_expect(args->prefetches, false)) {
+        const size_t first = block->first_output * sizeof(float);
+        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)pixel3.out + first;
+        for (size_t i = 0; i < 4; ++i) {
+          __builtin_prefetch((const void*)(in += args->cell_stride));
+          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
+        }
+      }
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;

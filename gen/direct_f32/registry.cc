@@ -20,26 +20,20 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
   &direct_f32_7x8_avx2_in_place_k5,
   &direct_f32_7x8_avx2_in_place_k5_s2,
   &direct_f32_7x8_avx2_in_place_k7,
-  &direct_f32_4x16_avx2_in_place,
   &direct_f32_6x16_avx2_in_place,
   &direct_f32_5x8_avx2_in_place_g2,
   &direct_f32_2x8_avx2_in_place_g4,
   &direct_f32_7x8_avx2_lanes,
   &direct_f32_4x16_avx2_broadcast,
-  &direct_f32_5x16_avx2_broadcast,
   &direct_f32_6x16_avx2_broadcast,
   &direct_f32_8x8_avx2_broadcast,
 #endif
 #if TW_HAVE_AVX512
-  &direct_f32_7x16_avx512_in_place,
   &direct_f32_7x16_avx512_in_place_k3,
+  &direct_f32_7x16_avx512_in_place_k3_s2,
   &direct_f32_7x16_avx512_in_place_k5,
-  &direct_f32_7x16_avx512_in_place_k7,
-  &direct_f32_4x16_avx512_in_place_g2,
-  &direct_f32_4x16_avx512_in_place_g4,
   &direct_f32_4x32_avx512_broadcast,
   &direct_f32_7x32_avx512_broadcast,
-  &direct_f32_8x16_avx512_broadcast,
 #endif
 #if TW_HAVE_NEON
   &direct_f32_6x4_neon_lanes,
@@ -47,8 +41,8 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
   &direct_f32_4x8_neon_in_place_k3,
   &direct_f32_7x8_neon_in_place,
   &direct_f32_7x8_neon_in_place_k3,
+  &direct_f32_4x8_neon_in_place_k3_s2,
   &direct_f32_4x8_neon_in_place_k5,
-  &direct_f32_5x8_neon_in_place_k5,
   &direct_f32_4x8_neon_in_place_g2,
   &direct_f32_4x4_neon_in_place_g4,
   &direct_f32_4x16_neon_broadcast,
@@ -67,7 +61,6 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #endif
 #if TW_HAVE_SSE41
   &direct_f32_4x8_sse41_in_place,
-  &direct_f32_4x8_sse41_in_place_k3,
   &direct_f32_4x8_sse41_broadcast,
   &direct_f32_6x4_sse41_lanes,
 #endif

@@ -12,267 +12,240 @@ namespace {
 
 #if TW_HAVE_AVX512
 constexpr const tw_direct_kernel* kTiles1[] = {
-  &direct_f32_7x16_avx512_in_place_k7,
-};
-#endif
-
-#if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles2[] = {
   &direct_f32_7x16_avx512_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles3[] = {
+constexpr const tw_direct_kernel* kTiles2[] = {
   &direct_f32_7x16_avx512_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_AVX512
+constexpr const tw_direct_kernel* kTiles3[] = {
+  &direct_f32_7x16_avx512_in_place_k3_s2,
+};
+#endif
+
+#if TW_HAVE_AVX512
 constexpr const tw_direct_kernel* kTiles4[] = {
-  &direct_f32_7x16_avx512_in_place,
-};
-#endif
-
-#if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles5[] = {
-  &direct_f32_4x16_avx512_in_place_g2,
-};
-#endif
-
-#if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles6[] = {
-  &direct_f32_4x16_avx512_in_place_g4,
-};
-#endif
-
-#if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles7[] = {
   &direct_f32_4x32_avx512_broadcast,
   &direct_f32_7x32_avx512_broadcast,
 };
 #endif
 
-#if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles8[] = {
-  &direct_f32_8x16_avx512_broadcast,
-};
-#endif
-
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles9[] = {
+constexpr const tw_direct_kernel* kTiles5[] = {
   &direct_f32_2x16_avx2_in_place_k3_r2_c256,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles10[] = {
+constexpr const tw_direct_kernel* kTiles6[] = {
   &direct_f32_7x8_avx2_in_place_k3,
   &direct_f32_4x8_avx2_in_place_k3_r2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles11[] = {
+constexpr const tw_direct_kernel* kTiles7[] = {
   &direct_f32_2x32_avx2_in_place_k3_s2_c128,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles12[] = {
+constexpr const tw_direct_kernel* kTiles8[] = {
   &direct_f32_7x8_avx2_in_place_k3_s2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles13[] = {
+constexpr const tw_direct_kernel* kTiles9[] = {
   &direct_f32_7x8_avx2_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles14[] = {
+constexpr const tw_direct_kernel* kTiles10[] = {
   &direct_f32_7x8_avx2_in_place_k5_s2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles15[] = {
+constexpr const tw_direct_kernel* kTiles11[] = {
   &direct_f32_7x8_avx2_in_place_k7,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles16[] = {
-  &direct_f32_4x16_avx2_in_place,
+constexpr const tw_direct_kernel* kTiles12[] = {
   &direct_f32_6x16_avx2_in_place,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles17[] = {
+constexpr const tw_direct_kernel* kTiles13[] = {
   &direct_f32_5x8_avx2_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles18[] = {
+constexpr const tw_direct_kernel* kTiles14[] = {
   &direct_f32_2x8_avx2_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles19[] = {
+constexpr const tw_direct_kernel* kTiles15[] = {
   &direct_f32_7x8_avx2_lanes,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles20[] = {
+constexpr const tw_direct_kernel* kTiles16[] = {
   &direct_f32_4x16_avx2_broadcast,
-  &direct_f32_5x16_avx2_broadcast,
   &direct_f32_6x16_avx2_broadcast,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles21[] = {
+constexpr const tw_direct_kernel* kTiles17[] = {
   &direct_f32_8x8_avx2_broadcast,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles22[] = {
-  &direct_f32_4x8_sse41_in_place_k3,
-};
-#endif
-
-#if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles23[] = {
+constexpr const tw_direct_kernel* kTiles18[] = {
   &direct_f32_4x8_sse41_in_place,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles24[] = {
+constexpr const tw_direct_kernel* kTiles19[] = {
   &direct_f32_6x4_sse41_lanes,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles25[] = {
+constexpr const tw_direct_kernel* kTiles20[] = {
   &direct_f32_4x8_sse41_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles26[] = {
+constexpr const tw_direct_kernel* kTiles21[] = {
   &direct_f32_4x8_neon_in_place_k5,
-  &direct_f32_5x8_neon_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles27[] = {
+constexpr const tw_direct_kernel* kTiles22[] = {
+  &direct_f32_4x8_neon_in_place_k3_s2,
+};
+#endif
+
+#if TW_HAVE_NEON
+constexpr const tw_direct_kernel* kTiles23[] = {
   &direct_f32_4x8_neon_in_place_k3,
   &direct_f32_7x8_neon_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles28[] = {
+constexpr const tw_direct_kernel* kTiles24[] = {
   &direct_f32_4x8_neon_in_place,
   &direct_f32_7x8_neon_in_place,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles29[] = {
+constexpr const tw_direct_kernel* kTiles25[] = {
   &direct_f32_4x8_neon_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles30[] = {
+constexpr const tw_direct_kernel* kTiles26[] = {
   &direct_f32_4x4_neon_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles31[] = {
+constexpr const tw_direct_kernel* kTiles27[] = {
   &direct_f32_6x4_neon_lanes,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles32[] = {
+constexpr const tw_direct_kernel* kTiles28[] = {
   &direct_f32_4x16_neon_broadcast,
   &direct_f32_5x16_neon_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles33[] = {
+constexpr const tw_direct_kernel* kTiles29[] = {
   &direct_f32_7x8_neon_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles34[] = {
+constexpr const tw_direct_kernel* kTiles30[] = {
   &direct_f32_4x8_neonv7_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles35[] = {
+constexpr const tw_direct_kernel* kTiles31[] = {
   &direct_f32_4x8_neonv7_in_place,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles36[] = {
+constexpr const tw_direct_kernel* kTiles32[] = {
   &direct_f32_6x4_neonv7_lanes,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles37[] = {
+constexpr const tw_direct_kernel* kTiles33[] = {
   &direct_f32_4x8_neonv7_broadcast,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles38[] = {
+constexpr const tw_direct_kernel* kTiles34[] = {
   &direct_f32_4x8_wasmsimd_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles39[] = {
+constexpr const tw_direct_kernel* kTiles35[] = {
   &direct_f32_4x8_wasmsimd_in_place,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles40[] = {
+constexpr const tw_direct_kernel* kTiles36[] = {
   &direct_f32_6x4_wasmsimd_lanes,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles41[] = {
+constexpr const tw_direct_kernel* kTiles37[] = {
   &direct_f32_4x8_wasmsimd_broadcast,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_direct_kernel* kTiles42[] = {
+constexpr const tw_direct_kernel* kTiles38[] = {
   &direct_f32_4x2_scalar_in_place,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_direct_kernel* kTiles43[] = {
+constexpr const tw_direct_kernel* kTiles39[] = {
   &direct_f32_2x4_scalar_broadcast,
 };
 #endif
@@ -291,17 +264,17 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #if TW_HAVE_AVX512
   {Isa::kAvx512, std::nullopt, kTiles4, {}},
 #endif
-#if TW_HAVE_AVX512
-  {Isa::kAvx512, std::nullopt, kTiles5, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles5, {}},
 #endif
-#if TW_HAVE_AVX512
-  {Isa::kAvx512, std::nullopt, kTiles6, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles6, {}},
 #endif
-#if TW_HAVE_AVX512
-  {Isa::kAvx512, std::nullopt, kTiles7, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles7, {}},
 #endif
-#if TW_HAVE_AVX512
-  {Isa::kAvx512, std::nullopt, kTiles8, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles8, {}},
 #endif
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles9, {}},
@@ -330,29 +303,29 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles17, {}},
 #endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles18, {}},
-#endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles19, {}},
-#endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles20, {}},
-#endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles21, {}},
+#if TW_HAVE_SSE41
+  {Isa::kSse41, std::nullopt, kTiles18, {}},
 #endif
 #if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles22, {}},
+  {Isa::kSse41, std::nullopt, kTiles19, {}},
 #endif
 #if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles23, {}},
+  {Isa::kSse41, std::nullopt, kTiles20, {}},
 #endif
-#if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles24, {}},
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles21, {}},
 #endif
-#if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles25, {}},
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles22, {}},
+#endif
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles23, {}},
+#endif
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles24, {}},
+#endif
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles25, {}},
 #endif
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles26, {}},
@@ -366,47 +339,35 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles29, {}},
 #endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles30, {}},
-#endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles31, {}},
-#endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles32, {}},
-#endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles33, {}},
+#if TW_HAVE_NEONV7
+  {Isa::kNeonv7, std::nullopt, kTiles30, {}},
 #endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles34, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles31, {}},
 #endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles35, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles32, {}},
 #endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles36, {}},
-#endif
-#if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles37, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles33, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles38, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles34, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles39, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles35, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles40, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles36, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles41, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles37, {}},
 #endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles42, {}},
+  {Isa::kScalar, std::nullopt, kTiles38, {}},
 #endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles43, {}},
+  {Isa::kScalar, std::nullopt, kTiles39, {}},
 #endif
 };
 

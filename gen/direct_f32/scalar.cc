@@ -111,15 +111,6 @@ template <size_t kPiece, typename T>
   return address;
 }
 
-// A tile's pixels take turns, which hides from the hardware that together they are a stream.
-[[maybe_unused, gnu::noinline]] static void Prefetch(tw_direct_stream* streams) {
-  for (tw_direct_stream* stream = streams; stream != streams + TW_DIRECT_STREAMS; ++stream) {
-    const uintptr_t end = stream->next + stream->step;
-    for (uintptr_t at = stream->next & -(uintptr_t)64; at < (end & -(uintptr_t)64); at += 64) __builtin_prefetch((const void*)at, 0, 2);
-    stream->next = end;
-  }
-}
-
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -141,7 +132,15 @@ void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+      if (__builtin_expect(args->prefetches, false)) {
+        const size_t first = block->first_output * sizeof(float);
+        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)pixel3.out + first;
+        for (size_t i = 0; i < 4; ++i) {
+          __builtin_prefetch((const void*)(in += args->cell_stride));
+          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
+        }
+      }
       float acc0x0 = *(bias + 0);
       float acc1x0 = acc0x0;
       float acc2x0 = acc0x0;

@@ -112,58 +112,10 @@ template <size_t kPiece, typename T>
   return address;
 }
 
-// A tile's pixels take turns, which hides from the hardware that together they are a stream.
-[[maybe_unused, gnu::noinline]] static void Prefetch(tw_direct_stream* streams) {
-  for (tw_direct_stream* stream = streams; stream != streams + TW_DIRECT_STREAMS; ++stream) {
-    const uintptr_t end = stream->next + stream->step;
-    for (uintptr_t at = stream->next & -(uintptr_t)64; at < (end & -(uintptr_t)64); at += 64) __builtin_prefetch((const void*)at, 0, 2);
-    stream->next = end;
-  }
-}
-
-// The taps that lie inside an axis of `size`, if the first is at `position`.
-static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
-  return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
-}
-
-// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
-[[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
-    size_t taps, size_t stride, size_t nr) {
-  const tw_direct_window window = args->window;
-  for (size_t row = 0; row < args->rows; ++row) {
-    const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
-    const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
-    for (size_t column = begin; column < end; ++column) {
-      const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
-      const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
-      float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      for (size_t block = 0; block < args->block_count; ++block) {
-        for (size_t lane = 0; lane < nr; lane += 4) {
-          const size_t channel = args->blocks[block].first_output + lane;
-          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
-          __m128 sum = _mm_loadu_ps(args->bias + block * nr + lane);
-          for (size_t t = 0; t < window.planes; ++t) {
-            for (size_t h = top; h < bottom; ++h) {
-              for (size_t w = left; w < right; ++w) {
-                const float* const in = At<float>(args->cells, t * window.plane_stride +
-                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
-                sum = _mm_add_ps(sum, _mm_mul_ps(_mm_loadu_ps(in + channel), _mm_loadu_ps(weights + ((t * taps + h) * taps + w) * nr)));
-              }
-            }
-          }
-          sum = _mm_max_ps(_mm_set1_ps(args->clamp.min), sum);
-          _mm_storeu_ps(out + channel, _mm_min_ps(_mm_set1_ps(args->clamp.max), sum));
-        }
-      }
-    }
-  }
-}
-
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_direct_f32_fn tw_direct_f32_4x8_sse41_in_place;
-tw_direct_f32_fn tw_direct_f32_4x8_sse41_in_place_k3;
 tw_direct_f32_fn tw_direct_f32_4x8_sse41_broadcast;
 tw_direct_f32_fn tw_direct_f32_6x4_sse41_lanes;
 
@@ -182,7 +134,15 @@ void tw_direct_f32_4x8_sse41_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+      if (__builtin_expect(args->prefetches, false)) {
+        const size_t first = block->first_output * sizeof(float);
+        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)pixel3.out + first;
+        for (size_t i = 0; i < 4; ++i) {
+          __builtin_prefetch((const void*)(in += args->cell_stride));
+          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
+        }
+      }
       __m128 acc0x0 = _mm_loadu_ps(bias + 0);
       __m128 acc1x0 = acc0x0;
       __m128 acc2x0 = acc0x0;
@@ -295,180 +255,6 @@ void tw_direct_f32_4x8_sse41_in_place(const tw_direct_f32_args* args) {
       _mm_storeu_ps((float*)outs[3] + first_output + 4, out3x1);
     } while (++block != blocks_end);
   } while (!walk.Done());
-}
-
-void tw_direct_f32_4x8_sse41_in_place_k3(const tw_direct_f32_args* args) {
-  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const tw_direct_window* const window = &args->window;
-  const size_t pixel_stride = args->cell_stride;
-  const size_t row_stride = args->cell_row_stride;
-  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
-  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
-  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
-  begin = (begin + 0) / 1;
-  end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 4) return SlidePixels(args, 0, args->columns, 3, 1, 8);
-  if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
-  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
-
-  for (size_t row = 0; row < args->rows; row += 1) {
-    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
-    const size_t top = TapsBefore(0, y, 3);
-    const size_t bottom = TapsBefore(window->rows, y, 3);
-    for (size_t column = begin;; column = Min(column + 4, end - 4)) {
-      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
-      const uint32_t inside = (1U << TapsBefore(window->columns, x, 6)) - (1U << TapsBefore(0, x, 6));
-      // It may lie in the padding, so it is only an integer.
-      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
-      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      const float* bias = args->bias;
-      const char* weights = (const char*)args->weights;
-
-      const tw_direct_block* block = args->blocks;
-      do {
-        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
-        __m128 acc0x0 = _mm_loadu_ps(bias + 0);
-        __m128 acc1x0 = acc0x0;
-        __m128 acc2x0 = acc0x0;
-        __m128 acc3x0 = acc0x0;
-        __m128 acc0x1 = _mm_loadu_ps(bias + 4);
-        __m128 acc1x1 = acc0x1;
-        __m128 acc2x1 = acc0x1;
-        __m128 acc3x1 = acc0x1;
-        uintptr_t plane = corner + block->first_input * sizeof(float);
-        const float* plane_weights = (const float*)weights;
-        for (size_t planes = args->window.planes; planes != 0; --planes) {
-          uintptr_t line = plane + top * row_stride;
-          const float* w = plane_weights + top * 24;
-          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
-            __m128 vb0x0x0 = _mm_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m128 vb0x1x0 = _mm_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m128 vb0x2x0 = _mm_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
-            uintptr_t at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-              acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc0x0));
-              __asm__ volatile("" : "+v"(va));
-            }
-            {
-              __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-              acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc0x0));
-              acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc1x0));
-              __asm__ volatile("" : "+v"(va));
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-              acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc0x0));
-              acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc1x0));
-              acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc2x0));
-              __asm__ volatile("" : "+v"(va));
-            }
-            {
-              __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-              acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc1x0));
-              acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc2x0));
-              acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc3x0));
-              __asm__ volatile("" : "+v"(va));
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-              acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc2x0));
-              acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc3x0));
-              __asm__ volatile("" : "+v"(va));
-            }
-            if (__builtin_expect((inside & 0x20) != 0, true)) {
-              __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-              acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc3x0));
-              __asm__ volatile("" : "+v"(va));
-            }
-            __m128 vb0x0x1 = _mm_loadu_ps(w + 4); __asm__ volatile("" : "+v"(vb0x0x1));
-            __m128 vb0x1x1 = _mm_loadu_ps(w + 12); __asm__ volatile("" : "+v"(vb0x1x1));
-            __m128 vb0x2x1 = _mm_loadu_ps(w + 20); __asm__ volatile("" : "+v"(vb0x2x1));
-            at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              __m128 va = _mm_loadu_ps((const float*)(at) + 4); __asm__ volatile("" : "+v"(va));
-              acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va, vb0x0x1)); __asm__ volatile("" : "+v"(acc0x1));
-              __asm__ volatile("" : "+v"(va));
-            }
-            {
-              __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 4); __asm__ volatile("" : "+v"(va));
-              acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va, vb0x1x1)); __asm__ volatile("" : "+v"(acc0x1));
-              acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va, vb0x0x1)); __asm__ volatile("" : "+v"(acc1x1));
-              __asm__ volatile("" : "+v"(va));
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              __m128 va = _mm_loadu_ps((const float*)(at) + 4); __asm__ volatile("" : "+v"(va));
-              acc0x1 = _mm_add_ps(acc0x1, _mm_mul_ps(va, vb0x2x1)); __asm__ volatile("" : "+v"(acc0x1));
-              acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va, vb0x1x1)); __asm__ volatile("" : "+v"(acc1x1));
-              acc2x1 = _mm_add_ps(acc2x1, _mm_mul_ps(va, vb0x0x1)); __asm__ volatile("" : "+v"(acc2x1));
-              __asm__ volatile("" : "+v"(va));
-            }
-            {
-              __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 4); __asm__ volatile("" : "+v"(va));
-              acc1x1 = _mm_add_ps(acc1x1, _mm_mul_ps(va, vb0x2x1)); __asm__ volatile("" : "+v"(acc1x1));
-              acc2x1 = _mm_add_ps(acc2x1, _mm_mul_ps(va, vb0x1x1)); __asm__ volatile("" : "+v"(acc2x1));
-              acc3x1 = _mm_add_ps(acc3x1, _mm_mul_ps(va, vb0x0x1)); __asm__ volatile("" : "+v"(acc3x1));
-              __asm__ volatile("" : "+v"(va));
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              __m128 va = _mm_loadu_ps((const float*)(at) + 4); __asm__ volatile("" : "+v"(va));
-              acc2x1 = _mm_add_ps(acc2x1, _mm_mul_ps(va, vb0x2x1)); __asm__ volatile("" : "+v"(acc2x1));
-              acc3x1 = _mm_add_ps(acc3x1, _mm_mul_ps(va, vb0x1x1)); __asm__ volatile("" : "+v"(acc3x1));
-              __asm__ volatile("" : "+v"(va));
-            }
-            if (__builtin_expect((inside & 0x20) != 0, true)) {
-              __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 4); __asm__ volatile("" : "+v"(va));
-              acc3x1 = _mm_add_ps(acc3x1, _mm_mul_ps(va, vb0x2x1)); __asm__ volatile("" : "+v"(acc3x1));
-              __asm__ volatile("" : "+v"(va));
-            }
-          }
-          plane += args->window.plane_stride;
-          plane_weights += 72;
-        }
-        bias += 8;
-        weights += args->weight_block_stride;
-
-        const __m128 min = _mm_set1_ps(args->clamp.min);
-        __m128 out0x0 = _mm_max_ps(min, acc0x0);
-        __m128 out0x1 = _mm_max_ps(min, acc0x1);
-        __m128 out1x0 = _mm_max_ps(min, acc1x0);
-        __m128 out1x1 = _mm_max_ps(min, acc1x1);
-        __m128 out2x0 = _mm_max_ps(min, acc2x0);
-        __m128 out2x1 = _mm_max_ps(min, acc2x1);
-        __m128 out3x0 = _mm_max_ps(min, acc3x0);
-        __m128 out3x1 = _mm_max_ps(min, acc3x1);
-        const __m128 max = _mm_set1_ps(args->clamp.max);
-        out0x0 = _mm_min_ps(max, out0x0);
-        out0x1 = _mm_min_ps(max, out0x1);
-        out1x0 = _mm_min_ps(max, out1x0);
-        out1x1 = _mm_min_ps(max, out1x1);
-        out2x0 = _mm_min_ps(max, out2x0);
-        out2x1 = _mm_min_ps(max, out2x1);
-        out3x0 = _mm_min_ps(max, out3x0);
-        out3x1 = _mm_min_ps(max, out3x1);
-        float* out_row = tile_out + block->first_output;
-        const size_t out_stride = args->out_pixel_stride;
-        uintptr_t out = (uintptr_t)out_row;
-
-        _mm_storeu_ps((float*)out + 0, out0x0);
-        _mm_storeu_ps((float*)out + 4, out0x1);
-        out = Opaque(out + out_stride);
-        _mm_storeu_ps((float*)out + 0, out1x0);
-        _mm_storeu_ps((float*)out + 4, out1x1);
-        out = Opaque(out + out_stride);
-        _mm_storeu_ps((float*)out + 0, out2x0);
-        _mm_storeu_ps((float*)out + 4, out2x1);
-        out = Opaque(out + out_stride);
-        _mm_storeu_ps((float*)out + 0, out3x0);
-        _mm_storeu_ps((float*)out + 4, out3x1);
-      } while (++block != blocks_end);
-      if (column + 4 == end) break;
-    }
-  }
 }
 
 void tw_direct_f32_4x8_sse41_broadcast(const tw_direct_f32_args* args) {

@@ -112,16 +112,7 @@ template <size_t kPiece, typename T>
   return address;
 }
 
-// A tile's pixels take turns, which hides from the hardware that together they are a stream.
-[[maybe_unused, gnu::noinline]] static void Prefetch(tw_direct_stream* streams) {
-  for (tw_direct_stream* stream = streams; stream != streams + TW_DIRECT_STREAMS; ++stream) {
-    const uintptr_t end = stream->next + stream->step;
-    for (uintptr_t at = stream->next & -(uintptr_t)64; at < (end & -(uintptr_t)64); at += 64) __builtin_prefetch((const void*)at, 0, 2);
-    stream->next = end;
-  }
-}
-
-// The taps that lie inside an axis of `size`, if the first is at `position`.
+// How many of the taps from `position` on come before `limit`.
 static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
 }
@@ -182,7 +173,15 @@ void tw_direct_f32_4x8_wasmsimd_in_place(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
-      if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+      if (__builtin_expect(args->prefetches, false)) {
+        const size_t first = block->first_output * sizeof(float);
+        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)pixel3.out + first;
+        for (size_t i = 0; i < 4; ++i) {
+          __builtin_prefetch((const void*)(in += args->cell_stride));
+          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
+        }
+      }
       v128_t acc0x0 = wasm_v128_load(bias + 0);
       v128_t acc1x0 = acc0x0;
       v128_t acc2x0 = acc0x0;
@@ -302,12 +301,12 @@ void tw_direct_f32_4x8_wasmsimd_in_place_k3(const tw_direct_f32_args* args) {
   const tw_direct_window* const window = &args->window;
   const size_t pixel_stride = args->cell_stride;
   const size_t row_stride = args->cell_row_stride;
-  // Tiles take the columns whose middle tap is inside, and the last one moves back to end there.
+  // Tiles take the columns whose middle tap is inside.
   size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 4) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 
@@ -315,9 +314,11 @@ void tw_direct_f32_4x8_wasmsimd_in_place_k3(const tw_direct_f32_args* args) {
     const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
     const size_t top = TapsBefore(0, y, 3);
     const size_t bottom = TapsBefore(window->rows, y, 3);
-    for (size_t column = begin;; column = Min(column + 4, end - 4)) {
+    for (size_t column = begin;; column += 4) {
       const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
-      const uint32_t inside = (1U << TapsBefore(window->columns, x, 6)) - (1U << TapsBefore(0, x, 6));
+      const size_t left = TapsBefore(0, x, 6);
+      const size_t right = TapsBefore(window->columns, x, 6);
+      [[maybe_unused]] const size_t columns_left = end - column;
       // It may lie in the padding, so it is only an integer.
       const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
       float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
@@ -326,7 +327,21 @@ void tw_direct_f32_4x8_wasmsimd_in_place_k3(const tw_direct_f32_args* args) {
 
       const tw_direct_block* block = args->blocks;
       do {
-        if (__builtin_expect(args->streams != nullptr, false)) Prefetch(args->streams);
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 128;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 6 * pixel_stride + 1 * share + kLeadBytes;
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
+          for (size_t i = 0; i < 1; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+          }
+          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
+            __builtin_prefetch((const void*)(out + 0), 1);
+            __builtin_prefetch((const void*)(out + 64), 1);
+          }
+        }
         v128_t acc0x0 = wasm_v128_load(bias + 0);
         v128_t acc1x0 = acc0x0;
         v128_t acc2x0 = acc0x0;
@@ -337,84 +352,96 @@ void tw_direct_f32_4x8_wasmsimd_in_place_k3(const tw_direct_f32_args* args) {
         v128_t acc3x1 = acc0x1;
         uintptr_t plane = corner + block->first_input * sizeof(float);
         const float* plane_weights = (const float*)weights;
-        for (size_t planes = args->window.planes; planes != 0; --planes) {
+        for (size_t planes = window->planes; planes != 0; --planes) {
           uintptr_t line = plane + top * row_stride;
           const float* w = plane_weights + top * 24;
           for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
             v128_t vb0x0x0 = wasm_v128_load(w + 0);
             v128_t vb0x1x0 = wasm_v128_load(w + 8);
             v128_t vb0x2x0 = wasm_v128_load(w + 16);
-            uintptr_t at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              v128_t va = wasm_v128_load((const float*)(at) + 0);
-              acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va, vb0x0x0));
-            }
-            {
-              v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 0);
-              acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va, vb0x1x0));
-              acc1x0 = wasm_f32x4_add(acc1x0, wasm_f32x4_mul(va, vb0x0x0));
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              v128_t va = wasm_v128_load((const float*)(at) + 0);
-              acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va, vb0x2x0));
-              acc1x0 = wasm_f32x4_add(acc1x0, wasm_f32x4_mul(va, vb0x1x0));
-              acc2x0 = wasm_f32x4_add(acc2x0, wasm_f32x4_mul(va, vb0x0x0));
-            }
-            {
-              v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 0);
-              acc1x0 = wasm_f32x4_add(acc1x0, wasm_f32x4_mul(va, vb0x2x0));
-              acc2x0 = wasm_f32x4_add(acc2x0, wasm_f32x4_mul(va, vb0x1x0));
-              acc3x0 = wasm_f32x4_add(acc3x0, wasm_f32x4_mul(va, vb0x0x0));
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              v128_t va = wasm_v128_load((const float*)(at) + 0);
-              acc2x0 = wasm_f32x4_add(acc2x0, wasm_f32x4_mul(va, vb0x2x0));
-              acc3x0 = wasm_f32x4_add(acc3x0, wasm_f32x4_mul(va, vb0x1x0));
-            }
-            if (__builtin_expect((inside & 0x20) != 0, true)) {
-              v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 0);
-              acc3x0 = wasm_f32x4_add(acc3x0, wasm_f32x4_mul(va, vb0x2x0));
-            }
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                v128_t va = wasm_v128_load((const float*)(at) + 0);
+                acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va, vb0x0x0));
+              }
+              {
+                v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 0);
+                acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va, vb0x1x0));
+                acc1x0 = wasm_f32x4_add(acc1x0, wasm_f32x4_mul(va, vb0x0x0));
+              }
+              if (__builtin_expect(right <= 2, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                v128_t va = wasm_v128_load((const float*)(at) + 0);
+                acc0x0 = wasm_f32x4_add(acc0x0, wasm_f32x4_mul(va, vb0x2x0));
+                acc1x0 = wasm_f32x4_add(acc1x0, wasm_f32x4_mul(va, vb0x1x0));
+                acc2x0 = wasm_f32x4_add(acc2x0, wasm_f32x4_mul(va, vb0x0x0));
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 0);
+                acc1x0 = wasm_f32x4_add(acc1x0, wasm_f32x4_mul(va, vb0x2x0));
+                acc2x0 = wasm_f32x4_add(acc2x0, wasm_f32x4_mul(va, vb0x1x0));
+                acc3x0 = wasm_f32x4_add(acc3x0, wasm_f32x4_mul(va, vb0x0x0));
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                v128_t va = wasm_v128_load((const float*)(at) + 0);
+                acc2x0 = wasm_f32x4_add(acc2x0, wasm_f32x4_mul(va, vb0x2x0));
+                acc3x0 = wasm_f32x4_add(acc3x0, wasm_f32x4_mul(va, vb0x1x0));
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 0);
+                acc3x0 = wasm_f32x4_add(acc3x0, wasm_f32x4_mul(va, vb0x2x0));
+              }
+            } while (false);
             v128_t vb0x0x1 = wasm_v128_load(w + 4);
             v128_t vb0x1x1 = wasm_v128_load(w + 12);
             v128_t vb0x2x1 = wasm_v128_load(w + 20);
-            at = line;
-            if (__builtin_expect((inside & 0x1) != 0, true)) {
-              v128_t va = wasm_v128_load((const float*)(at) + 4);
-              acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va, vb0x0x1));
-            }
-            {
-              v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 4);
-              acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va, vb0x1x1));
-              acc1x1 = wasm_f32x4_add(acc1x1, wasm_f32x4_mul(va, vb0x0x1));
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              v128_t va = wasm_v128_load((const float*)(at) + 4);
-              acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va, vb0x2x1));
-              acc1x1 = wasm_f32x4_add(acc1x1, wasm_f32x4_mul(va, vb0x1x1));
-              acc2x1 = wasm_f32x4_add(acc2x1, wasm_f32x4_mul(va, vb0x0x1));
-            }
-            {
-              v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 4);
-              acc1x1 = wasm_f32x4_add(acc1x1, wasm_f32x4_mul(va, vb0x2x1));
-              acc2x1 = wasm_f32x4_add(acc2x1, wasm_f32x4_mul(va, vb0x1x1));
-              acc3x1 = wasm_f32x4_add(acc3x1, wasm_f32x4_mul(va, vb0x0x1));
-            }
-            at = Opaque(at + 2 * pixel_stride);
-            {
-              v128_t va = wasm_v128_load((const float*)(at) + 4);
-              acc2x1 = wasm_f32x4_add(acc2x1, wasm_f32x4_mul(va, vb0x2x1));
-              acc3x1 = wasm_f32x4_add(acc3x1, wasm_f32x4_mul(va, vb0x1x1));
-            }
-            if (__builtin_expect((inside & 0x20) != 0, true)) {
-              v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 4);
-              acc3x1 = wasm_f32x4_add(acc3x1, wasm_f32x4_mul(va, vb0x2x1));
-            }
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                v128_t va = wasm_v128_load((const float*)(at) + 4);
+                acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va, vb0x0x1));
+              }
+              {
+                v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 4);
+                acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va, vb0x1x1));
+                acc1x1 = wasm_f32x4_add(acc1x1, wasm_f32x4_mul(va, vb0x0x1));
+              }
+              if (__builtin_expect(right <= 2, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                v128_t va = wasm_v128_load((const float*)(at) + 4);
+                acc0x1 = wasm_f32x4_add(acc0x1, wasm_f32x4_mul(va, vb0x2x1));
+                acc1x1 = wasm_f32x4_add(acc1x1, wasm_f32x4_mul(va, vb0x1x1));
+                acc2x1 = wasm_f32x4_add(acc2x1, wasm_f32x4_mul(va, vb0x0x1));
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 4);
+                acc1x1 = wasm_f32x4_add(acc1x1, wasm_f32x4_mul(va, vb0x2x1));
+                acc2x1 = wasm_f32x4_add(acc2x1, wasm_f32x4_mul(va, vb0x1x1));
+                acc3x1 = wasm_f32x4_add(acc3x1, wasm_f32x4_mul(va, vb0x0x1));
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                v128_t va = wasm_v128_load((const float*)(at) + 4);
+                acc2x1 = wasm_f32x4_add(acc2x1, wasm_f32x4_mul(va, vb0x2x1));
+                acc3x1 = wasm_f32x4_add(acc3x1, wasm_f32x4_mul(va, vb0x1x1));
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                v128_t va = wasm_v128_load((const float*)(at + pixel_stride) + 4);
+                acc3x1 = wasm_f32x4_add(acc3x1, wasm_f32x4_mul(va, vb0x2x1));
+              }
+            } while (false);
           }
-          plane += args->window.plane_stride;
+          plane += window->plane_stride;
           plane_weights += 72;
         }
         bias += 8;
@@ -439,22 +466,25 @@ void tw_direct_f32_4x8_wasmsimd_in_place_k3(const tw_direct_f32_args* args) {
         out3x0 = wasm_f32x4_pmin(out3x0, max);
         out3x1 = wasm_f32x4_pmin(out3x1, max);
         float* out_row = tile_out + block->first_output;
-        const size_t out_stride = args->out_pixel_stride;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
 
         wasm_v128_store((float*)out + 0, out0x0);
         wasm_v128_store((float*)out + 4, out0x1);
+        if (columns_left == 1) continue;
         out = Opaque(out + out_stride);
         wasm_v128_store((float*)out + 0, out1x0);
         wasm_v128_store((float*)out + 4, out1x1);
+        if (columns_left == 2) continue;
         out = Opaque(out + out_stride);
         wasm_v128_store((float*)out + 0, out2x0);
         wasm_v128_store((float*)out + 4, out2x1);
+        if (columns_left == 3) continue;
         out = Opaque(out + out_stride);
         wasm_v128_store((float*)out + 0, out3x0);
         wasm_v128_store((float*)out + 4, out3x1);
       } while (++block != blocks_end);
-      if (column + 4 == end) break;
+      if (column + 4 >= end) break;
     }
   }
 }

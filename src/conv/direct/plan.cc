@@ -36,7 +36,8 @@ size_t TileCells(const Program& program) {
   return program.rows.Size(1) * program.columns.Size(program.tiles.back()->mr);
 }
 
-// A sliding tile costs a sixth of a pixel for each load, and cannot be wider than the output.
+// A sliding tile costs a sixth of a pixel for each load. One of several rows is slow on an output
+// that is narrower.
 const tw_direct_kernel* ChooseSlidingTile(std::span<const tw_direct_kernel* const> tiles,
                                           size_t rows, size_t columns) {
   const auto cost = [&](const tw_direct_kernel* tile) {
@@ -45,8 +46,9 @@ const tw_direct_kernel* ChooseSlidingTile(std::span<const tw_direct_kernel* cons
     };
     const size_t sixths =
         size_t{6} * tile->sliding_rows * tile->mr + inputs(tile->sliding_rows) * inputs(tile->mr);
-    return std::pair(columns < tile->mr, uint64_t{DivideUp(rows, tile->sliding_rows)} *
-                                             DivideUp(columns, tile->mr) * sixths);
+    return std::pair(
+        tile->sliding_rows > 1 && columns < tile->mr,
+        uint64_t{DivideUp(rows, tile->sliding_rows)} * DivideUp(columns, tile->mr) * sixths);
   };
   return *std::ranges::min_element(tiles, {}, cost);
 }

@@ -8,8 +8,6 @@ from tilewright_tools.families.base import Family, InvalidVariantError, Paramete
 from tilewright_tools.isa.model import F32, Isa, Product, Spelling, Vector
 
 _NARROW_TILE = 8  # A wider one serves only groups that it wastes little on.
-_SHORT_ROW = 3
-_MASK_BITS = 31  # One word marks the rows and columns under a sliding tile that are no padding.
 
 
 class _Product(gemm.Tile):
@@ -63,9 +61,19 @@ class Tile:
         return (self.mr - 1) * self.stride + self.taps
 
     @property
-    def unrolls_rows(self) -> bool:
-        """A single row of outputs can loop over the filter's rows, which pays if they are long."""
-        return self.rows > 1 or self.taps == _SHORT_ROW
+    def ragged(self) -> bool:
+        """Whether a sliding tile can stop after any column. Taller ones cannot spare the checks."""
+        return self.rows == 1
+
+    @property
+    def has_interior(self) -> bool:
+        """Whether a second copy of the steps, without checks for padding, repays its size."""
+        return self.rows > 1 or (self.taps, self.stride) == (3, 2)
+
+    @property
+    def sure_columns(self) -> int:
+        """Those of the input that never lie past its end: up to the last sure middle tap."""
+        return (1 if self.ragged else self.in_columns - self.taps + 1) + self.taps // 2
 
     @property
     def slides(self) -> bool:
@@ -175,8 +183,6 @@ class FloatDirectFamily(Family):
             raise InvalidVariantError("taps", "taps slide only in place, over groups of 1")
         if not tile.slides and (tile.stride > 1 or tile.rows > 1):
             raise InvalidVariantError("taps", "only a sliding filter has a stride or several rows")
-        if tile.in_rows + tile.in_columns > _MASK_BITS:
-            raise InvalidVariantError("mr", "the input under the tile is too large")
         if tile.registers > isa.registers:
             raise InvalidVariantError(
                 "mr",
