@@ -82,9 +82,7 @@ class Tile:
     @property
     def gemm(self) -> gemm.Tile:
         """A step that broadcasts is a matrix product of the pixels' channels with its weights."""
-        return _Product(
-            "panels", self.mr, self.nr, 1, self.product, F32, False, self.nr, self.isa
-        )
+        return _Product("panels", self.mr, self.nr, 1, self.product, F32, False, self.nr, self.isa)
 
     @property
     def registers(self) -> int:
@@ -134,7 +132,13 @@ class FloatDirectFamily(Family):
 
     def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
         tile = self._tile(isa, parameters)
-        suffixes = {"g": tile.group, "k": tile.taps, "s": tile.stride, "r": tile.rows, "c": tile.multiple}
+        suffixes = {
+            "g": tile.group,
+            "k": tile.taps,
+            "s": tile.stride,
+            "r": tile.rows,
+            "c": tile.multiple,
+        }
         suffix = "".join(f"_{key}{value}" for key, value in suffixes.items() if value > 1)
         name = f"{self.name}_{tile.mr}x{tile.nr}_{isa.name}_{tile.feed}{suffix}"
         return Variant(
