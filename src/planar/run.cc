@@ -113,6 +113,17 @@ class Task {
   Canvas canvas_;
 };
 
+// The part of a depthwise run that gives these rows of every plane.
+Images Stripe(const Layer& layer, Images images, Range rows) {
+  const size_t top = rows.begin * layer.stride;
+  const size_t padding = std::min(top, images.y.pad_before);
+  const size_t skipped = std::min(top - padding, images.y.in);
+  images.y = {images.y.in - skipped, rows.size(), images.y.pad_before - padding};
+  images.in += skipped * images.x.in * BytesOf(layer.type);
+  images.out += rows.begin * images.x.out * BytesOf(layer.type);
+  return images;
+}
+
 }  // namespace
 
 size_t WorkerBytes(const Layer& layer) {
@@ -120,15 +131,22 @@ size_t WorkerBytes(const Layer& layer) {
 }
 
 void Run(const Layer& layer, const Images& images, bool mixed_cores, Workers& workers) {
-  const Plan plan(layer, images);
-  const size_t outputs = images.batch * layer.out_channels * images.y.out * images.x.out;
+  const size_t pixels = images.y.out * images.x.out;
+  const size_t outputs = images.batch * layer.out_channels * pixels;
   workers.LimitTo(SaturatingMultiply(outputs / kMultipliesPerCycle, layer.depth()));
-  const size_t blocks = images.batch * plan.channels.parts * plan.rows.parts * plan.columns.parts;
   const size_t per_worker = mixed_cores && workers.count() > 1 ? kTasksPerMixedWorker : 1;
-  const size_t tasks = std::min(workers.count() * per_worker, blocks);
-  workers.Run(tasks, [&](size_t task, std::byte* scratch) {
-    Task(layer, images, plan, reinterpret_cast<float*>(scratch))
-        .Run({PartStart(blocks, tasks, task), PartStart(blocks, tasks, task + 1)});
+  const size_t tasks = workers.count() * per_worker;
+  // A first layer's blocks have every channel, so runs of them are stripes already.
+  const bool in_stripes = !layer.first_layer && images.batch == 1 &&
+                          pixels / tasks >= kLongStretch &&
+                          images.y.out / tasks >= layer.tiles.back()->rows;
+  workers.Run(tasks, [&](size_t index, std::byte* scratch) {
+    const Images mine =
+        in_stripes ? Stripe(layer, images, Split{images.y.out, 1, tasks}.Part(index)) : images;
+    const Plan plan(layer, mine);
+    const size_t blocks = mine.batch * plan.channels.parts * plan.rows.parts * plan.columns.parts;
+    Task(layer, mine, plan, reinterpret_cast<float*>(scratch))
+        .Run(in_stripes ? Range{0, blocks} : Split{blocks, 1, tasks}.Part(index));
   });
 }
 

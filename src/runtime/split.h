@@ -9,6 +9,11 @@
 
 namespace tw {
 
+// Channel-major operators give each task a stretch of every plane if it would have this many
+// pixels. They agree on that so that a layer finds its input in the cache of the core that wrote
+// it.
+inline constexpr size_t kLongStretch = 1536;
+
 struct Range {
   size_t begin;
   size_t end;

@@ -89,7 +89,8 @@ SparseProduct::Grid SparseProduct::SplitAmong(size_t workers, const Operands& op
   // Tasks meet at multiples of a cache line's worth of pixels, where the tile allows it.
   Grid grid = {{m, std::gcd(mr, kCacheLine / BytesOf(operands.in_type))}, {packed_.panels, 1}};
   const uint64_t columns = packed_.used_columns.size();
-  if (columns >= packed_.rows && columns * m > uint64_t{packed_.rows} * kInputsPerSharedRow) {
+  if (m / tasks >= kLongStretch ||
+      (columns >= packed_.rows && columns * m > uint64_t{packed_.rows} * kInputsPerSharedRow)) {
     grid.pixels.parts = std::min(tasks, most_pixel_parts);
     grid.panels.parts = std::min(tasks / grid.pixels.parts, packed_.panels);
   } else {

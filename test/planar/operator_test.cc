@@ -102,6 +102,17 @@ TEST_P(PlanarThreadsTest, RoundingDoesNotDependOnTheThreadCount) {
   }
 }
 
+TEST_P(PlanarThreadsTest, LargePlanesAreSharedInStripes) {
+  PlanarRun run = {.height = 131, .width = 150, .gap = 1, .num_threads = 3};
+  run.launch = [](const RunWith& call) { GetParam().launch(3, call); };
+  PlanarProblem problem = PlanarProblem::Depthwise(TW_F16, 5, 5, 2);
+  EXPECT_TRUE(problem.IsSolvedBy(problem.Create().get(), run));
+  // The first and the last stripe lie wholly in the padding.
+  problem.Pad(65, 2, 65, 2);
+  run.height = 4;
+  EXPECT_TRUE(problem.IsSolvedBy(problem.Create().get(), run));
+}
+
 INSTANTIATE_TEST_SUITE_P(All, PlanarThreadsTest, testing::ValuesIn(AllThreadings()),
                          [](const auto& test) { return test.param.name; });
 
