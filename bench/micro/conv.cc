@@ -1,4 +1,5 @@
 // The channels-last convolutions, beside the variants of the families that they run on.
+#include <algorithm>
 #include <memory>
 #include <span>
 #include <vector>
@@ -84,11 +85,14 @@ Family WithOperator(const std::string& name, const Shapes& shapes) {
   return family;
 }
 
-// Asks with one group and one pixel, which costs next to nothing.
+// Asks with one pixel and only enough groups to fill any tile, which costs next to nothing.
 template <typename Type>
 bool Suits(const tw_direct_kernel* kernel, const ConvShape& shape) try {
-  const typename Type::Problem sample({.cin = shape.cin / shape.groups,
-                                       .cout = shape.cout / shape.groups,
+  constexpr size_t kWidestTile = 64;
+  const size_t groups = std::min(shape.groups, 1 + kWidestTile * shape.groups / shape.cout);
+  const typename Type::Problem sample({.cin = shape.cin / shape.groups * groups,
+                                       .cout = shape.cout / shape.groups * groups,
+                                       .groups = groups,
                                        .rank = shape.rank,
                                        .in_dims = shape.kernel,
                                        .kernel = shape.kernel,
