@@ -19,6 +19,12 @@ constexpr size_t kGroupRows = TW_SPMM_GROUP_ROWS;
 // The strip has a row for every column of a range, so this bounds what unused ones add to it.
 constexpr size_t kMaxSpanPerUsedColumn = 4;
 
+// Every panel has a block in every range, even if that is empty. Past a number that costs nothing,
+// blocks may grow only with the entries and the rows, and not with n * k.
+constexpr size_t kFreeBlocks = 4096;
+constexpr size_t kEntriesPerBlock = 16;
+constexpr size_t kMaxPanelRows = UINT16_MAX - UINT16_MAX % kGroupRows;
+
 // How a kernel's steps hold their entries.
 struct StepLayout {
   explicit StepLayout(const tw_spmm_kernel& kernel)
@@ -70,6 +76,11 @@ tw_status SplitColumns(const SparseRows& rows, size_t range_used, size_t span_li
   }
   packed.range_count = static_cast<size_t>(range - packed.ranges.data()) + 1;
   return kOk;
+}
+
+size_t FewestPanelRows(const SparseRows& rows, size_t ranges) {
+  const size_t blocks = std::max((rows.size() + rows.n) / kEntriesPerBlock, kFreeBlocks);
+  return std::min(DivideUp(rows.n, DivideUp(blocks, ranges)), kMaxPanelRows);
 }
 
 // The part of a run of nr rows that lies in one block.
@@ -229,12 +240,13 @@ class Packer {
 
 tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, size_t panel_rows,
                size_t range_used, const tw_allocator& allocator, PackedWeights& packed) {
-  packed.rows = rows.n;
-  packed.panel_rows = RoundUp(panel_rows, kGroupRows);
-  packed.panels = DivideUp(rows.n, packed.panel_rows);
   const StepLayout layout(kernel);
   TW_RETURN_IF_ERROR(
       SplitColumns(rows, range_used, UINT16_MAX / layout.column_scale, allocator, packed));
+  packed.rows = rows.n;
+  packed.panel_rows =
+      RoundUp(std::max(panel_rows, FewestPanelRows(rows, packed.range_count)), kGroupRows);
+  packed.panels = DivideUp(rows.n, packed.panel_rows);
   SparseRows quads;
   if (IsQuantized(kernel)) {
     TW_RETURN_IF_ERROR(ArrangeQuads(rows, packed, kernel.pairs_saturate, allocator, quads));

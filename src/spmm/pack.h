@@ -61,7 +61,7 @@ struct PackedWeights {
 };
 
 // `rows` must be filled to the kernel's nr. A block gets up to about `panel_rows` rows and up to
-// `range_used` used columns, and both must fit uint16_t.
+// `range_used` used columns, and both must fit uint16_t. Very sparse weights get taller panels.
 tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, size_t panel_rows,
                size_t range_used, const tw_allocator& allocator, PackedWeights& packed);
 

@@ -8,6 +8,8 @@
 #include <numeric>
 #include <vector>
 
+#include "src/runtime/create.h"
+#include "src/spmm/operator.h"
 #include "test/spmm/problem.h"
 #include "test/support/counting_allocator.h"
 #include "test/support/environment.h"
@@ -131,28 +133,40 @@ TEST(SpmmMemoryTest, EveryFailedAllocationIsAStatusAndLeaksNothing) {
 }
 
 // Most pairs of a row and a range of columns are empty here, and must cost nothing.
-TEST(SpmmMemoryTest, VerySparseWeightsNeedLittleMemory) {
-  if (Reduced()) GTEST_SKIP() << "too large to emulate";
-  constexpr size_t kSize = 1'000'000;
-  std::vector<int32_t> ascending(kSize + 1);
+// Multiplies by an identity matrix, with any further arguments of tw_spmm::Init.
+template <typename... Extras>
+void ExpectIdentityToNeedLittleMemory(size_t size, Extras... extras) {
+  std::vector<int32_t> ascending(size + 1);
   std::iota(ascending.begin(), ascending.end(), 0);
-  const std::vector<float> ones(kSize, 1);
-  const tw_spmm_params diagonal = {TW_F32,           kSize,           kSize, ones.data(),
-                                   ascending.data(), ascending.data()};
+  const std::vector<float> ones(size, 1);
+  const tw_spmm_params diagonal = {TW_F32,          size, size, ones.data(), ascending.data(),
+                                   ascending.data()};
   CountingAllocator allocator;
   const tw_options options = allocator.options();
   tw_spmm* op = nullptr;
-  ASSERT_THAT(tw_spmm_create(&diagonal, &options, &op), IsOk());
-  EXPECT_LT(allocator.total_bytes(), 100 * kSize);
+  ASSERT_THAT(CreateOperator(&diagonal, &options, &op, extras...), IsOk());
+  EXPECT_LT(allocator.total_bytes(), 100 * size);
 
   const std::vector<float> in(ascending.begin(), ascending.end() - 1);
-  std::vector<float> out(kSize);
+  std::vector<float> out(size);
   std::vector<std::byte> workspace(tw_spmm_workspace_size(op, 1));
   EXPECT_THAT(
       tw_spmm_run(op, 1, in.data(), 1, out.data(), 1, workspace.data(), workspace.size(), nullptr),
       IsOk());
   EXPECT_TRUE(out == in);
   tw_spmm_destroy(op);
+}
+
+TEST(SpmmMemoryTest, VerySparseWeightsNeedLittleMemory) {
+  if (Reduced()) GTEST_SKIP() << "too large to emulate";
+  ExpectIdentityToNeedLittleMemory(1'000'000);
+}
+
+// As a tuned rule may have them.
+TEST(SpmmMemoryTest, SmallBlocksOfVerySparseWeightsNeedLittleMemory) {
+  size_t index = 0;
+  while (!tw_cpu_supports(tw_spmm_kernel_at(TW_F32, index)->isa)) ++index;
+  ExpectIdentityToNeedLittleMemory(20'000, tw_spmm_kernel_at(TW_F32, index), BlockSizes{32, 32});
 }
 
 TEST(SpmmMemoryTest, HoldsWhatItReportsAndAllocatesNothingToRun) {
