@@ -127,8 +127,7 @@ void Team::Run(size_t count, Work work, void* job) noexcept {
       helpers_.push_back(std::make_unique<Helper>(helpers_.size() + 1));
     }
   } catch (const std::exception&) {
-    // The system has no more threads to give, so the caller does the work of those that are
-    // missing.
+    // The system has no more threads to give, so the caller does the work of the missing ones.
   }
   const auto helpers = std::span(helpers_).first(std::min(helpers_.size(), count - 1));
   for (const auto& helper : helpers) helper->Offer(work, job);

@@ -8,12 +8,6 @@
 #include "src/runtime/status.h"
 
 namespace tw::conv {
-namespace {
-
-// Enough to repay reading the weights from memory once for each block.
-constexpr size_t kMaxTilesInBlock = 48;
-
-}  // namespace
 
 // Supplies the driver with blocks of patches.
 class FloatGemmPath::Rows final : public matmul::Source {
@@ -57,9 +51,8 @@ tw_status FloatGemmPath::Init(const Filter& filter, const FloatWeights& weights,
              .in_bytes = sizeof(float),
              .patch_bytes = sizeof(float),
              .padding = matmul::At(padding_.data(), 0)};
-  const size_t mr = weights_.tiles().largest->mr;
   row_stride_ = matmul::RowStride(b.stride);
-  block_rows_ = std::clamp<size_t>(cpu.l2_bytes / 2 / row_stride_ / mr, 1, kMaxTilesInBlock) * mr;
+  block_rows_ = matmul::BlockRows(cpu.l2_bytes / 2, row_stride_, weights_.tiles().largest->mr);
   return kOk;
 }
 

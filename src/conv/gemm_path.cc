@@ -1,7 +1,5 @@
 #include "src/conv/gemm_path.h"
 
-#include <algorithm>
-
 #include "gen/convert/tables.h"
 #include "gen/gemm_q8/tables.h"
 #include "src/matmul/driver.h"
@@ -93,8 +91,8 @@ tw_status GemmPath::Init(const Filter& filter, const QuantizedWeights& weights, 
   if (convert == nullptr) return kNoKernel;
   TW_RETURN_IF_ERROR(Pack(weights, cpu, allocator));
   scratch_ = matmul::Int8Scratch(weights_.layout(), weights_.tiles(), cpu);
-  TW_RETURN_IF_ERROR(padding_.Allocate(allocator, filter.kernel.back() * filter.group_inputs));
-  std::ranges::fill(padding_, static_cast<std::byte>(weights.input_zero_point));
+  TW_RETURN_IF_ERROR(AllocateFilled(padding_, allocator, filter.kernel.back() * filter.group_inputs,
+                                    static_cast<std::byte>(weights.input_zero_point)));
 
   const bool widens = scratch_.format == TW_GEMM_A_CENTERED_INT16;
   const bool signed_patches = scratch_.format != TW_GEMM_A_OFFSET_UINT8;

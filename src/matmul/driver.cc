@@ -16,8 +16,7 @@ constexpr size_t kElementsPerBlockOfMatrices = size_t{16} << 10;
 // Wide enough for the widest tile, and for tasks never to share a cache line of C.
 constexpr size_t kTaskColumnUnit = 64;
 
-// Tiles prefetch one operand. B stalls them worse, since one row of tiles has to wait for all of
-// it.
+// Tiles prefetch one operand. B stalls them worse: one row of tiles has to wait for all of it.
 constexpr size_t kWeightsFirst = 8;
 
 struct Task {

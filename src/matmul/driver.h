@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_MATMUL_DRIVER_H_
 #define TILEWRIGHT_SRC_MATMUL_DRIVER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -38,6 +39,13 @@ class Source {
 // For rows that a source writes. An odd number of cache lines, so that neighbouring rows fall into
 // different cache sets.
 constexpr size_t RowStride(size_t bytes) { return (DivideUp(bytes, kCacheLine) | 1U) * kCacheLine; }
+
+// How many such rows a source writes at once: whole tiles that fit `bytes`, but no more than repay
+// reading B from memory once for each block.
+constexpr size_t BlockRows(size_t bytes, size_t row_stride, size_t tile_rows) {
+  constexpr size_t kMaxTiles = 48;
+  return std::clamp<size_t>(bytes / row_stride / tile_rows, 1, kMaxTiles) * tile_rows;
+}
 
 // An f32 A, read where it is.
 class RowsInPlace final : public Source {

@@ -52,7 +52,7 @@ class RowsToTranspose final : public Source {
 };
 
 tw_status ReadWeights(const tw_half_matmul_params& params, Matrices& b) {
-  if (!IsType(params.type)) return Invalid("type: must be TW_F32 or TW_F16");
+  if (!IsFloatType(params.type)) return Invalid("type: must be TW_F32 or TW_F16");
   TW_RETURN_IF_ERROR(ReadInput(params.b, &params.b_layout, BytesOf(params.type), kBErrors, b));
   b.TransposeIf(params.transpose_b);
   return kOk;

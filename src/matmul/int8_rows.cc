@@ -11,9 +11,6 @@
 namespace tw::matmul {
 namespace {
 
-// Enough to repay reading B from memory once for each block.
-constexpr size_t kMaxTilesInBlock = 48;
-
 // The most that kernels read past a row's k. It meets only zero weights, but is cleared all the
 // same so that memory checkers find nothing uninitialized in the output.
 constexpr size_t kPaddingBytes = 16;
@@ -30,7 +27,7 @@ Int8Scratch::Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu
     tile_rows = std::max<size_t>(tile_rows, rule->tiles.back()->mr);
   depth = layout.depth;
   row_stride = RowStride(depth * ValueBytes(format) + kPaddingBytes);
-  rows = std::clamp<size_t>(cpu.l2_bytes / row_stride / tile_rows, 1, kMaxTilesInBlock) * tile_rows;
+  rows = BlockRows(cpu.l2_bytes, row_stride, tile_rows);
   tile_offset = rows * row_stride;
   tile_stride = RowStride(layout.depth + 2 * layout.max_loners);
   quantization_offset = tile_offset + tile_rows * tile_stride;

@@ -1,7 +1,6 @@
 #include "src/planar/layer.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "src/runtime/arguments.h"
 #include "src/runtime/elements.h"
@@ -9,14 +8,11 @@
 namespace tw::planar {
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-
 tw_status CheckDepthwise(const tw_conv_geometry& geometry) {
   const size_t channels = geometry.in_channels;
   if (geometry.out_channels != channels || (channels != 0 && geometry.groups != channels)) {
     return Invalid(
-        "groups: must equal in_channels and out_channels, unless the input is "
-        "interleaved");
+        "groups: must equal in_channels and out_channels, unless the input is interleaved");
   }
   const size_t side = geometry.kernel[0];
   if (geometry.kernel[1] != side || (side != 3 && side != 5)) {
@@ -40,7 +36,7 @@ tw_status CheckFirstLayer(const tw_conv_geometry& geometry) {
 
 tw_status Layer::Read(const tw_planar_conv_params& params) {
   const tw_conv_geometry& given = params.geometry;
-  if (!IsType(params.type)) return Invalid("type: must be TW_F32 or TW_F16");
+  if (!IsFloatType(params.type)) return Invalid("type: must be TW_F32 or TW_F16");
   if (given.rank != 2) return Invalid("rank: must be 2 for a channel-major output");
   TW_RETURN_IF_ERROR(geometry.Init(given));
   if (given.stride[0] != given.stride[1] || given.stride[0] > 2) {
@@ -62,7 +58,7 @@ tw_status Layer::Read(const tw_planar_conv_params& params) {
   TW_CHECK_MATRIX("weights", params.weights, out_channels, depth(), depth(), BytesOf(type));
   if (params.bias != nullptr) TW_CHECK_ARRAY("bias", params.bias, out_channels, BytesOf(type));
   TW_RETURN_IF_ERROR(Clamp().Init(params.clamp));
-  clamp = params.clamp != nullptr ? *params.clamp : tw_clamp{-kInfinity, kInfinity};
+  clamp = BoundsOf(params.clamp);
   return kOk;
 }
 
@@ -75,9 +71,8 @@ tw_status Layer::Pack(const tw_planar_conv_params& params, Tiles chosen,
                       const tw_allocator& allocator) {
   tiles = chosen;
   const size_t group = tiles[0]->channels;
-  TW_RETURN_IF_ERROR(
-      weights.Allocate(allocator, SaturatingMultiply(RoundUp(out_channels, group), 1 + depth())));
-  std::ranges::fill(weights, 0.0F);
+  TW_RETURN_IF_ERROR(AllocateFilled(weights, allocator,
+                                    SaturatingMultiply(RoundUp(out_channels, group), 1 + depth())));
   for (size_t channel = 0; channel < out_channels; ++channel) {
     float* packed = &weights[channel / group * group * (1 + depth()) + channel % group];
     if (params.bias != nullptr) packed[0] = ReadElement(type, params.bias, channel);

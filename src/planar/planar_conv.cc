@@ -24,12 +24,9 @@ std::span<const Rule<tw_planar_kernel>> RulesFor(tw_type type, bool first_layer)
 struct tw_planar_conv {
   tw_status Init(const tw_planar_conv_params& params, const tw::Cpu& cpu) {
     TW_RETURN_IF_ERROR(layer.Read(params));
-    // The tile shapes the blocks, so every core takes the main core's.
-    const auto* rule = tw::Select(
-                           tw::planar::RulesFor(layer.type, layer.first_layer), cpu,
-                           [&](const tw_planar_kernel& tile) { return layer.Suits(tile); },
-                           [](const tw_planar_kernel&, const tw_planar_kernel&) { return false; })
-                           .main;
+    const auto* rule =
+        tw::MainRule(tw::planar::RulesFor(layer.type, layer.first_layer), cpu,
+                     [&](const tw_planar_kernel& tile) { return layer.Suits(tile); });
     if (rule == nullptr) return tw::kNoKernel;
     mixed_cores = cpu.mixed_cores;
     return layer.Pack(params, rule->tiles, allocator);
@@ -90,6 +87,6 @@ tw_conv_info tw_planar_conv_describe(const tw_planar_conv* op) {
 }
 
 const tw_planar_kernel* tw_planar_kernel_at(tw_type type, bool first_layer, size_t index) {
-  if (!tw::IsType(type)) return nullptr;
+  if (!tw::IsFloatType(type)) return nullptr;
   return tw::SelectableKernel(tw::planar::RulesFor(type, first_layer), index);
 }

@@ -55,6 +55,12 @@ constexpr size_t BoundedStride(size_t rows, size_t columns, size_t stride) {
   return rows > 1 && columns != 0 ? stride : columns;
 }
 
+// For kernels that always clamp.
+constexpr tw_clamp BoundsOf(const tw_clamp* clamp) {
+  constexpr float kInfinity = __builtin_inff();
+  return clamp != nullptr ? *clamp : tw_clamp{-kInfinity, kInfinity};
+}
+
 // An operator's copy of its optional bounds.
 class Clamp {
  public:

@@ -10,7 +10,7 @@
 
 namespace tw {
 
-constexpr bool IsType(tw_type type) { return type == TW_F32 || type == TW_F16; }
+constexpr bool IsFloatType(tw_type type) { return type == TW_F32 || type == TW_F16; }
 
 constexpr size_t BytesOf(tw_type type) {
   if (type == TW_I8 || type == TW_U8) return 1;

@@ -44,26 +44,36 @@ struct Selection {
 inline constexpr tw_status kNoKernel = {TW_UNSUPPORTED,
                                         "this build has no kernel for the operator on this CPU"};
 
-// The main core takes the first rule that it supports and `accepts(kernel)`. Another kind of core
-// takes its own first rule among those that give the same bits from the same packed weights: those
-// of the same ISA for which `interchangeable(kernel, main core's kernel)`. Without a rule, `main`
-// is null.
+// The first rule that a kind of core supports and that `suits(rule)`, or null.
+template <typename Kernel, typename Suits>
+const Rule<Kernel>* FirstRule(std::span<const Rule<Kernel>> rules, const Cpu& cpu, Core core,
+                              Suits suits) {
+  for (const Rule<Kernel>& rule : rules) {
+    if (rule.AppliesTo(cpu, core) && suits(rule)) return &rule;
+  }
+  return nullptr;
+}
+
+// The first rule that the main core supports and for whose first tile `accepts(kernel)`, or null.
+// Where the tile shapes the tasks, every core has to take this one.
+template <typename Kernel, typename Accepts>
+const Rule<Kernel>* MainRule(std::span<const Rule<Kernel>> rules, const Cpu& cpu, Accepts accepts) {
+  return FirstRule(rules, cpu, cpu.main_core,
+                   [&](const Rule<Kernel>& rule) { return accepts(*rule.tiles[0]); });
+}
+
+// Beside the main rule, another kind of core takes its own first rule among those that give the
+// same bits from the same packed weights: those of the same ISA for which
+// `interchangeable(kernel, main core's kernel)`. Without a rule, `main` is null.
 template <typename Kernel, typename Accepts, typename Interchangeable>
 Selection<Kernel> Select(std::span<const Rule<Kernel>> rules, const Cpu& cpu, Accepts accepts,
                          Interchangeable interchangeable) {
-  const auto first_rule = [&](Core core, auto suits) -> const Rule<Kernel>* {
-    for (const Rule<Kernel>& rule : rules) {
-      if (rule.AppliesTo(cpu, core) && suits(rule)) return &rule;
-    }
-    return nullptr;
-  };
-  const Rule<Kernel>* main =
-      first_rule(cpu.main_core, [&](const Rule<Kernel>& rule) { return accepts(*rule.tiles[0]); });
+  const Rule<Kernel>* main = MainRule(rules, cpu, accepts);
   Selection<Kernel> selection = {{main, main}, main};
   if (main == nullptr || !cpu.mixed_cores) return selection;
 
   const Core other_core = cpu.main_core == Core::kInOrder ? Core::kOutOfOrder : Core::kInOrder;
-  const Rule<Kernel>* other = first_rule(other_core, [&](const Rule<Kernel>& rule) {
+  const Rule<Kernel>* other = FirstRule(rules, cpu, other_core, [&](const Rule<Kernel>& rule) {
     return rule.isa == main->isa && interchangeable(*rule.tiles[0], *main->tiles[0]);
   });
   if (other != nullptr) selection.rules[static_cast<size_t>(other_core)] = other;

@@ -47,5 +47,5 @@ tw_status tw_spmm_create(const tw_spmm_params* params, const tw_options* options
 }
 
 const tw_spmm_kernel* tw_spmm_kernel_at(tw_type type, size_t index) {
-  return tw::IsType(type) ? tw::SelectableKernel(tw::spmm::RulesFor(type), index) : nullptr;
+  return tw::IsFloatType(type) ? tw::SelectableKernel(tw::spmm::RulesFor(type), index) : nullptr;
 }

@@ -1,7 +1,5 @@
 #include "src/spmm/dense_product.h"
 
-#include <algorithm>
-
 namespace tw::spmm {
 
 tw_status DenseProduct::Init(const SparseRows& rows, const Cpu& cpu,
@@ -9,8 +7,7 @@ tw_status DenseProduct::Init(const SparseRows& rows, const Cpu& cpu,
   TW_RETURN_IF_ERROR(product_.Init(cpu));
   n_ = rows.n;
   k_ = rows.k;
-  TW_RETURN_IF_ERROR(weights_.Allocate(allocator, SaturatingMultiply(n_, k_)));
-  std::ranges::fill(weights_, 0.0F);
+  TW_RETURN_IF_ERROR(AllocateFilled(weights_, allocator, SaturatingMultiply(n_, k_)));
   for (size_t row = 0; row < n_; ++row) {
     for (const Entry& entry : rows.Row(row)) weights_[row * k_ + entry.column] = entry.value;
   }

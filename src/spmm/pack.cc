@@ -49,8 +49,7 @@ struct StepLayout {
 tw_status SplitColumns(const SparseRows& rows, size_t range_used, size_t span_limit,
                        const tw_allocator& allocator, PackedWeights& packed) {
   Array<bool> is_used;
-  TW_RETURN_IF_ERROR(is_used.Allocate(allocator, rows.k));
-  std::ranges::fill(is_used, false);
+  TW_RETURN_IF_ERROR(AllocateFilled(is_used, allocator, rows.k));
   for (size_t i = 0; i < rows.size(); ++i) is_used[rows.entries[i].column] = true;
   const auto used = static_cast<size_t>(std::ranges::count(is_used, true));
 
@@ -144,8 +143,7 @@ class Packer {
   // A counting sort by block.
   tw_status CollectSegments(const tw_allocator& allocator) {
     const size_t blocks = packed_.blocks.size();
-    TW_RETURN_IF_ERROR(block_starts_.Allocate(allocator, blocks + 1));
-    std::ranges::fill(block_starts_, 0);
+    TW_RETURN_IF_ERROR(AllocateFilled(block_starts_, allocator, blocks + 1));
     ForEachSegment([&](size_t block, Segment /*segment*/) { ++block_starts_[block]; });
     std::partial_sum(block_starts_.begin(), block_starts_.end(), block_starts_.begin());
     TW_RETURN_IF_ERROR(segments_.Allocate(allocator, block_starts_[blocks]));

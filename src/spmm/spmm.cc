@@ -61,7 +61,7 @@ tw_status tw_spmm::InitSparse(const tw_spmm_params& params, const tw::Cpu& cpu,
 }
 
 tw_status tw_spmm::Read(const tw_spmm_params& params, tw::spmm::SparseRows& rows) {
-  if (!tw::IsType(params.type)) return tw::Invalid("type: must be TW_F32 or TW_F16");
+  if (!tw::IsFloatType(params.type)) return tw::Invalid("type: must be TW_F32 or TW_F16");
   const tw::spmm::CallerWeights weights = {params.type,    params.n,           params.k,
                                            params.weights, params.row_offsets, params.columns};
   TW_RETURN_IF_ERROR(CheckWeights(weights));

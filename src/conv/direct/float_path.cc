@@ -57,13 +57,9 @@ tw_status FloatDirectPath::Init(const Filter& filter, const FloatWeights& weight
                                 const tw_allocator& allocator) {
   if (!WithinLimits(filter) || MatrixProductIsFaster(filter)) return direct::kDeclined;
   const Rule<tw_direct_kernel>* const rule =
-      Select(
-          direct_f32::Rules(), cpu,
-          [&](const tw_direct_kernel& kernel) {
-            return CanCompute(kernel, filter) && IsEfficient(kernel, filter);
-          },
-          [](const tw_direct_kernel&, const tw_direct_kernel&) { return false; })
-          .main;
+      MainRule(direct_f32::Rules(), cpu, [&](const tw_direct_kernel& kernel) {
+        return CanCompute(kernel, filter) && IsEfficient(kernel, filter);
+      });
   if (rule == nullptr) return kNoKernel;
   return program_.Init(filter, weights, cpu, allocator, rule->tiles);
 }

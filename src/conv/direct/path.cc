@@ -76,16 +76,11 @@ tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights
   if (!WithinLimits(filter)) return direct::kDeclined;
   const size_t widest = std::max(2 * filter.groups * filter.group_outputs - 1, kNarrowTile);
   const Rule<tw_direct_kernel>* const rule =
-      Select(
-          direct_i8::Rules(), cpu,
-          [&](const tw_direct_kernel& kernel) {
-            return kernel.nr <= widest && !MatrixProductIsFaster(filter, kernel) &&
-                   Suits(kernel, filter, weights) &&
-                   (kernel.feed != TW_DIRECT_PAIRED ||
-                    direct::WeightsPair(filter, weights, kernel));
-          },
-          [](const tw_direct_kernel&, const tw_direct_kernel&) { return false; })
-          .main;
+      MainRule(direct_i8::Rules(), cpu, [&](const tw_direct_kernel& kernel) {
+        return kernel.nr <= widest && !MatrixProductIsFaster(filter, kernel) &&
+               Suits(kernel, filter, weights) &&
+               (kernel.feed != TW_DIRECT_PAIRED || direct::WeightsPair(filter, weights, kernel));
+      });
   if (rule == nullptr) return direct::kDeclined;
   return Prepare(filter, weights, cpu, allocator, rule->tiles);
 }
