@@ -17,6 +17,13 @@ class InvalidVariantError(Exception):
         self.key = key
 
 
+def check_registers(isa: Isa, needed: int, key: str) -> None:
+    """Refuses a tile that would spill, and blames the parameter `key`."""
+    if needed > isa.registers:
+        cause = f"the tile needs {needed} registers, and {isa.name} has {isa.registers}"
+        raise InvalidVariantError(key, cause)
+
+
 @dataclass(frozen=True)
 class Parameter:
     """A key of a variant's row: one of `choices`, or else an integer from 1 to `maximum`."""
@@ -56,10 +63,14 @@ class Family(ABC):
     def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
         """Plans one kernel, or raises InvalidVariantError."""
 
-    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
-        """Whether the operator accepts `earlier` for every request for which it accepts `later`."""
-        return True
+    def requirements(self, variant: Variant) -> list[str]:
+        """What the operator asks of a request before it accepts `variant`, each in words."""
+        return []
 
     def condition(self, variant: Variant) -> str:
-        """The requests for which the operator accepts `variant`, in words. Empty means all."""
-        return ""
+        """The requests for which the operator accepts `variant`. Empty means all."""
+        return ", and ".join(self.requirements(variant))
+
+    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
+        """Whether the operator accepts `earlier` for every request for which it accepts `later`."""
+        return set(self.requirements(earlier)) <= set(self.requirements(later))

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.families.base import (
+    Family,
+    InvalidVariantError,
+    Parameter,
+    Value,
+    Variant,
+    check_registers,
+)
 from tilewright_tools.isa.model import I8, Dot, Isa, Spelling
 
 _NARROW_TILE = 16  # A wider one serves only layers that fill more than half of it.
@@ -151,13 +158,7 @@ class DirectFamily(Family):
             },
         )
 
-    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
-        return set(self._conditions(earlier)) <= set(self._conditions(later))
-
-    def condition(self, variant: Variant) -> str:
-        return ", and ".join(self._conditions(variant))
-
-    def _conditions(self, variant: Variant) -> list[str]:
+    def requirements(self, variant: Variant) -> list[str]:
         return self._tile(variant.isa, variant.parameters).conditions
 
     @staticmethod
@@ -177,9 +178,5 @@ class DirectFamily(Family):
         widths = [tile.lanes * count for count in vectors if tile.lanes * count >= 4]
         if tile.nr not in widths:
             raise InvalidVariantError("nr", f"nr must be one of {widths} on {isa.name}")
-        if tile.registers > isa.registers:
-            raise InvalidVariantError(
-                "mr",
-                f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}",
-            )
+        check_registers(isa, tile.registers, "mr")
         return tile

@@ -4,7 +4,14 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.families.base import (
+    Family,
+    InvalidVariantError,
+    Parameter,
+    Value,
+    Variant,
+    check_registers,
+)
 from tilewright_tools.isa.model import F16, F32, I8, I16, U8, Element, Isa, Product, Spelling
 
 _FORMS = {
@@ -14,8 +21,7 @@ _FORMS = {
 }
 _NC = Parameter("nc", "Columns of B in a cache block.", maximum=1 << 16)
 _KC = Parameter("kc", "The longest run of k in a cache block.", maximum=1 << 16)
-_CONDITIONS = {
-    "panels": "",
+_REQUIREMENTS = {
     "dot": "few columns, or few rows with a varying, transposed B",
     "edge": "the last columns of a B that is read in place",
     "paired": "weights that pair up without saturating",
@@ -179,8 +185,9 @@ class GemmFamily(Family):
     def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
         return earlier.parameters["form"] == later.parameters["form"]
 
-    def condition(self, variant: Variant) -> str:
-        return _CONDITIONS[str(variant.parameters["form"])]
+    def requirements(self, variant: Variant) -> list[str]:
+        form = str(variant.parameters["form"])
+        return [] if form == "panels" else [_REQUIREMENTS[form]]
 
     def _tile(self, isa: Isa, parameters: Mapping[str, Value]) -> Tile:
         form = str(parameters["form"])
@@ -210,9 +217,5 @@ class GemmFamily(Family):
         if form == "paired" and nr < panel:
             raise InvalidVariantError("nr", f"a paired tile needs nr of {panel} or more")
         tile = Tile(form, mr, nr, unroll, product, self._weights, self._requantizes, panel, isa)
-        if tile.registers > isa.registers:
-            raise InvalidVariantError(
-                "mr",
-                f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}",
-            )
+        check_registers(isa, tile.registers, "mr")
         return tile

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.families.base import (
+    Family,
+    InvalidVariantError,
+    Parameter,
+    Value,
+    Variant,
+    check_registers,
+)
 from tilewright_tools.isa.model import F32, Element, Isa, LaneFeed, Multiply, Vector
 
 _COLUMNS = Parameter("columns", "Output pixels along a row of a tile.", maximum=32)
@@ -75,9 +82,7 @@ class _PlanarFamily(Family):
             lanes = tile.copy_vectors[-1].lanes
             cause = f"{tile.columns} columns do not fit the vector width of {isa.name}"
             raise InvalidVariantError("columns", f"{cause}: use a multiple of {lanes}")
-        if tile.registers > isa.registers:
-            cause = f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}"
-            raise InvalidVariantError("columns", cause)
+        check_registers(isa, tile.registers, "columns")
         window = f"k{tile.kernel}s{tile.stride}_" if tile.kernel else ""
         name = f"{self.name}_{window}{tile.channels * tile.rows}x{tile.columns}_{isa.name}"
         sizes = ("kernel", "stride", "channels", "rows", "columns")
@@ -109,11 +114,8 @@ class DepthwiseFamily(_PlanarFamily):
         _COLUMNS,
     )
 
-    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
-        return self.condition(earlier) == self.condition(later)
-
-    def condition(self, variant: Variant) -> str:
-        return "the window is {kernel}x{kernel} with stride {stride}".format(**variant.parameters)
+    def requirements(self, variant: Variant) -> list[str]:
+        return ["the window is {kernel}x{kernel} with stride {stride}".format(**variant.parameters)]
 
 
 class FirstLayerFamily(_PlanarFamily):

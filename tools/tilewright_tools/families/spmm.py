@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.families.base import (
+    Family,
+    InvalidVariantError,
+    Parameter,
+    Value,
+    Variant,
+    check_registers,
+)
 from tilewright_tools.isa.model import F16, F32, Element, Isa, LaneFeed, Multiply
 
 GROUP_ROWS = 4  # TW_SPMM_GROUP_ROWS
@@ -134,13 +141,13 @@ class SpmmFamily(Family):
         blocks_fit = int(first["nr"]) <= int(second["nr"])
         return blocks_fit and first["accumulate"] in ("f32", second["accumulate"])
 
-    def condition(self, variant: Variant) -> str:
-        conditions = []
+    def requirements(self, variant: Variant) -> list[str]:
+        requirements = []
         if variant.parameters["accumulate"] == "f16":
-            conditions.append("f16 sums are allowed")
+            requirements.append("f16 sums are allowed")
         if (nr := variant.parameters["nr"]) != 1:
-            conditions.append(f"weights come in blocks of {nr}")
-        return " and ".join(conditions)
+            requirements.append(f"weights come in blocks of {nr}")
+        return requirements
 
     def _multiply(self, isa: Isa, accumulator: Element, mr: int) -> Multiply:
         """The ISA's widest fitting multiply, or a narrower one that is exactly the tile."""
@@ -173,12 +180,9 @@ class SpmmFamily(Family):
         for rows, by_lane in [*plans, *((rows, None) for rows in (4, 2, 1) if rows >= nr)]:
             tile = Tile(isa, self.storage, multiply, mr, nr, schedule, rows, by_lane)
             if tile.registers <= isa.registers:
-                return tile
-        raise InvalidVariantError(
-            "mr",
-            f"a {schedule} {mr}x{nr} tile needs {tile.registers} registers, "
-            f"and {isa.name} has {isa.registers}",
-        )
+                break
+        check_registers(isa, tile.registers, "mr")
+        return tile
 
 
 def c_enumerator(element: Element) -> str:

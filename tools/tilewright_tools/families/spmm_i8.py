@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.families.base import (
+    Family,
+    InvalidVariantError,
+    Parameter,
+    Value,
+    Variant,
+    check_registers,
+)
 from tilewright_tools.families.spmm import GROUP_ROWS, SpmmFamily, c_enumerator
 from tilewright_tools.isa.model import Isa, Quad
 
@@ -85,7 +92,5 @@ def _fit(isa: Isa, mr: int) -> Tile:
         cause = f"mr {mr} does not fit the vector width of {isa.name}"
         raise InvalidVariantError("mr", f"{cause}: use a multiple of {widest.pixels}{others}")
     tile = Tile(isa, quad, mr)
-    if tile.registers > isa.registers:
-        cause = f"a tile of {mr} needs {tile.registers} registers"
-        raise InvalidVariantError("mr", f"{cause}, and {isa.name} has {isa.registers}")
+    check_registers(isa, tile.registers, "mr")
     return tile
