@@ -279,8 +279,6 @@ def aarch64_bytes(floats: Vector) -> Bytes:
         load_parts=load,
         load_half_parts=Spelling("vcombine_u8(vld1_u8((const uint8_t*)({0})), vdup_n_u8(0))"),
         store=Spelling("vst1q_u8((uint8_t*)({0}), (uint8x16_t)({1}))"),
-        splat=Spelling("vdupq_n_u8({0})"),
-        xor=Spelling("veorq_u8({0}, {1})"),
         zips={
             size: (
                 _zip(size, f"vzip1q_u{8 * size}({{0}}, {{1}})"),

@@ -242,8 +242,6 @@ class Bytes:
     load_parts: Spelling  # (a pointer for each part)
     load_half_parts: Spelling  # The same, but only the low eight bytes of each.
     store: Spelling  # (pointer, bytes)
-    splat: Spelling  # (byte value)
-    xor: Spelling  # (a, b)
     # By the size of an element: interleave the low halves of (a, b), and their high halves.
     zips: Mapping[int, tuple[Spelling, Spelling]]
     # (int8 pointer, value): as many int16 as fill a register, each less the value.

@@ -139,8 +139,6 @@ def simd128_bytes(floats: Vector) -> Bytes:
         load_parts=_LOAD,
         load_half_parts=Spelling("wasm_v128_load64_zero({0})"),
         store=_STORE,
-        splat=Spelling("wasm_u8x16_splat({0})"),
-        xor=Spelling("wasm_v128_xor({0}, {1})"),
         zips={size: (_zip(size, 0), _zip(size, 1)) for size in (1, 2, 4, 8)},
         widen_less=Spelling(f"wasm_i16x8_sub({_WIDEN}, wasm_i16x8_splat((int16_t)({{1}})))"),
         integers=_integers(floats),

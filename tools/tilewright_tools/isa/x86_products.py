@@ -248,8 +248,6 @@ def _bytes(floats: Vector, join_parts: str, narrowed: str) -> Bytes:
         load_parts=Spelling(join_parts.format(_load(128), _load(128, "{1}"))),
         load_half_parts=Spelling(join_parts.format(_load(64), _load(64, "{1}"))),
         store=_store(bits),
-        splat=Spelling(prefix + "_set1_epi8((char)({0}))"),
-        xor=xor,
         zips=_zips(bits),
         widen_less=Spelling(f"{prefix}_sub_epi16({widened}, {prefix}_set1_epi16((short)({{1}})))"),
         integers=_integers(floats),
