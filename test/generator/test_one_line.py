@@ -95,7 +95,8 @@ class Copy:
         path = self.root / "kernels.tuning/core.yaml"
         path.parent.mkdir()
         cpu = f"model: {context['core_model']}, core: {context['core_kind']}, isas: {ISA}"
-        path.write_text(f"version: 1\ncpu: {{name: Here, {cpu}}}\nfamilies:\n  spmm_f32:\n{ROW}")
+        row = ROW.replace("}", ", kc: 64}")
+        path.write_text(f"version: 1\ncpu: {{name: Here, {cpu}}}\nfamilies:\n  spmm_f32:\n{row}")
         return path
 
     def tried(self):
@@ -125,7 +126,7 @@ def test_one_line_gives_a_variant_that_is_compiled_tested_timed_and_selectable(t
     if int(context["core_model"], 16) and context["core_kind"] != "middle":
         tuning = copy.tune_for(context)
         assert copy.tried() >= {
-            ("rule", f"spmm_f32 {{isa: {ISA}, mr: 8, schedule: x2}}"),
+            ("rule", f"spmm_f32 {{isa: {ISA}, mr: 8, schedule: x2, kc: 64}}"),
             ("trial", f"spmm_f32 {{isa: {ISA}, mr: 8, schedule: x2, kc: 128}}"),
         }
         copy.build(with_variant)

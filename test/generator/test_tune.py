@@ -52,7 +52,7 @@ def tune_on_a_phone(project, cost, **options):
 
 def favouring(tiles, factor=0.5):
     names = " ".join(f"toy_{mr}_avx2_exact" for mr in tiles)
-    return lambda row, _: 100 * (factor if row["tiles"] == names and row["kc"] == "0" else 1)
+    return lambda row, _: 100 * (factor if row["tiles"] == names else 1)
 
 
 @pytest.fixture
@@ -99,6 +99,7 @@ def test_a_bad_rule_is_repaired_from_the_times_of_variants(project):
 
 
 def test_running_the_benchmark_climbs_several_steps_and_shows_progress(project, tune_here):
+    project.write(VARIANTS, ["{isa: avx2, mr: 8, kc: 256}"])
     result = tune_here()
     (rule,) = tuned_rules(project)
     assert "32" in rule
@@ -234,6 +235,7 @@ def test_no_candidate_for_the_librarys_own_rules_serves_other_requests():
         for rule in entry.rules:
             for candidate in candidates(entry, rule):
                 tried += 1
+                assert candidate.blocks.keys() <= rule.blocks.keys()
                 for key in ("accumulate", "form"):
                     expected = rule.tiles[0].parameters.get(key)
                     assert all(tile.parameters.get(key) == expected for tile in candidate.tiles)

@@ -8,8 +8,6 @@ from tilewright_tools.isa.model import Isa
 from tilewright_tools.spec.model import FamilySpec, Rule
 from tilewright_tools.spec.rows import axes_of, row_of, spell, tiles_within
 
-_FIRST_BLOCK_SIZES = (128, 512, 2048)
-
 Tiles = tuple[Variant, ...]
 
 
@@ -75,10 +73,10 @@ def _groups(entry: FamilySpec) -> Iterator[Tiles]:
 
 
 def _other_blocks(family: Family, blocks: Mapping[str, Value]) -> Iterator[Mapping[str, Value]]:
+    """Only the sizes that a rule fixes. Where the operator chooses, it also suits the shapes that
+    were not timed: a fixed size can take gigabytes on a huge, very sparse matrix."""
     for key in family.block_sizes:
-        current = int(blocks.get(key.name, 0))
-        nearby = (current // 2, current * 2) if current else _FIRST_BLOCK_SIZES
-        for size in key.choices or [size for size in nearby if 1 <= size <= key.maximum]:
-            yield {**blocks, key.name: size}
-        if key.default is None:
+        if current := int(blocks.get(key.name, 0)):
+            sizes = (size for size in (current // 2, current * 2) if 1 <= size <= key.maximum)
+            yield from ({**blocks, key.name: size} for size in sizes)
             yield {name: size for name, size in blocks.items() if name != key.name}
