@@ -3,13 +3,6 @@
 
 include(CheckCXXSymbolExists)
 
-set(TILEWRIGHT_KERNEL_OPTIONS
-  # No exception can pass through a kernel, and the tables would be a twentieth of the library.
-  # With -g, debuggers and profilers get the same facts from the debug information.
-  -fno-asynchronous-unwind-tables -fno-unwind-tables
-  # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.
-  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
-
 # The entries of CMAKE_OSX_ARCHITECTURES that belong to `architecture`, such as arm64 and arm64e.
 function(_tilewright_apple_slices architecture result)
   string(REPLACE aarch64 arm64 prefix "${architecture}")

@@ -116,6 +116,15 @@ function(_tilewright_operators_with_kernels operators required empty_families re
   set(${result} "${kept}" PARENT_SCOPE)
 endfunction()
 
+# Defines TW_NO_<FAMILY> in the entry files of `operators`, so that they can drop an optional path.
+function(_tilewright_tell_entries operators empty_families)
+  _tilewright_collect("${operators}" ENTRY entries)
+  list(TRANSFORM entries PREPEND "${PROJECT_SOURCE_DIR}/src/")
+  list(TRANSFORM empty_families TOUPPER OUTPUT_VARIABLE macros)
+  list(TRANSFORM macros PREPEND TW_NO_)
+  set_property(SOURCE ${entries} PROPERTY COMPILE_DEFINITIONS ${macros})
+endfunction()
+
 # Sets TILEWRIGHT_LIBRARY_SOURCES, TILEWRIGHT_REGISTRY_SOURCES (the variants that no rule selects,
 # and the lists of all variants), TILEWRIGHT_BUILT_OPERATORS and TILEWRIGHT_BUILT_ISAS.
 function(tilewright_choose_sources)
@@ -141,6 +150,7 @@ function(tilewright_choose_sources)
     _tilewright_needless_sources("${sources}" "${operators}" needless)
     list(REMOVE_ITEM sources "" ${needless})
     tilewright_write_stand_ins("${needless}" "${empty_families}" stand_ins)
+    _tilewright_tell_entries("${operators}" "${empty_families}")
   endif()
 
   list(TRANSFORM families APPEND /rules.cc OUTPUT_VARIABLE rules)
@@ -149,6 +159,7 @@ function(tilewright_choose_sources)
     list(TRANSFORM ${files} PREPEND "${TILEWRIGHT_GEN_DIR}/")
   endforeach()
   list(TRANSFORM sources PREPEND "${PROJECT_SOURCE_DIR}/src/")
+  set_property(SOURCE ${sources} PROPERTY COMPILE_OPTIONS ${TILEWRIGHT_RUNTIME_OPTIONS})
   set(TILEWRIGHT_LIBRARY_SOURCES ${sources} ${stand_ins} ${rules} ${kernels} PARENT_SCOPE)
   set(TILEWRIGHT_REGISTRY_SOURCES ${registries} ${candidates} PARENT_SCOPE)
   set(TILEWRIGHT_BUILT_OPERATORS "${operators}" PARENT_SCOPE)

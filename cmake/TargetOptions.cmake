@@ -1,5 +1,19 @@
 # Compiler options. All are private to a target, so none leaks into a parent project.
 
+set(TILEWRIGHT_KERNEL_OPTIONS
+  # No exception can pass through a kernel, and the tables would be a twentieth of the library.
+  # With -g, debuggers and profilers get the same facts from the debug information.
+  -fno-asynchronous-unwind-tables -fno-unwind-tables
+  # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
+
+set(TILEWRIGHT_RUNTIME_OPTIONS "")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # Checks and packers are mostly branches, which GCC pads and duplicates. Loops stay aligned.
+  set(TILEWRIGHT_RUNTIME_OPTIONS
+    -fno-align-functions -fno-align-jumps -freorder-blocks-algorithm=simple)
+endif()
+
 # For all of the project's code: the library, the tests and the benchmarks.
 function(tilewright_set_options target)
   target_compile_features(${target} PRIVATE cxx_std_20)

@@ -13,6 +13,13 @@ namespace {
 // The share of nonzeros above which the dense kernels win, as docs/performance.md measures it.
 constexpr double BreakEvenDensity(size_t nr) { return nr == 1 ? 0.65 : nr == 2 ? 0.69 : 0.79; }
 
+// False in a build without dense kernels, whose driver then links away too.
+#ifdef TW_NO_GEMM_F32
+constexpr bool kMayBeDense = false;
+#else
+constexpr bool kMayBeDense = true;
+#endif
+
 Rules RulesFor(tw_type type) { return type == TW_F16 ? spmm_f16::Rules() : spmm_f32::Rules(); }
 
 bool DenseIsFaster(const SparseRows& rows, const Selection<tw_spmm_kernel>& sparse) {
@@ -30,7 +37,8 @@ tw_status tw_spmm::Init(const tw_spmm_params& params, const tw::Cpu& cpu) {
   const tw::Selection<tw_spmm_kernel> selection =
       SelectKernels(tw::spmm::RulesFor(type), cpu, rows, params.allow_f16_accumulation);
 
-  if (type == TW_F32 && selection.main != nullptr && tw::spmm::DenseIsFaster(rows, selection)) {
+  if (tw::spmm::kMayBeDense && type == TW_F32 && selection.main != nullptr &&
+      tw::spmm::DenseIsFaster(rows, selection)) {
     const tw_status status = dense.emplace().Init(rows, cpu, allocator);
     if (status.code == TW_OK) {
       product = tw::spmm::AnyProduct(*dense);
