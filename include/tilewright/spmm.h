@@ -37,7 +37,7 @@ typedef struct tw_spmm_params {
 } tw_spmm_params;
 
 typedef struct tw_spmm_info {
-  const char* path;    // "sparse", or "dense" for f32 weights with too few zeros to gain from.
+  const char* path;    // "sparse", or "dense" for weights with too few zeros to gain from.
   const char* kernel;  // The kernel that starts a call with the given m. A static string.
   size_t nonzeros;
   size_t bytes;  // The memory that the operator holds.

@@ -2,21 +2,32 @@
 #ifndef TILEWRIGHT_SRC_SPMM_QUANTIZED_OPERATOR_H_
 #define TILEWRIGHT_SRC_SPMM_QUANTIZED_OPERATOR_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "src/runtime/cpu.h"
 #include "src/runtime/quantization.h"
+#include "src/spmm/narrow_dense_product.h"
 #include "src/spmm/sparse_product.h"
 #include "tilewright/microkernels/spmm.h"
 
 struct tw_quantized_spmm {
   // With the kernels that suit the CPU.
-  tw_status Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu);
+  tw_status Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
+                 const tw_options* options);
 
   // With one kernel for every tile.
   tw_status Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
                  const tw_spmm_kernel* kernel, tw::BlockSizes blocks = {});
+
+  void Run(const tw::spmm::Operands& operands, tw::Workers& workers) const {
+    dense.Wins(operands.m) ? dense.Run(operands, workers) : sparse.Run(operands, workers);
+  }
+
+  [[nodiscard]] size_t worker_bytes() const {
+    return std::max(sparse.worker_bytes(), dense.worker_bytes());
+  }
 
   tw_allocator allocator;
   tw_type in_type;
@@ -26,7 +37,8 @@ struct tw_quantized_spmm {
   size_t nonzeros;
   tw::ChannelQuantization channels;  // Its bias takes in the input's zero point.
   tw_requantization requantization;
-  tw::spmm::SparseProduct product;
+  tw::spmm::SparseProduct sparse;
+  tw::spmm::NarrowDenseProduct dense;
 
  private:
   tw_status Read(const tw_quantized_spmm_params& params, tw_type operand_type,

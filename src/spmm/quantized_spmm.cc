@@ -5,14 +5,16 @@
 #include "src/runtime/create.h"
 #include "src/spmm/quantized_operator.h"
 
-tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu) {
+tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
+                                  const tw_options* options) {
   // The kernels of an ISA all read one layout, and all give the same bits.
   const auto any = [](const auto&... /*kernels*/) { return true; };
   const tw::Selection<tw_spmm_kernel> selection = Select(tw::spmm_i8::Rules(), cpu, any, any);
   if (selection.main == nullptr) return tw::kNoKernel;
   tw::spmm::SparseRows rows;
   TW_RETURN_IF_ERROR(Read(params, selection.main->tiles[0]->operand_type, rows));
-  return product.Init(rows, selection, cpu, allocator);
+  TW_RETURN_IF_ERROR(dense.Init(params, channels, rows, options, allocator));
+  return sparse.Init(rows, selection, cpu, allocator);
 }
 
 tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
@@ -21,7 +23,7 @@ tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const 
   if (!tw::spmm::IsQuantized(*kernel)) return tw::Invalid("kernel: is for another type");
   tw::spmm::SparseRows rows;
   TW_RETURN_IF_ERROR(Read(params, kernel->operand_type, rows));
-  return product.Init(rows, *kernel, blocks, cpu, allocator);
+  return sparse.Init(rows, *kernel, blocks, cpu, allocator);
 }
 
 tw_status tw_quantized_spmm::Read(const tw_quantized_spmm_params& params, tw_type operand_type,
@@ -67,7 +69,7 @@ tw_status tw_quantized_spmm::FoldZeroPoint(const tw::spmm::SparseRows& rows, int
 
 tw_status tw_quantized_spmm_create(const tw_quantized_spmm_params* params,
                                    const tw_options* options, tw_quantized_spmm** op) {
-  return tw::CreateOperator(params, options, op);
+  return tw::CreateOperator(params, options, op, options);
 }
 
 tw_status tw_quantized_spmm_create_with_kernel(const tw_quantized_spmm_params* params,
@@ -80,7 +82,7 @@ tw_status tw_quantized_spmm_create_with_kernel(const tw_quantized_spmm_params* p
 void tw_quantized_spmm_destroy(tw_quantized_spmm* op) { tw::OperatorDeleter()(op); }
 
 size_t tw_quantized_spmm_workspace_size(const tw_quantized_spmm* op, size_t num_threads) {
-  return op != nullptr ? tw::WorkspaceSize(op->product.worker_bytes(), num_threads) : 0;
+  return op != nullptr ? tw::WorkspaceSize(op->worker_bytes(), num_threads) : 0;
 }
 
 tw_status tw_quantized_spmm_run(const tw_quantized_spmm* op, size_t m, const void* in,
@@ -97,13 +99,16 @@ tw_status tw_quantized_spmm_run(const tw_quantized_spmm* op, size_t m, const voi
                                        .bias = op->channels.bias.data(),
                                        .multipliers = op->channels.multipliers.data(),
                                        .requantization = &op->requantization};
-  return CheckAndRun(op->product, op->n, op->k, operands, workspace, workspace_size, threads);
+  return CheckAndRun(*op, op->n, op->k, operands, workspace, workspace_size, threads);
 }
 
 tw_spmm_info tw_quantized_spmm_describe(const tw_quantized_spmm* op, size_t m) {
   if (op == nullptr) return {"", "", 0, 0};
-  return {"sparse", op->product.FirstKernel(std::max<size_t>(m, 1)), op->nonzeros,
-          sizeof(*op) + op->channels.bytes() + op->product.bytes()};
+  m = std::max<size_t>(m, 1);
+  const bool dense = op->dense.Wins(m);
+  return {dense ? "dense" : "sparse", dense ? op->dense.FirstKernel() : op->sparse.FirstKernel(m),
+          op->nonzeros,
+          sizeof(*op) + op->channels.bytes() + op->sparse.bytes() + op->dense.bytes()};
 }
 
 const tw_spmm_kernel* tw_quantized_spmm_kernel_at(size_t index) {

@@ -28,16 +28,34 @@ class QuantizedSpmmTest : public testing::Test {
     return status;
   }
 
+  static Problem WithFewZeros(size_t n, size_t k, bool signed_activations, bool raw_sums) {
+    return Problem::Random(n, k, 50, signed_activations, raw_sums);
+  }
+
   QuantizedSpmmPtr op_;
 };
 
 TEST_F(QuantizedSpmmTest, EveryRuleSolvesEveryWidth) {
-  const Problem problem = Problem::Random(9, Reduced() ? 20 : 900, 0.5, false, false);
+  const Problem problem = Problem::Random(9, Reduced() ? 20 : 900, 0.4, false, false);
   for (size_t i = 0; const tw_spmm_kernel* kernel = tw_quantized_spmm_kernel_at(i); ++i) {
     if (kernel->mr != 1 || !tw_cpu_supports(kernel->isa)) continue;
     ASSERT_THAT(Create(problem.params(), {nullptr, kernel->isa}), IsOk());
     for (const size_t m : {1, 2, 8, 20, 49, 65, 196}) {
       EXPECT_TRUE(problem.IsSolvedBy(op_.get(), m)) << kernel->isa;
+    }
+  }
+}
+
+TEST_F(QuantizedSpmmTest, FewZerosAndFewPixelsTakeTheDenseKernels) {
+  for (const bool raw_sums : {false, true}) {
+    Problem problem =
+        WithFewZeros(raw_sums ? 45 : 275, 70, /*signed_activations=*/!raw_sums, raw_sums);
+    problem.relu = !raw_sums;
+    ASSERT_THAT(Create(problem.params()), IsOk());
+    EXPECT_STREQ(tw_quantized_spmm_describe(op_.get(), 2).path, "dense");
+    EXPECT_STREQ(tw_quantized_spmm_describe(op_.get(), 33).path, "sparse");
+    for (size_t m = 1; m <= 33; m += Reduced() ? 7 : 1) {
+      EXPECT_TRUE(problem.IsSolvedBy(op_.get(), m, {.in_gap = m % 3, .out_gap = m % 2}));
     }
   }
 }
@@ -122,7 +140,7 @@ TEST_F(QuantizedSpmmTest, NamesTheBadArgument) {
 }
 
 TEST_F(QuantizedSpmmTest, SurvivesEachFailedAllocation) {
-  const Problem problem = Problem::Random(5, 12, 0.5, false, false);
+  const Problem problem = WithFewZeros(16, 40, false, false);
   for (size_t refused = 0;; ++refused) {
     CountingAllocator allocator(refused);
     const tw_status status = Create(problem.params(), allocator.options());
@@ -145,6 +163,14 @@ TEST_P(QuantizedSpmmThreadsTest, SplitsRowsOrPixels) {
     ASSERT_THAT(Create(problem.params()), IsOk());
     EXPECT_TRUE(problem.IsSolvedBy(op_.get(), m, {.num_threads = 3, .launch = launch}));
   }
+}
+
+TEST_P(QuantizedSpmmThreadsTest, SplitsDensePanels) {
+  const Problem problem = WithFewZeros(530, Reduced() ? 100 : 900, false, false);
+  const auto launch = [](const RunWith& run) { GetParam().launch(3, run); };
+  ASSERT_THAT(Create(problem.params()), IsOk());
+  ASSERT_STREQ(tw_quantized_spmm_describe(op_.get(), 9).path, "dense");
+  EXPECT_TRUE(problem.IsSolvedBy(op_.get(), 9, {.num_threads = 3, .launch = launch}));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, QuantizedSpmmThreadsTest, testing::ValuesIn(AllThreadings()),
