@@ -21,6 +21,10 @@ constexpr size_t kMinSegmentLength = 28;
 // Wider strips gain nothing more from the prefetchers.
 constexpr size_t kMaxStripBytes = 1024;
 
+// Quantized kernels stride from tile to tile of the strip, and prefetchers follow them past its
+// end. Without this gap they take the next worker's strip from it, which can halve the speed.
+constexpr size_t kGapAfterTiles = size_t{32} << 10;
+
 // The rest of L1 is for the weights and the sums that stream through it.
 size_t StripBudget(const Cpu& cpu) { return cpu.l1_bytes * 7 / 8; }
 
@@ -57,11 +61,12 @@ Strips ChooseStrips(const PackedWeights& packed, const Selection<tw_spmm_kernel>
   }
 
   const size_t input_bytes = RoundUp(packed.max_range_span * pixels * operand_bytes, kCacheLine);
-  if (packed.range_count == 1) return {pixels, packed.panels, input_bytes, input_bytes};
+  const size_t gap = IsQuantized(widest) ? kGapAfterTiles : 0;
+  if (packed.range_count == 1) return {pixels, packed.panels, input_bytes, input_bytes + gap};
   const size_t panel_bytes = packed.panel_rows * pixels * BytesOf(widest.sum_type);
   const size_t band_panels =
       std::max<size_t>(std::min(cpu.l2_bytes / 2 / panel_bytes, packed.panels), 1);
-  return {pixels, band_panels, input_bytes, input_bytes + band_panels * panel_bytes};
+  return {pixels, band_panels, input_bytes, input_bytes + band_panels * panel_bytes + gap};
 }
 
 }  // namespace tw::spmm

@@ -89,7 +89,9 @@ SparseProduct::Grid SparseProduct::SplitAmong(size_t workers, const Operands& op
   // Tasks meet at multiples of a cache line's worth of pixels, where the tile allows it.
   Grid grid = {{m, std::gcd(mr, kCacheLine / BytesOf(operands.in_type))}, {packed_.panels, 1}};
   const uint64_t columns = packed_.used_columns.size();
-  if (m / tasks >= kLongStretch ||
+  // Bytes take four times the pixels of f32 to fill as many cache lines.
+  const size_t long_stretch = kLongStretch * (BytesOf(operands.in_type) == 1 ? 4 : 1);
+  if (m / tasks >= long_stretch ||
       (columns >= packed_.rows && columns * m > uint64_t{packed_.rows} * kInputsPerSharedRow)) {
     grid.pixels.parts = std::min(tasks, most_pixel_parts);
     grid.panels.parts = std::min(tasks / grid.pixels.parts, packed_.panels);
