@@ -27,7 +27,7 @@ Options = argparse.Namespace
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    options = make_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A chip's name may not be ASCII.
     try:
@@ -52,7 +52,7 @@ def _load(options: Options) -> TunedSpec:
     return load_tuning(spec, options.tuning or default_place(options.spec))
 
 
-def _parser() -> argparse.ArgumentParser:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="tilewright", description="Generates microkernels.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
