@@ -9,7 +9,6 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 from tilewright_tools.cli import make_parser
 
 ROOT = Path(__file__).parents[2]
