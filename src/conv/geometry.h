@@ -22,8 +22,8 @@ class Geometry {
   tw_status Init(const tw_conv_geometry& geometry);
 
   [[nodiscard]] const Filter& filter() const { return filter_; }
-  [[nodiscard]] size_t in_channels() const { return filter_.groups * filter_.group_inputs; }
-  [[nodiscard]] size_t out_channels() const { return filter_.groups * filter_.group_outputs; }
+  [[nodiscard]] size_t in_channels() const { return filter_.in_channels(); }
+  [[nodiscard]] size_t out_channels() const { return filter_.out_channels(); }
 
   // Sets the dimensions and the padding of `images` from the caller's `rank` input dimensions.
   tw_status ReadDims(const size_t* in_dims, Images& images) const;

@@ -22,6 +22,8 @@ struct Filter {
   Dims stride;
   Dims dilation;
 
+  [[nodiscard]] size_t in_channels() const { return groups * group_inputs; }
+  [[nodiscard]] size_t out_channels() const { return groups * group_outputs; }
   [[nodiscard]] size_t taps() const { return kernel[0] * kernel[1] * kernel[2]; }
   // The weights of one output channel.
   [[nodiscard]] size_t depth() const { return SaturatingMultiply(taps(), group_inputs); }

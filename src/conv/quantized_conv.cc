@@ -3,13 +3,14 @@
 
 #include <cstddef>
 
-#include "src/conv/direct/path.h"
-#include "src/conv/gemm_path.h"
+#include "src/conv/direct/quantized_path.h"
 #include "src/conv/operator.h"
 #include "src/conv/quantization.h"
+#include "src/conv/quantized_gemm_path.h"
 #include "src/runtime/create.h"
 
-struct tw_quantized_conv : tw::conv::Operator<tw::conv::DirectPath, tw::conv::GemmPath> {
+struct tw_quantized_conv
+    : tw::conv::Operator<tw::conv::QuantizedDirectPath, tw::conv::QuantizedGemmPath> {
   template <typename... NamedKernel>
   tw_status Init(const tw_quantized_conv_params& params, const tw::Cpu& cpu,
                  NamedKernel... kernel) {

@@ -82,11 +82,6 @@ typedef struct tw_direct_args {
   // Split weights only, for each block: the vectors that the int16 sums start from, and then four
   // vectors of the pairs of int16 factors that join them.
   const int32_t* parts;
-  // Split weights only. After `steps`, one more has a single tap, whose weights are all low part.
-  bool lone_tap;
-  // Paired only: the channels that a block reads, and where each block's start in a pixel.
-  size_t group_inputs;
-  const uint32_t* group_starts;
 
   const void* weights;  // [block][step][vector], aligned to a vector.
   size_t weight_block_stride;
@@ -97,6 +92,12 @@ typedef struct tw_direct_args {
   void* out;
   size_t out_pixel_stride;
   size_t out_row_stride;
+
+  // Split weights only. After `steps`, one more has a single tap, whose weights are all low part.
+  bool lone_tap;
+  // Paired only: the channels that a block reads, and where each block's start in a pixel.
+  size_t group_inputs;
+  const uint32_t* group_starts;
 
   // A hint: each step may prefetch an address, starting here and moving on by prefetch_step.
   uintptr_t prefetch;

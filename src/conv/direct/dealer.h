@@ -7,8 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "src/conv/direct/pack.h"
+#include "src/conv/direct/layout.h"
 #include "src/conv/problem.h"
+#include "tilewright/microkernels/direct.h"
 
 namespace tw::conv::direct {
 

@@ -30,7 +30,7 @@ bool MatrixProductIsFaster(const Filter& filter) {
 }
 
 bool CanCompute(const tw_direct_kernel& kernel, const Filter& filter) {
-  const size_t in_channels = filter.groups * filter.group_inputs;
+  const size_t in_channels = filter.in_channels();
   if (kernel.feed == TW_DIRECT_BROADCAST) return true;
   if (kernel.feed == TW_DIRECT_LANES) {
     return filter.group_inputs <= direct::kFloatWindow && in_channels >= direct::kFloatWindow;

@@ -1,9 +1,9 @@
 #include "src/conv/direct/float_program.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "src/conv/direct/dealer.h"
+#include "src/runtime/arguments.h"
 #include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
 
@@ -15,7 +15,7 @@ constexpr size_t kMaxSlidingPatch = size_t{1} << 18;
 Layout FloatLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   Layout layout = {};
   layout.in_place = true;
-  layout.in_channels = filter.groups * filter.group_inputs;
+  layout.in_channels = filter.in_channels();
   // Lanes that share a broadcast belong to one group, so each group is padded to whole blocks.
   const size_t unit = kernel.feed == TW_DIRECT_BROADCAST ? kernel.nr : 1;
   layout.channels = SaturatingMultiply(filter.groups, RoundUp(filter.group_outputs, unit));
@@ -106,7 +106,7 @@ tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const
   SetFilter(of, with, FloatLayout(of, *with.back()));
   const bool picks = kernel().feed == TW_DIRECT_LANES;
   terms = picks ? CountTerms(filter, kernel(), layout) : filter.group_inputs;
-  clamp = source.clamp != nullptr ? *source.clamp : tw_clamp{-INFINITY, INFINITY};
+  clamp = BoundsOf(source.clamp);
   // L2 keeps up with the weights, and fewer passes read more of each pixel at once.
   const size_t pass_bytes = cpu.l2_bytes / (kernel().feed == TW_DIRECT_BROADCAST ? 2 : 4);
   ChoosePointerCapacity(cpu, pass_bytes / (block_floats() * sizeof(float)), sizeof(float), *this);

@@ -71,8 +71,8 @@ class Packer {
   void PackWeights(size_t block, size_t term, size_t lane, Dealer::Hand hand) {
     const size_t channel = layout_.FirstChannel(block) + lane;
     const auto [planes, rows, columns] = filter_.kernel;
-    const int8_t* from = source_.weights + channel * filter_.taps() * filter_.group_inputs +
-                         hand.first % filter_.group_inputs;
+    const int8_t* from =
+        source_.weights + channel * filter_.depth() + hand.first % filter_.group_inputs;
     for (size_t plane = 0; plane < planes; ++plane) {
       for (size_t row = 0; row < rows; ++row) {
         const size_t first_step = (block * planes + plane) * layout_.plane_steps +
@@ -124,8 +124,8 @@ class Packer {
 
 Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   Layout layout = {};
-  layout.in_channels = filter.groups * filter.group_inputs;
-  layout.channels = filter.groups * filter.group_outputs;
+  layout.in_channels = filter.in_channels();
+  layout.channels = filter.out_channels();
   layout.nr = kernel.nr;
   layout.blocks = DivideUp(layout.channels, kernel.nr);
   const bool paired = kernel.feed == TW_DIRECT_PAIRED;

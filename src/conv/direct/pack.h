@@ -1,48 +1,16 @@
-// Weights and staging tables in the form that a direct kernel reads.
+// Weights and staging tables in the form that a quantized direct kernel reads.
 #ifndef TILEWRIGHT_SRC_CONV_DIRECT_PACK_H_
 #define TILEWRIGHT_SRC_CONV_DIRECT_PACK_H_
 
 #include <cstddef>
 #include <cstdint>
 
+#include "src/conv/direct/layout.h"
 #include "src/conv/problem.h"
 #include "src/runtime/memory.h"
 #include "tilewright/microkernels/direct.h"
 
 namespace tw::conv::direct {
-
-// A staged word holds neighbouring pixels of one channel if a group has only one, and otherwise
-// neighbouring channels of one pixel. A term is one word's worth of a group's channels, and a slice
-// is the cell that has it: one term to a slice, or several if the kernel broadcasts.
-struct Layout {
-  bool in_place;
-  size_t in_channels;
-  size_t channels;  // Of the output.
-  size_t nr;
-  size_t blocks;
-  size_t window;      // The values that a kernel reads from a pixel at once.
-  bool short_pixels;  // Shorter than that.
-  size_t cell_bytes;
-  size_t cell_pixels;
-  size_t row_cells;  // The cells that cover a row of the filter.
-  size_t terms;
-  size_t slice_terms;
-  size_t slices;
-  size_t plane_offsets;  // For one plane of the filter: [term][row][cell].
-  size_t step_offsets;
-  // Each plane has steps of its own, so that one in the padding can be skipped. Where that leaves
-  // offsets to spare, the weights follow once more, in steps that run on from plane to plane.
-  size_t plane_steps;
-  size_t joined_steps;
-  size_t block_steps;
-  size_t step_words;  // Of weights.
-  size_t part_words;  // A block's share of tw_direct_args::parts.
-
-  // The last block ends at the last channel, if there are enough of them.
-  [[nodiscard]] size_t FirstChannel(size_t block) const {
-    return block + 1 < blocks || channels < nr ? block * nr : channels - nr;
-  }
-};
 
 Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel);
 

@@ -49,7 +49,7 @@ struct Splitting {
 
 std::optional<Splitting> ChooseSplitting(const Filter& filter, const QuantizedWeights& source,
                                          size_t channel, bool lone_tap) {
-  const size_t depth = filter.taps() * filter.group_inputs;
+  const size_t depth = filter.depth();
   const auto weight = [&](size_t i) {
     return source.weights[channel * depth + i] - source.zero_points[channel];
   };
@@ -76,7 +76,7 @@ std::optional<Splitting> ChooseSplitting(const Filter& filter, const QuantizedWe
 // the bias, so wherever it is lowered, every sum but zero saturates the output either way.
 float BoundedMultiplier(const Filter& filter, const QuantizedWeights& source, size_t channel) {
   constexpr float kLargestProduct = 2e9F;
-  const size_t depth = filter.taps() * filter.group_inputs;
+  const size_t depth = filter.depth();
   int64_t largest_sum = 1 + std::abs(int64_t{source.bias[channel]});
   for (const int8_t weight : std::span(source.weights + channel * depth, depth)) {
     largest_sum += std::abs(weight - source.zero_points[channel]) * int64_t{UINT8_MAX};
@@ -143,7 +143,7 @@ class ChannelPacker {
 }  // namespace
 
 bool WeightsSplit(const Filter& filter, const QuantizedWeights& weights, bool lone_tap) {
-  for (size_t channel = 0; channel < filter.groups * filter.group_outputs; ++channel) {
+  for (size_t channel = 0; channel < filter.out_channels(); ++channel) {
     if (!ChooseSplitting(filter, weights, channel, lone_tap)) return false;
   }
   return true;

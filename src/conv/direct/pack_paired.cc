@@ -19,7 +19,7 @@ class LaneWindow {
   // `first` counts over a channel's taps and inputs.
   LaneWindow(const Filter& filter, const QuantizedWeights& source, const tw_direct_kernel& kernel,
              size_t channel, size_t first) {
-    const size_t depth = filter.taps() * filter.group_inputs;
+    const size_t depth = filter.depth();
     for (size_t vector = 0; vector < kernel.nr / kernel.lanes; ++vector, channel += kernel.lanes) {
       for (size_t k = 0; k < kWindow; ++k) {
         weights_[k * kColumns + vector] = static_cast<int8_t>(
@@ -48,8 +48,8 @@ bool WeightsPair(const Filter& filter, const QuantizedWeights& weights,
                  const tw_direct_kernel& kernel) {
   size_t windows = 0;
   size_t unsafe = 0;
-  for (size_t block = 0; block < filter.groups * filter.group_outputs; block += kernel.nr) {
-    for (size_t first = 0; first < filter.taps() * filter.group_inputs; first += kWindow) {
+  for (size_t block = 0; block < filter.out_channels(); block += kernel.nr) {
+    for (size_t first = 0; first < filter.depth(); first += kWindow) {
       bool safe = true;
       for (size_t lane = 0; lane < kernel.lanes && safe; ++lane) {
         safe = LaneWindow(filter, weights, kernel, block + lane, first).safe();
@@ -70,7 +70,7 @@ void PackPaired(const Filter& filter, const QuantizedWeights& source,
   const size_t quad_bytes = size_t{4} * (kernel.lanes + kernel.nr);
   auto* to =
       reinterpret_cast<uint8_t*>(&packed.weights[block * layout.block_steps * layout.step_words]);
-  for (size_t first = 0; first < filter.taps() * filter.group_inputs; first += kWindow) {
+  for (size_t first = 0; first < filter.depth(); first += kWindow) {
     for (size_t lane = 0; lane < kernel.lanes; ++lane) {
       const LaneWindow window(filter, source, kernel, channel + lane, first);
       for (size_t position = 0; position < kWindow; ++position) {

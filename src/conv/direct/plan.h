@@ -6,7 +6,7 @@
 #include <span>
 
 #include "src/conv/direct/axis.h"
-#include "src/conv/direct/pack.h"
+#include "src/conv/direct/layout.h"
 #include "src/conv/problem.h"
 #include "src/runtime/cpu.h"
 #include "src/runtime/split.h"
@@ -29,11 +29,6 @@ struct Program {
   size_t pass_blocks;      // The blocks that a patch is sized for.
   size_t cached_bytes;     // A larger input probably comes from memory.
   const uint8_t* padding;  // A pixel of it.
-};
-
-struct QuantizedProgram : Program {
-  Packed packed;
-  tw_requantization requantization;
 };
 
 // A task's part of the output. Its rows and columns are a patch, small enough to stage at once.

@@ -1,4 +1,4 @@
-#include "src/conv/gemm_path.h"
+#include "src/conv/quantized_gemm_path.h"
 
 #include "gen/convert/tables.h"
 #include "gen/gemm_q8/tables.h"
@@ -36,9 +36,9 @@ uint32_t SumOf(tw_gemm_a_format format, const void* row, size_t count) {
 }  // namespace
 
 // Supplies the driver with blocks of patches.
-class GemmPath::Rows final : public matmul::Source {
+class QuantizedGemmPath::Rows final : public matmul::Source {
  public:
-  Rows(const GemmPath& path, const Images& images)
+  Rows(const QuantizedGemmPath& path, const Images& images)
       : path_(path), images_(images), patches_(path.filter_, images, path.format_) {}
 
   matmul::Prefetch Supply(const matmul::Shape& shape, const matmul::Origin& origin,
@@ -79,13 +79,13 @@ class GemmPath::Rows final : public matmul::Source {
     args.row_sums = sums;
   }
 
-  const GemmPath& path_;
+  const QuantizedGemmPath& path_;
   const Images& images_;
   Patches patches_;
 };
 
-tw_status GemmPath::Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
-                         const tw_allocator& allocator) {
+tw_status QuantizedGemmPath::Init(const Filter& filter, const QuantizedWeights& weights,
+                                  const Cpu& cpu, const tw_allocator& allocator) {
   filter_ = filter;
   const tw_convert_kernels* const convert = matmul::SelectKernels(convert::Rules(), cpu);
   if (convert == nullptr) return kNoKernel;
@@ -110,8 +110,8 @@ tw_status GemmPath::Init(const Filter& filter, const QuantizedWeights& weights, 
   return kOk;
 }
 
-tw_status GemmPath::Pack(const QuantizedWeights& weights, const Cpu& cpu,
-                         const tw_allocator& allocator) {
+tw_status QuantizedGemmPath::Pack(const QuantizedWeights& weights, const Cpu& cpu,
+                                  const tw_allocator& allocator) {
   return PackingStatus(weights_.Init(
       gemm_q8::Rules(), {.b = weights.weights, .transpose_b = true, .scales = weights.multipliers},
       WeightMatrices(filter_, sizeof(int8_t)), cpu, allocator));
@@ -119,10 +119,10 @@ tw_status GemmPath::Pack(const QuantizedWeights& weights, const Cpu& cpu,
 
 // The packer's offset makes an unsigned A count as 128 less. This adds the bias, and whatever the
 // input's zero point needs beyond that.
-void GemmPath::CompleteHeaders(const QuantizedWeights& weights) {
+void QuantizedGemmPath::CompleteHeaders(const QuantizedWeights& weights) {
   const bool is_unsigned = scratch_.format == TW_GEMM_A_OFFSET_UINT8;
   const auto zero_point = static_cast<uint32_t>(patch_zero_point_ - (is_unsigned ? 128 : 0));
-  for (size_t channel = 0; channel < filter_.groups * filter_.group_outputs; ++channel) {
+  for (size_t channel = 0; channel < filter_.out_channels(); ++channel) {
     const auto header = [&](size_t array) -> uint32_t& {
       return weights_.Header(channel / filter_.group_outputs, channel % filter_.group_outputs,
                              array);
@@ -135,7 +135,7 @@ void GemmPath::CompleteHeaders(const QuantizedWeights& weights) {
   }
 }
 
-void GemmPath::Run(const Images& images, Workers& workers) const {
+void QuantizedGemmPath::Run(const Images& images, Workers& workers) const {
   const size_t out_bytes = requantization_ ? sizeof(uint8_t) : sizeof(int32_t);
   const matmul::Offsets next_group = {.a = filter_.group_inputs,
                                       .b = weights_.layout().bytes,

@@ -1,4 +1,4 @@
-#include "src/conv/direct/path.h"
+#include "src/conv/direct/quantized_path.h"
 
 #include <algorithm>
 
@@ -6,7 +6,6 @@
 #include "src/conv/direct/pack_in_place.h"
 #include "src/conv/direct/pack_paired.h"
 #include "src/conv/direct/scratch.h"
-#include "src/conv/direct/task.h"
 #include "src/runtime/select.h"
 #include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
@@ -27,7 +26,7 @@ constexpr size_t kWideGroup = 32;
 constexpr size_t kMaxPairedOutputs = 48;
 
 bool WithinLimits(const Filter& filter) {
-  const size_t depth = filter.taps() * filter.group_inputs;
+  const size_t depth = filter.depth();
   return depth != 0 && depth <= kMaxDepth && filter.group_outputs != 0;
 }
 
@@ -41,8 +40,8 @@ bool MatrixProductIsFaster(const Filter& filter, const tw_direct_kernel& kernel)
 }
 
 bool WeightsFitBytes(const Filter& filter, const QuantizedWeights& weights) {
-  const size_t depth = filter.taps() * filter.group_inputs;
-  for (size_t channel = 0; channel < filter.groups * filter.group_outputs; ++channel) {
+  const size_t depth = filter.depth();
+  for (size_t channel = 0; channel < filter.out_channels(); ++channel) {
     const auto [low, high] =
         std::ranges::minmax(std::span(weights.weights + channel * depth, depth));
     const int32_t zero_point = weights.zero_points[channel];
@@ -71,10 +70,10 @@ bool Suits(const tw_direct_kernel& kernel, const Filter& filter, const Quantized
 
 }  // namespace
 
-tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
-                           const tw_allocator& allocator) {
+tw_status QuantizedDirectPath::Init(const Filter& filter, const QuantizedWeights& weights,
+                                    const Cpu& cpu, const tw_allocator& allocator) {
   if (!WithinLimits(filter)) return direct::kDeclined;
-  const size_t widest = std::max(2 * filter.groups * filter.group_outputs - 1, kNarrowTile);
+  const size_t widest = std::max(2 * filter.out_channels() - 1, kNarrowTile);
   const Rule<tw_direct_kernel>* const rule =
       MainRule(direct_i8::Rules(), cpu, [&](const tw_direct_kernel& kernel) {
         return kernel.nr <= widest && !MatrixProductIsFaster(filter, kernel) &&
@@ -85,8 +84,9 @@ tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights
   return Prepare(filter, weights, cpu, allocator, rule->tiles);
 }
 
-tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
-                           const tw_allocator& allocator, const tw_direct_kernel* kernel) {
+tw_status QuantizedDirectPath::Init(const Filter& filter, const QuantizedWeights& weights,
+                                    const Cpu& cpu, const tw_allocator& allocator,
+                                    const tw_direct_kernel* kernel) {
   if (kernel == nullptr) return Invalid("kernel: is null");
   if (kernel->run == nullptr) return Invalid("kernel: is not for int8");
   TW_RETURN_IF_ERROR(CheckKernelIsa(kernel->isa, cpu));
@@ -97,9 +97,9 @@ tw_status DirectPath::Init(const Filter& filter, const QuantizedWeights& weights
   return Prepare(filter, weights, cpu, allocator, {&named_kernel_, 1});
 }
 
-tw_status DirectPath::Prepare(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
-                              const tw_allocator& allocator,
-                              std::span<const tw_direct_kernel* const> tiles) {
+tw_status QuantizedDirectPath::Prepare(const Filter& filter, const QuantizedWeights& weights,
+                                       const Cpu& cpu, const tw_allocator& allocator,
+                                       std::span<const tw_direct_kernel* const> tiles) {
   const direct::Layout layout = direct::ChooseLayout(filter, *tiles[0]);
   program_.SetFilter(filter, tiles, layout);
   program_.requantization =
@@ -110,9 +110,11 @@ tw_status DirectPath::Prepare(const Filter& filter, const QuantizedWeights& weig
   return kOk;
 }
 
-size_t DirectPath::worker_bytes() const { return direct::Scratch(program_, nullptr).bytes(); }
+size_t QuantizedDirectPath::worker_bytes() const {
+  return direct::Scratch(program_, nullptr).bytes();
+}
 
-void DirectPath::Run(const Images& images, Workers& workers) const {
+void QuantizedDirectPath::Run(const Images& images, Workers& workers) const {
   const direct::Layout& layout = program_.layout;
   const size_t pixels = images.out_pixels();
   // Staging and requantizing cost about as much as this many steps, and a vector of a step about a

@@ -1,4 +1,4 @@
-#include "src/conv/direct/task.h"
+#include "src/conv/direct/quantized_task.h"
 
 #include <algorithm>
 #include <cstring>
@@ -166,9 +166,6 @@ class Runner {
         .flip = packed.flip,
         .parts = reinterpret_cast<const int32_t*>(packed.parts.data()) +
                  blocks.begin * layout_.part_words,
-        .lone_tap = lone_tap,
-        .group_inputs = program_.filter.group_inputs,
-        .group_starts = paired ? &packed.windows[blocks.begin] : nullptr,
         .weights =
             &packed.weights[(blocks.begin * layout_.block_steps + first_step) * layout_.step_words],
         .weight_block_stride = layout_.block_steps * layout_.step_words * sizeof(uint32_t),
@@ -178,6 +175,9 @@ class Runner {
         .out = images_.out + first_pixel * images_.out_pixel_stride + first_channel * value_bytes_,
         .out_pixel_stride = images_.out_pixel_stride,
         .out_row_stride = columns * images_.out_pixel_stride,
+        .lone_tap = lone_tap,
+        .group_inputs = program_.filter.group_inputs,
+        .group_starts = paired ? &packed.windows[blocks.begin] : nullptr,
         .prefetch = reinterpret_cast<uintptr_t>(scratch_.offsets),  // Already in the cache.
     };
   }

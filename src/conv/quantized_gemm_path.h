@@ -1,6 +1,6 @@
 // The quantized convolution as a matrix product for each group.
-#ifndef TILEWRIGHT_SRC_CONV_GEMM_PATH_H_
-#define TILEWRIGHT_SRC_CONV_GEMM_PATH_H_
+#ifndef TILEWRIGHT_SRC_CONV_QUANTIZED_GEMM_PATH_H_
+#define TILEWRIGHT_SRC_CONV_QUANTIZED_GEMM_PATH_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -18,7 +18,7 @@
 
 namespace tw::conv {
 
-class GemmPath {
+class QuantizedGemmPath {
  public:
   tw_status Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
                  const tw_allocator& allocator);
@@ -48,4 +48,4 @@ class GemmPath {
 
 }  // namespace tw::conv
 
-#endif  // TILEWRIGHT_SRC_CONV_GEMM_PATH_H_
+#endif  // TILEWRIGHT_SRC_CONV_QUANTIZED_GEMM_PATH_H_

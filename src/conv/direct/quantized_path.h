@@ -1,19 +1,19 @@
-// The depthwise and grouped paths, in which every lane of a vector is an output channel. Unlike a
-// matrix product, that keeps the lanes busy however few channels a group has.
-#ifndef TILEWRIGHT_SRC_CONV_DIRECT_PATH_H_
-#define TILEWRIGHT_SRC_CONV_DIRECT_PATH_H_
+// The quantized depthwise and grouped paths, in which every lane of a vector is an output channel.
+// Unlike a matrix product, that keeps the lanes busy however few channels a group has.
+#ifndef TILEWRIGHT_SRC_CONV_DIRECT_QUANTIZED_PATH_H_
+#define TILEWRIGHT_SRC_CONV_DIRECT_QUANTIZED_PATH_H_
 
 #include <cstddef>
 #include <span>
 
-#include "src/conv/direct/plan.h"
+#include "src/conv/direct/quantized_task.h"
 #include "src/conv/problem.h"
 #include "src/runtime/cpu.h"
 #include "src/runtime/workers.h"
 
 namespace tw::conv {
 
-class DirectPath {
+class QuantizedDirectPath {
  public:
   // TW_UNSUPPORTED for a filter that a matrix product serves better.
   tw_status Init(const Filter& filter, const QuantizedWeights& weights, const Cpu& cpu,
@@ -42,4 +42,4 @@ class DirectPath {
 
 }  // namespace tw::conv
 
-#endif  // TILEWRIGHT_SRC_CONV_DIRECT_PATH_H_
+#endif  // TILEWRIGHT_SRC_CONV_DIRECT_QUANTIZED_PATH_H_

@@ -1,0 +1,23 @@
+// Runs one task of a quantized direct convolution: stages its patch, and calls the kernel on it.
+#ifndef TILEWRIGHT_SRC_CONV_DIRECT_QUANTIZED_TASK_H_
+#define TILEWRIGHT_SRC_CONV_DIRECT_QUANTIZED_TASK_H_
+
+#include <cstddef>
+
+#include "src/conv/direct/pack.h"
+#include "src/conv/direct/plan.h"
+#include "src/conv/problem.h"
+
+namespace tw::conv::direct {
+
+struct QuantizedProgram : Program {
+  Packed packed;
+  tw_requantization requantization;
+};
+
+void RunTask(const QuantizedProgram& program, const Images& images, const Task& task,
+             std::byte* scratch);
+
+}  // namespace tw::conv::direct
+
+#endif  // TILEWRIGHT_SRC_CONV_DIRECT_QUANTIZED_TASK_H_
