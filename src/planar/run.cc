@@ -13,9 +13,6 @@
 namespace tw::planar {
 namespace {
 
-// Equal cores do best with one task each. Unequal ones need spare tasks to finish together.
-constexpr size_t kTasksPerMixedWorker = 4;
-
 constexpr size_t kMultipliesPerCycle = 8;
 
 class Task {
@@ -134,8 +131,7 @@ void Run(const Layer& layer, const Images& images, bool mixed_cores, Workers& wo
   const size_t pixels = images.y.out * images.x.out;
   const size_t outputs = images.batch * layer.out_channels * pixels;
   workers.LimitTo(SaturatingMultiply(outputs / kMultipliesPerCycle, layer.depth()));
-  const size_t per_worker = mixed_cores && workers.count() > 1 ? kTasksPerMixedWorker : 1;
-  const size_t tasks = workers.count() * per_worker;
+  const size_t tasks = TasksFor(workers.count(), mixed_cores);
   // A first layer's blocks have every channel, so runs of them are stripes already.
   const bool in_stripes = !layer.first_layer && images.batch == 1 &&
                           pixels / tasks >= kLongStretch &&

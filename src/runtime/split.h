@@ -10,9 +10,13 @@
 namespace tw {
 
 // Channel-major operators give each task a stretch of every plane if it would have this many
-// pixels. They agree on that so that a layer finds its input in the cache of the core that wrote
-// it.
+// pixels. They agree on that, so a layer finds its input in the cache of the core that wrote it.
 inline constexpr size_t kLongStretch = 1536;
+
+// Equal cores do best with one task each. Unequal ones need spare tasks to finish together.
+constexpr size_t TasksFor(size_t workers, bool mixed_cores) {
+  return mixed_cores && workers > 1 ? 4 * workers : workers;
+}
 
 struct Range {
   size_t begin;

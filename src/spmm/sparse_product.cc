@@ -22,9 +22,6 @@ constexpr size_t kMinUsesToConvertOnce = 6;
 constexpr size_t kCyclesPerSharedRow = 400;
 constexpr size_t kInputsPerSharedRow = 500;
 
-// Equal cores do best with one task each. Unequal ones need spare tasks to finish together.
-constexpr size_t kTasksPerMixedWorker = 4;
-
 }  // namespace
 
 tw_status SparseProduct::Init(const SparseRows& nonzeros,
@@ -82,7 +79,7 @@ uint64_t SparseProduct::EstimateCycles(size_t m) const {
 // takes as many parts as it can, and the other takes the rest.
 SparseProduct::Grid SparseProduct::SplitAmong(size_t workers, const Operands& operands) const {
   const size_t m = operands.m;
-  const size_t tasks = workers * (mixed_cores_ ? kTasksPerMixedWorker : 1);
+  const size_t tasks = TasksFor(workers, mixed_cores_);
   const size_t mr = selection_.main->tiles.back()->mr;
   const auto most_pixel_parts = static_cast<size_t>(std::clamp<uint64_t>(
       EstimateCycles(m) / packed_.rows / kCyclesPerSharedRow, 1, DivideUp(m, mr)));

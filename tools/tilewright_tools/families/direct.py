@@ -101,9 +101,9 @@ class Tile:
         return self.rows * self.accumulators + shared + 2 * max(self.step_taps, 2)
 
     @property
-    def conditions(self) -> list[str]:
+    def requirements(self) -> list[str]:
         """What the operator asks of a convolution before it takes this tile."""
-        conditions = {
+        requirements = {
             "groups of whole vectors": self.broadcasts,
             f"requantized groups of {self.group}": self.in_place,
             "weights whose parts cannot overflow": self.in_place and self.dot.split is not None,
@@ -111,7 +111,7 @@ class Tile:
             "weights that fit int8 less their zero point": self.dot.a.bytes == 1 or self.paired,
             f"over {self.nr // 2} channels": self.nr > _NARROW_TILE,
         }
-        return [condition for condition, applies in conditions.items() if applies]
+        return [requirement for requirement, applies in requirements.items() if applies]
 
 
 class DirectFamily(Family):
@@ -159,7 +159,7 @@ class DirectFamily(Family):
         )
 
     def requirements(self, variant: Variant) -> list[str]:
-        return self._tile(variant.isa, variant.parameters).conditions
+        return self._tile(variant.isa, variant.parameters).requirements
 
     @staticmethod
     def _tile(isa: Isa, parameters: Mapping[str, Value]) -> Tile:

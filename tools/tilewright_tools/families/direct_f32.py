@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tilewright_tools.families import gemm
-from tilewright_tools.families.base import Family, InvalidVariantError, Parameter, Value, Variant
+from tilewright_tools.families.base import (
+    Family,
+    InvalidVariantError,
+    Parameter,
+    Value,
+    Variant,
+    check_registers,
+)
 from tilewright_tools.isa.model import F32, Isa, Product, Spelling, Vector
 
 _NARROW_TILE = 8  # A wider one serves only groups that it wastes little on.
@@ -93,10 +100,10 @@ class Tile:
         return self.pixels * self.vectors * self.group + kept + 1 + self.product.scratch_registers
 
     @property
-    def conditions(self) -> list[str]:
+    def requirements(self) -> list[str]:
         """What the operator asks of a convolution before it takes this tile."""
         in_place = self.feed == "in_place"
-        conditions = {
+        requirements = {
             f"groups of {self.group}": in_place,
             f"at least {self.nr} channels": in_place,
             f"channels in multiples of {self.multiple}": self.multiple > 1,
@@ -105,7 +112,7 @@ class Tile:
             f"groups that nearly fill blocks of {self.nr}": self.feed == "broadcast"
             and self.nr > _NARROW_TILE,
         }
-        return [condition for condition, applies in conditions.items() if applies]
+        return [requirement for requirement, applies in requirements.items() if applies]
 
 
 class FloatDirectFamily(Family):
@@ -162,14 +169,8 @@ class FloatDirectFamily(Family):
             },
         )
 
-    def serves_all_of(self, earlier: Variant, later: Variant) -> bool:
-        return set(self._conditions(earlier)) <= set(self._conditions(later))
-
-    def condition(self, variant: Variant) -> str:
-        return ", and ".join(self._conditions(variant))
-
-    def _conditions(self, variant: Variant) -> list[str]:
-        return self._tile(variant.isa, variant.parameters).conditions
+    def requirements(self, variant: Variant) -> list[str]:
+        return self._tile(variant.isa, variant.parameters).requirements
 
     @staticmethod
     def _tile(isa: Isa, parameters: Mapping[str, Value]) -> Tile:
@@ -187,9 +188,5 @@ class FloatDirectFamily(Family):
             raise InvalidVariantError("taps", "taps slide only in place, over groups of 1")
         if not tile.slides and (tile.stride > 1 or tile.rows > 1):
             raise InvalidVariantError("taps", "only a sliding filter has a stride or several rows")
-        if tile.registers > isa.registers:
-            raise InvalidVariantError(
-                "mr",
-                f"the tile needs {tile.registers} registers, and {isa.name} has {isa.registers}",
-            )
+        check_registers(isa, tile.registers, "mr")
         return tile
