@@ -55,9 +55,9 @@ enum {
 
 // Paired kernels rewrite their rows of A for each group of columns, following its table:
 //
-//   uint8_t order[depth, rounded up to 32]   Position i takes the value at (i & ~15) + (order &
-//   15),
-//                                            and complements it if order & 16.
+//   uint8_t order[depth, rounded up to 32]   Position i takes the value at
+//                                            (i & ~15) + (order & 15), and complements it if
+//                                            order & 16.
 //   uint32_t count, loners[count]            After `depth`, each of these k is paired with a zero.
 //
 // `depth` is a multiple of 16, and `count` is even.
