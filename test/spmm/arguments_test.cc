@@ -164,9 +164,12 @@ TEST(SpmmMemoryTest, VerySparseWeightsNeedLittleMemory) {
 
 // As a tuned rule may have them.
 TEST(SpmmMemoryTest, SmallBlocksOfVerySparseWeightsNeedLittleMemory) {
-  size_t index = 0;
-  while (!tw_cpu_supports(tw_spmm_kernel_at(TW_F32, index)->isa)) ++index;
-  ExpectIdentityToNeedLittleMemory(20'000, tw_spmm_kernel_at(TW_F32, index), BlockSizes{32, 32});
+  // A kernel for runs of rows would add zeros to a diagonal.
+  const tw_spmm_kernel* kernel = tw_spmm_kernel_at(TW_F32, 0);
+  for (size_t i = 1; kernel->nr != 1 || !tw_cpu_supports(kernel->isa); ++i) {
+    kernel = tw_spmm_kernel_at(TW_F32, i);
+  }
+  ExpectIdentityToNeedLittleMemory(20'000, kernel, BlockSizes{32, 32});
 }
 
 TEST(SpmmMemoryTest, HoldsWhatItReportsAndAllocatesNothingToRun) {
