@@ -35,7 +35,10 @@ bool MatrixProductIsFaster(const Filter& filter, const tw_direct_kernel& kernel)
     return filter.group_outputs > kMaxPairedOutputs;
   }
   if (filter.group_inputs == 1) return false;
-  return filter.groups == 1 ||
+  // Lanes of two groups then draw on different windows of a pixel, and take turns.
+  const bool lanes_wait = kernel.feed == TW_DIRECT_LANES && filter.group_inputs > TW_STAGE_WINDOW &&
+                          filter.group_outputs > kNarrowTile / 2;
+  return filter.groups == 1 || lanes_wait ||
          (filter.group_inputs >= kWideGroup && filter.group_outputs >= kNarrowTile);
 }
 
