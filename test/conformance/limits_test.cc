@@ -131,7 +131,7 @@ TEST_P(LimitsTest, SizesPastTheAddressSpaceAreRefused) {
 
 #if defined(__linux__)
 
-// Takes up to 12 GB and a few seconds, so it runs only with --gtest_also_run_disabled_tests. The
+// Takes many gigabytes and seconds, so it runs only with --gtest_also_run_disabled_tests. The
 // input is one period mapped over and over, and each period of the output must match a small run.
 TEST_P(LimitsTest, DISABLED_Past2To31ElementsAnd4GiB) {
   if (sizeof(size_t) < 8) GTEST_SKIP() << "needs 64-bit addresses";
