@@ -1,16 +1,19 @@
 # Compiler options. All are private to a target, so none leaks into a parent project.
 
-set(TILEWRIGHT_KERNEL_OPTIONS
-  # No exception can pass through a kernel, and the tables would be a twentieth of the library.
-  # With -g, debuggers and profilers get the same facts from the debug information.
-  -fno-asynchronous-unwind-tables -fno-unwind-tables
+include(CheckCXXSourceCompiles)
+
+# No exception passes through the library, and the tables would be a twelfth of it. With -g,
+# debuggers and profilers get the same facts from the debug information.
+set(TILEWRIGHT_NO_UNWIND_TABLES -fno-asynchronous-unwind-tables -fno-unwind-tables)
+
+set(TILEWRIGHT_KERNEL_OPTIONS ${TILEWRIGHT_NO_UNWIND_TABLES}
   # GCC 12 warns about the deliberately undefined vectors in its own AVX-512 header.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized>)
 
-set(TILEWRIGHT_RUNTIME_OPTIONS "")
+set(TILEWRIGHT_RUNTIME_OPTIONS ${TILEWRIGHT_NO_UNWIND_TABLES})
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Checks and packers are mostly branches, which GCC pads and duplicates. Loops stay aligned.
-  set(TILEWRIGHT_RUNTIME_OPTIONS
+  list(APPEND TILEWRIGHT_RUNTIME_OPTIONS
     -fno-align-functions -fno-align-jumps -freorder-blocks-algorithm=simple)
 endif()
 
@@ -44,6 +47,20 @@ function(tilewright_set_library_options target)
     POSITION_INDEPENDENT_CODE ON)
 endfunction()
 
+# The tables of kernels are full of pointers, whose relocations take 24 bytes each unless they are
+# packed. The loader must know the format, as glibc's does from 2.36.
+function(_tilewright_pack_relocations target)
+  set(CMAKE_REQUIRED_QUIET ON)
+  set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings,-z,pack-relative-relocs)
+  check_cxx_source_compiles([[
+    #include <features.h>
+    static_assert(__GLIBC_PREREQ(2, 36), "");
+    int main() {}]] TILEWRIGHT_PACK_RELOCATIONS)
+  if(TILEWRIGHT_PACK_RELOCATIONS)
+    target_link_options(${target} PRIVATE LINKER:-z,pack-relative-relocs)
+  endif()
+endfunction()
+
 # For a shared library, which also drops whatever the C API never reaches.
 function(tilewright_export_only_the_api target)
   if(APPLE)
@@ -54,6 +71,7 @@ function(tilewright_export_only_the_api target)
     target_link_options(${target} PRIVATE
       LINKER:--gc-sections "SHELL:-Xlinker \"--version-script=${exports}\"")
     set_target_properties(${target} PROPERTIES LINK_DEPENDS "${exports}")
+    _tilewright_pack_relocations(${target})
   endif()
 endfunction()
 
