@@ -457,162 +457,6 @@ template <bool kFlips, bool kPointers>
 }
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace4x16Of1(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
-  const uint32_t* const offsets = args->offsets;
-  const uint32_t* const offsets_end = offsets + args->steps * 2;
-  const size_t last_block = args->channels - 16;
-  uintptr_t ahead = args->prefetch;
-  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
-  do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 16) {
-      const size_t first = Min(channel, last_block);
-      const float* const multipliers = args->multipliers + channel;
-      const int32_t* weights = block_weights;
-      const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
-      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
-      const uint8_t* const block3 = BlockOf<kPointers>(pixel3, in_channel);
-      const int32_t* const parts = args->parts + channel * 2;
-      __v16hu acc0x0 = (__v16hu)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(parts + 0)));
-      __v16hu acc1x0 = acc0x0;
-      __v16hu acc0x1 = (__v16hu)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(parts + 4)));
-      __v16hu acc1x1 = acc0x1;
-      __v16hu acc0x2 = (__v16hu)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(parts + 8)));
-      __v16hu acc1x2 = acc0x2;
-      __v16hu acc0x3 = (__v16hu)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(parts + 12)));
-      __v16hu acc1x3 = acc0x3;
-      const uint32_t* offset = offsets;
-      do {
-        const size_t offset0 = offset[0];
-        const size_t offset1 = offset[1];
-        __builtin_prefetch((const void*)ahead, 0, 2);
-        ahead += args->prefetch_step;
-        auto vb0 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(weights + 0))); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(weights + 4))); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(weights + 8))); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(weights + 12))); __asm__ volatile("" : "+v"(vb3));
-        __m256i tap0x0 = _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i*)(Tap<kPointers>(block0, offset0, in_channel)))), _mm_loadu_si128((const __m128i*)(Tap<kPointers>(block1, offset0, in_channel))), 1);
-        if constexpr (kFlips) tap0x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x0));
-        __m256i tap0x1 = _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i*)(Tap<kPointers>(block0, offset1, in_channel)))), _mm_loadu_si128((const __m128i*)(Tap<kPointers>(block1, offset1, in_channel))), 1);
-        if constexpr (kFlips) tap0x1 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x1));
-        const __m256i va0x0 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
-        const __m256i va0x1 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
-        const __m256i va0x2 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
-        const __m256i va0x3 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
-
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
-        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i*)(Tap<kPointers>(block2, offset0, in_channel)))), _mm_loadu_si128((const __m128i*)(Tap<kPointers>(block3, offset0, in_channel))), 1);
-        if constexpr (kFlips) tap1x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x0));
-        __m256i tap1x1 = _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i*)(Tap<kPointers>(block2, offset1, in_channel)))), _mm_loadu_si128((const __m128i*)(Tap<kPointers>(block3, offset1, in_channel))), 1);
-        if constexpr (kFlips) tap1x1 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x1));
-        const __m256i va1x0 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
-        const __m256i va1x1 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
-        const __m256i va1x2 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
-        const __m256i va1x3 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
-
-        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
-        auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
-        acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
-        auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
-        auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
-        acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        weights += 16;
-      } while ((offset += 2) != offsets_end);
-
-      __asm__ volatile("" : "+v"(acc0x0)); __asm__ volatile("" : "+v"(acc0x1)); __asm__ volatile("" : "+v"(acc0x2)); __asm__ volatile("" : "+v"(acc0x3));
-      __asm__ volatile("" : "+v"(acc1x0)); __asm__ volatile("" : "+v"(acc1x1)); __asm__ volatile("" : "+v"(acc1x2)); __asm__ volatile("" : "+v"(acc1x3));
-
-      if (args->lone_tap) {
-        const size_t offset0 = *offsets_end;
-        auto vb0 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(weights + 0))); __asm__ volatile("" : "+v"(vb0));
-        auto vb2 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(weights + 8))); __asm__ volatile("" : "+v"(vb2));
-        __m256i tap0x0 = _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i*)(Tap<kPointers>(block0, offset0, in_channel)))), _mm_loadu_si128((const __m128i*)(Tap<kPointers>(block1, offset0, in_channel))), 1);
-        if constexpr (kFlips) tap0x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x0));
-        acc0x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x0), vb0);
-        acc0x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x0), vb2);
-        __m256i tap1x0 = _mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i*)(Tap<kPointers>(block2, offset0, in_channel)))), _mm_loadu_si128((const __m128i*)(Tap<kPointers>(block3, offset0, in_channel))), 1);
-        if constexpr (kFlips) tap1x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x0));
-        acc1x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap1x0, tap1x0), vb0);
-        acc1x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap1x0, tap1x0), vb2);
-      }
-
-      auto radices0 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(parts + 16))); __asm__ volatile("" : "+v"(radices0));
-      __m256i sums0x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0);
-      __m256i sums1x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0);
-      auto radices1 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(parts + 20))); __asm__ volatile("" : "+v"(radices1));
-      __m256i sums0x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1);
-      __m256i sums1x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1);
-      auto radices2 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(parts + 24))); __asm__ volatile("" : "+v"(radices2));
-      __m256i sums0x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2);
-      __m256i sums1x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2);
-      auto radices3 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(parts + 28))); __asm__ volatile("" : "+v"(radices3));
-      __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
-      __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
-      if (args->initial != nullptr) {
-        auto initial0 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(args->initial + channel + 0))); __asm__ volatile("" : "+v"(initial0));
-        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
-        sums1x0 = _mm256_add_epi32(sums1x0, initial0);
-        auto initial1 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(args->initial + channel + 4))); __asm__ volatile("" : "+v"(initial1));
-        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
-        sums1x1 = _mm256_add_epi32(sums1x1, initial1);
-        auto initial2 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(args->initial + channel + 8))); __asm__ volatile("" : "+v"(initial2));
-        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
-        sums1x2 = _mm256_add_epi32(sums1x2, initial2);
-        auto initial3 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(args->initial + channel + 12))); __asm__ volatile("" : "+v"(initial3));
-        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
-        sums1x3 = _mm256_add_epi32(sums1x3, initial3);
-      }
-      // Read here, so that it takes no registers from the steps.
-      const tw_requantization r = args->requantization;
-      auto multipliers0 = (__m256)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)((const int32_t*)multipliers + 0))); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
-      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
-      auto multipliers1 = (__m256)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)((const int32_t*)multipliers + 4))); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
-      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
-      auto multipliers2 = (__m256)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)((const int32_t*)multipliers + 8))); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
-      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
-      auto multipliers3 = (__m256)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)((const int32_t*)multipliers + 12))); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
-      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
-      auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      StorePiece<16, 0>(pixel0.out + first, bytes0);
-      StorePiece<16, 1>(pixel1.out + first, bytes0);
-      auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<16, 0>(pixel2.out + first, bytes1);
-      StorePiece<16, 1>(pixel3.out + first, bytes1);
-      if (first == last_block) break;
-      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    }
-  } while (!walk.Done());
-}
-
-template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace1x32Of4(const tw_direct_args* args) {
   const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
@@ -991,7 +835,6 @@ tw_direct_fn tw_direct_i8_7x16_avx2_broadcast;
 tw_stage_fn tw_direct_i8_7x16_avx2_broadcast_stage;
 tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g1;
 tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g2;
-tw_direct_fn tw_direct_i8_4x16_avx2_in_place_g1;
 tw_direct_fn tw_direct_i8_1x32_avx2_in_place_g4;
 tw_direct_fn tw_direct_i8_1x32_avx2_in_place_g8;
 tw_direct_fn tw_direct_i8_3x16_avx2_paired;
@@ -1478,12 +1321,6 @@ void tw_direct_i8_2x32_avx2_in_place_g2(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
   if (args->pixel_step != 0) return flips ? InPlace2x32Of2<true, false>(args) : InPlace2x32Of2<false, false>(args);
   return flips ? InPlace2x32Of2<true, true>(args) : InPlace2x32Of2<false, true>(args);
-}
-
-void tw_direct_i8_4x16_avx2_in_place_g1(const tw_direct_args* args) {
-  const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace4x16Of1<true, false>(args) : InPlace4x16Of1<false, false>(args);
-  return flips ? InPlace4x16Of1<true, true>(args) : InPlace4x16Of1<false, true>(args);
 }
 
 void tw_direct_i8_1x32_avx2_in_place_g4(const tw_direct_args* args) {

@@ -111,22 +111,6 @@ inline constexpr tw_direct_kernel direct_i8_2x32_avx2_in_place_g2 = {
   .signed_activations = false,
 };
 
-extern "C" tw_direct_fn tw_direct_i8_4x16_avx2_in_place_g1;
-inline constexpr tw_direct_kernel direct_i8_4x16_avx2_in_place_g1 = {
-  .name = "direct_i8_4x16_avx2_in_place_g1",
-  .isa = "avx2",
-  .run = tw_direct_i8_4x16_avx2_in_place_g1,
-  .stage = nullptr,
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 4,
-  .nr = 16,
-  .lanes = 4,
-  .kr = 2,
-  .group = 1,
-  .planar = false,
-  .signed_activations = false,
-};
-
 extern "C" tw_direct_fn tw_direct_i8_1x32_avx2_in_place_g4;
 inline constexpr tw_direct_kernel direct_i8_1x32_avx2_in_place_g4 = {
   .name = "direct_i8_1x32_avx2_in_place_g4",

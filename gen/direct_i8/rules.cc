@@ -46,156 +46,150 @@ constexpr const tw_direct_kernel* kTiles6[] = {
 };
 #endif
 
-#if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles7[] = {
-  &direct_i8_4x16_avx2_in_place_g1,
-};
-#endif
-
 #if TW_HAVE_AVX512VNNI
-constexpr const tw_direct_kernel* kTiles8[] = {
+constexpr const tw_direct_kernel* kTiles7[] = {
   &direct_i8_4x32_avx512vnni_broadcast,
   &direct_i8_7x32_avx512vnni_broadcast,
 };
 #endif
 
 #if TW_HAVE_AVX512VNNI
-constexpr const tw_direct_kernel* kTiles9[] = {
+constexpr const tw_direct_kernel* kTiles8[] = {
   &direct_i8_4x32_avx512vnni_lanes,
   &direct_i8_7x32_avx512vnni_lanes,
 };
 #endif
 
 #if TW_HAVE_AVXVNNI
-constexpr const tw_direct_kernel* kTiles10[] = {
+constexpr const tw_direct_kernel* kTiles9[] = {
   &direct_i8_4x16_avxvnni_broadcast,
   &direct_i8_7x16_avxvnni_broadcast,
 };
 #endif
 
 #if TW_HAVE_AVXVNNI
-constexpr const tw_direct_kernel* kTiles11[] = {
+constexpr const tw_direct_kernel* kTiles10[] = {
   &direct_i8_4x16_avxvnni_lanes,
   &direct_i8_7x16_avxvnni_lanes,
 };
 #endif
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles12[] = {
+constexpr const tw_direct_kernel* kTiles11[] = {
   &direct_i8_2x64_avx512_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles13[] = {
+constexpr const tw_direct_kernel* kTiles12[] = {
   &direct_i8_2x64_avx512_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles14[] = {
+constexpr const tw_direct_kernel* kTiles13[] = {
   &direct_i8_2x32_avx2_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles15[] = {
+constexpr const tw_direct_kernel* kTiles14[] = {
   &direct_i8_1x32_avx2_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles16[] = {
+constexpr const tw_direct_kernel* kTiles15[] = {
   &direct_i8_4x32_avx512_broadcast,
   &direct_i8_7x32_avx512_broadcast,
 };
 #endif
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles17[] = {
+constexpr const tw_direct_kernel* kTiles16[] = {
   &direct_i8_4x32_avx512_lanes,
   &direct_i8_7x32_avx512_lanes,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles18[] = {
+constexpr const tw_direct_kernel* kTiles17[] = {
   &direct_i8_1x32_avx2_in_place_g8,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles19[] = {
+constexpr const tw_direct_kernel* kTiles18[] = {
   &direct_i8_3x16_avx2_paired,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles20[] = {
+constexpr const tw_direct_kernel* kTiles19[] = {
   &direct_i8_4x16_avx2_broadcast,
   &direct_i8_7x16_avx2_broadcast,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles21[] = {
+constexpr const tw_direct_kernel* kTiles20[] = {
   &direct_i8_4x16_avx2_lanes,
   &direct_i8_7x16_avx2_lanes,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles22[] = {
+constexpr const tw_direct_kernel* kTiles21[] = {
   &direct_i8_4x8_sse41_lanes,
   &direct_i8_7x8_sse41_lanes,
 };
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_direct_kernel* kTiles23[] = {
+constexpr const tw_direct_kernel* kTiles22[] = {
   &direct_i8_3x16_neondot_in_place_g1,
 };
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_direct_kernel* kTiles24[] = {
+constexpr const tw_direct_kernel* kTiles23[] = {
   &direct_i8_4x16_neondot_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_direct_kernel* kTiles25[] = {
+constexpr const tw_direct_kernel* kTiles24[] = {
   &direct_i8_4x16_neondot_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_direct_kernel* kTiles26[] = {
+constexpr const tw_direct_kernel* kTiles25[] = {
   &direct_i8_4x16_neondot_lanes,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles27[] = {
+constexpr const tw_direct_kernel* kTiles26[] = {
   &direct_i8_4x8_neon_lanes,
   &direct_i8_7x8_neon_lanes,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles28[] = {
+constexpr const tw_direct_kernel* kTiles27[] = {
   &direct_i8_4x8_neonv7_lanes,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles29[] = {
+constexpr const tw_direct_kernel* kTiles28[] = {
   &direct_i8_4x8_wasmsimd_lanes,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_direct_kernel* kTiles30[] = {
+constexpr const tw_direct_kernel* kTiles29[] = {
   &direct_i8_2x4_scalar_lanes,
 };
 #endif
@@ -220,38 +214,38 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles6, {}},
 #endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles7, {}},
+#if TW_HAVE_AVX512VNNI
+  {Isa::kAvx512vnni, std::nullopt, kTiles7, {}},
 #endif
 #if TW_HAVE_AVX512VNNI
   {Isa::kAvx512vnni, std::nullopt, kTiles8, {}},
 #endif
-#if TW_HAVE_AVX512VNNI
-  {Isa::kAvx512vnni, std::nullopt, kTiles9, {}},
+#if TW_HAVE_AVXVNNI
+  {Isa::kAvxvnni, std::nullopt, kTiles9, {}},
 #endif
 #if TW_HAVE_AVXVNNI
   {Isa::kAvxvnni, std::nullopt, kTiles10, {}},
 #endif
-#if TW_HAVE_AVXVNNI
-  {Isa::kAvxvnni, std::nullopt, kTiles11, {}},
+#if TW_HAVE_AVX512
+  {Isa::kAvx512, std::nullopt, kTiles11, {}},
 #endif
 #if TW_HAVE_AVX512
   {Isa::kAvx512, std::nullopt, kTiles12, {}},
 #endif
-#if TW_HAVE_AVX512
-  {Isa::kAvx512, std::nullopt, kTiles13, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles13, {}},
 #endif
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles14, {}},
 #endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles15, {}},
+#if TW_HAVE_AVX512
+  {Isa::kAvx512, std::nullopt, kTiles15, {}},
 #endif
 #if TW_HAVE_AVX512
   {Isa::kAvx512, std::nullopt, kTiles16, {}},
 #endif
-#if TW_HAVE_AVX512
-  {Isa::kAvx512, std::nullopt, kTiles17, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles17, {}},
 #endif
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles18, {}},
@@ -262,11 +256,11 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles20, {}},
 #endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles21, {}},
-#endif
 #if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles22, {}},
+  {Isa::kSse41, std::nullopt, kTiles21, {}},
+#endif
+#if TW_HAVE_NEONDOT
+  {Isa::kNeondot, std::nullopt, kTiles22, {}},
 #endif
 #if TW_HAVE_NEONDOT
   {Isa::kNeondot, std::nullopt, kTiles23, {}},
@@ -277,20 +271,17 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #if TW_HAVE_NEONDOT
   {Isa::kNeondot, std::nullopt, kTiles25, {}},
 #endif
-#if TW_HAVE_NEONDOT
-  {Isa::kNeondot, std::nullopt, kTiles26, {}},
-#endif
 #if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles27, {}},
+  {Isa::kNeon, std::nullopt, kTiles26, {}},
 #endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles28, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles27, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles29, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles28, {}},
 #endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles30, {}},
+  {Isa::kScalar, std::nullopt, kTiles29, {}},
 #endif
 };
 

@@ -89,13 +89,28 @@ TEST_P(DirectKernelTest, EveryChannelTail) {
 // Enough pixels lie away from the padding for a kernel to read them without cells.
 TEST_P(DirectKernelTest, LargeInterior) {
   if (kernel_.stage != nullptr) return;
-  for (const size_t channels : {kernel_.nr - 8, kernel_.nr + 8}) {
+  for (const size_t channels : {kernel_.nr - 8, 2 * kernel_.nr - 2}) {
     ConvShape shape = Groups(channels, 1, 1);
     shape.kernel = {2, 1, 3};
     shape.stride = {1, 1, 2};
     shape.dilation = {1, 1, 1 + problems_};
     shape.pad = {1, 0, 2};
     ASSERT_TRUE(Solves(shape, {.dims = {Reduced() ? 1U : 3U, 11, 27}})) << channels;
+  }
+}
+
+// Few channels make a kernel take several pixels as one, of which a row may hold any number.
+TEST_P(DirectKernelTest, EveryTailOfFoldedPixels) {
+  if (!in_place_) return;
+  ConvShape shape = Groups(kernel_.nr / 4, 1, 1);
+  shape.kernel = {2, 3};
+  shape.pad = {1};
+  for (size_t columns = 1; columns <= 9; ++columns) {
+    shape.stride = {1 + columns / 2 % 2};
+    const GuardSide side = columns % 2 == 0 ? GuardSide::kStart : GuardSide::kEnd;
+    const ConvRun run = {
+        .dims = {3, columns * shape.stride[0]}, .out_gap = columns % 3 / 2, .side = side};
+    ASSERT_TRUE(Solves(shape, run)) << columns;
   }
 }
 

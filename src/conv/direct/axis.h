@@ -17,7 +17,6 @@ class Axis {
   Axis() = default;
   Axis(size_t taps, uint64_t stride, uint64_t spacing)
       : taps_(taps),
-        stride_(stride),
         spacing_(spacing),
         phases_(static_cast<size_t>(std::min<uint64_t>(taps, stride / std::gcd(stride, spacing)))),
         lag_(spacing / std::gcd(stride, spacing)) {}
@@ -28,18 +27,26 @@ class Axis {
   [[nodiscard]] size_t Size(size_t outputs) const { return phases_ * outputs + Halo(outputs); }
   [[nodiscard]] size_t Halo(size_t outputs) const { return (taps_ - phases_) * Pitch(outputs); }
 
-  // Writes each tap's Start, and the position that belongs at each index if the first output's
-  // first tap reads `origin`.
-  void LayOut(size_t outputs, int64_t origin, size_t* starts, int64_t* positions) const {
+  // Writes each tap's Start.
+  void LayOut(size_t outputs, size_t* starts) const {
     const size_t pitch = Pitch(outputs);
-    size_t size = 0;
+    size_t start = 0;
+    for (size_t phase = 0; phase < phases_; ++phase, start += outputs - pitch) {
+      for (size_t tap = phase; tap < taps_; tap += phases_, start += pitch) starts[tap] = start;
+    }
+  }
+
+  // Calls visit(position, count) for each run of indices in turn, if the first output's first tap
+  // reads `origin`. The positions in a run are a stride apart.
+  template <typename Visit>
+  void ForEachRun(size_t outputs, int64_t origin, Visit visit) const {
+    const size_t pitch = Pitch(outputs);
     for (size_t phase = 0; phase < phases_; ++phase) {
       for (size_t tap = phase; tap < taps_; tap += phases_) {
-        const size_t shared = tap == phase ? 0 : outputs - pitch;
-        starts[tap] = size - shared;
-        for (size_t x = shared; x < outputs; ++x) {
-          positions[size++] = origin + static_cast<int64_t>(x * stride_ + tap * spacing_);
-        }
+        const int64_t position = origin + static_cast<int64_t>(tap * spacing_);
+        size_t count = outputs;
+        for (; pitch == lag_ && tap + phases_ < taps_; tap += phases_) count += pitch;
+        visit(position, count);
       }
     }
   }
@@ -51,7 +58,6 @@ class Axis {
   }
 
   size_t taps_ = 0;
-  uint64_t stride_ = 0;
   uint64_t spacing_ = 0;
   size_t phases_ = 0;
   uint64_t lag_ = 0;  // After this many outputs, a tap reaches what the next in its phase read.

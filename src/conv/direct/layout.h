@@ -12,7 +12,10 @@ namespace tw::conv::direct {
 struct Layout {
   bool in_place;
   size_t in_channels;
-  size_t channels;  // Of the output.
+  // In place, if over 1: a kernel takes this many pixels of a row as one, so that few or ragged
+  // channels fill its blocks. The cells are then copies of the pixels, and otherwise pointers.
+  size_t fold = 1;
+  size_t channels;  // Of the output, times `fold`.
   size_t nr;
   size_t blocks;
   size_t window;      // The values that a kernel reads from a pixel at once.
@@ -32,6 +35,8 @@ struct Layout {
   size_t block_steps;
   size_t step_words;  // Of weights.
   size_t part_words;  // A block's share of tw_direct_args::parts.
+
+  [[nodiscard]] bool folds() const { return fold > 1; }
 
   // The last block ends at the last channel, if there are enough of them.
   [[nodiscard]] size_t FirstChannel(size_t block) const {

@@ -92,7 +92,7 @@ class Packer {
   }
 
   void PackChannel(size_t block, size_t lane) {
-    const size_t channel = layout_.FirstChannel(block) + lane;
+    const size_t channel = (layout_.FirstChannel(block) + lane) % filter_.out_channels();
     const bool permutes = kernel_.feed == TW_DIRECT_IN_PLACE;
     const size_t at = block * layout_.nr + (permutes ? InPlaceLane(kernel_, lane) : lane);
     if (source_.multipliers != nullptr) packed_.multipliers[at] = source_.multipliers[channel];
@@ -120,19 +120,35 @@ class Packer {
   Packed& packed_;
 };
 
+// The fewest pixels whose channels nearly fill whole blocks, if that repays copying them. A stride
+// copies several pixels for each output, one at a time.
+size_t ChooseFold(const Filter& filter, const tw_direct_kernel& kernel) {
+  if (kernel.feed != TW_DIRECT_IN_PLACE) return 1;
+  const auto idles_at_most = [&](size_t fold, size_t percent) {
+    const uint64_t channels = uint64_t{fold} * filter.out_channels();
+    return channels >= kernel.nr && -channels % kernel.nr * 100 <= channels * percent;
+  };
+  if (idles_at_most(1, filter.stride[2] == 1 ? 10 : 40)) return 1;
+  size_t fold = 2;
+  while (!idles_at_most(fold, 7)) ++fold;
+  return fold;
+}
+
 }  // namespace
 
 Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   Layout layout = {};
   layout.in_channels = filter.in_channels();
-  layout.channels = filter.out_channels();
+  layout.fold = ChooseFold(filter, kernel);
+  layout.channels = layout.fold * filter.out_channels();
   layout.nr = kernel.nr;
   layout.blocks = DivideUp(layout.channels, kernel.nr);
   const bool paired = kernel.feed == TW_DIRECT_PAIRED;
   layout.in_place = kernel.feed == TW_DIRECT_IN_PLACE || paired;
-  layout.window = layout.in_place && !paired ? kernel.nr : kWindow;
-  layout.short_pixels = layout.in_channels < layout.window;
+  layout.window = kWindow;
+  layout.short_pixels = !layout.in_place && layout.in_channels < layout.window;
   layout.cell_bytes = layout.in_place ? sizeof(uint8_t*) : kernel.nr * sizeof(uint32_t);
+  if (layout.folds()) layout.cell_bytes = layout.in_channels;
   layout.cell_pixels = filter.group_inputs == 1 && !layout.in_place ? kernel.kr : 1;
   layout.row_cells = DivideUp(filter.kernel[2], layout.cell_pixels);
   layout.slice_terms =

@@ -163,7 +163,7 @@ void PackInPlace(const Filter& filter, const QuantizedWeights& source,
   const size_t plane_weights = filter.kernel[1] * filter.kernel[2] * filter.group_inputs;
   const size_t step_weights = kernel.group == 1 ? kernel.kr : kernel.group;
   for (size_t i = 0; i < std::min(layout.nr, layout.channels); ++i) {
-    const size_t channel = layout.FirstChannel(block) + i;
+    const size_t channel = (layout.FirstChannel(block) + i) % filter.out_channels();
     const ChannelPacker packer(kernel, i);
     Splitting splitting = {};
     if (layout.part_words != 0) {

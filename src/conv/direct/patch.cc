@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "src/conv/direct/copy_pixels.h"
 #include "src/runtime/sizes.h"
 
 namespace tw::conv::direct {
@@ -11,6 +12,14 @@ namespace {
 
 // A smaller one does not repay the ragged tiles of the borders, unless it is most of the patch.
 constexpr size_t kMinInterior = 100;
+
+// Without the indices at either end that are `padded`.
+template <typename Padded>
+Range Trimmed(Range range, Padded padded) {
+  while (range.size() != 0 && padded(range.end - 1)) --range.end;
+  while (range.size() != 0 && padded(range.begin)) ++range.begin;
+  return range;
+}
 
 // Marks the cells along an axis that outputs read, unless those are in `interior`.
 void MarkBorder(const Axis& axis, const size_t* starts, size_t outputs, Range interior,
@@ -47,10 +56,7 @@ Range Input::TapsInside(size_t dimension, size_t output) const {
   const auto padded = [&](size_t tap) {
     return !Inside(dimension, Position(dimension, output, tap));
   };
-  Range taps = {0, program_.filter.kernel[dimension]};
-  while (taps.size() != 0 && padded(taps.end - 1)) --taps.end;
-  while (taps.size() != 0 && padded(taps.begin)) ++taps.begin;
-  return taps;
+  return Trimmed({0, program_.filter.kernel[dimension]}, padded);
 }
 
 const uint8_t* Input::PlaneAt(int64_t plane) const {
@@ -72,14 +78,13 @@ uintptr_t Input::AddressOf(int64_t plane, int64_t row) const {
          static_cast<size_t>(row) * row_bytes();
 }
 
-// Those of the outputs, counted from their first, whose taps all lie in [0, limit).
-Range Patch::Unpadded(size_t dimension, Range outputs, size_t limit) const {
+// Those of the outputs, counted from their first, that have no tap on the padding.
+Range Patch::Unpadded(size_t dimension, Range outputs) const {
   const size_t last_tap = program_.filter.kernel[dimension] - 1;
-  Range inside = outputs;
-  while (inside.size() != 0 && Position(dimension, inside.begin) < 0) ++inside.begin;
-  while (inside.size() != 0 &&
-         Position(dimension, inside.end - 1, last_tap) >= static_cast<int64_t>(limit))
-    --inside.end;
+  const Range inside = Trimmed(outputs, [&](size_t output) {
+    return !Inside(dimension, Position(dimension, output)) ||
+           !Inside(dimension, Position(dimension, output, last_tap));
+  });
   return {inside.begin - outputs.begin, inside.end - outputs.begin};
 }
 
@@ -88,43 +93,40 @@ Region Patch::FindInterior() const {
   const Filter& filter = program_.filter;
   const size_t reach =
       SaturatingMultiply(plane_bytes(), SaturatingMultiply(filter.kernel[0], filter.dilation[0]));
-  if (!layout.in_place || reach == 0 || reach > INT32_MAX) return {};
+  if (!layout.in_place || layout.folds() || reach == 0 || reach > INT32_MAX) return {};
 
-  size_t rows = images_.in_dims[1];
-  if (layout.short_pixels) {
-    if (images_.in_pixel_stride != layout.in_channels) return {};
-    if (plane_bytes() < layout.window) return {};
-    if (task_.image + 1 == images_.batch)
-      rows -= std::min(rows, DivideUp(layout.window, row_bytes()));
-  }
-  const Region interior = {Unpadded(1, task_.rows, rows),
-                           Unpadded(2, task_.columns, images_.in_dims[2])};
+  const Region interior = {Unpadded(1, task_.rows), Unpadded(2, task_.columns)};
   const size_t most = task_.rows.size() * task_.columns.size() * 2 / 3;
   return interior.size() > std::min(kMinInterior, most) ? interior : Region{};
 }
 
+// Writes where each of a cell's pixels lies along H or W, in bytes, or -1 for the padding.
+void Patch::LocateCells(const Axis& axis, size_t dimension, Range outputs, size_t pixels,
+                        ptrdiff_t* offsets) const {
+  const auto stride = static_cast<int64_t>(program_.filter.stride[dimension]);
+  const auto dilation = static_cast<int64_t>(program_.filter.dilation[dimension]);
+  const size_t step = dimension == 1 ? row_bytes() : images_.in_pixel_stride;
+  const size_t size = images_.in_dims[dimension];
+  const auto locate_run = [&](int64_t first, size_t count) {
+    for (; count != 0; --count, first += stride) {
+      int64_t position = first;
+      for (size_t pixel = 0; pixel < pixels; ++pixel, position += dilation) {
+        const auto index = static_cast<uint64_t>(position);
+        *offsets++ = index < size ? static_cast<ptrdiff_t>(index * step) : -1;
+      }
+    }
+  };
+  axis.ForEachRun(outputs.size(), Position(dimension, outputs.begin), locate_run);
+}
+
 void Patch::LayOutCells() const {
   const Layout& layout = program_.layout;
-  const auto offset_of = [&](size_t dimension, int64_t position, size_t stride) -> ptrdiff_t {
-    return Inside(dimension, position)
-               ? static_cast<ptrdiff_t>(static_cast<size_t>(position) * stride)
-               : -1;
-  };
-  program_.rows.LayOut(task_.rows.size(), Position(1, task_.rows.begin), scratch_.row_starts,
-                       scratch_.positions);
-  for (size_t i = 0; i < cell_rows_; ++i) {
-    scratch_.row_offsets[i] = offset_of(1, scratch_.positions[i], row_bytes());
-  }
-
-  program_.columns.LayOut(out_columns_, Position(2, task_.columns.begin), scratch_.column_starts,
-                          scratch_.positions);
-  const auto dilation = static_cast<int64_t>(program_.filter.dilation[2]);
-  ptrdiff_t* column_offset = scratch_.column_offsets;
-  for (size_t i = 0; i < cell_columns_; ++i) {
-    int64_t position = scratch_.positions[i];
-    for (size_t pixel = 0; pixel < layout.cell_pixels; ++pixel, position += dilation) {
-      *column_offset++ = offset_of(2, position, images_.in_pixel_stride);
-    }
+  program_.rows.LayOut(task_.rows.size(), scratch_.row_starts);
+  program_.columns.LayOut(out_columns_, scratch_.column_starts);
+  if (!layout.folds()) {
+    LocateCells(program_.rows, 1, task_.rows, 1, scratch_.row_offsets);
+    const Range columns = {task_.columns.begin, task_.columns.begin + out_columns_};
+    LocateCells(program_.columns, 2, columns, layout.cell_pixels, scratch_.column_offsets);
   }
 
   uint32_t* offset = scratch_.cell_offsets;
@@ -204,6 +206,55 @@ void Patch::PointAt(int64_t plane, size_t slot, const uint8_t** table) const {
     std::memcpy(copy, pixel, layout.in_channels);
     return std::exchange(copy, copy + layout.window);
   });
+}
+
+// The cells of a run that are not on the padding.
+Range Patch::RunInside(size_t dimension, int64_t position, size_t count) const {
+  const auto stride = static_cast<int64_t>(program_.filter.stride[dimension]);
+  return Trimmed({0, count}, [&](size_t i) {
+    return !Inside(dimension, position + static_cast<int64_t>(i) * stride);
+  });
+}
+
+// Fills a run of columns in rows of cells that are all inside the input, from `row` on.
+void Patch::CopyRun(const uint8_t* row, size_t rows, int64_t position, size_t count,
+                    std::byte* cells) const {
+  const Dims& stride = program_.filter.stride;
+  const size_t size = program_.layout.cell_bytes;
+  const auto copy = [&](Range columns, const uint8_t* from, size_t row_step, size_t column_step) {
+    if (columns.size() == 0) return;
+    CopyPixels({cells + columns.begin * size, cell_columns_ * size, size},
+               {reinterpret_cast<const std::byte*>(from), row_step, column_step}, rows,
+               columns.size(), size);
+  };
+  const Range inside = RunInside(2, position, count);
+  copy({0, inside.begin}, program_.padding, 0, 0);
+  copy({inside.end, count}, program_.padding, 0, 0);
+  if (inside.size() == 0) return;
+  const size_t column = static_cast<size_t>(position) + inside.begin * stride[2];
+  copy(inside, row + column * images_.in_pixel_stride, stride[1] * row_bytes(),
+       stride[2] * images_.in_pixel_stride);
+}
+
+void Patch::Copy(int64_t plane, std::byte* cells) const {
+  const size_t size = program_.layout.cell_bytes;
+  const size_t pitch = cell_columns_ * size;
+  const auto copy_rows = [&](int64_t position, size_t count) {
+    const Range inside = Inside(0, plane) ? RunInside(1, position, count) : Range{};
+    std::byte* to = cells + inside.begin * pitch;
+    std::fill(cells, to, std::byte{*program_.padding});
+    cells += count * pitch;
+    std::fill(to + inside.size() * pitch, cells, std::byte{*program_.padding});
+    if (inside.size() == 0) return;
+
+    const size_t row = static_cast<size_t>(position) + inside.begin * program_.filter.stride[1];
+    const auto copy_columns = [&](int64_t column, size_t columns) {
+      CopyRun(PlaneAt(plane) + row * row_bytes(), inside.size(), column, columns, to);
+      to += columns * size;
+    };
+    program_.columns.ForEachRun(out_columns_, Position(2, task_.columns.begin), copy_columns);
+  };
+  program_.rows.ForEachRun(task_.rows.size(), Position(1, task_.rows.begin), copy_rows);
 }
 
 }  // namespace tw::conv::direct

@@ -55,7 +55,7 @@ class Patch : public Input {
   // Lays the patch out in the scratch, which must outlive it like the other arguments.
   Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch);
 
-  // At least a tile, if the kernel needs that.
+  // At least a tile, if the kernel is staged.
   [[nodiscard]] size_t out_columns() const { return out_columns_; }
   [[nodiscard]] size_t cell_columns() const { return cell_columns_; }
   [[nodiscard]] size_t cells() const { return cell_rows_ * cell_columns_; }
@@ -75,9 +75,17 @@ class Patch : public Input {
   // reads. Short pixels may go through the slot's copies.
   void PointAt(int64_t plane, size_t slot, const uint8_t** table) const;
 
+  // Fills the cells of a layout that folds.
+  void Copy(int64_t plane, std::byte* cells) const;
+
  private:
-  [[nodiscard]] Range Unpadded(size_t dimension, Range outputs, size_t limit) const;
+  [[nodiscard]] Range Unpadded(size_t dimension, Range outputs) const;
   [[nodiscard]] Region FindInterior() const;
+  [[nodiscard]] Range RunInside(size_t dimension, int64_t position, size_t count) const;
+  void CopyRun(const uint8_t* row, size_t rows, int64_t position, size_t count,
+               std::byte* cells) const;
+  void LocateCells(const Axis& axis, size_t dimension, Range outputs, size_t pixels,
+                   ptrdiff_t* offsets) const;
   void LayOutCells() const;
   void LayOutInterior();
 

@@ -16,6 +16,10 @@ constexpr size_t kStagedPassChannels = 32;
 // A large patch has long rows to stream and few borders. This bounds the workspace.
 constexpr size_t kMaxPointerCells = 3072;
 
+// A folded patch stays in this share of L2, and its tables bound the workspace.
+constexpr size_t kFoldedPatchesInL2 = 4;
+constexpr size_t kMaxFoldedCells = 8192;
+
 // Starting a row costs about as much as this many columns of halo. In place it restarts the
 // hardware's prefetching.
 constexpr size_t kStagedRowCost = 2;
@@ -32,8 +36,14 @@ constexpr size_t kMinBroadcastPixels = 192;
 // What a core can count on in the last cache. Prefetching from there costs more than it gains.
 constexpr size_t kCachedL2s = 8;
 
+// The columns of a patch are a multiple of this.
+size_t ColumnUnit(const Layout& layout, const tw_direct_kernel& kernel) {
+  return layout.folds() ? layout.fold : kernel.mr;
+}
+
 size_t TileCells(const Program& program) {
-  return program.rows.Size(1) * program.columns.Size(program.tiles.back()->mr);
+  return program.rows.Size(1) *
+         program.columns.Size(ColumnUnit(program.layout, *program.tiles.back()));
 }
 
 // A sliding tile costs a sixth of a pixel for each load. One of several rows is slow on an output
@@ -62,8 +72,10 @@ struct Size {
 Size ChoosePatch(const Program& program, Size whole, size_t mr, size_t capacity) {
   const size_t row_cost = program.layout.in_place ? kInPlaceRowCost : kStagedRowCost;
   const auto fits = [&](Size patch) {
-    return program.rows.Size(patch.rows) * program.columns.Size(patch.columns) <= capacity;
+    return SaturatingMultiply(program.rows.Size(patch.rows), program.columns.Size(patch.columns)) <=
+           capacity;
   };
+  if (const Size all = {whole.rows, RoundUp(whole.columns, mr)}; fits(all)) return all;
   for (Size patch = {1, mr};;) {
     const Size taller = {patch.rows + 1, patch.columns};
     const Size wider = {patch.rows, patch.columns + mr};
@@ -113,6 +125,12 @@ void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, size_t value
 void ChooseCapacity(const Cpu& cpu, Program& program) {
   const Layout& layout = program.layout;
   const size_t planes = program.filter.kernel[0];
+  if (layout.folds()) {
+    const size_t cells = cpu.l2_bytes / kFoldedPatchesInL2 / (planes * layout.cell_bytes);
+    program.pass_blocks = layout.blocks;
+    program.capacity = std::max(std::min(cells, kMaxFoldedCells), TileCells(program));
+    return;
+  }
   if (layout.in_place) {
     // A pass's weights stay in L1.
     const size_t block_bytes =
@@ -134,7 +152,7 @@ Plan::Plan(const Program& program, const Images& images, size_t workers)
       all_blocks_(program.layout.blocks) {
   const Layout& layout = program.layout;
   const auto [planes, rows, columns] = images.out_dims;
-  const size_t mr = kernel_->mr;
+  const size_t mr = ColumnUnit(layout, *kernel_);
   const size_t copies = layout.in_place ? 1 : program.pass_blocks;
   const Size patch = ChoosePatch(program, {rows, columns}, mr, program.capacity / copies);
   const size_t cells = program.rows.Size(patch.rows) * program.columns.Size(patch.columns);
@@ -144,9 +162,10 @@ Plan::Plan(const Program& program, const Images& images, size_t workers)
   rows_ = {rows, tile_rows, DivideUp(rows, RoundUp(patch.rows, tile_rows))};
   columns_ = {columns, mr, DivideUp(columns, patch.columns)};
   const size_t line_channels = kCacheLine / (kernel_->run_f32 != nullptr ? sizeof(float) : 1);
-  blocks_ = {std::max<size_t>(layout.channels / layout.nr, 1), DivideUp(line_channels, layout.nr)};
+  blocks_ = {layout.folds() ? 1 : std::max<size_t>(layout.channels / layout.nr, 1),
+             DivideUp(line_channels, layout.nr)};
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
-  prefetches_ = layout.in_place && columns_.parts == 1 &&
+  prefetches_ = layout.in_place && !layout.folds() && columns_.parts == 1 &&
                 in_pixels * images.in_pixel_stride > program.cached_bytes;
   if (workers == 1) return;
 
@@ -176,6 +195,7 @@ size_t Plan::tasks() const {
 
 Task Plan::operator[](size_t index) const {
   const auto take_part = [&](const Split& split) {
+    if (split.parts == 1) return Range{0, split.total};  // Divisions would dominate a tiny layer.
     return split.Part(std::exchange(index, index / split.parts) % split.parts);
   };
   Task task = {};

@@ -16,7 +16,7 @@ namespace {
 // It bounds the workspace, since every step may need a tile of cells of its own.
 constexpr size_t kMaxDepth = 4096;
 
-// Tiles that are wider than this serve only layers that fill more than half of them.
+// Staged tiles that are wider than this serve only layers that fill more than half of them.
 constexpr size_t kNarrowTile = 16;
 
 // From this many inputs a group, gathering patches costs a matrix product less than it gains.
@@ -79,8 +79,8 @@ tw_status QuantizedDirectPath::Init(const Filter& filter, const QuantizedWeights
   const size_t widest = std::max(2 * filter.out_channels() - 1, kNarrowTile);
   const Rule<tw_direct_kernel>* const rule =
       MainRule(direct_i8::Rules(), cpu, [&](const tw_direct_kernel& kernel) {
-        return kernel.nr <= widest && !MatrixProductIsFaster(filter, kernel) &&
-               Suits(kernel, filter, weights) &&
+        return (kernel.nr <= widest || kernel.feed == TW_DIRECT_IN_PLACE) &&
+               !MatrixProductIsFaster(filter, kernel) && Suits(kernel, filter, weights) &&
                (kernel.feed != TW_DIRECT_PAIRED || direct::WeightsPair(filter, weights, kernel));
       });
   if (rule == nullptr) return direct::kDeclined;
@@ -110,16 +110,13 @@ tw_status QuantizedDirectPath::Prepare(const Filter& filter, const QuantizedWeig
   direct::ChooseCapacity(cpu, program_);
   TW_RETURN_IF_ERROR(program_.packed.Init(filter, weights, *tiles[0], layout, allocator));
   program_.padding = program_.packed.padding.data();
+  worker_bytes_ = direct::Scratch(program_, nullptr).bytes();
   return kOk;
-}
-
-size_t QuantizedDirectPath::worker_bytes() const {
-  return direct::Scratch(program_, nullptr).bytes();
 }
 
 void QuantizedDirectPath::Run(const Images& images, Workers& workers) const {
   const direct::Layout& layout = program_.layout;
-  const size_t pixels = images.out_pixels();
+  const size_t pixels = images.out_pixels() / layout.fold;
   // Staging and requantizing cost about as much as this many steps, and a vector of a step about a
   // cycle.
   constexpr size_t kOverheadSteps = 6;

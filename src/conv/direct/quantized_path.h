@@ -29,7 +29,7 @@ class QuantizedDirectPath {
     return program_.filter.group_inputs == 1 ? "depthwise" : "grouped";
   }
   [[nodiscard]] const char* kernel() const { return program_.tiles.back()->name; }
-  [[nodiscard]] size_t worker_bytes() const;
+  [[nodiscard]] size_t worker_bytes() const { return worker_bytes_; }
   [[nodiscard]] size_t bytes() const { return program_.packed.bytes(); }
 
  private:
@@ -37,6 +37,7 @@ class QuantizedDirectPath {
                     const tw_allocator& allocator, std::span<const tw_direct_kernel* const> tiles);
 
   direct::QuantizedProgram program_ = {};
+  size_t worker_bytes_ = 0;
   const tw_direct_kernel* named_kernel_ = nullptr;
 };
 

@@ -1,24 +1,14 @@
 #include "src/conv/direct/quantized_task.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
+#include "src/conv/direct/copy_pixels.h"
 #include "src/conv/direct/patch.h"
 #include "src/conv/direct/scratch.h"
 
 namespace tw::conv::direct {
 namespace {
-
-// A call to memcpy would cost as much as computing a short pixel.
-template <size_t kPiece = 16>
-void CopyPixel(std::byte* to, const std::byte* from, size_t size) {
-  if constexpr (kPiece > 1) {
-    if (size < kPiece) return CopyPixel<kPiece / 2>(to, from, size);
-  }
-  for (size_t i = 0; i + kPiece < size; i += kPiece) std::memcpy(to + i, from + i, kPiece);
-  std::memcpy(to + size - kPiece, from + size - kPiece, kPiece);
-}
 
 // Sweeps a patch through the planes, once for each pass over the channels. A plane of the input
 // keeps its slot for as long as outputs read it, so it is staged once.
@@ -102,6 +92,10 @@ class Runner {
     const size_t slot = patch_.SlotOf(plane);
     if (std::exchange(scratch_.staged_planes[slot], plane) == plane) return slot;
     std::byte* const cells = scratch_.cells + slot * slot_bytes_;
+    if (layout_.folds()) {
+      patch_.Copy(plane, cells);
+      return slot;
+    }
     if (layout_.in_place) {
       patch_.PointAt(plane, slot, reinterpret_cast<const uint8_t**>(cells));
       return slot;
@@ -164,6 +158,7 @@ class Runner {
         .offsets = scratch_.offsets,
         .first_channel = first_channel,
         .flip = packed.flip,
+        .pixel_step = layout_.folds() ? layout_.channels : 0,
         .parts = reinterpret_cast<const int32_t*>(packed.parts.data()) +
                  blocks.begin * layout_.part_words,
         .weights =
@@ -173,7 +168,7 @@ class Runner {
         .multipliers = value_bytes_ == 1 ? &packed.multipliers[blocks.begin * layout_.nr] : nullptr,
         .requantization = program_.requantization,
         .out = images_.out + first_pixel * images_.out_pixel_stride + first_channel * value_bytes_,
-        .out_pixel_stride = images_.out_pixel_stride,
+        .out_pixel_stride = layout_.fold * images_.out_pixel_stride,
         .out_row_stride = columns * images_.out_pixel_stride,
         .lone_tap = lone_tap,
         .group_inputs = program_.filter.group_inputs,
@@ -219,30 +214,51 @@ class Runner {
   }
 
   void Multiply(tw_direct_args& args, const Region& region) const {
-    const size_t row_stride = args.out_row_stride;
-    const size_t pixel_stride = args.out_pixel_stride;
-    std::byte* const out = static_cast<std::byte*>(args.out) + region.rows.begin * row_stride +
-                           region.columns.begin * pixel_stride;
+    const size_t fold = layout_.fold;
     const size_t columns = region.columns.size();
+    std::byte* const out = static_cast<std::byte*>(args.out) +
+                           region.rows.begin * args.out_row_stride +
+                           region.columns.begin * images_.out_pixel_stride;
     args.rows = region.rows.size();
-    args.columns = layout_.in_place ? columns : patch_.out_columns();
     args.out = out;
-    if (args.channels >= layout_.nr && args.columns == columns) return task_.kernel->run(&args);
-
-    // Computes whole tiles aside, and copies out the part that exists.
-    const size_t size = args.channels * value_bytes_;
-    args.channels = std::max(args.channels, layout_.nr);
-    const size_t aside_stride = args.channels * value_bytes_;
-    args.out = scratch_.narrow_out;
-    args.out_pixel_stride = aside_stride;
-    args.out_row_stride = args.columns * aside_stride;
-    task_.kernel->run(&args);
-    for (size_t row = 0; row < args.rows; ++row) {
-      const std::byte* const from = scratch_.narrow_out + row * args.out_row_stride;
-      for (size_t i = 0; i < columns; ++i) {
-        CopyPixel(out + row * row_stride + i * pixel_stride, from + i * aside_stride, size);
-      }
+    const bool has_gaps = layout_.folds() && images_.out_pixel_stride != layout_.cell_bytes;
+    if (has_gaps || args.channels < layout_.nr ||
+        columns < (layout_.in_place ? fold : task_.kernel->mr)) {
+      return MultiplyAside(args, columns);
     }
+    args.columns = columns / fold;
+    task_.kernel->run(&args);
+    if (columns % fold == 0) return;
+
+    // The last folded pixel of each row moves back to end at the edge.
+    const size_t start = (columns - fold) * layout_.cell_bytes;
+    args.cells = static_cast<const std::byte*>(args.cells) + start;
+    args.out = out + start;
+    args.columns = 1;
+    task_.kernel->run(&args);
+  }
+
+  // Computes whole tiles in the scratch, laid out like the cells, and copies out the part that
+  // exists.
+  void MultiplyAside(const tw_direct_args& args, size_t columns) const {
+    const size_t fold = layout_.fold;
+    const size_t pitch = patch_.cell_columns();
+    tw_direct_args aside = args;
+    aside.columns = DivideUp(patch_.out_columns(), fold);
+    if (aside.columns * fold > pitch) {
+      // Rows this short make one run, halo and all.
+      aside.columns = DivideUp((args.rows - 1) * pitch + columns, fold);
+      aside.rows = 1;
+    }
+    aside.channels = std::max(args.channels, layout_.nr);
+    aside.out = scratch_.aside;
+    aside.out_pixel_stride = aside.channels * value_bytes_;
+    const size_t step = layout_.folds() ? layout_.cell_bytes : aside.out_pixel_stride;
+    aside.out_row_stride = pitch * step;
+    task_.kernel->run(&aside);
+    CopyPixels({static_cast<std::byte*>(args.out), args.out_row_stride, images_.out_pixel_stride},
+               {scratch_.aside, aside.out_row_stride, step}, args.rows, columns,
+               std::min(args.channels * value_bytes_, step));
   }
 
   const QuantizedProgram& program_;

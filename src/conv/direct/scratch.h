@@ -20,25 +20,26 @@ class Scratch {
     const Layout& layout = program.layout;
     const size_t planes = program.filter.kernel[0];
     const size_t capacity = program.capacity;
-    const size_t pointers = capacity * layout.cell_pixels;
+    const size_t pointers = layout.folds() ? 0 : capacity * layout.cell_pixels;
+    // A folded pixel may run on past the last cell of a row, and so of the patch.
+    const size_t overrun = layout.folds() ? layout.channels : 0;
     const size_t most_blocks = layout.in_place ? program.pass_blocks : capacity;
-    cells = Take<std::byte>(planes * layout.slices * capacity * layout.cell_bytes);
+    cells = Take<std::byte>(planes * layout.slices * capacity * layout.cell_bytes + overrun);
     staged_planes = Take<int64_t>(planes);
     pixels = Take<const uint8_t*>(layout.in_place ? 0 : pointers);
     pixel_copies = Take<uint8_t>(layout.short_pixels ? planes * pointers * layout.window : 0);
     row_starts = Take<size_t>(program.rows.taps());
     column_starts = Take<size_t>(program.columns.taps());
-    positions = Take<int64_t>(capacity);
-    row_offsets = Take<ptrdiff_t>(capacity);
+    row_offsets = Take<ptrdiff_t>(pointers);
     column_offsets = Take<ptrdiff_t>(pointers);
-    border_rows = Take<bool>(capacity);
-    border_columns = Take<uint32_t>(capacity);
+    border_rows = Take<bool>(pointers);
+    border_columns = Take<uint32_t>(pointers);
     cell_offsets = Take<uint32_t>(layout.plane_offsets);
     pixel_offsets = Take<uint32_t>(layout.plane_offsets);
     offsets = Take<uint32_t>(planes * layout.plane_steps * layout.step_offsets);
     initial = Take<uint32_t>(std::min(most_blocks, layout.blocks) * layout.nr);
-    const size_t narrow_bytes = !layout.in_place ? sizeof(int32_t) : layout.short_pixels ? 1 : 0;
-    narrow_out = Take<std::byte>(capacity * layout.nr * narrow_bytes);
+    const bool points = layout.in_place && !layout.folds();
+    aside = Take<std::byte>(points ? 0 : capacity * layout.cell_bytes + overrun);
   }
 
   [[nodiscard]] size_t bytes() const { return bytes_; }
@@ -51,7 +52,6 @@ class Scratch {
   // The layout of a patch.
   size_t* row_starts;
   size_t* column_starts;
-  int64_t* positions;
   ptrdiff_t* row_offsets;  // Into a plane of the input. Negative in the padding.
   ptrdiff_t* column_offsets;
   bool* border_rows;         // Whether the outputs above or below the interior read a row of cells.
@@ -62,7 +62,7 @@ class Scratch {
   // The arguments of a kernel.
   uint32_t* offsets;
   uint32_t* initial;
-  std::byte* narrow_out;  // For outputs that are smaller than a tile.
+  std::byte* aside;  // For outputs that a kernel cannot write where they belong.
 
  private:
   template <typename T>

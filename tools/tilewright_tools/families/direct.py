@@ -1,7 +1,7 @@
 """Depthwise and grouped convolution, with a lane for each output channel."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tilewright_tools.families.base import (
     Family,
@@ -13,7 +13,7 @@ from tilewright_tools.families.base import (
 )
 from tilewright_tools.isa.model import I8, Dot, Isa, Spelling
 
-_NARROW_TILE = 16  # A wider one serves only layers that fill more than half of it.
+_NARROW_TILE = 16  # A wider staged one serves only layers that fill more than half of it.
 
 
 @dataclass(frozen=True)
@@ -26,20 +26,10 @@ class Tile:
     group: int
     dot: Dot
     pin: Spelling | None
-    load_halves: Spelling | None = None  # Only where two pixels share a register.
-
-    @property
-    def register_pixels(self) -> int:
-        return 2 if self.load_halves else 1
-
-    @property
-    def rows(self) -> int:
-        """The registers across a tile's pixels."""
-        return self.mr // self.register_pixels
 
     @property
     def lanes(self) -> int:
-        return self.dot.integers.floats.lanes // self.register_pixels
+        return self.dot.integers.floats.lanes
 
     @property
     def vectors(self) -> int:
@@ -98,7 +88,7 @@ class Tile:
         if self.staged:
             return self.mr * self.accumulators + 2
         shared = self.step_vectors if self.mr > 1 else 0
-        return self.rows * self.accumulators + shared + 2 * max(self.step_taps, 2)
+        return self.mr * self.accumulators + shared + 2 * max(self.step_taps, 2)
 
     @property
     def requirements(self) -> list[str]:
@@ -109,7 +99,7 @@ class Tile:
             "weights whose parts cannot overflow": self.in_place and self.dot.split is not None,
             "requantized groups of whole tiles and windows": self.paired,
             "weights that fit int8 less their zero point": self.dot.a.bytes == 1 or self.paired,
-            f"over {self.nr // 2} channels": self.nr > _NARROW_TILE,
+            f"over {self.nr // 2} channels": self.nr > _NARROW_TILE and not self.in_place,
         }
         return [requirement for requirement, applies in requirements.items() if applies]
 
@@ -166,9 +156,6 @@ class DirectFamily(Family):
         feed = str(parameters["feed"])
         mr, nr, group = (int(parameters[key]) for key in ("mr", "nr", "group"))
         tile = Tile(mr, nr, feed, group, isa.dot, isa.pin)
-        halves = isa.bytes if isa.bytes and isa.bytes.parts == 2 and isa.dot.split else None
-        if halves and tile.in_place and nr == _NARROW_TILE and mr % 2 == 0:
-            tile = replace(tile, load_halves=halves.load_parts)
         fed = {"broadcast": not isa.dot.planar, "in_place": isa.dot.zips, "paired": isa.dot.split}
         if not fed.get(feed, True):
             raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
