@@ -40,12 +40,13 @@ Job JobOf(const ConvShape& shape, const Call& call, size_t element_bytes = 1) {
 
 // What tells the two convolutions apart. A null kernel leaves the choice to the rules.
 struct Int8 {
+  using Kernel = tw_direct_kernel;
   struct Problem : ConvProblem {
     explicit Problem(const ConvShape& shape) : ConvProblem(shape, {}) {}
   };
   static constexpr size_t kBytes = sizeof(uint8_t);
 
-  static ConvCreator Creator(const tw_direct_kernel* kernel) {
+  static ConvCreator Creator(const Kernel* kernel) {
     if (kernel == nullptr) return tw_quantized_conv_create;
     return [kernel](auto params, auto options, auto op) {
       return tw_quantized_conv_create_with_direct_kernel(params, options, kernel, op);
@@ -54,10 +55,11 @@ struct Int8 {
 };
 
 struct Float {
+  using Kernel = conv::direct::FloatKernel;
   using Problem = FloatConvProblem;
   static constexpr size_t kBytes = sizeof(float);
 
-  static FloatConvCreator Creator(const tw_direct_kernel* kernel) {
+  static FloatConvCreator Creator(const Kernel* kernel) {
     if (kernel == nullptr) return tw_conv_create;
     return [kernel](auto params, auto options, auto op) {
       return tw_conv_create_with_direct_kernel(params, options, kernel, op);
@@ -67,7 +69,8 @@ struct Float {
 
 // The public call.
 template <typename Type>
-auto Preparer(const std::string& family, const Shapes& shapes, const tw_direct_kernel* kernel) {
+auto Preparer(const std::string& family, const Shapes& shapes,
+              const typename Type::Kernel* kernel) {
   return [=](size_t i, const Pool& pool) {
     const auto& problem = Reuse<typename Type::Problem>(family + std::to_string(i), (*shapes)[i]);
     return JobOf(problem, ConvCall(problem, pool, Type::Creator(kernel)), Type::kBytes);
@@ -87,7 +90,7 @@ Family WithOperator(const std::string& name, const Shapes& shapes) {
 
 // Asks with one pixel and only enough groups to fill any tile, which costs next to nothing.
 template <typename Type>
-bool Suits(const tw_direct_kernel* kernel, const ConvShape& shape) try {
+bool Suits(const typename Type::Kernel* kernel, const ConvShape& shape) try {
   constexpr size_t kWidestTile = 64;
   const size_t groups = std::min(shape.groups, 1 + kWidestTile * shape.groups / shape.cout);
   const typename Type::Problem sample({.cin = shape.cin / shape.groups * groups,
@@ -105,7 +108,7 @@ bool Suits(const tw_direct_kernel* kernel, const ConvShape& shape) try {
 
 template <typename Type>
 FamilySource DirectSource(const std::string& name,
-                          std::span<const tw_direct_kernel* const> kernels) {
+                          std::span<const typename Type::Kernel* const> kernels) {
   return {name, [=](const ShapeOptions& options, bool quick) {
             const Shapes shapes =
                 LoadShapes(options, quick,
@@ -113,7 +116,7 @@ FamilySource DirectSource(const std::string& name,
                             Square(14, 128, 64, 3), Square(14, 128, 32, 3), Square(14, 128, 16, 3)},
                            {"depthwise_2d.csv", "depthwise_3d.csv", "grouped_conv.csv"});
             Family family = WithOperator<Type>(name, shapes);
-            for (const tw_direct_kernel* kernel : kernels) {
+            for (const auto* kernel : kernels) {
               family.subjects.push_back(
                   {.name = kernel->name,
                    .isa = kernel->isa,

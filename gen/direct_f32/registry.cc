@@ -10,7 +10,7 @@ namespace tw::direct_f32 {
 namespace {
 
 // Not an array, since a build may have no variant at all.
-constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
+constexpr std::initializer_list<const conv::direct::FloatKernel*> kVariants = {
 #if TW_HAVE_AVX2
   &direct_f32_2x16_avx2_in_place_k3_r2_c256,
   &direct_f32_4x8_avx2_in_place_k3_r2,
@@ -74,6 +74,6 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 
 }  // namespace
 
-std::span<const tw_direct_kernel* const> Registry() { return kVariants; }
+std::span<const conv::direct::FloatKernel* const> Registry() { return kVariants; }
 
 }  // namespace tw::direct_f32

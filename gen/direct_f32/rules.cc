@@ -11,247 +11,247 @@ namespace tw::direct_f32 {
 namespace {
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles1[] = {
+constexpr const conv::direct::FloatKernel* kTiles1[] = {
   &direct_f32_7x16_avx512_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles2[] = {
+constexpr const conv::direct::FloatKernel* kTiles2[] = {
   &direct_f32_7x16_avx512_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles3[] = {
+constexpr const conv::direct::FloatKernel* kTiles3[] = {
   &direct_f32_7x16_avx512_in_place_k3_s2,
 };
 #endif
 
 #if TW_HAVE_AVX512
-constexpr const tw_direct_kernel* kTiles4[] = {
+constexpr const conv::direct::FloatKernel* kTiles4[] = {
   &direct_f32_4x32_avx512_broadcast,
   &direct_f32_7x32_avx512_broadcast,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles5[] = {
+constexpr const conv::direct::FloatKernel* kTiles5[] = {
   &direct_f32_2x16_avx2_in_place_k3_r2_c256,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles6[] = {
+constexpr const conv::direct::FloatKernel* kTiles6[] = {
   &direct_f32_7x8_avx2_in_place_k3,
   &direct_f32_4x8_avx2_in_place_k3_r2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles7[] = {
+constexpr const conv::direct::FloatKernel* kTiles7[] = {
   &direct_f32_2x32_avx2_in_place_k3_s2_c128,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles8[] = {
+constexpr const conv::direct::FloatKernel* kTiles8[] = {
   &direct_f32_7x8_avx2_in_place_k3_s2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles9[] = {
+constexpr const conv::direct::FloatKernel* kTiles9[] = {
   &direct_f32_7x8_avx2_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles10[] = {
+constexpr const conv::direct::FloatKernel* kTiles10[] = {
   &direct_f32_7x8_avx2_in_place_k5_s2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles11[] = {
+constexpr const conv::direct::FloatKernel* kTiles11[] = {
   &direct_f32_7x8_avx2_in_place_k7,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles12[] = {
+constexpr const conv::direct::FloatKernel* kTiles12[] = {
   &direct_f32_6x16_avx2_in_place,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles13[] = {
+constexpr const conv::direct::FloatKernel* kTiles13[] = {
   &direct_f32_5x8_avx2_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles14[] = {
+constexpr const conv::direct::FloatKernel* kTiles14[] = {
   &direct_f32_2x8_avx2_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles15[] = {
+constexpr const conv::direct::FloatKernel* kTiles15[] = {
   &direct_f32_7x8_avx2_lanes,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles16[] = {
+constexpr const conv::direct::FloatKernel* kTiles16[] = {
   &direct_f32_4x16_avx2_broadcast,
   &direct_f32_6x16_avx2_broadcast,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_direct_kernel* kTiles17[] = {
+constexpr const conv::direct::FloatKernel* kTiles17[] = {
   &direct_f32_8x8_avx2_broadcast,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles18[] = {
+constexpr const conv::direct::FloatKernel* kTiles18[] = {
   &direct_f32_4x8_sse41_in_place,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles19[] = {
+constexpr const conv::direct::FloatKernel* kTiles19[] = {
   &direct_f32_6x4_sse41_lanes,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_direct_kernel* kTiles20[] = {
+constexpr const conv::direct::FloatKernel* kTiles20[] = {
   &direct_f32_4x8_sse41_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles21[] = {
+constexpr const conv::direct::FloatKernel* kTiles21[] = {
   &direct_f32_4x8_neon_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles22[] = {
+constexpr const conv::direct::FloatKernel* kTiles22[] = {
   &direct_f32_4x8_neon_in_place_k3_s2,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles23[] = {
+constexpr const conv::direct::FloatKernel* kTiles23[] = {
   &direct_f32_4x8_neon_in_place_k3,
   &direct_f32_7x8_neon_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles24[] = {
+constexpr const conv::direct::FloatKernel* kTiles24[] = {
   &direct_f32_4x8_neon_in_place,
   &direct_f32_7x8_neon_in_place,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles25[] = {
+constexpr const conv::direct::FloatKernel* kTiles25[] = {
   &direct_f32_4x8_neon_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles26[] = {
+constexpr const conv::direct::FloatKernel* kTiles26[] = {
   &direct_f32_4x4_neon_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles27[] = {
+constexpr const conv::direct::FloatKernel* kTiles27[] = {
   &direct_f32_6x4_neon_lanes,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles28[] = {
+constexpr const conv::direct::FloatKernel* kTiles28[] = {
   &direct_f32_4x16_neon_broadcast,
   &direct_f32_5x16_neon_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_direct_kernel* kTiles29[] = {
+constexpr const conv::direct::FloatKernel* kTiles29[] = {
   &direct_f32_7x8_neon_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles30[] = {
+constexpr const conv::direct::FloatKernel* kTiles30[] = {
   &direct_f32_4x8_neonv7_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles31[] = {
+constexpr const conv::direct::FloatKernel* kTiles31[] = {
   &direct_f32_4x8_neonv7_in_place,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles32[] = {
+constexpr const conv::direct::FloatKernel* kTiles32[] = {
   &direct_f32_6x4_neonv7_lanes,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_direct_kernel* kTiles33[] = {
+constexpr const conv::direct::FloatKernel* kTiles33[] = {
   &direct_f32_4x8_neonv7_broadcast,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles34[] = {
+constexpr const conv::direct::FloatKernel* kTiles34[] = {
   &direct_f32_4x8_wasmsimd_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles35[] = {
+constexpr const conv::direct::FloatKernel* kTiles35[] = {
   &direct_f32_4x8_wasmsimd_in_place,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles36[] = {
+constexpr const conv::direct::FloatKernel* kTiles36[] = {
   &direct_f32_6x4_wasmsimd_lanes,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_direct_kernel* kTiles37[] = {
+constexpr const conv::direct::FloatKernel* kTiles37[] = {
   &direct_f32_4x8_wasmsimd_broadcast,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_direct_kernel* kTiles38[] = {
+constexpr const conv::direct::FloatKernel* kTiles38[] = {
   &direct_f32_4x2_scalar_in_place,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_direct_kernel* kTiles39[] = {
+constexpr const conv::direct::FloatKernel* kTiles39[] = {
   &direct_f32_2x4_scalar_broadcast,
 };
 #endif
 
 // Not an array, since a build may have no rule at all.
-constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
+constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_AVX512
   {Isa::kAvx512, std::nullopt, kTiles1, {}},
 #endif
@@ -371,12 +371,12 @@ constexpr std::initializer_list<Rule<tw_direct_kernel>> kRules = {
 #endif
 };
 
-constinit std::span<const Rule<tw_direct_kernel>> table = kRules;
+constinit std::span<const Rule<conv::direct::FloatKernel>> table = kRules;
 
 }  // namespace
 
-std::span<const Rule<tw_direct_kernel>> Rules() { return table; }
+std::span<const Rule<conv::direct::FloatKernel>> Rules() { return table; }
 
-void ReplaceRules(std::span<const Rule<tw_direct_kernel>> rules) { table = rules; }
+void ReplaceRules(std::span<const Rule<conv::direct::FloatKernel>> rules) { table = rules; }
 
 }  // namespace tw::direct_f32

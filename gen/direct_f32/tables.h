@@ -6,18 +6,18 @@
 #include <span>
 
 #include "src/runtime/rule.h"
-#include "tilewright/microkernels/direct_f32.h"
+#include "src/conv/direct/float_kernel.h"
 
 namespace tw::direct_f32 {
 
 // The selection rules whose ISA is built, in the spec's order.
-std::span<const Rule<tw_direct_kernel>> Rules();
+std::span<const Rule<conv::direct::FloatKernel>> Rules();
 
 // Lets the benchmark time operators under other rules, which must outlive them. Not thread-safe.
-void ReplaceRules(std::span<const Rule<tw_direct_kernel>> rules);
+void ReplaceRules(std::span<const Rule<conv::direct::FloatKernel>> rules);
 
 // Every variant whose ISA is built, selected or not. Only the target tilewright_registry has it.
-std::span<const tw_direct_kernel* const> Registry();
+std::span<const conv::direct::FloatKernel* const> Registry();
 
 }  // namespace tw::direct_f32
 

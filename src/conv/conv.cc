@@ -31,7 +31,7 @@ tw_status tw_conv_create(const tw_conv_params* params, const tw_options* options
 }
 
 tw_status tw_conv_create_with_direct_kernel(const tw_conv_params* params, const tw_options* options,
-                                            const tw_direct_kernel* kernel, tw_conv** op) {
+                                            const tw_direct_f32_kernel* kernel, tw_conv** op) {
   return tw::CreateOperator(params, options, op, kernel);
 }
 

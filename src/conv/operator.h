@@ -10,7 +10,6 @@
 #include "src/runtime/status.h"
 #include "src/runtime/workers.h"
 #include "tilewright/conv_geometry.h"
-#include "tilewright/microkernels/direct.h"
 
 namespace tw::conv {
 
@@ -25,8 +24,8 @@ struct Operator {
     return path.template emplace<1>().Init(filter, weights, cpu, allocator);
   }
 
-  template <typename Weights>
-  tw_status ChoosePath(const Weights& weights, const Cpu& cpu, const tw_direct_kernel* kernel) {
+  template <typename Weights, typename Kernel>
+  tw_status ChoosePath(const Weights& weights, const Cpu& cpu, const Kernel* kernel) {
     return path.template emplace<0>().Init(geometry.filter(), weights, cpu, allocator, kernel);
   }
 

@@ -43,7 +43,7 @@ struct FloatProblem {
   }
 
   [[nodiscard]] FloatConvPtr Create(const char* max_isa = nullptr,
-                                    const tw_direct_kernel* kernel = nullptr) const {
+                                    const tw_direct_f32_kernel* kernel = nullptr) const {
     const GuardedBuffer<float> guarded_weights(weights);
     const GuardedBuffer<float> guarded_bias(bias);
     tw_conv_params params = Params();
@@ -90,8 +90,8 @@ struct FloatProblem {
   }
 
   // With the kernel, or else with an operator on each runnable ISA.
-  [[nodiscard]] testing::AssertionResult IsSolved(const ConvRun& how,
-                                                  const tw_direct_kernel* kernel = nullptr) const {
+  [[nodiscard]] testing::AssertionResult IsSolved(
+      const ConvRun& how, const tw_direct_f32_kernel* kernel = nullptr) const {
     const std::vector<float> in = Input(how);
     const std::vector<float> expected = Reference(in, how);
     for (const char* isa : kernel != nullptr ? std::vector{kernel->isa} : RunnableIsas()) {
@@ -112,7 +112,7 @@ struct FloatProblem {
   std::optional<tw_clamp> clamp;
 };
 
-class FloatDirectKernelTest : public testing::TestWithParam<const tw_direct_kernel*> {
+class FloatDirectKernelTest : public testing::TestWithParam<const conv::direct::FloatKernel*> {
  protected:
   void SetUp() override { TW_REQUIRE_ISA(kernel_.isa); }
 
@@ -147,9 +147,9 @@ class FloatDirectKernelTest : public testing::TestWithParam<const tw_direct_kern
     return FloatProblem(shape, problems_++).IsSolved(run, &kernel_);
   }
 
-  [[nodiscard]] size_t Stride() const { return kernel_.sliding_stride; }
+  [[nodiscard]] size_t Stride() const { return std::max(kernel_.sliding_stride, 1U); }
 
-  const tw_direct_kernel& kernel_ = *GetParam();
+  const tw_direct_f32_kernel& kernel_ = *GetParam();
   size_t problems_ = 0;
 };
 

@@ -106,8 +106,6 @@ typedef struct tw_direct_args {
 
 typedef void tw_stage_fn(const tw_stage_args* args);
 typedef void tw_direct_fn(const tw_direct_args* args);
-struct tw_direct_f32_args;  // In direct_f32.h.
-typedef void tw_direct_f32_fn(const struct tw_direct_f32_args* args);
 
 typedef struct tw_direct_kernel {
   const char* name;
@@ -123,13 +121,6 @@ typedef struct tw_direct_kernel {
   // A vector holds every lane's first value and then every lane's second, not word after word.
   bool planar;
   bool signed_activations;  // Otherwise, once flipped, they run from 0 to 255. Weights are signed.
-
-  // f32 kernels have these, and neither `run` nor `stage`.
-  tw_direct_f32_fn* run_f32;
-  uint32_t sliding_taps;  // The side of the square filter that it is for, or 0 for any filter.
-  uint32_t sliding_stride;
-  uint32_t sliding_rows;      // A tile has this many rows of `mr` pixels.
-  uint32_t channel_multiple;  // Its rule is only for layers whose channels are a multiple of this.
 } tw_direct_kernel;
 
 // The index-th kernel in this library, or null past the last. Includes those that this CPU cannot

@@ -1,6 +1,5 @@
-// Direct access to the kernels of f32 convolution, whose descriptors direct.h declares. They check
-// nothing: the caller makes sure that tw_cpu_supports(kernel->isa). For each output pixel and
-// channel, a kernel computes
+// Direct access to the kernels of f32 convolution. They check nothing: the caller makes sure that
+// tw_cpu_supports(kernel->isa). For each output pixel and channel, a kernel computes
 //
 //   y = clamp(bias + sum over steps and terms of x * w)
 //
@@ -77,15 +76,36 @@ typedef struct tw_direct_f32_args {
   bool prefetches;  // A hint for TW_DIRECT_IN_PLACE that the pixels are not in a cache.
 } tw_direct_f32_args;
 
+typedef void tw_direct_f32_fn(const tw_direct_f32_args* args);
+
+typedef struct tw_direct_f32_kernel {
+  const char* name;
+  const char* isa;
+  tw_direct_f32_fn* run;
+  tw_direct_feed feed;
+  uint32_t rows;  // A tile is this many rows of `mr` pixels, by `nr` channels.
+  uint32_t mr;
+  uint32_t nr;
+  uint32_t lanes;
+
+  // The convolutions that it can compute. Zero sets no condition.
+  uint32_t group;  // The channels of a group, in and out.
+  uint32_t max_group_inputs;
+  uint32_t min_in_channels;
+  uint32_t sliding_taps;  // The side of a filter that is square and not dilated, in H and W.
+  uint32_t sliding_stride;
+} tw_direct_f32_kernel;
+
 // The index-th kernel in this library, or null past the last. Includes those that this CPU cannot
 // run.
-TW_API const tw_direct_kernel* tw_direct_f32_kernel_at(size_t index);
+TW_API const tw_direct_f32_kernel* tw_direct_f32_kernel_at(size_t index);
 
 // tw_conv_create with the given kernel, whatever the rules would choose. TW_UNSUPPORTED if the
 // kernel does not suit the groups or the filter.
 TW_API tw_status tw_conv_create_with_direct_kernel(const tw_conv_params* params,
                                                    const tw_options* options,
-                                                   const tw_direct_kernel* kernel, tw_conv** op);
+                                                   const tw_direct_f32_kernel* kernel,
+                                                   tw_conv** op);
 
 #ifdef __cplusplus
 }

@@ -9,7 +9,6 @@
 
 #include "src/conv/direct/layout.h"
 #include "src/conv/problem.h"
-#include "tilewright/microkernels/direct.h"
 
 namespace tw::conv::direct {
 
@@ -25,10 +24,10 @@ class Dealer {
     size_t count = 0;
   };
 
-  Dealer(const Filter& filter, const tw_direct_kernel& kernel, const Layout& layout, size_t block)
+  Dealer(const Filter& filter, const Layout& layout, size_t block)
       : layout_(layout),
-        word_channels_(kernel.kr / layout.cell_pixels),
-        window_lanes_(layout.cell_pixels > 1 ? std::min<size_t>(kernel.nr, 16) : kernel.lanes),
+        word_channels_(layout.word_values / layout.cell_pixels),
+        window_lanes_(layout.cell_pixels > 1 ? std::min<size_t>(layout.nr, 16) : layout.lanes),
         last_window_(std::max(layout.in_channels, layout.window) - layout.window) {
     for (size_t lane = 0; lane < std::min(layout.nr, layout.channels); ++lane) {
       const size_t group = (layout.FirstChannel(block) + lane) / filter.group_outputs;
@@ -77,12 +76,11 @@ class Dealer {
 };
 
 // The most that any block needs.
-inline size_t CountTerms(const Filter& filter, const tw_direct_kernel& kernel,
-                         const Layout& layout) {
+inline size_t CountTerms(const Filter& filter, const Layout& layout) {
   size_t most = 1;
   for (size_t block = 0; block < layout.blocks; ++block) {
     size_t terms = 0;
-    for (Dealer dealer(filter, kernel, layout, block); !dealer.Done(); dealer.NextTerm()) ++terms;
+    for (Dealer dealer(filter, layout, block); !dealer.Done(); dealer.NextTerm()) ++terms;
     most = std::max(most, terms);
   }
   return most;

@@ -13,9 +13,6 @@ namespace {
 // It keeps a step's offsets within 32 bits.
 constexpr size_t kMaxDepth = size_t{1} << 20;
 
-// A tile that is wider than this serves only groups that it wastes little on.
-constexpr size_t kNarrowTile = 8;
-
 // From this many inputs a group, vectors that run along them beat those with a few lanes in use.
 constexpr size_t kWideGroup = 32;
 constexpr size_t kFewOutputs = 4;
@@ -29,26 +26,23 @@ bool MatrixProductIsFaster(const Filter& filter) {
   return filter.taps() == 1 || filter.group_outputs <= kFewOutputs;
 }
 
-bool CanCompute(const tw_direct_kernel& kernel, const Filter& filter) {
-  const size_t in_channels = filter.in_channels();
-  if (kernel.feed == TW_DIRECT_BROADCAST) return true;
-  if (kernel.feed == TW_DIRECT_LANES) {
-    return filter.group_inputs <= direct::kFloatWindow && in_channels >= direct::kFloatWindow;
-  }
+bool CanCompute(const tw_direct_f32_kernel& kernel, const Filter& filter) {
   const auto slides = [&](size_t axis) {
     return filter.kernel[axis] == kernel.sliding_taps &&
            filter.stride[axis] == kernel.sliding_stride && filter.dilation[axis] == 1;
   };
-  return filter.group_inputs == kernel.group && filter.group_outputs == kernel.group &&
-         in_channels >= kernel.nr && (kernel.sliding_taps == 0 || (slides(1) && slides(2)));
+  return (kernel.group == 0 ||
+          (filter.group_inputs == kernel.group && filter.group_outputs == kernel.group)) &&
+         (kernel.max_group_inputs == 0 || filter.group_inputs <= kernel.max_group_inputs) &&
+         filter.in_channels() >= kernel.min_in_channels &&
+         (kernel.sliding_taps == 0 || (slides(1) && slides(2)));
 }
 
-bool IsEfficient(const tw_direct_kernel& kernel, const Filter& filter) {
-  const uint64_t outputs = filter.group_outputs;
-  if (filter.groups * outputs % kernel.channel_multiple != 0) return false;
-  if (kernel.feed == TW_DIRECT_LANES) return outputs <= kFewOutputs && filter.groups > 1;
-  return kernel.feed != TW_DIRECT_BROADCAST || kernel.nr <= kNarrowTile ||
-         uint64_t{5} * RoundUp(outputs, kernel.nr) <= uint64_t{6} * RoundUp(outputs, kNarrowTile);
+bool Meets(const Filter& filter, const direct::Preference& preference) {
+  return filter.groups >= preference.min_groups &&
+         filter.group_outputs >= preference.min_group_outputs &&
+         filter.group_outputs <= preference.max_group_outputs &&
+         filter.out_channels() % preference.channel_multiple == 0;
 }
 
 }  // namespace
@@ -56,24 +50,23 @@ bool IsEfficient(const tw_direct_kernel& kernel, const Filter& filter) {
 tw_status FloatDirectPath::Init(const Filter& filter, const FloatWeights& weights, const Cpu& cpu,
                                 const tw_allocator& allocator) {
   if (!WithinLimits(filter) || MatrixProductIsFaster(filter)) return direct::kDeclined;
-  const Rule<tw_direct_kernel>* const rule =
-      MainRule(direct_f32::Rules(), cpu, [&](const tw_direct_kernel& kernel) {
-        return CanCompute(kernel, filter) && IsEfficient(kernel, filter);
+  const auto* const rule =
+      MainRule(direct_f32::Rules(), cpu, [&](const direct::FloatKernel& kernel) {
+        return CanCompute(kernel, filter) && Meets(filter, kernel.preference);
       });
   if (rule == nullptr) return kNoKernel;
   return program_.Init(filter, weights, cpu, allocator, rule->tiles);
 }
 
 tw_status FloatDirectPath::Init(const Filter& filter, const FloatWeights& weights, const Cpu& cpu,
-                                const tw_allocator& allocator, const tw_direct_kernel* kernel) {
+                                const tw_allocator& allocator, const tw_direct_f32_kernel* kernel) {
   if (kernel == nullptr) return Invalid("kernel: is null");
-  if (kernel->run_f32 == nullptr) return Invalid("kernel: is not for f32");
   TW_RETURN_IF_ERROR(CheckKernelIsa(kernel->isa, cpu));
   if (!WithinLimits(filter) || !CanCompute(*kernel, filter)) {
     return {TW_UNSUPPORTED, "kernel: cannot compute this convolution"};
   }
-  named_kernel_ = kernel;
-  return program_.Init(filter, weights, cpu, allocator, {&named_kernel_, 1});
+  named_kernel_ = {*kernel};
+  return program_.Init(filter, weights, cpu, allocator, {&named_tile_, 1});
 }
 
 const char* FloatDirectPath::path() const {
@@ -90,14 +83,11 @@ void FloatDirectPath::Run(const Images& images, Workers& workers) const {
   // A vector of weights takes over half a cycle for each pixel.
   const size_t vectors = program_.weights.size() / program_.kernel().lanes;
   workers.LimitTo(SaturatingMultiply(images.out_pixels(), vectors));
-  const direct::Plan plan(program_, images, workers.count());
-  workers.Run(plan.tasks(), [&](size_t i, std::byte* scratch) {
-    direct::RunTask(program_, images, plan[i], scratch);
-  });
+  direct::Run(program_, images, workers);
 }
 
 }  // namespace tw::conv
 
-const tw_direct_kernel* tw_direct_f32_kernel_at(size_t index) {
+const tw_direct_f32_kernel* tw_direct_f32_kernel_at(size_t index) {
   return tw::SelectableKernel(tw::direct_f32::Rules(), index);
 }

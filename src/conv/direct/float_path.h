@@ -19,7 +19,7 @@ class FloatDirectPath {
 
   // With this kernel for every tile, whatever the rules would choose.
   tw_status Init(const Filter& filter, const FloatWeights& weights, const Cpu& cpu,
-                 const tw_allocator& allocator, const tw_direct_kernel* kernel);
+                 const tw_allocator& allocator, const tw_direct_f32_kernel* kernel);
 
   void Run(const Images& images, Workers& workers) const;
 
@@ -30,7 +30,8 @@ class FloatDirectPath {
 
  private:
   direct::FloatProgram program_ = {};
-  const tw_direct_kernel* named_kernel_ = nullptr;
+  direct::FloatKernel named_kernel_ = {};
+  const direct::FloatKernel* named_tile_ = &named_kernel_;
 };
 
 }  // namespace tw::conv

@@ -12,16 +12,20 @@ namespace {
 
 constexpr size_t kMaxSlidingPatch = size_t{1} << 18;
 
-Layout FloatLayout(const Filter& filter, const tw_direct_kernel& kernel) {
+Layout FloatLayout(const Filter& filter, const FloatKernel& kernel) {
   Layout layout = {};
   layout.in_place = true;
+  layout.heavy_weights = kernel.feed == TW_DIRECT_BROADCAST;
   layout.in_channels = filter.in_channels();
   // Lanes that share a broadcast belong to one group, so each group is padded to whole blocks.
   const size_t unit = kernel.feed == TW_DIRECT_BROADCAST ? kernel.nr : 1;
   layout.channels = SaturatingMultiply(filter.groups, RoundUp(filter.group_outputs, unit));
+  layout.value_bytes = sizeof(float);
+  layout.word_values = 1;
+  layout.lanes = kernel.lanes;
   layout.nr = kernel.nr;
   layout.blocks = DivideUp(layout.channels, kernel.nr);
-  layout.window = kFloatWindow;
+  layout.window = TW_STAGE_WINDOW / sizeof(float);
   layout.cell_bytes = sizeof(float*);
   layout.row_cells = filter.kernel[2];
   layout.cell_pixels = layout.terms = layout.slice_terms = layout.slices = 1;
@@ -64,7 +68,7 @@ void PackTerm(const FloatWeights& source, size_t output, size_t input, size_t bl
 void PackPicks(const FloatWeights& source, size_t block, FloatProgram& program) {
   constexpr uint32_t kFirstFloat = 0x03020100;
   const tw_direct_block& place = program.blocks[block];
-  Dealer dealer(program.filter, program.kernel(), program.layout, block);
+  Dealer dealer(program.filter, program.layout, block);
   for (size_t term = 0; term < program.terms; ++term) {
     dealer.NextTerm();
     for (size_t lane = 0; lane < place.outputs; ++lane) {
@@ -102,14 +106,15 @@ void PackBlock(const FloatWeights& source, size_t block, FloatProgram& program) 
 
 tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const Cpu& cpu,
                              const tw_allocator& allocator,
-                             std::span<const tw_direct_kernel* const> with) {
-  SetFilter(of, with, FloatLayout(of, *with.back()));
+                             std::span<const FloatKernel* const> with) {
+  tiles = with;
+  SetFilter(of, FloatLayout(of, kernel()), kernel().mr);
   const bool picks = kernel().feed == TW_DIRECT_LANES;
-  terms = picks ? CountTerms(filter, kernel(), layout) : filter.group_inputs;
+  terms = picks ? CountTerms(filter, layout) : filter.group_inputs;
   clamp = BoundsOf(source.clamp);
   // L2 keeps up with the weights, and fewer passes read more of each pixel at once.
   const size_t pass_bytes = cpu.l2_bytes / (kernel().feed == TW_DIRECT_BROADCAST ? 2 : 4);
-  ChoosePointerCapacity(cpu, pass_bytes / (block_floats() * sizeof(float)), sizeof(float), *this);
+  ChoosePointerCapacity(cpu, pass_bytes / (block_floats() * sizeof(float)), *this);
   // A sliding kernel has no cells, and streams best over whole rows.
   if (slides() && filter.kernel[0] == 1) capacity = kMaxSlidingPatch;
 

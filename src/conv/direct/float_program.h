@@ -6,23 +6,20 @@
 #include <cstdint>
 #include <span>
 
+#include "src/conv/direct/float_kernel.h"
 #include "src/conv/direct/plan.h"
 #include "src/conv/problem.h"
 #include "src/runtime/cpu.h"
 #include "src/runtime/memory.h"
-#include "tilewright/microkernels/direct_f32.h"
 
 namespace tw::conv::direct {
-
-// The channels of a pixel that the lanes of one vector can pick from.
-inline constexpr size_t kFloatWindow = TW_STAGE_WINDOW / sizeof(float);
 
 // The arrays are those of tw_direct_f32_args.
 struct FloatProgram : Program {
   tw_status Init(const Filter& of, const FloatWeights& source, const Cpu& cpu,
-                 const tw_allocator& allocator, std::span<const tw_direct_kernel* const> with);
+                 const tw_allocator& allocator, std::span<const FloatKernel* const> with);
 
-  [[nodiscard]] const tw_direct_kernel& kernel() const { return *tiles.back(); }
+  [[nodiscard]] const FloatKernel& kernel() const { return *tiles.back(); }
   [[nodiscard]] bool slides() const { return kernel().sliding_taps != 0; }
   [[nodiscard]] size_t tap_floats() const { return terms * layout.nr; }
   [[nodiscard]] size_t block_floats() const { return filter.taps() * tap_floats(); }
@@ -31,6 +28,7 @@ struct FloatProgram : Program {
            zeros.bytes();
   }
 
+  std::span<const FloatKernel* const> tiles;  // Narrowest first.
   size_t terms;
   tw_clamp clamp;
   Array<tw_direct_block> blocks;

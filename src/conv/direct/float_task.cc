@@ -60,8 +60,23 @@ tw_direct_f32_args Arguments(const FloatProgram& program, const Images& images, 
   };
 }
 
+// A sliding tile costs a sixth of a pixel for each load. One of several rows is slow on an output
+// that is narrower.
+const FloatKernel& ChooseSlidingTile(const FloatProgram& program, size_t rows, size_t columns) {
+  const auto cost = [&](const FloatKernel* tile) {
+    const auto inputs = [&](size_t outputs) {
+      return (outputs - 1) * tile->sliding_stride + tile->sliding_taps;
+    };
+    const size_t sixths = size_t{6} * tile->rows * tile->mr + inputs(tile->rows) * inputs(tile->mr);
+    return std::pair(tile->rows > 1 && columns < tile->mr,
+                     uint64_t{DivideUp(rows, tile->rows)} * DivideUp(columns, tile->mr) * sixths);
+  };
+  return **std::ranges::min_element(program.tiles, {}, cost);
+}
+
 // A sliding kernel finds the padding by itself.
-void Slide(const FloatProgram& program, const Images& images, const Task& task) {
+void Slide(const FloatProgram& program, const FloatKernel& kernel, const Images& images,
+           const Task& task) {
   const Filter& filter = program.filter;
   const Input input(program, images, task);
   ForEachPassAndPlane(task, [&](Range blocks, size_t plane) {
@@ -78,7 +93,7 @@ void Slide(const FloatProgram& program, const Images& images, const Task& task) 
                    .columns = static_cast<ptrdiff_t>(images.in_dims[2]),
                    .first_row = static_cast<ptrdiff_t>(input.Position(1, task.rows.begin)),
                    .first_column = static_cast<ptrdiff_t>(input.Position(2, task.columns.begin))};
-    task.kernel->run_f32(&args);
+    kernel.run(&args);
   });
 }
 
@@ -144,7 +159,7 @@ class Runner {
     } else {
       ReadPointers(region, args);
     }
-    ChooseTile(program_.tiles, region.size())->run_f32(&args);
+    ChooseTile(program_.tiles, region.size()).run(&args);
   }
 
   void ReadPixels(int64_t first_plane, tw_direct_f32_args& args) const {
@@ -218,10 +233,15 @@ class Runner {
 
 }  // namespace
 
-void RunTask(const FloatProgram& program, const Images& images, const Task& task,
-             std::byte* scratch) {
-  if (program.slides()) return Slide(program, images, task);
-  Runner(program, images, task, scratch).Run();
+void Run(const FloatProgram& program, const Images& images, const Workers& workers) {
+  const auto [planes, rows, columns] = images.out_dims;
+  const FloatKernel& kernel = program.slides() ? ChooseSlidingTile(program, rows, columns)
+                                               : ChooseTile(program.tiles, columns);
+  const Plan plan(program, images, {kernel.rows, kernel.mr}, workers.count());
+  workers.Run(plan.tasks(), [&](size_t i, std::byte* scratch) {
+    if (program.slides()) return Slide(program, kernel, images, plan[i]);
+    Runner(program, images, plan[i], scratch).Run();
+  });
 }
 
 }  // namespace tw::conv::direct

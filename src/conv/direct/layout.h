@@ -11,11 +11,15 @@ namespace tw::conv::direct {
 // is the cell that has it: one term to a slice, or several if the kernel broadcasts.
 struct Layout {
   bool in_place;
+  bool heavy_weights;  // Reading a block's weights takes many pixels to repay.
   size_t in_channels;
   // In place, if over 1: a kernel takes this many pixels of a row as one, so that few or ragged
   // channels fill its blocks. The cells are then copies of the pixels, and otherwise pointers.
   size_t fold = 1;
-  size_t channels;  // Of the output, times `fold`.
+  size_t channels;     // Of the output, times `fold`.
+  size_t value_bytes;  // Of the input.
+  size_t word_values;  // The values that a lane multiplies at once.
+  size_t lanes;
   size_t nr;
   size_t blocks;
   size_t window;      // The values that a kernel reads from a pixel at once.

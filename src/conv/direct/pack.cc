@@ -39,7 +39,7 @@ class Packer {
       return PackPaired(filter_, source_, kernel_, layout_, block, packed_);
     }
     if (layout_.in_place) return PackInPlace(filter_, source_, kernel_, layout_, block, packed_);
-    Dealer dealer(filter_, kernel_, layout_, block);
+    Dealer dealer(filter_, layout_, block);
     for (size_t term = 0; term < layout_.terms; ++term) {
       dealer.NextTerm();
       for (size_t lane = 0; lane < lanes; ++lane) {
@@ -141,6 +141,9 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   layout.in_channels = filter.in_channels();
   layout.fold = ChooseFold(filter, kernel);
   layout.channels = layout.fold * filter.out_channels();
+  layout.value_bytes = 1;
+  layout.word_values = kernel.kr;
+  layout.lanes = kernel.lanes;
   layout.nr = kernel.nr;
   layout.blocks = DivideUp(layout.channels, kernel.nr);
   const bool paired = kernel.feed == TW_DIRECT_PAIRED;
@@ -153,7 +156,7 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   layout.row_cells = DivideUp(filter.kernel[2], layout.cell_pixels);
   layout.slice_terms =
       kernel.feed == TW_DIRECT_BROADCAST ? std::min<size_t>(kernel.lanes, kWindow / kernel.kr) : 1;
-  layout.terms = layout.in_place ? 1 : CountTerms(filter, kernel, layout);
+  layout.terms = layout.in_place ? 1 : CountTerms(filter, layout);
   layout.slices = DivideUp(layout.terms, layout.slice_terms);
   const size_t step_offsets = layout.in_place && filter.group_inputs == 1 ? kernel.kr : 1;
   layout.step_offsets = step_offsets;

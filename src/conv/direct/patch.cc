@@ -36,8 +36,7 @@ void MarkBorder(const Axis& axis, const size_t* starts, size_t outputs, Range in
 Patch::Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch)
     : Input(program, images, task),
       scratch_(scratch),
-      out_columns_(
-          std::max<size_t>(task.columns.size(), program.layout.in_place ? 1 : task.kernel->mr)),
+      out_columns_(std::max<size_t>(task.columns.size(), program.layout.in_place ? 1 : task.mr)),
       cell_rows_(program.rows.Size(task.rows.size())),
       cell_columns_(program.columns.Size(out_columns_)),
       interior_(FindInterior()) {

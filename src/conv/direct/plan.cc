@@ -31,42 +31,10 @@ constexpr size_t kMaxPlanes = 16;
 // Enough that the last task to finish leaves the other workers little time idle.
 constexpr size_t kTasksPerWorker = 12;
 
-constexpr size_t kMinBroadcastPixels = 192;
+constexpr size_t kMinHeavyPixels = 192;
 
 // What a core can count on in the last cache. Prefetching from there costs more than it gains.
 constexpr size_t kCachedL2s = 8;
-
-// The columns of a patch are a multiple of this.
-size_t ColumnUnit(const Layout& layout, const tw_direct_kernel& kernel) {
-  return layout.folds() ? layout.fold : kernel.mr;
-}
-
-size_t TileCells(const Program& program) {
-  return program.rows.Size(1) *
-         program.columns.Size(ColumnUnit(program.layout, *program.tiles.back()));
-}
-
-// A sliding tile costs a sixth of a pixel for each load. One of several rows is slow on an output
-// that is narrower.
-const tw_direct_kernel* ChooseSlidingTile(std::span<const tw_direct_kernel* const> tiles,
-                                          size_t rows, size_t columns) {
-  const auto cost = [&](const tw_direct_kernel* tile) {
-    const auto inputs = [&](size_t outputs) {
-      return (outputs - 1) * tile->sliding_stride + tile->sliding_taps;
-    };
-    const size_t sixths =
-        size_t{6} * tile->sliding_rows * tile->mr + inputs(tile->sliding_rows) * inputs(tile->mr);
-    return std::pair(
-        tile->sliding_rows > 1 && columns < tile->mr,
-        uint64_t{DivideUp(rows, tile->sliding_rows)} * DivideUp(columns, tile->mr) * sixths);
-  };
-  return *std::ranges::min_element(tiles, {}, cost);
-}
-
-struct Size {
-  size_t rows;
-  size_t columns;
-};
 
 // Grows a patch to the capacity, always along the side whose halo wastes the larger share.
 Size ChoosePatch(const Program& program, Size whole, size_t mr, size_t capacity) {
@@ -91,35 +59,24 @@ Size ChoosePatch(const Program& program, Size whole, size_t mr, size_t capacity)
 
 }  // namespace
 
-void Program::SetFilter(const Filter& of, std::span<const tw_direct_kernel* const> with,
-                        const Layout& in) {
+void Program::SetFilter(const Filter& of, const Layout& in, size_t widest_mr) {
   filter = of;
-  tiles = with;
   layout = in;
   rows = {filter.kernel[1], filter.stride[1], filter.dilation[1]};
   columns = {layout.row_cells, filter.stride[2], uint64_t{filter.dilation[2]} * layout.cell_pixels};
-}
-
-// A tile costs a pixel more than it has.
-const tw_direct_kernel* ChooseTile(std::span<const tw_direct_kernel* const> tiles, size_t pixels) {
-  const auto cost = [&](const tw_direct_kernel* tile) {
-    const size_t copied = pixels < tile->mr ? pixels : 0;
-    return DivideUp(pixels, tile->mr) * uint64_t{tile->mr + 1} + copied;
-  };
-  return *std::ranges::min_element(tiles, {}, cost);
+  tile_cells = rows.Size(1) * columns.Size(layout.folds() ? layout.fold : widest_mr);
 }
 
 // A pass's part of a patch stays in L2 until the next planes need it.
-void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, size_t value_bytes,
-                           Program& program) {
+void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, Program& program) {
   const Layout& layout = program.layout;
   const size_t planes = program.filter.kernel[0];
   program.cached_bytes = kCachedL2s * cpu.l2_bytes;
   const size_t passes = DivideUp(layout.blocks, std::max<size_t>(most_pass_blocks, 1));
   program.pass_blocks = DivideUp(layout.blocks, passes);
-  const size_t pass_bytes = program.pass_blocks * layout.nr * value_bytes;
+  const size_t pass_bytes = program.pass_blocks * layout.nr * layout.value_bytes;
   const size_t cells = planes == 1 ? kMaxPointerCells : cpu.l2_bytes / planes / pass_bytes;
-  program.capacity = std::max(std::min(cells, kMaxPointerCells), TileCells(program));
+  program.capacity = std::max(std::min(cells, kMaxPointerCells), program.tile_cells);
 }
 
 void ChooseCapacity(const Cpu& cpu, Program& program) {
@@ -128,7 +85,7 @@ void ChooseCapacity(const Cpu& cpu, Program& program) {
   if (layout.folds()) {
     const size_t cells = cpu.l2_bytes / kFoldedPatchesInL2 / (planes * layout.cell_bytes);
     program.pass_blocks = layout.blocks;
-    program.capacity = std::max(std::min(cells, kMaxFoldedCells), TileCells(program));
+    program.capacity = std::max(std::min(cells, kMaxFoldedCells), program.tile_cells);
     return;
   }
   if (layout.in_place) {
@@ -136,32 +93,27 @@ void ChooseCapacity(const Cpu& cpu, Program& program) {
     const size_t block_bytes =
         (planes * layout.plane_steps * layout.step_words + layout.part_words + 2 * layout.nr) *
         sizeof(uint32_t);
-    return ChoosePointerCapacity(cpu, std::max<size_t>(cpu.l1_bytes / block_bytes, 2), 1, program);
+    return ChoosePointerCapacity(cpu, std::max<size_t>(cpu.l1_bytes / block_bytes, 2), program);
   }
   program.pass_blocks = std::min(DivideUp(kStagedPassChannels, layout.nr), layout.blocks);
   const size_t cells = cpu.l1_bytes * 3 / 4 / (planes * layout.slices * layout.cell_bytes);
   program.capacity =
-      std::max(cells, program.pass_blocks * std::max(kMinStagedCells, TileCells(program)));
+      std::max(cells, program.pass_blocks * std::max(kMinStagedCells, program.tile_cells));
 }
 
-Plan::Plan(const Program& program, const Images& images, size_t workers)
-    : kernel_(program.tiles[0]->sliding_taps != 0
-                  ? ChooseSlidingTile(program.tiles, images.out_dims[1], images.out_dims[2])
-                  : ChooseTile(program.tiles, images.out_dims[2])),
-      batch_(images.batch),
-      all_blocks_(program.layout.blocks) {
+Plan::Plan(const Program& program, const Images& images, Size tile, size_t workers)
+    : batch_(images.batch), all_blocks_(program.layout.blocks) {
   const Layout& layout = program.layout;
   const auto [planes, rows, columns] = images.out_dims;
-  const size_t mr = ColumnUnit(layout, *kernel_);
+  const size_t mr = layout.folds() ? layout.fold : tile.columns;
   const size_t copies = layout.in_place ? 1 : program.pass_blocks;
   const Size patch = ChoosePatch(program, {rows, columns}, mr, program.capacity / copies);
   const size_t cells = program.rows.Size(patch.rows) * program.columns.Size(patch.columns);
   pass_blocks_ = layout.in_place ? program.pass_blocks : program.capacity / cells;
   planes_ = {planes, 1, DivideUp(planes, kMaxPlanes)};
-  const size_t tile_rows = std::max<size_t>(kernel_->sliding_rows, 1);
-  rows_ = {rows, tile_rows, DivideUp(rows, RoundUp(patch.rows, tile_rows))};
+  rows_ = {rows, tile.rows, DivideUp(rows, RoundUp(patch.rows, tile.rows))};
   columns_ = {columns, mr, DivideUp(columns, patch.columns)};
-  const size_t line_channels = kCacheLine / (kernel_->run_f32 != nullptr ? sizeof(float) : 1);
+  const size_t line_channels = kCacheLine / layout.value_bytes;
   blocks_ = {layout.folds() ? 1 : std::max<size_t>(layout.channels / layout.nr, 1),
              DivideUp(line_channels, layout.nr)};
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
@@ -174,18 +126,17 @@ Plan::Plan(const Program& program, const Images& images, size_t workers)
     split.parts = std::max(std::min(wanted, most), split.parts);
   };
   const size_t most_block_parts = DivideUp(blocks_.total, blocks_.unit);
-  if (layout.in_place && kernel_->feed == TW_DIRECT_BROADCAST) {
-    // Each task reads all the weights of its blocks, which takes many pixels to repay.
+  if (layout.heavy_weights) {
     cut_further(blocks_, std::min(DivideUp(all_blocks_, pass_blocks_), most_block_parts));
     cut_further(planes_, planes);
-    cut_further(rows_, std::min(rows, SaturatingMultiply(rows, columns) / kMinBroadcastPixels));
+    cut_further(rows_, std::min(rows, SaturatingMultiply(rows, columns) / kMinHeavyPixels));
     cut_further(blocks_, most_block_parts);
     return;
   }
   // Planes and rows have a halo, which short parts would not repay. Channels come last, since
   // workers that share a pixel take cache lines from one another.
   cut_further(planes_, planes / 2);
-  cut_further(rows_, rows / std::max<size_t>(tile_rows, 2));
+  cut_further(rows_, rows / std::max<size_t>(tile.rows, 2));
   if (tasks() < 2 * workers) cut_further(blocks_, most_block_parts);
 }
 
@@ -200,7 +151,7 @@ Task Plan::operator[](size_t index) const {
   };
   Task task = {};
   task.pass_blocks = pass_blocks_;
-  task.kernel = kernel_;
+  task.mr = columns_.unit;
   task.prefetches = prefetches_;
   task.columns = take_part(columns_);
   task.rows = take_part(rows_);

@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_CONV_DIRECT_PLAN_H_
 #define TILEWRIGHT_SRC_CONV_DIRECT_PLAN_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 
@@ -10,7 +11,6 @@
 #include "src/conv/problem.h"
 #include "src/runtime/cpu.h"
 #include "src/runtime/split.h"
-#include "tilewright/microkernels/direct.h"
 
 namespace tw::conv::direct {
 
@@ -18,13 +18,13 @@ inline constexpr tw_status kDeclined = {TW_UNSUPPORTED, "geometry: a matrix prod
 
 struct Program {
   // Sets all but the last four fields.
-  void SetFilter(const Filter& of, std::span<const tw_direct_kernel* const> with, const Layout& in);
+  void SetFilter(const Filter& of, const Layout& in, size_t widest_mr);
 
   Filter filter;
-  std::span<const tw_direct_kernel* const> tiles;  // Narrowest first.
   Layout layout;
   Axis rows;
   Axis columns;            // Its taps are the words of a row of the filter.
+  size_t tile_cells;       // Those under the widest tile.
   size_t capacity;         // The cells that a worker has for each slice and plane of the filter.
   size_t pass_blocks;      // The blocks that a patch is sized for.
   size_t cached_bytes;     // A larger input probably comes from memory.
@@ -39,28 +39,39 @@ struct Task {
   Range columns;
   Range blocks;
   size_t pass_blocks;  // The blocks that are staged together.
-  const tw_direct_kernel* kernel;
+  size_t mr;           // The columns of a tile.
   bool prefetches;
 };
 
 // Both set the program's capacity and pass_blocks. The second is for cells that are pointers, and
 // also sets cached_bytes.
 void ChooseCapacity(const Cpu& cpu, Program& program);
-void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, size_t value_bytes,
-                           Program& program);
+void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, Program& program);
 
-// The tile that covers this many pixels soonest.
-const tw_direct_kernel* ChooseTile(std::span<const tw_direct_kernel* const> tiles, size_t pixels);
+// The tile that covers this many pixels soonest. Each costs a pixel more than it has.
+template <typename Kernel>
+const Kernel& ChooseTile(std::span<const Kernel* const> tiles, size_t pixels) {
+  const auto cost = [&](const Kernel* tile) {
+    const size_t copied = pixels < tile->mr ? pixels : 0;
+    return DivideUp(pixels, tile->mr) * uint64_t{tile->mr + 1} + copied;
+  };
+  return **std::ranges::min_element(tiles, {}, cost);
+}
+
+// In pixels of the output.
+struct Size {
+  size_t rows;
+  size_t columns;
+};
 
 class Plan {
  public:
-  Plan(const Program& program, const Images& images, size_t workers);
+  Plan(const Program& program, const Images& images, Size tile, size_t workers);
 
   [[nodiscard]] size_t tasks() const;
   [[nodiscard]] Task operator[](size_t index) const;
 
  private:
-  const tw_direct_kernel* kernel_;
   size_t batch_;
   Split planes_;
   Split rows_;

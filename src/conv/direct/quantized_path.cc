@@ -91,7 +91,6 @@ tw_status QuantizedDirectPath::Init(const Filter& filter, const QuantizedWeights
                                     const Cpu& cpu, const tw_allocator& allocator,
                                     const tw_direct_kernel* kernel) {
   if (kernel == nullptr) return Invalid("kernel: is null");
-  if (kernel->run == nullptr) return Invalid("kernel: is not for int8");
   TW_RETURN_IF_ERROR(CheckKernelIsa(kernel->isa, cpu));
   if (!WithinLimits(filter) || !Suits(*kernel, filter, weights)) {
     return {TW_UNSUPPORTED, "kernel: cannot compute this convolution exactly"};
@@ -104,7 +103,8 @@ tw_status QuantizedDirectPath::Prepare(const Filter& filter, const QuantizedWeig
                                        const Cpu& cpu, const tw_allocator& allocator,
                                        std::span<const tw_direct_kernel* const> tiles) {
   const direct::Layout layout = direct::ChooseLayout(filter, *tiles[0]);
-  program_.SetFilter(filter, tiles, layout);
+  program_.SetFilter(filter, layout, tiles.back()->mr);
+  program_.tiles = tiles;
   program_.requantization =
       tw_make_requantization(weights.output_zero_point, weights.min, weights.max);
   direct::ChooseCapacity(cpu, program_);
@@ -126,9 +126,10 @@ void QuantizedDirectPath::Run(const Images& images, Workers& workers) const {
   workers.LimitTo(
       SaturatingMultiply(pixels * layout.blocks, steps * layout.nr / program_.tiles[0]->lanes));
 
-  const direct::Plan plan(program_, images, workers.count());
+  const tw_direct_kernel& kernel = direct::ChooseTile(program_.tiles, images.out_dims[2]);
+  const direct::Plan plan(program_, images, {1, kernel.mr}, workers.count());
   workers.Run(plan.tasks(), [&](size_t i, std::byte* scratch) {
-    direct::RunTask(program_, images, plan[i], scratch);
+    direct::RunTask(program_, kernel, images, plan[i], scratch);
   });
 }
 

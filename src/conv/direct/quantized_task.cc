@@ -14,9 +14,10 @@ namespace {
 // keeps its slot for as long as outputs read it, so it is staged once.
 class Runner {
  public:
-  Runner(const QuantizedProgram& program, const Images& images, const Task& task,
-         std::byte* scratch)
+  Runner(const QuantizedProgram& program, const tw_direct_kernel& kernel, const Images& images,
+         const Task& task, std::byte* scratch)
       : program_(program),
+        kernel_(kernel),
         layout_(program.layout),
         images_(images),
         task_(task),
@@ -109,13 +110,13 @@ class Runner {
         .slices = blocks.size() * layout_.slices,
         .cell_pixels = layout_.cell_pixels,
         .pixels = scratch_.pixels,
-        .windows = &packed.windows[first_slice * layout_.nr / task_.kernel->lanes],
+        .windows = &packed.windows[first_slice * layout_.nr / kernel_.lanes],
         .orders = &packed.orders[first_slice * layout_.cell_pixels * layout_.nr],
         .flip = packed.flip,
         .to = cells,
         .slice_stride = slice_bytes_,
     };
-    task_.kernel->stage(&args);
+    kernel_.stage(&args);
     return slot;
   }
 
@@ -149,7 +150,7 @@ class Runner {
     const size_t steps =
         Joined(planes) ? layout_.joined_steps : planes.size() * layout_.plane_steps;
     const bool lone_tap = packed.lone_tap && planes.size() == program_.filter.kernel[0];
-    const bool paired = task_.kernel->feed == TW_DIRECT_PAIRED;
+    const bool paired = kernel_.feed == TW_DIRECT_PAIRED;
     return {
         .channels = std::min(blocks.end * layout_.nr, layout_.channels) - first_channel,
         .cell_row_stride = patch_.cell_columns() * layout_.cell_bytes,
@@ -189,7 +190,7 @@ class Runner {
                         std::min({filter.stride[0], filter.kernel[0], region.rows.size()})};
     for (size_t i = 0; i < runs.parts; ++i) {
       const Range rows = runs.Part(i);
-      const size_t tiles = DivideUp(rows.size() * region.columns.size(), task_.kernel->mr);
+      const size_t tiles = DivideUp(rows.size() * region.columns.size(), kernel_.mr);
       tw_direct_args run = args;
       run.cells = static_cast<const std::byte*>(args.cells) + rows.begin * args.cell_row_stride;
       run.prefetch = NextInput(out_plane, i) + passed;
@@ -223,11 +224,11 @@ class Runner {
     args.out = out;
     const bool has_gaps = layout_.folds() && images_.out_pixel_stride != layout_.cell_bytes;
     if (has_gaps || args.channels < layout_.nr ||
-        columns < (layout_.in_place ? fold : task_.kernel->mr)) {
+        columns < (layout_.in_place ? fold : kernel_.mr)) {
       return MultiplyAside(args, columns);
     }
     args.columns = columns / fold;
-    task_.kernel->run(&args);
+    kernel_.run(&args);
     if (columns % fold == 0) return;
 
     // The last folded pixel of each row moves back to end at the edge.
@@ -235,7 +236,7 @@ class Runner {
     args.cells = static_cast<const std::byte*>(args.cells) + start;
     args.out = out + start;
     args.columns = 1;
-    task_.kernel->run(&args);
+    kernel_.run(&args);
   }
 
   // Computes whole tiles in the scratch, laid out like the cells, and copies out the part that
@@ -255,13 +256,14 @@ class Runner {
     aside.out_pixel_stride = aside.channels * value_bytes_;
     const size_t step = layout_.folds() ? layout_.cell_bytes : aside.out_pixel_stride;
     aside.out_row_stride = pitch * step;
-    task_.kernel->run(&aside);
+    kernel_.run(&aside);
     CopyPixels({static_cast<std::byte*>(args.out), args.out_row_stride, images_.out_pixel_stride},
                {scratch_.aside, aside.out_row_stride, step}, args.rows, columns,
                std::min(args.channels * value_bytes_, step));
   }
 
   const QuantizedProgram& program_;
+  const tw_direct_kernel& kernel_;
   const Layout& layout_;
   const Images& images_;
   const Task& task_;
@@ -275,9 +277,9 @@ class Runner {
 
 }  // namespace
 
-void RunTask(const QuantizedProgram& program, const Images& images, const Task& task,
-             std::byte* scratch) {
-  Runner(program, images, task, scratch).Run();
+void RunTask(const QuantizedProgram& program, const tw_direct_kernel& kernel, const Images& images,
+             const Task& task, std::byte* scratch) {
+  Runner(program, kernel, images, task, scratch).Run();
 }
 
 }  // namespace tw::conv::direct

@@ -3,6 +3,7 @@
 #define TILEWRIGHT_SRC_CONV_DIRECT_QUANTIZED_TASK_H_
 
 #include <cstddef>
+#include <span>
 
 #include "src/conv/direct/pack.h"
 #include "src/conv/direct/plan.h"
@@ -11,12 +12,13 @@
 namespace tw::conv::direct {
 
 struct QuantizedProgram : Program {
+  std::span<const tw_direct_kernel* const> tiles;  // Narrowest first.
   Packed packed;
   tw_requantization requantization;
 };
 
-void RunTask(const QuantizedProgram& program, const Images& images, const Task& task,
-             std::byte* scratch);
+void RunTask(const QuantizedProgram& program, const tw_direct_kernel& kernel, const Images& images,
+             const Task& task, std::byte* scratch);
 
 }  // namespace tw::conv::direct
 

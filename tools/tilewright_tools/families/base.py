@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tilewright_tools.isa.model import Isa
 
@@ -45,6 +45,8 @@ class Variant:
     tile: object  # The family's own plan of registers, which its template reads.
     functions: Mapping[str, str]  # Symbol -> C function typedef. The first has the inner loop.
     descriptor: Mapping[str, str]  # Field -> C initializer, for the fields after `name` and `isa`.
+    # The same for the one member that a family's own descriptor type adds to the public one.
+    private: Mapping[str, str] = field(default_factory=dict)
 
 
 class Family(ABC):
@@ -54,6 +56,7 @@ class Family(ABC):
     template: str  # templates/<template>.cc.j2 defines the macros `helpers` and `kernel`.
     descriptor_type: str
     header: str  # Declares the descriptor type and the function typedefs.
+    private_header = ""  # Declares a descriptor type that derives from the public one.
     parameters: tuple[Parameter, ...]
     tile_keys: tuple[str, ...]  # The parameters for which one rule may list several values.
     block_sizes: tuple[Parameter, ...] = ()  # Optional keys of a rule: fields of tw::BlockSizes.

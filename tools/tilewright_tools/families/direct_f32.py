@@ -14,7 +14,19 @@ from tilewright_tools.families.base import (
 )
 from tilewright_tools.isa.model import F32, Isa, Product, Spelling, Vector
 
-_NARROW_TILE = 8  # A wider one serves only groups that it wastes little on.
+_NARROW_TILE = 8  # A wider one serves only groups that fill more than half of it.
+_WINDOW = 4  # The channels of a pixel that the lanes of one vector can pick from.
+_WORDS = {
+    "group": "groups of {}",
+    "max_group_inputs": "groups of up to {} inputs",
+    "min_in_channels": "at least {} channels",
+    "sliding_taps": "{0}x{0} filters",
+    "sliding_stride": "stride {}",
+    "min_groups": "at least {} groups",
+    "min_group_outputs": "groups of at least {} outputs",
+    "max_group_outputs": "groups of up to {} outputs",
+    "channel_multiple": "channels in multiples of {}",
+}
 
 
 class _Product(gemm.Tile):
@@ -100,26 +112,32 @@ class Tile:
         return self.pixels * self.vectors * self.group + kept + 1 + self.product.scratch_registers
 
     @property
-    def requirements(self) -> list[str]:
-        """What the operator asks of a convolution before it takes this tile."""
-        in_place = self.feed == "in_place"
-        requirements = {
-            f"groups of {self.group}": in_place,
-            f"at least {self.nr} channels": in_place,
-            f"channels in multiples of {self.multiple}": self.multiple > 1,
-            f"{self.taps}x{self.taps} filters with stride {self.stride}": self.slides,
-            "groups of up to 4": self.feed == "lanes",
-            f"groups that nearly fill blocks of {self.nr}": self.feed == "broadcast"
-            and self.nr > _NARROW_TILE,
-        }
-        return [requirement for requirement, applies in requirements.items() if applies]
+    def limits(self) -> dict[str, int]:
+        """The layers that it can compute, as fields of tw_direct_f32_kernel."""
+        if self.feed == "broadcast":
+            return {}
+        if self.feed == "lanes":
+            return {"max_group_inputs": _WINDOW, "min_in_channels": _WINDOW}
+        sliding = {"sliding_taps": self.taps, "sliding_stride": self.stride} if self.slides else {}
+        return {"group": self.group, "min_in_channels": self.nr, **sliding}
+
+    @property
+    def preference(self) -> dict[str, int]:
+        """Those of them for which a rule takes it, as fields of Preference."""
+        preference = {}
+        if self.feed == "lanes":
+            preference = {"min_groups": 2, "max_group_outputs": _WINDOW}
+        elif self.feed == "broadcast" and self.nr > _NARROW_TILE:
+            preference = {"min_group_outputs": self.nr // 2 + 1}
+        return preference | ({"channel_multiple": self.multiple} if self.multiple > 1 else {})
 
 
 class FloatDirectFamily(Family):
     name = "direct_f32"
     template = "direct_f32"
-    descriptor_type = "tw_direct_kernel"
+    descriptor_type = "conv::direct::FloatKernel"
     header = "tilewright/microkernels/direct_f32.h"
+    private_header = "src/conv/direct/float_kernel.h"
     tile_keys = ("rows", "mr")
     parameters = (
         Parameter("mr", "Output pixels in a row of a tile.", maximum=16),
@@ -155,22 +173,20 @@ class FloatDirectFamily(Family):
             tile=tile,
             functions={f"tw_{name}": "tw_direct_f32_fn"},
             descriptor={
+                "run": f"tw_{name}",
                 "feed": f"TW_DIRECT_{tile.feed.upper()}",
+                "rows": str(tile.rows),
                 "mr": str(tile.mr),
                 "nr": str(tile.nr),
                 "lanes": str(tile.floats.lanes),
-                "kr": "1",
-                "group": str(tile.group),
-                "run_f32": f"tw_{name}",
-                "sliding_taps": str(tile.taps if tile.slides else 0),
-                "sliding_stride": str(tile.stride),
-                "sliding_rows": str(tile.rows),
-                "channel_multiple": str(tile.multiple),
+                **{key: str(value) for key, value in tile.limits.items()},
             },
+            private={key: str(value) for key, value in tile.preference.items()},
         )
 
     def requirements(self, variant: Variant) -> list[str]:
-        return self._tile(variant.isa, variant.parameters).requirements
+        tile = self._tile(variant.isa, variant.parameters)
+        return [_WORDS[key].format(value) for key, value in (tile.limits | tile.preference).items()]
 
     @staticmethod
     def _tile(isa: Isa, parameters: Mapping[str, Value]) -> Tile:
