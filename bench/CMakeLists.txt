@@ -26,6 +26,10 @@ add_library(tilewright_problems STATIC
   common/spmm_problem.cc common/table.cc
   common/text.cc common/weights.cc "${CMAKE_CURRENT_BINARY_DIR}/workloads.cc")
 tilewright_set_bench_options(tilewright_problems)
+# Drawing operands is much of a sweep's time unless it is vectorized.
+set_source_files_properties(
+  common/conv_problem.cc common/data.cc common/matmul_problem.cc common/weights.cc
+  PROPERTIES COMPILE_OPTIONS -O3)
 
 add_library(tilewright_calls STATIC
   common/conv_operator.cc common/matmul_operator.cc common/pool.cc common/spmm_operator.cc)

@@ -16,6 +16,7 @@ struct Call {
   std::function<void()> run;
   bool saturates = false;           // Its int8 sums are right only for 7-bit activations.
   bool signed_activations = false;  // It takes a convolution's uint8 buffers as int8, 128 lower.
+  double create_seconds = 0;  // Unless set, an even share of the time to make all the settings.
 
   // Only Tilewright's calls fill in the rest.
   size_t packed_bytes = 0;

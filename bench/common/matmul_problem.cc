@@ -1,6 +1,8 @@
 #include "bench/common/matmul_problem.h"
 
 #include <algorithm>
+#include <functional>
+#include <numeric>
 #include <span>
 
 #include "bench/common/sparse_matrix.h"
@@ -98,9 +100,12 @@ std::vector<int32_t> MatmulProblem::ColumnSums() const {
   std::vector<int32_t> sums(batch * n);
   const int8_t* weight = B<int8_t>(0);
   for (size_t i = 0; i < batch; ++i) {
-    for (size_t row = 0; row < (transpose_b ? n : k); ++row) {
-      for (size_t column = 0; column < b_stride(); ++column) {
-        sums[i * n + (transpose_b ? row : column)] += *weight++;
+    int32_t* const first = &sums[i * n];
+    for (size_t row = 0; row < (transpose_b ? n : k); ++row, weight += b_stride()) {
+      if (transpose_b) {
+        first[row] = std::accumulate(weight, weight + k, 0);
+      } else {
+        std::transform(weight, weight + n, first, first, std::plus());
       }
     }
   }
@@ -109,10 +114,10 @@ std::vector<int32_t> MatmulProblem::ColumnSums() const {
 
 void MatmulProblem::DrawActivations(uint8_t top) {
   Random random(kActivationSeed);
-  for (size_t i = 0; i < a.bytes(); ++i) {
-    auto value = static_cast<int32_t>(random.Bits() % (top + 1U));
+  for (size_t i = 0, column = 0; i < a.bytes(); ++i, column = column + 1 < k ? column + 1 : 0) {
+    auto value = static_cast<int32_t>(random.Bits() & top);
     // Like a dynamically quantized row, each holds both ends of the range.
-    if (i % k < 2) value = i % k == 0 ? 0 : top;
+    if (column < 2) value = column == 0 ? 0 : top;
     unsigned_a.data<uint8_t>()[i] = static_cast<uint8_t>(value);
     a.data<int8_t>()[i] = static_cast<int8_t>(value - 128);
     float_a.data<float>()[i] = static_cast<float>(value - kUnsignedZeroPoint) * kScale;

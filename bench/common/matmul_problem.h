@@ -64,7 +64,8 @@ struct MatmulProblem : MatmulShape {
   // For int8 weights: the sum over k of each of the batch * n columns of B.
   [[nodiscard]] std::vector<int32_t> ColumnSums() const;
 
-  // For int8 weights: draws every form of A again, with unsigned values from 0 to `top`.
+  // For int8 weights: draws every form of A again, with unsigned values from 0 to `top`, which is
+  // 127 or 255.
   void DrawActivations(uint8_t top);
 
   Weights weights;

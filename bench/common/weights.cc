@@ -10,9 +10,10 @@ namespace {
 
 // The sum of eight uniform bytes is close to normal, tails included.
 float Bell(Random& random) {
-  uint64_t bits = random.Bits();
-  int sum = 0;
-  for (int i = 0; i < 8; ++i, bits >>= 8U) sum += static_cast<int>(bits & 0xFFU);
+  constexpr uint64_t kEvenBytes = 0x00FF00FF00FF00FFU;
+  const uint64_t bits = random.Bits();
+  const uint64_t pairs = (bits & kEvenBytes) + (bits >> 8U & kEvenBytes);
+  const auto sum = static_cast<int>(pairs * 0x0001000100010001U >> 48U);
   return static_cast<float>(sum) - 4 * 255 + 0.5F;
 }
 

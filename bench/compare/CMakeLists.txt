@@ -77,3 +77,14 @@ endif()
 
 list(JOIN modules "," modules)
 set_source_files_properties(field.cc PROPERTIES COMPILE_DEFINITIONS TW_PEER_MODULES="${modules}")
+
+if(TILEWRIGHT_BUILD_TESTS)
+  # A few tiny shapes for each file of suites/, with whichever peers there are.
+  function(add_smoke_test suite shapes)
+    add_test(NAME compare_${suite} COMMAND tilewright_compare ${suite} --budget 0.001
+      --shapes "${PROJECT_SOURCE_DIR}/bench/test/${shapes}" --json ${suite}.json ${ARGN})
+  endfunction()
+  add_smoke_test(spmm_i8 tiny.csv --threads 2)
+  add_smoke_test(matmul_qd8 tiny.csv --sweep 2 --seed 1)
+  add_smoke_test(grouped_conv_i8 tiny_conv.csv --sweep 4 --seed 1)
+endif()

@@ -137,14 +137,14 @@ void Bandwidth::FlushCaches() const {
   OnEveryThread(threads_, [this](size_t) { Read<4>(buffer_.data<Floats>(), buffer_.bytes()); });
 }
 
-double Bandwidth::Measure(size_t bytes) const {
-  constexpr int kSamples = 9;
+double Bandwidth::Measure(size_t bytes, double budget) const {
+  const auto samples = static_cast<int>(std::clamp(budget / 2e-3, 3.0, 9.0));
   constexpr size_t kSmallest = size_t{8} << 10U;  // Below this, the call would outweigh the reads.
   const size_t share = std::min(std::max(bytes / threads_, kSmallest), buffer_.bytes() / threads_) /
                        kReadBytes * kReadBytes;
   double runs = 0;
   for (const auto read : {Read<1>, Read<4>}) {
-    runs = std::max(runs, RunsPerSecond(threads_, kSamples, [&](size_t thread) {
+    runs = std::max(runs, RunsPerSecond(threads_, samples, [&](size_t thread) {
                       read(buffer_.data<Floats>() + thread * share / sizeof(Floats), share);
                     }));
   }

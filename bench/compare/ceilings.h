@@ -36,8 +36,8 @@ class Bandwidth {
 
   // The rate of reading this many bytes over and over, split among the threads. Near the size of a
   // cache it lies between those of two levels. On a shared host it drifts, so measure it beside the
-  // timing that it is compared with.
-  [[nodiscard]] double Measure(size_t bytes) const;
+  // timing that it is compared with. A short `budget`, in seconds, takes fewer samples.
+  [[nodiscard]] double Measure(size_t bytes, double budget = 1) const;
 
   // Pushes everything else out of the caches, by reading several times the largest.
   void FlushCaches() const;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -19,6 +20,9 @@ class Field {
   // Null if the library is not on this host, which is printed the first time.
   Peer* Find(const std::string& library, size_t threads);
 
+  // True the first time that it is asked of each.
+  bool IsFirstUse(const Peer& peer) { return used_.insert(&peer).second; }
+
   // Each library that was asked for, with its version or the reason why it is left out.
   [[nodiscard]] const std::map<std::string, std::string>& versions() const { return versions_; }
 
@@ -27,6 +31,7 @@ class Field {
 
   std::map<std::pair<std::string, size_t>, std::unique_ptr<Peer>> peers_;
   std::map<std::string, std::string> versions_;
+  std::set<const Peer*> used_;
 };
 
 }  // namespace tw::bench

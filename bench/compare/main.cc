@@ -1,4 +1,7 @@
 // The driver of scripts/compare: measures the ceilings, then plays each case of one suite.
+#include <malloc.h>
+
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
@@ -35,6 +38,15 @@ std::string CpuName() {
     if (line.starts_with("CPU part")) return "Arm part" + line.substr(line.find(':') + 1);
   }
   return "an unknown CPU";
+}
+
+// Otherwise each row faults all its operands in afresh, which takes longer than timing it, and
+// would count towards creation.
+void KeepFreedMemory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_MAX, 0);
+  mallopt(M_TRIM_THRESHOLD, INT_MAX);
+#endif
 }
 
 Result Play(const Case& of, Field& field, const Bandwidth& bandwidth, const Options& options) {
@@ -77,15 +89,16 @@ void Compare(const Options& options) {
                    .cases = options.cases};
   PrintHeading(report);
 
+  KeepFreedMemory();
   Field field;
   for (const Case& of : report.cases) {
     Result& result = report.results.emplace_back(Play(of, field, bandwidth, options));
     result.peak_seconds =
         (result.operations - result.skippable_operations) / report.peak.operations_per_second;
     const bool cold = result.caches == Caches::kCold;
-    result.read_seconds =
-        static_cast<double>(result.bytes) /
-        (cold ? report.levels.back().bytes_per_second : bandwidth.Measure(result.bytes));
+    result.read_seconds = static_cast<double>(result.bytes) /
+                          (cold ? report.levels.back().bytes_per_second
+                                : bandwidth.Measure(result.bytes, options.rules.budget));
     result.fits_in_cache = !cold && bandwidth.FitsInCache(result.bytes);
     PrintLastResult(report);
   }

@@ -12,8 +12,11 @@
 namespace tw::bench {
 namespace {
 
-constexpr double kTurnSeconds = 2e-3;  // Short turns spread any drift over all the contestants.
-constexpr size_t kMinRounds = 5;
+// Short turns spread any drift over all the contestants, but one must dwarf an interrupt.
+constexpr double kLongestTurn = 2e-3;
+constexpr double kShortestTurn = 200e-6;
+constexpr double kLongSeconds = 20e-3;  // For one call.
+constexpr double kFarAhead = 2;         // No more timing would reverse such a lead.
 
 size_t CountRunningThreads() {
   size_t running = 0;
@@ -67,13 +70,18 @@ void Match::EnterOn(size_t threads, const std::string& contestant, const std::st
   for (Call& call : calls) {
     if (threads < rules_.threads && library != kOurs) call.setting += ", one thread";
     if (library != kOurs && library != contestant) call.setting = library + " " + call.setting;
-    if (const std::optional<std::string> fault = check(call)) {
+    if (call.create_seconds == 0)
+      call.create_seconds = creating / static_cast<double>(calls.size());
+    if (field_.IsFirstUse(*peer)) call.run();  // It may load more of itself.
+    double first_seconds = 0;
+    Call clocked = call;
+    clocked.run = [&] { first_seconds = SecondsPerRun(call.run, 0); };
+    if (const std::optional<std::string> fault = check(clocked)) {
       const std::string who = contestant + " (" + call.setting + ")";
       if (library == kOurs) throw Error(who, *fault);
       std::printf("%s is left out of the next row: %s\n", who.c_str(), fault->c_str());
     } else {
-      entries_.push_back({contestant, library, peer, std::move(call),
-                          creating / static_cast<double>(calls.size())});
+      entries_.push_back({contestant, library, peer, std::move(call), first_seconds});
     }
   }
   peer->Rest();
@@ -91,11 +99,12 @@ void Match::TakeTurn(Entry& entry, double duration, Caches caches) const {
   entry.peer->Activate();
   if (caches == Caches::kCold) {
     bandwidth_.FlushCaches();
-  } else {
+  } else if (entry.least_seconds < kLongSeconds) {
     // The untimed calls bring back this contestant's caches, branch history and workers.
     SecondsPerRun(entry.call.run, duration / 2);
   }
   entry.samples.push_back(SecondsPerRun(entry.call.run, caches == Caches::kCold ? 0 : duration));
+  entry.least_seconds = std::min(entry.least_seconds, entry.samples.back());
   if (rules_.threads > 1) {
     entry.peer->Rest();
     WaitForWorkersToSleep(entry.contestant);
@@ -115,50 +124,86 @@ void Match::DropSlowSettings(double margin) {
   });
 }
 
-// A peer's fallback may take a second a call. Once another peer is far ahead, more rounds of it
-// could not change the ratio.
-void Match::MarkOutclassed() {
-  constexpr double kLongSeconds = 20e-3;
-  constexpr double kFarAhead = 4;
-  const auto is_peer = [](const Entry& entry) { return entry.library != kOurs; };
+// Whether a ratio would count this one instead of `other`, if this one were faster.
+bool Match::Entry::Displaces(const Entry& other) const {
+  if (library == kOurs || other.library == kOurs) return false;
+  return contestant == other.contestant ||
+         (contestant == library && other.contestant == other.library);
+}
+
+// A peer's fallback may take seconds a call.
+void Match::ExcuseByFirstCall() {
+  constexpr double kCompileSeconds = 20e-3;  // A first call may also run a JIT,
+  constexpr double kFaultFactor = 2;         // and fault its scratch in.
   for (Entry& entry : entries_) {
-    const double seconds = std::ranges::min(entry.samples);
-    entry.outclassed =
-        is_peer(entry) && seconds > kLongSeconds &&
-        std::ranges::any_of(entries_, [&](const Entry& other) {
-          return is_peer(other) && std::ranges::min(other.samples) * kFarAhead < seconds;
-        });
+    const double at_least = (entry.least_seconds - kCompileSeconds) / kFaultFactor;
+    entry.outclassed = std::ranges::any_of(entries_, [&](const Entry& other) {
+      return other.Displaces(entry) && other.least_seconds * kFarAhead < at_least;
+    });
+    if (entry.outclassed) entry.samples = {entry.least_seconds};
   }
 }
 
-Timings Match::Play(Caches caches) {
-  if (rules_.threads > 1) WaitForWorkersToSleep("a peer");
-  const double turn = std::min(kTurnSeconds, rules_.budget / 50);
+void Match::ExcuseByHeats() {
+  constexpr double kHopeless = 10;  // Times our own.
+  for (Entry& entry : entries_) {
+    const double seconds = entry.least_seconds;
+    if (entry.library == kOurs || seconds < std::min(kLongSeconds, rules_.budget / 4)) continue;
+    entry.outclassed |= std::ranges::any_of(entries_, [&](const Entry& other) {
+      if (other.contestant == kOurs)
+        return seconds > std::max(kLongSeconds, other.least_seconds * kHopeless);
+      return other.Displaces(entry) && other.least_seconds * kFarAhead < seconds;
+    });
+  }
+}
+
+void Match::RunHeats(double turn, Caches caches) {
   for (const double margin : {3.0, 1.3, 1.08}) {
-    for (Entry& entry : entries_) {
-      const auto settings = std::ranges::count(entries_, entry.contestant, &Entry::contestant);
-      if (entry.samples.empty() || (settings > 1 && !entry.outclassed)) {
-        TakeTurn(entry, turn / 2, caches);
+    // Where turns are cheap each setting gets two, in case one is disturbed.
+    for (const bool again : {false, true}) {
+      for (Entry& entry : entries_) {
+        const bool contested =
+            std::ranges::count(entries_, entry.contestant, &Entry::contestant) > 1;
+        const bool wanted =
+            again ? contested && entry.samples.back() < turn : contested || entry.samples.empty();
+        if (wanted && !entry.outclassed) TakeTurn(entry, turn / 2, caches);
       }
     }
     DropSlowSettings(margin);
-    MarkOutclassed();
+    ExcuseByHeats();
   }
+}
 
+void Match::RunFinal(double turn, Caches caches) {
+  constexpr size_t kUsualRounds = 5;
+  constexpr size_t kFewestRounds = 3;  // Once they have taken far more than the budget.
+  constexpr double kFarMore = 10;
   for (Entry& entry : entries_) {
     if (!entry.outclassed) entry.samples.clear();
   }
   const double start = Now();
-  for (size_t round = 0; round < kMinRounds || Now() - start < rules_.budget; ++round) {
+  const auto goes_on = [&](size_t round) {
+    const double allowed = round < kUsualRounds ? kFarMore * rules_.budget : rules_.budget;
+    return round < kFewestRounds || Now() - start < allowed;
+  };
+  for (size_t round = 0; goes_on(round); ++round) {
     for (Entry& entry : entries_) {
       if (!entry.outclassed) TakeTurn(entry, turn, caches);
     }
     std::ranges::reverse(entries_);  // So that nobody always follows the same contestant.
   }
+}
+
+Timings Match::Play(Caches caches) {
+  if (rules_.threads > 1) WaitForWorkersToSleep("a peer");
+  const double turn = std::clamp(rules_.budget / 50, kShortestTurn, kLongestTurn);
+  ExcuseByFirstCall();
+  RunHeats(turn, caches);
+  RunFinal(turn, caches);
 
   Timings timings;
   for (const Entry& entry : entries_) {
-    const Timing timing = {Median(entry.samples), entry.call.setting, entry.create_seconds};
+    const Timing timing = {Median(entry.samples), entry.call.setting, entry.call.create_seconds};
     Timing& best = timings.try_emplace(entry.contestant, timing).first->second;
     if (timing.seconds < best.seconds) best = timing;
   }

@@ -33,7 +33,7 @@ enum class Caches : uint8_t { kWarm, kCold };
 struct Timing {
   double seconds = 0;  // The median of a call.
   std::string setting;
-  double create_seconds = 0;  // Once, as a mean over the library's settings.
+  double create_seconds = 0;  // Taken once.
 };
 
 using Timings = std::map<std::string, Timing>;  // By contestant.
@@ -67,16 +67,21 @@ class Match {
     std::string library;
     Peer* peer;
     Call call;
-    double create_seconds;
+    double least_seconds;  // Of any call so far, starting with the one that was checked.
     std::vector<double> samples = {};
-    bool outclassed = false;  // Its time in the heats stands.
+    bool outclassed = false;  // It takes no more turns, and its samples so far stand.
+
+    [[nodiscard]] bool Displaces(const Entry& other) const;
   };
 
   void EnterOn(size_t threads, const std::string& contestant, const std::string& library,
                const MakeCalls& make, const Check& check);
   void TakeTurn(Entry& entry, double duration, Caches caches) const;
+  void ExcuseByFirstCall();
+  void ExcuseByHeats();
   void DropSlowSettings(double margin);
-  void MarkOutclassed();
+  void RunHeats(double turn, Caches caches);
+  void RunFinal(double turn, Caches caches);
 
   Field& field_;
   const Bandwidth& bandwidth_;

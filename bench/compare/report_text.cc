@@ -82,7 +82,7 @@ void PrintLastResult(const Report& report) {
   const Result& result = report.results.back();
   std::printf("%4zu/%-4zu", report.results.size(), report.cases.size());
   PrintLabel(report, *result.of);
-  std::printf(" %9.2f %6.1f", result.seconds() * 1e6,
+  std::printf(" %9.*f %6.1f", result.seconds() < 1e-6 ? 3 : 2, result.seconds() * 1e6,
               static_cast<double>(result.bytes) / result.seconds() / kGiga);
   for (const std::string& contestant : report.rules.contestants) {
     if (result.timings.contains(contestant)) {

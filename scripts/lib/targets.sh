@@ -34,7 +34,7 @@ build_and_check() {
 
 build_host() {
   step "host: build" build_and_check host all --preset host -DTILEWRIGHT_BUILD_BENCHMARKS=ON \
-    -DTILEWRIGHT_BUILD_EXAMPLES=ON
+    -DTILEWRIGHT_BUILD_COMPARE=ON -DTILEWRIGHT_BUILD_EXAMPLES=ON
 }
 
 # build_for_qemu PRESET CMAKE_ARGUMENT...
@@ -102,7 +102,8 @@ run_unoptimized() {
 # ---- The targets
 
 set_up_host() {
-  need_test_libraries benchmark/benchmark.h=libbenchmark-dev cc=gcc ccache git pkg-config
+  need_test_libraries benchmark/benchmark.h=libbenchmark-dev cc=gcc ccache git pkg-config \
+    nlohmann/json.hpp=nlohmann-json3-dev
   need_python dev
 }
 

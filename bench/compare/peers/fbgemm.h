@@ -24,7 +24,7 @@ struct PackingScratch {
   Buffer row_sums{PackedA::rowOffsetBufferSize() * sizeof(int32_t)};
 };
 
-// The first is fbgemmConv, as PyTorch calls it.
+// The first is fbgemmConv, which PyTorch calls.
 Calls FbgemmConvCalls(const ConvProblem& problem, int threads);
 
 }  // namespace tw::bench

@@ -2,9 +2,13 @@
 // is also offered directly, with buffers made beforehand and the input zero point in the bias.
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <iterator>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "bench/common/clock.h"
 #include "bench/compare/peers/fbgemm.h"
 #include "bench/compare/peers/openmp.h"
 
@@ -112,20 +116,88 @@ class Convolution {
 template <int kRank, QuantizationGranularity kGranularity>
 Calls Settings(const ConvProblem& problem, int threads) {
   using Conv = Convolution<kRank, kGranularity>;
+  const double start = Now();
   const auto conv = std::make_shared<Conv>(problem, threads);
+  const double create_seconds = Now() - start;
   const auto setting = [&](const std::string& name, void (Conv::*run)(int)) {
     return Call{.setting = conv->path() + name,
                 .run = [=] { OnThreads(threads, [&](int thread) { (*conv.*run)(thread); }); },
-                .saturates = true};
+                .saturates = true,
+                .create_seconds = create_seconds};
   };
   return {setting(", fbgemmConv", &Conv::RunPlain), setting(", direct", &Conv::RunDirect)};
 }
 
 template <int kRank>
-Calls SettingsOfRank(const ConvProblem& problem, int threads) {
+Calls InPlace(const ConvProblem& problem, int threads) {
   return problem.quantization.per_channel
              ? Settings<kRank, QuantizationGranularity::OUT_CHANNEL>(problem, threads)
              : Settings<kRank, QuantizationGranularity::TENSOR>(problem, threads);
+}
+
+// With enough more groups to fill whole vectors, if a fast path then takes it. On the shape itself,
+// a depthwise layer falls back to a product for each channel, and a grouped one may be wrong.
+template <int kRank>
+std::optional<ConvShape> WithWholeVectors(ConvShape shape) {
+  const size_t inputs = shape.cin / shape.groups;
+  const size_t outputs = shape.cout / shape.groups;
+  const size_t lanes = inputs > 1 && fbgemm::fbgemmHasAvx512Support() ? 16 : 8;
+  const size_t together = std::max<size_t>(lanes / inputs, 1);
+  if (shape.groups == 1 || shape.groups % together == 0) return std::nullopt;
+  shape.groups += together - shape.groups % together;
+  shape.cin = shape.groups * inputs;
+  shape.cout = shape.groups * outputs;
+  shape.real_weights = nullptr;
+  const optimized_conv_t path = fbgemm::ConvFastPath<kRank>(Params<kRank>(shape));
+  if (path != optimized_conv_t::depthwise && path != optimized_conv_t::groupwise)
+    return std::nullopt;
+  return shape;
+}
+
+// Copies the channels that both have.
+void CopyPixels(const Buffer& from, size_t from_channels, const Buffer& to, size_t to_channels,
+                int threads) {
+  OnThreads(threads, [&](int thread) {
+    const size_t pixels = from.bytes() / from_channels;
+    const size_t end = ShareStart(pixels, thread + 1, threads);
+    for (size_t i = ShareStart(pixels, thread, threads); i < end; ++i) {
+      std::memcpy(to.data<uint8_t>() + i * to_channels, from.data<uint8_t>() + i * from_channels,
+                  std::min(from_channels, to_channels));
+    }
+  });
+}
+
+// Each call copies the input to the wider shape, and the output back.
+template <int kRank>
+Calls Padded(const ConvProblem& problem, const ConvShape& shape, int threads) {
+  const auto wide = std::make_shared<ConvProblem>(shape, problem.quantization);
+  std::ranges::copy(problem.weights, wide->weights.begin());
+  std::ranges::copy(problem.bias, wide->bias.begin());
+  std::ranges::copy(problem.weight_zero_points, wide->weight_zero_points.begin());
+  std::ranges::copy(problem.multipliers, wide->multipliers.begin());
+  Calls calls = InPlace<kRank>(*wide, threads);
+  for (Call& call : calls) {
+    call.setting += ", padded";
+    call.run = [&problem, wide, threads, convolve = call.run] {
+      CopyPixels(problem.in, problem.cin, wide->in, wide->cin, threads);
+      convolve();
+      CopyPixels(wide->out, wide->cout, problem.out, problem.cout, threads);
+    };
+  }
+  return calls;
+}
+
+template <int kRank>
+Calls SettingsOfRank(const ConvProblem& problem, int threads) {
+  const std::optional<ConvShape> wide = WithWholeVectors<kRank>(problem);
+  if (!wide) return InPlace<kRank>(problem, threads);
+  Calls calls = Padded<kRank>(problem, *wide, threads);
+  // The fallback is far slower for each channel, so it could win only a tiny job.
+  constexpr double kTinyOperations = 1e5;
+  if (problem.Operations() < kTinyOperations) {
+    std::ranges::move(InPlace<kRank>(problem, threads), std::back_inserter(calls));
+  }
+  return calls;
 }
 
 }  // namespace

@@ -18,12 +18,12 @@ constexpr const char* kOursFromF32 = "ours_from_f32";
 // Below this, a few page faults outweigh the packing and the copying.
 constexpr size_t kLeastBytesToTimePacking = size_t{256} << 10U;
 
-Facts MemoryFacts(const MatmulProblem& problem, const Call& call) {
+Facts MemoryFacts(const MatmulProblem& problem, const Call& call, bool time_packing) {
   Facts facts = {{"workspace_bytes", call.workspace_bytes}};
   if (!problem.constant_b()) return facts;
   facts["packed_bytes"] = static_cast<double>(call.packed_bytes);
   facts["packed_over_raw"] = facts["packed_bytes"] / static_cast<double>(problem.WeightBytes());
-  if (problem.b.bytes() >= kLeastBytesToTimePacking) {
+  if (time_packing && problem.b.bytes() >= kLeastBytesToTimePacking) {
     const PackingSeconds seconds = TimePacking(call, problem.b);
     facts["pack_seconds"] = seconds.pack;
     facts["pack_speed_over_memcpy"] = seconds.copy / seconds.pack;
@@ -31,7 +31,7 @@ Facts MemoryFacts(const MatmulProblem& problem, const Call& call) {
   return facts;
 }
 
-Outcome Play(MatmulProblem problem, const Names& peers, Match& match) {
+Outcome Play(MatmulProblem problem, const Names& peers, bool time_packing, Match& match) {
   const Check check = CheckMatmul(problem);
   const auto matmul = [&](Peer& peer) { return peer.Matmul(problem); };
   const Call ours = match.EnterOurs(matmul, check);
@@ -41,7 +41,7 @@ Outcome Play(MatmulProblem problem, const Names& peers, Match& match) {
   return {.operations = problem.Operations(),
           .bytes = problem.a.bytes() + problem.WeightBytes() + problem.c.bytes(),
           .timings = match.Play(),
-          .facts = MemoryFacts(problem, ours)};
+          .facts = MemoryFacts(problem, ours, time_packing)};
 }
 
 // A suite over these workloads and kinds of weights.
@@ -49,6 +49,7 @@ Suite Over(const Names& workloads, const std::vector<Weights>& kinds, Suite suit
   suite.cases = [workloads, kinds, peers = suite.rivals](const ShapeOptions& options) {
     const std::vector<MatmulShape> shapes =
         Swept(options, LoadMatmulShapes(options.files, workloads));
+    const bool time_packing = options.sweep == 0;  // A sweep compares creation instead.
     std::vector<Case> cases;
     for (const Weights kind : kinds) {
       for (const bool transposed : {false, true}) {
@@ -59,7 +60,7 @@ Suite Over(const Names& workloads, const std::vector<Weights>& kinds, Suite suit
                .variant = NameOf(kind) + (transposed ? " transposed" : " plain"),
                .shape = {{"batch", shape.batch}, {"m", shape.m}, {"n", shape.n}, {"k", shape.k}},
                .play = [=](Match& match) {
-                 return Play({shape, kind, transposed}, peers, match);
+                 return Play({shape, kind, transposed}, peers, time_packing, match);
                }});
         }
       }
