@@ -379,34 +379,15 @@ families:
       - {isa: neonv7, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4}
       - {isa: wasmsimd, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4}
     select:
-      - {isa: avx512, kernel: 3, stride: 1, rows: 7, columns: 16, modelled: true}
-      - {isa: avx512, kernel: 3, stride: 2, rows: 7, columns: 16, modelled: true}
-      - {isa: avx512, kernel: 5, stride: 1, rows: 7, columns: 16, modelled: true}
-      - {isa: avx512, kernel: 5, stride: 2, rows: 7, columns: 16, modelled: true}
-      - {isa: avx2, kernel: 3, stride: 1, rows: [4, 7], columns: 8}
-      - {isa: avx2, kernel: 3, stride: 2, rows: [4, 7], columns: 8}
-      - {isa: avx2, kernel: 5, stride: 1, rows: [4, 7], columns: 8}
-      - {isa: avx2, kernel: 5, stride: 2, rows: [4, 7], columns: 8}
-      - {isa: sse41, kernel: 3, stride: 1, rows: 7, columns: 4}
-      - {isa: sse41, kernel: 3, stride: 2, rows: 7, columns: 4}
-      - {isa: sse41, kernel: 5, stride: 1, rows: 5, columns: 4}
-      - {isa: sse41, kernel: 5, stride: 2, rows: 5, columns: 4}
-      - {isa: neon, kernel: 3, stride: 1, rows: [4, 7], columns: 8, modelled: true}
-      - {isa: neon, kernel: 3, stride: 2, rows: [4, 7], columns: 8, modelled: true}
-      - {isa: neon, kernel: 5, stride: 1, rows: 4, columns: 8, modelled: true}
-      - {isa: neon, kernel: 5, stride: 2, rows: 4, columns: 8, modelled: true}
-      - {isa: neonv7, kernel: 3, stride: 1, rows: 7, columns: 4, modelled: true}
-      - {isa: neonv7, kernel: 3, stride: 2, rows: 7, columns: 4, modelled: true}
-      - {isa: neonv7, kernel: 5, stride: 1, rows: 7, columns: 4, modelled: true}
-      - {isa: neonv7, kernel: 5, stride: 2, rows: 7, columns: 4, modelled: true}
-      - {isa: wasmsimd, kernel: 3, stride: 1, rows: 7, columns: 4}
-      - {isa: wasmsimd, kernel: 3, stride: 2, rows: 7, columns: 4}
-      - {isa: wasmsimd, kernel: 5, stride: 1, rows: 7, columns: 4}
-      - {isa: wasmsimd, kernel: 5, stride: 2, rows: 7, columns: 4}
-      - {isa: scalar, kernel: 3, stride: 1, rows: 2, columns: 1}
-      - {isa: scalar, kernel: 3, stride: 2, rows: 2, columns: 1}
-      - {isa: scalar, kernel: 5, stride: 1, rows: 2, columns: 1}
-      - {isa: scalar, kernel: 5, stride: 2, rows: 2, columns: 1}
+      - {isa: avx512, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 16, modelled: true}
+      - {isa: avx2, kernel: [3, 5], stride: [1, 2], rows: [4, 7], columns: 8}
+      - {isa: sse41, kernel: 3, stride: [1, 2], rows: 7, columns: 4}
+      - {isa: sse41, kernel: 5, stride: [1, 2], rows: 5, columns: 4}
+      - {isa: neon, kernel: 3, stride: [1, 2], rows: [4, 7], columns: 8, modelled: true}
+      - {isa: neon, kernel: 5, stride: [1, 2], rows: 4, columns: 8, modelled: true}
+      - {isa: neonv7, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4, modelled: true}
+      - {isa: wasmsimd, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4}
+      - {isa: scalar, kernel: [3, 5], stride: [1, 2], rows: 2, columns: 1}
 
   planar_depthwise_f16:
     template: planar_depthwise
@@ -419,30 +400,13 @@ families:
       - {isa: neonv7, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4}
       - {isa: wasmsimd, kernel: [3, 5], stride: [1, 2], rows: 4, columns: 4}
     select:
-      - {isa: avx2, kernel: 3, stride: 1, rows: 7, columns: 8}
-      - {isa: avx2, kernel: 3, stride: 2, rows: 7, columns: 8}
-      - {isa: avx2, kernel: 5, stride: 1, rows: 7, columns: 8}
-      - {isa: avx2, kernel: 5, stride: 2, rows: 7, columns: 8}
-      - {isa: sse41, kernel: 3, stride: 1, rows: 2, columns: 4}
-      - {isa: sse41, kernel: 3, stride: 2, rows: 2, columns: 4}
-      - {isa: sse41, kernel: 5, stride: 1, rows: 2, columns: 4}
-      - {isa: sse41, kernel: 5, stride: 2, rows: 2, columns: 4}
-      - {isa: neon, kernel: 3, stride: 1, rows: [4, 7], columns: 8, modelled: true}
-      - {isa: neon, kernel: 3, stride: 2, rows: [4, 7], columns: 8, modelled: true}
-      - {isa: neon, kernel: 5, stride: 1, rows: 4, columns: 8, modelled: true}
-      - {isa: neon, kernel: 5, stride: 2, rows: 4, columns: 8, modelled: true}
-      - {isa: neonv7, kernel: 3, stride: 1, rows: 7, columns: 4, modelled: true}
-      - {isa: neonv7, kernel: 3, stride: 2, rows: 7, columns: 4, modelled: true}
-      - {isa: neonv7, kernel: 5, stride: 1, rows: 7, columns: 4, modelled: true}
-      - {isa: neonv7, kernel: 5, stride: 2, rows: 7, columns: 4, modelled: true}
-      - {isa: wasmsimd, kernel: 3, stride: 1, rows: 4, columns: 4}
-      - {isa: wasmsimd, kernel: 3, stride: 2, rows: 4, columns: 4}
-      - {isa: wasmsimd, kernel: 5, stride: 1, rows: 4, columns: 4}
-      - {isa: wasmsimd, kernel: 5, stride: 2, rows: 4, columns: 4}
-      - {isa: scalar, kernel: 3, stride: 1, rows: 1, columns: 1}
-      - {isa: scalar, kernel: 3, stride: 2, rows: 1, columns: 1}
-      - {isa: scalar, kernel: 5, stride: 1, rows: 1, columns: 1}
-      - {isa: scalar, kernel: 5, stride: 2, rows: 1, columns: 1}
+      - {isa: avx2, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 8}
+      - {isa: sse41, kernel: [3, 5], stride: [1, 2], rows: 2, columns: 4}
+      - {isa: neon, kernel: 3, stride: [1, 2], rows: [4, 7], columns: 8, modelled: true}
+      - {isa: neon, kernel: 5, stride: [1, 2], rows: 4, columns: 8, modelled: true}
+      - {isa: neonv7, kernel: [3, 5], stride: [1, 2], rows: 7, columns: 4, modelled: true}
+      - {isa: wasmsimd, kernel: [3, 5], stride: [1, 2], rows: 4, columns: 4}
+      - {isa: scalar, kernel: [3, 5], stride: [1, 2], rows: 1, columns: 1}
 
   first_layer_f32:
     template: first_layer
@@ -485,21 +449,11 @@ families:
     variants:
       - {isa: [scalar, sse41, avx2, neon, neonv7, wasmsimd]}
     select:
-      - {isa: avx2}
-      - {isa: sse41}
-      - {isa: neon}
-      - {isa: neonv7}
-      - {isa: wasmsimd}
-      - {isa: scalar}
+      - {isa: [avx2, sse41, neon, neonv7, wasmsimd, scalar]}
 
   convert:
     template: convert
     variants:
       - {isa: [scalar, sse41, avx2, neon, neonv7, wasmsimd]}
     select:
-      - {isa: avx2}
-      - {isa: sse41}
-      - {isa: neon}
-      - {isa: neonv7}
-      - {isa: wasmsimd}
-      - {isa: scalar}
+      - {isa: [avx2, sse41, neon, neonv7, wasmsimd, scalar]}

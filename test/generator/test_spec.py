@@ -90,7 +90,8 @@ def test_the_line_is_that_of_the_faulty_key(project):
     [
         (["{isa: avx2, mr: [16, 32]}"], "none is {isa: avx2, mr: 32, accuracy: exact}"),
         (["{isa: neon, mr: 8}"], "the nearest is {isa: neon, mr: 16, accuracy: exact}"),
-        (["{isa: [avx2, neon], mr: 16}"], "'isa' must be one value here, not a list"),
+        (["{isa: avx2, mr: 16, core: [in_order]}"], "'core' must be one value here, not a list"),
+        (["{isa: [avx2, avx512], mr: 16}"], "never be reached"),
         (["{isa: avx2, mr: 16, core: inorder}"], "did you mean 'in_order'?"),
         (["{isa: avx2, mr: 16, modeled: true}"], "did you mean 'modelled'?"),
         (["{isa: avx2, mr: 16, modelled: 1}"], "'modelled' must be true or false, not 1"),
@@ -115,6 +116,18 @@ def test_bad_rule(project, rules, message):
     refusal = project.refusal()
     assert refusal.startswith(f"kernels.yaml:{6 + len(rules)}: ")
     assert message in refusal
+
+
+def test_other_lists_than_tile_sizes_give_a_rule_each_in_order(project):
+    rows = [
+        f"{{isa: {isa}, mr: 16, accuracy: {accuracy}}}"
+        for isa in ("avx512", "avx2")
+        for accuracy in ("rough", "exact")
+    ]
+    project.write([SEVERAL], rows)
+    spelt_out = project.generate()
+    project.write([SEVERAL], ["{isa: [avx512, avx2], mr: 16, accuracy: [rough, exact]}"])
+    assert project.generate() == spelt_out
 
 
 def test_a_rule_that_some_cpu_or_request_reaches_is_kept(project):

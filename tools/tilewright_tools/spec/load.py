@@ -10,7 +10,7 @@ from tilewright_tools.families.base import Family, InvalidVariantError, Variant
 from tilewright_tools.isa import ISAS
 from tilewright_tools.spec.document import Address, Document, read_document
 from tilewright_tools.spec.model import FamilySpec, Rule, Spec
-from tilewright_tools.spec.rows import Point, Row, axes, points, read_rule, spell
+from tilewright_tools.spec.rows import Point, Row, axes, points, read_rule, single_rules, spell
 from tilewright_tools.spec.schema import build_schema, validate
 
 MAX_VARIANTS = 10_000
@@ -47,9 +47,10 @@ class _FamilyLoader:
         entry = FamilySpec(self._family, tuple(self._variants()))
         rules: list[Rule] = []
         for address, row in self._rows("select"):
-            rule = read_rule(self._document, address, row, entry)
-            self._check_reachable(address, rule, rules)
-            rules.append(rule)
+            for single in single_rules(self._family, row):
+                rule = read_rule(self._document, address, single, entry)
+                self._check_reachable(address, rule, rules)
+                rules.append(rule)
         return replace(entry, rules=tuple(rules))
 
     def _rows(self, section: str) -> Iterator[tuple[Address, Row]]:

@@ -33,6 +33,13 @@ def points(family: Family, row: Row) -> Iterator[Point]:
     return itertools.product(*([(key, value) for value in values] for key, values in lists))
 
 
+def single_rules(family: Family, row: Row) -> Iterator[Row]:
+    """A row's rules: one for each combination of the values that are not tile sizes."""
+    keys = [key for key in axes(family, row) if key not in family.tile_keys and key in row]
+    for values in itertools.product(*(axes(family, row)[key] for key in keys)):
+        yield {**row, **dict(zip(keys, values, strict=True))}
+
+
 def tiles_within(entry: FamilySpec, grid: Axes) -> tuple[Variant, ...]:
     """Tiles seldom fill a grid, so a rule takes those that exist."""
     settings = {(key, value) for key, values in grid.items() for value in values}

@@ -1,7 +1,7 @@
 """The JSON Schemas of a spec and a tuning file, derived from the families, and validation."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from jsonschema import Draft7Validator, ValidationError
@@ -62,7 +62,10 @@ def build_tuning_schema(families: Iterable[Family]) -> Schema:
     shapes = _one(Parameter("shapes", "Those that were timed.", maximum=1 << 30))
     measured = _mapping({"gain": percentage, "noise": percentage, "shapes": shapes}, required=[])
     rules = {
-        family.name: {"type": "array", "items": _rule(family, {"measured": measured})}
+        family.name: {
+            "type": "array",
+            "items": _rule(family, family.tile_keys, {"measured": measured}),
+        }
         for family in families
     }
     properties: dict[str, Schema] = {
@@ -92,15 +95,15 @@ def _family(family: Family) -> Schema:
         "select": {
             "description": "The first rule that the build and the CPU both support wins.",
             "type": "array",
-            "items": _rule(family, _RULE_OPTIONS),
+            "items": _rule(family, variant, _RULE_OPTIONS),
         },
     }
     return _mapping(properties, required=["variants", "select"])
 
 
-def _rule(family: Family, options: Mapping[str, Schema]) -> Schema:
+def _rule(family: Family, listable: Container[str], options: Mapping[str, Schema]) -> Schema:
     keys = {
-        key.name: _one_or_list(key) if key.name in family.tile_keys else _one(key)
+        key.name: _one_or_list(key) if key.name in listable else _one(key)
         for key in (_ISA, *family.parameters, *family.block_sizes)
     }
     return _mapping({**keys, **options}, _required(family))
