@@ -25,10 +25,8 @@ Tiles SelectTiles(std::span<const GemmRule> rules, const Cpu& cpu, tw_gemm_form 
 // The kernels of a family that has one set for each ISA, or null.
 template <typename Kernels>
 const Kernels* SelectKernels(std::span<const Rule<Kernels>> rules, const Cpu& cpu) {
-  for (const Rule<Kernels>& rule : rules) {
-    if (cpu.isas.Has(rule.isa)) return rule.tiles[0];
-  }
-  return nullptr;
+  const Rule<Kernels>* rule = MainRule(rules, cpu, [](const Kernels&) { return true; });
+  return rule != nullptr ? rule->tiles[0] : nullptr;
 }
 
 // The shortest tile with that many rows, or else the tallest. Of those, the narrowest that has that
