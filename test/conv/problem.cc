@@ -10,6 +10,7 @@
 
 #include "src/runtime/sizes.h"
 #include "test/support/environment.h"
+#include "test/support/quantization.h"
 #include "test/support/status_matchers.h"
 
 namespace tw::test {
@@ -23,11 +24,6 @@ size_t ForAxis(const std::vector<size_t>& values, size_t axis) {
 
 size_t Product(const std::vector<size_t>& dims) {
   return std::accumulate(dims.begin(), dims.end(), size_t{1}, std::multiplies<>());
-}
-
-template <typename T>
-const T* DataOrNull(const std::vector<T>& values) {
-  return values.empty() ? nullptr : values.data();
 }
 
 int32_t Between(std::minstd_rand& random, int32_t least, int32_t most) {
@@ -259,19 +255,8 @@ ConvProblem ConvProblem::Random(const ConvShape& shape, const ConvNumbers& numbe
 }
 
 tw_quantized_conv_params ConvProblem::Params() const {
-  return {.geometry = shape.Geometry(),
-          .weights = DataOrNull(weights),
-          .bias = DataOrNull(bias),
-          .signed_activations = signed_activations,
-          .input_zero_point = input_zero_point,
-          .output_zero_point = output_zero_point,
-          .weight_zero_points = DataOrNull(weight_zero_points),
-          .weight_zero_point_count = weight_zero_points.size(),
-          .multipliers = DataOrNull(multipliers),
-          .multiplier_count = multipliers.size(),
-          .clamp = clamp ? &*clamp : nullptr,
-          .relu = relu,
-          .raw_sums = multipliers.empty()};
+  return WithQuantization<tw_quantized_conv_params>(
+      {.geometry = shape.Geometry(), .weights = DataOrNull(weights)}, *this);
 }
 
 ConvPtr ConvProblem::CreateFor(const char* max_isa) const {

@@ -6,15 +6,12 @@
 #include <cstring>
 #include <random>
 
+#include "test/support/quantization.h"
+
 namespace tw::test {
 namespace {
 
 constexpr uint8_t kUntouched = 0xA5;
-
-template <typename T>
-const T* DataOrNull(const std::vector<T>& values) {
-  return values.empty() ? nullptr : values.data();
-}
 
 template <typename T>
 T OfRow(const std::vector<T>& values, size_t row) {
@@ -73,20 +70,8 @@ QuantizedSpmmProblem QuantizedSpmmProblem::Random(size_t n, size_t k, double den
 }
 
 tw_quantized_spmm_params QuantizedSpmmProblem::params() const {
-  return {.n = n,
-          .k = k,
-          .weights = weights.data(),
-          .bias = DataOrNull(bias),
-          .signed_activations = signed_activations,
-          .input_zero_point = input_zero_point,
-          .output_zero_point = output_zero_point,
-          .weight_zero_points = DataOrNull(weight_zero_points),
-          .weight_zero_point_count = weight_zero_points.size(),
-          .multipliers = DataOrNull(multipliers),
-          .multiplier_count = multipliers.size(),
-          .clamp = clamp ? &*clamp : nullptr,
-          .relu = relu,
-          .raw_sums = multipliers.empty()};
+  return WithQuantization<tw_quantized_spmm_params>({.n = n, .k = k, .weights = weights.data()},
+                                                    *this);
 }
 
 testing::AssertionResult QuantizedSpmmProblem::IsSolvedBy(const tw_quantized_spmm* op, size_t m,
