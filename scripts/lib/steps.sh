@@ -4,6 +4,7 @@
 LOGS=$ROOT/build/logs
 STEPS=()
 TIMED_SET_UP=0
+SKIPPED_STATUS=77 # As for Automake and CTest.
 
 start_steps() {
   rm -rf "$LOGS"
@@ -44,8 +45,14 @@ count_tests() {
 # The end of a log, without Ninja's progress and the skipped tests.
 excerpt() { sed -E '/^\[[0-9]+\/[0-9]+\] /d; /: Skipped$/,+1d' "$1" | tail -n 60; }
 
+# skip_step REASON: ends a step that cannot run on this machine. It counts as neither result.
+skip_step() {
+  echo "Skipped: $1"
+  exit "$SKIPPED_STATUS"
+}
+
 run_step() {
-  local name=$1 file start=$SECONDS status passed failed report
+  local name=$1 file start=$SECONDS status passed failed skipped=0 report
   file=$(step_file "$name")
   shift
   set +e
@@ -59,16 +66,19 @@ run_step() {
   if ((status == 0)); then
     failed=0 passed=$((passed ? passed : 1))
     report=$(echo "ok      $name" && sed -nE 's/^(ISAs tested|Note):/        &/p' "$file.log")
+  elif ((status == SKIPPED_STATUS)) && grep -q '^Skipped: ' "$file.log"; then
+    skipped=1
+    report=$(echo "SKIPPED $name" && sed -n 's/^Skipped: /        /p' "$file.log")
   else
     failed=$((failed ? failed : 1))
     report=$(echo "FAILED  $name (${file#"$ROOT"/}.log)" && excerpt "$file.log")
   fi
   echo "$report"
-  echo "$passed $failed $((SECONDS - start))" >"$file.result"
+  echo "$passed $failed $((SECONDS - start)) $skipped" >"$file.result"
 }
 
-# background_step NAME COMMAND...: for work that keeps only one core busy, such as an emulator.
-# A failure does not stop the other steps.
+# background_step NAME COMMAND...: for work that keeps only one core busy, such as an emulator, or
+# that can fill the gaps which the next steps leave. A failure does not stop the other steps.
 background_step() {
   STEPS+=("$1")
   set -m # Gives the step a process group, so that stop_steps reaches all that it starts.
@@ -89,19 +99,22 @@ passed() { [[ $(cut -d ' ' -f 2 "$(step_file "$1").result" 2>/dev/null) == 0 ]];
 
 # Waits for every step and prints the table. Fails if any step did.
 finish_steps() {
-  local name passed failed seconds all_passed=0 all_failed=0 row='%-52s %7s %7s %8s\n'
+  local name passed failed seconds skipped all_passed=0 all_failed=0 not_run=()
+  local row='%-52s %7s %7s %8s\n'
   wait
   # shellcheck disable=SC2059
   {
     printf "\n$row" step passed failed seconds
     printf "$row" set-up - - "$TIMED_SET_UP"
     for name in "${STEPS[@]}"; do
-      read -r passed failed seconds <"$(step_file "$name").result"
+      read -r passed failed seconds skipped <"$(step_file "$name").result"
       printf "$row" "$name" "$passed" "$failed" "$seconds"
       all_passed=$((all_passed + passed)) all_failed=$((all_failed + failed))
+      ((!skipped)) || not_run+=("$name")
     done
     printf "$row" "total (some steps overlap)" "$all_passed" "$all_failed" "$SECONDS"
   }
+  ((${#not_run[@]} == 0)) || printf '\nSKIPPED: %s\n' "${not_run[@]}"
   printf '\n%d passed, %d failed\n' "$all_passed" "$all_failed"
   ((all_failed == 0))
 }

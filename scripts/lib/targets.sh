@@ -297,10 +297,12 @@ compile_for() {
 }
 
 test_mobile() {
-  step "mobile: compile for Android arm64-v8a" compile_for android-arm64 aarch64-linux-android24
   step "mobile: compile for Android armeabi-v7a" compile_for android-armv7 \
     armv7a-linux-androideabi24
   step "mobile: compile for iOS" compile_for ios arm64-apple-ios13 -DCMAKE_OSX_ARCHITECTURES=arm64
-  step "mobile: compile for macOS, universal" compile_for macos arm64-apple-macos11 \
+  # These run beside the `python` target, which mostly waits for pip.
+  background_step "mobile: compile for Android arm64-v8a" compile_for android-arm64 \
+    aarch64-linux-android24
+  background_step "mobile: compile for macOS, universal" compile_for macos arm64-apple-macos11 \
     "-DCMAKE_OSX_ARCHITECTURES=arm64;x86_64"
 }

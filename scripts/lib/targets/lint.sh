@@ -64,9 +64,9 @@ test_lint() {
   step "lint: clang-format" check_format
   step "lint: shellcheck" check_shell
   step "lint: ruff" check_python
-  step "lint: mypy" "$VENV/bin/mypy"
+  background_step "lint: mypy" "$VENV/bin/mypy"
+  background_step "lint: clang-tidy on the Python module" check_tidy_of_module
+  background_step "lint: the spill check's own tests" "$VENV/bin/pytest" --quiet -m cross_compilers
+  background_step "lint: no spills in selected kernels" "$VENV/bin/tilewright" inspect --check
   step "lint: clang-tidy" check_tidy
-  step "lint: clang-tidy on the Python module" check_tidy_of_module
-  step "lint: the spill check's own tests" "$VENV/bin/pytest" --quiet -m cross_compilers
-  step "lint: no spills in selected kernels" "$VENV/bin/tilewright" inspect --check
 }

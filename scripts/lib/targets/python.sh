@@ -60,10 +60,7 @@ install_torch() {
 }
 
 compare_with_torch() {
-  if ! install_torch; then
-    echo "Note: NOT COMPARED. PyTorch needs micromamba, mamba or conda, and conda-forge."
-    return
-  fi
+  install_torch || skip_step "PyTorch needs micromamba, mamba or conda, and conda-forge."
   install_into "$TORCH_PREFIX" --force-reinstall --no-deps "$(built_wheel)"
   run_pytest "$TORCH_PREFIX" test/conformance/test_pytorch.py
 }
