@@ -4,12 +4,15 @@ The module clocks the C API's run function within each call, so both times come 
 on the same buffers, and the difference shows even beside a large operator. It includes reading
 that clock, and allocating and freeing a new result.
 
-A large operator leaves the caches cold, which slows whatever runs next. The last column shows by
-how much: it times np.negative on one element, straight after the same operator.
+A large operator pushes the interpreter out of the caches, which slows whatever runs next. The last
+column shows by how much: it times np.negative on one element, straight after the same operator.
 """
 
 import argparse
 import importlib
+import math
+import random
+import secrets
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -20,6 +23,15 @@ import tilewright as tw
 from tilewright._native import seconds_in_library
 
 Case = tuple[str, Callable[..., Any], list[Any]]
+
+USUAL_SIZES = (8, 2), (64, 14), (128, 56), (512, 28), (512, 56)  # Channels, and the image's side.
+
+
+def random_sizes(count: int, seed: int) -> list[tuple[int, int]]:
+    """Uniform in the logarithm, from 1 up to the largest of the usual ones."""
+    dice = random.Random(seed)
+    channels, side = max(USUAL_SIZES)
+    return [(round(channels ** dice.random()), round(side ** dice.random())) for _ in range(count)]
 
 
 def cases(channels: int, side: int) -> Iterator[Case]:
@@ -83,24 +95,46 @@ def after(op: Callable[..., Any], inputs: list[Any], out: Any) -> float:
     return statistics.median(samples) * 1e6
 
 
+def summarize(rows: list[list[float]]) -> None:
+    """The added time, by the decade of the C API's."""
+    print(f"\n{'C API, up to':14}{'calls':>6}{'with out=':>16}{'new result':>16}{'NumPy':>16}")
+    print(" " * 20 + f"{'median':>9}{'worst':>7}" * 3)
+    decades: dict[int, list[list[float]]] = {}
+    for inside, with_out, _, with_result, numpy in rows:
+        decade = max(math.ceil(math.log10(inside)), 1)
+        decades.setdefault(decade, []).append([with_out, with_result, numpy])
+    for decade, times in sorted(decades.items()):
+        columns = zip(*times, strict=True)
+        cells = "".join(f"{statistics.median(each):9.2f}{max(each):7.2f}" for each in columns)
+        print(f"{10**decade:<14,}{len(times):6}{cells}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--budget", type=float, default=0.03, help="seconds for each figure")
-    parser.add_argument("--torch", action="store_true", help="pass PyTorch's tensors")
+    add = parser.add_argument
+    add("--budget", type=float, default=0.03, help="seconds for each figure")
+    add("--torch", action="store_true", help="pass PyTorch's tensors")
+    add("--sweep", type=int, default=0, metavar="N", help="that many random sizes instead")
+    add("--seed", type=int, default=secrets.randbelow(10**6), help="of the sweep; default: fresh")
     options = parser.parse_args()
+    if options.sweep < 0:
+        parser.error("--sweep must not be negative")
     wrap = importlib.import_module("torch").from_numpy if options.torch else np.asarray
 
+    if options.sweep:
+        print(f"A sweep with --seed {options.seed}")
     print(f"{'microseconds':38}{'with out=':>20}{'with a new result':>20}")
     print(f"{'operator':24}{'input':14}" + f"{'C API':>12}{'added':>8}" * 2 + f"{'NumPy':>8}")
-    for channels, side in (8, 2), (64, 14), (128, 56), (512, 28), (512, 56):
+    rows = []
+    for channels, side in random_sizes(options.sweep, options.seed) or USUAL_SIZES:
         for name, op, arrays in cases(channels, side):
             inputs = [wrap(array) for array in arrays]
-            row = f"{name:24}{f'{side}×{side}×{channels}':14}"
             result = wrap(op(*inputs))
-            for out in result, None:
-                inside, added = measure(op, inputs, out, options.budget)
-                row += f"{inside:12.2f}{added:8.2f}"
-            print(f"{row}{after(op, inputs, result):8.2f}")
+            row = [t for out in (result, None) for t in measure(op, inputs, out, options.budget)]
+            rows.append([*row, after(op, inputs, result)])
+            cells = "{:12.2f}{:8.2f}{:12.2f}{:8.2f}{:8.2f}".format(*rows[-1])
+            print(f"{name:24}{f'{side}×{side}×{channels}':14}{cells}")
+    summarize(rows)
 
 
 if __name__ == "__main__":
