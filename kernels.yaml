@@ -180,10 +180,10 @@ families:
       - {isa: avx2, mr: 1, nr: 8, unroll: 4}
       - {isa: avx2, mr: [3, 4, 5], nr: 16}
       - {isa: avx2, mr: 5, nr: 8}
-      - {isa: avx2, form: paired, mr: 1, nr: 16, unroll: 2}
       - {isa: avx2, form: paired, mr: 1, nr: 64}
       - {isa: avx2, form: paired, mr: [1, 2], nr: 32}
-      - {isa: avx2, form: paired, mr: [2, 3, 4, 5], nr: 16}
+      - {isa: avx2, form: paired, mr: [3, 4, 5], nr: 16}
+      - {isa: avx2, form: picked, mr: [1, 2, 3, 4, 5], nr: 16}
       - {isa: avxvnni, mr: 1, nr: 64}
       - {isa: avxvnni, mr: 2, nr: 32}
       - {isa: avxvnni, mr: [4, 6], nr: 16}
@@ -201,7 +201,8 @@ families:
       - {isa: avxvnni, mr: [1, 2, 4, 6], nr: [16, 32, 64], modelled: true}
       - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32, modelled: true}
       - {isa: avx512, mr: [1, 3, 6], nr: 32, modelled: true}
-      - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: [16, 32, 64], unroll: [1, 2]}
+      - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: [16, 32, 64]}
+      - {isa: avx2, form: picked, mr: [1, 2, 3, 4, 5], nr: 16}
       - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32], unroll: [1, 4]}
       - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: neoni8mm, mr: [2, 4, 6], nr: 16, modelled: true}
@@ -220,6 +221,7 @@ families:
       - {isa: avx2, mr: [4, 5], nr: 16}
       - {isa: avx2, mr: 5, nr: 8}
       - {isa: avx2, form: paired, mr: [1, 3, 4, 5], nr: 16}
+      - {isa: avx2, form: picked, mr: [2, 4, 5], nr: 16}
       - {isa: avxvnni, mr: 1, nr: 64}
       - {isa: avxvnni, mr: [4, 6], nr: 16}
       - {isa: avx512, mr: [1, 6], nr: 32}
@@ -237,6 +239,7 @@ families:
       - {isa: avx512, form: paired, mr: [1, 6], nr: 32, modelled: true}
       - {isa: avx512, mr: [1, 6], nr: 32, modelled: true}
       - {isa: avx2, form: paired, mr: [1, 3, 4, 5], nr: 16}
+      - {isa: avx2, form: picked, mr: [2, 4, 5], nr: 16}
       - {isa: avx2, mr: [1, 4, 5], nr: [8, 16, 32]}
       - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: neoni8mm, mr: [2, 4], nr: 16, modelled: true}

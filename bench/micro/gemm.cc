@@ -42,6 +42,7 @@ class KernelRun {
     args_.quantization = rows_.data();
     args_.quantization_step = shape.m * sizeof(tw_row_quantization);
     if (paired) AddPairing();
+    if (kernel.form == TW_GEMM_PICKED) AddWindows();
   }
 
   void Run() const {
@@ -73,10 +74,12 @@ class KernelRun {
   void LayOutB(const MatmulShape& shape, Weights kind) {
     const tw_type type = kind == Weights::kF16 ? TW_F16 : TW_F32;
     // Floats serve as int8 weights too, and so give their panels' headers ordinary scales.
-    const size_t column_bytes =
+    size_t column_bytes =
         kernel_.a_format == TW_GEMM_A_F32
             ? RoundUp(args_.depth, kernel_.kr) * SizeOf(type)
             : RoundUp(args_.depth, sizeof(float)) + TW_GEMM_HEADER_ARRAYS * sizeof(float);
+    // Room for the orders and the list of windows.
+    if (kernel_.form == TW_GEMM_PICKED) column_bytes += RoundUp(args_.depth * 5 / 8 + 1, 4);
     const bool edge = kernel_.form == TW_GEMM_EDGE;
     args_.panel_stride = kernel_.panel * column_bytes;
     args_.depth_stride = (edge ? n_ : kernel_.panel) * SizeOf(type);
@@ -98,6 +101,18 @@ class KernelRun {
     args_.pairing.scratch_stride = RoundUp(args_.depth, kDepthPadding);
     scratch_ = Buffer(kernel_.mr * args_.pairing.scratch_stride);
     args_.pairing.scratch = scratch_.data();
+  }
+
+  // Ends each picked panel with a list of steps that has no loners.
+  void AddWindows() {
+    const size_t panel_words = args_.panel_stride / sizeof(uint32_t);
+    const size_t steps = args_.depth / kernel_.kr;
+    for (size_t end = panel_words; end * sizeof(uint32_t) <= b_.bytes(); end += panel_words) {
+      uint32_t* const count = b_.data<uint32_t>() + end - 1;
+      *count = static_cast<uint32_t>(steps);
+      for (size_t step = 0; step < steps; ++step)
+        *(count - 1 - step) = static_cast<uint32_t>(step / 4 * 16);
+    }
   }
 
   const tw_gemm_kernel& kernel_;

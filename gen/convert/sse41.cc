@@ -38,6 +38,16 @@ static inline float ScaleOf(float lo, float hi) {
   return scale < 0x1p-126f ? 0x1p-126f : scale;
 }
 
+// Rows that lie end to end on both sides are one row.
+template <typename T>
+    static inline tw_pack_args Joined(tw_pack_args args) {
+  if (args.in_stride == args.columns && args.out_stride == args.columns * sizeof(T)) {
+    args.columns *= args.rows;
+    args.rows = 1;
+  }
+  return args;
+}
+
 // Moves each row in the widest pieces that fit it, of which the last overlaps the one before.
 // Rows of a few bytes are common: a convolution's first layer gathers them.
 template <typename T, size_t kPiece>
@@ -173,11 +183,11 @@ void tw_convert_sse41_center(const tw_pack_args* args, const tw_row_quantization
 }
 
 void tw_convert_sse41_offset(const tw_pack_args* args, bool flip) {
-  FlipRows<int8_t, 16>(*args, flip ? -128 : 0);
+  FlipRows<int8_t, 16>(Joined<int8_t>(*args), flip ? -128 : 0);
 }
 
 void tw_convert_sse41_widen(const tw_pack_args* args, bool flip) {
-  FlipRows<int16_t, 8>(*args, flip ? -128 : 0);
+  FlipRows<int16_t, 8>(Joined<int16_t>(*args), flip ? -128 : 0);
 }
 
 void tw_convert_sse41_narrow_f32(const tw_pack_args* args, float alpha) {

@@ -84,6 +84,11 @@ template <int kSize, int kIndex>
   }
 }
 
+[[gnu::noinline]] static void CopyTile(char* to, size_t to_stride, const char* from, size_t from_stride,
+    size_t rows, size_t columns) {
+  CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
+}
+
 // `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
 [[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
     char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
@@ -175,15 +180,17 @@ void tw_gemm_q8_1x32_avx512_panels(const tw_gemm_args* args) {
 
         __m512i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
         __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 32;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           out0x0 = Scale(r, out0x0, scales0);
           out0x1 = Scale(r, out0x1, scales1);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x0, out0x1));
-          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 32, rows, columns);
         } else {
           _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
@@ -301,9 +308,10 @@ void tw_gemm_q8_6x32_avx512_panels(const tw_gemm_args* args) {
         __m512i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 32;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           out0x0 = Scale(r, out0x0, scales0);
@@ -311,22 +319,23 @@ void tw_gemm_q8_6x32_avx512_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
-          StorePiece<32, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
+          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<32, 1>(to + 1 * to_stride + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m512i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<32, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
-          StorePiece<32, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
+          StorePiece<32, 0>(to + 2 * to_stride + 0, bytes1);
+          StorePiece<32, 1>(to + 3 * to_stride + 0, bytes1);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           out5x0 = Scale(r, out5x0, scales0);
           out5x1 = Scale(r, out5x1, scales1);
           const __m512i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out5x0, out5x1));
-          StorePiece<32, 0>(c_rows + 4 * c_stride + column + 0, bytes2);
-          StorePiece<32, 1>(c_rows + 5 * c_stride + column + 0, bytes2);
+          StorePiece<32, 0>(to + 4 * to_stride + 0, bytes2);
+          StorePiece<32, 1>(to + 5 * to_stride + 0, bytes2);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 32, rows, columns);
         } else {
           _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
@@ -431,15 +440,17 @@ void tw_gemm_q8_1x32_avx512_paired(const tw_gemm_args* args) {
 
         __m512i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
         __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 32;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           out0x0 = Scale(r, out0x0, scales0);
           out0x1 = Scale(r, out0x1, scales1);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x0, out0x1));
-          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 32, rows, columns);
         } else {
           _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
@@ -996,9 +1007,10 @@ void tw_gemm_q8_6x32_avx512_paired(const tw_gemm_args* args) {
         __m512i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 32;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           out0x0 = Scale(r, out0x0, scales0);
@@ -1006,22 +1018,23 @@ void tw_gemm_q8_6x32_avx512_paired(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
-          StorePiece<32, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
+          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<32, 1>(to + 1 * to_stride + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m512i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<32, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
-          StorePiece<32, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
+          StorePiece<32, 0>(to + 2 * to_stride + 0, bytes1);
+          StorePiece<32, 1>(to + 3 * to_stride + 0, bytes1);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           out5x0 = Scale(r, out5x0, scales0);
           out5x1 = Scale(r, out5x1, scales1);
           const __m512i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out5x0, out5x1));
-          StorePiece<32, 0>(c_rows + 4 * c_stride + column + 0, bytes2);
-          StorePiece<32, 1>(c_rows + 5 * c_stride + column + 0, bytes2);
+          StorePiece<32, 0>(to + 4 * to_stride + 0, bytes2);
+          StorePiece<32, 1>(to + 5 * to_stride + 0, bytes2);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 32, rows, columns);
         } else {
           _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);

@@ -84,6 +84,11 @@ template <int kSize, int kIndex>
   }
 }
 
+[[gnu::noinline]] static void CopyTile(char* to, size_t to_stride, const char* from, size_t from_stride,
+    size_t rows, size_t columns) {
+  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
+}
+
 // `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
 [[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
     char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
@@ -172,9 +177,10 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         __m512i out0x2 = sum0x2; __asm__ volatile("" : "+v"(out0x2));
         __m512i out0x3 = sum0x3; __asm__ volatile("" : "+v"(out0x3));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 64;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           const __m512 scales2 = _mm512_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 128) + 0);
@@ -184,7 +190,8 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<64, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<64, 0>(to + 0 * to_stride + 0, bytes0);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 64, rows, columns);
         } else {
           _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
@@ -307,9 +314,10 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         __m512i out3x2 = sum3x2; __asm__ volatile("" : "+v"(out3x2));
         __m512i out3x3 = sum3x3; __asm__ volatile("" : "+v"(out3x3));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 64;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           const __m512 scales2 = _mm512_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 128) + 0);
@@ -319,25 +327,26 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<64, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<64, 0>(to + 0 * to_stride + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const __m512i bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<64, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
+          StorePiece<64, 0>(to + 1 * to_stride + 0, bytes1);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out2x2 = Scale(r, out2x2, scales2);
           out2x3 = Scale(r, out2x3, scales3);
           const __m512i bytes2 = InOrder(Narrow(r, out2x0, out2x1, out2x2, out2x3));
-          StorePiece<64, 0>(c_rows + 2 * c_stride + column + 0, bytes2);
+          StorePiece<64, 0>(to + 2 * to_stride + 0, bytes2);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           out3x2 = Scale(r, out3x2, scales2);
           out3x3 = Scale(r, out3x3, scales3);
           const __m512i bytes3 = InOrder(Narrow(r, out3x0, out3x1, out3x2, out3x3));
-          StorePiece<64, 0>(c_rows + 3 * c_stride + column + 0, bytes3);
+          StorePiece<64, 0>(to + 3 * to_stride + 0, bytes3);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 64, rows, columns);
         } else {
           _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
@@ -508,9 +517,10 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         __m512i out5x2 = sum5x2; __asm__ volatile("" : "+v"(out5x2));
         __m512i out5x3 = sum5x3; __asm__ volatile("" : "+v"(out5x3));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 64;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           const __m512 scales2 = _mm512_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 128) + 0);
@@ -520,37 +530,38 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<64, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<64, 0>(to + 0 * to_stride + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const __m512i bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<64, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
+          StorePiece<64, 0>(to + 1 * to_stride + 0, bytes1);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out2x2 = Scale(r, out2x2, scales2);
           out2x3 = Scale(r, out2x3, scales3);
           const __m512i bytes2 = InOrder(Narrow(r, out2x0, out2x1, out2x2, out2x3));
-          StorePiece<64, 0>(c_rows + 2 * c_stride + column + 0, bytes2);
+          StorePiece<64, 0>(to + 2 * to_stride + 0, bytes2);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           out3x2 = Scale(r, out3x2, scales2);
           out3x3 = Scale(r, out3x3, scales3);
           const __m512i bytes3 = InOrder(Narrow(r, out3x0, out3x1, out3x2, out3x3));
-          StorePiece<64, 0>(c_rows + 3 * c_stride + column + 0, bytes3);
+          StorePiece<64, 0>(to + 3 * to_stride + 0, bytes3);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           out4x2 = Scale(r, out4x2, scales2);
           out4x3 = Scale(r, out4x3, scales3);
           const __m512i bytes4 = InOrder(Narrow(r, out4x0, out4x1, out4x2, out4x3));
-          StorePiece<64, 0>(c_rows + 4 * c_stride + column + 0, bytes4);
+          StorePiece<64, 0>(to + 4 * to_stride + 0, bytes4);
           out5x0 = Scale(r, out5x0, scales0);
           out5x1 = Scale(r, out5x1, scales1);
           out5x2 = Scale(r, out5x2, scales2);
           out5x3 = Scale(r, out5x3, scales3);
           const __m512i bytes5 = InOrder(Narrow(r, out5x0, out5x1, out5x2, out5x3));
-          StorePiece<64, 0>(c_rows + 5 * c_stride + column + 0, bytes5);
+          StorePiece<64, 0>(to + 5 * to_stride + 0, bytes5);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 64, rows, columns);
         } else {
           _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
@@ -678,9 +689,10 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 32;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
           const __m512 scales1 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16);
           out0x0 = Scale(r, out0x0, scales0);
@@ -688,22 +700,23 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m512i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
-          StorePiece<32, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
+          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<32, 1>(to + 1 * to_stride + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m512i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<32, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
-          StorePiece<32, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
+          StorePiece<32, 0>(to + 2 * to_stride + 0, bytes1);
+          StorePiece<32, 1>(to + 3 * to_stride + 0, bytes1);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           out5x0 = Scale(r, out5x0, scales0);
           out5x1 = Scale(r, out5x1, scales1);
           const __m512i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out5x0, out5x1));
-          StorePiece<32, 0>(c_rows + 4 * c_stride + column + 0, bytes2);
-          StorePiece<32, 1>(c_rows + 5 * c_stride + column + 0, bytes2);
+          StorePiece<32, 0>(to + 4 * to_stride + 0, bytes2);
+          StorePiece<32, 1>(to + 5 * to_stride + 0, bytes2);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 32, rows, columns);
         } else {
           _mm512_storeu_si512((__m512i*)(staged + 0), out0x0);
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);

@@ -82,6 +82,11 @@ template <int kSize, int kIndex>
   }
 }
 
+[[gnu::noinline]] static void CopyTile(char* to, size_t to_stride, const char* from, size_t from_stride,
+    size_t rows, size_t columns) {
+  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
+}
+
 // `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
 [[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
     char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
@@ -191,9 +196,10 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out0x5 = sum0x5; __asm__ volatile("" : "+v"(out0x5));
         __m256i out0x6 = sum0x6; __asm__ volatile("" : "+v"(out0x6));
         __m256i out0x7 = sum0x7; __asm__ volatile("" : "+v"(out0x7));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 64;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           const __m256 scales2 = _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 0);
@@ -207,13 +213,14 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<32, 0>(to + 0 * to_stride + 0, bytes0);
           out0x4 = Scale(r, out0x4, scales4);
           out0x5 = Scale(r, out0x5, scales5);
           out0x6 = Scale(r, out0x6, scales6);
           out0x7 = Scale(r, out0x7, scales7);
           const __m256i bytes1 = InOrder(Narrow(r, out0x4, out0x5, out0x6, out0x7));
-          StorePiece<32, 0>(c_rows + 0 * c_stride + column + 32, bytes1);
+          StorePiece<32, 0>(to + 0 * to_stride + 32, bytes1);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 64, rows, columns);
         } else {
           _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
           _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
@@ -305,9 +312,10 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
         __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -315,15 +323,16 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
-          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
+          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
-          StorePiece<16, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
+          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
+          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 16, rows, columns);
         } else {
           _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
           _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
@@ -435,9 +444,10 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         __m256i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m256i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
           const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
           out0x0 = Scale(r, out0x0, scales0);
@@ -445,22 +455,23 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
-          StorePiece<16, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
+          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
-          StorePiece<16, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
+          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
+          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
           out4x0 = Scale(r, out4x0, scales0);
           out4x1 = Scale(r, out4x1, scales1);
           out5x0 = Scale(r, out5x0, scales0);
           out5x1 = Scale(r, out5x1, scales1);
           const __m256i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out5x0, out5x1));
-          StorePiece<16, 0>(c_rows + 4 * c_stride + column + 0, bytes2);
-          StorePiece<16, 1>(c_rows + 5 * c_stride + column + 0, bytes2);
+          StorePiece<16, 0>(to + 4 * to_stride + 0, bytes2);
+          StorePiece<16, 1>(to + 5 * to_stride + 0, bytes2);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 16, rows, columns);
         } else {
           _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
           _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);

@@ -130,6 +130,51 @@ inline constexpr tw_gemm_kernel gemm_q8_5x16_avx2_paired = {
   .depth_multiple = 4,
   .depth_per_pass = 4,
 };
+
+extern "C" tw_gemm_fn tw_gemm_q8_2x16_avx2_picked;
+inline constexpr tw_gemm_kernel gemm_q8_2x16_avx2_picked = {
+  .name = "gemm_q8_2x16_avx2_picked",
+  .isa = "avx2",
+  .run = tw_gemm_q8_2x16_avx2_picked,
+  .form = TW_GEMM_PICKED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 2,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_q8_4x16_avx2_picked;
+inline constexpr tw_gemm_kernel gemm_q8_4x16_avx2_picked = {
+  .name = "gemm_q8_4x16_avx2_picked",
+  .isa = "avx2",
+  .run = tw_gemm_q8_4x16_avx2_picked,
+  .form = TW_GEMM_PICKED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 4,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_q8_5x16_avx2_picked;
+inline constexpr tw_gemm_kernel gemm_q8_5x16_avx2_picked = {
+  .name = "gemm_q8_5x16_avx2_picked",
+  .isa = "avx2",
+  .run = tw_gemm_q8_5x16_avx2_picked,
+  .form = TW_GEMM_PICKED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 5,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
 #endif
 #if TW_HAVE_AVX512
 extern "C" tw_gemm_fn tw_gemm_q8_1x32_avx512_panels;

@@ -79,6 +79,11 @@ template <int kSize, int kIndex>
   }
 }
 
+[[gnu::noinline]] static void CopyTile(char* to, size_t to_stride, const char* from, size_t from_stride,
+    size_t rows, size_t columns) {
+  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
+}
+
 // `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
 [[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
     char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
@@ -186,9 +191,10 @@ void tw_gemm_q8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
         int32x4_t out1x1 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))));
         int32x4_t out1x2 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))));
         int32x4_t out1x3 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 16;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
           const float32x4_t scales1 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4);
           const float32x4_t scales2 = vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0);
@@ -198,13 +204,14 @@ void tw_gemm_q8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const uint8x16_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const uint8x16_t bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<16, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
+          StorePiece<16, 0>(to + 1 * to_stride + 0, bytes1);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 16, rows, columns);
         } else {
           vst1q_s32(staged + 0, out0x0);
           vst1q_s32(staged + 4, out0x1);
@@ -333,9 +340,10 @@ void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         int32x4_t out3x1 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x1), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4))));
         int32x4_t out3x2 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x2), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 0))));
         int32x4_t out3x3 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))));
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 16;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
           const float32x4_t scales1 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 4);
           const float32x4_t scales2 = vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 0);
@@ -345,25 +353,26 @@ void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const uint8x16_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<16, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const uint8x16_t bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<16, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
+          StorePiece<16, 0>(to + 1 * to_stride + 0, bytes1);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out2x2 = Scale(r, out2x2, scales2);
           out2x3 = Scale(r, out2x3, scales3);
           const uint8x16_t bytes2 = InOrder(Narrow(r, out2x0, out2x1, out2x2, out2x3));
-          StorePiece<16, 0>(c_rows + 2 * c_stride + column + 0, bytes2);
+          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes2);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           out3x2 = Scale(r, out3x2, scales2);
           out3x3 = Scale(r, out3x3, scales3);
           const uint8x16_t bytes3 = InOrder(Narrow(r, out3x0, out3x1, out3x2, out3x3));
-          StorePiece<16, 0>(c_rows + 3 * c_stride + column + 0, bytes3);
+          StorePiece<16, 0>(to + 3 * to_stride + 0, bytes3);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 16, rows, columns);
         } else {
           vst1q_s32(staged + 0, out0x0);
           vst1q_s32(staged + 4, out0x1);

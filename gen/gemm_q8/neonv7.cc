@@ -79,6 +79,11 @@ template <int kSize, int kIndex>
   }
 }
 
+[[gnu::noinline]] static void CopyTile(char* to, size_t to_stride, const char* from, size_t from_stride,
+    size_t rows, size_t columns) {
+  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
+}
+
 // `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
 [[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
     char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
@@ -178,15 +183,17 @@ void tw_gemm_q8_1x8_neonv7_panels(const tw_gemm_args* args) {
 
         int32x4_t out0x0 = sum0x0;
         int32x4_t out0x1 = sum0x1;
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 8;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);
           const float32x4_t scales1 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16);
           out0x0 = Scale(r, out0x0, scales0);
           out0x1 = Scale(r, out0x1, scales1);
           const uint8x16_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x0, out0x1));
-          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 8, rows, columns);
         } else {
           vst1q_s32(staged + 0, out0x0);
           vst1q_s32(staged + 4, out0x1);
@@ -314,9 +321,10 @@ void tw_gemm_q8_4x8_neonv7_panels(const tw_gemm_args* args) {
         int32x4_t out2x1 = sum2x1;
         int32x4_t out3x0 = sum3x0;
         int32x4_t out3x1 = sum3x1;
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 8;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);
           const float32x4_t scales1 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16);
           out0x0 = Scale(r, out0x0, scales0);
@@ -324,15 +332,16 @@ void tw_gemm_q8_4x8_neonv7_panels(const tw_gemm_args* args) {
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           const uint8x16_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<8, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
-          StorePiece<8, 1>(c_rows + 1 * c_stride + column + 0, bytes0);
+          StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
+          StorePiece<8, 1>(to + 1 * to_stride + 0, bytes0);
           out2x0 = Scale(r, out2x0, scales0);
           out2x1 = Scale(r, out2x1, scales1);
           out3x0 = Scale(r, out3x0, scales0);
           out3x1 = Scale(r, out3x1, scales1);
           const uint8x16_t bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<8, 0>(c_rows + 2 * c_stride + column + 0, bytes1);
-          StorePiece<8, 1>(c_rows + 3 * c_stride + column + 0, bytes1);
+          StorePiece<8, 0>(to + 2 * to_stride + 0, bytes1);
+          StorePiece<8, 1>(to + 3 * to_stride + 0, bytes1);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 8, rows, columns);
         } else {
           vst1q_s32(staged + 0, out0x0);
           vst1q_s32(staged + 4, out0x1);

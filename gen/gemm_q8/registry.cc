@@ -20,6 +20,9 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_q8_3x16_avx2_paired,
   &gemm_q8_4x16_avx2_paired,
   &gemm_q8_5x16_avx2_paired,
+  &gemm_q8_2x16_avx2_picked,
+  &gemm_q8_4x16_avx2_picked,
+  &gemm_q8_5x16_avx2_picked,
 #endif
 #if TW_HAVE_AVX512
   &gemm_q8_1x32_avx512_panels,

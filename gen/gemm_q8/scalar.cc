@@ -69,6 +69,11 @@ template <int kSize, int kIndex>
   __builtin_memcpy(to, &bytes, kSize);
 }
 
+[[gnu::noinline]] static void CopyTile(char* to, size_t to_stride, const char* from, size_t from_stride,
+    size_t rows, size_t columns) {
+  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
+}
+
 // `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
 [[gnu::noinline]] static void FinishStaged(const tw_gemm_args* args, int32_t* sums, size_t nr, const char* panel0,
     char* c_rows, size_t rows_left, size_t rows, size_t column, size_t columns) {
@@ -171,9 +176,10 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
         uint32_t out1x1 = sum1x1; __asm__ volatile("");
         uint32_t out1x2 = sum1x2; __asm__ volatile("");
         uint32_t out1x3 = sum1x3; __asm__ volatile("");
-        if (__builtin_expect(plain && whole, 1)) {
+        if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
-          const size_t c_stride = args->c_stride;
+          char* const to = whole ? c_rows + column : (char*)staged;
+          const size_t to_stride = whole ? args->c_stride : 4;
           const float scales0 = *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0);
           const float scales1 = *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1);
           const float scales2 = *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2);
@@ -183,13 +189,14 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
           out0x2 = Scale(r, out0x2, scales2);
           out0x3 = Scale(r, out0x3, scales3);
           const uint32_t bytes0 = InOrder(Narrow(r, out0x0, out0x1, out0x2, out0x3));
-          StorePiece<4, 0>(c_rows + 0 * c_stride + column + 0, bytes0);
+          StorePiece<4, 0>(to + 0 * to_stride + 0, bytes0);
           out1x0 = Scale(r, out1x0, scales0);
           out1x1 = Scale(r, out1x1, scales1);
           out1x2 = Scale(r, out1x2, scales2);
           out1x3 = Scale(r, out1x3, scales3);
           const uint32_t bytes1 = InOrder(Narrow(r, out1x0, out1x1, out1x2, out1x3));
-          StorePiece<4, 0>(c_rows + 1 * c_stride + column + 0, bytes1);
+          StorePiece<4, 0>(to + 1 * to_stride + 0, bytes1);
+          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 4, rows, columns);
         } else {
           *(staged + 0) = (int32_t)(out0x0);
           *(staged + 1) = (int32_t)(out0x1);

@@ -63,6 +63,11 @@ static inline void PairLoners(uint8_t* to, uint32_t first, uint32_t second) {
   __builtin_memcpy(to, &pairs, sizeof(pairs));
 }
 
+// The sums of neighbouring lanes: those of `a`, and then those of `b`.
+static inline __v8su Fold(__v8su a, __v8su b) {
+  return (__v8su)_mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps((__m256)a, (__m256)b, _MM_SHUFFLE(2, 0, 2, 0))), 0xD8)) + (__v8su)_mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps((__m256)a, (__m256)b, _MM_SHUFFLE(3, 1, 3, 1))), 0xD8));
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -73,14 +78,17 @@ tw_gemm_fn tw_gemm_qd8_3x16_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_4x16_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_5x16_avx2_panels;
 tw_gemm_fn tw_gemm_qd8_5x8_avx2_panels;
-tw_gemm_fn tw_gemm_qd8_1x16_avx2_paired_x2;
 tw_gemm_fn tw_gemm_qd8_1x64_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_1x32_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_2x32_avx2_paired;
-tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_3x16_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_4x16_avx2_paired;
 tw_gemm_fn tw_gemm_qd8_5x16_avx2_paired;
+tw_gemm_fn tw_gemm_qd8_1x16_avx2_picked;
+tw_gemm_fn tw_gemm_qd8_2x16_avx2_picked;
+tw_gemm_fn tw_gemm_qd8_3x16_avx2_picked;
+tw_gemm_fn tw_gemm_qd8_4x16_avx2_picked;
+tw_gemm_fn tw_gemm_qd8_5x16_avx2_picked;
 
 void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
@@ -925,164 +933,6 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_qd8_1x16_avx2_paired_x2(const tw_gemm_args* args) {
-  const char* b_matrix = (const char*)args->b;
-  constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[16];
-  char* c_matrix = (char*)args->c;
-  const tw_row_quantization* quantization_matrix = args->quantization;
-  const char* a_matrix = (const char*)args->a;
-  size_t matrices = args->matrices;
-  do {
-    const char* a_rows = a_matrix;
-    char* c_rows = c_matrix;
-    const tw_row_quantization* quantization = quantization_matrix;
-    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
-    do {
-      const size_t rows = Min((size_t)rows_left, 1);
-      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
-      size_t next_group = 0;
-      size_t depth = 0;
-      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
-      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
-      size_t column = 0;
-      do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
-        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
-        float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 16;
-
-        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        size_t k = 0;
-        if (__builtin_expect(column == next_group, 1)) {
-          depth = args->depth;
-          if (depth != 0) {
-            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
-            PairRegister(a0 + 0, unpaired0 + 0, order);
-          }
-          while (k + 32 < depth) {
-            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
-            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
-            for (size_t pass = 0; pass < 4; ++pass) {
-              {
-                const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-                __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-                __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-                term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-                acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-                __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-                term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-                acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-                b_offset += depth_stride;
-              }
-              {
-                const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
-                __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-                __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-                term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-                acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-                __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-                term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-                acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-                b_offset += depth_stride;
-              }
-              __builtin_prefetch((const void*)prefetch);
-              prefetch += prefetch_step;
-              k += 8;
-            }
-          }
-          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
-          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
-            const size_t first = loners[0];
-            const size_t second = loners[1];
-            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
-          }
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
-        for (; k % 8 < (depth) % 8; k += 4) {
-          const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-          b_offset += depth_stride;
-        }
-        for (; k < depth; k += 8) {
-          {
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-            __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-            term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-            acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-            __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-            term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-            acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-            b_offset += depth_stride;
-          }
-          {
-            const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 4));
-            __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
-            __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-            term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-            acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-            __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
-            __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-            term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-            acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-            b_offset += depth_stride;
-          }
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
-        }
-
-        const __m256i sum0x0 = (__m256i)acc0x0;
-        const __m256i sum0x1 = (__m256i)acc0x1;
-
-        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        if (args->clamp != nullptr) {
-          const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
-          out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
-          out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
-        }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
-      } while ((column += 16) < args->columns);
-      a_rows += 1 * args->a_stride;
-      c_rows += 1 * args->c_stride;
-      quantization += 1;
-    } while ((rows_left -= 1) > 0);
-    a_matrix += args->a_step;
-    b_matrix += args->b_step;
-    c_matrix += args->c_step;
-    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
-  } while (--matrices != 0);
-}
-
 void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
@@ -1630,159 +1480,6 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
         _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
         if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
       } while ((column += 32) < args->columns);
-      a_rows += 2 * args->a_stride;
-      c_rows += 2 * args->c_stride;
-      quantization += 2;
-    } while ((rows_left -= 2) > 0);
-    a_matrix += args->a_step;
-    b_matrix += args->b_step;
-    c_matrix += args->c_step;
-    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
-  } while (--matrices != 0);
-}
-
-void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
-  const char* b_matrix = (const char*)args->b;
-  constexpr size_t depth_stride = 64;
-  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
-  const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
-  char* c_matrix = (char*)args->c;
-  const tw_row_quantization* quantization_matrix = args->quantization;
-  const char* a_matrix = (const char*)args->a;
-  size_t matrices = args->matrices;
-  do {
-    const char* a_rows = a_matrix;
-    char* c_rows = c_matrix;
-    const tw_row_quantization* quantization = quantization_matrix;
-    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
-    do {
-      const size_t rows = Min((size_t)rows_left, 2);
-      const uint8_t* table = At<uint8_t>(b_matrix, args->pairing.tables_offset);
-      size_t next_group = 0;
-      size_t depth = 0;
-      const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
-      uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
-      const uint8_t* const unpaired1 = At<uint8_t>(a_rows, Min(1, rows - 1) * args->a_stride);
-      uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
-      size_t column = 0;
-      do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
-        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        uintptr_t prefetch = next_prefetch;
-        next_prefetch += args->prefetch_tile_step;
-        float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 16;
-
-        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        size_t k = 0;
-        if (__builtin_expect(column == next_group, 1)) {
-          depth = args->depth;
-          if (depth != 0) {
-            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + 0));
-            PairRegister(a0 + 0, unpaired0 + 0, order);
-            PairRegister(a1 + 0, unpaired1 + 0, order);
-          }
-          while (k + 32 < depth) {
-            const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
-            PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
-            PairRegister(a1 + k + 32, unpaired1 + k + 32, order);
-            for (size_t pass = 0; pass < 8; ++pass) {
-              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-              b_offset += depth_stride;
-              __builtin_prefetch((const void*)prefetch);
-              prefetch += prefetch_step;
-              k += 4;
-            }
-          }
-          const uint32_t* loners = At<uint32_t>(table, (depth + 31) / 32 * 32) + 1;
-          for (const uint32_t* const end = loners + loners[-1]; loners != end; loners += 2, depth += 4) {
-            const size_t first = loners[0];
-            const size_t second = loners[1];
-            PairLoners(a0 + depth, unpaired0[first], unpaired0[second]);
-            PairLoners(a1 + depth, unpaired1[first], unpaired1[second]);
-          }
-          table += args->pairing.table_stride;
-          next_group += args->pairing.group_columns;
-        }
-        for (; k < depth; k += 4) {
-          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-          const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-          const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-          __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-          __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-          term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-          term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-          b_offset += depth_stride;
-          __builtin_prefetch((const void*)prefetch);
-          prefetch += prefetch_step;
-        }
-
-        const __m256i sum0x0 = (__m256i)acc0x0;
-        const __m256i sum0x1 = (__m256i)acc0x1;
-        const __m256i sum1x0 = (__m256i)acc1x0;
-        const __m256i sum1x1 = (__m256i)acc1x1;
-
-        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
-        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
-        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
-        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
-        if (args->clamp != nullptr) {
-          const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
-          out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
-          out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
-          out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
-          out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
-        }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
-      } while ((column += 16) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;
@@ -2383,6 +2080,676 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
           b_offset += depth_stride;
           __builtin_prefetch((const void*)prefetch);
           prefetch += prefetch_step;
+        }
+
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
+        const __m256i sum3x0 = (__m256i)acc3x0;
+        const __m256i sum3x1 = (__m256i)acc3x1;
+        const __m256i sum4x0 = (__m256i)acc4x0;
+        const __m256i sum4x1 = (__m256i)acc4x1;
+
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact3x1 = _mm256_sub_epi32(sum3x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x1), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
+        out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact4x0 = _mm256_sub_epi32(sum4x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x0), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
+        out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact4x1 = _mm256_sub_epi32(sum4x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out4x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x1), _mm256_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
+        out4x1 = _mm256_fmadd_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_max_ps(min, out1x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_max_ps(min, out1x1);
+          out1x1 = _mm256_min_ps(max, out1x1);
+          out2x0 = _mm256_max_ps(min, out2x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out2x1 = _mm256_max_ps(min, out2x1);
+          out2x1 = _mm256_min_ps(max, out2x1);
+          out3x0 = _mm256_max_ps(min, out3x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out3x1 = _mm256_max_ps(min, out3x1);
+          out3x1 = _mm256_min_ps(max, out3x1);
+          out4x0 = _mm256_max_ps(min, out4x0);
+          out4x0 = _mm256_min_ps(max, out4x0);
+          out4x1 = _mm256_max_ps(min, out4x1);
+          out4x1 = _mm256_min_ps(max, out4x1);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 64;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
+        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
+        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
+        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
+        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
+        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
+        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+      } while ((column += 16) < args->columns);
+      a_rows += 5 * args->a_stride;
+      c_rows += 5 * args->c_stride;
+      quantization += 5;
+    } while ((rows_left -= 5) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 96;
+  float staged[16];
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 16);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 1 && columns == 16;
+
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
+        for (const uint32_t* const last = window - *window; window != last;) {
+          const size_t k = *--window;
+          const __m256i order = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, b_offset) + 16));
+          const __m256i va0 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a0 + k + 0))), order);
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0));
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+          b_offset += depth_stride;
+        }
+        if (__builtin_expect(columns <= 8, 0)) {
+          acc0x0 = Fold(acc0x0, acc0x1);
+          if (columns <= 4) {
+            acc0x0 = Fold(acc0x0, acc0x0);
+          }
+        }
+
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 64;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+      } while ((column += 16) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+      quantization += 1;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 96;
+  float staged[32];
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 16);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 2 && columns == 16;
+
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
+        for (const uint32_t* const last = window - *window; window != last;) {
+          const size_t k = *--window;
+          const __m256i order = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, b_offset) + 16));
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+          const __m256i va0 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a0 + k + 0))), order);
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+          const __m256i va1 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a1 + k + 0))), order);
+          __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+          b_offset += depth_stride;
+        }
+        if (__builtin_expect(columns <= 8, 0)) {
+          acc0x0 = Fold(acc0x0, acc0x1);
+          acc1x0 = Fold(acc1x0, acc1x1);
+          if (columns <= 4) {
+            acc0x0 = Fold(acc0x0, acc0x0);
+            acc1x0 = Fold(acc1x0, acc1x0);
+          }
+        }
+
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_max_ps(min, out1x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_max_ps(min, out1x1);
+          out1x1 = _mm256_min_ps(max, out1x1);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 64;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+      } while ((column += 16) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+      quantization += 2;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 96;
+  float staged[48];
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 3);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 16);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 3 && columns == 16;
+
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
+        for (const uint32_t* const last = window - *window; window != last;) {
+          const size_t k = *--window;
+          const __m256i order = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, b_offset) + 16));
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+          const __m256i va0 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a0 + k + 0))), order);
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+          const __m256i va1 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a1 + k + 0))), order);
+          __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+          const __m256i va2 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a2 + k + 0))), order);
+          __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+          b_offset += depth_stride;
+        }
+        if (__builtin_expect(columns <= 8, 0)) {
+          acc0x0 = Fold(acc0x0, acc0x1);
+          acc1x0 = Fold(acc1x0, acc1x1);
+          acc2x0 = Fold(acc2x0, acc2x1);
+          if (columns <= 4) {
+            acc0x0 = Fold(acc0x0, acc0x0);
+            acc1x0 = Fold(acc1x0, acc1x0);
+            acc2x0 = Fold(acc2x0, acc2x0);
+          }
+        }
+
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
+
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_max_ps(min, out1x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_max_ps(min, out1x1);
+          out1x1 = _mm256_min_ps(max, out1x1);
+          out2x0 = _mm256_max_ps(min, out2x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out2x1 = _mm256_max_ps(min, out2x1);
+          out2x1 = _mm256_min_ps(max, out2x1);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 64;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
+        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
+        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+      } while ((column += 16) < args->columns);
+      a_rows += 3 * args->a_stride;
+      c_rows += 3 * args->c_stride;
+      quantization += 3;
+    } while ((rows_left -= 3) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 96;
+  float staged[64];
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 4);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
+      const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 16);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 4 && columns == 16;
+
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc3x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc3x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
+        for (const uint32_t* const last = window - *window; window != last;) {
+          const size_t k = *--window;
+          const __m256i order = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, b_offset) + 16));
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+          const __m256i va0 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a0 + k + 0))), order);
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+          const __m256i va1 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a1 + k + 0))), order);
+          __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+          const __m256i va2 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a2 + k + 0))), order);
+          __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+          const __m256i va3 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a3 + k + 0))), order);
+          __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+          term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+          b_offset += depth_stride;
+        }
+        if (__builtin_expect(columns <= 8, 0)) {
+          acc0x0 = Fold(acc0x0, acc0x1);
+          acc1x0 = Fold(acc1x0, acc1x1);
+          acc2x0 = Fold(acc2x0, acc2x1);
+          acc3x0 = Fold(acc3x0, acc3x1);
+          if (columns <= 4) {
+            acc0x0 = Fold(acc0x0, acc0x0);
+            acc1x0 = Fold(acc1x0, acc1x0);
+            acc2x0 = Fold(acc2x0, acc2x0);
+            acc3x0 = Fold(acc3x0, acc3x0);
+          }
+        }
+
+        const __m256i sum0x0 = (__m256i)acc0x0;
+        const __m256i sum0x1 = (__m256i)acc0x1;
+        const __m256i sum1x0 = (__m256i)acc1x0;
+        const __m256i sum1x1 = (__m256i)acc1x1;
+        const __m256i sum2x0 = (__m256i)acc2x0;
+        const __m256i sum2x1 = (__m256i)acc2x1;
+        const __m256i sum3x0 = (__m256i)acc3x0;
+        const __m256i sum3x1 = (__m256i)acc3x1;
+
+        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
+        out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
+        out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
+        out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
+        __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
+        out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0));
+        const __m256i exact3x1 = _mm256_sub_epi32(sum3x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
+        __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x1), _mm256_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
+        out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8));
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          const __m256 max = _mm256_set1_ps(args->clamp->max);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_max_ps(min, out1x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_max_ps(min, out1x1);
+          out1x1 = _mm256_min_ps(max, out1x1);
+          out2x0 = _mm256_max_ps(min, out2x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out2x1 = _mm256_max_ps(min, out2x1);
+          out2x1 = _mm256_min_ps(max, out2x1);
+          out3x0 = _mm256_max_ps(min, out3x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out3x1 = _mm256_max_ps(min, out3x1);
+          out3x1 = _mm256_min_ps(max, out3x1);
+        }
+        float* const to = whole ? c : staged;
+        const size_t to_stride = whole ? args->c_stride : 64;
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
+        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
+        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
+        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
+        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
+        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
+        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
+        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+      } while ((column += 16) < args->columns);
+      a_rows += 4 * args->a_stride;
+      c_rows += 4 * args->c_stride;
+      quantization += 4;
+    } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 96;
+  float staged[80];
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 5);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
+      const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
+      const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 16);
+        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        float* const c = (float*)c_rows + column;
+        const bool whole = rows == 5 && columns == 16;
+
+        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc3x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc3x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc4x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
+        __v8su acc4x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
+        for (const uint32_t* const last = window - *window; window != last;) {
+          const size_t k = *--window;
+          const __m256i order = _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, b_offset) + 16));
+          __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
+          const __m256i va0 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a0 + k + 0))), order);
+          __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+          const __m256i va1 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a1 + k + 0))), order);
+          __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+          const __m256i va2 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a2 + k + 0))), order);
+          __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+          const __m256i va3 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a3 + k + 0))), order);
+          __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+          term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+          const __m256i va4 = _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(a4 + k + 0))), order);
+          __m256i term4x0 = _mm256_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+          __m256i term4x1 = _mm256_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+          term4x0 = _mm256_madd_epi16(term4x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+          term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+          acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+          b_offset += depth_stride;
+        }
+        if (__builtin_expect(columns <= 8, 0)) {
+          acc0x0 = Fold(acc0x0, acc0x1);
+          acc1x0 = Fold(acc1x0, acc1x1);
+          acc2x0 = Fold(acc2x0, acc2x1);
+          acc3x0 = Fold(acc3x0, acc3x1);
+          acc4x0 = Fold(acc4x0, acc4x1);
+          if (columns <= 4) {
+            acc0x0 = Fold(acc0x0, acc0x0);
+            acc1x0 = Fold(acc1x0, acc1x0);
+            acc2x0 = Fold(acc2x0, acc2x0);
+            acc3x0 = Fold(acc3x0, acc3x0);
+            acc4x0 = Fold(acc4x0, acc4x0);
+          }
         }
 
         const __m256i sum0x0 = (__m256i)acc0x0;

@@ -116,21 +116,6 @@ inline constexpr tw_gemm_kernel gemm_qd8_5x8_avx2_panels = {
   .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_1x16_avx2_paired_x2;
-inline constexpr tw_gemm_kernel gemm_qd8_1x16_avx2_paired_x2 = {
-  .name = "gemm_qd8_1x16_avx2_paired_x2",
-  .isa = "avx2",
-  .run = tw_gemm_qd8_1x16_avx2_paired_x2,
-  .form = TW_GEMM_PAIRED,
-  .a_format = TW_GEMM_A_OFFSET_UINT8,
-  .mr = 1,
-  .nr = 16,
-  .panel = 16,
-  .kr = 4,
-  .depth_multiple = 4,
-  .depth_per_pass = 8,
-};
-
 extern "C" tw_gemm_fn tw_gemm_qd8_1x64_avx2_paired;
 inline constexpr tw_gemm_kernel gemm_qd8_1x64_avx2_paired = {
   .name = "gemm_qd8_1x64_avx2_paired",
@@ -176,21 +161,6 @@ inline constexpr tw_gemm_kernel gemm_qd8_2x32_avx2_paired = {
   .depth_per_pass = 4,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired;
-inline constexpr tw_gemm_kernel gemm_qd8_2x16_avx2_paired = {
-  .name = "gemm_qd8_2x16_avx2_paired",
-  .isa = "avx2",
-  .run = tw_gemm_qd8_2x16_avx2_paired,
-  .form = TW_GEMM_PAIRED,
-  .a_format = TW_GEMM_A_OFFSET_UINT8,
-  .mr = 2,
-  .nr = 16,
-  .panel = 16,
-  .kr = 4,
-  .depth_multiple = 4,
-  .depth_per_pass = 4,
-};
-
 extern "C" tw_gemm_fn tw_gemm_qd8_3x16_avx2_paired;
 inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_paired = {
   .name = "gemm_qd8_3x16_avx2_paired",
@@ -227,6 +197,81 @@ inline constexpr tw_gemm_kernel gemm_qd8_5x16_avx2_paired = {
   .isa = "avx2",
   .run = tw_gemm_qd8_5x16_avx2_paired,
   .form = TW_GEMM_PAIRED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 5,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_1x16_avx2_picked;
+inline constexpr tw_gemm_kernel gemm_qd8_1x16_avx2_picked = {
+  .name = "gemm_qd8_1x16_avx2_picked",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_1x16_avx2_picked,
+  .form = TW_GEMM_PICKED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 1,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_2x16_avx2_picked;
+inline constexpr tw_gemm_kernel gemm_qd8_2x16_avx2_picked = {
+  .name = "gemm_qd8_2x16_avx2_picked",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_2x16_avx2_picked,
+  .form = TW_GEMM_PICKED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 2,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_3x16_avx2_picked;
+inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_picked = {
+  .name = "gemm_qd8_3x16_avx2_picked",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_3x16_avx2_picked,
+  .form = TW_GEMM_PICKED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 3,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_4x16_avx2_picked;
+inline constexpr tw_gemm_kernel gemm_qd8_4x16_avx2_picked = {
+  .name = "gemm_qd8_4x16_avx2_picked",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_4x16_avx2_picked,
+  .form = TW_GEMM_PICKED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 4,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_5x16_avx2_picked;
+inline constexpr tw_gemm_kernel gemm_qd8_5x16_avx2_picked = {
+  .name = "gemm_qd8_5x16_avx2_picked",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_5x16_avx2_picked,
+  .form = TW_GEMM_PICKED,
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 5,
   .nr = 16,

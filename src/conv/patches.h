@@ -31,9 +31,10 @@ class Patches {
   void Gather(size_t channel, size_t first, size_t count, std::byte* out, size_t out_stride) const;
 
  private:
-  // Neighbours in one row of the output, for all of which the same taps are padding.
+  // Neighbours in one row or column of the output, for all of which the same taps are padding.
   struct Run;
 
+  void GatherRectangle(Run run) const;
   void GatherRun(const Run& run) const;
   void Copy(const Run& run, size_t first_tap, size_t taps, const std::byte* from,
             size_t stride) const;

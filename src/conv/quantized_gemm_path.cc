@@ -65,8 +65,9 @@ class QuantizedGemmPath::Rows final : public matmul::Source {
  private:
   [[nodiscard]] bool ReadsInPlace(size_t depth) const {
     const PatchFormat& format = path_.format_;
-    return patches_.are_pixels() && format.patch_bytes == 1 && !format.flip &&
-           depth % kRowUnit == 0;
+    const matmul::Int8Layout& layout = path_.weights_.layout();
+    const bool needs_no_padding = layout.picked() ? layout.depth == depth : depth % kRowUnit == 0;
+    return patches_.are_pixels() && format.patch_bytes == 1 && !format.flip && needs_no_padding;
   }
 
   void SumRows(size_t depth, int32_t* sums, tw_gemm_args& args) const {
@@ -90,7 +91,7 @@ tw_status QuantizedGemmPath::Init(const Filter& filter, const QuantizedWeights& 
   const tw_convert_kernels* const convert = matmul::SelectKernels(convert::Rules(), cpu);
   if (convert == nullptr) return kNoKernel;
   TW_RETURN_IF_ERROR(Pack(weights, cpu, allocator));
-  scratch_ = matmul::Int8Scratch(weights_.layout(), weights_.tiles(), cpu);
+  scratch_ = matmul::Int8Scratch(weights_.layout(), filter.depth(), weights_.tiles(), cpu);
   TW_RETURN_IF_ERROR(AllocateFilled(padding_, allocator, filter.kernel.back() * filter.group_inputs,
                                     static_cast<std::byte>(weights.input_zero_point)));
 

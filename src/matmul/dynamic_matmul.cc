@@ -51,7 +51,7 @@ struct tw_dynamic_matmul {
     convert = mm::SelectKernels(tw::convert::Rules(), cpu);
     if (convert == nullptr) return tw::kNoKernel;
     TW_RETURN_IF_ERROR(weights.Init(tw::gemm_qd8::Rules(), params, b, cpu, allocator));
-    scratch = mm::Int8Scratch(weights.layout(), weights.tiles(), cpu);
+    scratch = mm::Int8Scratch(weights.layout(), b.rows, weights.tiles(), cpu);
     return tw::kOk;
   }
 

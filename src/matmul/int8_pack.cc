@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "src/matmul/pairing.h"
+#include "src/matmul/picking.h"
 #include "src/runtime/sizes.h"
 
 namespace tw::matmul {
@@ -16,9 +17,10 @@ namespace {
 constexpr size_t kColumns = kMaxGroupColumns;
 constexpr size_t kDepth = 128;  // Keeps a column's sum within int16.
 constexpr size_t kRun = 16;
+constexpr size_t kLeastPanel = 8;  // Of picked kernels.
 
 using Row = std::array<int8_t, kColumns>;
-using Piece = std::array<Row, kDepth>;
+using Piece = std::array<Row, kDepth + 1>;  // Picked panels read a little into the next row.
 using Sums = std::array<int32_t, kColumns>;
 
 constexpr size_t HeaderBytes(size_t panel) { return TW_GEMM_HEADER_ARRAYS * sizeof(float) * panel; }
@@ -45,11 +47,38 @@ class StripPacker {
       : transpose_(transpose),
         layout_(layout),
         strip_(strip),
+        column_(column),
         panel_(layout.tile->panel),
         columns_(RoundUp(strip.columns, panel_)),
         panels_(packed + column / panel_ * layout.panel_stride),
         tables_(packed + layout.tables_offset) {
     if (layout.group_columns != 0) tables_ += column / layout.group_columns * layout.table_stride;
+  }
+
+  // Returns false if a panel has more steps than fit.
+  bool PackPicked() {
+    std::array<PickedPanel, kColumns / kLeastPanel> panels;
+    const size_t count = columns_ / panel_;
+    for (size_t i = 0; i < count; ++i) {
+      std::byte* const start = panels_ + i * layout_.panel_stride;
+      panels[i] = {panel_, strip_.columns - i * panel_, layout_.max_steps,
+                   start + HeaderBytes(panel_), start + layout_.panel_stride};
+    }
+    alignas(kCacheLine) Piece piece;
+    for (size_t first = 0; first < strip_.depth; first += kDepth) {
+      const size_t depth = std::min(strip_.depth - first, kDepth);
+      Read(first, RoundUp(depth, kWindow), piece);
+      for (size_t i = 0; i < count; ++i) {
+        for (size_t k = 0; k < depth; k += kWindow) {
+          if (!panels[i].AddWindow(&piece[k][i * panel_], sizeof(Row), first + k,
+                                   std::min(depth - k, kWindow))) {
+            return false;
+          }
+        }
+      }
+    }
+    for (const PickedPanel& panel : panels) extra_weights_ += panel.extra_weights();
+    return true;
   }
 
   // Returns false if a group has more loners than fit.
@@ -66,10 +95,7 @@ class StripPacker {
     alignas(kCacheLine) Piece other;
     for (size_t k = 0; k < layout_.depth; k += kDepth) {
       const size_t depth = std::min(layout_.depth - k, kDepth);
-      const BlockOfB part = strip_.Part(k, 0, kDepth, kColumns);
-      PackPanels(transpose_, part, {BytesOf(piece), kColumns, 0});
-      std::fill(piece.begin() + part.depth, piece.begin() + depth, Row{});
-      AddColumns(piece, depth, columns_, sums_);
+      Read(k, depth, piece);
       if (groups == 0) {
         Interleave(piece, other, k, depth);
         continue;
@@ -97,7 +123,8 @@ class StripPacker {
         const auto flipped = static_cast<uint32_t>(flipped_sums_[first + i]);
         floats[TW_GEMM_SCALES * panel_ + i] = scales != nullptr ? scales[first + i] : 0;
         floats[TW_GEMM_BIASES * panel_ + i] = bias != nullptr ? bias[first + i] : 0;
-        integers[TW_GEMM_OFFSETS * panel_ + i] = 255 * flipped - 128 * sum;
+        integers[layout_.HeaderIndex(TW_GEMM_OFFSETS, column_ + first + i)] =
+            255 * flipped - 128 * sum;
         integers[TW_GEMM_WEIGHT_SUMS * panel_ + i] = sum;
       }
     }
@@ -107,6 +134,14 @@ class StripPacker {
   [[nodiscard]] size_t extra_weights() const { return extra_weights_; }
 
  private:
+  // Copies `depth` rows from `k` on, with zeros past the last one, and adds them to the sums.
+  void Read(size_t k, size_t depth, Piece& piece) {
+    const BlockOfB part = strip_.Part(k, 0, kDepth, kColumns);
+    PackPanels(transpose_, part, {BytesOf(piece), kColumns, 0});
+    std::fill(piece.begin() + part.depth, piece.begin() + depth, Row{});
+    AddColumns(piece, depth, columns_, sums_);
+  }
+
   // Rows of single weights become rows of `kr` weights for each column, by way of their transpose.
   void Interleave(Piece& piece, Piece& scratch, size_t k, size_t depth) const {
     const size_t kr = layout_.tile->kr;
@@ -172,6 +207,7 @@ class StripPacker {
   const tw_transpose_kernels& transpose_;
   const Int8Layout& layout_;
   BlockOfB strip_;
+  size_t column_;  // Its first.
   size_t panel_;
   size_t columns_;  // Padded.
   std::byte* panels_;
@@ -187,6 +223,7 @@ class StripPacker {
 Int8Layout::Int8Layout(const tw_gemm_kernel& kernel, size_t k, size_t n, size_t group)
     : tile(&kernel),
       depth(RoundUp(k, group != 0 ? kWindow : kernel.depth_multiple)),
+      columns(n),
       group_columns(group) {
   size_t tables = 0;
   if (group != 0) {
@@ -195,8 +232,24 @@ Int8Layout::Int8Layout(const tw_gemm_kernel& kernel, size_t k, size_t n, size_t 
     tables = SaturatingMultiply(DivideUp(n, group), table_stride);
   }
   panel_stride = HeaderBytes(kernel.panel) + (depth + 2 * max_loners) * kernel.panel;
+  if (picked()) {
+    depth = std::max(k, kWindow);
+    // Loners at worst double the steps, and a narrow matrix can afford the room for that.
+    const size_t fold = FoldOf(n, kernel.panel);
+    const size_t steps = DivideUp(k, 4 * fold);
+    max_steps = steps + (fold > 1 ? steps : 2 + steps / 8);
+    panel_stride = HeaderBytes(kernel.panel) + max_steps * PickedStepBytes(kernel.panel) +
+                   RoundUp((1 + max_steps) * sizeof(uint32_t), 2 * size_t{kernel.panel});
+  }
   tables_offset = SaturatingMultiply(DivideUp(n, kernel.panel), panel_stride);
   bytes = SaturatingAdd(tables_offset, tables);
+}
+
+size_t Int8Layout::HeaderIndex(size_t array, size_t column) const {
+  const size_t panel = tile->panel;
+  const size_t place = column & (panel - 1);
+  const bool by_slot = picked() && array == TW_GEMM_OFFSETS;
+  return array * panel + place * (by_slot ? FoldOf(columns - (column - place), panel) : 1);
 }
 
 bool PackInt8(const tw_transpose_kernels& transpose, const Int8Layout& layout, const BlockOfB& b,
@@ -205,7 +258,7 @@ bool PackInt8(const tw_transpose_kernels& transpose, const Int8Layout& layout, c
   for (size_t column = 0; column < b.columns; column += kColumns) {
     const BlockOfB strip = b.Part(0, column, b.depth, kColumns);
     StripPacker packer(transpose, layout, strip, column, packed);
-    if (!packer.PackWeights()) return false;
+    if (!(layout.picked() ? packer.PackPicked() : packer.PackWeights())) return false;
     packer.WriteHeaders(scales != nullptr ? scales + column : nullptr,
                         bias != nullptr ? bias + column : nullptr);
     extra_weights += packer.extra_weights();

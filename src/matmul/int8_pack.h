@@ -18,10 +18,17 @@ struct Int8Layout {
   // `group` is the number of columns that share a pairing, and zero for other kernels.
   Int8Layout(const tw_gemm_kernel& kernel, size_t k, size_t n, size_t group);
 
+  [[nodiscard]] bool picked() const { return tile->form == TW_GEMM_PICKED; }
+
+  // Where a column's value is in one of the arrays that start its panel, in 32-bit words.
+  [[nodiscard]] size_t HeaderIndex(size_t array, size_t column) const;
+
   const tw_gemm_kernel* tile = nullptr;
-  size_t depth = 0;  // Padded.
+  size_t depth = 0;  // The values that kernels read of each row of A.
+  size_t columns = 0;
   size_t group_columns = 0;
   size_t max_loners = 0;  // In a group.
+  size_t max_steps = 0;   // In a picked panel.
   size_t panel_stride = 0;
   size_t tables_offset = 0;
   size_t table_stride = 0;

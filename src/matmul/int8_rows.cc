@@ -15,20 +15,25 @@ namespace {
 // same so that memory checkers find nothing uninitialized in the output.
 constexpr size_t kPaddingBytes = 16;
 
+// Shorter rows lie end to end, so that a dense block of them is converted as one run.
+constexpr size_t kLongRowBytes = 256;
+
 constexpr size_t ValueBytes(tw_gemm_a_format format) {
   return format == TW_GEMM_A_CENTERED_INT16 ? sizeof(int16_t) : sizeof(int8_t);
 }
 
 }  // namespace
 
-Int8Scratch::Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu& cpu)
+Int8Scratch::Int8Scratch(const Int8Layout& layout, size_t k, const Tiles& tiles, const Cpu& cpu)
     : format(layout.tile->a_format) {
   for (const GemmRule* rule : tiles.rules)
     tile_rows = std::max<size_t>(tile_rows, rule->tiles.back()->mr);
   depth = layout.depth;
-  row_stride = RowStride(depth * ValueBytes(format) + kPaddingBytes);
-  rows = BlockRows(cpu.l2_bytes, row_stride, tile_rows);
-  tile_offset = rows * row_stride;
+  row_stride = std::max<size_t>(k, 1) * ValueBytes(format);
+  if (row_stride >= kLongRowBytes) row_stride = RowStride(row_stride + kPaddingBytes);
+  // Picked weights are near enough to be read again for each block that fits L1.
+  rows = BlockRows(layout.picked() ? cpu.l1_bytes / 4 : cpu.l2_bytes, row_stride, tile_rows);
+  tile_offset = RoundUp(rows * row_stride + 2 * kPaddingBytes, kCacheLine);
   tile_stride = RowStride(layout.depth + 2 * layout.max_loners);
   quantization_offset = tile_offset + tile_rows * tile_stride;
   bytes = quantization_offset + rows * sizeof(tw_row_quantization);
@@ -37,7 +42,8 @@ Int8Scratch::Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu
 void Int8Scratch::ClearPadding(void* first_row, size_t count, size_t k) const {
   if (k == depth) return;
   std::byte* const padding = At(first_row, k * ValueBytes(format));
-  for (size_t row = 0; row < count; ++row)
+  const bool end_to_end = row_stride < kLongRowBytes;
+  for (size_t row = end_to_end ? count - 1 : 0; row < count; ++row)
     std::memset(padding + row * row_stride, 0, kPaddingBytes);
 }
 

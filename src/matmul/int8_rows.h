@@ -15,7 +15,7 @@ namespace tw::matmul {
 // How a worker's scratch memory is divided. It starts with a block's rows.
 struct Int8Scratch {
   Int8Scratch() = default;
-  Int8Scratch(const Int8Layout& layout, const Tiles& tiles, const Cpu& cpu);
+  Int8Scratch(const Int8Layout& layout, size_t k, const Tiles& tiles, const Cpu& cpu);
 
   // Clears what kernels read past the k values of each row.
   void ClearPadding(void* first_row, size_t count, size_t k) const;

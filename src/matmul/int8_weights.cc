@@ -11,21 +11,26 @@ namespace tw::matmul {
 namespace {
 
 struct Attempt {
-  size_t group_columns;  // Zero for kernels that need no pairing.
+  tw_gemm_form form;
+  size_t group_columns;  // Zero, unless the form is paired.
   float loner_share;     // Past this, the next attempt is the faster one.
-  size_t max_k;
 };
 
-// Each group rewrites A, which costs less than one more column, and wider groups leave more
-// loners. The narrowest would make a large layer more than a tenth larger.
-constexpr std::array<Attempt, 5> kAttempts = {{{kMaxGroupColumns, 0.01F, SIZE_MAX},
-                                               {32, 0.01F, 480},
-                                               {16, 0.12F, 480},
-                                               {32, 0.08F, SIZE_MAX},
-                                               {0, 0, SIZE_MAX}}};
+// Each group rewrites A, which costs less than one more column, and wider groups leave more loners.
+constexpr std::array<Attempt, 4> kAttempts = {{{TW_GEMM_PAIRED, kMaxGroupColumns, 0.01F},
+                                               {TW_GEMM_PAIRED, 32, 0.08F},
+                                               {TW_GEMM_PICKED, 0, 0.2F},
+                                               {TW_GEMM_PANELS, 0, 0}}};
 
-// Below this, rewriting A costs more than the faster multiply saves.
-constexpr size_t kMinPairedK = 64;
+// Picked weights are half as large again, and spare the rewriting of A. That is the better trade
+// while they stay in the cache, and wherever few columns or a short k cannot repay the rewriting.
+bool Suits(tw_gemm_form form, size_t k, size_t n, size_t panel) {
+  constexpr size_t kSmallBytes = size_t{256} << 10;
+  const bool prefers_picked = SaturatingMultiply(k, n) < kSmallBytes || n < 4 * panel || k < 192;
+  if (form == TW_GEMM_PAIRED) return !prefers_picked;
+  // A few weights, each near its column's largest, need more steps than widening does.
+  return (prefers_picked || k < 512) && (k >= 12 || k <= 2 || n <= panel / 2);
+}
 
 // All the columns of a tile read one copy of A.
 bool FitsGroup(const Tiles& tiles, size_t group) {
@@ -43,15 +48,10 @@ tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_ma
   const size_t k = b.rows;
   const size_t n = b.columns;
   const Tiles plain = SelectTiles(rules, cpu, TW_GEMM_PANELS);
-  const Tiles paired = SelectTiles(rules, cpu, TW_GEMM_PAIRED);
   const tw_transpose_kernels* const transpose = SelectKernels(transpose::Rules(), cpu);
   if (plain.main == nullptr || transpose == nullptr) return kNoKernel;
-  // Pairing only beats a multiply that has to widen its operands, and not by enough to make up for
-  // a half-empty panel that is one of only two.
-  const size_t panel = plain.largest->panel;
-  const bool fills_panels = n > 2 * panel || (n - 1) % panel >= panel / 2;
-  const bool may_pair = paired.main != nullptr && k >= kMinPairedK && fills_panels &&
-                        plain.largest->a_format == TW_GEMM_A_CENTERED_INT16;
+  // Pairing only beats a multiply that has to widen its operands.
+  const bool widens = plain.largest->a_format == TW_GEMM_A_CENTERED_INT16;
 
   const auto pack = [&](float loner_share) {
     const BlockOfB first = FirstOf(params.b, b, params.transpose_b, 1);
@@ -68,14 +68,18 @@ tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_ma
   };
   for (const Attempt& attempt : kAttempts) {
     const size_t group = attempt.group_columns;
-    if (group != 0 && (!may_pair || k > attempt.max_k || !FitsGroup(paired, group))) continue;
-    tiles_ = group != 0 ? paired : plain;
+    if (attempt.form != TW_GEMM_PANELS &&
+        !(widens && Suits(attempt.form, k, n, plain.largest->panel)))
+      continue;
+    tiles_ = SelectTiles(rules, cpu, attempt.form);
+    if (tiles_.main == nullptr || (group != 0 && !FitsGroup(tiles_, group))) continue;
     layout_ = Int8Layout(*tiles_.largest, k, n, group);
     TW_RETURN_IF_ERROR(Allocate(b, layout_.bytes, cpu, allocator));
     if (pack(attempt.loner_share)) break;
   }
 
   // L2 holds a block of B, the next one as it arrives, and the converted rows of A.
+  const size_t panel = layout_.tile->panel;
   blocks_.column_unit = std::max(panel, layout_.group_columns);
   blocks_.columns =
       BlockColumns(tiles_, cpu.l2_bytes / 4, layout_.panel_stride / panel, blocks_.column_unit);
@@ -86,7 +90,7 @@ uint32_t& Int8Weights::Header(size_t matrix, size_t column, size_t array) {
   const size_t panel = layout_.tile->panel;
   auto* const header = reinterpret_cast<uint32_t*>(data_.data() + matrix * layout_.bytes +
                                                    column / panel * layout_.panel_stride);
-  return header[array * panel + column % panel];
+  return header[layout_.HeaderIndex(array, column)];
 }
 
 Prefetch Int8Weights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,

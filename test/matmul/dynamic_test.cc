@@ -55,6 +55,22 @@ TEST(DynamicMatMul, IsExactHoweverTheWeightsAreSpread) {
   }
 }
 
+// Every fold of a last panel, short last windows, and weights so wide that many become loners.
+TEST(DynamicMatMul, IsExactWithFewColumnsOrAShortK) {
+  for (const char* isa : RunnableIsas()) {
+    for (size_t n = 1; n <= 50; n += Reduced() ? 6 : 1) {
+      const MatmulProblem problem = {.kind = MatmulKind::kDynamic,
+                                     .m = 1 + n % 6,
+                                     .n = n,
+                                     .k = 1 + n * 13 % 70,
+                                     .transpose_b = n % 3 == 0,
+                                     .weights = n < 9 ? Int8Weights::kUniform : Int8Weights::kWide,
+                                     .max_isa = isa};
+      ASSERT_TRUE(problem.IsSolved()) << isa;
+    }
+  }
+}
+
 // Two such terms saturate int16, and the longest k brings their sum within 128 of leaving int32.
 TEST(DynamicMatMul, IsExactAtTheExtremes) {
   const size_t k = Reduced() ? 300 : TW_DYNAMIC_MATMUL_MAX_K;
@@ -150,6 +166,18 @@ TEST(DynamicMatMul, PairsOnlyWeightsThatAllowIt) {
     EXPECT_EQ(std::string(info.kernel).find("paired") != std::string::npos, reach == 66);
     EXPECT_LT(info.bytes, b.size() + b.size() / 10);
   }
+}
+
+TEST(DynamicMatMul, PicksWhereWeightsAreSmallOrNarrow) {
+  TW_REQUIRE_ISA("avx2");
+  const auto picks = [](size_t k, size_t n, int8_t weight) {
+    const DynamicMatMul op = Unscaled(std::vector<int8_t>(k * n, weight), n, "avx2");
+    return std::string(op.Describe(64).kernel).ends_with("picked");
+  };
+  EXPECT_TRUE(picks(77, 40, 60));
+  EXPECT_FALSE(picks(77, 40, 127));
+  EXPECT_TRUE(picks(77, 8, 127));
+  EXPECT_FALSE(picks(512, 512, 60));
 }
 
 TEST(PairWindow, UsesEachKOnceAndKeepsOnlySafePairs) {

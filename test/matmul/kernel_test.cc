@@ -198,6 +198,7 @@ class Int8Call : public Call {
     size_t k;
     bool flipped = false;
     bool padding = false;
+    std::optional<size_t> index = std::nullopt;  // Of its weight, where IndexOf does not say.
   };
 
   void AddRow(size_t row) {
@@ -230,7 +231,34 @@ class Int8Call : public Call {
     return terms;
   }
 
+  void AddPickedPanel(size_t matrix, size_t first_column) {
+    const size_t panel = kernel_.panel;
+    const size_t start = matrix * b_step_ + first_column / panel * panel_stride_;
+    const size_t columns = std::min(case_.columns - first_column, panel);
+    const size_t fold = columns <= panel / 4 ? 4 : columns <= panel / 2 ? 2 : 1;
+    const size_t count_index = panel_stride_ / sizeof(uint32_t) - 1;
+    const size_t steps = case_.depth / 4 / fold;
+    Put(b_, start, count_index, static_cast<uint32_t>(steps));
+    std::vector<std::vector<Term>> terms(columns);
+    for (size_t step = 0; step < steps; ++step) {
+      const auto window = static_cast<uint32_t>(Random(0, static_cast<int>(case_.depth) - 16));
+      Put(b_, start, count_index - 1 - step, window);
+      const std::vector<int> order = Randoms(2 * panel, 0, 15);
+      for (size_t i = 0; i < order.size(); ++i)
+        Put(b_, start + header_bytes_, (6 * step + 4) * panel + i, static_cast<uint8_t>(order[i]));
+      for (size_t i = 0; i < 4 * fold * columns; ++i) {
+        terms[i / 4 / fold].push_back(
+            {.k = size_t{window} + order[i % order.size()], .index = 6 * step * panel + i});
+      }
+    }
+    for (size_t i = 0; i < columns; ++i) AddColumn(matrix, start, first_column + i, terms[i], fold);
+  }
+
   void AddGroup(size_t matrix, size_t group) {
+    if (picked_) {
+      AddPickedPanel(matrix, group * kernel_.nr);
+      return;
+    }
     const std::vector<Term> terms =
         AddTable(matrix * b_step_ + panels_ * panel_stride_ + group * table_stride_);
     const size_t end = std::min<size_t>((group + 1) * kernel_.nr, case_.columns);
@@ -239,15 +267,18 @@ class Int8Call : public Call {
     }
   }
 
-  void AddColumn(size_t matrix, size_t start, size_t column, const std::vector<Term>& terms) {
+  void AddColumn(size_t matrix, size_t start, size_t column, const std::vector<Term>& terms,
+                 size_t fold = 1) {
     std::vector<int> weights(case_.depth);
     int offset = 0;
     int previous = 0;
     for (size_t i = 0; i < terms.size(); ++i) {
       int stored = terms[i].padding ? 0 : Random(-128, 127);
-      if (paired_ && i % 2 == 1) stored = std::clamp(stored + previous, -128, 127) - previous;
+      if ((paired_ || picked_) && i % 2 == 1)
+        stored = std::clamp(stored + previous, -128, 127) - previous;
       previous = stored;
-      Put(b_, start + header_bytes_, IndexOf(i, column), static_cast<int8_t>(stored));
+      Put(b_, start + header_bytes_, terms[i].index.value_or(IndexOf(i, column)),
+          static_cast<int8_t>(stored));
       weights[terms[i].k] += terms[i].flipped ? -stored : stored;
       offset -= terms[i].flipped ? 255 * stored : 0;
     }
@@ -259,7 +290,8 @@ class Int8Call : public Call {
     Put(b_, start, slot(TW_GEMM_SCALES), scale);
     Put(b_, start, slot(TW_GEMM_BIASES), static_cast<float>(bias));
     if (q8_) Put(b_, start, slot(TW_GEMM_ZERO_POINTS), zero_point);
-    Put(b_, start, slot(TW_GEMM_OFFSETS), offset - offset_ * weight_sum + (q8_ ? bias : 0));
+    Put(b_, start, slot(TW_GEMM_OFFSETS) + column % kernel_.panel * (fold - 1),
+        offset - offset_ * weight_sum + (q8_ ? bias : 0));
     Put(b_, start, slot(TW_GEMM_WEIGHT_SUMS), weight_sum);
 
     for (size_t row = matrix * case_.rows; row < (matrix + 1) * case_.rows; ++row) {
@@ -281,12 +313,15 @@ class Int8Call : public Call {
 
   bool q8_ = IsQ8(kernel_);
   bool paired_ = kernel_.form == TW_GEMM_PAIRED;
+  bool picked_ = kernel_.form == TW_GEMM_PICKED;
   bool centered_ = kernel_.a_format == TW_GEMM_A_CENTERED_INT16;
   int offset_ = kernel_.a_format == TW_GEMM_A_OFFSET_UINT8 ? 128 : 0;
   uint32_t loners_ = paired_ && case_.depth != 0 ? case_.columns % 4 * 2 : 0;
   size_t a_stride_ = RoundUp(case_.depth, 32) * (centered_ ? 2 : 1);
   size_t header_bytes_ = TW_GEMM_HEADER_ARRAYS * sizeof(float) * kernel_.panel;
-  size_t panel_stride_ = header_bytes_ + (case_.depth + size_t{2} * loners_) * kernel_.panel;
+  size_t panel_stride_ =
+      header_bytes_ +
+      (picked_ ? 2 * case_.depth + 2 : case_.depth + size_t{2} * loners_) * kernel_.panel;
   size_t table_stride_ = paired_ ? a_stride_ + (1 + loners_) * sizeof(uint32_t) : 0;
   size_t b_step_ = panels_ * (panel_stride_ + table_stride_);
   size_t scratch_stride_ = std::max(a_stride_, case_.depth + size_t{2} * loners_);
@@ -321,7 +356,8 @@ class GemmKernelTest : public testing::TestWithParam<const tw_gemm_kernel*> {
   const tw_gemm_kernel& kernel_ = *GetParam();
   const size_t mr_ = kernel_.mr;
   const size_t nr_ = kernel_.nr;
-  const size_t depth_unit_ = kernel_.form == TW_GEMM_PAIRED ? 16 : kernel_.depth_multiple;
+  const bool windowed_ = kernel_.form == TW_GEMM_PAIRED || kernel_.form == TW_GEMM_PICKED;
+  const size_t depth_unit_ = windowed_ ? 16 : kernel_.depth_multiple;
 };
 
 TEST_P(GemmKernelTest, EveryRowAndColumnTail) {
@@ -343,9 +379,8 @@ TEST_P(GemmKernelTest, EveryRowAndColumnTail) {
 }
 
 TEST_P(GemmKernelTest, EveryDepthTail) {
-  const size_t deepest = kernel_.form == TW_GEMM_PAIRED
-                             ? 80
-                             : (Reduced() ? 1 : 3) * size_t{kernel_.depth_per_pass} + depth_unit_;
+  const size_t deepest =
+      windowed_ ? 80 : (Reduced() ? 1 : 3) * size_t{kernel_.depth_per_pass} + depth_unit_;
   for (size_t depth = 0; depth <= deepest; depth += depth_unit_) {
     ASSERT_TRUE(Solves({mr_, nr_, depth}));
   }

@@ -28,6 +28,8 @@ typedef enum tw_gemm_form {
   // In panels whose k is reordered as tw_gemm_pairing says, so that the two weights of each pair
   // have a sum that fits int8.
   TW_GEMM_PAIRED,
+  // In panels that pair their weights likewise, but lane by lane, as described below.
+  TW_GEMM_PICKED,
 } tw_gemm_form;
 
 // What a kernel expects in place of each value of A. Integer rows must be readable up to the next
@@ -68,6 +70,19 @@ typedef struct tw_gemm_pairing {
   void* scratch;          // For `mr` rewritten rows.
   size_t scratch_stride;  // At least depth + 2 * count, and depth rounded up to 32.
 } tw_gemm_pairing;
+
+// Picked kernels ignore `depth`, and read A only in windows of 16 values. After its header, a panel
+// holds its steps, each with `panel` slots of four weights:
+//
+//   int8_t weights[panel][4]
+//   uint8_t order[panel / 2][4]   Slots i and i + panel / 2 take these values of the window.
+//
+// The panel's last uint32_t is the number of steps. Those below it, going down, are the k at which
+// each step's window starts.
+//
+// A slot is a column, except in a last panel that is folded. If that has at most panel / 2 columns,
+// each is the sum of two neighbouring slots, and if at most panel / 4, of four. Its offsets belong
+// to the slots, and the header's other arrays to the columns.
 
 // Strides and steps count bytes. A step leads from one matrix to the next.
 typedef struct tw_gemm_args {

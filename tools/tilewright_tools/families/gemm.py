@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilewright_tools.families.base import (
     Family,
@@ -17,7 +17,7 @@ from tilewright_tools.isa.model import F16, F32, I8, I16, U8, Element, Isa, Prod
 _FORMS = {
     F32: ("panels", "dot", "edge"),
     F16: ("panels", "dot"),
-    I8: ("panels", "paired"),
+    I8: ("panels", "paired", "picked"),
 }
 _NC = Parameter("nc", "Columns of B in a cache block.", maximum=1 << 16)
 _KC = Parameter("kc", "The longest run of k in a cache block.", maximum=1 << 16)
@@ -25,6 +25,7 @@ _REQUIREMENTS = {
     "dot": "few columns, or few rows with a varying, transposed B",
     "edge": "the last columns of a B that is read in place",
     "paired": "weights that pair up without saturating",
+    "picked": "small or narrow weights that pair up without saturating",
 }
 _A_FORMATS = {
     F32: "TW_GEMM_A_F32",
@@ -71,6 +72,12 @@ class Tile:
         return math.ceil(self.nr / self.product.floats.lanes)
 
     @property
+    def step_bytes(self) -> int:
+        """Of a panel, for each step along k. Where lanes pick from A, their order is part of it."""
+        weights = self.panel * self.product.k * self.weights.bytes
+        return weights + (weights // 2 if self.form == "picked" else 0)
+
+    @property
     def chains(self) -> int:
         """Sets of accumulators that take turns, where one set is too few to hide the latency."""
         return self.unroll if self.form == "edge" else 1
@@ -89,9 +96,10 @@ class Tile:
     def prefetches(self) -> bool:
         """A short tile that reads several panels side by side already keeps memory busy.
 
-        A convolution reads its weights so many times that prefetching costs more than it saves.
+        A convolution reads its weights so many times that prefetching costs more than it saves,
+        and picked weights are small.
         """
-        if self.requantizes:
+        if self.requantizes or self.form == "picked":
             return False
         whole_panels = self.form in ("panels", "paired") and self.nr >= self.panel
         return whole_panels and (self.mr >= 4 or self.nr == self.panel)
@@ -99,13 +107,14 @@ class Tile:
     @property
     def registers(self) -> int:
         kept = self.a_registers if self.keeps_a else self.b_registers
+        kept += self.form == "picked"  # The order.
         accumulators = self.a_registers * self.b_registers * self.chains
         return accumulators + kept + 1 + self.product.scratch_registers
 
     @property
     def pins_b(self) -> bool:
         """Whether rows share B from a register, unless pinning it would cost the last one."""
-        shares = self.a_registers > 1 and (self.keeps_a or self.form == "paired")
+        shares = self.a_registers > 1 and (self.keeps_a or self.product.saturates)
         return shares and (self.product.integers is not None or not self.pins_sums)
 
     @property
@@ -125,8 +134,14 @@ class Tile:
 
 def _form_fits(form: str, product: Product) -> bool:
     return (form == "dot") == (product.accumulator is not None) and (
-        (form == "paired") == product.saturates
+        (form in ("paired", "picked")) == product.saturates
     )
+
+
+def _picking(product: Product, isa: Isa) -> Product:
+    """The same multiply, fed from a window of A by the step's `order`."""
+    load = Spelling(isa.dot.pick(isa.dot.window, "order"))
+    return replace(product, feeds=(replace(product.feeds[0], load=load),))
 
 
 def _panel(form: str, nr: int, widest: Product, weights: Element) -> int:
@@ -216,6 +231,10 @@ class GemmFamily(Family):
             raise InvalidVariantError("nr", "nr must be a power of two, from 4 up")
         if form == "paired" and nr < panel:
             raise InvalidVariantError("nr", f"a paired tile needs nr of {panel} or more")
+        if form == "picked":
+            if nr != panel or unroll != 1:
+                raise InvalidVariantError("nr", f"a picked tile needs nr of {panel}, and no unroll")
+            product = _picking(product, isa)
         tile = Tile(form, mr, nr, unroll, product, self._weights, self._requantizes, panel, isa)
         check_registers(isa, tile.registers, "mr")
         return tile
