@@ -258,7 +258,7 @@ families:
       - {isa: neondot, mr: 4, nr: 16, feed: [lanes, broadcast]}
       - {isa: [avx2, avxvnni], mr: [4, 7], nr: 16, feed: [lanes, broadcast]}
       - {isa: [avx512, avx512vnni], mr: [4, 7], nr: 32, feed: [lanes, broadcast]}
-      - {isa: avx2, mr: 2, nr: 32, feed: in_place, group: [1, 2]}
+      - {isa: avx2, mr: 3, nr: 32, feed: in_place, group: [1, 2]}
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: [4, 8]}
       - {isa: avx2, mr: 3, nr: 16, feed: paired}
       - {isa: avxvnni, mr: 1, nr: 32, feed: in_place}
@@ -273,14 +273,14 @@ families:
       - {isa: avxvnni, mr: 1, nr: 32, feed: in_place, group: 1, modelled: true}
       - {isa: avxvnni, mr: 2, nr: 32, feed: in_place, group: 4, modelled: true}
       - {isa: avx512, mr: 2, nr: 64, feed: in_place, group: 1, modelled: true}
-      - {isa: avx2, mr: 2, nr: 32, feed: in_place, group: 1}
+      - {isa: avx2, mr: 3, nr: 32, feed: in_place, group: 1}
       - {isa: avx512vnni, mr: [4, 7], nr: 32, feed: broadcast, modelled: true}
       - {isa: avx512vnni, mr: [4, 7], nr: 32, modelled: true}
       - {isa: avxvnni, mr: [4, 7], nr: 16, feed: broadcast, modelled: true}
       - {isa: avxvnni, mr: [4, 7], nr: 16, modelled: true}
       - {isa: avx512, mr: 2, nr: 64, feed: in_place, group: 2, modelled: true}
       - {isa: avx512, mr: 2, nr: 64, feed: in_place, group: 4, modelled: true}
-      - {isa: avx2, mr: 2, nr: 32, feed: in_place, group: 2}
+      - {isa: avx2, mr: 3, nr: 32, feed: in_place, group: 2}
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: 4}
       - {isa: avx512, mr: [4, 7], nr: 32, feed: broadcast, modelled: true}
       - {isa: avx512, mr: [4, 7], nr: 32, modelled: true}

@@ -191,14 +191,13 @@ template <bool kFlips, bool kPointers>
   do {
     const Pixel pixel0 = walk.Next();
     const Pixel pixel1 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 32) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 32) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
       const int32_t* const parts = args->parts + channel * 2;
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc1x0 = acc0x0;
@@ -212,8 +211,6 @@ template <bool kFlips, bool kPointers>
       do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
-        __builtin_prefetch((const void*)ahead, 0, 2);
-        ahead += args->prefetch_step;
         auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
@@ -228,12 +225,10 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x1 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
         const __m256i va0x2 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
         const __m256i va0x3 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
-
         auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
         auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
         auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
         auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
@@ -248,12 +243,10 @@ template <bool kFlips, bool kPointers>
         const __m256i va1x1 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
         const __m256i va1x2 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
         const __m256i va1x3 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
-
         auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
         auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -264,7 +257,7 @@ template <bool kFlips, bool kPointers>
       __asm__ volatile("" : "+v"(acc0x0)); __asm__ volatile("" : "+v"(acc0x1)); __asm__ volatile("" : "+v"(acc0x2)); __asm__ volatile("" : "+v"(acc0x3));
       __asm__ volatile("" : "+v"(acc1x0)); __asm__ volatile("" : "+v"(acc1x1)); __asm__ volatile("" : "+v"(acc1x2)); __asm__ volatile("" : "+v"(acc1x3));
 
-      if (args->lone_tap) {
+      if (__builtin_expect(args->lone_tap, true)) {
         const size_t offset0 = *offsets_end;
         auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
@@ -292,7 +285,7 @@ template <bool kFlips, bool kPointers>
       auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
       __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
       __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
-      if (args->initial != nullptr) {
+      if (__builtin_expect(args->initial != nullptr, false)) {
         auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
         sums0x0 = _mm256_add_epi32(sums0x0, initial0);
         sums1x0 = _mm256_add_epi32(sums1x0, initial0);
@@ -325,6 +318,10 @@ template <bool kFlips, bool kPointers>
       auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<32, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 32);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -341,14 +338,13 @@ template <bool kFlips, bool kPointers>
   do {
     const Pixel pixel0 = walk.Next();
     const Pixel pixel1 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 32) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 32) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
       const int32_t* const parts = args->parts + channel * 2;
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc1x0 = acc0x0;
@@ -361,8 +357,6 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-        __builtin_prefetch((const void*)ahead, 0, 2);
-        ahead += args->prefetch_step;
         auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
@@ -374,12 +368,10 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x1 = tap0x0;
         const __m256i va0x2 = tap0x0;
         const __m256i va0x3 = tap0x0;
-
         auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
         auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
         auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
         auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
@@ -391,12 +383,10 @@ template <bool kFlips, bool kPointers>
         const __m256i va1x1 = tap1x0;
         const __m256i va1x2 = tap1x0;
         const __m256i va1x3 = tap1x0;
-
         auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
         auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -416,7 +406,7 @@ template <bool kFlips, bool kPointers>
       auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
       __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
       __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
-      if (args->initial != nullptr) {
+      if (__builtin_expect(args->initial != nullptr, false)) {
         auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
         sums0x0 = _mm256_add_epi32(sums0x0, initial0);
         sums1x0 = _mm256_add_epi32(sums1x0, initial0);
@@ -451,6 +441,360 @@ template <bool kFlips, bool kPointers>
       bytes1 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves))));
       StorePiece<32, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 32);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
+      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
+    }
+  } while (!walk.Done());
+}
+
+template <bool kFlips, bool kPointers>
+    [[gnu::noinline]] static void InPlace3x32Of1(const tw_direct_args* args) {
+  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
+  const uint32_t* const offsets = args->offsets;
+  const uint32_t* const offsets_end = offsets + args->steps * 2;
+  const size_t last_block = args->channels - 32;
+  uintptr_t ahead = args->prefetch;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
+  do {
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
+    const Pixel pixel2 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block2 = pixel2.cell + (kPointers ? 0 : args->first_channel);
+    const int32_t* block_weights = (const int32_t*)args->weights;
+    for (size_t channel = 0, first = 0;; channel += 32) {
+      const float* const multipliers = args->multipliers + channel;
+      const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const int32_t* const parts = args->parts + channel * 2;
+      __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
+      __v16hu acc1x0 = acc0x0;
+      __v16hu acc2x0 = acc0x0;
+      __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
+      __v16hu acc1x1 = acc0x1;
+      __v16hu acc2x1 = acc0x1;
+      __v16hu acc0x2 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 16));
+      __v16hu acc1x2 = acc0x2;
+      __v16hu acc2x2 = acc0x2;
+      __v16hu acc0x3 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 24));
+      __v16hu acc1x3 = acc0x3;
+      __v16hu acc2x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
+        const size_t offset0 = offset[0];
+        const size_t offset1 = offset[1];
+
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
+        if constexpr (kFlips) tap0x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap0x0));
+        __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset1, in_channel)));
+        if constexpr (kFlips) tap0x1 ^= flip;
+        __asm__ volatile("" : "+v"(tap0x1));
+        const __m256i va0x0 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
+        const __m256i va0x1 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
+        const __m256i va0x2 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
+        const __m256i va0x3 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
+        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
+        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
+        __asm__("" : "+r"(weights));  // The compiler would load them once, and spill.
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
+        if constexpr (kFlips) tap1x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap1x0));
+        __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset1, in_channel)));
+        if constexpr (kFlips) tap1x1 ^= flip;
+        __asm__ volatile("" : "+v"(tap1x1));
+        const __m256i va1x0 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
+        const __m256i va1x1 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
+        const __m256i va1x2 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
+        const __m256i va1x3 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
+        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term1x0));
+        auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term1x1));
+        acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
+        acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
+        auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(term1x2));
+        auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term1x3));
+        acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
+        acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
+        __asm__("" : "+r"(weights));  // The compiler would load them once, and spill.
+        __m256i tap2x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset0, in_channel)));
+        if constexpr (kFlips) tap2x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap2x0));
+        __m256i tap2x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset1, in_channel)));
+        if constexpr (kFlips) tap2x1 ^= flip;
+        __asm__ volatile("" : "+v"(tap2x1));
+        const __m256i va2x0 = _mm256_unpacklo_epi8(tap2x0, tap2x1);
+        const __m256i va2x1 = _mm256_unpacklo_epi8(tap2x0, tap2x1);
+        const __m256i va2x2 = _mm256_unpackhi_epi8(tap2x0, tap2x1);
+        const __m256i va2x3 = _mm256_unpackhi_epi8(tap2x0, tap2x1);
+        auto term2x0 = (__v16hu)_mm256_maddubs_epi16(va2x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term2x0));
+        auto term2x1 = (__v16hu)_mm256_maddubs_epi16(va2x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term2x1));
+        acc2x0 = acc2x0 + term2x0; __asm__ volatile("" : "+v"(acc2x0));
+        acc2x1 = acc2x1 + term2x1; __asm__ volatile("" : "+v"(acc2x1));
+        auto term2x2 = (__v16hu)_mm256_maddubs_epi16(va2x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(term2x2));
+        auto term2x3 = (__v16hu)_mm256_maddubs_epi16(va2x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term2x3));
+        acc2x2 = acc2x2 + term2x2; __asm__ volatile("" : "+v"(acc2x2));
+        acc2x3 = acc2x3 + term2x3; __asm__ volatile("" : "+v"(acc2x3));
+        weights += 32;
+      } while ((offset += 2) != offsets_end);
+
+      __asm__ volatile("" : "+v"(acc0x0)); __asm__ volatile("" : "+v"(acc0x1)); __asm__ volatile("" : "+v"(acc0x2)); __asm__ volatile("" : "+v"(acc0x3));
+      __asm__ volatile("" : "+v"(acc1x0)); __asm__ volatile("" : "+v"(acc1x1)); __asm__ volatile("" : "+v"(acc1x2)); __asm__ volatile("" : "+v"(acc1x3));
+      __asm__ volatile("" : "+v"(acc2x0)); __asm__ volatile("" : "+v"(acc2x1)); __asm__ volatile("" : "+v"(acc2x2)); __asm__ volatile("" : "+v"(acc2x3));
+
+      if (__builtin_expect(args->lone_tap, true)) {
+        const size_t offset0 = *offsets_end;
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
+        if constexpr (kFlips) tap0x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap0x0));
+        acc0x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x0), vb0);
+        acc0x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x0), vb2);
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
+        if constexpr (kFlips) tap1x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap1x0));
+        acc1x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap1x0, tap1x0), vb0);
+        acc1x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap1x0, tap1x0), vb2);
+        __m256i tap2x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset0, in_channel)));
+        if constexpr (kFlips) tap2x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap2x0));
+        acc2x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap2x0, tap2x0), vb0);
+        acc2x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap2x0, tap2x0), vb2);
+      }
+
+      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 32)); __asm__ volatile("" : "+v"(radices0));
+      __m256i sums0x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0);
+      __m256i sums1x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0);
+      __m256i sums2x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc2x0, (__m256i)acc2x1), radices0);
+      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 40)); __asm__ volatile("" : "+v"(radices1));
+      __m256i sums0x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1);
+      __m256i sums1x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1);
+      __m256i sums2x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc2x0, (__m256i)acc2x1), radices1);
+      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 48)); __asm__ volatile("" : "+v"(radices2));
+      __m256i sums0x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2);
+      __m256i sums1x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2);
+      __m256i sums2x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc2x2, (__m256i)acc2x3), radices2);
+      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
+      __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
+      __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
+      __m256i sums2x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc2x2, (__m256i)acc2x3), radices3);
+      if (__builtin_expect(args->initial != nullptr, false)) {
+        auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
+        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
+        sums1x0 = _mm256_add_epi32(sums1x0, initial0);
+        sums2x0 = _mm256_add_epi32(sums2x0, initial0);
+        auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8)); __asm__ volatile("" : "+v"(initial1));
+        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
+        sums1x1 = _mm256_add_epi32(sums1x1, initial1);
+        sums2x1 = _mm256_add_epi32(sums2x1, initial1);
+        auto initial2 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial2));
+        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
+        sums1x2 = _mm256_add_epi32(sums1x2, initial2);
+        sums2x2 = _mm256_add_epi32(sums2x2, initial2);
+        auto initial3 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 24)); __asm__ volatile("" : "+v"(initial3));
+        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
+        sums1x3 = _mm256_add_epi32(sums1x3, initial3);
+        sums2x3 = _mm256_add_epi32(sums2x3, initial3);
+      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto multipliers0 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
+      const auto scaled2x0 = Scale<true>(r, sums2x0, multipliers0);
+      auto multipliers1 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 8)); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
+      const auto scaled2x1 = Scale<true>(r, sums2x1, multipliers1);
+      auto multipliers2 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
+      const auto scaled2x2 = Scale<true>(r, sums2x2, multipliers2);
+      auto multipliers3 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 24)); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
+      const auto scaled2x3 = Scale<true>(r, sums2x3, multipliers3);
+      auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      StorePiece<32, 0>(pixel0.out + first, bytes0);
+      auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      StorePiece<32, 0>(pixel1.out + first, bytes1);
+      auto bytes2 = Narrow<true>(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      StorePiece<32, 0>(pixel2.out + first, bytes2);
+      if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 32);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
+      if constexpr (!kPointers) block2 += advance;
+      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
+    }
+  } while (!walk.Done());
+}
+
+template <bool kFlips, bool kPointers>
+    [[gnu::noinline]] static void InPlace3x32Of2(const tw_direct_args* args) {
+  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
+  const uint32_t* const offsets = args->offsets;
+  const uint32_t* const offsets_end = offsets + args->steps * 1;
+  const size_t last_block = args->channels - 32;
+  uintptr_t ahead = args->prefetch;
+  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
+  do {
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
+    const Pixel pixel2 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block2 = pixel2.cell + (kPointers ? 0 : args->first_channel);
+    const int32_t* block_weights = (const int32_t*)args->weights;
+    for (size_t channel = 0, first = 0;; channel += 32) {
+      const float* const multipliers = args->multipliers + channel;
+      const int32_t* weights = block_weights;
+      const size_t in_channel = args->first_channel + first;
+      const int32_t* const parts = args->parts + channel * 2;
+      __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
+      __v16hu acc1x0 = acc0x0;
+      __v16hu acc2x0 = acc0x0;
+      __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
+      __v16hu acc1x1 = acc0x1;
+      __v16hu acc2x1 = acc0x1;
+      __v16hu acc0x2 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 16));
+      __v16hu acc1x2 = acc0x2;
+      __v16hu acc2x2 = acc0x2;
+      __v16hu acc0x3 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 24));
+      __v16hu acc1x3 = acc0x3;
+      __v16hu acc2x3 = acc0x3;
+      const uint32_t* offset = offsets;
+      do {
+        const size_t offset0 = offset[0];
+
+        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
+        if constexpr (kFlips) tap0x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap0x0));
+        const __m256i va0x0 = tap0x0;
+        const __m256i va0x1 = tap0x0;
+        const __m256i va0x2 = tap0x0;
+        const __m256i va0x3 = tap0x0;
+        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term0x1));
+        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
+        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term0x3));
+        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
+        __asm__("" : "+r"(weights));  // The compiler would load them once, and spill.
+        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
+        if constexpr (kFlips) tap1x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap1x0));
+        const __m256i va1x0 = tap1x0;
+        const __m256i va1x1 = tap1x0;
+        const __m256i va1x2 = tap1x0;
+        const __m256i va1x3 = tap1x0;
+        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term1x0));
+        auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term1x1));
+        acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
+        acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
+        auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(term1x2));
+        auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term1x3));
+        acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
+        acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
+        __asm__("" : "+r"(weights));  // The compiler would load them once, and spill.
+        __m256i tap2x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset0, in_channel)));
+        if constexpr (kFlips) tap2x0 ^= flip;
+        __asm__ volatile("" : "+v"(tap2x0));
+        const __m256i va2x0 = tap2x0;
+        const __m256i va2x1 = tap2x0;
+        const __m256i va2x2 = tap2x0;
+        const __m256i va2x3 = tap2x0;
+        auto term2x0 = (__v16hu)_mm256_maddubs_epi16(va2x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term2x0));
+        auto term2x1 = (__v16hu)_mm256_maddubs_epi16(va2x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term2x1));
+        acc2x0 = acc2x0 + term2x0; __asm__ volatile("" : "+v"(acc2x0));
+        acc2x1 = acc2x1 + term2x1; __asm__ volatile("" : "+v"(acc2x1));
+        auto term2x2 = (__v16hu)_mm256_maddubs_epi16(va2x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(term2x2));
+        auto term2x3 = (__v16hu)_mm256_maddubs_epi16(va2x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term2x3));
+        acc2x2 = acc2x2 + term2x2; __asm__ volatile("" : "+v"(acc2x2));
+        acc2x3 = acc2x3 + term2x3; __asm__ volatile("" : "+v"(acc2x3));
+        weights += 32;
+      } while ((offset += 1) != offsets_end);
+
+      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 32)); __asm__ volatile("" : "+v"(radices0));
+      __m256i sums0x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0);
+      __m256i sums1x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0);
+      __m256i sums2x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc2x0, (__m256i)acc2x1), radices0);
+      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 40)); __asm__ volatile("" : "+v"(radices1));
+      __m256i sums0x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1);
+      __m256i sums1x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1);
+      __m256i sums2x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc2x0, (__m256i)acc2x1), radices1);
+      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 48)); __asm__ volatile("" : "+v"(radices2));
+      __m256i sums0x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2);
+      __m256i sums1x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2);
+      __m256i sums2x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc2x2, (__m256i)acc2x3), radices2);
+      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
+      __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
+      __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
+      __m256i sums2x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc2x2, (__m256i)acc2x3), radices3);
+      if (__builtin_expect(args->initial != nullptr, false)) {
+        auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
+        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
+        sums1x0 = _mm256_add_epi32(sums1x0, initial0);
+        sums2x0 = _mm256_add_epi32(sums2x0, initial0);
+        auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8)); __asm__ volatile("" : "+v"(initial1));
+        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
+        sums1x1 = _mm256_add_epi32(sums1x1, initial1);
+        sums2x1 = _mm256_add_epi32(sums2x1, initial1);
+        auto initial2 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial2));
+        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
+        sums1x2 = _mm256_add_epi32(sums1x2, initial2);
+        sums2x2 = _mm256_add_epi32(sums2x2, initial2);
+        auto initial3 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 24)); __asm__ volatile("" : "+v"(initial3));
+        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
+        sums1x3 = _mm256_add_epi32(sums1x3, initial3);
+        sums2x3 = _mm256_add_epi32(sums2x3, initial3);
+      }
+      // Read here, so that it takes no registers from the steps.
+      const tw_requantization r = args->requantization;
+      auto multipliers0 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
+      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
+      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
+      const auto scaled2x0 = Scale<true>(r, sums2x0, multipliers0);
+      auto multipliers1 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 8)); __asm__ volatile("" : "+v"(multipliers1));
+      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
+      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
+      const auto scaled2x1 = Scale<true>(r, sums2x1, multipliers1);
+      auto multipliers2 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers2));
+      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
+      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
+      const auto scaled2x2 = Scale<true>(r, sums2x2, multipliers2);
+      auto multipliers3 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 24)); __asm__ volatile("" : "+v"(multipliers3));
+      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
+      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
+      const auto scaled2x3 = Scale<true>(r, sums2x3, multipliers3);
+      auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
+      bytes0 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves))));
+      StorePiece<32, 0>(pixel0.out + first, bytes0);
+      auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
+      bytes1 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves))));
+      StorePiece<32, 0>(pixel1.out + first, bytes1);
+      auto bytes2 = Narrow<true>(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
+      bytes2 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes2, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves))));
+      StorePiece<32, 0>(pixel2.out + first, bytes2);
+      if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 32);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
+      if constexpr (!kPointers) block2 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -466,13 +810,12 @@ template <bool kFlips, bool kPointers>
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 32) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 32) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
       const int32_t* const parts = args->parts + channel * 3;
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
@@ -497,28 +840,20 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x5 = tap0x0;
         const __m256i va0x6 = tap0x0;
         const __m256i va0x7 = tap0x0;
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8));
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
+        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24));
-        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
+        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        auto vb4 = _mm256_loadu_si256((const __m256i*)(weights + 32));
-        auto vb5 = _mm256_loadu_si256((const __m256i*)(weights + 40));
-        auto term0x4 = (__v16hu)_mm256_maddubs_epi16(va0x4, vb4); __asm__ volatile("" : "+v"(term0x4));
-        auto term0x5 = (__v16hu)_mm256_maddubs_epi16(va0x5, vb5); __asm__ volatile("" : "+v"(term0x5));
+        auto term0x4 = (__v16hu)_mm256_maddubs_epi16(va0x4, _mm256_loadu_si256((const __m256i*)(weights + 32))); __asm__ volatile("" : "+v"(term0x4));
+        auto term0x5 = (__v16hu)_mm256_maddubs_epi16(va0x5, _mm256_loadu_si256((const __m256i*)(weights + 40))); __asm__ volatile("" : "+v"(term0x5));
         acc0x4 = acc0x4 + term0x4; __asm__ volatile("" : "+v"(acc0x4));
         acc0x5 = acc0x5 + term0x5; __asm__ volatile("" : "+v"(acc0x5));
-        auto vb6 = _mm256_loadu_si256((const __m256i*)(weights + 48));
-        auto vb7 = _mm256_loadu_si256((const __m256i*)(weights + 56));
-        auto term0x6 = (__v16hu)_mm256_maddubs_epi16(va0x6, vb6); __asm__ volatile("" : "+v"(term0x6));
-        auto term0x7 = (__v16hu)_mm256_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
+        auto term0x6 = (__v16hu)_mm256_maddubs_epi16(va0x6, _mm256_loadu_si256((const __m256i*)(weights + 48))); __asm__ volatile("" : "+v"(term0x6));
+        auto term0x7 = (__v16hu)_mm256_maddubs_epi16(va0x7, _mm256_loadu_si256((const __m256i*)(weights + 56))); __asm__ volatile("" : "+v"(term0x7));
         acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
         acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
         weights += 64;
@@ -532,7 +867,7 @@ template <bool kFlips, bool kPointers>
       __m256i sums0x2 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x4, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x5, radices2));
       auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 88));
       __m256i sums0x3 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x6, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x7, radices3));
-      if (args->initial != nullptr) {
+      if (__builtin_expect(args->initial != nullptr, false)) {
         auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0));
         sums0x0 = _mm256_add_epi32(sums0x0, initial0);
         auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8));
@@ -556,6 +891,9 @@ template <bool kFlips, bool kPointers>
       bytes0 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<32, 0>(pixel0.out + first, bytes0);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 32);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -571,13 +909,12 @@ template <bool kFlips, bool kPointers>
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 32) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 32) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
       const int32_t* const parts = args->parts + channel * 3;
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
@@ -610,52 +947,36 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x13 = _mm256_shuffle_epi8((__m256i)tap0x0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kSwapWords))));
         const __m256i va0x14 = _mm256_shuffle_epi8((__m256i)tap0x0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kSwapWords))));
         const __m256i va0x15 = _mm256_shuffle_epi8((__m256i)tap0x0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kSwapWords))));
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0));
-        auto vb8 = _mm256_loadu_si256((const __m256i*)(weights + 64));
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x8 = (__v16hu)_mm256_maddubs_epi16(va0x8, vb8); __asm__ volatile("" : "+v"(term0x8));
+        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x8 = (__v16hu)_mm256_maddubs_epi16(va0x8, _mm256_loadu_si256((const __m256i*)(weights + 64))); __asm__ volatile("" : "+v"(term0x8));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x0 = acc0x0 + term0x8; __asm__ volatile("" : "+v"(acc0x0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8));
-        auto vb9 = _mm256_loadu_si256((const __m256i*)(weights + 72));
-        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        auto term0x9 = (__v16hu)_mm256_maddubs_epi16(va0x9, vb9); __asm__ volatile("" : "+v"(term0x9));
+        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term0x1));
+        auto term0x9 = (__v16hu)_mm256_maddubs_epi16(va0x9, _mm256_loadu_si256((const __m256i*)(weights + 72))); __asm__ volatile("" : "+v"(term0x9));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
         acc0x1 = acc0x1 + term0x9; __asm__ volatile("" : "+v"(acc0x1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16));
-        auto vb10 = _mm256_loadu_si256((const __m256i*)(weights + 80));
-        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x10 = (__v16hu)_mm256_maddubs_epi16(va0x10, vb10); __asm__ volatile("" : "+v"(term0x10));
+        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(term0x2));
+        auto term0x10 = (__v16hu)_mm256_maddubs_epi16(va0x10, _mm256_loadu_si256((const __m256i*)(weights + 80))); __asm__ volatile("" : "+v"(term0x10));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x2 = acc0x2 + term0x10; __asm__ volatile("" : "+v"(acc0x2));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24));
-        auto vb11 = _mm256_loadu_si256((const __m256i*)(weights + 88));
-        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        auto term0x11 = (__v16hu)_mm256_maddubs_epi16(va0x11, vb11); __asm__ volatile("" : "+v"(term0x11));
+        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term0x3));
+        auto term0x11 = (__v16hu)_mm256_maddubs_epi16(va0x11, _mm256_loadu_si256((const __m256i*)(weights + 88))); __asm__ volatile("" : "+v"(term0x11));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         acc0x3 = acc0x3 + term0x11; __asm__ volatile("" : "+v"(acc0x3));
-        auto vb4 = _mm256_loadu_si256((const __m256i*)(weights + 32));
-        auto vb12 = _mm256_loadu_si256((const __m256i*)(weights + 96));
-        auto term0x4 = (__v16hu)_mm256_maddubs_epi16(va0x4, vb4); __asm__ volatile("" : "+v"(term0x4));
-        auto term0x12 = (__v16hu)_mm256_maddubs_epi16(va0x12, vb12); __asm__ volatile("" : "+v"(term0x12));
+        auto term0x4 = (__v16hu)_mm256_maddubs_epi16(va0x4, _mm256_loadu_si256((const __m256i*)(weights + 32))); __asm__ volatile("" : "+v"(term0x4));
+        auto term0x12 = (__v16hu)_mm256_maddubs_epi16(va0x12, _mm256_loadu_si256((const __m256i*)(weights + 96))); __asm__ volatile("" : "+v"(term0x12));
         acc0x4 = acc0x4 + term0x4; __asm__ volatile("" : "+v"(acc0x4));
         acc0x4 = acc0x4 + term0x12; __asm__ volatile("" : "+v"(acc0x4));
-        auto vb5 = _mm256_loadu_si256((const __m256i*)(weights + 40));
-        auto vb13 = _mm256_loadu_si256((const __m256i*)(weights + 104));
-        auto term0x5 = (__v16hu)_mm256_maddubs_epi16(va0x5, vb5); __asm__ volatile("" : "+v"(term0x5));
-        auto term0x13 = (__v16hu)_mm256_maddubs_epi16(va0x13, vb13); __asm__ volatile("" : "+v"(term0x13));
+        auto term0x5 = (__v16hu)_mm256_maddubs_epi16(va0x5, _mm256_loadu_si256((const __m256i*)(weights + 40))); __asm__ volatile("" : "+v"(term0x5));
+        auto term0x13 = (__v16hu)_mm256_maddubs_epi16(va0x13, _mm256_loadu_si256((const __m256i*)(weights + 104))); __asm__ volatile("" : "+v"(term0x13));
         acc0x5 = acc0x5 + term0x5; __asm__ volatile("" : "+v"(acc0x5));
         acc0x5 = acc0x5 + term0x13; __asm__ volatile("" : "+v"(acc0x5));
-        auto vb6 = _mm256_loadu_si256((const __m256i*)(weights + 48));
-        auto vb14 = _mm256_loadu_si256((const __m256i*)(weights + 112));
-        auto term0x6 = (__v16hu)_mm256_maddubs_epi16(va0x6, vb6); __asm__ volatile("" : "+v"(term0x6));
-        auto term0x14 = (__v16hu)_mm256_maddubs_epi16(va0x14, vb14); __asm__ volatile("" : "+v"(term0x14));
+        auto term0x6 = (__v16hu)_mm256_maddubs_epi16(va0x6, _mm256_loadu_si256((const __m256i*)(weights + 48))); __asm__ volatile("" : "+v"(term0x6));
+        auto term0x14 = (__v16hu)_mm256_maddubs_epi16(va0x14, _mm256_loadu_si256((const __m256i*)(weights + 112))); __asm__ volatile("" : "+v"(term0x14));
         acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
         acc0x6 = acc0x6 + term0x14; __asm__ volatile("" : "+v"(acc0x6));
-        auto vb7 = _mm256_loadu_si256((const __m256i*)(weights + 56));
-        auto vb15 = _mm256_loadu_si256((const __m256i*)(weights + 120));
-        auto term0x7 = (__v16hu)_mm256_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
-        auto term0x15 = (__v16hu)_mm256_maddubs_epi16(va0x15, vb15); __asm__ volatile("" : "+v"(term0x15));
+        auto term0x7 = (__v16hu)_mm256_maddubs_epi16(va0x7, _mm256_loadu_si256((const __m256i*)(weights + 56))); __asm__ volatile("" : "+v"(term0x7));
+        auto term0x15 = (__v16hu)_mm256_maddubs_epi16(va0x15, _mm256_loadu_si256((const __m256i*)(weights + 120))); __asm__ volatile("" : "+v"(term0x15));
         acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
         acc0x7 = acc0x7 + term0x15; __asm__ volatile("" : "+v"(acc0x7));
         weights += 128;
@@ -669,7 +990,7 @@ template <bool kFlips, bool kPointers>
       __m256i sums0x2 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x4, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x5, radices2));
       auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 88));
       __m256i sums0x3 = _mm256_add_epi32(_mm256_madd_epi16((__m256i)acc0x6, _mm256_set1_epi32(0x10001)), _mm256_madd_epi16((__m256i)acc0x7, radices3));
-      if (args->initial != nullptr) {
+      if (__builtin_expect(args->initial != nullptr, false)) {
         auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0));
         sums0x0 = _mm256_add_epi32(sums0x0, initial0);
         auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8));
@@ -693,6 +1014,9 @@ template <bool kFlips, bool kPointers>
       bytes0 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<32, 0>(pixel0.out + first, bytes0);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 32);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -711,8 +1035,7 @@ template <bool kFlips, bool kPointers>
     const Pixel pixel1 = walk.Next();
     const Pixel pixel2 = walk.Next();
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 16) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 16) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(args->initial + channel + 0));
@@ -817,6 +1140,8 @@ template <bool kFlips, bool kPointers>
         StorePiece<16, 0>(pixel2.out + first, bytes);
       }
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 16);
+      first += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -835,6 +1160,8 @@ tw_direct_fn tw_direct_i8_7x16_avx2_broadcast;
 tw_stage_fn tw_direct_i8_7x16_avx2_broadcast_stage;
 tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g1;
 tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g2;
+tw_direct_fn tw_direct_i8_3x32_avx2_in_place_g1;
+tw_direct_fn tw_direct_i8_3x32_avx2_in_place_g2;
 tw_direct_fn tw_direct_i8_1x32_avx2_in_place_g4;
 tw_direct_fn tw_direct_i8_1x32_avx2_in_place_g8;
 tw_direct_fn tw_direct_i8_3x16_avx2_paired;
@@ -1321,6 +1648,18 @@ void tw_direct_i8_2x32_avx2_in_place_g2(const tw_direct_args* args) {
   const bool flips = args->flip != 0;
   if (args->pixel_step != 0) return flips ? InPlace2x32Of2<true, false>(args) : InPlace2x32Of2<false, false>(args);
   return flips ? InPlace2x32Of2<true, true>(args) : InPlace2x32Of2<false, true>(args);
+}
+
+void tw_direct_i8_3x32_avx2_in_place_g1(const tw_direct_args* args) {
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace3x32Of1<true, false>(args) : InPlace3x32Of1<false, false>(args);
+  return flips ? InPlace3x32Of1<true, true>(args) : InPlace3x32Of1<false, true>(args);
+}
+
+void tw_direct_i8_3x32_avx2_in_place_g2(const tw_direct_args* args) {
+  const bool flips = args->flip != 0;
+  if (args->pixel_step != 0) return flips ? InPlace3x32Of2<true, false>(args) : InPlace3x32Of2<false, false>(args);
+  return flips ? InPlace3x32Of2<true, true>(args) : InPlace3x32Of2<false, true>(args);
 }
 
 void tw_direct_i8_1x32_avx2_in_place_g4(const tw_direct_args* args) {

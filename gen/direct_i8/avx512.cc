@@ -196,14 +196,13 @@ template <bool kFlips, bool kPointers>
   do {
     const Pixel pixel0 = walk.Next();
     const Pixel pixel1 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 64) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 64) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
       const int32_t* const parts = args->parts + channel * 2;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
       __v32hu acc1x0 = acc0x0;
@@ -217,8 +216,6 @@ template <bool kFlips, bool kPointers>
       do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
-        __builtin_prefetch((const void*)ahead, 0, 2);
-        ahead += args->prefetch_step;
         auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
@@ -233,12 +230,10 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x1 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
         const __m512i va0x2 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
         const __m512i va0x3 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
-
         auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
         auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
         auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
         auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
@@ -253,12 +248,10 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x1 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
         const __m512i va1x2 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
         const __m512i va1x3 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
-
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -269,7 +262,7 @@ template <bool kFlips, bool kPointers>
       __asm__ volatile("" : "+v"(acc0x0)); __asm__ volatile("" : "+v"(acc0x1)); __asm__ volatile("" : "+v"(acc0x2)); __asm__ volatile("" : "+v"(acc0x3));
       __asm__ volatile("" : "+v"(acc1x0)); __asm__ volatile("" : "+v"(acc1x1)); __asm__ volatile("" : "+v"(acc1x2)); __asm__ volatile("" : "+v"(acc1x3));
 
-      if (args->lone_tap) {
+      if (__builtin_expect(args->lone_tap, true)) {
         const size_t offset0 = *offsets_end;
         auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
@@ -297,7 +290,7 @@ template <bool kFlips, bool kPointers>
       auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 112)); __asm__ volatile("" : "+v"(radices3));
       __m512i sums0x3 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices3);
       __m512i sums1x3 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices3);
-      if (args->initial != nullptr) {
+      if (__builtin_expect(args->initial != nullptr, false)) {
         auto initial0 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
         sums0x0 = _mm512_add_epi32(sums0x0, initial0);
         sums1x0 = _mm512_add_epi32(sums1x0, initial0);
@@ -330,6 +323,10 @@ template <bool kFlips, bool kPointers>
       auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 64);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -346,14 +343,13 @@ template <bool kFlips, bool kPointers>
   do {
     const Pixel pixel0 = walk.Next();
     const Pixel pixel1 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 64) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 64) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
       const int32_t* const parts = args->parts + channel * 2;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
       __v32hu acc1x0 = acc0x0;
@@ -366,8 +362,6 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-        __builtin_prefetch((const void*)ahead, 0, 2);
-        ahead += args->prefetch_step;
         auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
@@ -379,12 +373,10 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x1 = tap0x0;
         const __m512i va0x2 = tap0x0;
         const __m512i va0x3 = tap0x0;
-
         auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
         auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
         auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
         auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
@@ -396,12 +388,10 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x1 = tap1x0;
         const __m512i va1x2 = tap1x0;
         const __m512i va1x3 = tap1x0;
-
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
@@ -421,7 +411,7 @@ template <bool kFlips, bool kPointers>
       auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 112)); __asm__ volatile("" : "+v"(radices3));
       __m512i sums0x3 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc0x2, (__m512i)acc0x3), radices3);
       __m512i sums1x3 = _mm512_madd_epi16(_mm512_unpackhi_epi16((__m512i)acc1x2, (__m512i)acc1x3), radices3);
-      if (args->initial != nullptr) {
+      if (__builtin_expect(args->initial != nullptr, false)) {
         auto initial0 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
         sums0x0 = _mm512_add_epi32(sums0x0, initial0);
         sums1x0 = _mm512_add_epi32(sums1x0, initial0);
@@ -456,6 +446,10 @@ template <bool kFlips, bool kPointers>
       bytes1 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves))));
       StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 64);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -472,14 +466,13 @@ template <bool kFlips, bool kPointers>
   do {
     const Pixel pixel0 = walk.Next();
     const Pixel pixel1 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 64) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 64) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
       const int32_t* const parts = args->parts + channel * 3;
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
       __v32hu acc1x0 = acc0x0;
@@ -519,22 +512,18 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x5 = tap0x0;
         const __m512i va0x6 = tap0x0;
         const __m512i va0x7 = tap0x0;
-
         auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
         auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-
         auto term0x2 = (__v32hu)_mm512_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
         auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-
         auto term0x4 = (__v32hu)_mm512_maddubs_epi16(va0x4, vb4); __asm__ volatile("" : "+v"(term0x4));
         auto term0x5 = (__v32hu)_mm512_maddubs_epi16(va0x5, vb5); __asm__ volatile("" : "+v"(term0x5));
         acc0x4 = acc0x4 + term0x4; __asm__ volatile("" : "+v"(acc0x4));
         acc0x5 = acc0x5 + term0x5; __asm__ volatile("" : "+v"(acc0x5));
-
         auto term0x6 = (__v32hu)_mm512_maddubs_epi16(va0x6, vb6); __asm__ volatile("" : "+v"(term0x6));
         auto term0x7 = (__v32hu)_mm512_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
         acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
@@ -550,22 +539,18 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x5 = tap1x0;
         const __m512i va1x6 = tap1x0;
         const __m512i va1x7 = tap1x0;
-
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-
         auto term1x2 = (__v32hu)_mm512_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
         auto term1x3 = (__v32hu)_mm512_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-
         auto term1x4 = (__v32hu)_mm512_maddubs_epi16(va1x4, vb4); __asm__ volatile("" : "+v"(term1x4));
         auto term1x5 = (__v32hu)_mm512_maddubs_epi16(va1x5, vb5); __asm__ volatile("" : "+v"(term1x5));
         acc1x4 = acc1x4 + term1x4; __asm__ volatile("" : "+v"(acc1x4));
         acc1x5 = acc1x5 + term1x5; __asm__ volatile("" : "+v"(acc1x5));
-
         auto term1x6 = (__v32hu)_mm512_maddubs_epi16(va1x6, vb6); __asm__ volatile("" : "+v"(term1x6));
         auto term1x7 = (__v32hu)_mm512_maddubs_epi16(va1x7, vb7); __asm__ volatile("" : "+v"(term1x7));
         acc1x6 = acc1x6 + term1x6; __asm__ volatile("" : "+v"(acc1x6));
@@ -585,7 +570,7 @@ template <bool kFlips, bool kPointers>
       auto radices3 = _mm512_loadu_si512((const __m512i*)(parts + 176)); __asm__ volatile("" : "+v"(radices3));
       __m512i sums0x3 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc0x6, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc0x7, radices3));
       __m512i sums1x3 = _mm512_add_epi32(_mm512_madd_epi16((__m512i)acc1x6, _mm512_set1_epi32(0x10001)), _mm512_madd_epi16((__m512i)acc1x7, radices3));
-      if (args->initial != nullptr) {
+      if (__builtin_expect(args->initial != nullptr, false)) {
         auto initial0 = _mm512_loadu_si512((const __m512i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
         sums0x0 = _mm512_add_epi32(sums0x0, initial0);
         sums1x0 = _mm512_add_epi32(sums1x0, initial0);
@@ -620,6 +605,10 @@ template <bool kFlips, bool kPointers>
       bytes1 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 64);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());

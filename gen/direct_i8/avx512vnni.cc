@@ -206,16 +206,15 @@ template <bool kFlips, bool kPointers>
     const Pixel pixel1 = walk.Next();
     const Pixel pixel2 = walk.Next();
     const Pixel pixel3 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block2 = pixel2.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block3 = pixel3.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 64) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 64) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
-      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
-      const uint8_t* const block3 = BlockOf<kPointers>(pixel3, in_channel);
       const int32_t* const initial = args->initial + channel;
       __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
       __v16su acc1x0 = acc0x0;
@@ -239,8 +238,6 @@ template <bool kFlips, bool kPointers>
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        __builtin_prefetch((const void*)ahead, 0, 2);
-        ahead += args->prefetch_step;
         auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
@@ -261,10 +258,8 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x1), _mm512_unpacklo_epi8(tap0x2, tap0x3));
         const __m512i va0x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap0x0, tap0x1), _mm512_unpackhi_epi8(tap0x2, tap0x3));
         const __m512i va0x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap0x0, tap0x1), _mm512_unpackhi_epi8(tap0x2, tap0x3));
-
         acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-
         acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
@@ -283,10 +278,8 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x1), _mm512_unpacklo_epi8(tap1x2, tap1x3));
         const __m512i va1x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap1x0, tap1x1), _mm512_unpackhi_epi8(tap1x2, tap1x3));
         const __m512i va1x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap1x0, tap1x1), _mm512_unpackhi_epi8(tap1x2, tap1x3));
-
         acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-
         acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
@@ -305,10 +298,8 @@ template <bool kFlips, bool kPointers>
         const __m512i va2x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap2x0, tap2x1), _mm512_unpacklo_epi8(tap2x2, tap2x3));
         const __m512i va2x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap2x0, tap2x1), _mm512_unpackhi_epi8(tap2x2, tap2x3));
         const __m512i va2x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap2x0, tap2x1), _mm512_unpackhi_epi8(tap2x2, tap2x3));
-
         acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
         acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
-
         acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
         acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
         __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
@@ -327,10 +318,8 @@ template <bool kFlips, bool kPointers>
         const __m512i va3x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap3x0, tap3x1), _mm512_unpacklo_epi8(tap3x2, tap3x3));
         const __m512i va3x2 = _mm512_unpacklo_epi16(_mm512_unpackhi_epi8(tap3x0, tap3x1), _mm512_unpackhi_epi8(tap3x2, tap3x3));
         const __m512i va3x3 = _mm512_unpackhi_epi16(_mm512_unpackhi_epi8(tap3x0, tap3x1), _mm512_unpackhi_epi8(tap3x2, tap3x3));
-
         acc3x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x0, va3x0, vb0); __asm__ volatile("" : "+v"(acc3x0));
         acc3x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
-
         acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3x2, vb2); __asm__ volatile("" : "+v"(acc3x2));
         acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3x3, vb3); __asm__ volatile("" : "+v"(acc3x3));
         weights += 64;
@@ -386,6 +375,12 @@ template <bool kFlips, bool kPointers>
       auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
       StorePiece<64, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 64);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
+      if constexpr (!kPointers) block2 += advance;
+      if constexpr (!kPointers) block3 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -404,16 +399,15 @@ template <bool kFlips, bool kPointers>
     const Pixel pixel1 = walk.Next();
     const Pixel pixel2 = walk.Next();
     const Pixel pixel3 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block2 = pixel2.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block3 = pixel3.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 64) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 64) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
-      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
-      const uint8_t* const block3 = BlockOf<kPointers>(pixel3, in_channel);
       const int32_t* const initial = args->initial + channel;
       __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
       __v16su acc1x0 = acc0x0;
@@ -445,10 +439,8 @@ template <bool kFlips, bool kPointers>
         const __m512i va0x1 = tap0x0;
         const __m512i va0x2 = tap0x0;
         const __m512i va0x3 = tap0x0;
-
         acc0x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-
         acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
@@ -458,10 +450,8 @@ template <bool kFlips, bool kPointers>
         const __m512i va1x1 = tap1x0;
         const __m512i va1x2 = tap1x0;
         const __m512i va1x3 = tap1x0;
-
         acc1x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-
         acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
@@ -471,10 +461,8 @@ template <bool kFlips, bool kPointers>
         const __m512i va2x1 = tap2x0;
         const __m512i va2x2 = tap2x0;
         const __m512i va2x3 = tap2x0;
-
         acc2x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x0, va2x0, vb0); __asm__ volatile("" : "+v"(acc2x0));
         acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
-
         acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
         acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
         __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
@@ -484,10 +472,8 @@ template <bool kFlips, bool kPointers>
         const __m512i va3x1 = tap3x0;
         const __m512i va3x2 = tap3x0;
         const __m512i va3x3 = tap3x0;
-
         acc3x0 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x0, va3x0, vb0); __asm__ volatile("" : "+v"(acc3x0));
         acc3x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x1, va3x1, vb1); __asm__ volatile("" : "+v"(acc3x1));
-
         acc3x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x2, va3x2, vb2); __asm__ volatile("" : "+v"(acc3x2));
         acc3x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc3x3, va3x3, vb3); __asm__ volatile("" : "+v"(acc3x3));
         weights += 64;
@@ -547,6 +533,12 @@ template <bool kFlips, bool kPointers>
       bytes3 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes3, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<64, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 64);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
+      if constexpr (!kPointers) block2 += advance;
+      if constexpr (!kPointers) block3 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());

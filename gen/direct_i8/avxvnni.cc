@@ -196,13 +196,12 @@ template <bool kFlips, bool kPointers>
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
     const Pixel pixel0 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 32) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 32) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
       const int32_t* const initial = args->initial + channel;
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
       __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
@@ -214,8 +213,6 @@ template <bool kFlips, bool kPointers>
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        __builtin_prefetch((const void*)ahead, 0, 2);
-        ahead += args->prefetch_step;
 
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= flip;
@@ -233,14 +230,10 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x1 = _mm256_unpackhi_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x1), _mm256_unpacklo_epi8(tap0x2, tap0x3));
         const __m256i va0x2 = _mm256_unpacklo_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x1), _mm256_unpackhi_epi8(tap0x2, tap0x3));
         const __m256i va0x3 = _mm256_unpackhi_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x1), _mm256_unpackhi_epi8(tap0x2, tap0x3));
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8));
-        acc0x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24));
-        acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
+        acc0x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x0, va0x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(acc0x0));
+        acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(acc0x1));
+        acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, _mm256_loadu_si256((const __m256i*)(weights + 16))); __asm__ volatile("" : "+v"(acc0x2));
+        acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(acc0x3));
         weights += 32;
       } while ((offset += 4) != offsets_end);
 
@@ -264,6 +257,9 @@ template <bool kFlips, bool kPointers>
       auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, bytes0);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 32);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -280,14 +276,13 @@ template <bool kFlips, bool kPointers>
   do {
     const Pixel pixel0 = walk.Next();
     const Pixel pixel1 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 32) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 32) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
       const int32_t* const initial = args->initial + channel;
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
       __v8su acc1x0 = acc0x0;
@@ -311,10 +306,8 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x1 = tap0x0;
         const __m256i va0x2 = tap0x0;
         const __m256i va0x3 = tap0x0;
-
         acc0x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x0, va0x0, vb0); __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
-
         acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
@@ -324,10 +317,8 @@ template <bool kFlips, bool kPointers>
         const __m256i va1x1 = tap1x0;
         const __m256i va1x2 = tap1x0;
         const __m256i va1x3 = tap1x0;
-
         acc1x0 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x0, va1x0, vb0); __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
-
         acc1x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         weights += 32;
@@ -365,6 +356,10 @@ template <bool kFlips, bool kPointers>
       bytes1 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<32, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 32);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());

@@ -221,15 +221,14 @@ template <bool kFlips, bool kPointers>
     const Pixel pixel0 = walk.Next();
     const Pixel pixel1 = walk.Next();
     const Pixel pixel2 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block2 = pixel2.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 16) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 16) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
-      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
       const int32_t* const initial = args->initial + channel;
       int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
       int32x4_t acc1x0 = acc0x0;
@@ -249,8 +248,6 @@ template <bool kFlips, bool kPointers>
         const size_t offset1 = offset[1];
         const size_t offset2 = offset[2];
         const size_t offset3 = offset[3];
-        __builtin_prefetch((const void*)ahead, 0, 2);
-        ahead += args->prefetch_step;
         auto vb0 = vld1q_s32(weights + 0);
         auto vb1 = vld1q_s32(weights + 4);
         auto vb2 = vld1q_s32(weights + 8);
@@ -267,10 +264,8 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va0x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
-
         acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
         acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
-
         acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
         acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
@@ -285,10 +280,8 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va1x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
-
         acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
         acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
-
         acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
         acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
@@ -303,10 +296,8 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va2x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x3 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
-
         acc2x0 = vdotq_s32(acc2x0, vreinterpretq_s8_s32(va2x0), vreinterpretq_s8_s32(vb0));
         acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
-
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
@@ -352,6 +343,11 @@ template <bool kFlips, bool kPointers>
       auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
       StorePiece<16, 0>(pixel2.out + first, bytes2);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 16);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
+      if constexpr (!kPointers) block2 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());
@@ -370,16 +366,15 @@ template <bool kFlips, bool kPointers>
     const Pixel pixel1 = walk.Next();
     const Pixel pixel2 = walk.Next();
     const Pixel pixel3 = walk.Next();
+    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block2 = pixel2.cell + (kPointers ? 0 : args->first_channel);
+    const uint8_t* block3 = pixel3.cell + (kPointers ? 0 : args->first_channel);
     const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0;; channel += 16) {
-      const size_t first = Min(channel, last_block);
+    for (size_t channel = 0, first = 0;; channel += 16) {
       const float* const multipliers = args->multipliers + channel;
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
-      const uint8_t* const block0 = BlockOf<kPointers>(pixel0, in_channel);
-      const uint8_t* const block1 = BlockOf<kPointers>(pixel1, in_channel);
-      const uint8_t* const block2 = BlockOf<kPointers>(pixel2, in_channel);
-      const uint8_t* const block3 = BlockOf<kPointers>(pixel3, in_channel);
       const int32_t* const initial = args->initial + channel;
       int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
       int32x4_t acc1x0 = acc0x0;
@@ -410,10 +405,8 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va0x1 = tap0x0;
         const int32x4_t va0x2 = tap0x0;
         const int32x4_t va0x3 = tap0x0;
-
         acc0x0 = vdotq_s32(acc0x0, vreinterpretq_s8_s32(va0x0), vreinterpretq_s8_s32(vb0));
         acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
-
         acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
         acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
@@ -422,10 +415,8 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va1x1 = tap1x0;
         const int32x4_t va1x2 = tap1x0;
         const int32x4_t va1x3 = tap1x0;
-
         acc1x0 = vdotq_s32(acc1x0, vreinterpretq_s8_s32(va1x0), vreinterpretq_s8_s32(vb0));
         acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
-
         acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
         acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
@@ -434,10 +425,8 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va2x1 = tap2x0;
         const int32x4_t va2x2 = tap2x0;
         const int32x4_t va2x3 = tap2x0;
-
         acc2x0 = vdotq_s32(acc2x0, vreinterpretq_s8_s32(va2x0), vreinterpretq_s8_s32(vb0));
         acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
-
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(block3, offset0, in_channel));
@@ -446,10 +435,8 @@ template <bool kFlips, bool kPointers>
         const int32x4_t va3x1 = tap3x0;
         const int32x4_t va3x2 = tap3x0;
         const int32x4_t va3x3 = tap3x0;
-
         acc3x0 = vdotq_s32(acc3x0, vreinterpretq_s8_s32(va3x0), vreinterpretq_s8_s32(vb0));
         acc3x1 = vdotq_s32(acc3x1, vreinterpretq_s8_s32(va3x1), vreinterpretq_s8_s32(vb1));
-
         acc3x2 = vdotq_s32(acc3x2, vreinterpretq_s8_s32(va3x2), vreinterpretq_s8_s32(vb2));
         acc3x3 = vdotq_s32(acc3x3, vreinterpretq_s8_s32(va3x3), vreinterpretq_s8_s32(vb3));
         weights += 16;
@@ -509,6 +496,12 @@ template <bool kFlips, bool kPointers>
       bytes3 = (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes3, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose))));
       StorePiece<16, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
+      const size_t advance = Min(last_block - first, 16);
+      first += advance;
+      if constexpr (!kPointers) block0 += advance;
+      if constexpr (!kPointers) block1 += advance;
+      if constexpr (!kPointers) block2 += advance;
+      if constexpr (!kPointers) block3 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }
   } while (!walk.Done());

@@ -102,6 +102,8 @@ typedef struct tw_direct_args {
   // A hint: each step may prefetch an address, starting here and moving on by prefetch_step.
   uintptr_t prefetch;
   size_t prefetch_step;
+  size_t prefetch_count;
+  size_t prefetch_gap;
 } tw_direct_args;
 
 typedef void tw_stage_fn(const tw_stage_args* args);

@@ -1,7 +1,7 @@
 """Depthwise and grouped convolution, with a lane for each output channel."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilewright_tools.families.base import (
     Family,
@@ -26,6 +26,7 @@ class Tile:
     group: int
     dot: Dot
     pin: Spelling | None
+    shares_weights: bool = False  # In place: a step's weights stay in registers for every pixel.
 
     @property
     def lanes(self) -> int:
@@ -87,7 +88,7 @@ class Tile:
             return (self.mr + 1) * (self.vectors + 1) + 4
         if self.staged:
             return self.mr * self.accumulators + 2
-        shared = self.step_vectors if self.mr > 1 else 0
+        shared = self.step_vectors if self.shares_weights else 0
         return self.mr * self.accumulators + shared + 2 * max(self.step_taps, 2)
 
     @property
@@ -156,6 +157,9 @@ class DirectFamily(Family):
         feed = str(parameters["feed"])
         mr, nr, group = (int(parameters[key]) for key in ("mr", "nr", "group"))
         tile = Tile(mr, nr, feed, group, isa.dot, isa.pin)
+        sharing = replace(tile, shares_weights=True)
+        if mr > 1 and sharing.registers <= isa.registers:
+            tile = sharing
         fed = {"broadcast": not isa.dot.planar, "in_place": isa.dot.zips, "paired": isa.dot.split}
         if not fed.get(feed, True):
             raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
