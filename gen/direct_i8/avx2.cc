@@ -181,278 +181,7 @@ class Walk {
 }  // namespace
 
 template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace2x32Of1(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
-  const uint32_t* const offsets = args->offsets;
-  const uint32_t* const offsets_end = offsets + args->steps * 2;
-  const size_t last_block = args->channels - 32;
-  uintptr_t ahead = args->prefetch;
-  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
-  do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
-    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
-    const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0, first = 0;; channel += 32) {
-      const float* const multipliers = args->multipliers + channel;
-      const int32_t* weights = block_weights;
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const parts = args->parts + channel * 2;
-      __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
-      __v16hu acc1x0 = acc0x0;
-      __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
-      __v16hu acc1x1 = acc0x1;
-      __v16hu acc0x2 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 16));
-      __v16hu acc1x2 = acc0x2;
-      __v16hu acc0x3 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 24));
-      __v16hu acc1x3 = acc0x3;
-      const uint32_t* offset = offsets;
-      do {
-        const size_t offset0 = offset[0];
-        const size_t offset1 = offset[1];
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x0));
-        __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset1, in_channel)));
-        if constexpr (kFlips) tap0x1 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x1));
-        const __m256i va0x0 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
-        const __m256i va0x1 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
-        const __m256i va0x2 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
-        const __m256i va0x3 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x0));
-        __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset1, in_channel)));
-        if constexpr (kFlips) tap1x1 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x1));
-        const __m256i va1x0 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
-        const __m256i va1x1 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
-        const __m256i va1x2 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
-        const __m256i va1x3 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
-        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
-        auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
-        acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-        auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
-        auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
-        acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        weights += 32;
-      } while ((offset += 2) != offsets_end);
-
-      __asm__ volatile("" : "+v"(acc0x0)); __asm__ volatile("" : "+v"(acc0x1)); __asm__ volatile("" : "+v"(acc0x2)); __asm__ volatile("" : "+v"(acc0x3));
-      __asm__ volatile("" : "+v"(acc1x0)); __asm__ volatile("" : "+v"(acc1x1)); __asm__ volatile("" : "+v"(acc1x2)); __asm__ volatile("" : "+v"(acc1x3));
-
-      if (__builtin_expect(args->lone_tap, true)) {
-        const size_t offset0 = *offsets_end;
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x0));
-        acc0x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x0), vb0);
-        acc0x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x0), vb2);
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x0));
-        acc1x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap1x0, tap1x0), vb0);
-        acc1x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap1x0, tap1x0), vb2);
-      }
-
-      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 32)); __asm__ volatile("" : "+v"(radices0));
-      __m256i sums0x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0);
-      __m256i sums1x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0);
-      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 40)); __asm__ volatile("" : "+v"(radices1));
-      __m256i sums0x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1);
-      __m256i sums1x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1);
-      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 48)); __asm__ volatile("" : "+v"(radices2));
-      __m256i sums0x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2);
-      __m256i sums1x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2);
-      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
-      __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
-      __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
-      if (__builtin_expect(args->initial != nullptr, false)) {
-        auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
-        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
-        sums1x0 = _mm256_add_epi32(sums1x0, initial0);
-        auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8)); __asm__ volatile("" : "+v"(initial1));
-        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
-        sums1x1 = _mm256_add_epi32(sums1x1, initial1);
-        auto initial2 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial2));
-        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
-        sums1x2 = _mm256_add_epi32(sums1x2, initial2);
-        auto initial3 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 24)); __asm__ volatile("" : "+v"(initial3));
-        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
-        sums1x3 = _mm256_add_epi32(sums1x3, initial3);
-      }
-      // Read here, so that it takes no registers from the steps.
-      const tw_requantization r = args->requantization;
-      auto multipliers0 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
-      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
-      auto multipliers1 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 8)); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
-      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
-      auto multipliers2 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
-      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
-      auto multipliers3 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 24)); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
-      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
-      auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      StorePiece<32, 0>(pixel0.out + first, bytes0);
-      auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      StorePiece<32, 0>(pixel1.out + first, bytes1);
-      if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 32);
-      first += advance;
-      if constexpr (!kPointers) block0 += advance;
-      if constexpr (!kPointers) block1 += advance;
-      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    }
-  } while (!walk.Done());
-}
-
-template <bool kFlips, bool kPointers>
-    [[gnu::noinline]] static void InPlace2x32Of2(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
-  const uint32_t* const offsets = args->offsets;
-  const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 32;
-  uintptr_t ahead = args->prefetch;
-  Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
-  do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const uint8_t* block0 = pixel0.cell + (kPointers ? 0 : args->first_channel);
-    const uint8_t* block1 = pixel1.cell + (kPointers ? 0 : args->first_channel);
-    const int32_t* block_weights = (const int32_t*)args->weights;
-    for (size_t channel = 0, first = 0;; channel += 32) {
-      const float* const multipliers = args->multipliers + channel;
-      const int32_t* weights = block_weights;
-      const size_t in_channel = args->first_channel + first;
-      const int32_t* const parts = args->parts + channel * 2;
-      __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
-      __v16hu acc1x0 = acc0x0;
-      __v16hu acc0x1 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 8));
-      __v16hu acc1x1 = acc0x1;
-      __v16hu acc0x2 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 16));
-      __v16hu acc1x2 = acc0x2;
-      __v16hu acc0x3 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 24));
-      __v16hu acc1x3 = acc0x3;
-      const uint32_t* offset = offsets;
-      do {
-        const size_t offset0 = offset[0];
-        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
-        auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
-        auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
-        auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
-        __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap0x0));
-        const __m256i va0x0 = tap0x0;
-        const __m256i va0x1 = tap0x0;
-        const __m256i va0x2 = tap0x0;
-        const __m256i va0x3 = tap0x0;
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
-        auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
-        acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
-        acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
-        auto term0x2 = (__v16hu)_mm256_maddubs_epi16(va0x2, vb2); __asm__ volatile("" : "+v"(term0x2));
-        auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
-        acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
-        acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
-        __asm__ volatile("" : "+v"(tap1x0));
-        const __m256i va1x0 = tap1x0;
-        const __m256i va1x1 = tap1x0;
-        const __m256i va1x2 = tap1x0;
-        const __m256i va1x3 = tap1x0;
-        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
-        auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
-        acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
-        acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
-        auto term1x2 = (__v16hu)_mm256_maddubs_epi16(va1x2, vb2); __asm__ volatile("" : "+v"(term1x2));
-        auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, vb3); __asm__ volatile("" : "+v"(term1x3));
-        acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
-        acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        weights += 32;
-      } while ((offset += 1) != offsets_end);
-
-      auto radices0 = _mm256_loadu_si256((const __m256i*)(parts + 32)); __asm__ volatile("" : "+v"(radices0));
-      __m256i sums0x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices0);
-      __m256i sums1x0 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices0);
-      auto radices1 = _mm256_loadu_si256((const __m256i*)(parts + 40)); __asm__ volatile("" : "+v"(radices1));
-      __m256i sums0x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x0, (__m256i)acc0x1), radices1);
-      __m256i sums1x1 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x0, (__m256i)acc1x1), radices1);
-      auto radices2 = _mm256_loadu_si256((const __m256i*)(parts + 48)); __asm__ volatile("" : "+v"(radices2));
-      __m256i sums0x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices2);
-      __m256i sums1x2 = _mm256_madd_epi16(_mm256_unpacklo_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices2);
-      auto radices3 = _mm256_loadu_si256((const __m256i*)(parts + 56)); __asm__ volatile("" : "+v"(radices3));
-      __m256i sums0x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc0x2, (__m256i)acc0x3), radices3);
-      __m256i sums1x3 = _mm256_madd_epi16(_mm256_unpackhi_epi16((__m256i)acc1x2, (__m256i)acc1x3), radices3);
-      if (__builtin_expect(args->initial != nullptr, false)) {
-        auto initial0 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 0)); __asm__ volatile("" : "+v"(initial0));
-        sums0x0 = _mm256_add_epi32(sums0x0, initial0);
-        sums1x0 = _mm256_add_epi32(sums1x0, initial0);
-        auto initial1 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 8)); __asm__ volatile("" : "+v"(initial1));
-        sums0x1 = _mm256_add_epi32(sums0x1, initial1);
-        sums1x1 = _mm256_add_epi32(sums1x1, initial1);
-        auto initial2 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 16)); __asm__ volatile("" : "+v"(initial2));
-        sums0x2 = _mm256_add_epi32(sums0x2, initial2);
-        sums1x2 = _mm256_add_epi32(sums1x2, initial2);
-        auto initial3 = _mm256_loadu_si256((const __m256i*)(args->initial + channel + 24)); __asm__ volatile("" : "+v"(initial3));
-        sums0x3 = _mm256_add_epi32(sums0x3, initial3);
-        sums1x3 = _mm256_add_epi32(sums1x3, initial3);
-      }
-      // Read here, so that it takes no registers from the steps.
-      const tw_requantization r = args->requantization;
-      auto multipliers0 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 0)); __asm__ volatile("" : "+v"(multipliers0));
-      const auto scaled0x0 = Scale<true>(r, sums0x0, multipliers0);
-      const auto scaled1x0 = Scale<true>(r, sums1x0, multipliers0);
-      auto multipliers1 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 8)); __asm__ volatile("" : "+v"(multipliers1));
-      const auto scaled0x1 = Scale<true>(r, sums0x1, multipliers1);
-      const auto scaled1x1 = Scale<true>(r, sums1x1, multipliers1);
-      auto multipliers2 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 16)); __asm__ volatile("" : "+v"(multipliers2));
-      const auto scaled0x2 = Scale<true>(r, sums0x2, multipliers2);
-      const auto scaled1x2 = Scale<true>(r, sums1x2, multipliers2);
-      auto multipliers3 = (__m256)_mm256_loadu_si256((const __m256i*)((const int32_t*)multipliers + 24)); __asm__ volatile("" : "+v"(multipliers3));
-      const auto scaled0x3 = Scale<true>(r, sums0x3, multipliers3);
-      const auto scaled1x3 = Scale<true>(r, sums1x3, multipliers3);
-      auto bytes0 = Narrow<true>(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
-      bytes0 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves))));
-      StorePiece<32, 0>(pixel0.out + first, bytes0);
-      auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
-      bytes1 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves))));
-      StorePiece<32, 0>(pixel1.out + first, bytes1);
-      if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 32);
-      first += advance;
-      if constexpr (!kPointers) block0 += advance;
-      if constexpr (!kPointers) block1 += advance;
-      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
-    }
-  } while (!walk.Done());
-}
-
-template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace3x32Of1(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 2;
   const size_t last_block = args->channels - 32;
@@ -471,6 +200,11 @@ template <bool kFlips, bool kPointers>
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
       const int32_t* const parts = args->parts + channel * 2;
+#pragma GCC unroll 1
+      for (size_t i = args->prefetch_count; i != 0; --i, ahead += args->prefetch_step) {
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        __builtin_prefetch((const void*)(ahead + args->prefetch_gap), 0, 2);
+      }
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc1x0 = acc0x0;
       __v16hu acc2x0 = acc0x0;
@@ -488,11 +222,12 @@ template <bool kFlips, bool kPointers>
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
 
+        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset1, in_channel)));
-        if constexpr (kFlips) tap0x1 ^= flip;
+        if constexpr (kFlips) tap0x1 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x1));
         const __m256i va0x0 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
         const __m256i va0x1 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
@@ -506,12 +241,12 @@ template <bool kFlips, bool kPointers>
         auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __asm__("" : "+r"(weights));  // The compiler would load them once, and spill.
+        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset1, in_channel)));
-        if constexpr (kFlips) tap1x1 ^= flip;
+        if constexpr (kFlips) tap1x1 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x1));
         const __m256i va1x0 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
         const __m256i va1x1 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
@@ -525,12 +260,12 @@ template <bool kFlips, bool kPointers>
         auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        __asm__("" : "+r"(weights));  // The compiler would load them once, and spill.
+        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
         __m256i tap2x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset0, in_channel)));
-        if constexpr (kFlips) tap2x0 ^= flip;
+        if constexpr (kFlips) tap2x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
         __m256i tap2x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset1, in_channel)));
-        if constexpr (kFlips) tap2x1 ^= flip;
+        if constexpr (kFlips) tap2x1 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x1));
         const __m256i va2x0 = _mm256_unpacklo_epi8(tap2x0, tap2x1);
         const __m256i va2x1 = _mm256_unpacklo_epi8(tap2x0, tap2x1);
@@ -556,17 +291,17 @@ template <bool kFlips, bool kPointers>
         auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         acc0x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x0), vb0);
         acc0x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap0x0, tap0x0), vb2);
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         acc1x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap1x0, tap1x0), vb0);
         acc1x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap1x0, tap1x0), vb2);
         __m256i tap2x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset0, in_channel)));
-        if constexpr (kFlips) tap2x0 ^= flip;
+        if constexpr (kFlips) tap2x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
         acc2x0 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpacklo_epi8(tap2x0, tap2x0), vb0);
         acc2x2 += (__v16hu)_mm256_maddubs_epi16(_mm256_unpackhi_epi8(tap2x0, tap2x0), vb2);
@@ -643,7 +378,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace3x32Of2(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 32;
@@ -662,6 +396,11 @@ template <bool kFlips, bool kPointers>
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
       const int32_t* const parts = args->parts + channel * 2;
+#pragma GCC unroll 1
+      for (size_t i = args->prefetch_count; i != 0; --i, ahead += args->prefetch_step) {
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        __builtin_prefetch((const void*)(ahead + args->prefetch_gap), 0, 2);
+      }
       __v16hu acc0x0 = (__v16hu)_mm256_loadu_si256((const __m256i*)(parts + 0));
       __v16hu acc1x0 = acc0x0;
       __v16hu acc2x0 = acc0x0;
@@ -678,8 +417,9 @@ template <bool kFlips, bool kPointers>
       do {
         const size_t offset0 = offset[0];
 
+        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
         const __m256i va0x1 = tap0x0;
@@ -693,9 +433,9 @@ template <bool kFlips, bool kPointers>
         auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __asm__("" : "+r"(weights));  // The compiler would load them once, and spill.
+        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         const __m256i va1x0 = tap1x0;
         const __m256i va1x1 = tap1x0;
@@ -709,9 +449,9 @@ template <bool kFlips, bool kPointers>
         auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        __asm__("" : "+r"(weights));  // The compiler would load them once, and spill.
+        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
         __m256i tap2x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset0, in_channel)));
-        if constexpr (kFlips) tap2x0 ^= flip;
+        if constexpr (kFlips) tap2x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
         const __m256i va2x0 = tap2x0;
         const __m256i va2x1 = tap2x0;
@@ -802,7 +542,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace1x32Of4(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 32;
@@ -830,7 +569,7 @@ template <bool kFlips, bool kPointers>
         const size_t offset0 = offset[0];
 
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
         const __m256i va0x1 = tap0x0;
@@ -901,7 +640,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace1x32Of8(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 32;
@@ -929,7 +667,7 @@ template <bool kFlips, bool kPointers>
         const size_t offset0 = offset[0];
 
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
         const __m256i va0x1 = tap0x0;
@@ -1024,7 +762,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void Paired3x16(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 16;
@@ -1054,11 +791,11 @@ template <bool kFlips, bool kPointers>
         size_t start = group_start;
         do {
           auto window0 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(At<uint8_t>(tap0, start))));
-          if constexpr (kFlips) window0 ^= flip;
+          if constexpr (kFlips) window0 ^= _mm256_set1_epi32((int32_t)args->flip);
           auto window1 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(At<uint8_t>(tap1, start))));
-          if constexpr (kFlips) window1 ^= flip;
+          if constexpr (kFlips) window1 ^= _mm256_set1_epi32((int32_t)args->flip);
           auto window2 = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(At<uint8_t>(tap2, start))));
-          if constexpr (kFlips) window2 ^= flip;
+          if constexpr (kFlips) window2 ^= _mm256_set1_epi32((int32_t)args->flip);
           if (__builtin_expect(*weights & TW_PAIRED_UNSAFE, false)) {
             // Every quad twice: without the first input of each pair, and without the second.
 #pragma GCC unroll 1
@@ -1158,8 +895,6 @@ tw_direct_fn tw_direct_i8_7x16_avx2_lanes;
 tw_stage_fn tw_direct_i8_7x16_avx2_lanes_stage;
 tw_direct_fn tw_direct_i8_7x16_avx2_broadcast;
 tw_stage_fn tw_direct_i8_7x16_avx2_broadcast_stage;
-tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g1;
-tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g2;
 tw_direct_fn tw_direct_i8_3x32_avx2_in_place_g1;
 tw_direct_fn tw_direct_i8_3x32_avx2_in_place_g2;
 tw_direct_fn tw_direct_i8_1x32_avx2_in_place_g4;
@@ -1636,18 +1371,6 @@ void tw_direct_i8_7x16_avx2_broadcast(const tw_direct_args* args) {
 void tw_direct_i8_7x16_avx2_broadcast_stage(const tw_stage_args* args) {
   if (args->cell_pixels > 1) return args->flip != 0 ? Stage16From2<true>(args) : Stage16From2<false>(args);
   return args->flip != 0 ? Stage16From1<true>(args) : Stage16From1<false>(args);
-}
-
-void tw_direct_i8_2x32_avx2_in_place_g1(const tw_direct_args* args) {
-  const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace2x32Of1<true, false>(args) : InPlace2x32Of1<false, false>(args);
-  return flips ? InPlace2x32Of1<true, true>(args) : InPlace2x32Of1<false, true>(args);
-}
-
-void tw_direct_i8_2x32_avx2_in_place_g2(const tw_direct_args* args) {
-  const bool flips = args->flip != 0;
-  if (args->pixel_step != 0) return flips ? InPlace2x32Of2<true, false>(args) : InPlace2x32Of2<false, false>(args);
-  return flips ? InPlace2x32Of2<true, true>(args) : InPlace2x32Of2<false, true>(args);
 }
 
 void tw_direct_i8_3x32_avx2_in_place_g1(const tw_direct_args* args) {

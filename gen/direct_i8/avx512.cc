@@ -187,7 +187,6 @@ class Walk {
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2x64Of1(const tw_direct_args* args) {
-  const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 2;
   const size_t last_block = args->channels - 64;
@@ -204,6 +203,11 @@ template <bool kFlips, bool kPointers>
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
       const int32_t* const parts = args->parts + channel * 2;
+#pragma GCC unroll 1
+      for (size_t i = args->prefetch_count; i != 0; --i, ahead += args->prefetch_step) {
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        __builtin_prefetch((const void*)(ahead + args->prefetch_gap), 0, 2);
+      }
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
       __v32hu acc1x0 = acc0x0;
       __v32hu acc0x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
@@ -221,10 +225,10 @@ template <bool kFlips, bool kPointers>
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset1, in_channel)));
-        if constexpr (kFlips) tap0x1 ^= flip;
+        if constexpr (kFlips) tap0x1 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x1));
         const __m512i va0x0 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
         const __m512i va0x1 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
@@ -239,10 +243,10 @@ template <bool kFlips, bool kPointers>
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset1, in_channel)));
-        if constexpr (kFlips) tap1x1 ^= flip;
+        if constexpr (kFlips) tap1x1 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x1));
         const __m512i va1x0 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
         const __m512i va1x1 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
@@ -267,12 +271,12 @@ template <bool kFlips, bool kPointers>
         auto vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         acc0x0 += (__v32hu)_mm512_maddubs_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x0), vb0);
         acc0x2 += (__v32hu)_mm512_maddubs_epi16(_mm512_unpackhi_epi8(tap0x0, tap0x0), vb2);
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         acc1x0 += (__v32hu)_mm512_maddubs_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x0), vb0);
         acc1x2 += (__v32hu)_mm512_maddubs_epi16(_mm512_unpackhi_epi8(tap1x0, tap1x0), vb2);
@@ -334,7 +338,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2x64Of2(const tw_direct_args* args) {
-  const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 64;
@@ -351,6 +354,11 @@ template <bool kFlips, bool kPointers>
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
       const int32_t* const parts = args->parts + channel * 2;
+#pragma GCC unroll 1
+      for (size_t i = args->prefetch_count; i != 0; --i, ahead += args->prefetch_step) {
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        __builtin_prefetch((const void*)(ahead + args->prefetch_gap), 0, 2);
+      }
       __v32hu acc0x0 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 0));
       __v32hu acc1x0 = acc0x0;
       __v32hu acc0x1 = (__v32hu)_mm512_loadu_si512((const __m512i*)(parts + 16));
@@ -367,7 +375,7 @@ template <bool kFlips, bool kPointers>
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
         const __m512i va0x1 = tap0x0;
@@ -382,7 +390,7 @@ template <bool kFlips, bool kPointers>
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
         const __m512i va1x1 = tap1x0;
@@ -457,7 +465,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2x64Of4(const tw_direct_args* args) {
-  const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 64;
@@ -502,7 +509,7 @@ template <bool kFlips, bool kPointers>
         auto vb6 = _mm512_loadu_si512((const __m512i*)(weights + 96)); __asm__ volatile("" : "+v"(vb6));
         auto vb7 = _mm512_loadu_si512((const __m512i*)(weights + 112)); __asm__ volatile("" : "+v"(vb7));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
         const __m512i va0x1 = tap0x0;
@@ -529,7 +536,7 @@ template <bool kFlips, bool kPointers>
         acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
         acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
         const __m512i va1x1 = tap1x0;

@@ -195,7 +195,6 @@ class Walk {
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4x64Of1(const tw_direct_args* args) {
-  const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
   const size_t last_block = args->channels - 64;
@@ -216,6 +215,11 @@ template <bool kFlips, bool kPointers>
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+#pragma GCC unroll 1
+      for (size_t i = args->prefetch_count; i != 0; --i, ahead += args->prefetch_step) {
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        __builtin_prefetch((const void*)(ahead + args->prefetch_gap), 0, 2);
+      }
       __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
       __v16su acc1x0 = acc0x0;
       __v16su acc2x0 = acc0x0;
@@ -243,16 +247,16 @@ template <bool kFlips, bool kPointers>
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset1, in_channel)));
-        if constexpr (kFlips) tap0x1 ^= flip;
+        if constexpr (kFlips) tap0x1 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x1));
         __m512i tap0x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset2, in_channel)));
-        if constexpr (kFlips) tap0x2 ^= flip;
+        if constexpr (kFlips) tap0x2 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x2));
         __m512i tap0x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset3, in_channel)));
-        if constexpr (kFlips) tap0x3 ^= flip;
+        if constexpr (kFlips) tap0x3 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x3));
         const __m512i va0x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x1), _mm512_unpacklo_epi8(tap0x2, tap0x3));
         const __m512i va0x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap0x0, tap0x1), _mm512_unpacklo_epi8(tap0x2, tap0x3));
@@ -263,16 +267,16 @@ template <bool kFlips, bool kPointers>
         acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset1, in_channel)));
-        if constexpr (kFlips) tap1x1 ^= flip;
+        if constexpr (kFlips) tap1x1 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x1));
         __m512i tap1x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset2, in_channel)));
-        if constexpr (kFlips) tap1x2 ^= flip;
+        if constexpr (kFlips) tap1x2 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x2));
         __m512i tap1x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset3, in_channel)));
-        if constexpr (kFlips) tap1x3 ^= flip;
+        if constexpr (kFlips) tap1x3 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x3));
         const __m512i va1x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x1), _mm512_unpacklo_epi8(tap1x2, tap1x3));
         const __m512i va1x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap1x0, tap1x1), _mm512_unpacklo_epi8(tap1x2, tap1x3));
@@ -283,16 +287,16 @@ template <bool kFlips, bool kPointers>
         acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
-        if constexpr (kFlips) tap2x0 ^= flip;
+        if constexpr (kFlips) tap2x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
         __m512i tap2x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset1, in_channel)));
-        if constexpr (kFlips) tap2x1 ^= flip;
+        if constexpr (kFlips) tap2x1 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x1));
         __m512i tap2x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset2, in_channel)));
-        if constexpr (kFlips) tap2x2 ^= flip;
+        if constexpr (kFlips) tap2x2 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x2));
         __m512i tap2x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset3, in_channel)));
-        if constexpr (kFlips) tap2x3 ^= flip;
+        if constexpr (kFlips) tap2x3 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x3));
         const __m512i va2x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap2x0, tap2x1), _mm512_unpacklo_epi8(tap2x2, tap2x3));
         const __m512i va2x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap2x0, tap2x1), _mm512_unpacklo_epi8(tap2x2, tap2x3));
@@ -303,16 +307,16 @@ template <bool kFlips, bool kPointers>
         acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
         acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
         __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
-        if constexpr (kFlips) tap3x0 ^= flip;
+        if constexpr (kFlips) tap3x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap3x0));
         __m512i tap3x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset1, in_channel)));
-        if constexpr (kFlips) tap3x1 ^= flip;
+        if constexpr (kFlips) tap3x1 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap3x1));
         __m512i tap3x2 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset2, in_channel)));
-        if constexpr (kFlips) tap3x2 ^= flip;
+        if constexpr (kFlips) tap3x2 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap3x2));
         __m512i tap3x3 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset3, in_channel)));
-        if constexpr (kFlips) tap3x3 ^= flip;
+        if constexpr (kFlips) tap3x3 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap3x3));
         const __m512i va3x0 = _mm512_unpacklo_epi16(_mm512_unpacklo_epi8(tap3x0, tap3x1), _mm512_unpacklo_epi8(tap3x2, tap3x3));
         const __m512i va3x1 = _mm512_unpackhi_epi16(_mm512_unpacklo_epi8(tap3x0, tap3x1), _mm512_unpacklo_epi8(tap3x2, tap3x3));
@@ -388,7 +392,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4x64Of4(const tw_direct_args* args) {
-  const __m512i flip = _mm512_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 64;
@@ -433,7 +436,7 @@ template <bool kFlips, bool kPointers>
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         const __m512i va0x0 = tap0x0;
         const __m512i va0x1 = tap0x0;
@@ -444,7 +447,7 @@ template <bool kFlips, bool kPointers>
         acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         const __m512i va1x0 = tap1x0;
         const __m512i va1x1 = tap1x0;
@@ -455,7 +458,7 @@ template <bool kFlips, bool kPointers>
         acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
         __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
-        if constexpr (kFlips) tap2x0 ^= flip;
+        if constexpr (kFlips) tap2x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
         const __m512i va2x0 = tap2x0;
         const __m512i va2x1 = tap2x0;
@@ -466,7 +469,7 @@ template <bool kFlips, bool kPointers>
         acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
         acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
         __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
-        if constexpr (kFlips) tap3x0 ^= flip;
+        if constexpr (kFlips) tap3x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap3x0));
         const __m512i va3x0 = tap3x0;
         const __m512i va3x1 = tap3x0;

@@ -188,7 +188,6 @@ class Walk {
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace1x32Of1(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
   const size_t last_block = args->channels - 32;
@@ -203,6 +202,11 @@ template <bool kFlips, bool kPointers>
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+#pragma GCC unroll 1
+      for (size_t i = args->prefetch_count; i != 0; --i, ahead += args->prefetch_step) {
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        __builtin_prefetch((const void*)(ahead + args->prefetch_gap), 0, 2);
+      }
       __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 0));
       __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 8));
       __v8su acc0x2 = (__v8su)_mm256_loadu_si256((const __m256i*)(initial + 16));
@@ -215,16 +219,16 @@ template <bool kFlips, bool kPointers>
         const size_t offset3 = offset[3];
 
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset1, in_channel)));
-        if constexpr (kFlips) tap0x1 ^= flip;
+        if constexpr (kFlips) tap0x1 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x1));
         __m256i tap0x2 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset2, in_channel)));
-        if constexpr (kFlips) tap0x2 ^= flip;
+        if constexpr (kFlips) tap0x2 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x2));
         __m256i tap0x3 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset3, in_channel)));
-        if constexpr (kFlips) tap0x3 ^= flip;
+        if constexpr (kFlips) tap0x3 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x3));
         const __m256i va0x0 = _mm256_unpacklo_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x1), _mm256_unpacklo_epi8(tap0x2, tap0x3));
         const __m256i va0x1 = _mm256_unpackhi_epi16(_mm256_unpacklo_epi8(tap0x0, tap0x1), _mm256_unpacklo_epi8(tap0x2, tap0x3));
@@ -267,7 +271,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2x32Of4(const tw_direct_args* args) {
-  const __m256i flip = _mm256_set1_epi32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 32;
@@ -300,7 +303,7 @@ template <bool kFlips, bool kPointers>
         auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         const __m256i va0x0 = tap0x0;
         const __m256i va0x1 = tap0x0;
@@ -311,7 +314,7 @@ template <bool kFlips, bool kPointers>
         acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         const __m256i va1x0 = tap1x0;
         const __m256i va1x1 = tap1x0;

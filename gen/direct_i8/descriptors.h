@@ -79,38 +79,6 @@ inline constexpr tw_direct_kernel direct_i8_7x16_avx2_broadcast = {
   .signed_activations = false,
 };
 
-extern "C" tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g1;
-inline constexpr tw_direct_kernel direct_i8_2x32_avx2_in_place_g1 = {
-  .name = "direct_i8_2x32_avx2_in_place_g1",
-  .isa = "avx2",
-  .run = tw_direct_i8_2x32_avx2_in_place_g1,
-  .stage = nullptr,
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 2,
-  .nr = 32,
-  .lanes = 8,
-  .kr = 2,
-  .group = 1,
-  .planar = false,
-  .signed_activations = false,
-};
-
-extern "C" tw_direct_fn tw_direct_i8_2x32_avx2_in_place_g2;
-inline constexpr tw_direct_kernel direct_i8_2x32_avx2_in_place_g2 = {
-  .name = "direct_i8_2x32_avx2_in_place_g2",
-  .isa = "avx2",
-  .run = tw_direct_i8_2x32_avx2_in_place_g2,
-  .stage = nullptr,
-  .feed = TW_DIRECT_IN_PLACE,
-  .mr = 2,
-  .nr = 32,
-  .lanes = 8,
-  .kr = 2,
-  .group = 2,
-  .planar = false,
-  .signed_activations = false,
-};
-
 extern "C" tw_direct_fn tw_direct_i8_3x32_avx2_in_place_g1;
 inline constexpr tw_direct_kernel direct_i8_3x32_avx2_in_place_g1 = {
   .name = "direct_i8_3x32_avx2_in_place_g1",

@@ -211,7 +211,6 @@ class Walk {
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace3x16Of1(const tw_direct_args* args) {
-  const int32x4_t flip = vdupq_n_s32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
   const size_t last_block = args->channels - 16;
@@ -230,6 +229,11 @@ template <bool kFlips, bool kPointers>
       const int32_t* weights = block_weights;
       const size_t in_channel = args->first_channel + first;
       const int32_t* const initial = args->initial + channel;
+#pragma GCC unroll 1
+      for (size_t i = args->prefetch_count; i != 0; --i, ahead += args->prefetch_step) {
+        __builtin_prefetch((const void*)ahead, 0, 2);
+        __builtin_prefetch((const void*)(ahead + args->prefetch_gap), 0, 2);
+      }
       int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
       int32x4_t acc1x0 = acc0x0;
       int32x4_t acc2x0 = acc0x0;
@@ -253,13 +257,13 @@ template <bool kFlips, bool kPointers>
         auto vb2 = vld1q_s32(weights + 8);
         auto vb3 = vld1q_s32(weights + 12);
         int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(block0, offset0, in_channel));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap0x1 = vld1q_s32(Tap<kPointers>(block0, offset1, in_channel));
-        if constexpr (kFlips) tap0x1 ^= flip;
+        if constexpr (kFlips) tap0x1 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap0x2 = vld1q_s32(Tap<kPointers>(block0, offset2, in_channel));
-        if constexpr (kFlips) tap0x2 ^= flip;
+        if constexpr (kFlips) tap0x2 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap0x3 = vld1q_s32(Tap<kPointers>(block0, offset3, in_channel));
-        if constexpr (kFlips) tap0x3 ^= flip;
+        if constexpr (kFlips) tap0x3 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va0x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
         const int32x4_t va0x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x0), vreinterpretq_u8_s32(tap0x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap0x2), vreinterpretq_u8_s32(tap0x3))))));
@@ -269,13 +273,13 @@ template <bool kFlips, bool kPointers>
         acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
         acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap1x1 = vld1q_s32(Tap<kPointers>(block1, offset1, in_channel));
-        if constexpr (kFlips) tap1x1 ^= flip;
+        if constexpr (kFlips) tap1x1 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap1x2 = vld1q_s32(Tap<kPointers>(block1, offset2, in_channel));
-        if constexpr (kFlips) tap1x2 ^= flip;
+        if constexpr (kFlips) tap1x2 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap1x3 = vld1q_s32(Tap<kPointers>(block1, offset3, in_channel));
-        if constexpr (kFlips) tap1x3 ^= flip;
+        if constexpr (kFlips) tap1x3 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va1x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
         const int32x4_t va1x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x0), vreinterpretq_u8_s32(tap1x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap1x2), vreinterpretq_u8_s32(tap1x3))))));
@@ -285,13 +289,13 @@ template <bool kFlips, bool kPointers>
         acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
         acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
-        if constexpr (kFlips) tap2x0 ^= flip;
+        if constexpr (kFlips) tap2x0 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap2x1 = vld1q_s32(Tap<kPointers>(block2, offset1, in_channel));
-        if constexpr (kFlips) tap2x1 ^= flip;
+        if constexpr (kFlips) tap2x1 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap2x2 = vld1q_s32(Tap<kPointers>(block2, offset2, in_channel));
-        if constexpr (kFlips) tap2x2 ^= flip;
+        if constexpr (kFlips) tap2x2 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap2x3 = vld1q_s32(Tap<kPointers>(block2, offset3, in_channel));
-        if constexpr (kFlips) tap2x3 ^= flip;
+        if constexpr (kFlips) tap2x3 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va2x0 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x1 = vreinterpretq_s32_u16(vzip2q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip1q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
         const int32x4_t va2x2 = vreinterpretq_s32_u16(vzip1q_u16(vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x0), vreinterpretq_u8_s32(tap2x1)))), vreinterpretq_u16_s32(vreinterpretq_s32_u8(vzip2q_u8(vreinterpretq_u8_s32(tap2x2), vreinterpretq_u8_s32(tap2x3))))));
@@ -355,7 +359,6 @@ template <bool kFlips, bool kPointers>
 
 template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4x16Of4(const tw_direct_args* args) {
-  const int32x4_t flip = vdupq_n_s32((int32_t)args->flip);
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
   const size_t last_block = args->channels - 16;
@@ -400,7 +403,7 @@ template <bool kFlips, bool kPointers>
         auto vb2 = vld1q_s32(weights + 8);
         auto vb3 = vld1q_s32(weights + 12);
         int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(block0, offset0, in_channel));
-        if constexpr (kFlips) tap0x0 ^= flip;
+        if constexpr (kFlips) tap0x0 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va0x0 = tap0x0;
         const int32x4_t va0x1 = tap0x0;
         const int32x4_t va0x2 = tap0x0;
@@ -410,7 +413,7 @@ template <bool kFlips, bool kPointers>
         acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
         acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
-        if constexpr (kFlips) tap1x0 ^= flip;
+        if constexpr (kFlips) tap1x0 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va1x0 = tap1x0;
         const int32x4_t va1x1 = tap1x0;
         const int32x4_t va1x2 = tap1x0;
@@ -420,7 +423,7 @@ template <bool kFlips, bool kPointers>
         acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
         acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
-        if constexpr (kFlips) tap2x0 ^= flip;
+        if constexpr (kFlips) tap2x0 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va2x0 = tap2x0;
         const int32x4_t va2x1 = tap2x0;
         const int32x4_t va2x2 = tap2x0;
@@ -430,7 +433,7 @@ template <bool kFlips, bool kPointers>
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
         int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(block3, offset0, in_channel));
-        if constexpr (kFlips) tap3x0 ^= flip;
+        if constexpr (kFlips) tap3x0 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va3x0 = tap3x0;
         const int32x4_t va3x1 = tap3x0;
         const int32x4_t va3x2 = tap3x0;

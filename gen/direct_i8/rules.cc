@@ -42,7 +42,6 @@ constexpr const tw_direct_kernel* kTiles5[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_direct_kernel* kTiles6[] = {
-  &direct_i8_2x32_avx2_in_place_g1,
   &direct_i8_3x32_avx2_in_place_g1,
 };
 #endif
@@ -89,7 +88,6 @@ constexpr const tw_direct_kernel* kTiles12[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_direct_kernel* kTiles13[] = {
-  &direct_i8_2x32_avx2_in_place_g2,
   &direct_i8_3x32_avx2_in_place_g2,
 };
 #endif

@@ -81,9 +81,12 @@ template <typename T>
 tw_status Spread(std::span<const T> values, size_t channels, const tw_allocator& allocator,
                  Array<T>& spread) {
   TW_RETURN_IF_ERROR(spread.Allocate(allocator, channels));
-  for (size_t i = 0; i < channels; ++i) {
-    spread[i] = values.empty() ? T{} : values[i / (channels / values.size())];
+  if (values.empty()) {
+    std::ranges::fill(spread, T{});
+    return kOk;
   }
+  const size_t run = channels / values.size();
+  for (size_t i = 0; i < values.size(); ++i) std::fill_n(spread.data() + i * run, run, values[i]);
   return kOk;
 }
 

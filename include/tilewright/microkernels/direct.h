@@ -99,10 +99,11 @@ typedef struct tw_direct_args {
   size_t group_inputs;
   const uint32_t* group_starts;
 
-  // A hint: each step may prefetch an address, starting here and moving on by prefetch_step.
+  // A hint: each block of each tile may take prefetch_count steps along the input from `prefetch`,
+  // and fetch every address that it passes and the one prefetch_gap after it.
   uintptr_t prefetch;
-  size_t prefetch_step;
   size_t prefetch_count;
+  size_t prefetch_step;
   size_t prefetch_gap;
 } tw_direct_args;
 

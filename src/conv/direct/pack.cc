@@ -1,6 +1,7 @@
 #include "src/conv/direct/pack.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "src/conv/direct/dealer.h"
 #include "src/conv/direct/pack_in_place.h"
@@ -13,18 +14,25 @@ namespace {
 
 constexpr size_t kWindow = TW_STAGE_WINDOW;
 
-// Sets value `index` of a lane in a cell or in a step's weights.
-void SetValue(const tw_direct_kernel& kernel, uint32_t* words, size_t lane, size_t index,
-              uint32_t value) {
-  const size_t in_vector = lane % kernel.lanes;
-  const size_t place =
-      kernel.planar ? index * kernel.lanes + in_vector : in_vector * kernel.kr + index;
-  const size_t bits = 32 / kernel.kr;
-  const size_t shift = place % kernel.kr * bits;
-  const uint32_t mask = (UINT32_MAX >> (32 - bits)) << shift;
-  uint32_t& word = words[lane - in_vector + place / kernel.kr];
-  word = (word & ~mask) | (value << shift & mask);
-}
+// The `kr` values of one lane, in a cell or in a step's weights.
+class LaneValues {
+ public:
+  LaneValues(const tw_direct_kernel& kernel, size_t lane)
+      : bits_(32 / kernel.kr),
+        first_bit_(32 * lane - (kernel.planar ? lane % kernel.lanes * (32 - bits_) : 0)),
+        step_(kernel.planar ? kernel.lanes * bits_ : bits_) {}
+
+  void Set(uint32_t* words, size_t index, uint32_t value) const {
+    const size_t bit = first_bit_ + index * step_;
+    const uint32_t mask = (UINT32_MAX >> (32 - bits_)) << bit % 32;
+    words[bit / 32] = (words[bit / 32] & ~mask) | (value << bit % 32 & mask);
+  }
+
+ private:
+  size_t bits_;
+  size_t first_bit_;
+  size_t step_;
+};
 
 class Packer {
  public:
@@ -32,13 +40,27 @@ class Packer {
          const Layout& layout, Packed& packed)
       : filter_(filter), source_(source), kernel_(kernel), layout_(layout), packed_(packed) {}
 
-  void PackBlock(size_t block) {
+  void Pack() {
     const size_t lanes = std::min(layout_.nr, layout_.channels);
-    for (size_t lane = 0; lane < lanes; ++lane) PackChannel(block, lane);
-    if (kernel_.feed == TW_DIRECT_PAIRED) {
-      return PackPaired(filter_, source_, kernel_, layout_, block, packed_);
+    const bool permutes = kernel_.feed == TW_DIRECT_IN_PLACE;
+    for (size_t i = 0; i < lanes; ++i) {
+      const size_t lane = permutes ? InPlaceLane(kernel_, i) : i;
+      for (size_t block = 0; block < layout_.blocks; ++block) {
+        PackChannel(SourceChannel(filter_, layout_, block, i), block * layout_.nr + lane);
+      }
+      if (permutes) PackInPlace(filter_, source_, kernel_, layout_, i, packed_);
     }
-    if (layout_.in_place) return PackInPlace(filter_, source_, kernel_, layout_, block, packed_);
+    for (size_t block = 0; block < layout_.blocks && !permutes; ++block) {
+      if (kernel_.feed == TW_DIRECT_PAIRED) {
+        PackPaired(filter_, source_, kernel_, layout_, block, packed_);
+      } else {
+        PackStaged(block, lanes);
+      }
+    }
+  }
+
+ private:
+  void PackStaged(size_t block, size_t lanes) {
     Dealer dealer(filter_, layout_, block);
     for (size_t term = 0; term < layout_.terms; ++term) {
       dealer.NextTerm();
@@ -49,7 +71,6 @@ class Packer {
     }
   }
 
- private:
   void PackOrder(size_t block, size_t term, size_t lane, const Dealer& dealer) {
     const size_t slice = block * layout_.slices + term / layout_.slice_terms;
     const size_t window = dealer.window(lane);
@@ -58,12 +79,13 @@ class Packer {
     const size_t word = kernel_.feed == TW_DIRECT_BROADCAST
                             ? lane - lane % kernel_.lanes + term % layout_.slice_terms
                             : lane;
+    const LaneValues values(kernel_, word);
     const Dealer::Hand hand = dealer.hand(lane);
     for (size_t pixel = 0; pixel < layout_.cell_pixels; ++pixel) {
       uint32_t* order = &packed_.orders[(slice * layout_.cell_pixels + pixel) * layout_.nr];
       for (size_t i = 0; i < hand.count; ++i) {
         const auto index = static_cast<uint32_t>(hand.first + i - window);
-        SetValue(kernel_, order, word, pixel + i, TW_STAGE_NOTHING * kEveryByte << 8 | index);
+        values.Set(order, pixel + i, TW_STAGE_NOTHING * kEveryByte << 8 | index);
       }
     }
   }
@@ -71,30 +93,31 @@ class Packer {
   void PackWeights(size_t block, size_t term, size_t lane, Dealer::Hand hand) {
     const size_t channel = layout_.FirstChannel(block) + lane;
     const auto [planes, rows, columns] = filter_.kernel;
+    const LaneValues values(kernel_, lane);
+    const int32_t zero_point = source_.zero_points[channel];
     const int8_t* from =
         source_.weights + channel * filter_.depth() + hand.first % filter_.group_inputs;
     for (size_t plane = 0; plane < planes; ++plane) {
       for (size_t row = 0; row < rows; ++row) {
-        const size_t first_step = (block * planes + plane) * layout_.plane_steps +
-                                  (term * rows + row) * layout_.row_cells;
-        for (size_t column = 0; column < columns; ++column) {
-          const size_t step = first_step + column / layout_.cell_pixels;
-          const size_t tap = (plane * rows + row) * columns + column;
+        size_t step = (block * planes + plane) * layout_.plane_steps +
+                      (term * rows + row) * layout_.row_cells;
+        for (size_t column = 0, pixel = 0; column < columns; ++column) {
           for (size_t i = 0; i < hand.count; ++i) {
-            const int32_t weight =
-                from[tap * filter_.group_inputs + i] - source_.zero_points[channel];
-            SetValue(kernel_, &packed_.weights[step * layout_.nr], lane,
-                     column % layout_.cell_pixels + i, static_cast<uint32_t>(weight));
+            values.Set(&packed_.weights[step * layout_.nr], pixel + i,
+                       static_cast<uint32_t>(from[i] - zero_point));
+          }
+          from += filter_.group_inputs;
+          if (++pixel == layout_.cell_pixels) {
+            pixel = 0;
+            ++step;
           }
         }
       }
     }
   }
 
-  void PackChannel(size_t block, size_t lane) {
-    const size_t channel = (layout_.FirstChannel(block) + lane) % filter_.out_channels();
-    const bool permutes = kernel_.feed == TW_DIRECT_IN_PLACE;
-    const size_t at = block * layout_.nr + (permutes ? InPlaceLane(kernel_, lane) : lane);
+  // Its multiplier, bias and corrections, which go to lane `at` of the layer.
+  void PackChannel(size_t channel, size_t at) {
     if (source_.multipliers != nullptr) packed_.multipliers[at] = source_.multipliers[channel];
 
     const int32_t staged_zero_point = source_.input_zero_point +
@@ -104,10 +127,10 @@ class Packer {
     const int8_t* from = source_.weights + channel * filter_.kernel[0] * plane_weights;
     uint32_t correction = 0;
     for (size_t plane = 1; plane <= filter_.kernel[0]; ++plane) {
-      for (size_t i = 0; i < plane_weights; ++i) {
-        correction +=
-            static_cast<uint32_t>((*from++ - source_.zero_points[channel]) * staged_zero_point);
-      }
+      const int32_t sum = std::accumulate(from, from + plane_weights, 0) -
+                          static_cast<int32_t>(plane_weights) * source_.zero_points[channel];
+      from += plane_weights;
+      correction += static_cast<uint32_t>(sum * staged_zero_point);
       packed_.corrections[plane * packed_.biases.size() + at] = correction;
     }
     packed_.biases[at] = static_cast<uint32_t>(source_.bias[channel]) - correction;
@@ -206,8 +229,7 @@ tw_status Packed::Init(const Filter& filter, const QuantizedWeights& source,
   lone_tap = splits && kernel.group == 1 && filter.taps() % 2 == 1 && filter.taps() > 1 &&
              WeightsSplit(filter, source, true);
 
-  Packer packer(filter, source, kernel, layout, *this);
-  for (size_t block = 0; block < layout.blocks; ++block) packer.PackBlock(block);
+  Packer(filter, source, kernel, layout, *this).Pack();
   biases_in_parts = splits && std::ranges::all_of(biases, [](uint32_t bias) { return bias == 0; });
   return kOk;
 }

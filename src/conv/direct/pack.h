@@ -14,6 +14,13 @@ namespace tw::conv::direct {
 
 Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel);
 
+// The output channel that has this index in a block. A folded pixel has each several times.
+inline size_t SourceChannel(const Filter& filter, const Layout& layout, size_t block,
+                            size_t index) {
+  const size_t channel = layout.FirstChannel(block) + index;
+  return layout.folds() ? channel % filter.out_channels() : channel;
+}
+
 struct Packed {
   tw_status Init(const Filter& filter, const QuantizedWeights& source,
                  const tw_direct_kernel& kernel, const Layout& layout,

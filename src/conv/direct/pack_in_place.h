@@ -15,9 +15,10 @@ bool WeightsSplit(const Filter& filter, const QuantizedWeights& weights, bool lo
 // The lane, counted over a block's four vectors, that ends with the sum of one of its channels.
 size_t InPlaceLane(const tw_direct_kernel& kernel, size_t channel);
 
-// Writes a block's weights and parts, and adjusts its biases.
+// For the channel with this index in every block, writes the weights and parts, and adjusts the
+// bias and the multiplier.
 void PackInPlace(const Filter& filter, const QuantizedWeights& source,
-                 const tw_direct_kernel& kernel, const Layout& layout, size_t block,
+                 const tw_direct_kernel& kernel, const Layout& layout, size_t index,
                  Packed& packed);
 
 }  // namespace tw::conv::direct

@@ -1,9 +1,11 @@
 #include "src/conv/direct/pack_paired.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 
 #include "src/matmul/pairing.h"
+#include "src/runtime/sizes.h"
 
 namespace tw::conv::direct {
 namespace {
@@ -12,6 +14,9 @@ using matmul::kWindow;
 
 // With more than one in this many unsafe, a multiply of widened operands is faster.
 constexpr size_t kWindowsPerUnsafe = 4;
+
+// The windows that estimate that share. A prime, so that they spread over a filter's taps.
+constexpr size_t kMaxSamples = 61;
 
 // A window's weights in the channels that share a lane, one in each vector, and so its indices.
 class LaneWindow {
@@ -46,19 +51,21 @@ class LaneWindow {
 
 bool WeightsPair(const Filter& filter, const QuantizedWeights& weights,
                  const tw_direct_kernel& kernel) {
-  size_t windows = 0;
+  const size_t block_windows = filter.depth() / kWindow;
+  const size_t windows = filter.out_channels() / kernel.nr * block_windows;
+  const size_t samples = std::min(windows, kMaxSamples);
   size_t unsafe = 0;
-  for (size_t block = 0; block < filter.out_channels(); block += kernel.nr) {
-    for (size_t first = 0; first < filter.depth(); first += kWindow) {
-      bool safe = true;
-      for (size_t lane = 0; lane < kernel.lanes && safe; ++lane) {
-        safe = LaneWindow(filter, weights, kernel, block + lane, first).safe();
-      }
-      ++windows;
-      unsafe += safe ? 0 : 1;
+  for (size_t i = 0; i < samples; ++i) {
+    const size_t window = PartStart(windows, samples, i);
+    const size_t channel = window / block_windows * kernel.nr;
+    const size_t first = window % block_windows * kWindow;
+    bool safe = true;
+    for (size_t lane = 0; lane < kernel.lanes && safe; ++lane) {
+      safe = LaneWindow(filter, weights, kernel, channel + lane, first).safe();
     }
+    unsafe += safe ? 0 : 1;
   }
-  return unsafe * kWindowsPerUnsafe <= windows;
+  return unsafe * kWindowsPerUnsafe <= samples;
 }
 
 void PackPaired(const Filter& filter, const QuantizedWeights& source,

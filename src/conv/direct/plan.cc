@@ -89,11 +89,14 @@ void ChooseCapacity(const Cpu& cpu, Program& program) {
     return;
   }
   if (layout.in_place) {
-    // A pass's weights stay in L1.
+    // A pass's weights stay in L1. Depthwise layers gain more from reading whole pixels.
+    const size_t room = program.filter.group_inputs == 1 ? cpu.l2_bytes / 8 : cpu.l1_bytes;
     const size_t block_bytes =
         (planes * layout.plane_steps * layout.step_words + layout.part_words + 2 * layout.nr) *
         sizeof(uint32_t);
-    return ChoosePointerCapacity(cpu, std::max<size_t>(cpu.l1_bytes / block_bytes, 2), program);
+    ChoosePointerCapacity(cpu, std::max<size_t>(room / block_bytes, 2), program);
+    program.cached_bytes = cpu.l2_bytes / 2;
+    return;
   }
   program.pass_blocks = std::min(DivideUp(kStagedPassChannels, layout.nr), layout.blocks);
   const size_t cells = cpu.l1_bytes * 3 / 4 / (planes * layout.slices * layout.cell_bytes);

@@ -45,9 +45,10 @@ bool MatrixProductIsFaster(const Filter& filter, const tw_direct_kernel& kernel)
 bool WeightsFitBytes(const Filter& filter, const QuantizedWeights& weights) {
   const size_t depth = filter.depth();
   for (size_t channel = 0; channel < filter.out_channels(); ++channel) {
+    const int32_t zero_point = weights.zero_points[channel];
+    if (zero_point == 0) continue;
     const auto [low, high] =
         std::ranges::minmax(std::span(weights.weights + channel * depth, depth));
-    const int32_t zero_point = weights.zero_points[channel];
     if (low - zero_point < INT8_MIN || high - zero_point > INT8_MAX) return false;
   }
   return true;

@@ -174,44 +174,29 @@ class Runner {
         .lone_tap = lone_tap,
         .group_inputs = program_.filter.group_inputs,
         .group_starts = paired ? &packed.windows[blocks.begin] : nullptr,
-        .prefetch = reinterpret_cast<uintptr_t>(scratch_.offsets),  // Already in the cache.
     };
   }
 
-  // The taps visit the input in an order that defeats the hardware's prefetching, so the bulk of a
-  // patch fetches what comes next in order. Each new plane gets a run of rows, and each pass its
-  // share of the bytes.
+  // The taps visit the input in an order that defeats the hardware's prefetching, so the first pass
+  // over the bulk of a patch fetches the rows just ahead, in the planes that are new to it.
   void MultiplyAndPrefetch(tw_direct_args& args, const Region& region, size_t out_plane) const {
-    if (!task_.prefetches) return Multiply(args, region);
+    if (!task_.prefetches || args.first_channel != 0) return Multiply(args, region);
     const Filter& filter = program_.filter;
-    const size_t bytes = task_.rows.size() * filter.stride[1] * patch_.row_bytes();
-    const size_t passed = bytes / layout_.channels * args.first_channel;
-    const Split runs = {region.rows.size(), 1,
-                        std::min({filter.stride[0], filter.kernel[0], region.rows.size()})};
-    for (size_t i = 0; i < runs.parts; ++i) {
-      const Range rows = runs.Part(i);
-      const size_t tiles = DivideUp(rows.size() * region.columns.size(), kernel_.mr);
-      tw_direct_args run = args;
-      run.cells = static_cast<const std::byte*>(args.cells) + rows.begin * args.cell_row_stride;
-      run.prefetch = NextInput(out_plane, i) + passed;
-      run.prefetch_step = DivideUp(bytes, tiles * layout_.blocks * args.steps);
-      Multiply(run,
-               {{region.rows.begin + rows.begin, region.rows.begin + rows.end}, region.columns});
-    }
-  }
-
-  // The i-th plane that the next plane of outputs adds. Without planes it is the rows just ahead
-  // or, if there are several passes over them, those after the patch.
-  [[nodiscard]] uintptr_t NextInput(size_t out_plane, size_t i) const {
-    const Dims& kernel = program_.filter.kernel;
-    if (kernel[0] > 1) {
-      return patch_.AddressOf(patch_.Position(0, out_plane + 1, kernel[0] - 1 - i),
-                              patch_.Position(1, task_.rows.begin));
-    }
-    const int64_t row = task_.pass_blocks < layout_.blocks
-                            ? patch_.Position(1, task_.rows.end, 1)
-                            : patch_.Position(1, task_.rows.begin + 1, kernel[1]);
-    return patch_.AddressOf(patch_.Position(0, out_plane), row);
+    const bool two_planes = std::min(filter.kernel[0], filter.stride[0]) > 1;
+    const size_t bytes = region.rows.size() * filter.stride[1] * patch_.row_bytes();
+    const size_t blocks = DivideUp(region.size(), kernel_.mr) * DivideUp(args.channels, layout_.nr);
+    const size_t row = task_.rows.begin + region.rows.begin + (filter.kernel[0] == 1 ? 1 : 0);
+    args.prefetch =
+        patch_.AddressOf(patch_.Position(0, out_plane, filter.kernel[0] - (two_planes ? 2 : 1)),
+                         patch_.Position(1, row, filter.kernel[1]));
+    // Large strides and gaps leave most of the bytes unread.
+    args.prefetch_count = DivideUp(bytes / blocks, two_planes ? kCacheLine : 2 * kCacheLine);
+    if (args.prefetch_count > args.steps) args.prefetch_count = 0;
+    if (args.prefetch_count != 0)
+      args.prefetch_step = DivideUp(bytes, blocks * args.prefetch_count);
+    args.prefetch_gap =
+        two_planes ? filter.dilation[0] * patch_.plane_bytes() : args.prefetch_step / 2;
+    Multiply(args, region);
   }
 
   void Multiply(tw_direct_args& args, const Region& region) const {
