@@ -305,18 +305,21 @@ families:
       - {isa: scalar, mr: 2, nr: 4, feed: broadcast}
       - {isa: [sse41, neonv7, wasmsimd], mr: 4, nr: 8}
       - {isa: [neonv7, wasmsimd], mr: 4, nr: 8, taps: 3}
+      - {isa: sse41, mr: 4, nr: 4, taps: 3, stride: 2}
       - {isa: [sse41, neonv7, wasmsimd], mr: 4, nr: 8, feed: broadcast}
       - {isa: [sse41, neon, neonv7, wasmsimd], mr: 6, nr: 4, feed: lanes}
       - {isa: avx2, mr: 2, nr: 16, taps: 3, rows: 2, multiple: 256}
       - {isa: avx2, mr: 4, nr: 8, taps: 3, rows: 2}
-      - {isa: avx2, mr: 2, nr: 32, taps: 3, stride: 2, multiple: 128}
-      - {isa: avx2, mr: 7, nr: 8, taps: [3, 5], stride: [1, 2]}
-      - {isa: avx2, mr: 7, nr: 8, taps: 7}
+      - {isa: avx2, mr: [2, 4], nr: 16, taps: 3, stride: 2}
+      - {isa: avx2, mr: 4, nr: 8, taps: 3, stride: 2}
+      - {isa: avx2, mr: 7, nr: 8, taps: [3, 5, 7]}
+      - {isa: avx2, mr: 4, nr: 16, taps: 5, stride: 2, multiple: 128}
+      - {isa: avx2, mr: 7, nr: 8, taps: 5, stride: 2}
       - {isa: avx2, mr: 6, nr: 16}
       - {isa: avx2, mr: 5, nr: 8, group: 2}
       - {isa: avx2, mr: 2, nr: 8, group: 4}
       - {isa: avx2, mr: 7, nr: 8, feed: lanes}
-      - {isa: avx2, mr: [4, 6], nr: 16, feed: broadcast}
+      - {isa: avx2, mr: [4, 5, 6], nr: 16, feed: broadcast}
       - {isa: avx2, mr: 8, nr: 8, feed: broadcast}
       - {isa: avx512, mr: 7, nr: 16, taps: 3, stride: [1, 2]}
       - {isa: avx512, mr: 7, nr: 16, taps: 5}
@@ -335,16 +338,18 @@ families:
       - {isa: avx512, mr: [4, 7], nr: 32, feed: broadcast, modelled: true}
       - {isa: avx2, mr: 2, nr: 16, taps: 3, rows: 2, multiple: 256}
       - {isa: avx2, mr: [4, 7], nr: 8, taps: 3, rows: [1, 2]}
-      - {isa: avx2, mr: 2, nr: 32, taps: 3, stride: 2, multiple: 128}
-      - {isa: avx2, mr: 7, nr: 8, taps: 3, stride: 2}
+      - {isa: avx2, mr: [2, 4], nr: 16, taps: 3, stride: 2}
+      - {isa: avx2, mr: 4, nr: 8, taps: 3, stride: 2}
       - {isa: avx2, mr: 7, nr: 8, taps: 5}
+      - {isa: avx2, mr: 4, nr: 16, taps: 5, stride: 2, multiple: 128}
       - {isa: avx2, mr: 7, nr: 8, taps: 5, stride: 2}
       - {isa: avx2, mr: 7, nr: 8, taps: 7}
+      - {isa: sse41, mr: 4, nr: 4, taps: 3, stride: 2}
       - {isa: avx2, mr: 6, nr: 16}
       - {isa: avx2, mr: 5, nr: 8, group: 2}
       - {isa: avx2, mr: 2, nr: 8, group: 4}
       - {isa: avx2, mr: 7, nr: 8, feed: lanes}
-      - {isa: avx2, mr: [4, 6], nr: 16, feed: broadcast}
+      - {isa: avx2, mr: [4, 5, 6], nr: 16, feed: broadcast}
       - {isa: avx2, mr: 8, nr: 8, feed: broadcast}
       - {isa: sse41, mr: 4, nr: 8}
       - {isa: sse41, mr: 6, nr: 4, feed: lanes}

@@ -101,7 +101,7 @@ template <size_t kPiece, typename T>
   const size_t first = block->first_output;
   const size_t outputs = block->outputs;
   for (size_t i = 0; i < count; ++i) {
-    CopyColumns<16>((float*)pixels[i] + first, 0, from + i * nr, 0, 1, outputs);
+    CopyColumns<8>((float*)pixels[i] + first, 0, from + i * nr, 0, 1, outputs);
   }
 }
 
@@ -154,17 +154,20 @@ extern "C" {
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_direct_f32_fn tw_direct_f32_2x16_avx2_in_place_k3_r2_c256;
 tw_direct_f32_fn tw_direct_f32_4x8_avx2_in_place_k3_r2;
-tw_direct_f32_fn tw_direct_f32_2x32_avx2_in_place_k3_s2_c128;
+tw_direct_f32_fn tw_direct_f32_2x16_avx2_in_place_k3_s2;
+tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_k3_s2;
+tw_direct_f32_fn tw_direct_f32_4x8_avx2_in_place_k3_s2;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3;
-tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3_s2;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5;
-tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5_s2;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k7;
+tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_k5_s2_c128;
+tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5_s2;
 tw_direct_f32_fn tw_direct_f32_6x16_avx2_in_place;
 tw_direct_f32_fn tw_direct_f32_5x8_avx2_in_place_g2;
 tw_direct_f32_fn tw_direct_f32_2x8_avx2_in_place_g4;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_lanes;
 tw_direct_f32_fn tw_direct_f32_4x16_avx2_broadcast;
+tw_direct_f32_fn tw_direct_f32_5x16_avx2_broadcast;
 tw_direct_f32_fn tw_direct_f32_6x16_avx2_broadcast;
 tw_direct_f32_fn tw_direct_f32_8x8_avx2_broadcast;
 
@@ -203,12 +206,12 @@ void tw_direct_f32_2x16_avx2_in_place_k3_r2_c256(const tw_direct_f32_args* args)
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 128;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 4 * row_stride + 4 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 2 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 2; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
             __builtin_prefetch((const void*)(in + 64));
           }
+          uintptr_t out = (uintptr_t)tile_out + 2 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 2; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -883,12 +886,12 @@ void tw_direct_f32_4x8_avx2_in_place_k3_r2(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 128;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 4 * row_stride + 6 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 2; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
             __builtin_prefetch((const void*)(in + 64));
           }
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 2; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -1404,7 +1407,7 @@ void tw_direct_f32_4x8_avx2_in_place_k3_r2(const tw_direct_f32_args* args) {
   }
 }
 
-void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args) {
+void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
   const tw_direct_window* const window = &args->window;
   const size_t pixel_stride = args->cell_stride;
@@ -1414,9 +1417,9 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 32);
-  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 32);
-  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 32);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 16);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 16);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 16);
 
   for (size_t row = 0; row < args->rows; row += 1) {
     const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
@@ -1437,36 +1440,21 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
       const tw_direct_block* block = args->blocks;
       do {
         if (__builtin_expect(args->prefetches, false)) {
-          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
-          const size_t share = (size_t)(block - args->blocks) * 256;
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 128;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 5 * pixel_stride + 2 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 2 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 2; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
             __builtin_prefetch((const void*)(in + 64));
             __builtin_prefetch((const void*)(in + 128));
             __builtin_prefetch((const void*)(in + 192));
-            __builtin_prefetch((const void*)(in + 256));
-            __builtin_prefetch((const void*)(in + 320));
-            __builtin_prefetch((const void*)(in + 384));
-            __builtin_prefetch((const void*)(in + 448));
-          }
-          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
-            __builtin_prefetch((const void*)(out + 0), 1);
-            __builtin_prefetch((const void*)(out + 64), 1);
-            __builtin_prefetch((const void*)(out + 128), 1);
-            __builtin_prefetch((const void*)(out + 192), 1);
           }
         }
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
         __m256 acc0x1 = _mm256_loadu_ps(bias + 8);
         __m256 acc1x1 = acc0x1;
-        __m256 acc0x2 = _mm256_loadu_ps(bias + 16);
-        __m256 acc1x2 = acc0x2;
-        __m256 acc0x3 = _mm256_loadu_ps(bias + 24);
-        __m256 acc1x3 = acc0x3;
         uintptr_t plane = corner + block->first_input * sizeof(float);
         const float* plane_weights = (const float*)weights;
         if (interior) {
@@ -1475,8 +1463,8 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
 
           {
             __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
             do {
               uintptr_t at = line;
               {
@@ -1509,8 +1497,8 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
               }
             } while (false);
             __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
-            __m256 vb0x1x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x1x1));
-            __m256 vb0x2x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x2x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
             do {
               uintptr_t at = line;
               {
@@ -1542,71 +1530,74 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
                 __asm__ volatile("" : "+v"(va));
               }
             } while (false);
-            __m256 vb0x0x2 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x0x2));
-            __m256 vb0x1x2 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x1x2));
-            __m256 vb0x2x2 = _mm256_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x2));
+          }
+          line += row_stride;
+          {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x0));
             do {
               uintptr_t at = line;
               {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x0x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
                 __asm__ volatile("" : "+v"(va));
               }
               {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x1x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x2x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x0x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x1x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
                 __asm__ volatile("" : "+v"(va));
               }
               at = Opaque(at + 2 * pixel_stride);
               {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x2x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
                 __asm__ volatile("" : "+v"(va));
               }
             } while (false);
-            __m256 vb0x0x3 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x0x3));
-            __m256 vb0x1x3 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x1x3));
-            __m256 vb0x2x3 = _mm256_loadu_ps(w + 88); __asm__ volatile("" : "+v"(vb0x2x3));
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 88); __asm__ volatile("" : "+v"(vb0x2x1));
             do {
               uintptr_t at = line;
               {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x0x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
                 __asm__ volatile("" : "+v"(va));
               }
               {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x1x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x2x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x0x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x1x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
                 __asm__ volatile("" : "+v"(va));
               }
               at = Opaque(at + 2 * pixel_stride);
               {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x2x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
                 __asm__ volatile("" : "+v"(va));
               }
             } while (false);
@@ -1614,8 +1605,8 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
           line += row_stride;
           {
             __m256 vb0x0x0 = _mm256_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 160); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x2x0));
             do {
               uintptr_t at = line;
               {
@@ -1648,8 +1639,8 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
               }
             } while (false);
             __m256 vb0x0x1 = _mm256_loadu_ps(w + 104); __asm__ volatile("" : "+v"(vb0x0x1));
-            __m256 vb0x1x1 = _mm256_loadu_ps(w + 136); __asm__ volatile("" : "+v"(vb0x1x1));
-            __m256 vb0x2x1 = _mm256_loadu_ps(w + 168); __asm__ volatile("" : "+v"(vb0x2x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 120); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 136); __asm__ volatile("" : "+v"(vb0x2x1));
             do {
               uintptr_t at = line;
               {
@@ -1678,213 +1669,6 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
                 acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-            __m256 vb0x0x2 = _mm256_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x0x2));
-            __m256 vb0x1x2 = _mm256_loadu_ps(w + 144); __asm__ volatile("" : "+v"(vb0x1x2));
-            __m256 vb0x2x2 = _mm256_loadu_ps(w + 176); __asm__ volatile("" : "+v"(vb0x2x2));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x0x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x1x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x2x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x0x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x1x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x2x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-            __m256 vb0x0x3 = _mm256_loadu_ps(w + 120); __asm__ volatile("" : "+v"(vb0x0x3));
-            __m256 vb0x1x3 = _mm256_loadu_ps(w + 152); __asm__ volatile("" : "+v"(vb0x1x3));
-            __m256 vb0x2x3 = _mm256_loadu_ps(w + 184); __asm__ volatile("" : "+v"(vb0x2x3));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x0x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x1x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x2x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x0x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x1x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x2x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-          line += row_stride;
-          {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 192); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 224); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 256); __asm__ volatile("" : "+v"(vb0x2x0));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-            __m256 vb0x0x1 = _mm256_loadu_ps(w + 200); __asm__ volatile("" : "+v"(vb0x0x1));
-            __m256 vb0x1x1 = _mm256_loadu_ps(w + 232); __asm__ volatile("" : "+v"(vb0x1x1));
-            __m256 vb0x2x1 = _mm256_loadu_ps(w + 264); __asm__ volatile("" : "+v"(vb0x2x1));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-            __m256 vb0x0x2 = _mm256_loadu_ps(w + 208); __asm__ volatile("" : "+v"(vb0x0x2));
-            __m256 vb0x1x2 = _mm256_loadu_ps(w + 240); __asm__ volatile("" : "+v"(vb0x1x2));
-            __m256 vb0x2x2 = _mm256_loadu_ps(w + 272); __asm__ volatile("" : "+v"(vb0x2x2));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x0x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x1x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc0x2 = _mm256_fmadd_ps(va, vb0x2x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x0x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x1x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                acc1x2 = _mm256_fmadd_ps(va, vb0x2x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-            __m256 vb0x0x3 = _mm256_loadu_ps(w + 216); __asm__ volatile("" : "+v"(vb0x0x3));
-            __m256 vb0x1x3 = _mm256_loadu_ps(w + 248); __asm__ volatile("" : "+v"(vb0x1x3));
-            __m256 vb0x2x3 = _mm256_loadu_ps(w + 280); __asm__ volatile("" : "+v"(vb0x2x3));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x0x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x1x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc0x3 = _mm256_fmadd_ps(va, vb0x2x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x0x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x1x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                acc1x3 = _mm256_fmadd_ps(va, vb0x2x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
                 __asm__ volatile("" : "+v"(va));
               }
             } while (false);
@@ -1892,11 +1676,11 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
         } else {
           for (size_t planes = window->planes; planes != 0; --planes) {
             uintptr_t line = plane + top * row_stride;
-            const float* w = plane_weights + top * 96;
-            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 96) {
+            const float* w = plane_weights + top * 48;
+            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 48) {
               __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
-              __m256 vb0x1x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x1x0));
-              __m256 vb0x2x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x2x0));
+              __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
               do {
                 uintptr_t at = line;
                 if (__builtin_expect(left <= 0, true)) {
@@ -1932,8 +1716,8 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
                 }
               } while (false);
               __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
-              __m256 vb0x1x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x1x1));
-              __m256 vb0x2x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x2x1));
+              __m256 vb0x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x1x1));
+              __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
               do {
                 uintptr_t at = line;
                 if (__builtin_expect(left <= 0, true)) {
@@ -1968,122 +1752,983 @@ void tw_direct_f32_2x32_avx2_in_place_k3_s2_c128(const tw_direct_f32_args* args)
                   __asm__ volatile("" : "+v"(va));
                 }
               } while (false);
-              __m256 vb0x0x2 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x0x2));
-              __m256 vb0x1x2 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x1x2));
-              __m256 vb0x2x2 = _mm256_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x2));
-              do {
-                uintptr_t at = line;
-                if (__builtin_expect(left <= 0, true)) {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                  acc0x2 = _mm256_fmadd_ps(va, vb0x0x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
-                  acc0x2 = _mm256_fmadd_ps(va, vb0x1x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 2, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                  acc0x2 = _mm256_fmadd_ps(va, vb0x2x2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
-                  acc1x2 = _mm256_fmadd_ps(va, vb0x0x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 3, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 16); __asm__ volatile("" : "+v"(va));
-                  acc1x2 = _mm256_fmadd_ps(va, vb0x1x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 4, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 16); __asm__ volatile("" : "+v"(va));
-                  acc1x2 = _mm256_fmadd_ps(va, vb0x2x2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
-                  __asm__ volatile("" : "+v"(va));
-                }
-              } while (false);
-              __m256 vb0x0x3 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x0x3));
-              __m256 vb0x1x3 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x1x3));
-              __m256 vb0x2x3 = _mm256_loadu_ps(w + 88); __asm__ volatile("" : "+v"(vb0x2x3));
-              do {
-                uintptr_t at = line;
-                if (__builtin_expect(left <= 0, true)) {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                  acc0x3 = _mm256_fmadd_ps(va, vb0x0x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
-                  acc0x3 = _mm256_fmadd_ps(va, vb0x1x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 2, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                  acc0x3 = _mm256_fmadd_ps(va, vb0x2x3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
-                  acc1x3 = _mm256_fmadd_ps(va, vb0x0x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 3, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 24); __asm__ volatile("" : "+v"(va));
-                  acc1x3 = _mm256_fmadd_ps(va, vb0x1x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 4, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 24); __asm__ volatile("" : "+v"(va));
-                  acc1x3 = _mm256_fmadd_ps(va, vb0x2x3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
-                  __asm__ volatile("" : "+v"(va));
-                }
-              } while (false);
             }
             plane += window->plane_stride;
-            plane_weights += 288;
+            plane_weights += 144;
           }
         }
-        bias += 32;
+        bias += 16;
         weights += args->weight_block_stride;
 
         const __m256 min = _mm256_set1_ps(args->clamp.min);
         __m256 out0x0 = _mm256_max_ps(min, acc0x0);
         __m256 out0x1 = _mm256_max_ps(min, acc0x1);
-        __m256 out0x2 = _mm256_max_ps(min, acc0x2);
-        __m256 out0x3 = _mm256_max_ps(min, acc0x3);
         __m256 out1x0 = _mm256_max_ps(min, acc1x0);
         __m256 out1x1 = _mm256_max_ps(min, acc1x1);
-        __m256 out1x2 = _mm256_max_ps(min, acc1x2);
-        __m256 out1x3 = _mm256_max_ps(min, acc1x3);
         const __m256 max = _mm256_set1_ps(args->clamp.max);
         out0x0 = _mm256_min_ps(max, out0x0);
         out0x1 = _mm256_min_ps(max, out0x1);
-        out0x2 = _mm256_min_ps(max, out0x2);
-        out0x3 = _mm256_min_ps(max, out0x3);
         out1x0 = _mm256_min_ps(max, out1x0);
         out1x1 = _mm256_min_ps(max, out1x1);
-        out1x2 = _mm256_min_ps(max, out1x2);
-        out1x3 = _mm256_min_ps(max, out1x3);
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
 
         _mm256_storeu_ps((float*)out + 0, out0x0);
         _mm256_storeu_ps((float*)out + 8, out0x1);
-        _mm256_storeu_ps((float*)out + 16, out0x2);
-        _mm256_storeu_ps((float*)out + 24, out0x3);
         if (columns_left == 1) continue;
         out = Opaque(out + out_stride);
         _mm256_storeu_ps((float*)out + 0, out1x0);
         _mm256_storeu_ps((float*)out + 8, out1x1);
-        _mm256_storeu_ps((float*)out + 16, out1x2);
-        _mm256_storeu_ps((float*)out + 24, out1x3);
       } while (++block != blocks_end);
       if (column + 2 >= end) break;
+    }
+  }
+}
+
+void tw_direct_f32_4x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 16);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 16);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 16);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column += 4) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const size_t left = TapsBefore(0, x, 9);
+      const size_t right = TapsBefore(window->columns, x, 9);
+      [[maybe_unused]] const size_t columns_left = end - column;
+      const bool interior = window->planes == 1 && bottom - top == 3 && right - left == 9;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 256;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 2 * share + kLeadBytes;
+          for (size_t i = 0; i < 2; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+            __builtin_prefetch((const void*)(in + 256));
+            __builtin_prefetch((const void*)(in + 320));
+            __builtin_prefetch((const void*)(in + 384));
+            __builtin_prefetch((const void*)(in + 448));
+          }
+        }
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc0x1 = _mm256_loadu_ps(bias + 8);
+        __m256 acc1x1 = acc0x1;
+        __m256 acc2x1 = acc0x1;
+        __m256 acc3x1 = acc0x1;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        if (interior) {
+          uintptr_t line = plane;
+          const float* const w = plane_weights;
+
+          {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 88); __asm__ volatile("" : "+v"(vb0x2x1));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 104); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 120); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 136); __asm__ volatile("" : "+v"(vb0x2x1));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+        } else {
+          for (size_t planes = window->planes; planes != 0; --planes) {
+            uintptr_t line = plane + top * row_stride;
+            const float* w = plane_weights + top * 48;
+            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 48) {
+              __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 2, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 3, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 4, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 5, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 6, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 7, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+              __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
+              __m256 vb0x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x1x1));
+              __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                  acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                  acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 2, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                  acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                  acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 3, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                  acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 4, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                  acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                  acc2x1 = _mm256_fmadd_ps(va, vb0x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 5, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                  acc2x1 = _mm256_fmadd_ps(va, vb0x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 6, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                  acc2x1 = _mm256_fmadd_ps(va, vb0x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                  acc3x1 = _mm256_fmadd_ps(va, vb0x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 7, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                  acc3x1 = _mm256_fmadd_ps(va, vb0x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                  acc3x1 = _mm256_fmadd_ps(va, vb0x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            plane += window->plane_stride;
+            plane_weights += 144;
+          }
+        }
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out0x1 = _mm256_max_ps(min, acc0x1);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out1x1 = _mm256_max_ps(min, acc1x1);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out2x1 = _mm256_max_ps(min, acc2x1);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out3x1 = _mm256_max_ps(min, acc3x1);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out0x1 = _mm256_min_ps(max, out0x1);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out1x1 = _mm256_min_ps(max, out1x1);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out2x1 = _mm256_min_ps(max, out2x1);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out3x1 = _mm256_min_ps(max, out3x1);
+        float* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        _mm256_storeu_ps((float*)out + 8, out0x1);
+        if (columns_left == 1) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        _mm256_storeu_ps((float*)out + 8, out1x1);
+        if (columns_left == 2) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        _mm256_storeu_ps((float*)out + 8, out2x1);
+        if (columns_left == 3) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        _mm256_storeu_ps((float*)out + 8, out3x1);
+      } while (++block != blocks_end);
+      if (column + 4 >= end) break;
+    }
+  }
+}
+
+void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column += 4) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const size_t left = TapsBefore(0, x, 9);
+      const size_t right = TapsBefore(window->columns, x, 9);
+      [[maybe_unused]] const size_t columns_left = end - column;
+      const bool interior = window->planes == 1 && bottom - top == 3 && right - left == 9;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 128;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 2 * share + kLeadBytes;
+          for (size_t i = 0; i < 2; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+          }
+        }
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        if (interior) {
+          uintptr_t line = plane;
+          const float* const w = plane_weights;
+
+          {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+        } else {
+          for (size_t planes = window->planes; planes != 0; --planes) {
+            uintptr_t line = plane + top * row_stride;
+            const float* w = plane_weights + top * 24;
+            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
+              __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 2, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 3, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 4, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 5, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 6, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 7, false)) break;
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            plane += window->plane_stride;
+            plane_weights += 72;
+          }
+        }
+        bias += 8;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        float* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        if (columns_left == 1) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        if (columns_left == 2) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        if (columns_left == 3) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+      } while (++block != blocks_end);
+      if (column + 4 >= end) break;
     }
   }
 }
@@ -2123,7 +2768,6 @@ void tw_direct_f32_7x8_avx2_in_place_k3(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 224;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
@@ -2131,6 +2775,7 @@ void tw_direct_f32_7x8_avx2_in_place_k3(const tw_direct_f32_args* args) {
             __builtin_prefetch((const void*)(in + 128));
             __builtin_prefetch((const void*)(in + 192));
           }
+          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -2277,528 +2922,6 @@ void tw_direct_f32_7x8_avx2_in_place_k3(const tw_direct_f32_args* args) {
   }
 }
 
-void tw_direct_f32_7x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
-  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const tw_direct_window* const window = &args->window;
-  const size_t pixel_stride = args->cell_stride;
-  const size_t row_stride = args->cell_row_stride;
-  // Tiles take the columns whose middle tap is inside.
-  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
-  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
-  begin = (begin + 1) / 2;
-  end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 8);
-  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 8);
-  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 8);
-
-  for (size_t row = 0; row < args->rows; row += 1) {
-    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
-    const size_t top = TapsBefore(0, y, 3);
-    const size_t bottom = TapsBefore(window->rows, y, 3);
-    for (size_t column = begin;; column += 7) {
-      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
-      const size_t left = TapsBefore(0, x, 15);
-      const size_t right = TapsBefore(window->columns, x, 15);
-      [[maybe_unused]] const size_t columns_left = end - column;
-      const bool interior = window->planes == 1 && bottom - top == 3 && right - left == 15;
-      // It may lie in the padding, so it is only an integer.
-      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
-      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      const float* bias = args->bias;
-      const char* weights = (const char*)args->weights;
-
-      const tw_direct_block* block = args->blocks;
-      do {
-        if (__builtin_expect(args->prefetches, false)) {
-          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
-          const size_t share = (size_t)(block - args->blocks) * 224;
-          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 15 * pixel_stride + 2 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
-          for (size_t i = 0; i < 2; ++i) {
-            in -= row_stride;
-            __builtin_prefetch((const void*)(in + 0));
-            __builtin_prefetch((const void*)(in + 64));
-            __builtin_prefetch((const void*)(in + 128));
-            __builtin_prefetch((const void*)(in + 192));
-            __builtin_prefetch((const void*)(in + 256));
-            __builtin_prefetch((const void*)(in + 320));
-            __builtin_prefetch((const void*)(in + 384));
-          }
-          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
-            __builtin_prefetch((const void*)(out + 0), 1);
-            __builtin_prefetch((const void*)(out + 64), 1);
-            __builtin_prefetch((const void*)(out + 128), 1);
-            __builtin_prefetch((const void*)(out + 192), 1);
-          }
-        }
-        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
-        __m256 acc1x0 = acc0x0;
-        __m256 acc2x0 = acc0x0;
-        __m256 acc3x0 = acc0x0;
-        __m256 acc4x0 = acc0x0;
-        __m256 acc5x0 = acc0x0;
-        __m256 acc6x0 = acc0x0;
-        uintptr_t plane = corner + block->first_input * sizeof(float);
-        const float* plane_weights = (const float*)weights;
-        if (interior) {
-          uintptr_t line = plane;
-          const float* const w = plane_weights;
-
-          {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-          line += row_stride;
-          {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x0));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-          line += row_stride;
-          {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x2x0));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-        } else {
-          for (size_t planes = window->planes; planes != 0; --planes) {
-            uintptr_t line = plane + top * row_stride;
-            const float* w = plane_weights + top * 24;
-            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
-              __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
-              __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
-              __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
-              do {
-                uintptr_t at = line;
-                if (__builtin_expect(left <= 0, true)) {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 2, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 3, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 4, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 5, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 6, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                  acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 7, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 8, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                  acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 9, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 10, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                  acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 11, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 12, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                  acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 13, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 14, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-              } while (false);
-            }
-            plane += window->plane_stride;
-            plane_weights += 72;
-          }
-        }
-        bias += 8;
-        weights += args->weight_block_stride;
-
-        const __m256 min = _mm256_set1_ps(args->clamp.min);
-        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
-        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
-        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
-        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
-        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
-        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
-        __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
-        float* out_row = tile_out + block->first_output;
-        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
-        uintptr_t out = (uintptr_t)out_row;
-
-        _mm256_storeu_ps((float*)out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out6x0);
-      } while (++block != blocks_end);
-      if (column + 7 >= end) break;
-    }
-  }
-}
-
 void tw_direct_f32_7x8_avx2_in_place_k5(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
   const tw_direct_window* const window = &args->window;
@@ -2834,7 +2957,6 @@ void tw_direct_f32_7x8_avx2_in_place_k5(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 224;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 5 * row_stride + 11 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
@@ -2842,6 +2964,7 @@ void tw_direct_f32_7x8_avx2_in_place_k5(const tw_direct_f32_args* args) {
             __builtin_prefetch((const void*)(in + 128));
             __builtin_prefetch((const void*)(in + 192));
           }
+          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -3014,6 +3137,527 @@ void tw_direct_f32_7x8_avx2_in_place_k5(const tw_direct_f32_args* args) {
   }
 }
 
+void tw_direct_f32_7x8_avx2_in_place_k7(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside.
+  size_t begin = TapsBefore(0, window->first_column + 3, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 3, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 7, 1, 8);
+  if (begin != 0) SlidePixels(args, 0, begin, 7, 1, 8);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 7, 1, 8);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 7);
+    const size_t bottom = TapsBefore(window->rows, y, 7);
+    for (size_t column = begin;; column += 7) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const size_t left = TapsBefore(0, x, 13);
+      const size_t right = TapsBefore(window->columns, x, 13);
+      [[maybe_unused]] const size_t columns_left = end - column;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 224;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 7 * row_stride + 13 * pixel_stride + 1 * share + kLeadBytes;
+          for (size_t i = 0; i < 1; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+          }
+          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
+          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
+            __builtin_prefetch((const void*)(out + 0), 1);
+            __builtin_prefetch((const void*)(out + 64), 1);
+            __builtin_prefetch((const void*)(out + 128), 1);
+            __builtin_prefetch((const void*)(out + 192), 1);
+          }
+        }
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc4x0 = acc0x0;
+        __m256 acc5x0 = acc0x0;
+        __m256 acc6x0 = acc0x0;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = window->planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 56;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 56) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb0x3x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x3x0));
+            __m256 vb0x4x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x4x0));
+            __m256 vb0x5x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x5x0));
+            __m256 vb0x6x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x6x0));
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(left <= 1, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              if (__builtin_expect(left <= 2, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x5x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x6x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x5x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x6x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x5x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm256_fmadd_ps(va, vb0x3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 8, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x6x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x5x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm256_fmadd_ps(va, vb0x4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm256_fmadd_ps(va, vb0x3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 9, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x6x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                acc4x0 = _mm256_fmadd_ps(va, vb0x5x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm256_fmadd_ps(va, vb0x4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm256_fmadd_ps(va, vb0x3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 10, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc4x0 = _mm256_fmadd_ps(va, vb0x6x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
+                acc5x0 = _mm256_fmadd_ps(va, vb0x5x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm256_fmadd_ps(va, vb0x4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 11, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc5x0 = _mm256_fmadd_ps(va, vb0x6x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
+                acc6x0 = _mm256_fmadd_ps(va, vb0x5x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 12, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc6x0 = _mm256_fmadd_ps(va, vb0x6x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          plane += window->plane_stride;
+          plane_weights += 392;
+        }
+        bias += 8;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
+        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
+        __m256 out6x0 = _mm256_max_ps(min, acc6x0);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        out6x0 = _mm256_min_ps(max, out6x0);
+        float* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        if (columns_left == 1) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        if (columns_left == 2) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        if (columns_left == 3) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        if (columns_left == 4) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out4x0);
+        if (columns_left == 5) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out5x0);
+        if (columns_left == 6) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out6x0);
+      } while (++block != blocks_end);
+      if (column + 7 >= end) break;
+    }
+  }
+}
+
+void tw_direct_f32_4x16_avx2_in_place_k5_s2_c128(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside.
+  size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 2, 16);
+  if (begin != 0) SlidePixels(args, 0, begin, 5, 2, 16);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 5, 2, 16);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 5);
+    const size_t bottom = TapsBefore(window->rows, y, 5);
+    for (size_t column = begin;; column += 4) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const size_t left = TapsBefore(0, x, 11);
+      const size_t right = TapsBefore(window->columns, x, 11);
+      [[maybe_unused]] const size_t columns_left = end - column;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 256;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 5 * row_stride + 11 * pixel_stride + 2 * share + kLeadBytes;
+          for (size_t i = 0; i < 2; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+            __builtin_prefetch((const void*)(in + 256));
+            __builtin_prefetch((const void*)(in + 320));
+            __builtin_prefetch((const void*)(in + 384));
+            __builtin_prefetch((const void*)(in + 448));
+          }
+        }
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc0x1 = _mm256_loadu_ps(bias + 8);
+        __m256 acc1x1 = acc0x1;
+        __m256 acc2x1 = acc0x1;
+        __m256 acc3x1 = acc0x1;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = window->planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 80;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 80) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb0x3x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x3x0));
+            __m256 vb0x4x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x4x0));
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(left <= 1, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 8, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 9, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 10, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
+            __m256 vb0x3x1 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x3x1));
+            __m256 vb0x4x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x4x1));
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(left <= 1, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x3x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x4x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x3x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x4x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x3x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 8, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x4x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 9, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x3x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 10, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x4x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          plane += window->plane_stride;
+          plane_weights += 400;
+        }
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out0x1 = _mm256_max_ps(min, acc0x1);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out1x1 = _mm256_max_ps(min, acc1x1);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out2x1 = _mm256_max_ps(min, acc2x1);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out3x1 = _mm256_max_ps(min, acc3x1);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out0x1 = _mm256_min_ps(max, out0x1);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out1x1 = _mm256_min_ps(max, out1x1);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out2x1 = _mm256_min_ps(max, out2x1);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out3x1 = _mm256_min_ps(max, out3x1);
+        float* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        _mm256_storeu_ps((float*)out + 8, out0x1);
+        if (columns_left == 1) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        _mm256_storeu_ps((float*)out + 8, out1x1);
+        if (columns_left == 2) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        _mm256_storeu_ps((float*)out + 8, out2x1);
+        if (columns_left == 3) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        _mm256_storeu_ps((float*)out + 8, out3x1);
+      } while (++block != blocks_end);
+      if (column + 4 >= end) break;
+    }
+  }
+}
+
 void tw_direct_f32_7x8_avx2_in_place_k5_s2(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
   const tw_direct_window* const window = &args->window;
@@ -3046,10 +3690,9 @@ void tw_direct_f32_7x8_avx2_in_place_k5_s2(const tw_direct_f32_args* args) {
       const tw_direct_block* block = args->blocks;
       do {
         if (__builtin_expect(args->prefetches, false)) {
-          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 224;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 5 * row_stride + 17 * pixel_stride + 2 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 2; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
@@ -3059,12 +3702,6 @@ void tw_direct_f32_7x8_avx2_in_place_k5_s2(const tw_direct_f32_args* args) {
             __builtin_prefetch((const void*)(in + 256));
             __builtin_prefetch((const void*)(in + 320));
             __builtin_prefetch((const void*)(in + 384));
-          }
-          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
-            __builtin_prefetch((const void*)(out + 0), 1);
-            __builtin_prefetch((const void*)(out + 64), 1);
-            __builtin_prefetch((const void*)(out + 128), 1);
-            __builtin_prefetch((const void*)(out + 192), 1);
           }
         }
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
@@ -3216,247 +3853,6 @@ void tw_direct_f32_7x8_avx2_in_place_k5_s2(const tw_direct_f32_args* args) {
           }
           plane += window->plane_stride;
           plane_weights += 200;
-        }
-        bias += 8;
-        weights += args->weight_block_stride;
-
-        const __m256 min = _mm256_set1_ps(args->clamp.min);
-        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
-        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
-        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
-        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
-        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
-        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
-        __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
-        float* out_row = tile_out + block->first_output;
-        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
-        uintptr_t out = (uintptr_t)out_row;
-
-        _mm256_storeu_ps((float*)out + 0, out0x0);
-        if (columns_left == 1) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out1x0);
-        if (columns_left == 2) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out2x0);
-        if (columns_left == 3) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out3x0);
-        if (columns_left == 4) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out4x0);
-        if (columns_left == 5) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out5x0);
-        if (columns_left == 6) continue;
-        out = Opaque(out + out_stride);
-        _mm256_storeu_ps((float*)out + 0, out6x0);
-      } while (++block != blocks_end);
-      if (column + 7 >= end) break;
-    }
-  }
-}
-
-void tw_direct_f32_7x8_avx2_in_place_k7(const tw_direct_f32_args* args) {
-  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
-  const tw_direct_window* const window = &args->window;
-  const size_t pixel_stride = args->cell_stride;
-  const size_t row_stride = args->cell_row_stride;
-  // Tiles take the columns whose middle tap is inside.
-  size_t begin = TapsBefore(0, window->first_column + 3, SIZE_MAX);
-  size_t end = TapsBefore(window->columns, window->first_column + 3, SIZE_MAX);
-  begin = (begin + 0) / 1;
-  end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 7, 1, 8);
-  if (begin != 0) SlidePixels(args, 0, begin, 7, 1, 8);
-  if (end != args->columns) SlidePixels(args, end, args->columns, 7, 1, 8);
-
-  for (size_t row = 0; row < args->rows; row += 1) {
-    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
-    const size_t top = TapsBefore(0, y, 7);
-    const size_t bottom = TapsBefore(window->rows, y, 7);
-    for (size_t column = begin;; column += 7) {
-      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
-      const size_t left = TapsBefore(0, x, 13);
-      const size_t right = TapsBefore(window->columns, x, 13);
-      [[maybe_unused]] const size_t columns_left = end - column;
-      // It may lie in the padding, so it is only an integer.
-      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
-      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      const float* bias = args->bias;
-      const char* weights = (const char*)args->weights;
-
-      const tw_direct_block* block = args->blocks;
-      do {
-        if (__builtin_expect(args->prefetches, false)) {
-          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
-          const size_t share = (size_t)(block - args->blocks) * 224;
-          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 7 * row_stride + 13 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
-          for (size_t i = 0; i < 1; ++i) {
-            in -= row_stride;
-            __builtin_prefetch((const void*)(in + 0));
-            __builtin_prefetch((const void*)(in + 64));
-            __builtin_prefetch((const void*)(in + 128));
-            __builtin_prefetch((const void*)(in + 192));
-          }
-          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
-            __builtin_prefetch((const void*)(out + 0), 1);
-            __builtin_prefetch((const void*)(out + 64), 1);
-            __builtin_prefetch((const void*)(out + 128), 1);
-            __builtin_prefetch((const void*)(out + 192), 1);
-          }
-        }
-        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
-        __m256 acc1x0 = acc0x0;
-        __m256 acc2x0 = acc0x0;
-        __m256 acc3x0 = acc0x0;
-        __m256 acc4x0 = acc0x0;
-        __m256 acc5x0 = acc0x0;
-        __m256 acc6x0 = acc0x0;
-        uintptr_t plane = corner + block->first_input * sizeof(float);
-        const float* plane_weights = (const float*)weights;
-        for (size_t planes = window->planes; planes != 0; --planes) {
-          uintptr_t line = plane + top * row_stride;
-          const float* w = plane_weights + top * 56;
-          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 56) {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
-            __m256 vb0x3x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x3x0));
-            __m256 vb0x4x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x4x0));
-            __m256 vb0x5x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x5x0));
-            __m256 vb0x6x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x6x0));
-            do {
-              uintptr_t at = line;
-              if (__builtin_expect(left <= 0, true)) {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(left <= 1, true)) {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              if (__builtin_expect(left <= 2, true)) {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 4, false)) break;
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x0x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 5, false)) break;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x5x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x1x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x0x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 6, false)) break;
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x6x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x5x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x2x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x1x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x0x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 7, false)) break;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x6x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x5x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x3x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x2x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x1x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 8, false)) break;
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x6x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x5x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x4x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x3x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x2x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 9, false)) break;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x6x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x5x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x4x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x3x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 10, false)) break;
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc4x0 = _mm256_fmadd_ps(va, vb0x6x0, acc4x0); __asm__ volatile("" : "+v"(acc4x0));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x5x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x4x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 11, false)) break;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc5x0 = _mm256_fmadd_ps(va, vb0x6x0, acc5x0); __asm__ volatile("" : "+v"(acc5x0));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x5x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              if (__builtin_expect(right <= 12, false)) break;
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc6x0 = _mm256_fmadd_ps(va, vb0x6x0, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-          plane += window->plane_stride;
-          plane_weights += 392;
         }
         bias += 8;
         weights += args->weight_block_stride;
@@ -4075,6 +4471,117 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(block->outputs <= 8, false)) {
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc0x0_1 = _mm256_setzero_ps();
+        __m256 acc1x0_1 = _mm256_setzero_ps();
+        __m256 acc2x0_1 = _mm256_setzero_ps();
+        __m256 acc3x0_1 = _mm256_setzero_ps();
+        const size_t start = block->first_input * sizeof(float);
+        const size_t depth = args->terms;
+        constexpr size_t depth_stride = 32;
+        const tw_direct_step* step = args->steps;
+        do {
+          const size_t cell = step->cell;
+          const float* const w = At<float>(weights, step->weights / 2);
+          const float *a0, *a1, *a2, *a3;
+          if (args->pointers) {
+            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            a0 = (const float*)Tap<true>(block0, cell, start);
+            a1 = (const float*)Tap<true>(block1, cell, start);
+            a2 = (const float*)Tap<true>(block2, cell, start);
+            a3 = (const float*)Tap<true>(block3, cell, start);
+          } else {
+            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            a0 = (const float*)Tap<false>(block0, cell, start);
+            a1 = (const float*)Tap<false>(block1, cell, start);
+            a2 = (const float*)Tap<false>(block2, cell, start);
+            a3 = (const float*)Tap<false>(block3, cell, start);
+          }
+          const float* const panel0 = w;
+          size_t b_offset = 0;
+          size_t k = 0;
+          for (; k < (depth) % 2; k += 1) {
+            __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+            b_offset += depth_stride;
+          }
+          for (; k < depth; k += 2) {
+            {
+              __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+              acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+              const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+              acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+              const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+              acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+              const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+              acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+              b_offset += depth_stride;
+            }
+            {
+              __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
+              acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
+              const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
+              acc1x0_1 = _mm256_fmadd_ps(va1, vb0, acc1x0_1);
+              const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
+              acc2x0_1 = _mm256_fmadd_ps(va2, vb0, acc2x0_1);
+              const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
+              acc3x0_1 = _mm256_fmadd_ps(va3, vb0, acc3x0_1);
+              b_offset += depth_stride;
+            }
+          }
+        } while (++step != steps_end);
+        acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
+        acc1x0 = _mm256_add_ps(acc1x0, acc1x0_1);
+        acc2x0 = _mm256_add_ps(acc2x0, acc2x0_1);
+        acc3x0 = _mm256_add_ps(acc3x0, acc3x0_1);
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        if (__builtin_expect(block->outputs != 8, false)) {
+          float staged[32];
+          _mm256_storeu_ps(staged + 0 + 0, out0x0);
+          _mm256_storeu_ps(staged + 8 + 0, out1x0);
+          _mm256_storeu_ps(staged + 16 + 0, out2x0);
+          _mm256_storeu_ps(staged + 24 + 0, out3x0);
+          CopyTile(outs, 4, staged, 8, block);
+          continue;
+        }
+        const size_t first_output = block->first_output;
+        _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
+        _mm256_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
+        _mm256_storeu_ps((float*)outs[2] + first_output + 0, out2x0);
+        _mm256_storeu_ps((float*)outs[3] + first_output + 0, out3x0);
+        continue;
+      }
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc2x0 = acc0x0;
@@ -4178,6 +4685,270 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
   } while (!walk.Done());
 }
 
+void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
+  Walk walk(args, args->cell_stride);
+  do {
+    const Pixel pixel0 = walk.Next();
+    const Pixel pixel1 = walk.Next();
+    const Pixel pixel2 = walk.Next();
+    const Pixel pixel3 = walk.Next();
+    const Pixel pixel4 = walk.Next();
+    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out};
+    const float* bias = args->bias;
+    const char* weights = (const char*)args->weights;
+
+    const tw_direct_block* block = args->blocks;
+    do {
+      if (__builtin_expect(block->outputs <= 8, false)) {
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc4x0 = acc0x0;
+        __m256 acc0x0_1 = _mm256_setzero_ps();
+        __m256 acc1x0_1 = _mm256_setzero_ps();
+        __m256 acc2x0_1 = _mm256_setzero_ps();
+        __m256 acc3x0_1 = _mm256_setzero_ps();
+        __m256 acc4x0_1 = _mm256_setzero_ps();
+        const size_t start = block->first_input * sizeof(float);
+        const size_t depth = args->terms;
+        constexpr size_t depth_stride = 32;
+        const tw_direct_step* step = args->steps;
+        do {
+          const size_t cell = step->cell;
+          const float* const w = At<float>(weights, step->weights / 2);
+          const float *a0, *a1, *a2, *a3, *a4;
+          if (args->pointers) {
+            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+            a0 = (const float*)Tap<true>(block0, cell, start);
+            a1 = (const float*)Tap<true>(block1, cell, start);
+            a2 = (const float*)Tap<true>(block2, cell, start);
+            a3 = (const float*)Tap<true>(block3, cell, start);
+            a4 = (const float*)Tap<true>(block4, cell, start);
+          } else {
+            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+            a0 = (const float*)Tap<false>(block0, cell, start);
+            a1 = (const float*)Tap<false>(block1, cell, start);
+            a2 = (const float*)Tap<false>(block2, cell, start);
+            a3 = (const float*)Tap<false>(block3, cell, start);
+            a4 = (const float*)Tap<false>(block4, cell, start);
+          }
+          const float* const panel0 = w;
+          size_t b_offset = 0;
+          size_t k = 0;
+          for (; k < (depth) % 2; k += 1) {
+            __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
+            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+            b_offset += depth_stride;
+          }
+          for (; k < depth; k += 2) {
+            {
+              __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+              acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+              const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+              acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+              const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+              acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+              const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+              acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+              const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
+              acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+              b_offset += depth_stride;
+            }
+            {
+              __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
+              acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
+              const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
+              acc1x0_1 = _mm256_fmadd_ps(va1, vb0, acc1x0_1);
+              const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
+              acc2x0_1 = _mm256_fmadd_ps(va2, vb0, acc2x0_1);
+              const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
+              acc3x0_1 = _mm256_fmadd_ps(va3, vb0, acc3x0_1);
+              const __m256 va4 = _mm256_set1_ps(*(a4 + k + 1));
+              acc4x0_1 = _mm256_fmadd_ps(va4, vb0, acc4x0_1);
+              b_offset += depth_stride;
+            }
+          }
+        } while (++step != steps_end);
+        acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
+        acc1x0 = _mm256_add_ps(acc1x0, acc1x0_1);
+        acc2x0 = _mm256_add_ps(acc2x0, acc2x0_1);
+        acc3x0 = _mm256_add_ps(acc3x0, acc3x0_1);
+        acc4x0 = _mm256_add_ps(acc4x0, acc4x0_1);
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        if (__builtin_expect(block->outputs != 8, false)) {
+          float staged[40];
+          _mm256_storeu_ps(staged + 0 + 0, out0x0);
+          _mm256_storeu_ps(staged + 8 + 0, out1x0);
+          _mm256_storeu_ps(staged + 16 + 0, out2x0);
+          _mm256_storeu_ps(staged + 24 + 0, out3x0);
+          _mm256_storeu_ps(staged + 32 + 0, out4x0);
+          CopyTile(outs, 5, staged, 8, block);
+          continue;
+        }
+        const size_t first_output = block->first_output;
+        _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
+        _mm256_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
+        _mm256_storeu_ps((float*)outs[2] + first_output + 0, out2x0);
+        _mm256_storeu_ps((float*)outs[3] + first_output + 0, out3x0);
+        _mm256_storeu_ps((float*)outs[4] + first_output + 0, out4x0);
+        continue;
+      }
+      __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+      __m256 acc1x0 = acc0x0;
+      __m256 acc2x0 = acc0x0;
+      __m256 acc3x0 = acc0x0;
+      __m256 acc4x0 = acc0x0;
+      __m256 acc0x1 = _mm256_loadu_ps(bias + 8);
+      __m256 acc1x1 = acc0x1;
+      __m256 acc2x1 = acc0x1;
+      __m256 acc3x1 = acc0x1;
+      __m256 acc4x1 = acc0x1;
+      const size_t start = block->first_input * sizeof(float);
+      const size_t depth = args->terms;
+      constexpr size_t depth_stride = 64;
+      const tw_direct_step* step = args->steps;
+      do {
+        const size_t cell = step->cell;
+        const float* const w = At<float>(weights, step->weights);
+        const float *a0, *a1, *a2, *a3, *a4;
+        if (args->pointers) {
+          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
+          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
+          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+          const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+          a0 = (const float*)Tap<true>(block0, cell, start);
+          a1 = (const float*)Tap<true>(block1, cell, start);
+          a2 = (const float*)Tap<true>(block2, cell, start);
+          a3 = (const float*)Tap<true>(block3, cell, start);
+          a4 = (const float*)Tap<true>(block4, cell, start);
+        } else {
+          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
+          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
+          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+          const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+          a0 = (const float*)Tap<false>(block0, cell, start);
+          a1 = (const float*)Tap<false>(block1, cell, start);
+          a2 = (const float*)Tap<false>(block2, cell, start);
+          a3 = (const float*)Tap<false>(block3, cell, start);
+          a4 = (const float*)Tap<false>(block4, cell, start);
+        }
+        const float* const panel0 = w;
+        size_t b_offset = 0;
+        size_t k = 0;
+        for (; k < depth; k += 1) {
+          __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+          __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
+          const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1);
+          const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+          acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
+          const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
+          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+          acc4x1 = _mm256_fmadd_ps(va4, vb1, acc4x1);
+          b_offset += depth_stride;
+        }
+      } while (++step != steps_end);
+      bias += 16;
+      weights += args->weight_block_stride;
+
+      const __m256 min = _mm256_set1_ps(args->clamp.min);
+      __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+      __m256 out0x1 = _mm256_max_ps(min, acc0x1);
+      __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+      __m256 out1x1 = _mm256_max_ps(min, acc1x1);
+      __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+      __m256 out2x1 = _mm256_max_ps(min, acc2x1);
+      __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+      __m256 out3x1 = _mm256_max_ps(min, acc3x1);
+      __m256 out4x0 = _mm256_max_ps(min, acc4x0);
+      __m256 out4x1 = _mm256_max_ps(min, acc4x1);
+      const __m256 max = _mm256_set1_ps(args->clamp.max);
+      out0x0 = _mm256_min_ps(max, out0x0);
+      out0x1 = _mm256_min_ps(max, out0x1);
+      out1x0 = _mm256_min_ps(max, out1x0);
+      out1x1 = _mm256_min_ps(max, out1x1);
+      out2x0 = _mm256_min_ps(max, out2x0);
+      out2x1 = _mm256_min_ps(max, out2x1);
+      out3x0 = _mm256_min_ps(max, out3x0);
+      out3x1 = _mm256_min_ps(max, out3x1);
+      out4x0 = _mm256_min_ps(max, out4x0);
+      out4x1 = _mm256_min_ps(max, out4x1);
+      if (__builtin_expect(block->outputs != 16, false)) {
+        float staged[80];
+        _mm256_storeu_ps(staged + 0 + 0, out0x0);
+        _mm256_storeu_ps(staged + 0 + 8, out0x1);
+        _mm256_storeu_ps(staged + 16 + 0, out1x0);
+        _mm256_storeu_ps(staged + 16 + 8, out1x1);
+        _mm256_storeu_ps(staged + 32 + 0, out2x0);
+        _mm256_storeu_ps(staged + 32 + 8, out2x1);
+        _mm256_storeu_ps(staged + 48 + 0, out3x0);
+        _mm256_storeu_ps(staged + 48 + 8, out3x1);
+        _mm256_storeu_ps(staged + 64 + 0, out4x0);
+        _mm256_storeu_ps(staged + 64 + 8, out4x1);
+        CopyTile(outs, 5, staged, 16, block);
+        continue;
+      }
+      const size_t first_output = block->first_output;
+      _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
+      _mm256_storeu_ps((float*)outs[0] + first_output + 8, out0x1);
+      _mm256_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
+      _mm256_storeu_ps((float*)outs[1] + first_output + 8, out1x1);
+      _mm256_storeu_ps((float*)outs[2] + first_output + 0, out2x0);
+      _mm256_storeu_ps((float*)outs[2] + first_output + 8, out2x1);
+      _mm256_storeu_ps((float*)outs[3] + first_output + 0, out3x0);
+      _mm256_storeu_ps((float*)outs[3] + first_output + 8, out3x1);
+      _mm256_storeu_ps((float*)outs[4] + first_output + 0, out4x0);
+      _mm256_storeu_ps((float*)outs[4] + first_output + 8, out4x1);
+    } while (++block != blocks_end);
+  } while (!walk.Done());
+}
+
 void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
   const tw_direct_step* const steps_end = args->steps + args->step_count;
@@ -4195,6 +4966,151 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(block->outputs <= 8, false)) {
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc4x0 = acc0x0;
+        __m256 acc5x0 = acc0x0;
+        __m256 acc0x0_1 = _mm256_setzero_ps();
+        __m256 acc1x0_1 = _mm256_setzero_ps();
+        __m256 acc2x0_1 = _mm256_setzero_ps();
+        __m256 acc3x0_1 = _mm256_setzero_ps();
+        __m256 acc4x0_1 = _mm256_setzero_ps();
+        __m256 acc5x0_1 = _mm256_setzero_ps();
+        const size_t start = block->first_input * sizeof(float);
+        const size_t depth = args->terms;
+        constexpr size_t depth_stride = 32;
+        const tw_direct_step* step = args->steps;
+        do {
+          const size_t cell = step->cell;
+          const float* const w = At<float>(weights, step->weights / 2);
+          const float *a0, *a1, *a2, *a3, *a4, *a5;
+          if (args->pointers) {
+            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+            const uint8_t* const block5 = BlockOf<true>(pixel5, start);
+            a0 = (const float*)Tap<true>(block0, cell, start);
+            a1 = (const float*)Tap<true>(block1, cell, start);
+            a2 = (const float*)Tap<true>(block2, cell, start);
+            a3 = (const float*)Tap<true>(block3, cell, start);
+            a4 = (const float*)Tap<true>(block4, cell, start);
+            a5 = (const float*)Tap<true>(block5, cell, start);
+          } else {
+            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+            const uint8_t* const block5 = BlockOf<false>(pixel5, start);
+            a0 = (const float*)Tap<false>(block0, cell, start);
+            a1 = (const float*)Tap<false>(block1, cell, start);
+            a2 = (const float*)Tap<false>(block2, cell, start);
+            a3 = (const float*)Tap<false>(block3, cell, start);
+            a4 = (const float*)Tap<false>(block4, cell, start);
+            a5 = (const float*)Tap<false>(block5, cell, start);
+          }
+          const float* const panel0 = w;
+          size_t b_offset = 0;
+          size_t k = 0;
+          for (; k < (depth) % 2; k += 1) {
+            __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+            const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+            acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+            const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+            acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+            const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+            acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+            const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
+            acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+            const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
+            acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
+            b_offset += depth_stride;
+          }
+          for (; k < depth; k += 2) {
+            {
+              __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+              acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+              const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+              acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+              const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+              acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+              const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+              acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+              const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
+              acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+              const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
+              acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
+              b_offset += depth_stride;
+            }
+            {
+              __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
+              acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
+              const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
+              acc1x0_1 = _mm256_fmadd_ps(va1, vb0, acc1x0_1);
+              const __m256 va2 = _mm256_set1_ps(*(a2 + k + 1));
+              acc2x0_1 = _mm256_fmadd_ps(va2, vb0, acc2x0_1);
+              const __m256 va3 = _mm256_set1_ps(*(a3 + k + 1));
+              acc3x0_1 = _mm256_fmadd_ps(va3, vb0, acc3x0_1);
+              const __m256 va4 = _mm256_set1_ps(*(a4 + k + 1));
+              acc4x0_1 = _mm256_fmadd_ps(va4, vb0, acc4x0_1);
+              const __m256 va5 = _mm256_set1_ps(*(a5 + k + 1));
+              acc5x0_1 = _mm256_fmadd_ps(va5, vb0, acc5x0_1);
+              b_offset += depth_stride;
+            }
+          }
+        } while (++step != steps_end);
+        acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
+        acc1x0 = _mm256_add_ps(acc1x0, acc1x0_1);
+        acc2x0 = _mm256_add_ps(acc2x0, acc2x0_1);
+        acc3x0 = _mm256_add_ps(acc3x0, acc3x0_1);
+        acc4x0 = _mm256_add_ps(acc4x0, acc4x0_1);
+        acc5x0 = _mm256_add_ps(acc5x0, acc5x0_1);
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out4x0 = _mm256_max_ps(min, acc4x0);
+        __m256 out5x0 = _mm256_max_ps(min, acc5x0);
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        if (__builtin_expect(block->outputs != 8, false)) {
+          float staged[48];
+          _mm256_storeu_ps(staged + 0 + 0, out0x0);
+          _mm256_storeu_ps(staged + 8 + 0, out1x0);
+          _mm256_storeu_ps(staged + 16 + 0, out2x0);
+          _mm256_storeu_ps(staged + 24 + 0, out3x0);
+          _mm256_storeu_ps(staged + 32 + 0, out4x0);
+          _mm256_storeu_ps(staged + 40 + 0, out5x0);
+          CopyTile(outs, 6, staged, 8, block);
+          continue;
+        }
+        const size_t first_output = block->first_output;
+        _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
+        _mm256_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
+        _mm256_storeu_ps((float*)outs[2] + first_output + 0, out2x0);
+        _mm256_storeu_ps((float*)outs[3] + first_output + 0, out3x0);
+        _mm256_storeu_ps((float*)outs[4] + first_output + 0, out4x0);
+        _mm256_storeu_ps((float*)outs[5] + first_output + 0, out5x0);
+        continue;
+      }
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc2x0 = acc0x0;

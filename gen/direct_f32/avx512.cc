@@ -193,7 +193,6 @@ void tw_direct_f32_7x16_avx512_in_place_k3(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 448;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
@@ -204,6 +203,7 @@ void tw_direct_f32_7x16_avx512_in_place_k3(const tw_direct_f32_args* args) {
             __builtin_prefetch((const void*)(in + 320));
             __builtin_prefetch((const void*)(in + 384));
           }
+          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -386,10 +386,9 @@ void tw_direct_f32_7x16_avx512_in_place_k3_s2(const tw_direct_f32_args* args) {
       const tw_direct_block* block = args->blocks;
       do {
         if (__builtin_expect(args->prefetches, false)) {
-          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 448;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 15 * pixel_stride + 2 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 2; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
@@ -406,15 +405,6 @@ void tw_direct_f32_7x16_avx512_in_place_k3_s2(const tw_direct_f32_args* args) {
             __builtin_prefetch((const void*)(in + 704));
             __builtin_prefetch((const void*)(in + 768));
             __builtin_prefetch((const void*)(in + 832));
-          }
-          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
-            __builtin_prefetch((const void*)(out + 0), 1);
-            __builtin_prefetch((const void*)(out + 64), 1);
-            __builtin_prefetch((const void*)(out + 128), 1);
-            __builtin_prefetch((const void*)(out + 192), 1);
-            __builtin_prefetch((const void*)(out + 256), 1);
-            __builtin_prefetch((const void*)(out + 320), 1);
-            __builtin_prefetch((const void*)(out + 384), 1);
           }
         }
         __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
@@ -920,7 +910,6 @@ void tw_direct_f32_7x16_avx512_in_place_k5(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 448;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 5 * row_stride + 11 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
@@ -931,6 +920,7 @@ void tw_direct_f32_7x16_avx512_in_place_k5(const tw_direct_f32_args* args) {
             __builtin_prefetch((const void*)(in + 320));
             __builtin_prefetch((const void*)(in + 384));
           }
+          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -1121,6 +1111,117 @@ void tw_direct_f32_4x32_avx512_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(block->outputs <= 16, false)) {
+        __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
+        __m512 acc1x0 = acc0x0;
+        __m512 acc2x0 = acc0x0;
+        __m512 acc3x0 = acc0x0;
+        __m512 acc0x0_1 = _mm512_setzero_ps();
+        __m512 acc1x0_1 = _mm512_setzero_ps();
+        __m512 acc2x0_1 = _mm512_setzero_ps();
+        __m512 acc3x0_1 = _mm512_setzero_ps();
+        const size_t start = block->first_input * sizeof(float);
+        const size_t depth = args->terms;
+        constexpr size_t depth_stride = 64;
+        const tw_direct_step* step = args->steps;
+        do {
+          const size_t cell = step->cell;
+          const float* const w = At<float>(weights, step->weights / 2);
+          const float *a0, *a1, *a2, *a3;
+          if (args->pointers) {
+            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            a0 = (const float*)Tap<true>(block0, cell, start);
+            a1 = (const float*)Tap<true>(block1, cell, start);
+            a2 = (const float*)Tap<true>(block2, cell, start);
+            a3 = (const float*)Tap<true>(block3, cell, start);
+          } else {
+            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            a0 = (const float*)Tap<false>(block0, cell, start);
+            a1 = (const float*)Tap<false>(block1, cell, start);
+            a2 = (const float*)Tap<false>(block2, cell, start);
+            a3 = (const float*)Tap<false>(block3, cell, start);
+          }
+          const float* const panel0 = w;
+          size_t b_offset = 0;
+          size_t k = 0;
+          for (; k < (depth) % 2; k += 1) {
+            __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
+            const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
+            acc0x0 = _mm512_fmadd_ps(va0, vb0, acc0x0);
+            const __m512 va1 = _mm512_set1_ps(*(a1 + k + 0));
+            acc1x0 = _mm512_fmadd_ps(va1, vb0, acc1x0);
+            const __m512 va2 = _mm512_set1_ps(*(a2 + k + 0));
+            acc2x0 = _mm512_fmadd_ps(va2, vb0, acc2x0);
+            const __m512 va3 = _mm512_set1_ps(*(a3 + k + 0));
+            acc3x0 = _mm512_fmadd_ps(va3, vb0, acc3x0);
+            b_offset += depth_stride;
+          }
+          for (; k < depth; k += 2) {
+            {
+              __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
+              acc0x0 = _mm512_fmadd_ps(va0, vb0, acc0x0);
+              const __m512 va1 = _mm512_set1_ps(*(a1 + k + 0));
+              acc1x0 = _mm512_fmadd_ps(va1, vb0, acc1x0);
+              const __m512 va2 = _mm512_set1_ps(*(a2 + k + 0));
+              acc2x0 = _mm512_fmadd_ps(va2, vb0, acc2x0);
+              const __m512 va3 = _mm512_set1_ps(*(a3 + k + 0));
+              acc3x0 = _mm512_fmadd_ps(va3, vb0, acc3x0);
+              b_offset += depth_stride;
+            }
+            {
+              __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m512 va0 = _mm512_set1_ps(*(a0 + k + 1));
+              acc0x0_1 = _mm512_fmadd_ps(va0, vb0, acc0x0_1);
+              const __m512 va1 = _mm512_set1_ps(*(a1 + k + 1));
+              acc1x0_1 = _mm512_fmadd_ps(va1, vb0, acc1x0_1);
+              const __m512 va2 = _mm512_set1_ps(*(a2 + k + 1));
+              acc2x0_1 = _mm512_fmadd_ps(va2, vb0, acc2x0_1);
+              const __m512 va3 = _mm512_set1_ps(*(a3 + k + 1));
+              acc3x0_1 = _mm512_fmadd_ps(va3, vb0, acc3x0_1);
+              b_offset += depth_stride;
+            }
+          }
+        } while (++step != steps_end);
+        acc0x0 = _mm512_add_ps(acc0x0, acc0x0_1);
+        acc1x0 = _mm512_add_ps(acc1x0, acc1x0_1);
+        acc2x0 = _mm512_add_ps(acc2x0, acc2x0_1);
+        acc3x0 = _mm512_add_ps(acc3x0, acc3x0_1);
+        bias += 32;
+        weights += args->weight_block_stride;
+
+        const __m512 min = _mm512_set1_ps(args->clamp.min);
+        __m512 out0x0 = _mm512_max_ps(min, acc0x0);
+        __m512 out1x0 = _mm512_max_ps(min, acc1x0);
+        __m512 out2x0 = _mm512_max_ps(min, acc2x0);
+        __m512 out3x0 = _mm512_max_ps(min, acc3x0);
+        const __m512 max = _mm512_set1_ps(args->clamp.max);
+        out0x0 = _mm512_min_ps(max, out0x0);
+        out1x0 = _mm512_min_ps(max, out1x0);
+        out2x0 = _mm512_min_ps(max, out2x0);
+        out3x0 = _mm512_min_ps(max, out3x0);
+        if (__builtin_expect(block->outputs != 16, false)) {
+          float staged[64];
+          _mm512_storeu_ps(staged + 0 + 0, out0x0);
+          _mm512_storeu_ps(staged + 16 + 0, out1x0);
+          _mm512_storeu_ps(staged + 32 + 0, out2x0);
+          _mm512_storeu_ps(staged + 48 + 0, out3x0);
+          CopyTile(outs, 4, staged, 16, block);
+          continue;
+        }
+        const size_t first_output = block->first_output;
+        _mm512_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
+        _mm512_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
+        _mm512_storeu_ps((float*)outs[2] + first_output + 0, out2x0);
+        _mm512_storeu_ps((float*)outs[3] + first_output + 0, out3x0);
+        continue;
+      }
       __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
       __m512 acc1x0 = acc0x0;
       __m512 acc2x0 = acc0x0;
@@ -1242,6 +1343,168 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(block->outputs <= 16, false)) {
+        __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
+        __m512 acc1x0 = acc0x0;
+        __m512 acc2x0 = acc0x0;
+        __m512 acc3x0 = acc0x0;
+        __m512 acc4x0 = acc0x0;
+        __m512 acc5x0 = acc0x0;
+        __m512 acc6x0 = acc0x0;
+        __m512 acc0x0_1 = _mm512_setzero_ps();
+        __m512 acc1x0_1 = _mm512_setzero_ps();
+        __m512 acc2x0_1 = _mm512_setzero_ps();
+        __m512 acc3x0_1 = _mm512_setzero_ps();
+        __m512 acc4x0_1 = _mm512_setzero_ps();
+        __m512 acc5x0_1 = _mm512_setzero_ps();
+        __m512 acc6x0_1 = _mm512_setzero_ps();
+        const size_t start = block->first_input * sizeof(float);
+        const size_t depth = args->terms;
+        constexpr size_t depth_stride = 64;
+        const tw_direct_step* step = args->steps;
+        do {
+          const size_t cell = step->cell;
+          const float* const w = At<float>(weights, step->weights / 2);
+          const float *a0, *a1, *a2, *a3, *a4, *a5, *a6;
+          if (args->pointers) {
+            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+            const uint8_t* const block5 = BlockOf<true>(pixel5, start);
+            const uint8_t* const block6 = BlockOf<true>(pixel6, start);
+            a0 = (const float*)Tap<true>(block0, cell, start);
+            a1 = (const float*)Tap<true>(block1, cell, start);
+            a2 = (const float*)Tap<true>(block2, cell, start);
+            a3 = (const float*)Tap<true>(block3, cell, start);
+            a4 = (const float*)Tap<true>(block4, cell, start);
+            a5 = (const float*)Tap<true>(block5, cell, start);
+            a6 = (const float*)Tap<true>(block6, cell, start);
+          } else {
+            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+            const uint8_t* const block5 = BlockOf<false>(pixel5, start);
+            const uint8_t* const block6 = BlockOf<false>(pixel6, start);
+            a0 = (const float*)Tap<false>(block0, cell, start);
+            a1 = (const float*)Tap<false>(block1, cell, start);
+            a2 = (const float*)Tap<false>(block2, cell, start);
+            a3 = (const float*)Tap<false>(block3, cell, start);
+            a4 = (const float*)Tap<false>(block4, cell, start);
+            a5 = (const float*)Tap<false>(block5, cell, start);
+            a6 = (const float*)Tap<false>(block6, cell, start);
+          }
+          const float* const panel0 = w;
+          size_t b_offset = 0;
+          size_t k = 0;
+          for (; k < (depth) % 2; k += 1) {
+            __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
+            const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
+            acc0x0 = _mm512_fmadd_ps(va0, vb0, acc0x0);
+            const __m512 va1 = _mm512_set1_ps(*(a1 + k + 0));
+            acc1x0 = _mm512_fmadd_ps(va1, vb0, acc1x0);
+            const __m512 va2 = _mm512_set1_ps(*(a2 + k + 0));
+            acc2x0 = _mm512_fmadd_ps(va2, vb0, acc2x0);
+            const __m512 va3 = _mm512_set1_ps(*(a3 + k + 0));
+            acc3x0 = _mm512_fmadd_ps(va3, vb0, acc3x0);
+            const __m512 va4 = _mm512_set1_ps(*(a4 + k + 0));
+            acc4x0 = _mm512_fmadd_ps(va4, vb0, acc4x0);
+            const __m512 va5 = _mm512_set1_ps(*(a5 + k + 0));
+            acc5x0 = _mm512_fmadd_ps(va5, vb0, acc5x0);
+            const __m512 va6 = _mm512_set1_ps(*(a6 + k + 0));
+            acc6x0 = _mm512_fmadd_ps(va6, vb0, acc6x0);
+            b_offset += depth_stride;
+          }
+          for (; k < depth; k += 2) {
+            {
+              __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
+              acc0x0 = _mm512_fmadd_ps(va0, vb0, acc0x0);
+              const __m512 va1 = _mm512_set1_ps(*(a1 + k + 0));
+              acc1x0 = _mm512_fmadd_ps(va1, vb0, acc1x0);
+              const __m512 va2 = _mm512_set1_ps(*(a2 + k + 0));
+              acc2x0 = _mm512_fmadd_ps(va2, vb0, acc2x0);
+              const __m512 va3 = _mm512_set1_ps(*(a3 + k + 0));
+              acc3x0 = _mm512_fmadd_ps(va3, vb0, acc3x0);
+              const __m512 va4 = _mm512_set1_ps(*(a4 + k + 0));
+              acc4x0 = _mm512_fmadd_ps(va4, vb0, acc4x0);
+              const __m512 va5 = _mm512_set1_ps(*(a5 + k + 0));
+              acc5x0 = _mm512_fmadd_ps(va5, vb0, acc5x0);
+              const __m512 va6 = _mm512_set1_ps(*(a6 + k + 0));
+              acc6x0 = _mm512_fmadd_ps(va6, vb0, acc6x0);
+              b_offset += depth_stride;
+            }
+            {
+              __m512 vb0 = _mm512_loadu_ps(At<float>(panel0, b_offset) + 0);
+              const __m512 va0 = _mm512_set1_ps(*(a0 + k + 1));
+              acc0x0_1 = _mm512_fmadd_ps(va0, vb0, acc0x0_1);
+              const __m512 va1 = _mm512_set1_ps(*(a1 + k + 1));
+              acc1x0_1 = _mm512_fmadd_ps(va1, vb0, acc1x0_1);
+              const __m512 va2 = _mm512_set1_ps(*(a2 + k + 1));
+              acc2x0_1 = _mm512_fmadd_ps(va2, vb0, acc2x0_1);
+              const __m512 va3 = _mm512_set1_ps(*(a3 + k + 1));
+              acc3x0_1 = _mm512_fmadd_ps(va3, vb0, acc3x0_1);
+              const __m512 va4 = _mm512_set1_ps(*(a4 + k + 1));
+              acc4x0_1 = _mm512_fmadd_ps(va4, vb0, acc4x0_1);
+              const __m512 va5 = _mm512_set1_ps(*(a5 + k + 1));
+              acc5x0_1 = _mm512_fmadd_ps(va5, vb0, acc5x0_1);
+              const __m512 va6 = _mm512_set1_ps(*(a6 + k + 1));
+              acc6x0_1 = _mm512_fmadd_ps(va6, vb0, acc6x0_1);
+              b_offset += depth_stride;
+            }
+          }
+        } while (++step != steps_end);
+        acc0x0 = _mm512_add_ps(acc0x0, acc0x0_1);
+        acc1x0 = _mm512_add_ps(acc1x0, acc1x0_1);
+        acc2x0 = _mm512_add_ps(acc2x0, acc2x0_1);
+        acc3x0 = _mm512_add_ps(acc3x0, acc3x0_1);
+        acc4x0 = _mm512_add_ps(acc4x0, acc4x0_1);
+        acc5x0 = _mm512_add_ps(acc5x0, acc5x0_1);
+        acc6x0 = _mm512_add_ps(acc6x0, acc6x0_1);
+        bias += 32;
+        weights += args->weight_block_stride;
+
+        const __m512 min = _mm512_set1_ps(args->clamp.min);
+        __m512 out0x0 = _mm512_max_ps(min, acc0x0);
+        __m512 out1x0 = _mm512_max_ps(min, acc1x0);
+        __m512 out2x0 = _mm512_max_ps(min, acc2x0);
+        __m512 out3x0 = _mm512_max_ps(min, acc3x0);
+        __m512 out4x0 = _mm512_max_ps(min, acc4x0);
+        __m512 out5x0 = _mm512_max_ps(min, acc5x0);
+        __m512 out6x0 = _mm512_max_ps(min, acc6x0);
+        const __m512 max = _mm512_set1_ps(args->clamp.max);
+        out0x0 = _mm512_min_ps(max, out0x0);
+        out1x0 = _mm512_min_ps(max, out1x0);
+        out2x0 = _mm512_min_ps(max, out2x0);
+        out3x0 = _mm512_min_ps(max, out3x0);
+        out4x0 = _mm512_min_ps(max, out4x0);
+        out5x0 = _mm512_min_ps(max, out5x0);
+        out6x0 = _mm512_min_ps(max, out6x0);
+        if (__builtin_expect(block->outputs != 16, false)) {
+          float staged[112];
+          _mm512_storeu_ps(staged + 0 + 0, out0x0);
+          _mm512_storeu_ps(staged + 16 + 0, out1x0);
+          _mm512_storeu_ps(staged + 32 + 0, out2x0);
+          _mm512_storeu_ps(staged + 48 + 0, out3x0);
+          _mm512_storeu_ps(staged + 64 + 0, out4x0);
+          _mm512_storeu_ps(staged + 80 + 0, out5x0);
+          _mm512_storeu_ps(staged + 96 + 0, out6x0);
+          CopyTile(outs, 7, staged, 16, block);
+          continue;
+        }
+        const size_t first_output = block->first_output;
+        _mm512_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
+        _mm512_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
+        _mm512_storeu_ps((float*)outs[2] + first_output + 0, out2x0);
+        _mm512_storeu_ps((float*)outs[3] + first_output + 0, out3x0);
+        _mm512_storeu_ps((float*)outs[4] + first_output + 0, out4x0);
+        _mm512_storeu_ps((float*)outs[5] + first_output + 0, out5x0);
+        _mm512_storeu_ps((float*)outs[6] + first_output + 0, out6x0);
+        continue;
+      }
       __m512 acc0x0 = _mm512_loadu_ps(bias + 0);
       __m512 acc1x0 = acc0x0;
       __m512 acc2x0 = acc0x0;

@@ -20,6 +20,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_2x16_avx2_in_place_k3_r2_c
     .rows = 2,
     .mr = 2,
     .nr = 16,
+    .last_nr = 16,
     .lanes = 8,
     .group = 1,
     .min_in_channels = 16,
@@ -36,6 +37,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_avx2_in_place_k3_r2 = 
     .rows = 2,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 8,
     .group = 1,
     .min_in_channels = 8,
@@ -43,21 +45,56 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_avx2_in_place_k3_r2 = 
     .sliding_stride = 1,
   }, {}};
 
-extern "C" tw_direct_f32_fn tw_direct_f32_2x32_avx2_in_place_k3_s2_c128;
-inline constexpr conv::direct::FloatKernel direct_f32_2x32_avx2_in_place_k3_s2_c128 = {{
-    .name = "direct_f32_2x32_avx2_in_place_k3_s2_c128",
+extern "C" tw_direct_f32_fn tw_direct_f32_2x16_avx2_in_place_k3_s2;
+inline constexpr conv::direct::FloatKernel direct_f32_2x16_avx2_in_place_k3_s2 = {{
+    .name = "direct_f32_2x16_avx2_in_place_k3_s2",
     .isa = "avx2",
-    .run = tw_direct_f32_2x32_avx2_in_place_k3_s2_c128,
+    .run = tw_direct_f32_2x16_avx2_in_place_k3_s2,
     .feed = TW_DIRECT_IN_PLACE,
     .rows = 1,
     .mr = 2,
-    .nr = 32,
+    .nr = 16,
+    .last_nr = 16,
     .lanes = 8,
     .group = 1,
-    .min_in_channels = 32,
+    .min_in_channels = 16,
     .sliding_taps = 3,
     .sliding_stride = 2,
-  }, {.channel_multiple = 128}};
+  }, {}};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_k3_s2;
+inline constexpr conv::direct::FloatKernel direct_f32_4x16_avx2_in_place_k3_s2 = {{
+    .name = "direct_f32_4x16_avx2_in_place_k3_s2",
+    .isa = "avx2",
+    .run = tw_direct_f32_4x16_avx2_in_place_k3_s2,
+    .feed = TW_DIRECT_IN_PLACE,
+    .rows = 1,
+    .mr = 4,
+    .nr = 16,
+    .last_nr = 16,
+    .lanes = 8,
+    .group = 1,
+    .min_in_channels = 16,
+    .sliding_taps = 3,
+    .sliding_stride = 2,
+  }, {}};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_4x8_avx2_in_place_k3_s2;
+inline constexpr conv::direct::FloatKernel direct_f32_4x8_avx2_in_place_k3_s2 = {{
+    .name = "direct_f32_4x8_avx2_in_place_k3_s2",
+    .isa = "avx2",
+    .run = tw_direct_f32_4x8_avx2_in_place_k3_s2,
+    .feed = TW_DIRECT_IN_PLACE,
+    .rows = 1,
+    .mr = 4,
+    .nr = 8,
+    .last_nr = 8,
+    .lanes = 8,
+    .group = 1,
+    .min_in_channels = 8,
+    .sliding_taps = 3,
+    .sliding_stride = 2,
+  }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3;
 inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_in_place_k3 = {{
@@ -68,27 +105,12 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_in_place_k3 = {{
     .rows = 1,
     .mr = 7,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 8,
     .group = 1,
     .min_in_channels = 8,
     .sliding_taps = 3,
     .sliding_stride = 1,
-  }, {}};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3_s2;
-inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_in_place_k3_s2 = {{
-    .name = "direct_f32_7x8_avx2_in_place_k3_s2",
-    .isa = "avx2",
-    .run = tw_direct_f32_7x8_avx2_in_place_k3_s2,
-    .feed = TW_DIRECT_IN_PLACE,
-    .rows = 1,
-    .mr = 7,
-    .nr = 8,
-    .lanes = 8,
-    .group = 1,
-    .min_in_channels = 8,
-    .sliding_taps = 3,
-    .sliding_stride = 2,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5;
@@ -100,27 +122,12 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_in_place_k5 = {{
     .rows = 1,
     .mr = 7,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 8,
     .group = 1,
     .min_in_channels = 8,
     .sliding_taps = 5,
     .sliding_stride = 1,
-  }, {}};
-
-extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5_s2;
-inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_in_place_k5_s2 = {{
-    .name = "direct_f32_7x8_avx2_in_place_k5_s2",
-    .isa = "avx2",
-    .run = tw_direct_f32_7x8_avx2_in_place_k5_s2,
-    .feed = TW_DIRECT_IN_PLACE,
-    .rows = 1,
-    .mr = 7,
-    .nr = 8,
-    .lanes = 8,
-    .group = 1,
-    .min_in_channels = 8,
-    .sliding_taps = 5,
-    .sliding_stride = 2,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k7;
@@ -132,11 +139,46 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_in_place_k7 = {{
     .rows = 1,
     .mr = 7,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 8,
     .group = 1,
     .min_in_channels = 8,
     .sliding_taps = 7,
     .sliding_stride = 1,
+  }, {}};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_k5_s2_c128;
+inline constexpr conv::direct::FloatKernel direct_f32_4x16_avx2_in_place_k5_s2_c128 = {{
+    .name = "direct_f32_4x16_avx2_in_place_k5_s2_c128",
+    .isa = "avx2",
+    .run = tw_direct_f32_4x16_avx2_in_place_k5_s2_c128,
+    .feed = TW_DIRECT_IN_PLACE,
+    .rows = 1,
+    .mr = 4,
+    .nr = 16,
+    .last_nr = 16,
+    .lanes = 8,
+    .group = 1,
+    .min_in_channels = 16,
+    .sliding_taps = 5,
+    .sliding_stride = 2,
+  }, {.channel_multiple = 128}};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5_s2;
+inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_in_place_k5_s2 = {{
+    .name = "direct_f32_7x8_avx2_in_place_k5_s2",
+    .isa = "avx2",
+    .run = tw_direct_f32_7x8_avx2_in_place_k5_s2,
+    .feed = TW_DIRECT_IN_PLACE,
+    .rows = 1,
+    .mr = 7,
+    .nr = 8,
+    .last_nr = 8,
+    .lanes = 8,
+    .group = 1,
+    .min_in_channels = 8,
+    .sliding_taps = 5,
+    .sliding_stride = 2,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_6x16_avx2_in_place;
@@ -148,9 +190,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x16_avx2_in_place = {{
     .rows = 1,
     .mr = 6,
     .nr = 16,
+    .last_nr = 16,
     .lanes = 8,
     .group = 1,
-    .min_in_channels = 16,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_5x8_avx2_in_place_g2;
@@ -162,9 +204,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_5x8_avx2_in_place_g2 = {{
     .rows = 1,
     .mr = 5,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 8,
     .group = 2,
-    .min_in_channels = 8,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_2x8_avx2_in_place_g4;
@@ -176,9 +218,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_2x8_avx2_in_place_g4 = {{
     .rows = 1,
     .mr = 2,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 8,
     .group = 4,
-    .min_in_channels = 8,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_7x8_avx2_lanes;
@@ -190,6 +232,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_lanes = {{
     .rows = 1,
     .mr = 7,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 8,
     .max_group_inputs = 4,
     .min_in_channels = 4,
@@ -204,6 +247,20 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x16_avx2_broadcast = {{
     .rows = 1,
     .mr = 4,
     .nr = 16,
+    .last_nr = 8,
+    .lanes = 8,
+  }, {.min_group_outputs = 9}};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_5x16_avx2_broadcast;
+inline constexpr conv::direct::FloatKernel direct_f32_5x16_avx2_broadcast = {{
+    .name = "direct_f32_5x16_avx2_broadcast",
+    .isa = "avx2",
+    .run = tw_direct_f32_5x16_avx2_broadcast,
+    .feed = TW_DIRECT_BROADCAST,
+    .rows = 1,
+    .mr = 5,
+    .nr = 16,
+    .last_nr = 8,
     .lanes = 8,
   }, {.min_group_outputs = 9}};
 
@@ -216,6 +273,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x16_avx2_broadcast = {{
     .rows = 1,
     .mr = 6,
     .nr = 16,
+    .last_nr = 8,
     .lanes = 8,
   }, {.min_group_outputs = 9}};
 
@@ -228,6 +286,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_8x8_avx2_broadcast = {{
     .rows = 1,
     .mr = 8,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 8,
   }, {}};
 #endif
@@ -241,6 +300,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x16_avx512_in_place_k3 = 
     .rows = 1,
     .mr = 7,
     .nr = 16,
+    .last_nr = 16,
     .lanes = 16,
     .group = 1,
     .min_in_channels = 16,
@@ -257,6 +317,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x16_avx512_in_place_k3_s2
     .rows = 1,
     .mr = 7,
     .nr = 16,
+    .last_nr = 16,
     .lanes = 16,
     .group = 1,
     .min_in_channels = 16,
@@ -273,6 +334,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x16_avx512_in_place_k5 = 
     .rows = 1,
     .mr = 7,
     .nr = 16,
+    .last_nr = 16,
     .lanes = 16,
     .group = 1,
     .min_in_channels = 16,
@@ -289,6 +351,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x32_avx512_broadcast = {{
     .rows = 1,
     .mr = 4,
     .nr = 32,
+    .last_nr = 16,
     .lanes = 16,
   }, {.min_group_outputs = 17}};
 
@@ -301,6 +364,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x32_avx512_broadcast = {{
     .rows = 1,
     .mr = 7,
     .nr = 32,
+    .last_nr = 16,
     .lanes = 16,
   }, {.min_group_outputs = 17}};
 #endif
@@ -314,6 +378,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x4_neon_lanes = {{
     .rows = 1,
     .mr = 6,
     .nr = 4,
+    .last_nr = 4,
     .lanes = 4,
     .max_group_inputs = 4,
     .min_in_channels = 4,
@@ -328,9 +393,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_neon_in_place = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
-    .min_in_channels = 8,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place_k3;
@@ -342,6 +407,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_neon_in_place_k3 = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
     .min_in_channels = 8,
@@ -358,9 +424,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_neon_in_place = {{
     .rows = 1,
     .mr = 7,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
-    .min_in_channels = 8,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_7x8_neon_in_place_k3;
@@ -372,6 +438,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_neon_in_place_k3 = {{
     .rows = 1,
     .mr = 7,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
     .min_in_channels = 8,
@@ -388,6 +455,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_neon_in_place_k3_s2 = 
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
     .min_in_channels = 8,
@@ -404,6 +472,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_neon_in_place_k5 = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
     .min_in_channels = 8,
@@ -420,9 +489,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_neon_in_place_g2 = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 2,
-    .min_in_channels = 8,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_4x4_neon_in_place_g4;
@@ -434,9 +503,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x4_neon_in_place_g4 = {{
     .rows = 1,
     .mr = 4,
     .nr = 4,
+    .last_nr = 4,
     .lanes = 4,
     .group = 4,
-    .min_in_channels = 4,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_4x16_neon_broadcast;
@@ -448,6 +517,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x16_neon_broadcast = {{
     .rows = 1,
     .mr = 4,
     .nr = 16,
+    .last_nr = 8,
     .lanes = 4,
   }, {.min_group_outputs = 9}};
 
@@ -460,6 +530,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_5x16_neon_broadcast = {{
     .rows = 1,
     .mr = 5,
     .nr = 16,
+    .last_nr = 8,
     .lanes = 4,
   }, {.min_group_outputs = 9}};
 
@@ -472,6 +543,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_neon_broadcast = {{
     .rows = 1,
     .mr = 7,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
   }, {}};
 #endif
@@ -485,9 +557,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_neonv7_in_place = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
-    .min_in_channels = 8,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neonv7_in_place_k3;
@@ -499,6 +571,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_neonv7_in_place_k3 = {
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
     .min_in_channels = 8,
@@ -515,6 +588,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_neonv7_broadcast = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
   }, {}};
 
@@ -527,6 +601,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x4_neonv7_lanes = {{
     .rows = 1,
     .mr = 6,
     .nr = 4,
+    .last_nr = 4,
     .lanes = 4,
     .max_group_inputs = 4,
     .min_in_channels = 4,
@@ -542,9 +617,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x2_scalar_in_place = {{
     .rows = 1,
     .mr = 4,
     .nr = 2,
+    .last_nr = 2,
     .lanes = 1,
     .group = 1,
-    .min_in_channels = 2,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_2x4_scalar_broadcast;
@@ -556,6 +631,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_2x4_scalar_broadcast = {{
     .rows = 1,
     .mr = 2,
     .nr = 4,
+    .last_nr = 4,
     .lanes = 1,
   }, {}};
 #endif
@@ -569,9 +645,26 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_sse41_in_place = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
-    .min_in_channels = 8,
+  }, {}};
+
+extern "C" tw_direct_f32_fn tw_direct_f32_4x4_sse41_in_place_k3_s2;
+inline constexpr conv::direct::FloatKernel direct_f32_4x4_sse41_in_place_k3_s2 = {{
+    .name = "direct_f32_4x4_sse41_in_place_k3_s2",
+    .isa = "sse41",
+    .run = tw_direct_f32_4x4_sse41_in_place_k3_s2,
+    .feed = TW_DIRECT_IN_PLACE,
+    .rows = 1,
+    .mr = 4,
+    .nr = 4,
+    .last_nr = 4,
+    .lanes = 4,
+    .group = 1,
+    .min_in_channels = 4,
+    .sliding_taps = 3,
+    .sliding_stride = 2,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_4x8_sse41_broadcast;
@@ -583,6 +676,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_sse41_broadcast = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
   }, {}};
 
@@ -595,6 +689,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x4_sse41_lanes = {{
     .rows = 1,
     .mr = 6,
     .nr = 4,
+    .last_nr = 4,
     .lanes = 4,
     .max_group_inputs = 4,
     .min_in_channels = 4,
@@ -610,9 +705,9 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_wasmsimd_in_place = {{
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
-    .min_in_channels = 8,
   }, {}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_4x8_wasmsimd_in_place_k3;
@@ -624,6 +719,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_wasmsimd_in_place_k3 =
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
     .group = 1,
     .min_in_channels = 8,
@@ -640,6 +736,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_4x8_wasmsimd_broadcast = {
     .rows = 1,
     .mr = 4,
     .nr = 8,
+    .last_nr = 8,
     .lanes = 4,
   }, {}};
 
@@ -652,6 +749,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x4_wasmsimd_lanes = {{
     .rows = 1,
     .mr = 6,
     .nr = 4,
+    .last_nr = 4,
     .lanes = 4,
     .max_group_inputs = 4,
     .min_in_channels = 4,

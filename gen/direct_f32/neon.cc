@@ -471,12 +471,12 @@ void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 128;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 6 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
             __builtin_prefetch((const void*)(in + 64));
           }
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -871,7 +871,6 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 224;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
@@ -879,6 +878,7 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
             __builtin_prefetch((const void*)(in + 128));
             __builtin_prefetch((const void*)(in + 192));
           }
+          uintptr_t out = (uintptr_t)tile_out + 7 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -1142,20 +1142,15 @@ void tw_direct_f32_4x8_neon_in_place_k3_s2(const tw_direct_f32_args* args) {
       const tw_direct_block* block = args->blocks;
       do {
         if (__builtin_expect(args->prefetches, false)) {
-          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 128;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 2 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 2; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
             __builtin_prefetch((const void*)(in + 64));
             __builtin_prefetch((const void*)(in + 128));
             __builtin_prefetch((const void*)(in + 192));
-          }
-          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
-            __builtin_prefetch((const void*)(out + 0), 1);
-            __builtin_prefetch((const void*)(out + 64), 1);
           }
         }
         float32x4_t acc0x0 = vld1q_f32(bias + 0);
@@ -1676,12 +1671,12 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 128;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 5 * row_stride + 8 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
             __builtin_prefetch((const void*)(in + 64));
           }
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);
@@ -2189,6 +2184,166 @@ void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(block->outputs <= 8, false)) {
+        float32x4_t acc0x0 = vld1q_f32(bias + 0);
+        float32x4_t acc1x0 = acc0x0;
+        float32x4_t acc2x0 = acc0x0;
+        float32x4_t acc3x0 = acc0x0;
+        float32x4_t acc0x1 = vld1q_f32(bias + 4);
+        float32x4_t acc1x1 = acc0x1;
+        float32x4_t acc2x1 = acc0x1;
+        float32x4_t acc3x1 = acc0x1;
+        const size_t start = block->first_input * sizeof(float);
+        const size_t depth = args->terms;
+        constexpr size_t depth_stride = 32;
+        const tw_direct_step* step = args->steps;
+        do {
+          const size_t cell = step->cell;
+          const float* const w = At<float>(weights, step->weights / 2);
+          const float *a0, *a1, *a2, *a3;
+          if (args->pointers) {
+            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            a0 = (const float*)Tap<true>(block0, cell, start);
+            a1 = (const float*)Tap<true>(block1, cell, start);
+            a2 = (const float*)Tap<true>(block2, cell, start);
+            a3 = (const float*)Tap<true>(block3, cell, start);
+          } else {
+            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            a0 = (const float*)Tap<false>(block0, cell, start);
+            a1 = (const float*)Tap<false>(block1, cell, start);
+            a2 = (const float*)Tap<false>(block2, cell, start);
+            a3 = (const float*)Tap<false>(block3, cell, start);
+          }
+          const float* const panel0 = w;
+          size_t b_offset = 0;
+          size_t k = 0;
+          for (; k < (depth) % 4; k += 1) {
+            const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
+            const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
+            const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
+            const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
+            acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
+            acc2x0 = vfmaq_f32(acc2x0, vb0, va2);
+            acc3x0 = vfmaq_f32(acc3x0, vb0, va3);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
+            acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
+            acc2x1 = vfmaq_f32(acc2x1, vb1, va2);
+            acc3x1 = vfmaq_f32(acc3x1, vb1, va3);
+            b_offset += depth_stride;
+          }
+          for (; k < depth; k += 4) {
+            const float32x4_t va0 = vld1q_f32(a0 + k + 0);
+            const float32x4_t va1 = vld1q_f32(a1 + k + 0);
+            const float32x4_t va2 = vld1q_f32(a2 + k + 0);
+            const float32x4_t va3 = vld1q_f32(a3 + k + 0);
+            {
+              float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+              acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 0);
+              acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 0);
+              acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 0);
+              acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 0);
+              float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+              acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 0);
+              acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 0);
+              acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 0);
+              acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 0);
+              b_offset += depth_stride;
+            }
+            {
+              float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+              acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 1);
+              acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 1);
+              acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 1);
+              acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 1);
+              float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+              acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 1);
+              acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 1);
+              acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 1);
+              acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 1);
+              b_offset += depth_stride;
+            }
+            {
+              float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+              acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 2);
+              acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 2);
+              acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 2);
+              acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 2);
+              float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+              acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 2);
+              acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 2);
+              acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 2);
+              acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 2);
+              b_offset += depth_stride;
+            }
+            {
+              float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+              acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 3);
+              acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 3);
+              acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 3);
+              acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 3);
+              float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+              acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 3);
+              acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 3);
+              acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 3);
+              acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 3);
+              b_offset += depth_stride;
+            }
+          }
+        } while (++step != steps_end);
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        const float32x4_t min = vdupq_n_f32(args->clamp.min);
+        float32x4_t out0x0 = vmaxq_f32(acc0x0, min);
+        float32x4_t out0x1 = vmaxq_f32(acc0x1, min);
+        float32x4_t out1x0 = vmaxq_f32(acc1x0, min);
+        float32x4_t out1x1 = vmaxq_f32(acc1x1, min);
+        float32x4_t out2x0 = vmaxq_f32(acc2x0, min);
+        float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
+        float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
+        float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+        if (__builtin_expect(block->outputs != 8, false)) {
+          float staged[32];
+          vst1q_f32(staged + 0 + 0, out0x0);
+          vst1q_f32(staged + 0 + 4, out0x1);
+          vst1q_f32(staged + 8 + 0, out1x0);
+          vst1q_f32(staged + 8 + 4, out1x1);
+          vst1q_f32(staged + 16 + 0, out2x0);
+          vst1q_f32(staged + 16 + 4, out2x1);
+          vst1q_f32(staged + 24 + 0, out3x0);
+          vst1q_f32(staged + 24 + 4, out3x1);
+          CopyTile(outs, 4, staged, 8, block);
+          continue;
+        }
+        const size_t first_output = block->first_output;
+        vst1q_f32((float*)outs[0] + first_output + 0, out0x0);
+        vst1q_f32((float*)outs[0] + first_output + 4, out0x1);
+        vst1q_f32((float*)outs[1] + first_output + 0, out1x0);
+        vst1q_f32((float*)outs[1] + first_output + 4, out1x1);
+        vst1q_f32((float*)outs[2] + first_output + 0, out2x0);
+        vst1q_f32((float*)outs[2] + first_output + 4, out2x1);
+        vst1q_f32((float*)outs[3] + first_output + 0, out3x0);
+        vst1q_f32((float*)outs[3] + first_output + 4, out3x1);
+        continue;
+      }
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;
@@ -2456,6 +2611,192 @@ void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(block->outputs <= 8, false)) {
+        float32x4_t acc0x0 = vld1q_f32(bias + 0);
+        float32x4_t acc1x0 = acc0x0;
+        float32x4_t acc2x0 = acc0x0;
+        float32x4_t acc3x0 = acc0x0;
+        float32x4_t acc4x0 = acc0x0;
+        float32x4_t acc0x1 = vld1q_f32(bias + 4);
+        float32x4_t acc1x1 = acc0x1;
+        float32x4_t acc2x1 = acc0x1;
+        float32x4_t acc3x1 = acc0x1;
+        float32x4_t acc4x1 = acc0x1;
+        const size_t start = block->first_input * sizeof(float);
+        const size_t depth = args->terms;
+        constexpr size_t depth_stride = 32;
+        const tw_direct_step* step = args->steps;
+        do {
+          const size_t cell = step->cell;
+          const float* const w = At<float>(weights, step->weights / 2);
+          const float *a0, *a1, *a2, *a3, *a4;
+          if (args->pointers) {
+            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+            a0 = (const float*)Tap<true>(block0, cell, start);
+            a1 = (const float*)Tap<true>(block1, cell, start);
+            a2 = (const float*)Tap<true>(block2, cell, start);
+            a3 = (const float*)Tap<true>(block3, cell, start);
+            a4 = (const float*)Tap<true>(block4, cell, start);
+          } else {
+            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
+            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
+            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+            a0 = (const float*)Tap<false>(block0, cell, start);
+            a1 = (const float*)Tap<false>(block1, cell, start);
+            a2 = (const float*)Tap<false>(block2, cell, start);
+            a3 = (const float*)Tap<false>(block3, cell, start);
+            a4 = (const float*)Tap<false>(block4, cell, start);
+          }
+          const float* const panel0 = w;
+          size_t b_offset = 0;
+          size_t k = 0;
+          for (; k < (depth) % 4; k += 1) {
+            const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
+            const float32x4_t va1 = vld1q_dup_f32(a1 + k + 0);
+            const float32x4_t va2 = vld1q_dup_f32(a2 + k + 0);
+            const float32x4_t va3 = vld1q_dup_f32(a3 + k + 0);
+            const float32x4_t va4 = vld1q_dup_f32(a4 + k + 0);
+            float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+            acc0x0 = vfmaq_f32(acc0x0, vb0, va0);
+            acc1x0 = vfmaq_f32(acc1x0, vb0, va1);
+            acc2x0 = vfmaq_f32(acc2x0, vb0, va2);
+            acc3x0 = vfmaq_f32(acc3x0, vb0, va3);
+            acc4x0 = vfmaq_f32(acc4x0, vb0, va4);
+            float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+            acc0x1 = vfmaq_f32(acc0x1, vb1, va0);
+            acc1x1 = vfmaq_f32(acc1x1, vb1, va1);
+            acc2x1 = vfmaq_f32(acc2x1, vb1, va2);
+            acc3x1 = vfmaq_f32(acc3x1, vb1, va3);
+            acc4x1 = vfmaq_f32(acc4x1, vb1, va4);
+            b_offset += depth_stride;
+          }
+          for (; k < depth; k += 4) {
+            const float32x4_t va0 = vld1q_f32(a0 + k + 0);
+            const float32x4_t va1 = vld1q_f32(a1 + k + 0);
+            const float32x4_t va2 = vld1q_f32(a2 + k + 0);
+            const float32x4_t va3 = vld1q_f32(a3 + k + 0);
+            const float32x4_t va4 = vld1q_f32(a4 + k + 0);
+            {
+              float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+              acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 0);
+              acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 0);
+              acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 0);
+              acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 0);
+              acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 0);
+              float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+              acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 0);
+              acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 0);
+              acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 0);
+              acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 0);
+              acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 0);
+              b_offset += depth_stride;
+            }
+            {
+              float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+              acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 1);
+              acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 1);
+              acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 1);
+              acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 1);
+              acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 1);
+              float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+              acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 1);
+              acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 1);
+              acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 1);
+              acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 1);
+              acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 1);
+              b_offset += depth_stride;
+            }
+            {
+              float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+              acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 2);
+              acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 2);
+              acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 2);
+              acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 2);
+              acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 2);
+              float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+              acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 2);
+              acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 2);
+              acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 2);
+              acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 2);
+              acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 2);
+              b_offset += depth_stride;
+            }
+            {
+              float32x4_t vb0 = vld1q_f32(At<float>(panel0, b_offset) + 0);
+              acc0x0 = vfmaq_laneq_f32(acc0x0, vb0, va0, 3);
+              acc1x0 = vfmaq_laneq_f32(acc1x0, vb0, va1, 3);
+              acc2x0 = vfmaq_laneq_f32(acc2x0, vb0, va2, 3);
+              acc3x0 = vfmaq_laneq_f32(acc3x0, vb0, va3, 3);
+              acc4x0 = vfmaq_laneq_f32(acc4x0, vb0, va4, 3);
+              float32x4_t vb1 = vld1q_f32(At<float>(panel0, b_offset) + 4);
+              acc0x1 = vfmaq_laneq_f32(acc0x1, vb1, va0, 3);
+              acc1x1 = vfmaq_laneq_f32(acc1x1, vb1, va1, 3);
+              acc2x1 = vfmaq_laneq_f32(acc2x1, vb1, va2, 3);
+              acc3x1 = vfmaq_laneq_f32(acc3x1, vb1, va3, 3);
+              acc4x1 = vfmaq_laneq_f32(acc4x1, vb1, va4, 3);
+              b_offset += depth_stride;
+            }
+          }
+        } while (++step != steps_end);
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        const float32x4_t min = vdupq_n_f32(args->clamp.min);
+        float32x4_t out0x0 = vmaxq_f32(acc0x0, min);
+        float32x4_t out0x1 = vmaxq_f32(acc0x1, min);
+        float32x4_t out1x0 = vmaxq_f32(acc1x0, min);
+        float32x4_t out1x1 = vmaxq_f32(acc1x1, min);
+        float32x4_t out2x0 = vmaxq_f32(acc2x0, min);
+        float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
+        float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
+        float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
+        float32x4_t out4x0 = vmaxq_f32(acc4x0, min);
+        float32x4_t out4x1 = vmaxq_f32(acc4x1, min);
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+        out4x0 = vminq_f32(out4x0, max);
+        out4x1 = vminq_f32(out4x1, max);
+        if (__builtin_expect(block->outputs != 8, false)) {
+          float staged[40];
+          vst1q_f32(staged + 0 + 0, out0x0);
+          vst1q_f32(staged + 0 + 4, out0x1);
+          vst1q_f32(staged + 8 + 0, out1x0);
+          vst1q_f32(staged + 8 + 4, out1x1);
+          vst1q_f32(staged + 16 + 0, out2x0);
+          vst1q_f32(staged + 16 + 4, out2x1);
+          vst1q_f32(staged + 24 + 0, out3x0);
+          vst1q_f32(staged + 24 + 4, out3x1);
+          vst1q_f32(staged + 32 + 0, out4x0);
+          vst1q_f32(staged + 32 + 4, out4x1);
+          CopyTile(outs, 5, staged, 8, block);
+          continue;
+        }
+        const size_t first_output = block->first_output;
+        vst1q_f32((float*)outs[0] + first_output + 0, out0x0);
+        vst1q_f32((float*)outs[0] + first_output + 4, out0x1);
+        vst1q_f32((float*)outs[1] + first_output + 0, out1x0);
+        vst1q_f32((float*)outs[1] + first_output + 4, out1x1);
+        vst1q_f32((float*)outs[2] + first_output + 0, out2x0);
+        vst1q_f32((float*)outs[2] + first_output + 4, out2x1);
+        vst1q_f32((float*)outs[3] + first_output + 0, out3x0);
+        vst1q_f32((float*)outs[3] + first_output + 4, out3x1);
+        vst1q_f32((float*)outs[4] + first_output + 0, out4x0);
+        vst1q_f32((float*)outs[4] + first_output + 4, out4x1);
+        continue;
+      }
       float32x4_t acc0x0 = vld1q_f32(bias + 0);
       float32x4_t acc1x0 = acc0x0;
       float32x4_t acc2x0 = acc0x0;

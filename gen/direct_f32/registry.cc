@@ -14,17 +14,20 @@ constexpr std::initializer_list<const conv::direct::FloatKernel*> kVariants = {
 #if TW_HAVE_AVX2
   &direct_f32_2x16_avx2_in_place_k3_r2_c256,
   &direct_f32_4x8_avx2_in_place_k3_r2,
-  &direct_f32_2x32_avx2_in_place_k3_s2_c128,
+  &direct_f32_2x16_avx2_in_place_k3_s2,
+  &direct_f32_4x16_avx2_in_place_k3_s2,
+  &direct_f32_4x8_avx2_in_place_k3_s2,
   &direct_f32_7x8_avx2_in_place_k3,
-  &direct_f32_7x8_avx2_in_place_k3_s2,
   &direct_f32_7x8_avx2_in_place_k5,
-  &direct_f32_7x8_avx2_in_place_k5_s2,
   &direct_f32_7x8_avx2_in_place_k7,
+  &direct_f32_4x16_avx2_in_place_k5_s2_c128,
+  &direct_f32_7x8_avx2_in_place_k5_s2,
   &direct_f32_6x16_avx2_in_place,
   &direct_f32_5x8_avx2_in_place_g2,
   &direct_f32_2x8_avx2_in_place_g4,
   &direct_f32_7x8_avx2_lanes,
   &direct_f32_4x16_avx2_broadcast,
+  &direct_f32_5x16_avx2_broadcast,
   &direct_f32_6x16_avx2_broadcast,
   &direct_f32_8x8_avx2_broadcast,
 #endif
@@ -61,6 +64,7 @@ constexpr std::initializer_list<const conv::direct::FloatKernel*> kVariants = {
 #endif
 #if TW_HAVE_SSE41
   &direct_f32_4x8_sse41_in_place,
+  &direct_f32_4x4_sse41_in_place_k3_s2,
   &direct_f32_4x8_sse41_broadcast,
   &direct_f32_6x4_sse41_lanes,
 #endif

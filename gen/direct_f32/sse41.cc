@@ -112,10 +112,49 @@ template <size_t kPiece, typename T>
   return address;
 }
 
+// How many of the taps from `position` on come before `limit`.
+static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
+  return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
+}
+
+// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
+[[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
+    size_t taps, size_t stride, size_t nr) {
+  const tw_direct_window window = args->window;
+  for (size_t row = 0; row < args->rows; ++row) {
+    const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
+    const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
+    for (size_t column = begin; column < end; ++column) {
+      const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
+      const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
+      float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      for (size_t block = 0; block < args->block_count; ++block) {
+        for (size_t lane = 0; lane < nr; lane += 4) {
+          const size_t channel = args->blocks[block].first_output + lane;
+          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
+          __m128 sum = _mm_loadu_ps(args->bias + block * nr + lane);
+          for (size_t t = 0; t < window.planes; ++t) {
+            for (size_t h = top; h < bottom; ++h) {
+              for (size_t w = left; w < right; ++w) {
+                const float* const in = At<float>(args->cells, t * window.plane_stride +
+                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+                sum = _mm_add_ps(sum, _mm_mul_ps(_mm_loadu_ps(in + channel), _mm_loadu_ps(weights + ((t * taps + h) * taps + w) * nr)));
+              }
+            }
+          }
+          sum = _mm_max_ps(_mm_set1_ps(args->clamp.min), sum);
+          _mm_storeu_ps(out + channel, _mm_min_ps(_mm_set1_ps(args->clamp.max), sum));
+        }
+      }
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
 tw_direct_f32_fn tw_direct_f32_4x8_sse41_in_place;
+tw_direct_f32_fn tw_direct_f32_4x4_sse41_in_place_k3_s2;
 tw_direct_f32_fn tw_direct_f32_4x8_sse41_broadcast;
 tw_direct_f32_fn tw_direct_f32_6x4_sse41_lanes;
 
@@ -255,6 +294,348 @@ void tw_direct_f32_4x8_sse41_in_place(const tw_direct_f32_args* args) {
       _mm_storeu_ps((float*)outs[3] + first_output + 4, out3x1);
     } while (++block != blocks_end);
   } while (!walk.Done());
+}
+
+void tw_direct_f32_4x4_sse41_in_place_k3_s2(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside.
+  size_t begin = TapsBefore(0, window->first_column + 1, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
+  begin = (begin + 1) / 2;
+  end = Min((end + 1) / 2, args->columns);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 4);
+  if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 4);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 4);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 2);
+    const size_t top = TapsBefore(0, y, 3);
+    const size_t bottom = TapsBefore(window->rows, y, 3);
+    for (size_t column = begin;; column += 4) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 2);
+      const size_t left = TapsBefore(0, x, 9);
+      const size_t right = TapsBefore(window->columns, x, 9);
+      [[maybe_unused]] const size_t columns_left = end - column;
+      const bool interior = window->planes == 1 && bottom - top == 3 && right - left == 9;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 1024;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 64;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 9 * pixel_stride + 2 * share + kLeadBytes;
+          for (size_t i = 0; i < 2; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+          }
+        }
+        __m128 acc0x0 = _mm_loadu_ps(bias + 0);
+        __m128 acc1x0 = acc0x0;
+        __m128 acc2x0 = acc0x0;
+        __m128 acc3x0 = acc0x0;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        if (interior) {
+          uintptr_t line = plane;
+          const float* const w = plane_weights;
+
+          {
+            __m128 vb0x0x0 = _mm_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m128 vb0x1x0 = _mm_loadu_ps(w + 4); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m128 vb0x2x0 = _mm_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m128 vb0x0x0 = _mm_loadu_ps(w + 12); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m128 vb0x1x0 = _mm_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m128 vb0x2x0 = _mm_loadu_ps(w + 20); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          line += row_stride;
+          {
+            __m128 vb0x0x0 = _mm_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m128 vb0x1x0 = _mm_loadu_ps(w + 28); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m128 vb0x2x0 = _mm_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            do {
+              uintptr_t at = line;
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+        } else {
+          for (size_t planes = window->planes; planes != 0; --planes) {
+            uintptr_t line = plane + top * row_stride;
+            const float* w = plane_weights + top * 12;
+            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 12) {
+              __m128 vb0x0x0 = _mm_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+              __m128 vb0x1x0 = _mm_loadu_ps(w + 4); __asm__ volatile("" : "+v"(vb0x1x0));
+              __m128 vb0x2x0 = _mm_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x2x0));
+              do {
+                uintptr_t at = line;
+                if (__builtin_expect(left <= 0, true)) {
+                  __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                {
+                  __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc0x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 2, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc0x0 = _mm_add_ps(acc0x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc0x0));
+                  acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 3, false)) break;
+                {
+                  __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc1x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 4, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc1x0 = _mm_add_ps(acc1x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc1x0));
+                  acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 5, false)) break;
+                {
+                  __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc2x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 6, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc2x0 = _mm_add_ps(acc2x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc2x0));
+                  acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x0x0)); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 7, false)) break;
+                {
+                  __m128 va = _mm_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x1x0)); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+                if (__builtin_expect(right <= 8, false)) break;
+                at = Opaque(at + 2 * pixel_stride);
+                {
+                  __m128 va = _mm_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                  acc3x0 = _mm_add_ps(acc3x0, _mm_mul_ps(va, vb0x2x0)); __asm__ volatile("" : "+v"(acc3x0));
+                  __asm__ volatile("" : "+v"(va));
+                }
+              } while (false);
+            }
+            plane += window->plane_stride;
+            plane_weights += 36;
+          }
+        }
+        bias += 4;
+        weights += args->weight_block_stride;
+
+        const __m128 min = _mm_set1_ps(args->clamp.min);
+        __m128 out0x0 = _mm_max_ps(min, acc0x0);
+        __m128 out1x0 = _mm_max_ps(min, acc1x0);
+        __m128 out2x0 = _mm_max_ps(min, acc2x0);
+        __m128 out3x0 = _mm_max_ps(min, acc3x0);
+        const __m128 max = _mm_set1_ps(args->clamp.max);
+        out0x0 = _mm_min_ps(max, out0x0);
+        out1x0 = _mm_min_ps(max, out1x0);
+        out2x0 = _mm_min_ps(max, out2x0);
+        out3x0 = _mm_min_ps(max, out3x0);
+        float* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm_storeu_ps((float*)out + 0, out0x0);
+        if (columns_left == 1) continue;
+        out = Opaque(out + out_stride);
+        _mm_storeu_ps((float*)out + 0, out1x0);
+        if (columns_left == 2) continue;
+        out = Opaque(out + out_stride);
+        _mm_storeu_ps((float*)out + 0, out2x0);
+        if (columns_left == 3) continue;
+        out = Opaque(out + out_stride);
+        _mm_storeu_ps((float*)out + 0, out3x0);
+      } while (++block != blocks_end);
+      if (column + 4 >= end) break;
+    }
+  }
 }
 
 void tw_direct_f32_4x8_sse41_broadcast(const tw_direct_f32_args* args) {

@@ -331,12 +331,12 @@ void tw_direct_f32_4x8_wasmsimd_in_place_k3(const tw_direct_f32_args* args) {
           constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
           const size_t share = (size_t)(block - args->blocks) * 128;
           uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 3 * row_stride + 6 * pixel_stride + 1 * share + kLeadBytes;
-          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i) {
             in -= row_stride;
             __builtin_prefetch((const void*)(in + 0));
             __builtin_prefetch((const void*)(in + 64));
           }
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
           for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
             __builtin_prefetch((const void*)(out + 0), 1);
             __builtin_prefetch((const void*)(out + 64), 1);

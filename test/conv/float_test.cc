@@ -121,7 +121,7 @@ class FloatDirectKernelTest : public testing::TestWithParam<const conv::direct::
                                  ConvShape shape) const {
     if (kernel_.feed == TW_DIRECT_IN_PLACE) {
       inputs = outputs = kernel_.group;
-      channels = std::max<size_t>(channels, kernel_.nr);
+      channels = std::max<size_t>(channels, kernel_.min_in_channels);
     } else if (kernel_.feed == TW_DIRECT_LANES) {
       inputs = 1 + (inputs - 1) % 4;
       channels = std::max(channels, DivideUp(4, inputs) * outputs);
@@ -236,12 +236,15 @@ std::vector<Layer> LargeLayers() {
       {"depthwise", {256, 256, 256, {3, 3, 3}, {1}, {1}, {1}}, {3, 15, 31}},
       {"depthwise", {12, 24, 12, {3, 2}, {2}, {1}, {1}}, {70, 90}},
       {"depthwise", {20, 20, 20, {3, 2, 2}, {1}, {2, 1, 1}, {1}}, {37, 9, 10}},
+      {"depthwise", {3, 3, 3, {3, 3}, {1}, {1}, {1}}, {70, 210}},
+      {"depthwise", {5, 5, 5, {2, 3, 2}, {1, 2, 2}, {2, 1, 3}, {1}}, {5, 60, 111}},
       {"grouped", {36, 36, 9, {3}, {1}, {40}, {1}}, {3300}},
       {"grouped", {16, 48, 2, {3, 3, 3}, {1, 2, 1}, {1, 2, 3}, {4, 2, 2}}, {3, 21, 15}},
       {"general", {3, 20, 1, {5, 5}, {2}, {1}, {2}}, {70, 61}},
+      {"general", {17, 24, 1, {3, 3}, {1}, {1}, {1}}, {4, 120}},
       {"general", {96, 136, 1, {3, 3}, {1}, {1}, {1}}, {6, 7}},
       {"general", {20, 32, 1, {3, 3}, {1}, {1}, {1}}, {2, 3}, 50},
-      {"general", {260, 6, 2, {3, 3}, {1}, {1}, {1}}, {15, 16}},
+      {"grouped", {260, 6, 2, {3, 3}, {1}, {1}, {1}}, {15, 16}},
       {"pointwise", {70, 90, 2, {1, 1}, {2}}, {41, 30}},
       {"pointwise", {1100, 40}, {50}},
   };

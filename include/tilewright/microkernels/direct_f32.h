@@ -86,6 +86,9 @@ typedef struct tw_direct_f32_kernel {
   uint32_t rows;  // A tile is this many rows of `mr` pixels, by `nr` channels.
   uint32_t mr;
   uint32_t nr;
+  // `nr`, or half of it. A block of no more outputs has only this many weights for each term, and
+  // the steps' offsets into them shrink to match.
+  uint32_t last_nr;
   uint32_t lanes;
 
   // The convolutions that it can compute. Zero sets no condition.

@@ -2,7 +2,6 @@
 
 #include "gen/direct_f32/tables.h"
 #include "src/conv/direct/float_task.h"
-#include "src/conv/direct/scratch.h"
 #include "src/runtime/select.h"
 #include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
@@ -13,17 +12,15 @@ namespace {
 // It keeps a step's offsets within 32 bits.
 constexpr size_t kMaxDepth = size_t{1} << 20;
 
-// From this many inputs a group, vectors that run along them beat those with a few lanes in use.
+// From this many inputs a group, a matrix product repays its setup for each.
 constexpr size_t kWideGroup = 32;
-constexpr size_t kFewOutputs = 4;
 
 bool WithinLimits(const Filter& filter) {
   return filter.depth() != 0 && filter.depth() <= kMaxDepth && filter.group_outputs != 0;
 }
 
 bool MatrixProductIsFaster(const Filter& filter) {
-  if (filter.group_inputs < kWideGroup) return filter.taps() == 1 && filter.groups == 1;
-  return filter.taps() == 1 || filter.group_outputs <= kFewOutputs;
+  return filter.taps() == 1 && (filter.groups == 1 || filter.group_inputs >= kWideGroup);
 }
 
 bool CanCompute(const tw_direct_f32_kernel& kernel, const Filter& filter) {
@@ -75,14 +72,10 @@ const char* FloatDirectPath::path() const {
   return filter.groups > 1 ? "grouped" : "general";
 }
 
-size_t FloatDirectPath::worker_bytes() const {
-  return program_.slides() ? 0 : direct::Scratch(program_, nullptr).bytes();
-}
-
 void FloatDirectPath::Run(const Images& images, Workers& workers) const {
   // A vector of weights takes over half a cycle for each pixel.
   const size_t vectors = program_.weights.size() / program_.kernel().lanes;
-  workers.LimitTo(SaturatingMultiply(images.out_pixels(), vectors));
+  workers.LimitTo(SaturatingMultiply(images.out_pixels() / program_.layout.fold, vectors));
   direct::Run(program_, images, workers);
 }
 

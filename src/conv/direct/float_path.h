@@ -25,7 +25,7 @@ class FloatDirectPath {
 
   [[nodiscard]] const char* path() const;
   [[nodiscard]] const char* kernel() const { return program_.kernel().name; }
-  [[nodiscard]] size_t worker_bytes() const;
+  [[nodiscard]] size_t worker_bytes() const { return program_.worker_bytes; }
   [[nodiscard]] size_t bytes() const { return program_.bytes(); }
 
  private:

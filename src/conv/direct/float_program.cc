@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "src/conv/direct/dealer.h"
+#include "src/conv/direct/scratch.h"
 #include "src/runtime/arguments.h"
 #include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
@@ -19,14 +20,18 @@ Layout FloatLayout(const Filter& filter, const FloatKernel& kernel) {
   layout.in_channels = filter.in_channels();
   // Lanes that share a broadcast belong to one group, so each group is padded to whole blocks.
   const size_t unit = kernel.feed == TW_DIRECT_BROADCAST ? kernel.nr : 1;
-  layout.channels = SaturatingMultiply(filter.groups, RoundUp(filter.group_outputs, unit));
+  if (kernel.feed == TW_DIRECT_IN_PLACE && layout.in_channels < kernel.nr) {
+    layout.fold = FillingFold(layout.in_channels, kernel.nr);
+  }
+  layout.channels =
+      SaturatingMultiply(layout.fold * filter.groups, RoundUp(filter.group_outputs, unit));
   layout.value_bytes = sizeof(float);
   layout.word_values = 1;
   layout.lanes = kernel.lanes;
   layout.nr = kernel.nr;
   layout.blocks = DivideUp(layout.channels, kernel.nr);
   layout.window = TW_STAGE_WINDOW / sizeof(float);
-  layout.cell_bytes = sizeof(float*);
+  layout.cell_bytes = layout.folds() ? layout.in_channels * sizeof(float) : sizeof(float*);
   layout.row_cells = filter.kernel[2];
   layout.cell_pixels = layout.terms = layout.slice_terms = layout.slices = 1;
   layout.plane_offsets = layout.plane_steps = filter.kernel[1] * filter.kernel[2];
@@ -56,11 +61,13 @@ tw_direct_block PlaceOf(const FloatProgram& program, size_t block) {
 void PackTerm(const FloatWeights& source, size_t output, size_t input, size_t block, size_t term,
               size_t lane, FloatProgram& program) {
   const Filter& filter = program.filter;
-  const float* const from = source.weights + output * filter.depth() + input;
-  float* const to =
-      &program.weights[block * program.block_floats() + term * program.layout.nr + lane];
+  const tw_direct_f32_kernel& kernel = program.kernel();
+  const size_t nr = program.blocks[block].outputs <= kernel.last_nr ? kernel.last_nr : kernel.nr;
+  const float* const from =
+      source.weights + output % filter.out_channels() * filter.depth() + input;
+  float* const to = &program.weights[block * program.block_floats() + term * nr + lane];
   for (size_t tap = 0, taps = filter.taps(); tap < taps; ++tap) {
-    to[tap * program.tap_floats()] = from[tap * filter.group_inputs];
+    to[tap * program.terms * nr] = from[tap * filter.group_inputs];
   }
 }
 
@@ -87,9 +94,9 @@ void PackPicks(const FloatWeights& source, size_t block, FloatProgram& program) 
 
 void PackBlock(const FloatWeights& source, size_t block, FloatProgram& program) {
   const tw_direct_block& place = program.blocks[block] = PlaceOf(program, block);
-  if (source.bias != nullptr) {
-    std::copy_n(source.bias + place.first_output, place.outputs,
-                &program.bias[block * program.layout.nr]);
+  for (size_t lane = 0; source.bias != nullptr && lane < place.outputs; ++lane) {
+    program.bias[block * program.layout.nr + lane] =
+        source.bias[(place.first_output + lane) % program.filter.out_channels()];
   }
   const tw_direct_feed feed = program.kernel().feed;
   if (feed == TW_DIRECT_LANES) return PackPicks(source, block, program);
@@ -115,8 +122,10 @@ tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const
   // L2 keeps up with the weights, and fewer passes read more of each pixel at once.
   const size_t pass_bytes = cpu.l2_bytes / (kernel().feed == TW_DIRECT_BROADCAST ? 2 : 4);
   ChoosePointerCapacity(cpu, pass_bytes / (block_floats() * sizeof(float)), *this);
+  if (layout.folds()) ChooseCapacity(cpu, *this);
   // A sliding kernel has no cells, and streams best over whole rows.
   if (slides() && filter.kernel[0] == 1) capacity = kMaxSlidingPatch;
+  worker_bytes = slides() ? 0 : Scratch(*this, nullptr).bytes();
 
   const size_t lanes = SaturatingMultiply(layout.blocks, layout.nr);
   const size_t picked = picks ? SaturatingMultiply(lanes, terms) : 0;

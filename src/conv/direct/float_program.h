@@ -30,6 +30,7 @@ struct FloatProgram : Program {
 
   std::span<const FloatKernel* const> tiles;  // Narrowest first.
   size_t terms;
+  size_t worker_bytes;
   tw_clamp clamp;
   Array<tw_direct_block> blocks;
   Array<float> bias;

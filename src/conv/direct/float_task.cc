@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "src/conv/direct/copy_pixels.h"
 #include "src/conv/direct/patch.h"
 #include "src/conv/direct/scratch.h"
 #include "src/runtime/sizes.h"
@@ -11,16 +12,22 @@
 namespace tw::conv::direct {
 namespace {
 
+// A kernel spends much of a step with fewer terms on finding its pixels.
+constexpr size_t kShortStep = 16;
+
+// In multiples of Program::cached_bytes, of the input and the output together. Prefetching slows
+// these kernels until the data is well past the caches.
+constexpr size_t kPrefetchedCaches = 3;
+constexpr size_t kStreamedCaches = 10;  // Then all of it comes from memory.
+
 // Along T, H and W.
 using Taps = std::array<Range, TW_MAX_CONV_RANK>;
 
-// Prefetching slows these kernels unless the input and the output together are well past the
-// caches.
-bool Prefetches(const FloatProgram& program, const Images& images) {
+bool Exceeds(const FloatProgram& program, const Images& images, size_t caches) {
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
   const size_t floats =
-      in_pixels * program.layout.in_channels + images.out_pixels() * program.layout.channels;
-  return floats / 3 > program.cached_bytes / sizeof(float);
+      in_pixels * program.layout.in_channels + images.out_pixels() * program.filter.out_channels();
+  return floats > caches * (program.cached_bytes / sizeof(float));
 }
 
 template <typename RunPlane>
@@ -56,13 +63,20 @@ tw_direct_f32_args Arguments(const FloatProgram& program, const Images& images, 
       .out = images.out + first_pixel * images.out_pixel_stride,
       .out_pixel_stride = images.out_pixel_stride,
       .out_row_stride = columns * images.out_pixel_stride,
-      .prefetches = Prefetches(program, images),
+      .prefetches = columns >= task.mr && Exceeds(program, images, kPrefetchedCaches),
   };
 }
 
 // A sliding tile costs a sixth of a pixel for each load. One of several rows is slow on an output
-// that is narrower.
-const FloatKernel& ChooseSlidingTile(const FloatProgram& program, size_t rows, size_t columns) {
+// that is narrower. With a stride, memory's speed decides sooner than that, and the narrowest tile
+// reads nearest to memory's order.
+const FloatKernel& ChooseSlidingTile(const FloatProgram& program, const Images& images) {
+  if (program.tiles.size() == 1 ||
+      (program.filter.stride[2] > 1 && Exceeds(program, images, kStreamedCaches))) {
+    return *program.tiles[0];
+  }
+  const size_t rows = images.out_dims[1];
+  const size_t columns = images.out_dims[2];
   const auto cost = [&](const FloatKernel* tile) {
     const auto inputs = [&](size_t outputs) {
       return (outputs - 1) * tile->sliding_stride + tile->sliding_taps;
@@ -118,6 +132,7 @@ class Runner {
       blocks_ = blocks;
       plane_ = plane;
       taps_[0] = AtLeastOne(patch_.TapsInside(0, plane));
+      if (program_.layout.folds()) return MultiplyFolded();
       ForEachRun(1, task_.rows, [&](Range rows) { RunRows(rows); });
     });
   }
@@ -137,76 +152,132 @@ class Runner {
 
   // Near the top and the bottom, runs of columns would be too small to fill a tile.
   void RunRows(Range rows) {
-    const Region& interior = patch_.interior();
-    if (program_.kernel().feed == TW_DIRECT_BROADCAST && taps_[1].size() == filter_.kernel[1] &&
-        images_.out_dims[1] > filter_.kernel[1]) {
+    const bool broadcasts = program_.kernel().feed == TW_DIRECT_BROADCAST;
+    if (broadcasts && taps_[1].size() == filter_.kernel[1] &&
+        images_.out_dims[1] > filter_.kernel[1] + 1) {
       return ForEachRun(2, task_.columns, [&](Range columns) { Multiply({rows, columns}); });
     }
     taps_[2] = {0, filter_.kernel[2]};
-    if (rows != interior.rows) return Multiply({rows, {0, task_.columns.size()}});
-    Multiply(interior);
-    Multiply({rows, {0, interior.columns.begin}});
-    Multiply({rows, {interior.columns.end, task_.columns.size()}});
+    const Range inside = patch_.Unpadded(2, task_.columns);
+    if (rows != patch_.interior().rows && !JoinsTaps()) {
+      return Multiply({rows, {0, task_.columns.size()}});
+    }
+    Multiply({rows, inside});
+    Multiply({rows, {0, inside.begin}});
+    Multiply({rows, {inside.end, task_.columns.size()}});
   }
 
   void Multiply(const Region& region) {
     if (region.size() == 0) return;
     tw_direct_f32_args args = Arguments(program_, images_, task_, blocks_, plane_, region);
     args.steps = steps();
-    const int64_t first_plane = patch_.Position(0, plane_, taps_[0].begin);
-    if (region == patch_.interior() && patch_.Inside(0, first_plane)) {
-      ReadPixels(first_plane, args);
+    const size_t row = task_.rows.begin + region.rows.begin;
+    const size_t column = task_.columns.begin + region.columns.begin;
+    if (patch_.OffsetsFit() && AllInside(0, plane_, 1) && AllInside(1, row, args.rows) &&
+        AllInside(2, column, args.columns)) {
+      ReadPixels(row, column, args);
     } else {
-      ReadPointers(region, args);
+      ReadCells(region, args);
     }
     ChooseTile(program_.tiles, region.size()).run(&args);
   }
 
-  void ReadPixels(int64_t first_plane, tw_direct_f32_args& args) const {
-    args.cells = patch_.InteriorOf(first_plane);
-    args.cell_stride = filter_.stride[2] * images_.in_pixel_stride;
-    args.cell_row_stride = filter_.stride[1] * patch_.row_bytes();
-    // Where the channels of a row of taps touch, they are the terms of one step.
-    const bool rows_touch = program_.kernel().feed == TW_DIRECT_BROADCAST &&
-                            filter_.dilation[2] == 1 &&
-                            images_.in_pixel_stride == args.terms * sizeof(float);
-    const size_t step_taps = rows_touch ? filter_.kernel[2] : 1;
-    args.terms *= step_taps;
-    args.step_count = WriteSteps(step_taps, scratch_.pixel_offsets, [&](size_t i) {
-      return (i - taps_[0].begin) * filter_.dilation[0] * patch_.plane_bytes();
-    });
+  // Whether these outputs have none of taps_ on the padding.
+  [[nodiscard]] bool AllInside(size_t dimension, size_t first, size_t count) const {
+    const Range taps = taps_[dimension];
+    return patch_.Inside(dimension, patch_.Position(dimension, first, taps.begin)) &&
+           patch_.Inside(dimension, patch_.Position(dimension, first + count - 1, taps.end - 1));
   }
 
-  void ReadPointers(const Region& region, tw_direct_f32_args& args) const {
-    const size_t slot_bytes = patch_.cells() * sizeof(float*);
-    args.pointers = true;
+  // Whether the channels of a row of taps are the terms of one step, for pixels read in place. That
+  // changes the order of a sum, so it too must follow from a pixel's place in the image.
+  [[nodiscard]] bool JoinsTaps() const {
+    return program_.kernel().feed == TW_DIRECT_BROADCAST && program_.terms < kShortStep &&
+           filter_.dilation[2] == 1 && images_.in_pixel_stride == program_.terms * sizeof(float);
+  }
+
+  void MultiplyFolded() {
+    const size_t size = program_.layout.cell_bytes;
+    const size_t fold = program_.layout.fold;
+    const size_t rows = task_.rows.size();
+    const size_t columns = task_.columns.size();
+    taps_[1] = {0, filter_.kernel[1]};
+    taps_[2] = {0, filter_.kernel[2]};
+    const Region whole = {{0, rows}, {0, columns}};
+    tw_direct_f32_args args = Arguments(program_, images_, task_, blocks_, plane_, whole);
+    args.steps = steps();
+    ReadCells(whole, args);
+    const PixelGrid<std::byte> out = {static_cast<std::byte*>(args.out), args.out_row_stride,
+                                      args.out_pixel_stride};
+    const Size folded = patch_.Folded();
+    args.rows = folded.rows;
+    args.columns = folded.columns;
+    args.out_pixel_stride = args.cell_stride;
+    const FloatKernel& kernel = ChooseTile(program_.tiles, args.rows * args.columns);
+    if (out.column_step == size && columns % fold == 0) return kernel.run(&args);
+
+    args.out = scratch_.aside;
+    args.out_row_stride = args.cell_row_stride;
+    kernel.run(&args);
+    CopyPixels(out, {scratch_.aside, args.out_row_stride, size}, rows, columns, size);
+  }
+
+  void ReadPixels(size_t row, size_t column, tw_direct_f32_args& args) const {
+    const size_t row_bytes = patch_.row_bytes();
+    const size_t pixel_bytes = images_.in_pixel_stride;
+    args.cells = patch_.PlaneAt(patch_.Position(0, plane_, taps_[0].begin)) +
+                 static_cast<size_t>(patch_.Position(1, row, taps_[1].begin)) * row_bytes +
+                 static_cast<size_t>(patch_.Position(2, column, taps_[2].begin)) * pixel_bytes;
+    args.cell_stride = filter_.stride[2] * pixel_bytes;
+    args.cell_row_stride = filter_.stride[1] * row_bytes;
+    const size_t step_taps = JoinsTaps() ? taps_[2].size() : 1;
+    args.terms *= step_taps;
+    args.step_count = WriteSteps(
+        step_taps,
+        [&](size_t t) { return (t - taps_[0].begin) * filter_.dilation[0] * patch_.plane_bytes(); },
+        [&](size_t h, size_t w) {
+          return (h - taps_[1].begin) * filter_.dilation[1] * row_bytes +
+                 (w - taps_[2].begin) * filter_.dilation[2] * pixel_bytes;
+        });
+  }
+
+  void ReadCells(const Region& region, tw_direct_f32_args& args) const {
+    const Layout& layout = program_.layout;
+    const size_t slot_bytes = patch_.cells() * layout.cell_bytes;
+    args.pointers = !layout.folds();
     args.prefetches = false;
-    args.cell_stride = sizeof(float*);
-    args.cell_row_stride = patch_.cell_columns() * sizeof(float*);
+    args.cell_stride = layout.fold * layout.cell_bytes;
+    args.cell_row_stride = patch_.cell_columns() * layout.cell_bytes;
     args.cells = scratch_.cells + region.rows.begin * args.cell_row_stride +
-                 region.columns.begin * sizeof(float*);
-    args.step_count = WriteSteps(1, scratch_.cell_offsets, [&](size_t i) {
+                 region.columns.begin * layout.cell_bytes;
+    const auto stage = [&](size_t i) {
       const int64_t plane = patch_.Position(0, plane_, i);
       const size_t slot = patch_.SlotOf(plane);
-      if (std::exchange(scratch_.staged_planes[slot], plane) != plane) {
-        patch_.PointAt(plane, slot,
-                       reinterpret_cast<const uint8_t**>(scratch_.cells + slot * slot_bytes));
+      std::byte* const cells = scratch_.cells + slot * slot_bytes;
+      if (std::exchange(scratch_.staged_planes[slot], plane) == plane) return slot * slot_bytes;
+      if (layout.folds()) {
+        patch_.Copy(plane, cells);
+      } else {
+        patch_.PointAt(plane, slot, reinterpret_cast<const uint8_t**>(cells));
       }
       return slot * slot_bytes;
+    };
+    args.step_count = WriteSteps(1, stage, [&](size_t h, size_t w) {
+      return scratch_.cell_offsets[h * filter_.kernel[2] + w];
     });
   }
 
-  // Takes the taps' offsets from those for one plane, shifted for each. Returns how many it wrote.
-  template <typename Shift>
-  size_t WriteSteps(size_t step_taps, const uint32_t* offsets, Shift shift) const {
+  // A tap's offset is that of its plane, plus that within a plane. Returns how many it wrote.
+  template <typename OfPlane, typename InPlane>
+  size_t WriteSteps(size_t step_taps, OfPlane of_plane, InPlane in_plane) const {
     const size_t tap_bytes = program_.tap_floats() * sizeof(float);
     tw_direct_step* step = steps();
     for (size_t t = taps_[0].begin; t < taps_[0].end; ++t) {
-      const size_t base = shift(t);
+      const size_t base = of_plane(t);
       for (size_t h = taps_[1].begin; h < taps_[1].end; ++h) {
         for (size_t w = taps_[2].begin; w < taps_[2].end; w += step_taps) {
           const size_t tap = h * filter_.kernel[2] + w;
-          *step++ = {static_cast<uint32_t>(base + offsets[tap]),
+          *step++ = {static_cast<uint32_t>(base + in_plane(h, w)),
                      static_cast<uint32_t>((t * program_.layout.plane_offsets + tap) * tap_bytes)};
         }
       }
@@ -234,9 +305,8 @@ class Runner {
 }  // namespace
 
 void Run(const FloatProgram& program, const Images& images, const Workers& workers) {
-  const auto [planes, rows, columns] = images.out_dims;
-  const FloatKernel& kernel = program.slides() ? ChooseSlidingTile(program, rows, columns)
-                                               : ChooseTile(program.tiles, columns);
+  const FloatKernel& kernel = program.slides() ? ChooseSlidingTile(program, images)
+                                               : ChooseTile(program.tiles, images.out_dims[2]);
   const Plan plan(program, images, {kernel.rows, kernel.mr}, workers.count());
   workers.Run(plan.tasks(), [&](size_t i, std::byte* scratch) {
     if (program.slides()) return Slide(program, kernel, images, plan[i]);

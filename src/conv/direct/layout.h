@@ -3,6 +3,7 @@
 #define TILEWRIGHT_SRC_CONV_DIRECT_LAYOUT_H_
 
 #include <cstddef>
+#include <cstdint>
 
 namespace tw::conv::direct {
 
@@ -47,6 +48,18 @@ struct Layout {
     return block + 1 < blocks || channels < nr ? block * nr : channels - nr;
   }
 };
+
+// Whether the channels nearly fill whole blocks.
+constexpr bool IdlesAtMost(uint64_t channels, size_t nr, size_t percent) {
+  return channels >= nr && (nr - channels % nr) % nr * 100 <= channels * percent;
+}
+
+// The fewest pixels, from two up, whose channels do.
+constexpr size_t FillingFold(size_t channels, size_t nr) {
+  size_t fold = 2;
+  while (!IdlesAtMost(uint64_t{fold} * channels, nr, 7)) ++fold;
+  return fold;
+}
 
 }  // namespace tw::conv::direct
 

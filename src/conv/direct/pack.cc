@@ -147,14 +147,9 @@ class Packer {
 // copies several pixels for each output, one at a time.
 size_t ChooseFold(const Filter& filter, const tw_direct_kernel& kernel) {
   if (kernel.feed != TW_DIRECT_IN_PLACE) return 1;
-  const auto idles_at_most = [&](size_t fold, size_t percent) {
-    const uint64_t channels = uint64_t{fold} * filter.out_channels();
-    return channels >= kernel.nr && -channels % kernel.nr * 100 <= channels * percent;
-  };
-  if (idles_at_most(1, filter.stride[2] == 1 ? 10 : 40)) return 1;
-  size_t fold = 2;
-  while (!idles_at_most(fold, 7)) ++fold;
-  return fold;
+  const size_t channels = filter.out_channels();
+  const bool fills = IdlesAtMost(channels, kernel.nr, filter.stride[2] == 1 ? 10 : 40);
+  return fills ? 1 : FillingFold(channels, kernel.nr);
 }
 
 }  // namespace

@@ -77,7 +77,6 @@ uintptr_t Input::AddressOf(int64_t plane, int64_t row) const {
          static_cast<size_t>(row) * row_bytes();
 }
 
-// Those of the outputs, counted from their first, that have no tap on the padding.
 Range Patch::Unpadded(size_t dimension, Range outputs) const {
   const size_t last_tap = program_.filter.kernel[dimension] - 1;
   const Range inside = Trimmed(outputs, [&](size_t output) {
@@ -87,12 +86,15 @@ Range Patch::Unpadded(size_t dimension, Range outputs) const {
   return {inside.begin - outputs.begin, inside.end - outputs.begin};
 }
 
-Region Patch::FindInterior() const {
-  const Layout& layout = program_.layout;
+bool Patch::OffsetsFit() const {
   const Filter& filter = program_.filter;
   const size_t reach =
       SaturatingMultiply(plane_bytes(), SaturatingMultiply(filter.kernel[0], filter.dilation[0]));
-  if (!layout.in_place || layout.folds() || reach == 0 || reach > INT32_MAX) return {};
+  return reach != 0 && reach <= INT32_MAX;
+}
+
+Region Patch::FindInterior() const {
+  if (!program_.layout.in_place || program_.layout.folds() || !OffsetsFit()) return {};
 
   const Region interior = {Unpadded(1, task_.rows), Unpadded(2, task_.columns)};
   const size_t most = task_.rows.size() * task_.columns.size() * 2 / 3;
@@ -205,6 +207,14 @@ void Patch::PointAt(int64_t plane, size_t slot, const uint8_t** table) const {
     std::memcpy(copy, pixel, layout.in_channels);
     return std::exchange(copy, copy + layout.window);
   });
+}
+
+Size Patch::Folded() const {
+  const size_t fold = program_.layout.fold;
+  const size_t rows = task_.rows.size();
+  if (RoundUp(out_columns_, fold) <= cell_columns_) return {rows, DivideUp(out_columns_, fold)};
+  // Rows this short make one run, halo and all.
+  return {1, DivideUp((rows - 1) * cell_columns_ + out_columns_, fold)};
 }
 
 // The cells of a run that are not on the padding.

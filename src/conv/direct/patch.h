@@ -60,6 +60,12 @@ class Patch : public Input {
   [[nodiscard]] size_t cell_columns() const { return cell_columns_; }
   [[nodiscard]] size_t cells() const { return cell_rows_ * cell_columns_; }
 
+  // Those of the outputs, counted from their first, that have no tap on the padding.
+  [[nodiscard]] Range Unpadded(size_t dimension, Range outputs) const;
+
+  // Whether 32 bits lead from any tap in the input to any other.
+  [[nodiscard]] bool OffsetsFit() const;
+
   // Outputs that are far enough from the padding to read the input with no cells. May be empty.
   [[nodiscard]] const Region& interior() const { return interior_; }
 
@@ -75,11 +81,13 @@ class Patch : public Input {
   // reads. Short pixels may go through the slot's copies.
   void PointAt(int64_t plane, size_t slot, const uint8_t** table) const;
 
+  // The folded pixels that cover the outputs, if those are laid out like the cells.
+  [[nodiscard]] Size Folded() const;
+
   // Fills the cells of a layout that folds.
   void Copy(int64_t plane, std::byte* cells) const;
 
  private:
-  [[nodiscard]] Range Unpadded(size_t dimension, Range outputs) const;
   [[nodiscard]] Region FindInterior() const;
   [[nodiscard]] Range RunInside(size_t dimension, int64_t position, size_t count) const;
   void CopyRun(const uint8_t* row, size_t rows, int64_t position, size_t count,

@@ -22,7 +22,7 @@ class Scratch {
     const size_t capacity = program.capacity;
     const size_t pointers = layout.folds() ? 0 : capacity * layout.cell_pixels;
     // A folded pixel may run on past the last cell of a row, and so of the patch.
-    const size_t overrun = layout.folds() ? layout.channels : 0;
+    const size_t overrun = layout.folds() ? layout.fold * layout.cell_bytes : 0;
     const size_t most_blocks = layout.in_place ? program.pass_blocks : capacity;
     cells = Take<std::byte>(planes * layout.slices * capacity * layout.cell_bytes + overrun);
     staged_planes = Take<int64_t>(planes);

@@ -1,7 +1,7 @@
 """f32 convolution that reads its input in place, with a lane for each output channel."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tilewright_tools.families import gemm
 from tilewright_tools.families.base import (
@@ -34,6 +34,10 @@ class _Product(gemm.Tile):
     def prefetches(self) -> bool:
         return False
 
+    @property
+    def chains(self) -> int:
+        return self.unroll
+
 
 @dataclass(frozen=True)
 class Tile:
@@ -48,6 +52,7 @@ class Tile:
     rows: int
     multiple: int
     isa: Isa
+    chains: int = 1  # Sets of sums that take turns at the terms.
 
     @property
     def product(self) -> Product:
@@ -101,7 +106,18 @@ class Tile:
     @property
     def gemm(self) -> gemm.Tile:
         """A step that broadcasts is a matrix product of the pixels' channels with its weights."""
-        return _Product("panels", self.mr, self.nr, 1, self.product, F32, False, self.nr, self.isa)
+        return _Product(
+            "panels", self.mr, self.nr, self.chains, self.product, F32, False, self.nr, self.isa
+        )
+
+    @property
+    def half(self) -> "Tile | None":
+        """What computes a group's last block, if its outputs fill no more than half a wide tile.
+
+        One vector a pixel is too few sums to hide the latency, so it takes the spare registers too.
+        """
+        wide = self.feed == "broadcast" and self.nr > _NARROW_TILE and self.vectors % 2 == 0
+        return replace(self, nr=self.nr // 2, chains=2 if self.vectors == 2 else 1) if wide else None
 
     @property
     def registers(self) -> int:
@@ -118,8 +134,10 @@ class Tile:
             return {}
         if self.feed == "lanes":
             return {"max_group_inputs": _WINDOW, "min_in_channels": _WINDOW}
-        sliding = {"sliding_taps": self.taps, "sliding_stride": self.stride} if self.slides else {}
-        return {"group": self.group, "min_in_channels": self.nr, **sliding}
+        if not self.slides:
+            return {"group": self.group}
+        window = {"sliding_taps": self.taps, "sliding_stride": self.stride}
+        return {"group": 1, "min_in_channels": self.nr, **window}
 
     @property
     def preference(self) -> dict[str, int]:
@@ -178,6 +196,7 @@ class FloatDirectFamily(Family):
                 "rows": str(tile.rows),
                 "mr": str(tile.mr),
                 "nr": str(tile.nr),
+                "last_nr": str((tile.half or tile).nr),
                 "lanes": str(tile.floats.lanes),
                 **{key: str(value) for key, value in tile.limits.items()},
             },
