@@ -24,25 +24,10 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -61,7 +46,6 @@ tw_gemm_fn tw_gemm_f16w_2x4_avx2_dot;
 void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -82,22 +66,6 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 64;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm256_storeu_ps(staged + 0, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 8, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 16, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 256 : 0;
-        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc0x1 = _mm256_setzero_ps();
@@ -146,15 +114,28 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
         __m256 out0x5 = sum0x5;
         __m256 out0x6 = sum0x6;
         __m256 out0x7 = sum0x7;
-        if (addend != nullptr) {
-          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 8));
-          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 16));
-          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 24));
-          out0x4 = _mm256_add_ps(out0x4, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 32));
-          out0x5 = _mm256_add_ps(out0x5, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 40));
-          out0x6 = _mm256_add_ps(out0x6, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 48));
-          out0x7 = _mm256_add_ps(out0x7, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 56));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[64];
+          if (__builtin_expect(columns != 64, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 64; i += 8) {
+              const size_t first = Min(i % 64, columns);
+              const float* const from = At<float>(addend, i / 64 * addend_stride) + first;
+              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+            }
+            addend = padded;
+            addend_stride = 256;
+          }
+          const float* const addend0 = addend;
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
+          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
+          out0x4 = _mm256_add_ps(out0x4, _mm256_loadu_ps(addend0 + 32));
+          out0x5 = _mm256_add_ps(out0x5, _mm256_loadu_ps(addend0 + 40));
+          out0x6 = _mm256_add_ps(out0x6, _mm256_loadu_ps(addend0 + 48));
+          out0x7 = _mm256_add_ps(out0x7, _mm256_loadu_ps(addend0 + 56));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -176,17 +157,61 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
           out0x7 = _mm256_max_ps(min, out0x7);
           out0x7 = _mm256_min_ps(max, out0x7);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x4);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 40, out0x5);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x6);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 56, out0x7);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x4);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 40, out0x5);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x6);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 56, out0x7);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c0 + 24, out0x0);
+            out0x0 = out0x4;
+          }
+          if (columns >= 40) {
+            _mm256_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x5;
+          }
+          if (columns >= 48) {
+            _mm256_storeu_ps(c0 + 40, out0x0);
+            out0x0 = out0x6;
+          }
+          if (columns >= 56) {
+            _mm256_storeu_ps(c0 + 48, out0x0);
+            out0x0 = out0x7;
+          }
+          if (columns >= 64) {
+            _mm256_storeu_ps(c0 + 56, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -200,7 +225,6 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -220,22 +244,6 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 32;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm256_storeu_ps(staged + 0, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 8, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 16, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 128 : 0;
-        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc0x1 = _mm256_setzero_ps();
@@ -281,15 +289,40 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
         __m256 out1x1 = sum1x1;
         __m256 out1x2 = sum1x2;
         __m256 out1x3 = sum1x3;
-        if (addend != nullptr) {
-          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 8));
-          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 16));
-          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 24));
-          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 8));
-          out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 16));
-          out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 24));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[64];
+          if (__builtin_expect(columns != 32, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 32; i += 8) {
+              const size_t first = Min(i % 32, columns);
+              const float* const from = At<float>(addend, i / 32 * addend_stride) + first;
+              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+            }
+            addend = padded;
+            addend_stride = 128;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
+            out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend + 16));
+            out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend + 24));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
+            out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend + 16));
+            out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend + 24));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+            out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
+            out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+            out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend1 + 16));
+            out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend1 + 24));
+          }
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -311,17 +344,58 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
           out1x3 = _mm256_max_ps(min, out1x3);
           out1x3 = _mm256_min_ps(max, out1x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x2);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            out1x0 = out1x2;
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x3;
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c1 + 24, out1x0);
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -335,7 +409,6 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[96];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -356,26 +429,6 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 32;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm256_storeu_ps(staged + 0, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 8, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 16, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 64, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 80, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 88, _mm256_setzero_ps());
-          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 128 : 0;
-        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc0x1 = _mm256_setzero_ps();
@@ -438,19 +491,49 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
         __m256 out2x1 = sum2x1;
         __m256 out2x2 = sum2x2;
         __m256 out2x3 = sum2x3;
-        if (addend != nullptr) {
-          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 8));
-          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 16));
-          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 24));
-          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 8));
-          out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 16));
-          out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 24));
-          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 8));
-          out2x2 = _mm256_add_ps(out2x2, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 16));
-          out2x3 = _mm256_add_ps(out2x3, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 24));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[96];
+          if (__builtin_expect(columns != 32, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 32; i += 8) {
+              const size_t first = Min(i % 32, columns);
+              const float* const from = At<float>(addend, i / 32 * addend_stride) + first;
+              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+            }
+            addend = padded;
+            addend_stride = 128;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
+            out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend + 16));
+            out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend + 24));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
+            out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend + 16));
+            out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend + 24));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
+            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
+            out2x2 = _mm256_add_ps(out2x2, _mm256_loadu_ps(addend + 16));
+            out2x3 = _mm256_add_ps(out2x3, _mm256_loadu_ps(addend + 24));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+            out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
+            out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+            out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend1 + 16));
+            out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend1 + 24));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+            out2x2 = _mm256_add_ps(out2x2, _mm256_loadu_ps(addend2 + 16));
+            out2x3 = _mm256_add_ps(out2x3, _mm256_loadu_ps(addend2 + 24));
+          }
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -480,21 +563,75 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
           out2x3 = _mm256_max_ps(min, out2x3);
           out2x3 = _mm256_min_ps(max, out2x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x2);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 24, out2x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 3 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x2);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x2);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 24, out2x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            out2x0 = out2x2;
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            out1x0 = out1x2;
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c2 + 16, out2x0);
+            out2x0 = out2x3;
+            _mm256_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x3;
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c2 + 24, out2x0);
+            _mm256_storeu_ps(c1 + 24, out1x0);
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
@@ -510,7 +647,6 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -533,25 +669,11 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm256_storeu_ps(staged + 0, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 8, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 16, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 64 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -600,15 +722,42 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
         __m256 out2x1 = sum2x1;
         __m256 out3x0 = sum3x0;
         __m256 out3x1 = sum3x1;
-        if (addend != nullptr) {
-          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 8));
-          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 8));
-          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 8));
-          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 8));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[64];
+          if (__builtin_expect(columns != 16, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
+              const size_t first = Min(i % 16, columns);
+              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
+              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+            }
+            addend = padded;
+            addend_stride = 64;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
+            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
+            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
+            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend + 8));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
+          }
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -630,17 +779,64 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
           out3x1 = _mm256_max_ps(min, out3x1);
           out3x1 = _mm256_min_ps(max, out3x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -656,7 +852,6 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[80];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -680,28 +875,12 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 5 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm256_storeu_ps(staged + 0, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 8, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 16, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 64, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
-          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 64 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -759,17 +938,47 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
         __m256 out3x1 = sum3x1;
         __m256 out4x0 = sum4x0;
         __m256 out4x1 = sum4x1;
-        if (addend != nullptr) {
-          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 8));
-          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 8));
-          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 8));
-          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 8));
-          out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(At<float>(addend, 4 * addend_stride) + 0));
-          out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(At<float>(addend, 4 * addend_stride) + 8));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[80];
+          if (__builtin_expect(columns != 16, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
+              const size_t first = Min(i % 16, columns);
+              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
+              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+            }
+            addend = padded;
+            addend_stride = 64;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
+            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
+            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
+            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend + 8));
+            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend + 0));
+            out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend + 8));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
+            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
+            out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend4 + 8));
+          }
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -795,19 +1004,75 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
           out4x1 = _mm256_max_ps(min, out4x1);
           out4x1 = _mm256_min_ps(max, out4x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 5 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c4 + 8, out4x0);
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
@@ -823,7 +1088,6 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[96];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -848,31 +1112,13 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm256_storeu_ps(staged + 0, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 8, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 16, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 64, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 72, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 80, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 88, _mm256_setzero_ps());
-          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 64 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -939,19 +1185,52 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
         __m256 out4x1 = sum4x1;
         __m256 out5x0 = sum5x0;
         __m256 out5x1 = sum5x1;
-        if (addend != nullptr) {
-          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 8));
-          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 8));
-          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 8));
-          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 8));
-          out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(At<float>(addend, 4 * addend_stride) + 0));
-          out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(At<float>(addend, 4 * addend_stride) + 8));
-          out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(At<float>(addend, 5 * addend_stride) + 0));
-          out5x1 = _mm256_add_ps(out5x1, _mm256_loadu_ps(At<float>(addend, 5 * addend_stride) + 8));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[96];
+          if (__builtin_expect(columns != 16, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
+              const size_t first = Min(i % 16, columns);
+              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
+              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+            }
+            addend = padded;
+            addend_stride = 64;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
+            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
+            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
+            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend + 8));
+            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend + 0));
+            out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend + 8));
+            out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend + 0));
+            out5x1 = _mm256_add_ps(out5x1, _mm256_loadu_ps(addend + 8));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
+            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
+            out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend4 + 8));
+            out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend5 + 0));
+            out5x1 = _mm256_add_ps(out5x1, _mm256_loadu_ps(addend5 + 8));
+          }
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -981,21 +1260,86 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
           out5x1 = _mm256_max_ps(min, out5x1);
           out5x1 = _mm256_min_ps(max, out5x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 8, out5x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 6 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
+          _mm256_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm256_storeu_ps(At<float>(c, 5 * c_stride) + 8, out5x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c5 + 8, out5x0);
+            _mm256_storeu_ps(c4 + 8, out4x0);
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm256_permute2f128_ps(out5x0, out5x0, 1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm256_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
@@ -1009,7 +1353,6 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1035,22 +1378,6 @@ void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
         size_t b_offset = 0;
         b_offset += column % 16 * 2;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 8 && columns == 8;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm256_storeu_ps(staged + 0, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 8, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 16, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 24, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 32, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 40, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 48, _mm256_setzero_ps());
-          _mm256_storeu_ps(staged + 56, _mm256_setzero_ps());
-          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 32 : 0;
-        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc1x0 = _mm256_setzero_ps();
@@ -1099,15 +1426,46 @@ void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
         __m256 out5x0 = sum5x0;
         __m256 out6x0 = sum6x0;
         __m256 out7x0 = sum7x0;
-        if (addend != nullptr) {
-          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
-          out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(At<float>(addend, 4 * addend_stride) + 0));
-          out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(At<float>(addend, 5 * addend_stride) + 0));
-          out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(At<float>(addend, 6 * addend_stride) + 0));
-          out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(At<float>(addend, 7 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[64];
+          if (__builtin_expect(columns != 8, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 8) {
+              const size_t first = Min(i % 8, columns);
+              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
+              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+            }
+            addend = padded;
+            addend_stride = 32;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
+            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
+            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend + 0));
+            out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend + 0));
+            out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(addend + 0));
+            out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(addend + 0));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend6 = (const float*)Min((uintptr_t)addend5 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend7 = (const float*)Min((uintptr_t)addend6 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
+            out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend5 + 0));
+            out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(addend6 + 0));
+            out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(addend7 + 0));
+          }
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -1129,17 +1487,82 @@ void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
           out7x0 = _mm256_max_ps(min, out7x0);
           out7x0 = _mm256_min_ps(max, out7x0);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm256_storeu_ps(At<float>(to, 6 * to_stride) + 0, out6x0);
-        _mm256_storeu_ps(At<float>(to, 7 * to_stride) + 0, out7x0);
-        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 8 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm256_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm256_storeu_ps(At<float>(c, 6 * c_stride) + 0, out6x0);
+          _mm256_storeu_ps(At<float>(c, 7 * c_stride) + 0, out7x0);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c6 = (float*)Min((uintptr_t)c5 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c7 = (float*)Min((uintptr_t)c6 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c7 + 0, out7x0);
+            _mm256_storeu_ps(c6 + 0, out6x0);
+            _mm256_storeu_ps(c5 + 0, out5x0);
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            _mm256_storeu_ps(c0 + 0, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c7 + (columns & ~(size_t)7), out7x0);
+            out7x0 = _mm256_permute2f128_ps(out7x0, out7x0, 1);
+            StoreFirst<4>(c6 + (columns & ~(size_t)7), out6x0);
+            out6x0 = _mm256_permute2f128_ps(out6x0, out6x0, 1);
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm256_permute2f128_ps(out5x0, out5x0, 1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c7 + (columns & ~(size_t)3), out7x0);
+            out7x0 = _mm256_shuffle_ps(out7x0, out7x0, 0x4E);
+            StoreFirst<2>(c6 + (columns & ~(size_t)3), out6x0);
+            out6x0 = _mm256_shuffle_ps(out6x0, out6x0, 0x4E);
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm256_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c7 + (columns & ~(size_t)1), out7x0);
+            StoreFirst<1>(c6 + (columns & ~(size_t)1), out6x0);
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 8 * args->a_stride;
       c_rows += 8 * args->c_stride;
@@ -1153,7 +1576,6 @@ void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[4];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1174,15 +1596,6 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm_storeu_ps(staged + 0, _mm_setzero_ps());
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc0x1 = _mm256_setzero_ps();
@@ -1217,8 +1630,21 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
         const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3)), 1));
 
         __m128 out0x0 = sum0x0;
-        if (addend != nullptr) {
-          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[4];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              _mm_storeu_ps(padded + i, _mm_maskload_ps(from, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - first, 4))), _mm_setr_epi32(0, 1, 2, 3))));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          const float* const addend0 = addend;
+          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
@@ -1226,10 +1652,22 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
           out0x0 = _mm_max_ps(min, out0x0);
           out0x0 = _mm_min_ps(max, out0x0);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            _mm_storeu_ps(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -1243,7 +1681,6 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
 void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1265,16 +1702,6 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm_storeu_ps(staged + 0, _mm_setzero_ps());
-          _mm_storeu_ps(staged + 4, _mm_setzero_ps());
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc0x1 = _mm256_setzero_ps();
@@ -1325,9 +1752,28 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
 
         __m128 out0x0 = sum0x0;
         __m128 out1x0 = sum1x0;
-        if (addend != nullptr) {
-          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[8];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              _mm_storeu_ps(padded + i, _mm_maskload_ps(from, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - first, 4))), _mm_setr_epi32(0, 1, 2, 3))));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend + 0));
+            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend + 0));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
+            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
+          }
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
@@ -1337,11 +1783,28 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
           out1x0 = _mm_max_ps(min, out1x0);
           out1x0 = _mm_min_ps(max, out1x0);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            _mm_storeu_ps(c1 + 0, out1x0);
+            _mm_storeu_ps(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;

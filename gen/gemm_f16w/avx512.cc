@@ -24,25 +24,10 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<128>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -57,7 +42,6 @@ tw_gemm_fn tw_gemm_f16w_6x32_avx512_panels;
 void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  float staged[128];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -78,22 +62,6 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 96 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 128;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm512_storeu_ps(staged + 0, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 16, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 32, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 48, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 64, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 80, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 96, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 112, _mm512_setzero_ps());
-          CopyTile(staged, 512, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 512 : 0;
-        }
 
         __m512 acc0x0 = _mm512_setzero_ps();
         __m512 acc0x1 = _mm512_setzero_ps();
@@ -142,15 +110,28 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
         __m512 out0x5 = sum0x5;
         __m512 out0x6 = sum0x6;
         __m512 out0x7 = sum0x7;
-        if (addend != nullptr) {
-          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 16));
-          out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 32));
-          out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 48));
-          out0x4 = _mm512_add_ps(out0x4, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 64));
-          out0x5 = _mm512_add_ps(out0x5, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 80));
-          out0x6 = _mm512_add_ps(out0x6, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 96));
-          out0x7 = _mm512_add_ps(out0x7, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 112));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[128];
+          if (__builtin_expect(columns != 128, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 128; i += 16) {
+              const size_t first = Min(i % 128, columns);
+              const float* const from = At<float>(addend, i / 128 * addend_stride) + first;
+              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
+            }
+            addend = padded;
+            addend_stride = 512;
+          }
+          const float* const addend0 = addend;
+          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+          out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
+          out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
+          out0x4 = _mm512_add_ps(out0x4, _mm512_loadu_ps(addend0 + 64));
+          out0x5 = _mm512_add_ps(out0x5, _mm512_loadu_ps(addend0 + 80));
+          out0x6 = _mm512_add_ps(out0x6, _mm512_loadu_ps(addend0 + 96));
+          out0x7 = _mm512_add_ps(out0x7, _mm512_loadu_ps(addend0 + 112));
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
@@ -172,17 +153,65 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
           out0x7 = _mm512_max_ps(min, out0x7);
           out0x7 = _mm512_min_ps(max, out0x7);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 512;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 64, out0x4);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 80, out0x5);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 96, out0x6);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 112, out0x7);
-        if (!whole) CopyTile(c, args->c_stride, staged, 512, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 128, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x2);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x3);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 64, out0x4);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 80, out0x5);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 96, out0x6);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 112, out0x7);
+        } else {
+          float* const c0 = c;
+          if (columns >= 16) {
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 48) {
+            _mm512_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 64) {
+            _mm512_storeu_ps(c0 + 48, out0x0);
+            out0x0 = out0x4;
+          }
+          if (columns >= 80) {
+            _mm512_storeu_ps(c0 + 64, out0x0);
+            out0x0 = out0x5;
+          }
+          if (columns >= 96) {
+            _mm512_storeu_ps(c0 + 80, out0x0);
+            out0x0 = out0x6;
+          }
+          if (columns >= 112) {
+            _mm512_storeu_ps(c0 + 96, out0x0);
+            out0x0 = out0x7;
+          }
+          if (columns >= 128) {
+            _mm512_storeu_ps(c0 + 112, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 128) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -196,7 +225,6 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  float staged[128];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -216,22 +244,6 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 64;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm512_storeu_ps(staged + 0, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 16, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 32, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 48, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 64, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 80, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 96, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 112, _mm512_setzero_ps());
-          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 256 : 0;
-        }
 
         __m512 acc0x0 = _mm512_setzero_ps();
         __m512 acc0x1 = _mm512_setzero_ps();
@@ -277,15 +289,40 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
         __m512 out1x1 = sum1x1;
         __m512 out1x2 = sum1x2;
         __m512 out1x3 = sum1x3;
-        if (addend != nullptr) {
-          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 16));
-          out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 32));
-          out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 48));
-          out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 16));
-          out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 32));
-          out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 48));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[128];
+          if (__builtin_expect(columns != 64, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 64; i += 16) {
+              const size_t first = Min(i % 64, columns);
+              const float* const from = At<float>(addend, i / 64 * addend_stride) + first;
+              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
+            }
+            addend = padded;
+            addend_stride = 256;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
+            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend + 32));
+            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend + 48));
+            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
+            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend + 32));
+            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend + 48));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
+            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
+            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
+            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
+            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
+          }
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
@@ -307,17 +344,64 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
           out1x3 = _mm512_max_ps(min, out1x3);
           out1x3 = _mm512_min_ps(max, out1x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x2);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x3);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 32, out1x2);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 48, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x2;
+            _mm512_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 48) {
+            _mm512_storeu_ps(c1 + 32, out1x0);
+            out1x0 = out1x3;
+            _mm512_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 64) {
+            _mm512_storeu_ps(c1 + 48, out1x0);
+            _mm512_storeu_ps(c0 + 48, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -333,7 +417,6 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[256];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -357,45 +440,23 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 64;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm512_storeu_ps(staged + 0, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 16, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 32, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 48, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 64, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 80, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 96, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 112, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 128, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 144, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 160, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 176, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 192, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 208, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 224, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 240, _mm512_setzero_ps());
-          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 256 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
         }
 
         __m512 acc0x0 = _mm512_setzero_ps();
@@ -478,23 +539,58 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
         __m512 out3x1 = sum3x1;
         __m512 out3x2 = sum3x2;
         __m512 out3x3 = sum3x3;
-        if (addend != nullptr) {
-          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 16));
-          out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 32));
-          out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 48));
-          out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 16));
-          out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 32));
-          out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 48));
-          out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 16));
-          out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 32));
-          out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 48));
-          out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 16));
-          out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 32));
-          out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 48));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[256];
+          if (__builtin_expect(columns != 64, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 64; i += 16) {
+              const size_t first = Min(i % 64, columns);
+              const float* const from = At<float>(addend, i / 64 * addend_stride) + first;
+              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
+            }
+            addend = padded;
+            addend_stride = 256;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
+            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend + 32));
+            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend + 48));
+            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
+            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend + 32));
+            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend + 48));
+            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend + 0));
+            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend + 16));
+            out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend + 32));
+            out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend + 48));
+            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend + 0));
+            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend + 16));
+            out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend + 32));
+            out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend + 48));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
+            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
+            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
+            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
+            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
+            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
+            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
+            out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend2 + 32));
+            out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend2 + 48));
+            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
+            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
+            out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend3 + 32));
+            out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend3 + 48));
+          }
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
@@ -532,25 +628,102 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
           out3x3 = _mm512_max_ps(min, out3x3);
           out3x3 = _mm512_min_ps(max, out3x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 32, out2x2);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 48, out2x3);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 32, out3x2);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 48, out3x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x2);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x3);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 32, out1x2);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 48, out1x3);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 32, out2x2);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 48, out2x3);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 32, out3x2);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 48, out3x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            out3x0 = out3x2;
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            out2x0 = out2x2;
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x2;
+            _mm512_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 48) {
+            _mm512_storeu_ps(c3 + 32, out3x0);
+            out3x0 = out3x3;
+            _mm512_storeu_ps(c2 + 32, out2x0);
+            out2x0 = out2x3;
+            _mm512_storeu_ps(c1 + 32, out1x0);
+            out1x0 = out1x3;
+            _mm512_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 64) {
+            _mm512_storeu_ps(c3 + 48, out3x0);
+            _mm512_storeu_ps(c2 + 48, out2x0);
+            _mm512_storeu_ps(c1 + 48, out1x0);
+            _mm512_storeu_ps(c0 + 48, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -566,7 +739,6 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[384];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -592,61 +764,31 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 64;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 255), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm512_storeu_ps(staged + 0, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 16, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 32, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 48, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 64, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 80, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 96, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 112, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 128, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 144, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 160, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 176, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 192, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 208, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 224, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 240, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 256, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 272, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 288, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 304, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 320, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 336, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 352, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 368, _mm512_setzero_ps());
-          CopyTile(staged, 256, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 256 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 255), 1);
         }
 
         __m512 acc0x0 = _mm512_setzero_ps();
@@ -763,31 +905,76 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
         __m512 out5x1 = sum5x1;
         __m512 out5x2 = sum5x2;
         __m512 out5x3 = sum5x3;
-        if (addend != nullptr) {
-          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 16));
-          out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 32));
-          out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 48));
-          out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 16));
-          out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 32));
-          out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 48));
-          out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 16));
-          out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 32));
-          out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 48));
-          out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 16));
-          out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 32));
-          out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 48));
-          out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(At<float>(addend, 4 * addend_stride) + 0));
-          out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(At<float>(addend, 4 * addend_stride) + 16));
-          out4x2 = _mm512_add_ps(out4x2, _mm512_loadu_ps(At<float>(addend, 4 * addend_stride) + 32));
-          out4x3 = _mm512_add_ps(out4x3, _mm512_loadu_ps(At<float>(addend, 4 * addend_stride) + 48));
-          out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(At<float>(addend, 5 * addend_stride) + 0));
-          out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(At<float>(addend, 5 * addend_stride) + 16));
-          out5x2 = _mm512_add_ps(out5x2, _mm512_loadu_ps(At<float>(addend, 5 * addend_stride) + 32));
-          out5x3 = _mm512_add_ps(out5x3, _mm512_loadu_ps(At<float>(addend, 5 * addend_stride) + 48));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[384];
+          if (__builtin_expect(columns != 64, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 64; i += 16) {
+              const size_t first = Min(i % 64, columns);
+              const float* const from = At<float>(addend, i / 64 * addend_stride) + first;
+              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
+            }
+            addend = padded;
+            addend_stride = 256;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
+            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend + 32));
+            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend + 48));
+            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
+            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend + 32));
+            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend + 48));
+            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend + 0));
+            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend + 16));
+            out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend + 32));
+            out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend + 48));
+            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend + 0));
+            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend + 16));
+            out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend + 32));
+            out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend + 48));
+            out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend + 0));
+            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend + 16));
+            out4x2 = _mm512_add_ps(out4x2, _mm512_loadu_ps(addend + 32));
+            out4x3 = _mm512_add_ps(out4x3, _mm512_loadu_ps(addend + 48));
+            out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend + 0));
+            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend + 16));
+            out5x2 = _mm512_add_ps(out5x2, _mm512_loadu_ps(addend + 32));
+            out5x3 = _mm512_add_ps(out5x3, _mm512_loadu_ps(addend + 48));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
+            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
+            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
+            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
+            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
+            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
+            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
+            out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend2 + 32));
+            out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend2 + 48));
+            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
+            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
+            out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend3 + 32));
+            out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend3 + 48));
+            out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend4 + 0));
+            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend4 + 16));
+            out4x2 = _mm512_add_ps(out4x2, _mm512_loadu_ps(addend4 + 32));
+            out4x3 = _mm512_add_ps(out4x3, _mm512_loadu_ps(addend4 + 48));
+            out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend5 + 0));
+            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend5 + 16));
+            out5x2 = _mm512_add_ps(out5x2, _mm512_loadu_ps(addend5 + 32));
+            out5x3 = _mm512_add_ps(out5x3, _mm512_loadu_ps(addend5 + 48));
+          }
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
@@ -841,33 +1028,140 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
           out5x3 = _mm512_max_ps(min, out5x3);
           out5x3 = _mm512_min_ps(max, out5x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 32, out2x2);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 48, out2x3);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 32, out3x2);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 48, out3x3);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 32, out4x2);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 48, out4x3);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 32, out5x2);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 48, out5x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 6 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x2);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x3);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 32, out1x2);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 48, out1x3);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 32, out2x2);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 48, out2x3);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 32, out3x2);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 48, out3x3);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 16, out4x1);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 32, out4x2);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 48, out4x3);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 32, out5x2);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 48, out5x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm512_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c5 + 16, out5x0);
+            out5x0 = out5x2;
+            _mm512_storeu_ps(c4 + 16, out4x0);
+            out4x0 = out4x2;
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            out3x0 = out3x2;
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            out2x0 = out2x2;
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x2;
+            _mm512_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 48) {
+            _mm512_storeu_ps(c5 + 32, out5x0);
+            out5x0 = out5x3;
+            _mm512_storeu_ps(c4 + 32, out4x0);
+            out4x0 = out4x3;
+            _mm512_storeu_ps(c3 + 32, out3x0);
+            out3x0 = out3x3;
+            _mm512_storeu_ps(c2 + 32, out2x0);
+            out2x0 = out2x3;
+            _mm512_storeu_ps(c1 + 32, out1x0);
+            out1x0 = out1x3;
+            _mm512_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 64) {
+            _mm512_storeu_ps(c5 + 48, out5x0);
+            _mm512_storeu_ps(c4 + 48, out4x0);
+            _mm512_storeu_ps(c3 + 48, out3x0);
+            _mm512_storeu_ps(c2 + 48, out2x0);
+            _mm512_storeu_ps(c1 + 48, out1x0);
+            _mm512_storeu_ps(c0 + 48, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
+            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
@@ -883,7 +1177,6 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[192];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -908,37 +1201,19 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 32;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm512_storeu_ps(staged + 0, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 16, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 32, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 48, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 64, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 80, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 96, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 112, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 128, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 144, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 160, _mm512_setzero_ps());
-          _mm512_storeu_ps(staged + 176, _mm512_setzero_ps());
-          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 128 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
         }
 
         __m512 acc0x0 = _mm512_setzero_ps();
@@ -1005,19 +1280,52 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
         __m512 out4x1 = sum4x1;
         __m512 out5x0 = sum5x0;
         __m512 out5x1 = sum5x1;
-        if (addend != nullptr) {
-          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(At<float>(addend, 0 * addend_stride) + 16));
-          out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(At<float>(addend, 1 * addend_stride) + 16));
-          out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(At<float>(addend, 2 * addend_stride) + 16));
-          out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(At<float>(addend, 3 * addend_stride) + 16));
-          out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(At<float>(addend, 4 * addend_stride) + 0));
-          out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(At<float>(addend, 4 * addend_stride) + 16));
-          out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(At<float>(addend, 5 * addend_stride) + 0));
-          out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(At<float>(addend, 5 * addend_stride) + 16));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[192];
+          if (__builtin_expect(columns != 32, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 32; i += 16) {
+              const size_t first = Min(i % 32, columns);
+              const float* const from = At<float>(addend, i / 32 * addend_stride) + first;
+              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
+            }
+            addend = padded;
+            addend_stride = 128;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
+            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
+            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend + 0));
+            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend + 16));
+            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend + 0));
+            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend + 16));
+            out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend + 0));
+            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend + 16));
+            out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend + 0));
+            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend + 16));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
+            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
+            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
+            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
+            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
+            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
+            out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend4 + 0));
+            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend4 + 16));
+            out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend5 + 0));
+            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend5 + 16));
+          }
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
@@ -1047,21 +1355,100 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
           out5x1 = _mm512_max_ps(min, out5x1);
           out5x1 = _mm512_min_ps(max, out5x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 6 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 16, out4x1);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm512_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c5 + 16, out5x0);
+            _mm512_storeu_ps(c4 + 16, out4x0);
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
+            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;

@@ -25,25 +25,21 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+// The first `count` floats, and zeros in the other lanes.
+static inline float32x4_t LoadFirst(const float* from, size_t count) {
+  if (count == 4) return vld1q_f32(from);
+  typedef float Lanes __attribute__((vector_size(16)));
+  Lanes lanes = {};
+  if (count > 0) lanes[0] = from[0];
+  if (count > 1) lanes[1] = from[1];
+  if (count > 2) lanes[2] = from[2];
+  return (float32x4_t)lanes;
 }
 
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -57,7 +53,6 @@ tw_gemm_fn tw_gemm_f16w_8x8_neon_panels;
 void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -78,22 +73,6 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 24 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 32;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 8, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 12, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 16, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
-          CopyTile(staged, 128, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 128 : 0;
-        }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
         float32x4_t acc0x1 = vdupq_n_f32(0.0f);
@@ -221,15 +200,28 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
         float32x4_t out0x5 = sum0x5;
         float32x4_t out0x6 = sum0x6;
         float32x4_t out0x7 = sum0x7;
-        if (addend != nullptr) {
-          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = vaddq_f32(out0x1, vld1q_f32(At<float>(addend, 0 * addend_stride) + 4));
-          out0x2 = vaddq_f32(out0x2, vld1q_f32(At<float>(addend, 0 * addend_stride) + 8));
-          out0x3 = vaddq_f32(out0x3, vld1q_f32(At<float>(addend, 0 * addend_stride) + 12));
-          out0x4 = vaddq_f32(out0x4, vld1q_f32(At<float>(addend, 0 * addend_stride) + 16));
-          out0x5 = vaddq_f32(out0x5, vld1q_f32(At<float>(addend, 0 * addend_stride) + 20));
-          out0x6 = vaddq_f32(out0x6, vld1q_f32(At<float>(addend, 0 * addend_stride) + 24));
-          out0x7 = vaddq_f32(out0x7, vld1q_f32(At<float>(addend, 0 * addend_stride) + 28));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[32];
+          if (__builtin_expect(columns != 32, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 32; i += 4) {
+              const size_t first = Min(i % 32, columns);
+              const float* const from = At<float>(addend, i / 32 * addend_stride) + first;
+              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 128;
+          }
+          const float* const addend0 = addend;
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+          out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+          out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
+          out0x3 = vaddq_f32(out0x3, vld1q_f32(addend0 + 12));
+          out0x4 = vaddq_f32(out0x4, vld1q_f32(addend0 + 16));
+          out0x5 = vaddq_f32(out0x5, vld1q_f32(addend0 + 20));
+          out0x6 = vaddq_f32(out0x6, vld1q_f32(addend0 + 24));
+          out0x7 = vaddq_f32(out0x7, vld1q_f32(addend0 + 28));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -251,17 +243,57 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
           out0x7 = vmaxq_f32(out0x7, min);
           out0x7 = vminq_f32(out0x7, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 16, out0x4);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 20, out0x5);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 24, out0x6);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 28, out0x7);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 8, out0x2);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 12, out0x3);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 16, out0x4);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 20, out0x5);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 24, out0x6);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 28, out0x7);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c0 + 4, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 12) {
+            vst1q_f32(c0 + 8, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 16) {
+            vst1q_f32(c0 + 12, out0x0);
+            out0x0 = out0x4;
+          }
+          if (columns >= 20) {
+            vst1q_f32(c0 + 16, out0x0);
+            out0x0 = out0x5;
+          }
+          if (columns >= 24) {
+            vst1q_f32(c0 + 20, out0x0);
+            out0x0 = out0x6;
+          }
+          if (columns >= 28) {
+            vst1q_f32(c0 + 24, out0x0);
+            out0x0 = out0x7;
+          }
+          if (columns >= 32) {
+            vst1q_f32(c0 + 28, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -275,7 +307,6 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -295,22 +326,6 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 16;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 8, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 12, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 16, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
-          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 64 : 0;
-        }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
         float32x4_t acc0x1 = vdupq_n_f32(0.0f);
@@ -420,15 +435,40 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
         float32x4_t out1x1 = sum1x1;
         float32x4_t out1x2 = sum1x2;
         float32x4_t out1x3 = sum1x3;
-        if (addend != nullptr) {
-          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = vaddq_f32(out0x1, vld1q_f32(At<float>(addend, 0 * addend_stride) + 4));
-          out0x2 = vaddq_f32(out0x2, vld1q_f32(At<float>(addend, 0 * addend_stride) + 8));
-          out0x3 = vaddq_f32(out0x3, vld1q_f32(At<float>(addend, 0 * addend_stride) + 12));
-          out1x0 = vaddq_f32(out1x0, vld1q_f32(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = vaddq_f32(out1x1, vld1q_f32(At<float>(addend, 1 * addend_stride) + 4));
-          out1x2 = vaddq_f32(out1x2, vld1q_f32(At<float>(addend, 1 * addend_stride) + 8));
-          out1x3 = vaddq_f32(out1x3, vld1q_f32(At<float>(addend, 1 * addend_stride) + 12));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[32];
+          if (__builtin_expect(columns != 16, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
+              const size_t first = Min(i % 16, columns);
+              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
+              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 64;
+          }
+          if (!args->accumulate) {
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
+            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend + 4));
+            out0x2 = vaddq_f32(out0x2, vld1q_f32(addend + 8));
+            out0x3 = vaddq_f32(out0x3, vld1q_f32(addend + 12));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
+            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend + 4));
+            out1x2 = vaddq_f32(out1x2, vld1q_f32(addend + 8));
+            out1x3 = vaddq_f32(out1x3, vld1q_f32(addend + 12));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+            out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
+            out0x3 = vaddq_f32(out0x3, vld1q_f32(addend0 + 12));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
+            out1x2 = vaddq_f32(out1x2, vld1q_f32(addend1 + 8));
+            out1x3 = vaddq_f32(out1x3, vld1q_f32(addend1 + 12));
+          }
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -450,17 +490,52 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
           out1x3 = vmaxq_f32(out1x3, min);
           out1x3 = vminq_f32(out1x3, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 8, out1x2);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 12, out1x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 8, out0x2);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 12, out0x3);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 0, out1x0);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 4, out1x1);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 8, out1x2);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 12, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            vst1q_f32(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c1 + 4, out1x0);
+            out1x0 = out1x2;
+            vst1q_f32(c0 + 4, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 12) {
+            vst1q_f32(c1 + 8, out1x0);
+            out1x0 = out1x3;
+            vst1q_f32(c0 + 8, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 16) {
+            vst1q_f32(c1 + 12, out1x0);
+            vst1q_f32(c0 + 12, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = vextq_f32(out1x0, out1x0, 2);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -476,7 +551,6 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -500,33 +574,11 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 8, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 12, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 16, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 32, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 36, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 40, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 44, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 48, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 52, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 56, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 60, vdupq_n_f32(0.0f));
-          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 64 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
@@ -707,23 +759,58 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
         float32x4_t out3x1 = sum3x1;
         float32x4_t out3x2 = sum3x2;
         float32x4_t out3x3 = sum3x3;
-        if (addend != nullptr) {
-          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = vaddq_f32(out0x1, vld1q_f32(At<float>(addend, 0 * addend_stride) + 4));
-          out0x2 = vaddq_f32(out0x2, vld1q_f32(At<float>(addend, 0 * addend_stride) + 8));
-          out0x3 = vaddq_f32(out0x3, vld1q_f32(At<float>(addend, 0 * addend_stride) + 12));
-          out1x0 = vaddq_f32(out1x0, vld1q_f32(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = vaddq_f32(out1x1, vld1q_f32(At<float>(addend, 1 * addend_stride) + 4));
-          out1x2 = vaddq_f32(out1x2, vld1q_f32(At<float>(addend, 1 * addend_stride) + 8));
-          out1x3 = vaddq_f32(out1x3, vld1q_f32(At<float>(addend, 1 * addend_stride) + 12));
-          out2x0 = vaddq_f32(out2x0, vld1q_f32(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = vaddq_f32(out2x1, vld1q_f32(At<float>(addend, 2 * addend_stride) + 4));
-          out2x2 = vaddq_f32(out2x2, vld1q_f32(At<float>(addend, 2 * addend_stride) + 8));
-          out2x3 = vaddq_f32(out2x3, vld1q_f32(At<float>(addend, 2 * addend_stride) + 12));
-          out3x0 = vaddq_f32(out3x0, vld1q_f32(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = vaddq_f32(out3x1, vld1q_f32(At<float>(addend, 3 * addend_stride) + 4));
-          out3x2 = vaddq_f32(out3x2, vld1q_f32(At<float>(addend, 3 * addend_stride) + 8));
-          out3x3 = vaddq_f32(out3x3, vld1q_f32(At<float>(addend, 3 * addend_stride) + 12));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[64];
+          if (__builtin_expect(columns != 16, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
+              const size_t first = Min(i % 16, columns);
+              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
+              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 64;
+          }
+          if (!args->accumulate) {
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
+            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend + 4));
+            out0x2 = vaddq_f32(out0x2, vld1q_f32(addend + 8));
+            out0x3 = vaddq_f32(out0x3, vld1q_f32(addend + 12));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
+            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend + 4));
+            out1x2 = vaddq_f32(out1x2, vld1q_f32(addend + 8));
+            out1x3 = vaddq_f32(out1x3, vld1q_f32(addend + 12));
+            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend + 0));
+            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend + 4));
+            out2x2 = vaddq_f32(out2x2, vld1q_f32(addend + 8));
+            out2x3 = vaddq_f32(out2x3, vld1q_f32(addend + 12));
+            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend + 0));
+            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend + 4));
+            out3x2 = vaddq_f32(out3x2, vld1q_f32(addend + 8));
+            out3x3 = vaddq_f32(out3x3, vld1q_f32(addend + 12));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+            out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
+            out0x3 = vaddq_f32(out0x3, vld1q_f32(addend0 + 12));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
+            out1x2 = vaddq_f32(out1x2, vld1q_f32(addend1 + 8));
+            out1x3 = vaddq_f32(out1x3, vld1q_f32(addend1 + 12));
+            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
+            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
+            out2x2 = vaddq_f32(out2x2, vld1q_f32(addend2 + 8));
+            out2x3 = vaddq_f32(out2x3, vld1q_f32(addend2 + 12));
+            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
+            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
+            out3x2 = vaddq_f32(out3x2, vld1q_f32(addend3 + 8));
+            out3x3 = vaddq_f32(out3x3, vld1q_f32(addend3 + 12));
+          }
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -761,25 +848,82 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
           out3x3 = vmaxq_f32(out3x3, min);
           out3x3 = vminq_f32(out3x3, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 8, out1x2);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 12, out1x3);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 0, out2x0);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 8, out2x2);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 12, out2x3);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 8, out3x2);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 12, out3x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 8, out0x2);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 12, out0x3);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 0, out1x0);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 4, out1x1);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 8, out1x2);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 12, out1x3);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 0, out2x0);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 4, out2x1);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 8, out2x2);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 12, out2x3);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 0, out3x0);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 4, out3x1);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 8, out3x2);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 12, out3x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            vst1q_f32(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            vst1q_f32(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            vst1q_f32(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c3 + 4, out3x0);
+            out3x0 = out3x2;
+            vst1q_f32(c2 + 4, out2x0);
+            out2x0 = out2x2;
+            vst1q_f32(c1 + 4, out1x0);
+            out1x0 = out1x2;
+            vst1q_f32(c0 + 4, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 12) {
+            vst1q_f32(c3 + 8, out3x0);
+            out3x0 = out3x3;
+            vst1q_f32(c2 + 8, out2x0);
+            out2x0 = out2x3;
+            vst1q_f32(c1 + 8, out1x0);
+            out1x0 = out1x3;
+            vst1q_f32(c0 + 8, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 16) {
+            vst1q_f32(c3 + 12, out3x0);
+            vst1q_f32(c2 + 12, out2x0);
+            vst1q_f32(c1 + 12, out1x0);
+            vst1q_f32(c0 + 12, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = vextq_f32(out3x0, out3x0, 2);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = vextq_f32(out2x0, out2x0, 2);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = vextq_f32(out1x0, out1x0, 2);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -795,7 +939,6 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -822,37 +965,15 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 8 && columns == 8;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 6 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 7 * args->c_stride + 31), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 8, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 12, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 16, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 32, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 36, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 40, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 44, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 48, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 52, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 56, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 60, vdupq_n_f32(0.0f));
-          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 32 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 6 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 7 * args->c_stride + 31), 1);
         }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
@@ -1031,23 +1152,62 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
         float32x4_t out6x1 = sum6x1;
         float32x4_t out7x0 = sum7x0;
         float32x4_t out7x1 = sum7x1;
-        if (addend != nullptr) {
-          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = vaddq_f32(out0x1, vld1q_f32(At<float>(addend, 0 * addend_stride) + 4));
-          out1x0 = vaddq_f32(out1x0, vld1q_f32(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = vaddq_f32(out1x1, vld1q_f32(At<float>(addend, 1 * addend_stride) + 4));
-          out2x0 = vaddq_f32(out2x0, vld1q_f32(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = vaddq_f32(out2x1, vld1q_f32(At<float>(addend, 2 * addend_stride) + 4));
-          out3x0 = vaddq_f32(out3x0, vld1q_f32(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = vaddq_f32(out3x1, vld1q_f32(At<float>(addend, 3 * addend_stride) + 4));
-          out4x0 = vaddq_f32(out4x0, vld1q_f32(At<float>(addend, 4 * addend_stride) + 0));
-          out4x1 = vaddq_f32(out4x1, vld1q_f32(At<float>(addend, 4 * addend_stride) + 4));
-          out5x0 = vaddq_f32(out5x0, vld1q_f32(At<float>(addend, 5 * addend_stride) + 0));
-          out5x1 = vaddq_f32(out5x1, vld1q_f32(At<float>(addend, 5 * addend_stride) + 4));
-          out6x0 = vaddq_f32(out6x0, vld1q_f32(At<float>(addend, 6 * addend_stride) + 0));
-          out6x1 = vaddq_f32(out6x1, vld1q_f32(At<float>(addend, 6 * addend_stride) + 4));
-          out7x0 = vaddq_f32(out7x0, vld1q_f32(At<float>(addend, 7 * addend_stride) + 0));
-          out7x1 = vaddq_f32(out7x1, vld1q_f32(At<float>(addend, 7 * addend_stride) + 4));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[64];
+          if (__builtin_expect(columns != 8, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 4) {
+              const size_t first = Min(i % 8, columns);
+              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
+              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 32;
+          }
+          if (!args->accumulate) {
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
+            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend + 4));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
+            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend + 4));
+            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend + 0));
+            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend + 4));
+            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend + 0));
+            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend + 4));
+            out4x0 = vaddq_f32(out4x0, vld1q_f32(addend + 0));
+            out4x1 = vaddq_f32(out4x1, vld1q_f32(addend + 4));
+            out5x0 = vaddq_f32(out5x0, vld1q_f32(addend + 0));
+            out5x1 = vaddq_f32(out5x1, vld1q_f32(addend + 4));
+            out6x0 = vaddq_f32(out6x0, vld1q_f32(addend + 0));
+            out6x1 = vaddq_f32(out6x1, vld1q_f32(addend + 4));
+            out7x0 = vaddq_f32(out7x0, vld1q_f32(addend + 0));
+            out7x1 = vaddq_f32(out7x1, vld1q_f32(addend + 4));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend6 = (const float*)Min((uintptr_t)addend5 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend7 = (const float*)Min((uintptr_t)addend6 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
+            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
+            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
+            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
+            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
+            out4x0 = vaddq_f32(out4x0, vld1q_f32(addend4 + 0));
+            out4x1 = vaddq_f32(out4x1, vld1q_f32(addend4 + 4));
+            out5x0 = vaddq_f32(out5x0, vld1q_f32(addend5 + 0));
+            out5x1 = vaddq_f32(out5x1, vld1q_f32(addend5 + 4));
+            out6x0 = vaddq_f32(out6x0, vld1q_f32(addend6 + 0));
+            out6x1 = vaddq_f32(out6x1, vld1q_f32(addend6 + 4));
+            out7x0 = vaddq_f32(out7x0, vld1q_f32(addend7 + 0));
+            out7x1 = vaddq_f32(out7x1, vld1q_f32(addend7 + 4));
+          }
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -1085,25 +1245,90 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
           out7x1 = vmaxq_f32(out7x1, min);
           out7x1 = vminq_f32(out7x1, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 0, out2x0);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
-        vst1q_f32(At<float>(to, 4 * to_stride) + 0, out4x0);
-        vst1q_f32(At<float>(to, 4 * to_stride) + 4, out4x1);
-        vst1q_f32(At<float>(to, 5 * to_stride) + 0, out5x0);
-        vst1q_f32(At<float>(to, 5 * to_stride) + 4, out5x1);
-        vst1q_f32(At<float>(to, 6 * to_stride) + 0, out6x0);
-        vst1q_f32(At<float>(to, 6 * to_stride) + 4, out6x1);
-        vst1q_f32(At<float>(to, 7 * to_stride) + 0, out7x0);
-        vst1q_f32(At<float>(to, 7 * to_stride) + 4, out7x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 8 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 0, out1x0);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 4, out1x1);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 0, out2x0);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 4, out2x1);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 0, out3x0);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 4, out3x1);
+          vst1q_f32(At<float>(c, 4 * c_stride) + 0, out4x0);
+          vst1q_f32(At<float>(c, 4 * c_stride) + 4, out4x1);
+          vst1q_f32(At<float>(c, 5 * c_stride) + 0, out5x0);
+          vst1q_f32(At<float>(c, 5 * c_stride) + 4, out5x1);
+          vst1q_f32(At<float>(c, 6 * c_stride) + 0, out6x0);
+          vst1q_f32(At<float>(c, 6 * c_stride) + 4, out6x1);
+          vst1q_f32(At<float>(c, 7 * c_stride) + 0, out7x0);
+          vst1q_f32(At<float>(c, 7 * c_stride) + 4, out7x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c6 = (float*)Min((uintptr_t)c5 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c7 = (float*)Min((uintptr_t)c6 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            vst1q_f32(c7 + 0, out7x0);
+            out7x0 = out7x1;
+            vst1q_f32(c6 + 0, out6x0);
+            out6x0 = out6x1;
+            vst1q_f32(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            vst1q_f32(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            vst1q_f32(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            vst1q_f32(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            vst1q_f32(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c7 + 4, out7x0);
+            vst1q_f32(c6 + 4, out6x0);
+            vst1q_f32(c5 + 4, out5x0);
+            vst1q_f32(c4 + 4, out4x0);
+            vst1q_f32(c3 + 4, out3x0);
+            vst1q_f32(c2 + 4, out2x0);
+            vst1q_f32(c1 + 4, out1x0);
+            vst1q_f32(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c7 + (columns & ~(size_t)3), out7x0);
+            out7x0 = vextq_f32(out7x0, out7x0, 2);
+            StoreFirst<2>(c6 + (columns & ~(size_t)3), out6x0);
+            out6x0 = vextq_f32(out6x0, out6x0, 2);
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = vextq_f32(out5x0, out5x0, 2);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = vextq_f32(out4x0, out4x0, 2);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = vextq_f32(out3x0, out3x0, 2);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = vextq_f32(out2x0, out2x0, 2);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = vextq_f32(out1x0, out1x0, 2);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c7 + (columns & ~(size_t)1), out7x0);
+            StoreFirst<1>(c6 + (columns & ~(size_t)1), out6x0);
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 8 * args->a_stride;
       c_rows += 8 * args->c_stride;

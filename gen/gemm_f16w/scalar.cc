@@ -24,25 +24,16 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+// The first `count` floats, and zeros in the other lanes.
+static inline float LoadFirst(const float* from, size_t count) {
+  if (count == 1) return *(from);
+  return 0.0f;
 }
 
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -55,7 +46,6 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 8;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -76,22 +66,6 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          *(staged + 0) = 0.0f;
-          *(staged + 1) = 0.0f;
-          *(staged + 2) = 0.0f;
-          *(staged + 3) = 0.0f;
-          *(staged + 4) = 0.0f;
-          *(staged + 5) = 0.0f;
-          *(staged + 6) = 0.0f;
-          *(staged + 7) = 0.0f;
-          CopyTile(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         float acc0x0 = 0.0f;
         float acc0x1 = 0.0f;
@@ -139,15 +113,40 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
         float out1x1 = sum1x1;
         float out1x2 = sum1x2;
         float out1x3 = sum1x3;
-        if (addend != nullptr) {
-          out0x0 = (out0x0 + *(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = (out0x1 + *(At<float>(addend, 0 * addend_stride) + 1));
-          out0x2 = (out0x2 + *(At<float>(addend, 0 * addend_stride) + 2));
-          out0x3 = (out0x3 + *(At<float>(addend, 0 * addend_stride) + 3));
-          out1x0 = (out1x0 + *(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = (out1x1 + *(At<float>(addend, 1 * addend_stride) + 1));
-          out1x2 = (out1x2 + *(At<float>(addend, 1 * addend_stride) + 2));
-          out1x3 = (out1x3 + *(At<float>(addend, 1 * addend_stride) + 3));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[8];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 1) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              *(padded + i) = LoadFirst(from, Min(columns - first, 1));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          if (!args->accumulate) {
+            out0x0 = (out0x0 + *(addend + 0));
+            out0x1 = (out0x1 + *(addend + 1));
+            out0x2 = (out0x2 + *(addend + 2));
+            out0x3 = (out0x3 + *(addend + 3));
+            out1x0 = (out1x0 + *(addend + 0));
+            out1x1 = (out1x1 + *(addend + 1));
+            out1x2 = (out1x2 + *(addend + 2));
+            out1x3 = (out1x3 + *(addend + 3));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = (out0x0 + *(addend0 + 0));
+            out0x1 = (out0x1 + *(addend0 + 1));
+            out0x2 = (out0x2 + *(addend0 + 2));
+            out0x3 = (out0x3 + *(addend0 + 3));
+            out1x0 = (out1x0 + *(addend1 + 0));
+            out1x1 = (out1x1 + *(addend1 + 1));
+            out1x2 = (out1x2 + *(addend1 + 2));
+            out1x3 = (out1x3 + *(addend1 + 3));
+          }
         }
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
@@ -169,17 +168,42 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
           out1x3 = (out1x3 < min ? min : out1x3);
           out1x3 = (out1x3 > max ? max : out1x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        *(At<float>(to, 0 * to_stride) + 0) = out0x0;
-        *(At<float>(to, 0 * to_stride) + 1) = out0x1;
-        *(At<float>(to, 0 * to_stride) + 2) = out0x2;
-        *(At<float>(to, 0 * to_stride) + 3) = out0x3;
-        *(At<float>(to, 1 * to_stride) + 0) = out1x0;
-        *(At<float>(to, 1 * to_stride) + 1) = out1x1;
-        *(At<float>(to, 1 * to_stride) + 2) = out1x2;
-        *(At<float>(to, 1 * to_stride) + 3) = out1x3;
-        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          *(At<float>(c, 0 * c_stride) + 0) = out0x0;
+          *(At<float>(c, 0 * c_stride) + 1) = out0x1;
+          *(At<float>(c, 0 * c_stride) + 2) = out0x2;
+          *(At<float>(c, 0 * c_stride) + 3) = out0x3;
+          *(At<float>(c, 1 * c_stride) + 0) = out1x0;
+          *(At<float>(c, 1 * c_stride) + 1) = out1x1;
+          *(At<float>(c, 1 * c_stride) + 2) = out1x2;
+          *(At<float>(c, 1 * c_stride) + 3) = out1x3;
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 1) {
+            *(c1 + 0) = out1x0;
+            out1x0 = out1x1;
+            *(c0 + 0) = out0x0;
+            out0x0 = out0x1;
+          }
+          if (columns >= 2) {
+            *(c1 + 1) = out1x0;
+            out1x0 = out1x2;
+            *(c0 + 1) = out0x0;
+            out0x0 = out0x2;
+          }
+          if (columns >= 3) {
+            *(c1 + 2) = out1x0;
+            out1x0 = out1x3;
+            *(c0 + 2) = out0x0;
+            out0x0 = out0x3;
+          }
+          if (columns >= 4) {
+            *(c1 + 3) = out1x0;
+            *(c0 + 3) = out0x0;
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;

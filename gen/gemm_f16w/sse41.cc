@@ -25,25 +25,21 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+// The first `count` floats, and zeros in the other lanes.
+static inline __m128 LoadFirst(const float* from, size_t count) {
+  if (count == 4) return _mm_loadu_ps(from);
+  typedef float Lanes __attribute__((vector_size(16)));
+  Lanes lanes = {};
+  if (count > 0) lanes[0] = from[0];
+  if (count > 1) lanes[1] = from[1];
+  if (count > 2) lanes[2] = from[2];
+  return (__m128)lanes;
 }
 
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -55,7 +51,6 @@ tw_gemm_fn tw_gemm_f16w_4x4_sse41_panels;
 void tw_gemm_f16w_1x4_sse41_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[4];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -74,15 +69,6 @@ void tw_gemm_f16w_1x4_sse41_panels(const tw_gemm_args* args) {
         size_t b_offset = 0;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm_storeu_ps(staged + 0, _mm_setzero_ps());
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         __m128 acc0x0 = _mm_setzero_ps();
         size_t k = 0;
@@ -96,8 +82,21 @@ void tw_gemm_f16w_1x4_sse41_panels(const tw_gemm_args* args) {
         const __m128 sum0x0 = acc0x0;
 
         __m128 out0x0 = sum0x0;
-        if (addend != nullptr) {
-          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[4];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              _mm_storeu_ps(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          const float* const addend0 = addend;
+          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
@@ -105,10 +104,22 @@ void tw_gemm_f16w_1x4_sse41_panels(const tw_gemm_args* args) {
           out0x0 = _mm_max_ps(min, out0x0);
           out0x0 = _mm_min_ps(max, out0x0);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            _mm_storeu_ps(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -122,7 +133,6 @@ void tw_gemm_f16w_1x4_sse41_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_4x4_sse41_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[16];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -144,18 +154,6 @@ void tw_gemm_f16w_4x4_sse41_panels(const tw_gemm_args* args) {
         size_t b_offset = 0;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          _mm_storeu_ps(staged + 0, _mm_setzero_ps());
-          _mm_storeu_ps(staged + 4, _mm_setzero_ps());
-          _mm_storeu_ps(staged + 8, _mm_setzero_ps());
-          _mm_storeu_ps(staged + 12, _mm_setzero_ps());
-          CopyTile(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         __m128 acc0x0 = _mm_setzero_ps();
         __m128 acc1x0 = _mm_setzero_ps();
@@ -184,11 +182,34 @@ void tw_gemm_f16w_4x4_sse41_panels(const tw_gemm_args* args) {
         __m128 out1x0 = sum1x0;
         __m128 out2x0 = sum2x0;
         __m128 out3x0 = sum3x0;
-        if (addend != nullptr) {
-          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(At<float>(addend, 0 * addend_stride) + 0));
-          out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(At<float>(addend, 1 * addend_stride) + 0));
-          out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(At<float>(addend, 2 * addend_stride) + 0));
-          out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(At<float>(addend, 3 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[16];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              _mm_storeu_ps(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          if (!args->accumulate) {
+            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend + 0));
+            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend + 0));
+            out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend + 0));
+            out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(addend + 0));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
+            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
+            out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
+            out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(addend3 + 0));
+          }
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
@@ -202,13 +223,40 @@ void tw_gemm_f16w_4x4_sse41_panels(const tw_gemm_args* args) {
           out3x0 = _mm_max_ps(min, out3x0);
           out3x0 = _mm_min_ps(max, out3x0);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            _mm_storeu_ps(c3 + 0, out3x0);
+            _mm_storeu_ps(c2 + 0, out2x0);
+            _mm_storeu_ps(c1 + 0, out1x0);
+            _mm_storeu_ps(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;

@@ -25,25 +25,21 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
+// The first `count` floats, and zeros in the other lanes.
+static inline v128_t LoadFirst(const float* from, size_t count) {
+  if (count == 4) return wasm_v128_load(from);
+  typedef float Lanes __attribute__((vector_size(16)));
+  Lanes lanes = {};
+  if (count > 0) lanes[0] = from[0];
+  if (count > 1) lanes[1] = from[1];
+  if (count > 2) lanes[2] = from[2];
+  return (v128_t)lanes;
 }
 
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -55,7 +51,6 @@ tw_gemm_fn tw_gemm_f16w_4x4_wasmsimd_panels;
 void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[4];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -74,15 +69,6 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
         size_t b_offset = 0;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          wasm_v128_store(staged + 0, wasm_f32x4_const_splat(0.0f));
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         size_t k = 0;
@@ -96,8 +82,21 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
         const v128_t sum0x0 = acc0x0;
 
         v128_t out0x0 = sum0x0;
-        if (addend != nullptr) {
-          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[4];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          const float* const addend0 = addend;
+          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
@@ -105,10 +104,22 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
           out0x0 = wasm_f32x4_pmax(out0x0, min);
           out0x0 = wasm_f32x4_pmin(out0x0, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 0, out0x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 0, out0x0);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            wasm_v128_store(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = wasm_i32x4_shuffle(out0x0, out0x0, 2, 3, 0, 1);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -122,7 +133,6 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
 void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[16];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -144,18 +154,6 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
         size_t b_offset = 0;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          wasm_v128_store(staged + 0, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 4, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 8, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 12, wasm_f32x4_const_splat(0.0f));
-          CopyTile(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         v128_t acc1x0 = wasm_f32x4_const_splat(0.0f);
@@ -184,11 +182,34 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out1x0 = sum1x0;
         v128_t out2x0 = sum2x0;
         v128_t out3x0 = sum3x0;
-        if (addend != nullptr) {
-          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 0));
-          out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(At<float>(addend, 1 * addend_stride) + 0));
-          out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(At<float>(addend, 2 * addend_stride) + 0));
-          out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(At<float>(addend, 3 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[16];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          if (!args->accumulate) {
+            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend + 0));
+            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend + 0));
+            out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend + 0));
+            out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend + 0));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
+            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
+            out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend2 + 0));
+            out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend3 + 0));
+          }
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
@@ -202,13 +223,40 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
           out3x0 = wasm_f32x4_pmax(out3x0, min);
           out3x0 = wasm_f32x4_pmin(out3x0, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 0, out0x0);
-        wasm_v128_store(At<float>(to, 1 * to_stride) + 0, out1x0);
-        wasm_v128_store(At<float>(to, 2 * to_stride) + 0, out2x0);
-        wasm_v128_store(At<float>(to, 3 * to_stride) + 0, out3x0);
-        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 0, out0x0);
+          wasm_v128_store(At<float>(c, 1 * c_stride) + 0, out1x0);
+          wasm_v128_store(At<float>(c, 2 * c_stride) + 0, out2x0);
+          wasm_v128_store(At<float>(c, 3 * c_stride) + 0, out3x0);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            wasm_v128_store(c3 + 0, out3x0);
+            wasm_v128_store(c2 + 0, out2x0);
+            wasm_v128_store(c1 + 0, out1x0);
+            wasm_v128_store(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = wasm_i32x4_shuffle(out3x0, out3x0, 2, 3, 0, 1);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = wasm_i32x4_shuffle(out2x0, out2x0, 2, 3, 0, 1);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = wasm_i32x4_shuffle(out1x0, out1x0, 2, 3, 0, 1);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = wasm_i32x4_shuffle(out0x0, out0x0, 2, 3, 0, 1);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;

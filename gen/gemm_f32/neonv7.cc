@@ -36,25 +36,10 @@ static inline float32x4_t LoadFirst(const float* from, size_t count) {
   return (float32x4_t)lanes;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -68,7 +53,6 @@ tw_gemm_fn tw_gemm_f32_2x4_neonv7_dot;
 void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  float staged[16];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -87,18 +71,6 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 16;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 8, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 12, vdupq_n_f32(0.0f));
-          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 64 : 0;
-        }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
         float32x4_t acc0x1 = vdupq_n_f32(0.0f);
@@ -152,11 +124,24 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
         float32x4_t out0x1 = sum0x1;
         float32x4_t out0x2 = sum0x2;
         float32x4_t out0x3 = sum0x3;
-        if (addend != nullptr) {
-          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = vaddq_f32(out0x1, vld1q_f32(At<float>(addend, 0 * addend_stride) + 4));
-          out0x2 = vaddq_f32(out0x2, vld1q_f32(At<float>(addend, 0 * addend_stride) + 8));
-          out0x3 = vaddq_f32(out0x3, vld1q_f32(At<float>(addend, 0 * addend_stride) + 12));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[16];
+          if (__builtin_expect(columns != 16, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
+              const size_t first = Min(i % 16, columns);
+              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
+              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 64;
+          }
+          const float* const addend0 = addend;
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+          out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+          out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
+          out0x3 = vaddq_f32(out0x3, vld1q_f32(addend0 + 12));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -170,13 +155,37 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
           out0x3 = vmaxq_f32(out0x3, min);
           out0x3 = vminq_f32(out0x3, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 8, out0x2);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 12, out0x3);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c0 + 4, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 12) {
+            vst1q_f32(c0 + 8, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 16) {
+            vst1q_f32(c0 + 12, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -192,7 +201,6 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
   const size_t depth_stride = args->depth_stride;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -215,25 +223,11 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 8;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 8, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 12, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 16, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 20, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 24, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 28, vdupq_n_f32(0.0f));
-          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 32 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
         }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
@@ -314,15 +308,42 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
         float32x4_t out2x1 = sum2x1;
         float32x4_t out3x0 = sum3x0;
         float32x4_t out3x1 = sum3x1;
-        if (addend != nullptr) {
-          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = vaddq_f32(out0x1, vld1q_f32(At<float>(addend, 0 * addend_stride) + 4));
-          out1x0 = vaddq_f32(out1x0, vld1q_f32(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = vaddq_f32(out1x1, vld1q_f32(At<float>(addend, 1 * addend_stride) + 4));
-          out2x0 = vaddq_f32(out2x0, vld1q_f32(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = vaddq_f32(out2x1, vld1q_f32(At<float>(addend, 2 * addend_stride) + 4));
-          out3x0 = vaddq_f32(out3x0, vld1q_f32(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = vaddq_f32(out3x1, vld1q_f32(At<float>(addend, 3 * addend_stride) + 4));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[32];
+          if (__builtin_expect(columns != 8, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 4) {
+              const size_t first = Min(i % 8, columns);
+              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
+              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 32;
+          }
+          if (!args->accumulate) {
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
+            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend + 4));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
+            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend + 4));
+            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend + 0));
+            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend + 4));
+            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend + 0));
+            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend + 4));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
+            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
+            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
+            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
+            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
+          }
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -344,17 +365,54 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
           out3x1 = vmaxq_f32(out3x1, min);
           out3x1 = vminq_f32(out3x1, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 0, out2x0);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 0, out1x0);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 4, out1x1);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 0, out2x0);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 4, out2x1);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 0, out3x0);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 4, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            vst1q_f32(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            vst1q_f32(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            vst1q_f32(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c3 + 4, out3x0);
+            vst1q_f32(c2 + 4, out2x0);
+            vst1q_f32(c1 + 4, out1x0);
+            vst1q_f32(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = vextq_f32(out3x0, out3x0, 2);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = vextq_f32(out2x0, out2x0, 2);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = vextq_f32(out1x0, out1x0, 2);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -368,7 +426,6 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[4];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -389,15 +446,6 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
         float32x4_t acc0x1 = vdupq_n_f32(0.0f);
@@ -432,8 +480,21 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
         const float32x4_t sum0x0 = vcombine_f32(vpadd_f32(vadd_f32(vget_low_f32(acc0x0), vget_high_f32(acc0x0)), vadd_f32(vget_low_f32(acc0x1), vget_high_f32(acc0x1))), vpadd_f32(vadd_f32(vget_low_f32(acc0x2), vget_high_f32(acc0x2)), vadd_f32(vget_low_f32(acc0x3), vget_high_f32(acc0x3))));
 
         float32x4_t out0x0 = sum0x0;
-        if (addend != nullptr) {
-          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[4];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          const float* const addend0 = addend;
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -441,10 +502,22 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
           out0x0 = vmaxq_f32(out0x0, min);
           out0x0 = vminq_f32(out0x0, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            vst1q_f32(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -458,7 +531,6 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
 void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -480,16 +552,6 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          vst1q_f32(staged + 0, vdupq_n_f32(0.0f));
-          vst1q_f32(staged + 4, vdupq_n_f32(0.0f));
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
         float32x4_t acc0x1 = vdupq_n_f32(0.0f);
@@ -540,9 +602,28 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
 
         float32x4_t out0x0 = sum0x0;
         float32x4_t out1x0 = sum1x0;
-        if (addend != nullptr) {
-          out0x0 = vaddq_f32(out0x0, vld1q_f32(At<float>(addend, 0 * addend_stride) + 0));
-          out1x0 = vaddq_f32(out1x0, vld1q_f32(At<float>(addend, 1 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[8];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          if (!args->accumulate) {
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+          }
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
@@ -552,11 +633,28 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
           out1x0 = vmaxq_f32(out1x0, min);
           out1x0 = vminq_f32(out1x0, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 0, out1x0);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            vst1q_f32(c1 + 0, out1x0);
+            vst1q_f32(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = vextq_f32(out1x0, out1x0, 2);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;

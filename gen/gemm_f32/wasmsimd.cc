@@ -36,25 +36,10 @@ static inline v128_t LoadFirst(const float* from, size_t count) {
   return (v128_t)lanes;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -68,7 +53,6 @@ tw_gemm_fn tw_gemm_f32_2x4_wasmsimd_dot;
 void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
-  float staged[16];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -87,18 +71,6 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 16;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          wasm_v128_store(staged + 0, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 4, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 8, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 12, wasm_f32x4_const_splat(0.0f));
-          CopyTile(staged, 64, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 64 : 0;
-        }
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         v128_t acc0x1 = wasm_f32x4_const_splat(0.0f);
@@ -127,11 +99,24 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out0x1 = sum0x1;
         v128_t out0x2 = sum0x2;
         v128_t out0x3 = sum0x3;
-        if (addend != nullptr) {
-          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 4));
-          out0x2 = wasm_f32x4_add(out0x2, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 8));
-          out0x3 = wasm_f32x4_add(out0x3, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 12));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[16];
+          if (__builtin_expect(columns != 16, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
+              const size_t first = Min(i % 16, columns);
+              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
+              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 64;
+          }
+          const float* const addend0 = addend;
+          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
+          out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(addend0 + 4));
+          out0x2 = wasm_f32x4_add(out0x2, wasm_v128_load(addend0 + 8));
+          out0x3 = wasm_f32x4_add(out0x3, wasm_v128_load(addend0 + 12));
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
@@ -145,13 +130,37 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
           out0x3 = wasm_f32x4_pmax(out0x3, min);
           out0x3 = wasm_f32x4_pmin(out0x3, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 0, out0x0);
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 4, out0x1);
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 8, out0x2);
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 12, out0x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 0, out0x0);
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 4, out0x1);
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 8, out0x2);
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 12, out0x3);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            wasm_v128_store(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            wasm_v128_store(c0 + 4, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 12) {
+            wasm_v128_store(c0 + 8, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 16) {
+            wasm_v128_store(c0 + 12, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = wasm_i32x4_shuffle(out0x0, out0x0, 2, 3, 0, 1);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -167,7 +176,6 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
   const size_t depth_stride = args->depth_stride;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -190,25 +198,11 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 8;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          wasm_v128_store(staged + 0, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 4, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 8, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 12, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 16, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 20, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 24, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 28, wasm_f32x4_const_splat(0.0f));
-          CopyTile(staged, 32, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 32 : 0;
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
         }
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
@@ -257,15 +251,42 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out2x1 = sum2x1;
         v128_t out3x0 = sum3x0;
         v128_t out3x1 = sum3x1;
-        if (addend != nullptr) {
-          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 0));
-          out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 4));
-          out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(At<float>(addend, 1 * addend_stride) + 0));
-          out1x1 = wasm_f32x4_add(out1x1, wasm_v128_load(At<float>(addend, 1 * addend_stride) + 4));
-          out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(At<float>(addend, 2 * addend_stride) + 0));
-          out2x1 = wasm_f32x4_add(out2x1, wasm_v128_load(At<float>(addend, 2 * addend_stride) + 4));
-          out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(At<float>(addend, 3 * addend_stride) + 0));
-          out3x1 = wasm_f32x4_add(out3x1, wasm_v128_load(At<float>(addend, 3 * addend_stride) + 4));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[32];
+          if (__builtin_expect(columns != 8, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 4) {
+              const size_t first = Min(i % 8, columns);
+              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
+              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 32;
+          }
+          if (!args->accumulate) {
+            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend + 0));
+            out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(addend + 4));
+            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend + 0));
+            out1x1 = wasm_f32x4_add(out1x1, wasm_v128_load(addend + 4));
+            out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend + 0));
+            out2x1 = wasm_f32x4_add(out2x1, wasm_v128_load(addend + 4));
+            out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend + 0));
+            out3x1 = wasm_f32x4_add(out3x1, wasm_v128_load(addend + 4));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
+            out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(addend0 + 4));
+            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
+            out1x1 = wasm_f32x4_add(out1x1, wasm_v128_load(addend1 + 4));
+            out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend2 + 0));
+            out2x1 = wasm_f32x4_add(out2x1, wasm_v128_load(addend2 + 4));
+            out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend3 + 0));
+            out3x1 = wasm_f32x4_add(out3x1, wasm_v128_load(addend3 + 4));
+          }
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
@@ -287,17 +308,54 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           out3x1 = wasm_f32x4_pmax(out3x1, min);
           out3x1 = wasm_f32x4_pmin(out3x1, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 0, out0x0);
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 4, out0x1);
-        wasm_v128_store(At<float>(to, 1 * to_stride) + 0, out1x0);
-        wasm_v128_store(At<float>(to, 1 * to_stride) + 4, out1x1);
-        wasm_v128_store(At<float>(to, 2 * to_stride) + 0, out2x0);
-        wasm_v128_store(At<float>(to, 2 * to_stride) + 4, out2x1);
-        wasm_v128_store(At<float>(to, 3 * to_stride) + 0, out3x0);
-        wasm_v128_store(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 0, out0x0);
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 4, out0x1);
+          wasm_v128_store(At<float>(c, 1 * c_stride) + 0, out1x0);
+          wasm_v128_store(At<float>(c, 1 * c_stride) + 4, out1x1);
+          wasm_v128_store(At<float>(c, 2 * c_stride) + 0, out2x0);
+          wasm_v128_store(At<float>(c, 2 * c_stride) + 4, out2x1);
+          wasm_v128_store(At<float>(c, 3 * c_stride) + 0, out3x0);
+          wasm_v128_store(At<float>(c, 3 * c_stride) + 4, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            wasm_v128_store(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            wasm_v128_store(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            wasm_v128_store(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            wasm_v128_store(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            wasm_v128_store(c3 + 4, out3x0);
+            wasm_v128_store(c2 + 4, out2x0);
+            wasm_v128_store(c1 + 4, out1x0);
+            wasm_v128_store(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = wasm_i32x4_shuffle(out3x0, out3x0, 2, 3, 0, 1);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = wasm_i32x4_shuffle(out2x0, out2x0, 2, 3, 0, 1);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = wasm_i32x4_shuffle(out1x0, out1x0, 2, 3, 0, 1);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = wasm_i32x4_shuffle(out0x0, out0x0, 2, 3, 0, 1);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -311,7 +369,6 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
 void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[4];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -332,15 +389,6 @@ void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          wasm_v128_store(staged + 0, wasm_f32x4_const_splat(0.0f));
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         v128_t acc0x1 = wasm_f32x4_const_splat(0.0f);
@@ -375,8 +423,21 @@ void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
         const v128_t sum0x0 = wasm_f32x4_add(wasm_i32x4_shuffle(wasm_f32x4_add(wasm_i32x4_shuffle(acc0x0, acc0x1, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x0, acc0x1, 1, 3, 5, 7)), wasm_f32x4_add(wasm_i32x4_shuffle(acc0x2, acc0x3, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x2, acc0x3, 1, 3, 5, 7)), 0, 2, 4, 6), wasm_i32x4_shuffle(wasm_f32x4_add(wasm_i32x4_shuffle(acc0x0, acc0x1, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x0, acc0x1, 1, 3, 5, 7)), wasm_f32x4_add(wasm_i32x4_shuffle(acc0x2, acc0x3, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x2, acc0x3, 1, 3, 5, 7)), 1, 3, 5, 7));
 
         v128_t out0x0 = sum0x0;
-        if (addend != nullptr) {
-          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[4];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          const float* const addend0 = addend;
+          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
@@ -384,10 +445,22 @@ void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
           out0x0 = wasm_f32x4_pmax(out0x0, min);
           out0x0 = wasm_f32x4_pmin(out0x0, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 0, out0x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 0, out0x0);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            wasm_v128_store(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = wasm_i32x4_shuffle(out0x0, out0x0, 2, 3, 0, 1);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -401,7 +474,6 @@ void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
 void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -423,16 +495,6 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 4;
-        const float* addend = args->accumulate ? c : args->bias ? args->bias + column : nullptr;
-        size_t addend_stride = args->accumulate ? args->c_stride : 0;
-        if (addend != nullptr && !whole) {
-          wasm_v128_store(staged + 0, wasm_f32x4_const_splat(0.0f));
-          wasm_v128_store(staged + 4, wasm_f32x4_const_splat(0.0f));
-          CopyColumns<4>(staged, 16, addend, addend_stride, args->accumulate ? rows : 1, columns);
-          addend = staged;
-          addend_stride = args->accumulate ? 16 : 0;
-        }
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         v128_t acc0x1 = wasm_f32x4_const_splat(0.0f);
@@ -483,9 +545,28 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
 
         v128_t out0x0 = sum0x0;
         v128_t out1x0 = sum1x0;
-        if (addend != nullptr) {
-          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(At<float>(addend, 0 * addend_stride) + 0));
-          out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(At<float>(addend, 1 * addend_stride) + 0));
+        if (args->accumulate || args->bias != nullptr) {
+          const float* addend = args->accumulate ? c : args->bias + column;
+          size_t addend_stride = args->c_stride;
+          float padded[8];
+          if (__builtin_expect(columns != 4, 0)) {
+            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
+              const size_t first = Min(i % 4, columns);
+              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
+              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
+            }
+            addend = padded;
+            addend_stride = 16;
+          }
+          if (!args->accumulate) {
+            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend + 0));
+            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend + 0));
+          } else {
+            const float* const addend0 = addend;
+            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
+            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
+            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
+          }
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
@@ -495,11 +576,28 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
           out1x0 = wasm_f32x4_pmax(out1x0, min);
           out1x0 = wasm_f32x4_pmin(out1x0, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 0, out0x0);
-        wasm_v128_store(At<float>(to, 1 * to_stride) + 0, out1x0);
-        if (!whole) CopyColumns<4>(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 0, out0x0);
+          wasm_v128_store(At<float>(c, 1 * c_stride) + 0, out1x0);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            wasm_v128_store(c1 + 0, out1x0);
+            wasm_v128_store(c0 + 0, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = wasm_i32x4_shuffle(out1x0, out1x0, 2, 3, 0, 1);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = wasm_i32x4_shuffle(out0x0, out0x0, 2, 3, 0, 1);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;

@@ -30,25 +30,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 static inline void PairRegister(uint8_t* to, const uint8_t* from, __m256i order) {
@@ -93,7 +78,6 @@ tw_gemm_fn tw_gemm_qd8_5x16_avx2_picked;
 void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -114,7 +98,6 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 32;
 
         __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
@@ -163,13 +146,41 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
           out0x3 = _mm256_max_ps(min, out0x3);
           out0x3 = _mm256_min_ps(max, out0x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -185,7 +196,6 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -207,7 +217,6 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 32;
 
         __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
@@ -289,17 +298,58 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
           out1x3 = _mm256_max_ps(min, out1x3);
           out1x3 = _mm256_min_ps(max, out1x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x2);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            out1x0 = out1x2;
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x3;
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c1 + 24, out1x0);
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -315,7 +365,6 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_1x8_avx2_panels_x4(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -336,7 +385,6 @@ void tw_gemm_qd8_1x8_avx2_panels_x4(const tw_gemm_args* args) {
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 2;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 8;
 
         __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         size_t k = 0;
@@ -388,10 +436,26 @@ void tw_gemm_qd8_1x8_avx2_panels_x4(const tw_gemm_args* args) {
           out0x0 = _mm256_max_ps(min, out0x0);
           out0x0 = _mm256_min_ps(max, out0x0);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -409,7 +473,6 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[48];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -433,10 +496,11 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        }
 
         __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
@@ -503,15 +567,53 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
           out2x1 = _mm256_max_ps(min, out2x1);
           out2x1 = _mm256_min_ps(max, out2x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 3 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
@@ -529,7 +631,6 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -554,11 +655,12 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        }
 
         __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
@@ -642,17 +744,64 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
           out3x1 = _mm256_max_ps(min, out3x1);
           out3x1 = _mm256_min_ps(max, out3x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -670,7 +819,6 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 32;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[80];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -696,12 +844,13 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 5 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+        }
 
         __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         __v8su acc0x1 = (__v8su)_mm256_setzero_si256();
@@ -802,19 +951,75 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
           out4x1 = _mm256_max_ps(min, out4x1);
           out4x1 = _mm256_min_ps(max, out4x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 5 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c4 + 8, out4x0);
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
@@ -830,7 +1035,6 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
-  float staged[40];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -855,7 +1059,6 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 2;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 5 && columns == 8;
 
         __v8su acc0x0 = (__v8su)_mm256_setzero_si256();
         __v8su acc1x0 = (__v8su)_mm256_setzero_si256();
@@ -913,14 +1116,58 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
           out4x0 = _mm256_max_ps(min, out4x0);
           out4x0 = _mm256_min_ps(max, out4x0);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 5 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            _mm256_storeu_ps(c0 + 0, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
@@ -936,7 +1183,6 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -962,7 +1208,6 @@ void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -1119,17 +1364,61 @@ void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
           out0x7 = _mm256_max_ps(min, out0x7);
           out0x7 = _mm256_min_ps(max, out0x7);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x4);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 40, out0x5);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x6);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 56, out0x7);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x4);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 40, out0x5);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x6);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 56, out0x7);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c0 + 24, out0x0);
+            out0x0 = out0x4;
+          }
+          if (columns >= 40) {
+            _mm256_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x5;
+          }
+          if (columns >= 48) {
+            _mm256_storeu_ps(c0 + 40, out0x0);
+            out0x0 = out0x6;
+          }
+          if (columns >= 56) {
+            _mm256_storeu_ps(c0 + 48, out0x0);
+            out0x0 = out0x7;
+          }
+          if (columns >= 64) {
+            _mm256_storeu_ps(c0 + 56, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -1145,7 +1434,6 @@ void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -1169,7 +1457,6 @@ void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 32;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -1266,13 +1553,41 @@ void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
           out0x3 = _mm256_max_ps(min, out0x3);
           out0x3 = _mm256_min_ps(max, out0x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -1288,7 +1603,6 @@ void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -1314,7 +1628,6 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 32;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -1468,17 +1781,58 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
           out1x3 = _mm256_max_ps(min, out1x3);
           out1x3 = _mm256_min_ps(max, out1x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x2);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            out1x0 = out1x2;
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x3;
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c1 + 24, out1x0);
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -1496,7 +1850,6 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[48];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -1525,10 +1878,11 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+        }
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -1661,15 +2015,53 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
           out2x1 = _mm256_max_ps(min, out2x1);
           out2x1 = _mm256_min_ps(max, out2x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 3 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
@@ -1687,7 +2079,6 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -1718,11 +2109,12 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        }
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -1886,17 +2278,64 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
           out3x1 = _mm256_max_ps(min, out3x1);
           out3x1 = _mm256_min_ps(max, out3x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -1914,7 +2353,6 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[80];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -1947,12 +2385,13 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 5 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+        }
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -2147,19 +2586,75 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
           out4x1 = _mm256_max_ps(min, out4x1);
           out4x1 = _mm256_min_ps(max, out4x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 5 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c4 + 8, out4x0);
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
@@ -2175,7 +2670,6 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
 void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 96;
-  float staged[16];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -2194,7 +2688,6 @@ void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -2237,11 +2730,31 @@ void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
           out0x1 = _mm256_max_ps(min, out0x1);
           out0x1 = _mm256_min_ps(max, out0x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        if (!whole) CopyColumns<16>(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -2257,7 +2770,6 @@ void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
 void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 96;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -2277,7 +2789,6 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -2343,13 +2854,42 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
           out1x1 = _mm256_max_ps(min, out1x1);
           out1x1 = _mm256_min_ps(max, out1x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -2365,7 +2905,6 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
 void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 96;
-  float staged[48];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -2386,7 +2925,6 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -2475,15 +3013,53 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
           out2x1 = _mm256_max_ps(min, out2x1);
           out2x1 = _mm256_min_ps(max, out2x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 3 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
@@ -2499,7 +3075,6 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 96;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -2521,7 +3096,6 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -2633,17 +3207,64 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
           out3x1 = _mm256_max_ps(min, out3x1);
           out3x1 = _mm256_min_ps(max, out3x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -2659,7 +3280,6 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
 void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 96;
-  float staged[80];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -2682,7 +3302,6 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 5 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -2817,19 +3436,75 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
           out4x1 = _mm256_max_ps(min, out4x1);
           out4x1 = _mm256_min_ps(max, out4x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 5 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c4 + 8, out4x0);
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;

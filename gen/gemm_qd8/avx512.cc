@@ -30,25 +30,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<32>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 static inline void PairRegister(uint8_t* to, const uint8_t* from, __m256i order) {
@@ -78,7 +63,6 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -100,7 +84,6 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 32;
 
         __v16su acc0x0 = (__v16su)_mm512_setzero_si512();
         __v16su acc0x1 = (__v16su)_mm512_setzero_si512();
@@ -133,11 +116,35 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
           out0x1 = _mm512_max_ps(min, out0x1);
           out0x1 = _mm512_min_ps(max, out0x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+        } else {
+          float* const c0 = c;
+          if (columns >= 16) {
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -155,7 +162,6 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[96];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -179,13 +185,14 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 32;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+        }
 
         __v16su acc0x0 = (__v16su)_mm512_setzero_si512();
         __v16su acc0x1 = (__v16su)_mm512_setzero_si512();
@@ -252,15 +259,61 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
           out2x1 = _mm512_max_ps(min, out2x1);
           out2x1 = _mm512_min_ps(max, out2x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 3 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
@@ -278,7 +331,6 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[192];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -305,19 +357,20 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 32;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+        }
 
         __v16su acc0x0 = (__v16su)_mm512_setzero_si512();
         __v16su acc0x1 = (__v16su)_mm512_setzero_si512();
@@ -435,21 +488,100 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
           out5x1 = _mm512_max_ps(min, out5x1);
           out5x1 = _mm512_min_ps(max, out5x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 6 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 16, out4x1);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm512_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c5 + 16, out5x0);
+            _mm512_storeu_ps(c4 + 16, out4x0);
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
+            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
@@ -467,7 +599,6 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 128;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -492,7 +623,6 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 32;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -563,11 +693,35 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
           out0x1 = _mm512_max_ps(min, out0x1);
           out0x1 = _mm512_min_ps(max, out0x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        if (!whole) CopyColumns<32>(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+        } else {
+          float* const c0 = c;
+          if (columns >= 16) {
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -585,7 +739,6 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 128;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[96];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -614,13 +767,14 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 32;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+        }
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -753,15 +907,61 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
           out2x1 = _mm512_max_ps(min, out2x1);
           out2x1 = _mm512_min_ps(max, out2x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 3 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
@@ -779,7 +979,6 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 128;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[192];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -814,19 +1013,20 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 32;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+        }
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -1052,21 +1252,100 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
           out5x1 = _mm512_max_ps(min, out5x1);
           out5x1 = _mm512_min_ps(max, out5x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 6 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 16, out4x1);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm512_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c5 + 16, out5x0);
+            _mm512_storeu_ps(c4 + 16, out4x0);
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
+            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;

@@ -30,25 +30,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -63,7 +48,6 @@ tw_gemm_fn tw_gemm_qd8_6x32_avx512vnni_panels;
 void tw_gemm_qd8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -84,7 +68,6 @@ void tw_gemm_qd8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 64;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -133,13 +116,45 @@ void tw_gemm_qd8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
           out0x3 = _mm512_max_ps(min, out0x3);
           out0x3 = _mm512_min_ps(max, out0x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x2);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x3);
+        } else {
+          float* const c0 = c;
+          if (columns >= 16) {
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 48) {
+            _mm512_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 64) {
+            _mm512_storeu_ps(c0 + 48, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -155,7 +170,6 @@ void tw_gemm_qd8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_2x64_avx512vnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 128;
-  float staged[128];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -177,7 +191,6 @@ void tw_gemm_qd8_2x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 64;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -259,17 +272,64 @@ void tw_gemm_qd8_2x64_avx512vnni_panels(const tw_gemm_args* args) {
           out1x3 = _mm512_max_ps(min, out1x3);
           out1x3 = _mm512_min_ps(max, out1x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x2);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x3);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 32, out1x2);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 48, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x2;
+            _mm512_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 48) {
+            _mm512_storeu_ps(c1 + 32, out1x0);
+            out1x0 = out1x3;
+            _mm512_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 64) {
+            _mm512_storeu_ps(c1 + 48, out1x0);
+            _mm512_storeu_ps(c0 + 48, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -287,7 +347,6 @@ void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 128;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[256];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -313,23 +372,24 @@ void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 64;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
+        }
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -479,25 +539,102 @@ void tw_gemm_qd8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
           out3x3 = _mm512_max_ps(min, out3x3);
           out3x3 = _mm512_min_ps(max, out3x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 32, out2x2);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 48, out2x3);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 32, out3x2);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 48, out3x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x2);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x3);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 32, out1x2);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 48, out1x3);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 32, out2x2);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 48, out2x3);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 32, out3x2);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 48, out3x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            out3x0 = out3x2;
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            out2x0 = out2x2;
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x2;
+            _mm512_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 48) {
+            _mm512_storeu_ps(c3 + 32, out3x0);
+            out3x0 = out3x3;
+            _mm512_storeu_ps(c2 + 32, out2x0);
+            out2x0 = out2x3;
+            _mm512_storeu_ps(c1 + 32, out1x0);
+            out1x0 = out1x3;
+            _mm512_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 64) {
+            _mm512_storeu_ps(c3 + 48, out3x0);
+            _mm512_storeu_ps(c2 + 48, out2x0);
+            _mm512_storeu_ps(c1 + 48, out1x0);
+            _mm512_storeu_ps(c0 + 48, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -515,7 +652,6 @@ void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 128;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[384];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -543,31 +679,32 @@ void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 64;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 255), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 191), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 255), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 255), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 191), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 255), 1);
+        }
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -783,33 +920,140 @@ void tw_gemm_qd8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
           out5x3 = _mm512_max_ps(min, out5x3);
           out5x3 = _mm512_min_ps(max, out5x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x2);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x3);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 32, out1x2);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 48, out1x3);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 32, out2x2);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 48, out2x3);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 32, out3x2);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 48, out3x3);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 32, out4x2);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 48, out4x3);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 32, out5x2);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 48, out5x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 6 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x2);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x3);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 32, out1x2);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 48, out1x3);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 32, out2x2);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 48, out2x3);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 32, out3x2);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 48, out3x3);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 16, out4x1);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 32, out4x2);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 48, out4x3);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 32, out5x2);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 48, out5x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm512_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c5 + 16, out5x0);
+            out5x0 = out5x2;
+            _mm512_storeu_ps(c4 + 16, out4x0);
+            out4x0 = out4x2;
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            out3x0 = out3x2;
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            out2x0 = out2x2;
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x2;
+            _mm512_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 48) {
+            _mm512_storeu_ps(c5 + 32, out5x0);
+            out5x0 = out5x3;
+            _mm512_storeu_ps(c4 + 32, out4x0);
+            out4x0 = out4x3;
+            _mm512_storeu_ps(c3 + 32, out3x0);
+            out3x0 = out3x3;
+            _mm512_storeu_ps(c2 + 32, out2x0);
+            out2x0 = out2x3;
+            _mm512_storeu_ps(c1 + 32, out1x0);
+            out1x0 = out1x3;
+            _mm512_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 64) {
+            _mm512_storeu_ps(c5 + 48, out5x0);
+            _mm512_storeu_ps(c4 + 48, out4x0);
+            _mm512_storeu_ps(c3 + 48, out3x0);
+            _mm512_storeu_ps(c2 + 48, out2x0);
+            _mm512_storeu_ps(c1 + 48, out1x0);
+            _mm512_storeu_ps(c0 + 48, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
+            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
@@ -827,7 +1071,6 @@ void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 128;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[192];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -854,19 +1097,20 @@ void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 32;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 127), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
+        }
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -984,21 +1228,100 @@ void tw_gemm_qd8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
           out5x1 = _mm512_max_ps(min, out5x1);
           out5x1 = _mm512_min_ps(max, out5x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm512_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x1);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm512_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x1);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm512_storeu_ps(At<float>(to, 2 * to_stride) + 16, out2x1);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm512_storeu_ps(At<float>(to, 3 * to_stride) + 16, out3x1);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm512_storeu_ps(At<float>(to, 4 * to_stride) + 16, out4x1);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm512_storeu_ps(At<float>(to, 5 * to_stride) + 16, out5x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 6 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 16, out4x1);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm512_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c5 + 16, out5x0);
+            _mm512_storeu_ps(c4 + 16, out4x0);
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
+            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;

@@ -30,25 +30,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<64>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -62,7 +47,6 @@ tw_gemm_fn tw_gemm_qd8_6x16_avxvnni_panels;
 void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -85,7 +69,6 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -170,17 +153,61 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
           out0x7 = _mm256_max_ps(min, out0x7);
           out0x7 = _mm256_min_ps(max, out0x7);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 256;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 32, out0x4);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 40, out0x5);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 48, out0x6);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 56, out0x7);
-        if (!whole) CopyTile(c, args->c_stride, staged, 256, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 64, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x4);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 40, out0x5);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x6);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 56, out0x7);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c0 + 24, out0x0);
+            out0x0 = out0x4;
+          }
+          if (columns >= 40) {
+            _mm256_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x5;
+          }
+          if (columns >= 48) {
+            _mm256_storeu_ps(c0 + 40, out0x0);
+            out0x0 = out0x6;
+          }
+          if (columns >= 56) {
+            _mm256_storeu_ps(c0 + 48, out0x0);
+            out0x0 = out0x7;
+          }
+          if (columns >= 64) {
+            _mm256_storeu_ps(c0 + 56, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 64) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -196,7 +223,6 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -218,7 +244,6 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 32;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -300,17 +325,58 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
           out1x3 = _mm256_max_ps(min, out1x3);
           out1x3 = _mm256_min_ps(max, out1x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 128;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 16, out0x2);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 24, out0x3);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 16, out1x2);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 24, out1x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 128, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x2);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            out1x0 = out1x2;
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x3;
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c1 + 24, out1x0);
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 32) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -328,7 +394,6 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -353,11 +418,12 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        }
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -441,17 +507,64 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
           out3x1 = _mm256_max_ps(min, out3x1);
           out3x1 = _mm256_min_ps(max, out3x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
@@ -469,7 +582,6 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 64;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[96];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -496,13 +608,14 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 6 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
+        }
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -620,21 +733,86 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
           out5x1 = _mm256_max_ps(min, out5x1);
           out5x1 = _mm256_min_ps(max, out5x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm256_storeu_ps(At<float>(to, 0 * to_stride) + 8, out0x1);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm256_storeu_ps(At<float>(to, 1 * to_stride) + 8, out1x1);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm256_storeu_ps(At<float>(to, 2 * to_stride) + 8, out2x1);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 0, out3x0);
-        _mm256_storeu_ps(At<float>(to, 3 * to_stride) + 8, out3x1);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 0, out4x0);
-        _mm256_storeu_ps(At<float>(to, 4 * to_stride) + 8, out4x1);
-        _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 0, out5x0);
-        _mm256_storeu_ps(At<float>(to, 5 * to_stride) + 8, out5x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 6 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
+          _mm256_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm256_storeu_ps(At<float>(c, 5 * c_stride) + 8, out5x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c5 + 8, out5x0);
+            _mm256_storeu_ps(c4 + 8, out4x0);
+            _mm256_storeu_ps(c3 + 8, out3x0);
+            _mm256_storeu_ps(c2 + 8, out2x0);
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm256_permute2f128_ps(out5x0, out5x0, 1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm256_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;

@@ -31,25 +31,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -64,7 +49,6 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[16];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -86,7 +70,6 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 16;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);
@@ -168,13 +151,37 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
           out0x3 = vmaxq_f32(out0x3, min);
           out0x3 = vminq_f32(out0x3, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 8, out0x2);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 12, out0x3);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c0 + 4, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 12) {
+            vst1q_f32(c0 + 8, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 16) {
+            vst1q_f32(c0 + 12, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -192,7 +199,6 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -215,7 +221,6 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 16;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);
@@ -338,17 +343,52 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
           out1x3 = vmaxq_f32(out1x3, min);
           out1x3 = vminq_f32(out1x3, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 8, out1x2);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 12, out1x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 8, out0x2);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 12, out0x3);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 0, out1x0);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 4, out1x1);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 8, out1x2);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 12, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            vst1q_f32(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c1 + 4, out1x0);
+            out1x0 = out1x2;
+            vst1q_f32(c0 + 4, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 12) {
+            vst1q_f32(c1 + 8, out1x0);
+            out1x0 = out1x3;
+            vst1q_f32(c0 + 8, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 16) {
+            vst1q_f32(c1 + 12, out1x0);
+            vst1q_f32(c0 + 12, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = vextq_f32(out1x0, out1x0, 2);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
@@ -366,7 +406,6 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[64];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -391,11 +430,12 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 16;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
+        }
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);
@@ -600,25 +640,82 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
           out3x3 = vmaxq_f32(out3x3, min);
           out3x3 = vminq_f32(out3x3, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 64;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 8, out0x2);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 12, out0x3);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 8, out1x2);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 12, out1x3);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 0, out2x0);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 8, out2x2);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 12, out2x3);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 8, out3x2);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 12, out3x3);
-        if (!whole) CopyTile(c, args->c_stride, staged, 64, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 8, out0x2);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 12, out0x3);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 0, out1x0);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 4, out1x1);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 8, out1x2);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 12, out1x3);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 0, out2x0);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 4, out2x1);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 8, out2x2);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 12, out2x3);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 0, out3x0);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 4, out3x1);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 8, out3x2);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 12, out3x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            vst1q_f32(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            vst1q_f32(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            vst1q_f32(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c3 + 4, out3x0);
+            out3x0 = out3x2;
+            vst1q_f32(c2 + 4, out2x0);
+            out2x0 = out2x2;
+            vst1q_f32(c1 + 4, out1x0);
+            out1x0 = out1x2;
+            vst1q_f32(c0 + 4, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 12) {
+            vst1q_f32(c3 + 8, out3x0);
+            out3x0 = out3x3;
+            vst1q_f32(c2 + 8, out2x0);
+            out2x0 = out2x3;
+            vst1q_f32(c1 + 8, out1x0);
+            out1x0 = out1x3;
+            vst1q_f32(c0 + 8, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 16) {
+            vst1q_f32(c3 + 12, out3x0);
+            vst1q_f32(c2 + 12, out2x0);
+            vst1q_f32(c1 + 12, out1x0);
+            vst1q_f32(c0 + 12, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = vextq_f32(out3x0, out3x0, 2);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = vextq_f32(out2x0, out2x0, 2);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = vextq_f32(out1x0, out1x0, 2);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 16) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;

@@ -31,25 +31,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -61,7 +46,6 @@ tw_gemm_fn tw_gemm_qd8_4x8_neonv7_panels;
 void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -82,7 +66,6 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 1;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 8;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);
@@ -134,11 +117,27 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
           out0x1 = vmaxq_f32(out0x1, min);
           out0x1 = vminq_f32(out0x1, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -154,7 +153,6 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -178,7 +176,6 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 1;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 8;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);
@@ -293,17 +290,54 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
           out3x1 = vmaxq_f32(out3x1, min);
           out3x1 = vminq_f32(out3x1, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        vst1q_f32(At<float>(to, 0 * to_stride) + 0, out0x0);
-        vst1q_f32(At<float>(to, 0 * to_stride) + 4, out0x1);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 0, out1x0);
-        vst1q_f32(At<float>(to, 1 * to_stride) + 4, out1x1);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 0, out2x0);
-        vst1q_f32(At<float>(to, 2 * to_stride) + 4, out2x1);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 0, out3x0);
-        vst1q_f32(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          vst1q_f32(At<float>(c, 0 * c_stride) + 0, out0x0);
+          vst1q_f32(At<float>(c, 0 * c_stride) + 4, out0x1);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 0, out1x0);
+          vst1q_f32(At<float>(c, 1 * c_stride) + 4, out1x1);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 0, out2x0);
+          vst1q_f32(At<float>(c, 2 * c_stride) + 4, out2x1);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 0, out3x0);
+          vst1q_f32(At<float>(c, 3 * c_stride) + 4, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            vst1q_f32(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            vst1q_f32(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            vst1q_f32(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            vst1q_f32(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            vst1q_f32(c3 + 4, out3x0);
+            vst1q_f32(c2 + 4, out2x0);
+            vst1q_f32(c1 + 4, out1x0);
+            vst1q_f32(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = vextq_f32(out3x0, out3x0, 2);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = vextq_f32(out2x0, out2x0, 2);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = vextq_f32(out1x0, out1x0, 2);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = vextq_f32(out0x0, out0x0, 2);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;

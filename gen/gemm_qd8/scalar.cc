@@ -30,25 +30,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<4>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -62,7 +47,6 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 4;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[4];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -84,7 +68,6 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 4;
 
         uint32_t acc0x0 = 0;
         uint32_t acc0x1 = 0;
@@ -131,13 +114,30 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
           out0x3 = (out0x3 < min ? min : out0x3);
           out0x3 = (out0x3 > max ? max : out0x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        *(At<float>(to, 0 * to_stride) + 0) = out0x0;
-        *(At<float>(to, 0 * to_stride) + 1) = out0x1;
-        *(At<float>(to, 0 * to_stride) + 2) = out0x2;
-        *(At<float>(to, 0 * to_stride) + 3) = out0x3;
-        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          *(At<float>(c, 0 * c_stride) + 0) = out0x0;
+          *(At<float>(c, 0 * c_stride) + 1) = out0x1;
+          *(At<float>(c, 0 * c_stride) + 2) = out0x2;
+          *(At<float>(c, 0 * c_stride) + 3) = out0x3;
+        } else {
+          float* const c0 = c;
+          if (columns >= 1) {
+            *(c0 + 0) = out0x0;
+            out0x0 = out0x1;
+          }
+          if (columns >= 2) {
+            *(c0 + 1) = out0x0;
+            out0x0 = out0x2;
+          }
+          if (columns >= 3) {
+            *(c0 + 2) = out0x0;
+            out0x0 = out0x3;
+          }
+          if (columns >= 4) {
+            *(c0 + 3) = out0x0;
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -155,7 +155,6 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 4;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -178,7 +177,6 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 2 && columns == 4;
 
         uint32_t acc0x0 = 0;
         uint32_t acc0x1 = 0;
@@ -254,17 +252,42 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
           out1x3 = (out1x3 < min ? min : out1x3);
           out1x3 = (out1x3 > max ? max : out1x3);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 16;
-        *(At<float>(to, 0 * to_stride) + 0) = out0x0;
-        *(At<float>(to, 0 * to_stride) + 1) = out0x1;
-        *(At<float>(to, 0 * to_stride) + 2) = out0x2;
-        *(At<float>(to, 0 * to_stride) + 3) = out0x3;
-        *(At<float>(to, 1 * to_stride) + 0) = out1x0;
-        *(At<float>(to, 1 * to_stride) + 1) = out1x1;
-        *(At<float>(to, 1 * to_stride) + 2) = out1x2;
-        *(At<float>(to, 1 * to_stride) + 3) = out1x3;
-        if (!whole) CopyTile(c, args->c_stride, staged, 16, rows, columns);
+        if (__builtin_expect(rows == 2 && columns == 4, 1)) {
+          const size_t c_stride = args->c_stride;
+          *(At<float>(c, 0 * c_stride) + 0) = out0x0;
+          *(At<float>(c, 0 * c_stride) + 1) = out0x1;
+          *(At<float>(c, 0 * c_stride) + 2) = out0x2;
+          *(At<float>(c, 0 * c_stride) + 3) = out0x3;
+          *(At<float>(c, 1 * c_stride) + 0) = out1x0;
+          *(At<float>(c, 1 * c_stride) + 1) = out1x1;
+          *(At<float>(c, 1 * c_stride) + 2) = out1x2;
+          *(At<float>(c, 1 * c_stride) + 3) = out1x3;
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 1) {
+            *(c1 + 0) = out1x0;
+            out1x0 = out1x1;
+            *(c0 + 0) = out0x0;
+            out0x0 = out0x1;
+          }
+          if (columns >= 2) {
+            *(c1 + 1) = out1x0;
+            out1x0 = out1x2;
+            *(c0 + 1) = out0x0;
+            out0x0 = out0x2;
+          }
+          if (columns >= 3) {
+            *(c1 + 2) = out1x0;
+            out1x0 = out1x3;
+            *(c0 + 2) = out0x0;
+            out0x0 = out0x3;
+          }
+          if (columns >= 4) {
+            *(c1 + 3) = out1x0;
+            *(c0 + 3) = out0x0;
+          }
+        }
       } while ((column += 4) < args->columns);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;

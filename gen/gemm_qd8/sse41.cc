@@ -31,25 +31,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -63,7 +48,6 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -85,7 +69,6 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 8;
 
         __v4su acc0x0 = (__v4su)_mm_setzero_si128();
         __v4su acc0x1 = (__v4su)_mm_setzero_si128();
@@ -118,11 +101,27 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
           out0x1 = _mm_max_ps(min, out0x1);
           out0x1 = _mm_min_ps(max, out0x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm_storeu_ps(At<float>(to, 0 * to_stride) + 4, out0x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm_storeu_ps(At<float>(c, 0 * c_stride) + 4, out0x1);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            _mm_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            _mm_storeu_ps(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -140,7 +139,6 @@ void tw_gemm_qd8_3x8_sse41_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[24];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -164,10 +162,11 @@ void tw_gemm_qd8_3x8_sse41_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 3 && columns == 8;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+        }
 
         __v4su acc0x0 = (__v4su)_mm_setzero_si128();
         __v4su acc0x1 = (__v4su)_mm_setzero_si128();
@@ -234,15 +233,45 @@ void tw_gemm_qd8_3x8_sse41_panels(const tw_gemm_args* args) {
           out2x1 = _mm_max_ps(min, out2x1);
           out2x1 = _mm_min_ps(max, out2x1);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        _mm_storeu_ps(At<float>(to, 0 * to_stride) + 0, out0x0);
-        _mm_storeu_ps(At<float>(to, 0 * to_stride) + 4, out0x1);
-        _mm_storeu_ps(At<float>(to, 1 * to_stride) + 0, out1x0);
-        _mm_storeu_ps(At<float>(to, 1 * to_stride) + 4, out1x1);
-        _mm_storeu_ps(At<float>(to, 2 * to_stride) + 0, out2x0);
-        _mm_storeu_ps(At<float>(to, 2 * to_stride) + 4, out2x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 3 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm_storeu_ps(At<float>(c, 0 * c_stride) + 4, out0x1);
+          _mm_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm_storeu_ps(At<float>(c, 1 * c_stride) + 4, out1x1);
+          _mm_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm_storeu_ps(At<float>(c, 2 * c_stride) + 4, out2x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            _mm_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            _mm_storeu_ps(c2 + 4, out2x0);
+            _mm_storeu_ps(c1 + 4, out1x0);
+            _mm_storeu_ps(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;

@@ -31,25 +31,10 @@ template <typename T>
   return word;
 }
 
-// Copies fewer than 2 * kPiece columns in pieces of falling powers of two, which beats a masked
-// store on some CPUs and needs none on the others.
-template <size_t kPiece, typename T>
-    static inline void CopyColumns(T* to, size_t to_stride, const T* from, size_t from_stride,
-    size_t rows, size_t columns) {
-  if (columns & kPiece) {
-    for (size_t i = 0; i < rows; ++i) {
-      __builtin_memcpy(At<T>(to, i * to_stride), At<T>(from, i * from_stride), sizeof(T) * kPiece);
-    }
-    to += kPiece;
-    from += kPiece;
-  }
-  if constexpr (kPiece > 1) CopyColumns<kPiece / 2>(to, to_stride, from, from_stride, rows, columns);
-}
-
-// One copy for all the larger tiles.
-[[maybe_unused, gnu::noinline]] static void CopyTile(float* to, size_t to_stride, const float* from,
-    size_t from_stride, size_t rows, size_t columns) {
-  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
+// Stores the first kCount lanes.
+template <size_t kCount, typename Vector>
+    static inline void StoreFirst(float* to, Vector vector) {
+  __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
 extern "C" {
@@ -63,7 +48,6 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[8];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -85,7 +69,6 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 1 && columns == 8;
 
         v128_t acc0x0 = wasm_i32x4_const_splat(0);
         v128_t acc0x1 = wasm_i32x4_const_splat(0);
@@ -116,11 +99,27 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
           out0x1 = wasm_f32x4_pmax(out0x1, min);
           out0x1 = wasm_f32x4_pmin(out0x1, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 0, out0x0);
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 4, out0x1);
-        if (!whole) CopyColumns<8>(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 1 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 0, out0x0);
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 4, out0x1);
+        } else {
+          float* const c0 = c;
+          if (columns >= 4) {
+            wasm_v128_store(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            wasm_v128_store(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = wasm_i32x4_shuffle(out0x0, out0x0, 2, 3, 0, 1);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
@@ -138,7 +137,6 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
   constexpr size_t depth_stride = 16;
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
-  float staged[32];
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -163,11 +161,12 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        const bool whole = rows == 4 && columns == 8;
-        __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
-        __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
+        if (args->depth >= 16) {  // Otherwise the stores come too soon to gain from it.
+          __builtin_prefetch((const void*)((uintptr_t)c + 0 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 1 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
+          __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
+        }
 
         v128_t acc0x0 = wasm_i32x4_const_splat(0);
         v128_t acc0x1 = wasm_i32x4_const_splat(0);
@@ -243,17 +242,54 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           out3x1 = wasm_f32x4_pmax(out3x1, min);
           out3x1 = wasm_f32x4_pmin(out3x1, max);
         }
-        float* const to = whole ? c : staged;
-        const size_t to_stride = whole ? args->c_stride : 32;
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 0, out0x0);
-        wasm_v128_store(At<float>(to, 0 * to_stride) + 4, out0x1);
-        wasm_v128_store(At<float>(to, 1 * to_stride) + 0, out1x0);
-        wasm_v128_store(At<float>(to, 1 * to_stride) + 4, out1x1);
-        wasm_v128_store(At<float>(to, 2 * to_stride) + 0, out2x0);
-        wasm_v128_store(At<float>(to, 2 * to_stride) + 4, out2x1);
-        wasm_v128_store(At<float>(to, 3 * to_stride) + 0, out3x0);
-        wasm_v128_store(At<float>(to, 3 * to_stride) + 4, out3x1);
-        if (!whole) CopyTile(c, args->c_stride, staged, 32, rows, columns);
+        if (__builtin_expect(rows == 4 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 0, out0x0);
+          wasm_v128_store(At<float>(c, 0 * c_stride) + 4, out0x1);
+          wasm_v128_store(At<float>(c, 1 * c_stride) + 0, out1x0);
+          wasm_v128_store(At<float>(c, 1 * c_stride) + 4, out1x1);
+          wasm_v128_store(At<float>(c, 2 * c_stride) + 0, out2x0);
+          wasm_v128_store(At<float>(c, 2 * c_stride) + 4, out2x1);
+          wasm_v128_store(At<float>(c, 3 * c_stride) + 0, out3x0);
+          wasm_v128_store(At<float>(c, 3 * c_stride) + 4, out3x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 4) {
+            wasm_v128_store(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            wasm_v128_store(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            wasm_v128_store(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            wasm_v128_store(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 8) {
+            wasm_v128_store(c3 + 4, out3x0);
+            wasm_v128_store(c2 + 4, out2x0);
+            wasm_v128_store(c1 + 4, out1x0);
+            wasm_v128_store(c0 + 4, out0x0);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = wasm_i32x4_shuffle(out3x0, out3x0, 2, 3, 0, 1);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = wasm_i32x4_shuffle(out2x0, out2x0, 2, 3, 0, 1);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = wasm_i32x4_shuffle(out1x0, out1x0, 2, 3, 0, 1);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = wasm_i32x4_shuffle(out0x0, out0x0, 2, 3, 0, 1);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
       } while ((column += 8) < args->columns);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;

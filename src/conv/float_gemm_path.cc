@@ -69,9 +69,8 @@ void FloatGemmPath::Run(const Images& images, Workers& workers) const {
   matmul::Blocks blocks = weights_.BlocksFor(shape.m);
   blocks.matrices = 1;
   if (!in_place) blocks.rows = block_rows_;
-  matmul::Run({.shape = shape,
-               .a = in_place ? static_cast<const matmul::Source&>(pixels) : gathered,
-               .b = weights_,
+  matmul::Run(in_place ? static_cast<const matmul::Source&>(pixels) : gathered, weights_,
+              {.shape = shape,
                .tiles = weights_.tiles(),
                .output = {.c = images.out,
                           .bias = bias_.data(),

@@ -146,9 +146,8 @@ void QuantizedGemmPath::Run(const Images& images, Workers& workers) const {
   blocks.matrices = 1;
   blocks.rows = scratch_.rows;
   matmul::Run(
+      Rows(*this, images), weights_,
       {.shape = shape,
-       .a = Rows(*this, images),
-       .b = weights_,
        .tiles = weights_.tiles(),
        .output = {.c = images.out, .requantization = requantization_ ? &*requantization_ : nullptr},
        .blocks = blocks},

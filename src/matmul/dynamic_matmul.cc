@@ -69,9 +69,8 @@ struct tw_dynamic_matmul {
     mm::Blocks blocks = weights.BlocksFor(shape.m);
     blocks.matrices = std::max<size_t>(scratch.rows / shape.m, 1);
     blocks.rows = scratch.rows;
-    mm::Run({.shape = shape,
-             .a = mm::Int8Rows(a, rows.stride, quantization, scratch, *convert),
-             .b = weights,
+    mm::Run(mm::Int8Rows(a, rows.stride, quantization, scratch, *convert), weights,
+            {.shape = shape,
              .tiles = weights.tiles(),
              .output = {.c = out, .clamp = clamp.get()},
              .blocks = blocks},

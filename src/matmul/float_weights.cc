@@ -39,22 +39,17 @@ tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, co
   return kOk;
 }
 
-size_t FloatWeights::PanelStride(size_t depth) const {
-  const size_t kr = tiles_.largest->kr;
-  return ((depth + kr - 1) & -kr) * panel_ * element_bytes_;
-}
-
 size_t FloatWeights::OffsetOf(size_t k, size_t column) const {
   const size_t start = k - k % blocks_.depth;
-  const size_t panel_stride = PanelStride(std::min(matrices().rows - start, blocks_.depth));
-  return column / panel_ * panel_stride +
+  const size_t column_bytes = ColumnBytes(std::min(matrices().rows - start, blocks_.depth));
+  return (column - column % panel_) * column_bytes +
          (start * padded_columns_ + (k - start) * panel_ + column % panel_) * element_bytes_;
 }
 
 void FloatWeights::Store(const BlockOfB& piece, size_t index, size_t k, size_t column) {
   const size_t block_depth = std::min(matrices().rows - (k - k % blocks_.depth), blocks_.depth);
   std::byte* const to = data_.data() + index * matrix_bytes_ + OffsetOf(k, column);
-  PackPanels(*transpose_, piece, {to, panel_, PanelStride(block_depth)});
+  PackPanels(*transpose_, piece, {to, panel_, panel_ * ColumnBytes(block_depth)});
 }
 
 void FloatWeights::Unpack(size_t index, std::byte* out, size_t stride, bool transposed) const {
@@ -71,16 +66,6 @@ void FloatWeights::Unpack(size_t index, std::byte* out, size_t stride, bool tran
       }
     }
   }
-}
-
-Prefetch FloatWeights::Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
-                              tw_gemm_args& args) const {
-  args.panel_stride = PanelStride(args.depth);
-  const size_t column_bytes = args.panel_stride >> std::countr_zero(panel_);
-  const size_t start =
-      origin.offsets.b + origin.k * padded_columns_ * element_bytes_ + origin.column * column_bytes;
-  args.depth_stride = panel_ * element_bytes_;
-  return SupplyAt(shape, start, RoundUp(args.columns, panel_) * column_bytes, args);
 }
 
 }  // namespace tw::matmul

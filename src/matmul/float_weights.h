@@ -56,11 +56,22 @@ class FloatWeights final : public PackedWeights {
     return {NarrowTile(tiles_, edges_, m, matrices().columns)};
   }
 
-  Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
-                  tw_gemm_args& args) const override;
+  Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
+                  tw_gemm_args& args) const override {
+    const size_t column_bytes = ColumnBytes(args.depth);
+    const size_t start = origin.offsets.b + origin.k * padded_columns_ * element_bytes_ +
+                         origin.column * column_bytes;
+    args.panel_stride = panel_ * column_bytes;
+    args.depth_stride = panel_ * element_bytes_;
+    return SupplyAt(shape, start, ((args.columns + panel_ - 1) & -panel_) * column_bytes, args);
+  }
 
  private:
-  [[nodiscard]] size_t PanelStride(size_t depth) const;
+  // Like a panel's width, kr is a power of two.
+  [[nodiscard]] size_t ColumnBytes(size_t depth) const {
+    const size_t kr = tiles_.largest->kr;
+    return ((depth + kr - 1) & -kr) * element_bytes_;
+  }
   [[nodiscard]] size_t OffsetOf(size_t k, size_t column) const;
   void Store(const BlockOfB& piece, size_t index, size_t k, size_t column);
 

@@ -113,9 +113,11 @@ size_t tw_half_matmul_workspace_size(const tw_half_matmul* op, size_t num_thread
   return op != nullptr ? tw::WorkspaceSize(op->WorkerBytes(), num_threads) : 0;
 }
 
-tw_status tw_half_matmul_run(const tw_half_matmul* op, const float* a, const tw_layout* a_layout,
-                             bool transpose_a, float beta, float* c, const tw_layout* c_layout,
-                             void* workspace, size_t workspace_size, const tw_threads* threads) {
+[[gnu::flatten]] tw_status tw_half_matmul_run(const tw_half_matmul* op, const float* a,
+                                              const tw_layout* a_layout, bool transpose_a,
+                                              float beta, float* c, const tw_layout* c_layout,
+                                              void* workspace, size_t workspace_size,
+                                              const tw_threads* threads) {
   if (op == nullptr) return mm::kNullOperator;
   const mm::FloatWeights& weights = op->weights;
   mm::Matrices rows;
@@ -134,9 +136,8 @@ tw_status tw_half_matmul_run(const tw_half_matmul* op, const float* a, const tw_
   }
   const mm::RowsInPlace in_place(a, rows.stride);
   const mm::RowsToTranspose to_transpose(a, rows.stride, weights.transpose());
-  mm::Run({.shape = shape,
-           .a = transpose_a ? static_cast<const mm::Source&>(to_transpose) : in_place,
-           .b = weights,
+  mm::Run(transpose_a ? static_cast<const mm::Source&>(to_transpose) : in_place, weights,
+          {.shape = shape,
            .tiles = weights.tiles(),
            .output = {.c = c, .beta = beta},
            .blocks = blocks},

@@ -43,9 +43,10 @@ void tw_matmul_destroy(tw_matmul* op) { tw::OperatorDeleter()(op); }
 
 size_t tw_matmul_workspace_size(const tw_matmul* /*op*/, size_t /*num_threads*/) { return 0; }
 
-tw_status tw_matmul_run(const tw_matmul* op, const float* a, const tw_layout* a_layout, float* out,
-                        const tw_layout* out_layout, void* workspace, size_t workspace_size,
-                        const tw_threads* threads) {
+[[gnu::flatten]] tw_status tw_matmul_run(const tw_matmul* op, const float* a,
+                                         const tw_layout* a_layout, float* out,
+                                         const tw_layout* out_layout, void* workspace,
+                                         size_t workspace_size, const tw_threads* threads) {
   if (op == nullptr) return mm::kNullOperator;
   const mm::FloatWeights& weights = op->weights;
   mm::Matrices rows;
@@ -56,9 +57,8 @@ tw_status tw_matmul_run(const tw_matmul* op, const float* a, const tw_layout* a_
   TW_RETURN_IF_ERROR(workers.Init(threads, workspace, workspace_size, 0));
 
   shape.StackRows(rows.stride);
-  mm::Run({.shape = shape,
-           .a = mm::RowsInPlace(a, rows.stride),
-           .b = weights,
+  mm::Run(mm::RowsInPlace(a, rows.stride), weights,
+          {.shape = shape,
            .tiles = weights.tiles(),
            .output = {.c = out, .bias = op->bias.data(), .clamp = op->clamp.get()},
            .blocks = weights.BlocksFor(shape.m),

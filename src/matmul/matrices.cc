@@ -57,8 +57,8 @@ Matrices Matrices::PackedAs(size_t bytes) const {
   return packed;
 }
 
-tw_status ReadInput(const void* data, const tw_layout* layout, size_t element_bytes,
-                    const LayoutErrors& errors, Matrices& matrices) {
+tw_status ReadLayout(const void* data, const tw_layout* layout, size_t element_bytes,
+                     bool is_output, const LayoutErrors& errors, Matrices& matrices) {
   if (layout == nullptr || (layout->batch_rank != 0 && layout->batch_dims == nullptr)) {
     return Invalid(errors.no_layout);
   }
@@ -94,15 +94,11 @@ tw_status ReadInput(const void* data, const tw_layout* layout, size_t element_by
   // As BoundedStride, but a batch of lone rows keeps a stride by which they may be stacked.
   if (matrices.stride > extent) matrices.stride = matrices.columns * element_bytes;
   if (data == nullptr) return Invalid(errors.null);
-  const bool aligned = (reinterpret_cast<uintptr_t>(data) & (element_bytes - 1)) == 0;
-  return aligned ? kOk : Invalid(errors.misaligned);
-}
-
-tw_status ReadOutput(const void* data, const tw_layout* layout, size_t element_bytes,
-                     const LayoutErrors& errors, Matrices& matrices) {
-  TW_RETURN_IF_ERROR(ReadInput(data, layout, element_bytes, errors, matrices));
-  if (layout->batch_strides == nullptr || matrices.empty()) return kOk;
-  return Overlaps(matrices, element_bytes) ? Invalid(errors.overlap) : kOk;
+  if ((reinterpret_cast<uintptr_t>(data) & (element_bytes - 1)) != 0) {
+    return Invalid(errors.misaligned);
+  }
+  const bool may_overlap = is_output && layout->batch_strides != nullptr;
+  return may_overlap && Overlaps(matrices, element_bytes) ? Invalid(errors.overlap) : kOk;
 }
 
 }  // namespace tw::matmul

@@ -4,8 +4,11 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <limits>
 #include <utility>
 
+#include "src/runtime/status.h"
 #include "tilewright/core.h"
 #include "tilewright/layout.h"
 
@@ -61,12 +64,41 @@ struct Matrices {
   }
 };
 
-tw_status ReadInput(const void* data, const tw_layout* layout, size_t element_bytes,
-                    const LayoutErrors& errors, Matrices& matrices);
+// Checks a buffer against its layout. No two elements of an output may share an address.
+tw_status ReadLayout(const void* data, const tw_layout* layout, size_t element_bytes,
+                     bool is_output, const LayoutErrors& errors, Matrices& matrices);
 
-// Also refuses strides under which two elements share an address.
-tw_status ReadOutput(const void* data, const tw_layout* layout, size_t element_bytes,
-                     const LayoutErrors& errors, Matrices& matrices);
+// The same in a third of the time, for one valid matrix whose size is nowhere near overflowing.
+// False for anything else.
+inline bool ReadOneMatrix(const void* data, const tw_layout* layout, size_t element_bytes,
+                          Matrices& matrices) {
+  constexpr size_t kSafeSize = size_t{1} << (std::numeric_limits<size_t>::digits / 2 - 2);
+  if (layout == nullptr || layout->batch_rank != 0 || data == nullptr) return false;
+  const size_t rows = layout->rows;
+  const size_t columns = layout->columns;
+  const size_t stride = layout->row_stride != 0 ? layout->row_stride : columns;
+  // A size of zero wraps around.
+  if (((rows - 1) | stride) >= kSafeSize || columns - 1 >= stride) return false;
+  if (reinterpret_cast<uintptr_t>(data) % element_bytes != 0) return false;
+  matrices.rows = rows;
+  matrices.columns = columns;
+  matrices.stride = stride * element_bytes;
+  return true;
+}
+
+inline tw_status ReadInput(const void* data, const tw_layout* layout, size_t element_bytes,
+                           const LayoutErrors& errors, Matrices& matrices) {
+  if (ReadOneMatrix(data, layout, element_bytes, matrices)) [[likely]]
+    return kOk;
+  return ReadLayout(data, layout, element_bytes, /*is_output=*/false, errors, matrices);
+}
+
+inline tw_status ReadOutput(const void* data, const tw_layout* layout, size_t element_bytes,
+                            const LayoutErrors& errors, Matrices& matrices) {
+  if (ReadOneMatrix(data, layout, element_bytes, matrices)) [[likely]]
+    return kOk;
+  return ReadLayout(data, layout, element_bytes, /*is_output=*/true, errors, matrices);
+}
 
 // A pointer to `bytes` past a buffer's start.
 inline const std::byte* At(const void* base, size_t bytes) {

@@ -22,15 +22,12 @@ tw_status PackedWeights::Allocate(const Matrices& b, size_t matrix_bytes, const 
   return data_.Allocate(allocator, total);
 }
 
-Prefetch PackedWeights::SupplyAt(const Shape& shape, size_t start, size_t block_bytes,
-                                 tw_gemm_args& args) const {
-  args.b = data_.data() + start;
-  args.b_step = shape.inner.step.b;
-  // One row of tiles prefetches its own block, a little ahead. More rows prefetch the next block.
-  const size_t ahead = args.rows <= tiles_.largest->mr ? kLatencyBytes : block_bytes;
+// One row of tiles prefetches its own block, a little ahead. More rows prefetch the next block.
+Prefetch PackedWeights::Ahead(size_t start, size_t block_bytes, size_t rows) const {
+  const size_t ahead = rows <= tiles_.largest->mr ? kLatencyBytes : block_bytes;
   const size_t bytes_left = data_.size() - start;
-  if (stays_in_l2_ || args.matrices > 1 || ahead >= bytes_left) return {};
-  return {At(args.b, ahead), std::min(block_bytes, bytes_left - ahead)};
+  if (ahead >= bytes_left) return {};
+  return {data_.data() + start + ahead, std::min(block_bytes, bytes_left - ahead)};
 }
 
 }  // namespace tw::matmul

@@ -33,13 +33,20 @@ class PackedWeights : public Source {
                      const tw_allocator& allocator);
 
   // Points `args` at the block of `block_bytes` that lies `start` bytes into the weights.
-  Prefetch SupplyAt(const Shape& shape, size_t start, size_t block_bytes, tw_gemm_args& args) const;
+  Prefetch SupplyAt(const Shape& shape, size_t start, size_t block_bytes,
+                    tw_gemm_args& args) const {
+    args.b = data_.data() + start;
+    args.b_step = shape.inner.step.b;
+    return stays_in_l2_ || args.matrices > 1 ? Prefetch{} : Ahead(start, block_bytes, args.rows);
+  }
 
   Tiles tiles_;
   Blocks blocks_;
   Array<std::byte> data_;
 
  private:
+  [[nodiscard]] Prefetch Ahead(size_t start, size_t block_bytes, size_t rows) const;
+
   Matrices matrices_;
   bool stays_in_l2_ = false;
 };

@@ -56,9 +56,7 @@ size_t CopyWholePanels(const BlockOfB& block, const Panels& panels) {
 
 BlockOfB BlockOfB::Part(size_t k, size_t column, size_t max_depth, size_t max_columns) const {
   BlockOfB part = *this;
-  if (depth != 0)
-    part.data +=
-        transposed ? column * stride + k * element_bytes : k * stride + column * element_bytes;
+  if (depth != 0) part.data += OffsetOf(k, column);
   part.depth = std::min(depth - k, max_depth);
   part.columns = std::min(columns - column, max_columns);
   return part;

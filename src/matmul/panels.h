@@ -18,6 +18,10 @@ struct BlockOfB {
   size_t depth;
   size_t columns;
 
+  [[nodiscard]] size_t OffsetOf(size_t k, size_t column) const {
+    return transposed ? column * stride + k * element_bytes : k * stride + column * element_bytes;
+  }
+
   // The part from (k, column) on, of at most the given sizes.
   [[nodiscard]] BlockOfB Part(size_t k, size_t column, size_t max_depth, size_t max_columns) const;
 

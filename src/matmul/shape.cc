@@ -31,9 +31,9 @@ Offsets Shape::OffsetsOf(size_t index) const {
   return offsets;
 }
 
-void Shape::StackRows(size_t a_stride) {
+void Shape::StackInnerAxis(size_t a_stride) {
   const Offsets one_row = {.a = a_stride, .a_row = 1, .b = 0, .c = c_stride};
-  if (inner.size == 1 || empty() || inner.size > sharing || inner.step != one_row * m) return;
+  if (empty() || inner.size > sharing || inner.step != one_row * m) return;
   m *= inner.size;
   sharing /= inner.size;
   count /= inner.size;
@@ -44,18 +44,9 @@ void Shape::StackRows(size_t a_stride) {
   --outer_rank;
 }
 
-tw_status ReadShape(const Matrices& a, const Matrices& b, const float* c, const tw_layout* c_layout,
+tw_status ReadBatch(const Matrices& a, const Matrices& b, const Matrices& out,
                     const OutputErrors& errors, Shape& shape) {
-  if (a.columns != b.rows) return Invalid("a_layout: its k differs from that of B");
-  Matrices out;
-  TW_RETURN_IF_ERROR(ReadOutput(c, c_layout, sizeof(float), errors.layout, out));
-  if (out.rows != a.rows || out.columns != b.columns) return Invalid(errors.size);
-  shape.m = out.rows;
-  shape.n = out.columns;
-  shape.k = a.columns;
-  shape.c_stride = out.stride;
   shape.count = out.count;
-
   size_t a_rows = a.rows;
   bool one_b = true;
   for (size_t axis = 0; axis < std::max({a.rank, b.rank, out.rank}); ++axis) {

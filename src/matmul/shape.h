@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "src/matmul/matrices.h"
+#include "src/runtime/status.h"
 #include "tilewright/core.h"
 
 #define TW_OUTPUT_ERRORS(name)                                                  \
@@ -60,12 +61,29 @@ struct Shape {
   [[nodiscard]] Offsets OffsetsOf(size_t index) const;
 
   // Makes one tall product of those that share B, if their rows of A and of C are evenly spaced.
-  void StackRows(size_t a_stride);
+  void StackRows(size_t a_stride) {
+    if (sharing > 1) StackInnerAxis(a_stride);
+  }
+  void StackInnerAxis(size_t a_stride);
 };
 
-// Checks the output against A (m x k) and B (k x n).
-tw_status ReadShape(const Matrices& a, const Matrices& b, const float* c, const tw_layout* c_layout,
+// Broadcasts the batch dimensions of A and B, and checks those of the output against them.
+tw_status ReadBatch(const Matrices& a, const Matrices& b, const Matrices& out,
                     const OutputErrors& errors, Shape& shape);
+
+// Checks the output against A (m x k) and B (k x n).
+inline tw_status ReadShape(const Matrices& a, const Matrices& b, const float* c,
+                           const tw_layout* c_layout, const OutputErrors& errors, Shape& shape) {
+  if (a.columns != b.rows) return Invalid("a_layout: its k differs from that of B");
+  Matrices out;
+  TW_RETURN_IF_ERROR(ReadOutput(c, c_layout, sizeof(float), errors.layout, out));
+  if (out.rows != a.rows || out.columns != b.columns) return Invalid(errors.size);
+  shape.m = out.rows;
+  shape.n = out.columns;
+  shape.k = a.columns;
+  shape.c_stride = out.stride;
+  return (a.rank | b.rank | out.rank) == 0 ? kOk : ReadBatch(a, b, out, errors, shape);
+}
 
 }  // namespace tw::matmul
 

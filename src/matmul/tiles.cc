@@ -19,15 +19,27 @@ const tw_gemm_kernel* TailTile(const GemmRule& rule, const tw_gemm_kernel& main,
   return best;
 }
 
-// The tile that does the most useful work on this many columns, and the tallest of those.
-const tw_gemm_kernel& LargestTile(const GemmRule& rule, size_t columns) {
-  const auto work = [&](const tw_gemm_kernel* tile) {
-    const bool only_for_tails = tile->nr < tile->panel && tile->nr < columns;
-    return only_for_tails ? 0 : tile->mr * std::min<size_t>(tile->nr, columns);
-  };
+// The outputs that a tile computes of this many columns. One that is narrower than a panel is only
+// for the last of them.
+size_t UsefulWork(const tw_gemm_kernel& tile, size_t columns) {
+  return tile.nr < tile.panel && tile.nr < columns ? 0
+                                                   : tile.mr * std::min<size_t>(tile.nr, columns);
+}
+
+// The tile that does the most work on a wide block, and the tallest of those.
+const tw_gemm_kernel& LargestTile(const GemmRule& rule) {
   const tw_gemm_kernel* best = rule.tiles.front();
-  for (const tw_gemm_kernel* tile : rule.tiles) best = work(tile) >= work(best) ? tile : best;
+  for (const tw_gemm_kernel* tile : rule.tiles) {
+    if (UsefulWork(*tile, SIZE_MAX) >= UsefulWork(*best, SIZE_MAX)) best = tile;
+  }
   return *best;
+}
+
+// Whether sparing the kernels these outputs saves more than calling a second one costs. Storing an
+// output takes about as long as two steps along k.
+bool RepaysCall(size_t rows, size_t columns, const tw_gemm_args& args) {
+  constexpr uint64_t kMultipliesPerCall = 1024;
+  return uint64_t{rows} * columns * (args.depth + 2) >= kMultipliesPerCall;
 }
 
 // Moves on by some rows, which are whole tiles.
@@ -60,12 +72,12 @@ void RunWithTail(const tw_gemm_kernel& tile, const tw_gemm_kernel& tail, size_t 
   }
 }
 
-void RunRows(const GemmRule& rule, const tw_gemm_kernel& tile, const tw_gemm_args& args) {
-  const size_t left_over = args.columns < tile.nr ? args.columns : args.columns % tile.nr;
+// For columns that are not whole tiles.
+[[gnu::noinline]] void RunRagged(const GemmRule& rule, const tw_gemm_kernel& tile, size_t left_over,
+                                 const tw_gemm_args& args) {
   // A second call can start only where a panel does, and not within a paired group.
   const bool divisible = tile.nr >= tile.panel && tile.form != TW_GEMM_PAIRED;
-  const tw_gemm_kernel* tail =
-      left_over != 0 && divisible ? TailTile(rule, tile, left_over) : nullptr;
+  const tw_gemm_kernel* tail = divisible ? TailTile(rule, tile, left_over) : nullptr;
   if (tail != nullptr && left_over != args.columns) {
     RunWithTail(tile, *tail, left_over, args);
   } else {
@@ -73,13 +85,31 @@ void RunRows(const GemmRule& rule, const tw_gemm_kernel& tile, const tw_gemm_arg
   }
 }
 
+inline void RunRows(const GemmRule& rule, const tw_gemm_kernel& tile, const tw_gemm_args& args) {
+  const size_t left_over = static_cast<uint32_t>(args.columns) % tile.nr;
+  if (left_over != 0 && RepaysCall(args.rows, (tile.nr - left_over) / 2, args)) {
+    RunRagged(rule, tile, left_over, args);
+  } else {
+    tile.run(&args);
+  }
+}
+
+[[gnu::noinline]] void RunTwoHeights(const GemmRule& rule, const tw_gemm_kernel& tall,
+                                     const tw_gemm_kernel& low, size_t tall_rows,
+                                     tw_gemm_args args) {
+  const size_t low_rows = args.rows - tall_rows;
+  args.rows = tall_rows;
+  RunRows(rule, tall, args);
+  SkipRows(tall, tall_rows, args);
+  args.rows = low_rows;
+  RunRows(rule, low, args);
+}
+
 // Gives each tile an equal share of the bytes.
 void SpreadPrefetch(const tw_gemm_kernel& tile, size_t row_tiles, Prefetch prefetch,
                     tw_gemm_args& args) {
-  args.prefetch = prefetch.bytes != 0 ? prefetch.from : args.b;
-  args.prefetch_tile_step = 0;
-  args.prefetch_pass_step = 0;
-  if (prefetch.bytes == 0 || args.depth < tile.depth_per_pass) return;
+  if (args.depth < tile.depth_per_pass) return;
+  args.prefetch = prefetch.from;
   args.prefetch_tile_step = prefetch.bytes / (row_tiles * DivideUp(args.columns, tile.nr));
   args.prefetch_pass_step = DivideUp(args.prefetch_tile_step, args.depth / tile.depth_per_pass);
 }
@@ -91,9 +121,12 @@ struct RowSplit {
   size_t taller;
 };
 
-RowSplit SplitRows(const GemmRule& rule, size_t rows, size_t columns) {
-  const size_t mr = rows == 1 ? 1 : LargestTile(rule, columns).mr;
+inline RowSplit SplitRows(CoreTiles core, size_t rows, size_t columns) {
+  size_t mr = core.largest.mr;
   if (rows <= mr) return {1, rows, 1};
+  // On few columns, the tallest tile may do more than the largest.
+  const tw_gemm_kernel& tallest = *core.rule.tiles.back();
+  if (UsefulWork(tallest, columns) >= UsefulWork(core.largest, columns)) mr = tallest.mr;
   const size_t tiles = DivideUp(rows, mr);
   const size_t height = DivideUp(rows, tiles);
   return {tiles, height, rows - tiles * (height - 1)};
@@ -109,17 +142,11 @@ Tiles SelectTiles(std::span<const GemmRule> rules, const Cpu& cpu, tw_gemm_form 
       [](const tw_gemm_kernel& tile, const tw_gemm_kernel& main) {
         return tile.form == main.form;
       })};
-  if (tiles.main != nullptr) tiles.largest = &LargestTile(*tiles.main, SIZE_MAX);
-  return tiles;
-}
-
-const tw_gemm_kernel& FitTile(const GemmRule& rule, size_t rows, size_t columns) {
-  const tw_gemm_kernel* best = rule.tiles.front();
-  for (const tw_gemm_kernel* tile : rule.tiles) {
-    if (tile->mr > best->mr && best->mr >= rows) break;
-    if (tile->mr > best->mr || best->nr < columns) best = tile;
+  if (tiles.main == nullptr) return tiles;
+  for (const GemmRule* rule : tiles.rules) {
+    (rule == tiles.main ? tiles.largest : tiles.largest_of_other_core) = &LargestTile(*rule);
   }
-  return *best;
+  return tiles;
 }
 
 bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k) {
@@ -132,36 +159,31 @@ bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k) {
   return 4 * along_k <= 5 * along_n;
 }
 
-const tw_gemm_kernel* NarrowTile(const Tiles& panels, const Tiles& edges, size_t m, size_t n) {
-  const bool narrow =
-      m <= 2 && n <= panels.largest->panel && panels.largest->form == TW_GEMM_PANELS;
-  return narrow && edges.main != nullptr ? &FitTile(*edges.main, m, n) : nullptr;
-}
-
-void RunTiles(const GemmRule& rule, tw_gemm_args& args, Prefetch prefetch) {
-  const size_t rows = args.rows;
-  const bool paired = rule.tiles[0]->form == TW_GEMM_PAIRED;
+void RunTiles(CoreTiles tiles, tw_gemm_args& args, Prefetch prefetch) {
+  args.prefetch = args.b;
+  args.prefetch_tile_step = 0;
+  args.prefetch_pass_step = 0;
+  const bool paired = tiles.largest.form == TW_GEMM_PAIRED;
   const size_t width = paired ? std::min(args.columns, args.pairing.group_columns) : args.columns;
-  const RowSplit split = SplitRows(rule, rows, width);
-  const tw_gemm_kernel& tall = FitTile(rule, split.height, width);
-  SpreadPrefetch(tall, split.tiles, prefetch, args);
-  const size_t tall_rows = split.taller * tall.mr;
-  if (tall_rows >= rows) {
-    RunRows(rule, tall, args);
-    return;
-  }
-  args.rows = tall_rows;
-  RunRows(rule, tall, args);
+  const RowSplit split = SplitRows(tiles, args.rows, width);
+  const tw_gemm_kernel& tall = FitTile(tiles.rule, split.height, width);
+  if (prefetch.bytes != 0) SpreadPrefetch(tall, split.tiles, prefetch, args);
 
-  tw_gemm_args rest = args;
-  args.rows = rows;
-  SkipRows(tall, tall_rows, rest);
-  rest.rows = rows - tall_rows;
-  RunRows(rule, FitTile(rule, std::min(split.height - 1, rest.rows), width), rest);
+  const size_t tall_rows = split.taller * tall.mr;
+  if (tall_rows < args.rows && RepaysCall(split.tiles * tall.mr - args.rows, args.columns, args)) {
+    const size_t height = std::min(split.height - 1, args.rows - tall_rows);
+    const tw_gemm_kernel& low = FitTile(tiles.rule, height, width);
+    if (&low != &tall) {
+      RunTwoHeights(tiles.rule, tall, low, tall_rows, args);
+      return;
+    }
+  }
+  RunRows(tiles.rule, tall, args);
 }
 
 tw_matmul_info Describe(const Tiles& tiles, size_t m, size_t n, size_t bytes) {
-  const tw_gemm_kernel& tile = FitTile(*tiles.main, SplitRows(*tiles.main, m, n).height, n);
+  const tw_gemm_kernel& tile =
+      FitTile(*tiles.main, SplitRows({*tiles.main, *tiles.largest}, m, n).height, n);
   return {tile.form == TW_GEMM_DOT ? "dot" : "panels", tile.name, bytes};
 }
 

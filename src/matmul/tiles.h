@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_MATMUL_TILES_H_
 #define TILEWRIGHT_SRC_MATMUL_TILES_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <span>
 
@@ -14,9 +15,22 @@
 namespace tw::matmul {
 
 using GemmRule = Rule<tw_gemm_kernel>;
+
+// The tiles that one kind of core runs.
+struct CoreTiles {
+  const GemmRule& rule;
+  const tw_gemm_kernel& largest;
+};
+
 struct Tiles : Selection<tw_gemm_kernel> {
+  [[nodiscard]] CoreTiles ForThisThread() const {
+    const GemmRule& rule = Selection::ForThisThread();
+    return {rule, *(&rule == main ? largest : largest_of_other_core)};
+  }
+
   // The tile for the bulk of a large product. It also stands for the layout that all tiles share.
   const tw_gemm_kernel* largest = nullptr;
+  const tw_gemm_kernel* largest_of_other_core = nullptr;
 };
 
 // Its `main` is null if no rule has kernels of this form for the CPU.
@@ -31,13 +45,25 @@ const Kernels* SelectKernels(std::span<const Rule<Kernels>> rules, const Cpu& cp
 
 // The shortest tile with that many rows, or else the tallest. Of those, the narrowest that has that
 // many columns, or else the widest.
-const tw_gemm_kernel& FitTile(const GemmRule& rule, size_t rows, size_t columns);
+inline const tw_gemm_kernel& FitTile(const GemmRule& rule, size_t rows, size_t columns) {
+  const tw_gemm_kernel* const* tile = rule.tiles.data();
+  const tw_gemm_kernel* const* const last = &rule.tiles.back();
+  rows = std::min<size_t>(rows, (*last)->mr);
+  while ((*tile)->mr < rows) ++tile;
+  while (tile != last && tile[0]->nr < columns && tile[1]->mr == tile[0]->mr) ++tile;
+  return **tile;
+}
 
 // Whether running along k beats padding n columns to the vectors of a panel.
 bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k);
 
 // The tile with which a row or two of a single panel keep enough sums going, if there is one.
-const tw_gemm_kernel* NarrowTile(const Tiles& panels, const Tiles& edges, size_t m, size_t n);
+inline const tw_gemm_kernel* NarrowTile(const Tiles& panels, const Tiles& edges, size_t m,
+                                        size_t n) {
+  const bool narrow =
+      m <= 2 && n <= panels.largest->panel && panels.largest->form == TW_GEMM_PANELS;
+  return narrow && edges.main != nullptr ? &FitTile(*edges.main, m, n) : nullptr;
+}
 
 // Of one element of C.
 inline size_t OutputBytes(const tw_gemm_args& args) {
@@ -50,7 +76,7 @@ struct Prefetch {
 };
 
 // Covers the rows and columns of `args` with tiles that fit them, which prefetch as they go.
-void RunTiles(const GemmRule& rule, tw_gemm_args& args, Prefetch prefetch);
+void RunTiles(CoreTiles tiles, tw_gemm_args& args, Prefetch prefetch);
 
 tw_matmul_info Describe(const Tiles& tiles, size_t m, size_t n, size_t bytes);
 

@@ -45,7 +45,7 @@ class ColumnsInPlace final : public Source {
 
   Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
                   tw_gemm_args& args) const override {
-    args.b = b_.Part(origin.k, origin.column, args.depth, args.columns).data + origin.offsets.b;
+    args.b = b_.data + origin.offsets.b + b_.OffsetOf(origin.k, origin.column);
     args.panel_stride = b_.transposed ? b_.stride : panel_ * sizeof(float);
     args.depth_stride = b_.stride;
     args.b_step = shape.inner.step.b;
@@ -182,8 +182,8 @@ Blocks VaryingProduct::BlocksFor(Strategy strategy, const Shape& shape, bool tra
           .depth = depth};
 }
 
-void VaryingProduct::Run(const Shape& shape, const Operands& operands, const Output& output,
-                         Workers& workers) const {
+[[gnu::flatten]] void VaryingProduct::Run(const Shape& shape, const Operands& operands,
+                                          const Output& output, Workers& workers) const {
   if (shape.empty()) return;
   const bool dense_column = shape.n == 1 && operands.b_stride == sizeof(float);
   const BlockOfB b = {.data = At(operands.b, 0),
@@ -199,9 +199,9 @@ void VaryingProduct::Run(const Shape& shape, const Operands& operands, const Out
   const ColumnsInPlace in_place(b, tiles.largest->panel);
   const ColumnsToPack to_pack(b, tiles.largest->panel, *transpose_);
   const bool packs = plan.strategy == Strategy::kPackPanels || plan.strategy == Strategy::kPackDot;
-  matmul::Run({.shape = shape,
-               .a = RowsInPlace(operands.a, operands.a_stride),
-               .b = packs ? static_cast<const Source&>(to_pack) : in_place,
+  matmul::Run(RowsInPlace(operands.a, operands.a_stride),
+              packs ? static_cast<const Source&>(to_pack) : in_place,
+              {.shape = shape,
                .tiles = tiles,
                .output = output,
                .blocks = BlocksFor(plan.strategy, shape, b.transposed),

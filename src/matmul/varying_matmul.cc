@@ -30,11 +30,12 @@ size_t tw_varying_matmul_workspace_size(const tw_varying_matmul* op, size_t num_
   return op != nullptr ? tw::WorkspaceSize(op->product.worker_bytes(), num_threads) : 0;
 }
 
-tw_status tw_varying_matmul_run(const tw_varying_matmul* op, const float* a,
-                                const tw_layout* a_layout, const float* b,
-                                const tw_layout* b_layout, const float* bias, float* out,
-                                const tw_layout* out_layout, void* workspace, size_t workspace_size,
-                                const tw_threads* threads) {
+[[gnu::flatten]] tw_status tw_varying_matmul_run(const tw_varying_matmul* op, const float* a,
+                                                 const tw_layout* a_layout, const float* b,
+                                                 const tw_layout* b_layout, const float* bias,
+                                                 float* out, const tw_layout* out_layout,
+                                                 void* workspace, size_t workspace_size,
+                                                 const tw_threads* threads) {
   if (op == nullptr) return mm::kNullOperator;
   mm::Matrices left;
   TW_RETURN_IF_ERROR(ReadInput(a, a_layout, sizeof(float), mm::kAErrors, left));

@@ -13,11 +13,11 @@ constexpr tw_status Invalid(const char* message) { return {TW_INVALID_ARGUMENT, 
 
 }  // namespace tw
 
-#define TW_RETURN_IF_ERROR(call)                                       \
-  do {                                                                 \
-    if (const tw_status tw_result = (call); tw_result.code != TW_OK) { \
-      return tw_result;                                                \
-    }                                                                  \
+#define TW_RETURN_IF_ERROR(call)                                                    \
+  do {                                                                              \
+    if (const tw_status tw_result = (call); tw_result.code != TW_OK) [[unlikely]] { \
+      return tw_result;                                                             \
+    }                                                                               \
   } while (false)
 
 #endif  // TILEWRIGHT_SRC_RUNTIME_STATUS_H_

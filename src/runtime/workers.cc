@@ -42,21 +42,21 @@ size_t WorkspaceSize(size_t worker_bytes, size_t num_threads) {
                        kCacheLine - 1);
 }
 
-tw_status Workers::Init(const tw_threads* threads, void* workspace, size_t workspace_size,
-                        size_t worker_bytes) {
-  if (threads != nullptr) threads_ = *threads;
-  if (threads_.pool != nullptr && TW_USE_PTHREADPOOL == 0) {
+[[gnu::flatten]] tw_status Workers::Init(const tw_threads* threads, void* workspace,
+                                         size_t workspace_size, size_t worker_bytes) {
+  if (threads != nullptr) threads_ = threads;
+  if (threads_->pool != nullptr && TW_USE_PTHREADPOOL == 0) {
     return {TW_UNSUPPORTED, "threads: this build has no pthreadpool"};
   }
-  count_ = std::max<size_t>(threads_.num_threads, 1);
-  if (threads_.thread_id >= count_) return Invalid("threads: thread_id must be below num_threads");
+  count_ = std::max<size_t>(threads_->num_threads, 1);
+  if (threads_->thread_id >= count_) return Invalid("threads: thread_id must be below num_threads");
+  if (worker_bytes == 0) return kOk;
 
   const size_t needed = WorkspaceSize(worker_bytes, count_);
   if (needed > kMaxBufferBytes) return Invalid("threads: num_threads overflows the workspace size");
   if (workspace_size < needed) {
     return Invalid("workspace_size: less than the operator needs for this many threads");
   }
-  if (needed == 0) return kOk;
   if (workspace == nullptr) return Invalid("workspace: is null");
   const size_t padding = -reinterpret_cast<uintptr_t>(workspace) % kCacheLine;
   scratch_ = static_cast<std::byte*>(workspace) + padding;
@@ -72,8 +72,8 @@ void Workers::Distribute(size_t tasks, const void* context, TaskFunction task) c
   const size_t workers = std::min(count_, tasks);
 
   // Callers with a thread id share no state, so each takes a fixed range.
-  if (threads_.pool == nullptr && threads_.parallel_for == nullptr) {
-    const size_t id = threads_.thread_id;
+  if (threads_->pool == nullptr && threads_->parallel_for == nullptr) {
+    const size_t id = threads_->thread_id;
     if (id >= workers) return;
     for (size_t i = PartStart(tasks, workers, id); i < PartStart(tasks, workers, id + 1); ++i) {
       task(context, i, scratch_ + id * scratch_stride_);
@@ -109,11 +109,11 @@ void Workers::Distribute(size_t tasks, const void* context, TaskFunction task) c
   };
   if (workers == 1) {
     claim_tasks(0);
-  } else if (threads_.parallel_for != nullptr) {
-    threads_.parallel_for(threads_.host, workers, work, &claim_tasks);
+  } else if (threads_->parallel_for != nullptr) {
+    threads_->parallel_for(threads_->host, workers, work, &claim_tasks);
   } else {
 #if TW_USE_PTHREADPOOL
-    pthreadpool_parallelize_1d(threads_.pool, work, &claim_tasks, workers, 0);
+    pthreadpool_parallelize_1d(threads_->pool, work, &claim_tasks, workers, 0);
 #endif
   }
 }

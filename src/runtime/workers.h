@@ -15,7 +15,8 @@ size_t WorkspaceSize(size_t worker_bytes, size_t num_threads);
 
 class Workers {
  public:
-  // Checks a run's `threads` and `workspace` arguments, and takes every thread on offer.
+  // Checks a run's `threads` and `workspace` arguments, and takes every thread on offer. Both have
+  // to outlive this.
   tw_status Init(const tw_threads* threads, void* workspace, size_t workspace_size,
                  size_t worker_bytes);
 
@@ -24,11 +25,15 @@ class Workers {
 
   [[nodiscard]] size_t count() const { return count_; }
 
+  // Whether the calling thread does all the work, in the memory at scratch().
+  [[nodiscard]] bool alone() const { return count_ == 1 && threads_->thread_id == 0; }
+  [[nodiscard]] std::byte* scratch() const { return scratch_; }
+
   // Calls task(i, scratch) for each i in [0, tasks), where `scratch` is the worker's own part of
   // the workspace. Neighbouring tasks tend to share a worker. None may wait for another.
   template <typename Task>
   void Run(size_t tasks, const Task& task) const {
-    if (count_ == 1 && threads_.thread_id == 0) {
+    if (alone()) {
       for (size_t i = 0; i < tasks; ++i) task(i, scratch_);
       return;
     }
@@ -42,7 +47,9 @@ class Workers {
 
   void Distribute(size_t tasks, const void* context, TaskFunction task) const;
 
-  tw_threads threads_ = {};
+  static constexpr tw_threads kThisThread = {};
+
+  const tw_threads* threads_ = &kThisThread;
   size_t count_ = 1;
   std::byte* scratch_ = nullptr;
   size_t scratch_stride_ = 0;

@@ -78,6 +78,12 @@ class Tile:
         return weights + (weights // 2 if self.form == "picked" else 0)
 
     @property
+    def rows_per_vector(self) -> int:
+        """Rows of the output that fit one vector together."""
+        lanes = self.product.floats.lanes
+        return lanes // self.nr if lanes % self.nr == 0 else 1
+
+    @property
     def chains(self) -> int:
         """Sets of accumulators that take turns, where one set is too few to hide the latency."""
         return self.unroll if self.form == "edge" else 1

@@ -60,7 +60,9 @@ class Vector:
     memory: Mapping[Element, Access]
     from_lanes: Spelling | None = None  # (a value for each lane)
     unzips: tuple[Spelling, ...] = ()  # (a, b): the even lanes of both, and then the odd lanes
-    swaps: tuple[Spelling, ...] = ()  # (vector): lane i takes lane i ^ 1, and lane i ^ 2
+    swaps: tuple[Spelling, ...] = ()  # (vector): lane i takes lane i ^ 1, lane i ^ 2, i ^ 4 and so on
+    # (pointer, count): loads only that many lanes, if the hardware can. The others are zero.
+    load_first: Spelling | None = None
 
     def load(self, pointer: str) -> str:
         return self.memory[self.element].load(pointer)
@@ -161,8 +163,6 @@ class Product:
     to_rows: tuple[Spelling, ...] = (Spelling("{0}"),)
     accumulator: Vector | None = None  # If its lanes run along k.
     sum_type: str = ""  # The C type of an accumulator, if its vector's will not do.
-    # (pointer, count): loads only that many floats, if the hardware can. The other lanes are zero.
-    load_first: Spelling | None = None
     # Sums pairs of terms in saturating int16, so the packer must prove every pair safe.
     saturates: bool = False
     # (a, b), and then each (the term so far). If there are any, steps take (accumulator, term), and

@@ -28,7 +28,7 @@ def lane_by_lane(feed: LaneFeed) -> Feed:
     return Feed(feed.c_type, feed.load, tuple(map(Spelling, steps)))
 
 
-def outer(multiply: Multiply, load_first: str = "", by_lane: LaneFeed | None = None) -> Product:
+def outer(multiply: Multiply, by_lane: LaneFeed | None = None) -> Product:
     """One float of A times a vector of B that runs along n."""
     vector = multiply.operand
     broadcast = Feed(vector.c_type, vector.broadcast, multiply.steps)
@@ -41,16 +41,15 @@ def outer(multiply: Multiply, load_first: str = "", by_lane: LaneFeed | None = N
         b_type=vector.c_type,
         decoders={element: (access.load,) for element, access in vector.memory.items()},
         floats=vector,
-        load_first=Spelling(load_first) if load_first else None,
         scratch_registers=multiply.scratch_registers,
     )
 
 
-def inner(multiply: Multiply, four: Vector, sums: str, load_first: str = "") -> Product:
+def inner(multiply: Multiply, four: Vector, sums: str) -> Product:
     """Vectors of A and of B that both run along k. `sums` adds up each of four accumulators."""
     vector = multiply.operand
     return replace(
-        outer(multiply, load_first),
+        outer(multiply),
         n=1,
         k=vector.lanes,
         feeds=(Feed(vector.c_type, vector.memory[F32].load, multiply.steps),),

@@ -27,6 +27,10 @@ F32X4 = Vector(
         ),
     },
     from_lanes=Spelling("wasm_f32x4_make({0}, {1}, {2}, {3})"),
+    swaps=(
+        Spelling("wasm_i32x4_shuffle({0}, {0}, 1, 0, 3, 2)"),
+        Spelling("wasm_i32x4_shuffle({0}, {0}, 2, 3, 0, 1)"),
+    ),
     unzips=(
         Spelling("wasm_i32x4_shuffle({0}, {1}, 0, 2, 4, 6)"),
         Spelling("wasm_i32x4_shuffle({0}, {1}, 1, 3, 5, 7)"),

@@ -34,7 +34,24 @@ def _unzip(lanes: int, parity: int) -> Spelling:
     return Spelling(f"_mm512_permutex2var_ps({{0}}, _mm512_setr_epi32({picks}), {{1}})")
 
 
-def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
+def _swaps(prefix: str, lanes: int) -> tuple[Spelling, ...]:
+    steps = [("shuffle_ps", "0xB1"), ("shuffle_ps", "0x4E")]
+    if lanes == 8:
+        steps += [("permute2f128_ps", "1")]
+    if lanes == 16:
+        steps += [("shuffle_f32x4", "0xB1"), ("shuffle_f32x4", "0x4E")]
+    return tuple(Spelling(f"{prefix}_{name}({{0}}, {{0}}, {order})") for name, order in steps)
+
+
+def _masked_load(prefix: str, lanes: int) -> Spelling:
+    if lanes == 16:
+        return Spelling("_mm512_maskz_loadu_ps((__mmask16)((1U << ({1})) - 1), {0})")
+    indices = f"{prefix}_setr_epi32({', '.join(map(str, range(lanes)))})"
+    mask = f"{prefix}_cmpgt_epi32({prefix}_set1_epi32((int)({{1}})), {indices})"
+    return Spelling(f"{prefix}_maskload_ps({{0}}, {mask})")
+
+
+def _floats(prefix: str, lanes: int, halves: Access, *, masks: bool = True) -> Vector:
     return Vector(
         element=F32,
         lanes=lanes,
@@ -55,7 +72,8 @@ def _floats(prefix: str, lanes: int, halves: Access) -> Vector:
         },
         from_lanes=Spelling("_mm_setr_ps({0}, {1}, {2}, {3})") if lanes == 4 else None,
         unzips=(_unzip(lanes, 0), _unzip(lanes, 1)),
-        swaps=tuple(Spelling(f"{prefix}_shuffle_ps({{0}}, {{0}}, {i})") for i in ("0xB1", "0x4E")),
+        swaps=_swaps(prefix, lanes),
+        load_first=_masked_load(prefix, lanes) if masks else None,
     )
 
 
@@ -84,6 +102,7 @@ XMM_SSE = _floats(
     Access(
         Spelling("tw::LoadHalves({0})"), Spelling("tw::StoreHalves({0}, {1})"), in_software=True
     ),
+    masks=False,
 )
 XMM = _floats(
     "_mm",

@@ -210,28 +210,20 @@ def sse(xmm: Multiply) -> tuple[Product, ...]:
     return outer(xmm), inner(xmm, xmm.operand, _pair_sums("_mm")), _pmaddwd(xmm.operand)
 
 
-def _masked_load(lanes: int) -> str:
-    prefix = _prefix(lanes * 32)
-    indices = f"{prefix}_setr_epi32({', '.join(map(str, range(lanes)))})"
-    mask = f"{prefix}_cmpgt_epi32({prefix}_set1_epi32((int)({{1}})), {indices})"
-    return f"{prefix}_maskload_ps({{0}}, {mask})"
-
-
 def avx2(ymm: Multiply, xmm: Multiply) -> tuple[Product, ...]:
     halves = _pair_sums("_mm256")
     sums = f"_mm_add_ps(_mm256_castps256_ps128({halves}), _mm256_extractf128_ps({halves}, 1))"
     return (
-        outer(ymm, _masked_load(8)),
-        outer(xmm, _masked_load(4)),
-        inner(ymm, xmm.operand, sums, _masked_load(8)),
+        outer(ymm),
+        outer(xmm),
+        inner(ymm, xmm.operand, sums),
         _pmaddwd(ymm.operand),
         _pmaddubsw(ymm.operand),
     )
 
 
 def avx512(zmm: Multiply) -> tuple[Product, ...]:
-    load_first = "_mm512_maskz_loadu_ps((__mmask16)((1U << ({1})) - 1), {0})"
-    return outer(zmm, load_first), _pmaddwd(zmm.operand), _pmaddubsw(zmm.operand)
+    return outer(zmm), _pmaddwd(zmm.operand), _pmaddubsw(zmm.operand)
 
 
 def _bytes(floats: Vector, join_parts: str, narrowed: str) -> Bytes:
