@@ -253,11 +253,12 @@ families:
     template: direct
     variants:
       - {isa: scalar, mr: 2, nr: 4}
-      - {isa: [sse41, neon], mr: [4, 7], nr: 8}
+      - {isa: sse41, mr: [4, 7], nr: 8}
+      - {isa: neon, mr: [1, 4, 7], nr: 8}
       - {isa: [neonv7, wasmsimd], mr: 4, nr: 8}
       - {isa: neondot, mr: 4, nr: 16, feed: [lanes, broadcast]}
-      - {isa: [avx2, avxvnni], mr: [4, 7], nr: 16, feed: [lanes, broadcast]}
-      - {isa: [avx512, avx512vnni], mr: [4, 7], nr: 32, feed: [lanes, broadcast]}
+      - {isa: [avx2, avxvnni], mr: [1, 4, 7], nr: 16, feed: [lanes, broadcast]}
+      - {isa: [avx512, avx512vnni], mr: [1, 4, 7], nr: 32, feed: [lanes, broadcast]}
       - {isa: avx2, mr: 3, nr: 32, feed: in_place, group: [1, 2]}
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: [4, 8]}
       - {isa: avx2, mr: 3, nr: 16, feed: paired}
@@ -274,26 +275,26 @@ families:
       - {isa: avxvnni, mr: 2, nr: 32, feed: in_place, group: 4, modelled: true}
       - {isa: avx512, mr: 2, nr: 64, feed: in_place, group: 1, modelled: true}
       - {isa: avx2, mr: 3, nr: 32, feed: in_place, group: 1}
-      - {isa: avx512vnni, mr: [4, 7], nr: 32, feed: broadcast, modelled: true}
-      - {isa: avx512vnni, mr: [4, 7], nr: 32, modelled: true}
-      - {isa: avxvnni, mr: [4, 7], nr: 16, feed: broadcast, modelled: true}
-      - {isa: avxvnni, mr: [4, 7], nr: 16, modelled: true}
+      - {isa: avx512vnni, mr: [1, 4, 7], nr: 32, feed: broadcast, modelled: true}
+      - {isa: avx512vnni, mr: [1, 4, 7], nr: 32, modelled: true}
+      - {isa: avxvnni, mr: [1, 4, 7], nr: 16, feed: broadcast, modelled: true}
+      - {isa: avxvnni, mr: [1, 4, 7], nr: 16, modelled: true}
       - {isa: avx512, mr: 2, nr: 64, feed: in_place, group: 2, modelled: true}
       - {isa: avx512, mr: 2, nr: 64, feed: in_place, group: 4, modelled: true}
       - {isa: avx2, mr: 3, nr: 32, feed: in_place, group: 2}
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: 4}
-      - {isa: avx512, mr: [4, 7], nr: 32, feed: broadcast, modelled: true}
-      - {isa: avx512, mr: [4, 7], nr: 32, modelled: true}
+      - {isa: avx512, mr: [1, 4, 7], nr: 32, feed: broadcast, modelled: true}
+      - {isa: avx512, mr: [1, 4, 7], nr: 32, modelled: true}
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: 8}
       - {isa: avx2, mr: 3, nr: 16, feed: paired}
-      - {isa: avx2, mr: [4, 7], nr: 16, feed: broadcast}
-      - {isa: avx2, mr: [4, 7], nr: 16}
+      - {isa: avx2, mr: [1, 4, 7], nr: 16, feed: broadcast}
+      - {isa: avx2, mr: [1, 4, 7], nr: 16}
       - {isa: sse41, mr: [4, 7], nr: 8}
       - {isa: neondot, mr: 3, nr: 16, feed: in_place, group: 1, modelled: true}
       - {isa: neondot, mr: 4, nr: 16, feed: in_place, group: 4, modelled: true}
       - {isa: neondot, mr: 4, nr: 16, feed: broadcast, modelled: true}
       - {isa: neondot, mr: 4, nr: 16, modelled: true}
-      - {isa: neon, mr: [4, 7], nr: 8, modelled: true}
+      - {isa: neon, mr: [1, 4, 7], nr: 8, modelled: true}
       - {isa: neonv7, mr: 4, nr: 8, modelled: true}
       - {isa: wasmsimd, mr: 4, nr: 8}
       - {isa: scalar, mr: 2, nr: 4}

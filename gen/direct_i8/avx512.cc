@@ -624,6 +624,10 @@ template <bool kFlips, bool kPointers>
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
+tw_direct_fn tw_direct_i8_1x32_avx512_lanes;
+tw_stage_fn tw_direct_i8_1x32_avx512_lanes_stage;
+tw_direct_fn tw_direct_i8_1x32_avx512_broadcast;
+tw_stage_fn tw_direct_i8_1x32_avx512_broadcast_stage;
 tw_direct_fn tw_direct_i8_4x32_avx512_lanes;
 tw_stage_fn tw_direct_i8_4x32_avx512_lanes_stage;
 tw_direct_fn tw_direct_i8_4x32_avx512_broadcast;
@@ -635,6 +639,122 @@ tw_stage_fn tw_direct_i8_7x32_avx512_broadcast_stage;
 tw_direct_fn tw_direct_i8_2x64_avx512_in_place_g1;
 tw_direct_fn tw_direct_i8_2x64_avx512_in_place_g2;
 tw_direct_fn tw_direct_i8_2x64_avx512_in_place_g4;
+
+void tw_direct_i8_1x32_avx512_lanes(const tw_direct_args* args) {
+  const tw_requantization r = args->requantization;
+  const uint32_t* const offsets = args->offsets;
+  const uint32_t* const offsets_end = offsets + args->steps;
+  const size_t pixel_stride = args->out_pixel_stride;
+  const size_t last_column = args->columns - 1;
+  const bool raw = args->multipliers == nullptr;
+  for (size_t row = 0; row < args->rows; ++row) {
+    const int32_t* block_cells = At<int32_t>(args->cells, row * args->cell_row_stride);
+    const int32_t* block_weights = (const int32_t*)args->weights;
+    for (size_t channel = 0; channel < args->channels; channel += 32) {
+      const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = raw ? nullptr : args->multipliers + channel;
+      char* const block_out = At<char>(args->out, row * args->out_row_stride) +
+          Min(channel, args->channels - 32) * (raw ? sizeof(int32_t) : 1);
+      for (size_t column = 0;; column = Min(column + 1, last_column)) {
+        const int32_t* const tile_cells = block_cells + column * 32;
+        __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
+        __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
+        const int32_t* weights = block_weights;
+        const uint32_t* offset = offsets;
+        do {
+          const int32_t* const cell = At<int32_t>(tile_cells, *offset);
+          const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
+          const __m512i va0x0 = _mm512_loadu_si512((const __m512i*)(cell + 0));
+          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, _mm512_madd_epi16(va0x0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16));
+          const __m512i va0x1 = _mm512_loadu_si512((const __m512i*)(cell + 16));
+          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(va0x1, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          weights += 32;
+        } while (++offset != offsets_end);
+
+        char* out = block_out + column * pixel_stride;
+        if (raw) {
+          _mm512_storeu_si512((__m512i*)((int32_t*)out + 0), (__m512i)acc0x0);
+          _mm512_storeu_si512((__m512i*)((int32_t*)out + 16), (__m512i)acc0x1);
+          out += pixel_stride;
+        } else {
+          {
+            const auto scaled0x0 = Scale(r, (__m512i)acc0x0, _mm512_loadu_ps(multipliers + 0));
+            const auto scaled0x1 = Scale(r, (__m512i)acc0x1, _mm512_loadu_ps(multipliers + 16));
+            const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled0x0, scaled0x1));
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+          }
+        }
+        if (column == last_column) break;
+      }
+      block_cells = At<int32_t>(block_cells, args->cell_block_stride);
+      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
+    }
+  }
+}
+
+void tw_direct_i8_1x32_avx512_lanes_stage(const tw_stage_args* args) {
+  if (args->cell_pixels > 1) return args->flip != 0 ? Stage32From2<true>(args) : Stage32From2<false>(args);
+  return args->flip != 0 ? Stage32From1<true>(args) : Stage32From1<false>(args);
+}
+
+void tw_direct_i8_1x32_avx512_broadcast(const tw_direct_args* args) {
+  const tw_requantization r = args->requantization;
+  const uint32_t* const offsets = args->offsets;
+  const uint32_t* const offsets_end = offsets + args->steps;
+  const size_t pixel_stride = args->out_pixel_stride;
+  const size_t last_column = args->columns - 1;
+  const bool raw = args->multipliers == nullptr;
+  for (size_t row = 0; row < args->rows; ++row) {
+    const int32_t* block_cells = At<int32_t>(args->cells, row * args->cell_row_stride);
+    const int32_t* block_weights = (const int32_t*)args->weights;
+    for (size_t channel = 0; channel < args->channels; channel += 32) {
+      const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = raw ? nullptr : args->multipliers + channel;
+      char* const block_out = At<char>(args->out, row * args->out_row_stride) +
+          Min(channel, args->channels - 32) * (raw ? sizeof(int32_t) : 1);
+      for (size_t column = 0;; column = Min(column + 1, last_column)) {
+        const int32_t* const tile_cells = block_cells + column * 32;
+        __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 0));
+        __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(initial + 16));
+        const int32_t* weights = block_weights;
+        const uint32_t* offset = offsets;
+        do {
+          const int32_t* const cell = At<int32_t>(tile_cells, *offset);
+          const __m512i vb0 = _mm512_loadu_si512((const __m512i*)(weights + 0));
+          const __m512i va0x0 = _mm512_set1_epi32(cell[0]);
+          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, _mm512_madd_epi16(va0x0, vb0)); __asm__ volatile("" : "+v"(acc0x0));
+          const __m512i vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16));
+          const __m512i va0x1 = _mm512_set1_epi32(cell[16]);
+          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, _mm512_madd_epi16(va0x1, vb1)); __asm__ volatile("" : "+v"(acc0x1));
+          weights += 32;
+        } while (++offset != offsets_end);
+
+        char* out = block_out + column * pixel_stride;
+        if (raw) {
+          _mm512_storeu_si512((__m512i*)((int32_t*)out + 0), (__m512i)acc0x0);
+          _mm512_storeu_si512((__m512i*)((int32_t*)out + 16), (__m512i)acc0x1);
+          out += pixel_stride;
+        } else {
+          {
+            const auto scaled0x0 = Scale(r, (__m512i)acc0x0, _mm512_loadu_ps(multipliers + 0));
+            const auto scaled0x1 = Scale(r, (__m512i)acc0x1, _mm512_loadu_ps(multipliers + 16));
+            const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled0x0, scaled0x1));
+            StorePiece<32, 0>(out + 0 * pixel_stride, bytes);
+          }
+        }
+        if (column == last_column) break;
+      }
+      block_cells = At<int32_t>(block_cells, args->cell_block_stride);
+      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
+    }
+  }
+}
+
+void tw_direct_i8_1x32_avx512_broadcast_stage(const tw_stage_args* args) {
+  if (args->cell_pixels > 1) return args->flip != 0 ? Stage32From2<true>(args) : Stage32From2<false>(args);
+  return args->flip != 0 ? Stage32From1<true>(args) : Stage32From1<false>(args);
+}
 
 void tw_direct_i8_4x32_avx512_lanes(const tw_direct_args* args) {
   const tw_requantization r = args->requantization;

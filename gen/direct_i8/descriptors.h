@@ -11,6 +11,40 @@
 namespace tw::direct_i8 {
 
 #if TW_HAVE_AVX2
+extern "C" tw_direct_fn tw_direct_i8_1x16_avx2_lanes;
+extern "C" tw_stage_fn tw_direct_i8_1x16_avx2_lanes_stage;
+inline constexpr tw_direct_kernel direct_i8_1x16_avx2_lanes = {
+  .name = "direct_i8_1x16_avx2_lanes",
+  .isa = "avx2",
+  .run = tw_direct_i8_1x16_avx2_lanes,
+  .stage = tw_direct_i8_1x16_avx2_lanes_stage,
+  .feed = TW_DIRECT_LANES,
+  .mr = 1,
+  .nr = 16,
+  .lanes = 8,
+  .kr = 2,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
+extern "C" tw_direct_fn tw_direct_i8_1x16_avx2_broadcast;
+extern "C" tw_stage_fn tw_direct_i8_1x16_avx2_broadcast_stage;
+inline constexpr tw_direct_kernel direct_i8_1x16_avx2_broadcast = {
+  .name = "direct_i8_1x16_avx2_broadcast",
+  .isa = "avx2",
+  .run = tw_direct_i8_1x16_avx2_broadcast,
+  .stage = tw_direct_i8_1x16_avx2_broadcast_stage,
+  .feed = TW_DIRECT_BROADCAST,
+  .mr = 1,
+  .nr = 16,
+  .lanes = 8,
+  .kr = 2,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
 extern "C" tw_direct_fn tw_direct_i8_4x16_avx2_lanes;
 extern "C" tw_stage_fn tw_direct_i8_4x16_avx2_lanes_stage;
 inline constexpr tw_direct_kernel direct_i8_4x16_avx2_lanes = {
@@ -160,6 +194,40 @@ inline constexpr tw_direct_kernel direct_i8_3x16_avx2_paired = {
 };
 #endif
 #if TW_HAVE_AVX512
+extern "C" tw_direct_fn tw_direct_i8_1x32_avx512_lanes;
+extern "C" tw_stage_fn tw_direct_i8_1x32_avx512_lanes_stage;
+inline constexpr tw_direct_kernel direct_i8_1x32_avx512_lanes = {
+  .name = "direct_i8_1x32_avx512_lanes",
+  .isa = "avx512",
+  .run = tw_direct_i8_1x32_avx512_lanes,
+  .stage = tw_direct_i8_1x32_avx512_lanes_stage,
+  .feed = TW_DIRECT_LANES,
+  .mr = 1,
+  .nr = 32,
+  .lanes = 16,
+  .kr = 2,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
+extern "C" tw_direct_fn tw_direct_i8_1x32_avx512_broadcast;
+extern "C" tw_stage_fn tw_direct_i8_1x32_avx512_broadcast_stage;
+inline constexpr tw_direct_kernel direct_i8_1x32_avx512_broadcast = {
+  .name = "direct_i8_1x32_avx512_broadcast",
+  .isa = "avx512",
+  .run = tw_direct_i8_1x32_avx512_broadcast,
+  .stage = tw_direct_i8_1x32_avx512_broadcast_stage,
+  .feed = TW_DIRECT_BROADCAST,
+  .mr = 1,
+  .nr = 32,
+  .lanes = 16,
+  .kr = 2,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
 extern "C" tw_direct_fn tw_direct_i8_4x32_avx512_lanes;
 extern "C" tw_stage_fn tw_direct_i8_4x32_avx512_lanes_stage;
 inline constexpr tw_direct_kernel direct_i8_4x32_avx512_lanes = {
@@ -277,6 +345,40 @@ inline constexpr tw_direct_kernel direct_i8_2x64_avx512_in_place_g4 = {
 };
 #endif
 #if TW_HAVE_AVX512VNNI
+extern "C" tw_direct_fn tw_direct_i8_1x32_avx512vnni_lanes;
+extern "C" tw_stage_fn tw_direct_i8_1x32_avx512vnni_lanes_stage;
+inline constexpr tw_direct_kernel direct_i8_1x32_avx512vnni_lanes = {
+  .name = "direct_i8_1x32_avx512vnni_lanes",
+  .isa = "avx512vnni",
+  .run = tw_direct_i8_1x32_avx512vnni_lanes,
+  .stage = tw_direct_i8_1x32_avx512vnni_lanes_stage,
+  .feed = TW_DIRECT_LANES,
+  .mr = 1,
+  .nr = 32,
+  .lanes = 16,
+  .kr = 4,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
+extern "C" tw_direct_fn tw_direct_i8_1x32_avx512vnni_broadcast;
+extern "C" tw_stage_fn tw_direct_i8_1x32_avx512vnni_broadcast_stage;
+inline constexpr tw_direct_kernel direct_i8_1x32_avx512vnni_broadcast = {
+  .name = "direct_i8_1x32_avx512vnni_broadcast",
+  .isa = "avx512vnni",
+  .run = tw_direct_i8_1x32_avx512vnni_broadcast,
+  .stage = tw_direct_i8_1x32_avx512vnni_broadcast_stage,
+  .feed = TW_DIRECT_BROADCAST,
+  .mr = 1,
+  .nr = 32,
+  .lanes = 16,
+  .kr = 4,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
 extern "C" tw_direct_fn tw_direct_i8_4x32_avx512vnni_lanes;
 extern "C" tw_stage_fn tw_direct_i8_4x32_avx512vnni_lanes_stage;
 inline constexpr tw_direct_kernel direct_i8_4x32_avx512vnni_lanes = {
@@ -378,6 +480,40 @@ inline constexpr tw_direct_kernel direct_i8_4x64_avx512vnni_in_place_g4 = {
 };
 #endif
 #if TW_HAVE_AVXVNNI
+extern "C" tw_direct_fn tw_direct_i8_1x16_avxvnni_lanes;
+extern "C" tw_stage_fn tw_direct_i8_1x16_avxvnni_lanes_stage;
+inline constexpr tw_direct_kernel direct_i8_1x16_avxvnni_lanes = {
+  .name = "direct_i8_1x16_avxvnni_lanes",
+  .isa = "avxvnni",
+  .run = tw_direct_i8_1x16_avxvnni_lanes,
+  .stage = tw_direct_i8_1x16_avxvnni_lanes_stage,
+  .feed = TW_DIRECT_LANES,
+  .mr = 1,
+  .nr = 16,
+  .lanes = 8,
+  .kr = 4,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
+extern "C" tw_direct_fn tw_direct_i8_1x16_avxvnni_broadcast;
+extern "C" tw_stage_fn tw_direct_i8_1x16_avxvnni_broadcast_stage;
+inline constexpr tw_direct_kernel direct_i8_1x16_avxvnni_broadcast = {
+  .name = "direct_i8_1x16_avxvnni_broadcast",
+  .isa = "avxvnni",
+  .run = tw_direct_i8_1x16_avxvnni_broadcast,
+  .stage = tw_direct_i8_1x16_avxvnni_broadcast_stage,
+  .feed = TW_DIRECT_BROADCAST,
+  .mr = 1,
+  .nr = 16,
+  .lanes = 8,
+  .kr = 4,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
 extern "C" tw_direct_fn tw_direct_i8_4x16_avxvnni_lanes;
 extern "C" tw_stage_fn tw_direct_i8_4x16_avxvnni_lanes_stage;
 inline constexpr tw_direct_kernel direct_i8_4x16_avxvnni_lanes = {
@@ -479,6 +615,23 @@ inline constexpr tw_direct_kernel direct_i8_2x32_avxvnni_in_place_g4 = {
 };
 #endif
 #if TW_HAVE_NEON
+extern "C" tw_direct_fn tw_direct_i8_1x8_neon_lanes;
+extern "C" tw_stage_fn tw_direct_i8_1x8_neon_lanes_stage;
+inline constexpr tw_direct_kernel direct_i8_1x8_neon_lanes = {
+  .name = "direct_i8_1x8_neon_lanes",
+  .isa = "neon",
+  .run = tw_direct_i8_1x8_neon_lanes,
+  .stage = tw_direct_i8_1x8_neon_lanes_stage,
+  .feed = TW_DIRECT_LANES,
+  .mr = 1,
+  .nr = 8,
+  .lanes = 4,
+  .kr = 2,
+  .group = 1,
+  .planar = true,
+  .signed_activations = false,
+};
+
 extern "C" tw_direct_fn tw_direct_i8_4x8_neon_lanes;
 extern "C" tw_stage_fn tw_direct_i8_4x8_neon_lanes_stage;
 inline constexpr tw_direct_kernel direct_i8_4x8_neon_lanes = {

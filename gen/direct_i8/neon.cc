@@ -124,10 +124,70 @@ template <bool kFlips>
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
+tw_direct_fn tw_direct_i8_1x8_neon_lanes;
+tw_stage_fn tw_direct_i8_1x8_neon_lanes_stage;
 tw_direct_fn tw_direct_i8_4x8_neon_lanes;
 tw_stage_fn tw_direct_i8_4x8_neon_lanes_stage;
 tw_direct_fn tw_direct_i8_7x8_neon_lanes;
 tw_stage_fn tw_direct_i8_7x8_neon_lanes_stage;
+
+void tw_direct_i8_1x8_neon_lanes(const tw_direct_args* args) {
+  const tw_requantization r = args->requantization;
+  const uint32_t* const offsets = args->offsets;
+  const uint32_t* const offsets_end = offsets + args->steps;
+  const size_t pixel_stride = args->out_pixel_stride;
+  const size_t last_column = args->columns - 1;
+  const bool raw = args->multipliers == nullptr;
+  for (size_t row = 0; row < args->rows; ++row) {
+    const int32_t* block_cells = At<int32_t>(args->cells, row * args->cell_row_stride);
+    const int32_t* block_weights = (const int32_t*)args->weights;
+    for (size_t channel = 0; channel < args->channels; channel += 8) {
+      const int32_t* const initial = args->initial + channel;
+      const float* const multipliers = raw ? nullptr : args->multipliers + channel;
+      char* const block_out = At<char>(args->out, row * args->out_row_stride) +
+          Min(channel, args->channels - 8) * (raw ? sizeof(int32_t) : 1);
+      for (size_t column = 0;; column = Min(column + 1, last_column)) {
+        const int32_t* const tile_cells = block_cells + column * 8;
+        int32x4_t acc0x0 = (int32x4_t)vld1q_s32(initial + 0);
+        int32x4_t acc0x1 = (int32x4_t)vld1q_s32(initial + 4);
+        const int32_t* weights = block_weights;
+        const uint32_t* offset = offsets;
+        do {
+          const int32_t* const cell = At<int32_t>(tile_cells, *offset);
+          const int32x4_t vb0 = vld1q_s32(weights + 0);
+          const int32x4_t va0x0 = vld1q_s32(cell + 0);
+          acc0x0 = vmlal_high_s16(vmlal_s16(acc0x0, vget_low_s16(vreinterpretq_s16_s32(va0x0)), vget_low_s16(vreinterpretq_s16_s32(vb0))), vreinterpretq_s16_s32(va0x0), vreinterpretq_s16_s32(vb0));
+          const int32x4_t vb1 = vld1q_s32(weights + 4);
+          const int32x4_t va0x1 = vld1q_s32(cell + 4);
+          acc0x1 = vmlal_high_s16(vmlal_s16(acc0x1, vget_low_s16(vreinterpretq_s16_s32(va0x1)), vget_low_s16(vreinterpretq_s16_s32(vb1))), vreinterpretq_s16_s32(va0x1), vreinterpretq_s16_s32(vb1));
+          weights += 8;
+        } while (++offset != offsets_end);
+
+        char* out = block_out + column * pixel_stride;
+        if (raw) {
+          vst1q_s32((int32_t*)out + 0, (int32x4_t)acc0x0);
+          vst1q_s32((int32_t*)out + 4, (int32x4_t)acc0x1);
+          out += pixel_stride;
+        } else {
+          {
+            const auto scaled0x0 = Scale(r, (int32x4_t)acc0x0, vld1q_f32(multipliers + 0));
+            const auto scaled0x1 = Scale(r, (int32x4_t)acc0x1, vld1q_f32(multipliers + 4));
+            const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled0x0, scaled0x1));
+            StorePiece<8, 0>(out + 0 * pixel_stride, bytes);
+          }
+        }
+        if (column == last_column) break;
+      }
+      block_cells = At<int32_t>(block_cells, args->cell_block_stride);
+      block_weights = At<int32_t>(block_weights, args->weight_block_stride);
+    }
+  }
+}
+
+void tw_direct_i8_1x8_neon_lanes_stage(const tw_stage_args* args) {
+  if (args->cell_pixels > 1) return args->flip != 0 ? Stage8From2<true>(args) : Stage8From2<false>(args);
+  return args->flip != 0 ? Stage8From1<true>(args) : Stage8From1<false>(args);
+}
 
 void tw_direct_i8_4x8_neon_lanes(const tw_direct_args* args) {
   const tw_requantization r = args->requantization;

@@ -12,6 +12,8 @@ namespace {
 // Not an array, since a build may have no variant at all.
 constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
 #if TW_HAVE_AVX2
+  &direct_i8_1x16_avx2_lanes,
+  &direct_i8_1x16_avx2_broadcast,
   &direct_i8_4x16_avx2_lanes,
   &direct_i8_4x16_avx2_broadcast,
   &direct_i8_7x16_avx2_lanes,
@@ -23,6 +25,8 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
   &direct_i8_3x16_avx2_paired,
 #endif
 #if TW_HAVE_AVX512
+  &direct_i8_1x32_avx512_lanes,
+  &direct_i8_1x32_avx512_broadcast,
   &direct_i8_4x32_avx512_lanes,
   &direct_i8_4x32_avx512_broadcast,
   &direct_i8_7x32_avx512_lanes,
@@ -32,6 +36,8 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
   &direct_i8_2x64_avx512_in_place_g4,
 #endif
 #if TW_HAVE_AVX512VNNI
+  &direct_i8_1x32_avx512vnni_lanes,
+  &direct_i8_1x32_avx512vnni_broadcast,
   &direct_i8_4x32_avx512vnni_lanes,
   &direct_i8_4x32_avx512vnni_broadcast,
   &direct_i8_7x32_avx512vnni_lanes,
@@ -40,6 +46,8 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
   &direct_i8_4x64_avx512vnni_in_place_g4,
 #endif
 #if TW_HAVE_AVXVNNI
+  &direct_i8_1x16_avxvnni_lanes,
+  &direct_i8_1x16_avxvnni_broadcast,
   &direct_i8_4x16_avxvnni_lanes,
   &direct_i8_4x16_avxvnni_broadcast,
   &direct_i8_7x16_avxvnni_lanes,
@@ -48,6 +56,7 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
   &direct_i8_2x32_avxvnni_in_place_g4,
 #endif
 #if TW_HAVE_NEON
+  &direct_i8_1x8_neon_lanes,
   &direct_i8_4x8_neon_lanes,
   &direct_i8_7x8_neon_lanes,
 #endif

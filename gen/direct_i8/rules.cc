@@ -48,6 +48,7 @@ constexpr const tw_direct_kernel* kTiles6[] = {
 
 #if TW_HAVE_AVX512VNNI
 constexpr const tw_direct_kernel* kTiles7[] = {
+  &direct_i8_1x32_avx512vnni_broadcast,
   &direct_i8_4x32_avx512vnni_broadcast,
   &direct_i8_7x32_avx512vnni_broadcast,
 };
@@ -55,6 +56,7 @@ constexpr const tw_direct_kernel* kTiles7[] = {
 
 #if TW_HAVE_AVX512VNNI
 constexpr const tw_direct_kernel* kTiles8[] = {
+  &direct_i8_1x32_avx512vnni_lanes,
   &direct_i8_4x32_avx512vnni_lanes,
   &direct_i8_7x32_avx512vnni_lanes,
 };
@@ -62,6 +64,7 @@ constexpr const tw_direct_kernel* kTiles8[] = {
 
 #if TW_HAVE_AVXVNNI
 constexpr const tw_direct_kernel* kTiles9[] = {
+  &direct_i8_1x16_avxvnni_broadcast,
   &direct_i8_4x16_avxvnni_broadcast,
   &direct_i8_7x16_avxvnni_broadcast,
 };
@@ -69,6 +72,7 @@ constexpr const tw_direct_kernel* kTiles9[] = {
 
 #if TW_HAVE_AVXVNNI
 constexpr const tw_direct_kernel* kTiles10[] = {
+  &direct_i8_1x16_avxvnni_lanes,
   &direct_i8_4x16_avxvnni_lanes,
   &direct_i8_7x16_avxvnni_lanes,
 };
@@ -100,6 +104,7 @@ constexpr const tw_direct_kernel* kTiles14[] = {
 
 #if TW_HAVE_AVX512
 constexpr const tw_direct_kernel* kTiles15[] = {
+  &direct_i8_1x32_avx512_broadcast,
   &direct_i8_4x32_avx512_broadcast,
   &direct_i8_7x32_avx512_broadcast,
 };
@@ -107,6 +112,7 @@ constexpr const tw_direct_kernel* kTiles15[] = {
 
 #if TW_HAVE_AVX512
 constexpr const tw_direct_kernel* kTiles16[] = {
+  &direct_i8_1x32_avx512_lanes,
   &direct_i8_4x32_avx512_lanes,
   &direct_i8_7x32_avx512_lanes,
 };
@@ -126,6 +132,7 @@ constexpr const tw_direct_kernel* kTiles18[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_direct_kernel* kTiles19[] = {
+  &direct_i8_1x16_avx2_broadcast,
   &direct_i8_4x16_avx2_broadcast,
   &direct_i8_7x16_avx2_broadcast,
 };
@@ -133,6 +140,7 @@ constexpr const tw_direct_kernel* kTiles19[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_direct_kernel* kTiles20[] = {
+  &direct_i8_1x16_avx2_lanes,
   &direct_i8_4x16_avx2_lanes,
   &direct_i8_7x16_avx2_lanes,
 };
@@ -171,6 +179,7 @@ constexpr const tw_direct_kernel* kTiles25[] = {
 
 #if TW_HAVE_NEON
 constexpr const tw_direct_kernel* kTiles26[] = {
+  &direct_i8_1x8_neon_lanes,
   &direct_i8_4x8_neon_lanes,
   &direct_i8_7x8_neon_lanes,
 };

@@ -206,12 +206,16 @@ TEST(DirectConv, ThreadsMeetAtEverySeam) {
   }
 }
 
-// An input too large for the caches is prefetched, which cuts a plane into runs of rows.
+// An input too large for the caches is prefetched, which cuts up the rows of a wide patch.
 TEST(DirectConv, InputFromMemory) {
   if (Reduced()) GTEST_SKIP() << "the driver is the same on every CPU";
   const ConvProblem problem = ConvProblem::Random({64, 64, 64, {3, 3, 3}, {2, 5, 5}, {1}, {1}});
   const ConvPtr op = problem.CreateFor();
   EXPECT_TRUE(problem.IsSolvedBy(op.get(), {.dims = {5, 40, 40}, .batch = 4, .in_gap = 600}));
+  for (const size_t dilation : {1, 700}) {
+    const ConvProblem wide = ConvProblem::Random({64, 64, 64, {3, 3}, {2}, {1, dilation}, {1}});
+    EXPECT_TRUE(wide.IsSolvedBy(wide.CreateFor().get(), {.dims = {7, 2500}, .in_gap = 64}));
+  }
 }
 
 TEST(DirectConv, HugeStridesAndDilationsNeedNoHugeWorkspace) {

@@ -11,6 +11,9 @@
 namespace tw::conv::direct {
 namespace {
 
+// What a core can count on in the last cache. Prefetching from there costs more than it gains.
+constexpr size_t kCachedL2s = 8;
+
 constexpr size_t kMaxSlidingPatch = size_t{1} << 18;
 
 Layout FloatLayout(const Filter& filter, const FloatKernel& kernel) {
@@ -121,7 +124,8 @@ tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const
   clamp = BoundsOf(source.clamp);
   // L2 keeps up with the weights, and fewer passes read more of each pixel at once.
   const size_t pass_bytes = cpu.l2_bytes / (kernel().feed == TW_DIRECT_BROADCAST ? 2 : 4);
-  ChoosePointerCapacity(cpu, pass_bytes / (block_floats() * sizeof(float)), *this);
+  ChoosePointerCapacity(pass_bytes / (block_floats() * sizeof(float)), cpu.l2_bytes, *this);
+  cached_bytes = kCachedL2s * cpu.l2_bytes;
   if (layout.folds()) ChooseCapacity(cpu, *this);
   // A sliding kernel has no cells, and streams best over whole rows.
   if (slides() && filter.kernel[0] == 1) capacity = kMaxSlidingPatch;

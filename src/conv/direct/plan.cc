@@ -33,9 +33,6 @@ constexpr size_t kTasksPerWorker = 12;
 
 constexpr size_t kMinHeavyPixels = 192;
 
-// What a core can count on in the last cache. Prefetching from there costs more than it gains.
-constexpr size_t kCachedL2s = 8;
-
 // Grows a patch to the capacity, always along the side whose halo wastes the larger share.
 Size ChoosePatch(const Program& program, Size whole, size_t mr, size_t capacity) {
   const size_t row_cost = program.layout.in_place ? kInPlaceRowCost : kStagedRowCost;
@@ -67,15 +64,13 @@ void Program::SetFilter(const Filter& of, const Layout& in, size_t widest_mr) {
   tile_cells = rows.Size(1) * columns.Size(layout.folds() ? layout.fold : widest_mr);
 }
 
-// A pass's part of a patch stays in L2 until the next planes need it.
-void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, Program& program) {
+void ChoosePointerCapacity(size_t most_pass_blocks, size_t patch_bytes, Program& program) {
   const Layout& layout = program.layout;
   const size_t planes = program.filter.kernel[0];
-  program.cached_bytes = kCachedL2s * cpu.l2_bytes;
   const size_t passes = DivideUp(layout.blocks, std::max<size_t>(most_pass_blocks, 1));
   program.pass_blocks = DivideUp(layout.blocks, passes);
   const size_t pass_bytes = program.pass_blocks * layout.nr * layout.value_bytes;
-  const size_t cells = planes == 1 ? kMaxPointerCells : cpu.l2_bytes / planes / pass_bytes;
+  const size_t cells = planes == 1 ? kMaxPointerCells : patch_bytes / planes / pass_bytes;
   program.capacity = std::max(std::min(cells, kMaxPointerCells), program.tile_cells);
 }
 
@@ -89,14 +84,16 @@ void ChooseCapacity(const Cpu& cpu, Program& program) {
     return;
   }
   if (layout.in_place) {
-    // A pass's weights stay in L1. Depthwise layers gain more from reading whole pixels.
-    const size_t room = program.filter.group_inputs == 1 ? cpu.l2_bytes / 8 : cpu.l1_bytes;
+    // A pass's weights stay in L1, and its patch in L2. Depthwise layers gain more from streaming
+    // whole pixels and long rows.
+    const bool streams = program.filter.group_inputs == 1;
+    const size_t weight_bytes = streams ? cpu.l2_bytes / 2 : cpu.l1_bytes;
     const size_t block_bytes =
         (planes * layout.plane_steps * layout.step_words + layout.part_words + 2 * layout.nr) *
         sizeof(uint32_t);
-    ChoosePointerCapacity(cpu, std::max<size_t>(room / block_bytes, 2), program);
     program.cached_bytes = cpu.l2_bytes / 2;
-    return;
+    return ChoosePointerCapacity(std::max<size_t>(weight_bytes / block_bytes, 2),
+                                 cpu.l2_bytes * (streams ? 4 : 1), program);
   }
   program.pass_blocks = std::min(DivideUp(kStagedPassChannels, layout.nr), layout.blocks);
   const size_t cells = cpu.l1_bytes * 3 / 4 / (planes * layout.slices * layout.cell_bytes);
@@ -120,7 +117,7 @@ Plan::Plan(const Program& program, const Images& images, Size tile, size_t worke
   blocks_ = {layout.folds() ? 1 : std::max<size_t>(layout.channels / layout.nr, 1),
              DivideUp(line_channels, layout.nr)};
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
-  prefetches_ = layout.in_place && !layout.folds() && columns_.parts == 1 &&
+  prefetches_ = layout.in_place && !layout.folds() &&
                 in_pixels * images.in_pixel_stride > program.cached_bytes;
   if (workers == 1) return;
 

@@ -27,7 +27,7 @@ struct Program {
   size_t tile_cells;       // Those under the widest tile.
   size_t capacity;         // The cells that a worker has for each slice and plane of the filter.
   size_t pass_blocks;      // The blocks that a patch is sized for.
-  size_t cached_bytes;     // A larger input probably comes from memory.
+  size_t cached_bytes;     // A larger input is worth prefetching.
   const uint8_t* padding;  // A pixel of it.
 };
 
@@ -43,10 +43,10 @@ struct Task {
   bool prefetches;
 };
 
-// Both set the program's capacity and pass_blocks. The second is for cells that are pointers, and
-// also sets cached_bytes.
+// Both set the program's capacity and pass_blocks. The second is for cells that are pointers: a
+// pass reads at most `patch_bytes` of the planes under one plane of outputs.
 void ChooseCapacity(const Cpu& cpu, Program& program);
-void ChoosePointerCapacity(const Cpu& cpu, size_t most_pass_blocks, Program& program);
+void ChoosePointerCapacity(size_t most_pass_blocks, size_t patch_bytes, Program& program);
 
 // The tile that covers this many pixels soonest. Each costs a pixel more than it has.
 template <typename Kernel>

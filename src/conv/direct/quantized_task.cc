@@ -182,20 +182,52 @@ class Runner {
   void MultiplyAndPrefetch(tw_direct_args& args, const Region& region, size_t out_plane) const {
     if (!task_.prefetches || args.first_channel != 0) return Multiply(args, region);
     const Filter& filter = program_.filter;
+    const size_t first_row = task_.rows.begin + region.rows.begin;
+    if (task_.columns.size() == images_.out_dims[2]) {
+      const size_t row = first_row + (filter.kernel[0] == 1 ? 1 : 0);
+      return MultiplyAndFetch(args, region, out_plane, patch_.Position(1, row, filter.kernel[1]), 0,
+                              region.rows.size() * filter.stride[1] * patch_.row_bytes());
+    }
+
+    // The patch has only a stretch of each row. Each part of a row of outputs fetches one.
+    const size_t stretch = task_.columns.size() * filter.stride[2] * images_.in_pixel_stride;
+    const Split parts = {region.columns.size(), kernel_.mr,
+                         std::min({filter.stride[1], filter.kernel[1],
+                                   DivideUp(region.columns.size(), kernel_.mr)})};
+    const size_t cell_step = args.pixel_step != 0 ? args.pixel_step : layout_.cell_bytes;
+    for (size_t row = 0; row < region.rows.size(); ++row) {
+      for (size_t i = 0; i < parts.parts; ++i) {
+        const Range columns = parts.Part(i);
+        tw_direct_args part = args;
+        part.cells = static_cast<const std::byte*>(args.cells) + row * args.cell_row_stride +
+                     columns.begin * cell_step;
+        MultiplyAndFetch(
+            part,
+            {{region.rows.begin + row, region.rows.begin + row + 1},
+             {region.columns.begin + columns.begin, region.columns.begin + columns.end}},
+            out_plane, patch_.Position(1, first_row + row + 1, filter.kernel[1] - parts.parts + i),
+            patch_.Position(2, task_.columns.begin), stretch);
+      }
+    }
+  }
+
+  // Fetches `bytes` from a pixel on, in each of the one or two planes that are new.
+  void MultiplyAndFetch(tw_direct_args& args, const Region& region, size_t out_plane, int64_t row,
+                        int64_t column, size_t bytes) const {
+    const Filter& filter = program_.filter;
     const bool two_planes = std::min(filter.kernel[0], filter.stride[0]) > 1;
-    const size_t bytes = region.rows.size() * filter.stride[1] * patch_.row_bytes();
     const size_t blocks = DivideUp(region.size(), kernel_.mr) * DivideUp(args.channels, layout_.nr);
-    const size_t row = task_.rows.begin + region.rows.begin + (filter.kernel[0] == 1 ? 1 : 0);
-    args.prefetch =
-        patch_.AddressOf(patch_.Position(0, out_plane, filter.kernel[0] - (two_planes ? 2 : 1)),
-                         patch_.Position(1, row, filter.kernel[1]));
+    const size_t count = DivideUp(bytes, blocks * (two_planes ? kCacheLine : 2 * kCacheLine));
     // Large strides and gaps leave most of the bytes unread.
-    args.prefetch_count = DivideUp(bytes / blocks, two_planes ? kCacheLine : 2 * kCacheLine);
-    if (args.prefetch_count > args.steps) args.prefetch_count = 0;
-    if (args.prefetch_count != 0)
-      args.prefetch_step = DivideUp(bytes, blocks * args.prefetch_count);
-    args.prefetch_gap =
-        two_planes ? filter.dilation[0] * patch_.plane_bytes() : args.prefetch_step / 2;
+    if (count != 0 && count <= args.steps) {
+      const int64_t plane = patch_.Position(0, out_plane, filter.kernel[0] - (two_planes ? 2 : 1));
+      args.prefetch =
+          patch_.AddressOf(plane, row) + static_cast<size_t>(column) * images_.in_pixel_stride;
+      args.prefetch_count = count;
+      args.prefetch_step = DivideUp(bytes, blocks * count);
+      args.prefetch_gap =
+          two_planes ? filter.dilation[0] * patch_.plane_bytes() : args.prefetch_step / 2;
+    }
     Multiply(args, region);
   }
 
@@ -227,20 +259,15 @@ class Runner {
   // Computes whole tiles in the scratch, laid out like the cells, and copies out the part that
   // exists.
   void MultiplyAside(const tw_direct_args& args, size_t columns) const {
-    const size_t fold = layout_.fold;
-    const size_t pitch = patch_.cell_columns();
     tw_direct_args aside = args;
-    aside.columns = DivideUp(patch_.out_columns(), fold);
-    if (aside.columns * fold > pitch) {
-      // Rows this short make one run, halo and all.
-      aside.columns = DivideUp((args.rows - 1) * pitch + columns, fold);
-      aside.rows = 1;
-    }
+    const Size whole = patch_.Folded();
+    aside.rows = whole.rows;
+    aside.columns = whole.columns;
     aside.channels = std::max(args.channels, layout_.nr);
     aside.out = scratch_.aside;
     aside.out_pixel_stride = aside.channels * value_bytes_;
     const size_t step = layout_.folds() ? layout_.cell_bytes : aside.out_pixel_stride;
-    aside.out_row_stride = pitch * step;
+    aside.out_row_stride = patch_.cell_columns() * step;
     kernel_.run(&aside);
     CopyPixels({static_cast<std::byte*>(args.out), args.out_row_stride, images_.out_pixel_stride},
                {scratch_.aside, aside.out_row_stride, step}, args.rows, columns,
