@@ -314,6 +314,7 @@ families:
       - {isa: avx2, mr: [2, 4], nr: 16, taps: 3, stride: 2}
       - {isa: avx2, mr: 4, nr: 8, taps: 3, stride: 2}
       - {isa: avx2, mr: 7, nr: 8, taps: [3, 5, 7]}
+      - {isa: avx2, mr: 4, nr: 16, taps: 5, multiple: 256}
       - {isa: avx2, mr: 4, nr: 16, taps: 5, stride: 2, multiple: 128}
       - {isa: avx2, mr: 7, nr: 8, taps: 5, stride: 2}
       - {isa: avx2, mr: 6, nr: 16}
@@ -341,6 +342,7 @@ families:
       - {isa: avx2, mr: [4, 7], nr: 8, taps: 3, rows: [1, 2]}
       - {isa: avx2, mr: [2, 4], nr: 16, taps: 3, stride: 2}
       - {isa: avx2, mr: 4, nr: 8, taps: 3, stride: 2}
+      - {isa: avx2, mr: 4, nr: 16, taps: 5, multiple: 256}
       - {isa: avx2, mr: 7, nr: 8, taps: 5}
       - {isa: avx2, mr: 4, nr: 16, taps: 5, stride: 2, multiple: 128}
       - {isa: avx2, mr: 7, nr: 8, taps: 5, stride: 2}

@@ -24,6 +24,12 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
+[[maybe_unused]] static inline int32_t LoadWord(const void* from) {
+  int32_t word;
+  __builtin_memcpy(&word, from, sizeof(word));
+  return word;
+}
+
 namespace {
 
 [[maybe_unused]] constexpr uint8_t kSwapWords[] = {4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11};
@@ -105,6 +111,12 @@ template <size_t kPiece, typename T>
   }
 }
 
+// ReLU has none. The test is on integers, since the vector units limit these kernels.
+static inline bool HasMaximum(const tw_direct_f32_args* args) {
+  constexpr int32_t kInfinity = 0x7F800000;
+  return LoadWord(&args->clamp.max) != kInfinity;
+}
+
 // Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
 [[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
   __asm__("" : "+r"(address));
@@ -116,33 +128,62 @@ static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
 }
 
-// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
+// One pixel at a time, for columns that no tile suits. It adds the same terms in the same order.
 [[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
     size_t taps, size_t stride, size_t nr) {
+  constexpr size_t kMaxTaps = 7;
   const tw_direct_window window = args->window;
+  const size_t last = args->block_count - 1;
+  const __m256 min = _mm256_set1_ps(args->clamp.min);
+  const __m256 max = _mm256_set1_ps(args->clamp.max);
   for (size_t row = 0; row < args->rows; ++row) {
     const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
     const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
     for (size_t column = begin; column < end; ++column) {
       const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
       const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
+      // Lists a plane's taps once, since their loops are too short to repeat for each vector.
+      size_t ins[kMaxTaps * kMaxTaps], filter[kMaxTaps * kMaxTaps], count = 0;
+      for (size_t h = top; h < bottom; ++h) {
+        for (size_t w = left; w < right; ++w, ++count) {
+          ins[count] = Opaque(((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+          filter[count] = (h * taps + w) * nr;
+        }
+      }
       float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      for (size_t block = 0; block < args->block_count; ++block) {
-        for (size_t lane = 0; lane < nr; lane += 8) {
-          const size_t channel = args->blocks[block].first_output + lane;
-          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
-          __m256 sum = _mm256_loadu_ps(args->bias + block * nr + lane);
+      for (size_t lane = 0; lane < nr; lane += 8) {
+        // Several blocks share the loops. Those past the last repeat it.
+        for (size_t first = 0; first <= last; first += 4) {
+          const size_t block0 = Min(first + 0, last);
+          const size_t channel0 = args->blocks[block0].first_output + lane;
+          const float* const weights0 = At<float>(args->weights, block0 * args->weight_block_stride) + lane;
+          __m256 sum0 = _mm256_loadu_ps(args->bias + block0 * nr + lane);
+          const size_t block1 = Min(first + 1, last);
+          const size_t channel1 = args->blocks[block1].first_output + lane;
+          const float* const weights1 = At<float>(args->weights, block1 * args->weight_block_stride) + lane;
+          __m256 sum1 = _mm256_loadu_ps(args->bias + block1 * nr + lane);
+          const size_t block2 = Min(first + 2, last);
+          const size_t channel2 = args->blocks[block2].first_output + lane;
+          const float* const weights2 = At<float>(args->weights, block2 * args->weight_block_stride) + lane;
+          __m256 sum2 = _mm256_loadu_ps(args->bias + block2 * nr + lane);
+          const size_t block3 = Min(first + 3, last);
+          const size_t channel3 = args->blocks[block3].first_output + lane;
+          const float* const weights3 = At<float>(args->weights, block3 * args->weight_block_stride) + lane;
+          __m256 sum3 = _mm256_loadu_ps(args->bias + block3 * nr + lane);
           for (size_t t = 0; t < window.planes; ++t) {
-            for (size_t h = top; h < bottom; ++h) {
-              for (size_t w = left; w < right; ++w) {
-                const float* const in = At<float>(args->cells, t * window.plane_stride +
-                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
-                sum = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel), _mm256_loadu_ps(weights + ((t * taps + h) * taps + w) * nr), sum);
-              }
+            for (size_t i = 0; i < count; ++i) {
+              const float* const in = At<float>(args->cells, t * window.plane_stride + ins[i]);
+              const size_t tap = t * taps * taps * nr + filter[i];
+              sum0 = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel0), _mm256_loadu_ps(weights0 + tap), sum0);
+              sum1 = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel1), _mm256_loadu_ps(weights1 + tap), sum1);
+              sum2 = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel2), _mm256_loadu_ps(weights2 + tap), sum2);
+              sum3 = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel3), _mm256_loadu_ps(weights3 + tap), sum3);
             }
           }
-          sum = _mm256_max_ps(_mm256_set1_ps(args->clamp.min), sum);
-          _mm256_storeu_ps(out + channel, _mm256_min_ps(_mm256_set1_ps(args->clamp.max), sum));
+          _mm256_storeu_ps(out + channel0, _mm256_min_ps(max, _mm256_max_ps(min, sum0)));
+          _mm256_storeu_ps(out + channel1, _mm256_min_ps(max, _mm256_max_ps(min, sum1)));
+          _mm256_storeu_ps(out + channel2, _mm256_min_ps(max, _mm256_max_ps(min, sum2)));
+          _mm256_storeu_ps(out + channel3, _mm256_min_ps(max, _mm256_max_ps(min, sum3)));
         }
       }
     }
@@ -160,6 +201,7 @@ tw_direct_f32_fn tw_direct_f32_4x8_avx2_in_place_k3_s2;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k3;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k7;
+tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_k5_c256;
 tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_k5_s2_c128;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_in_place_k5_s2;
 tw_direct_f32_fn tw_direct_f32_6x16_avx2_in_place;
@@ -818,15 +860,17 @@ void tw_direct_f32_2x16_avx2_in_place_k3_r2_c256(const tw_direct_f32_args* args)
         __m256 out2x1 = _mm256_max_ps(min, acc2x1);
         __m256 out3x0 = _mm256_max_ps(min, acc3x0);
         __m256 out3x1 = _mm256_max_ps(min, acc3x1);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out0x1 = _mm256_min_ps(max, out0x1);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out1x1 = _mm256_min_ps(max, out1x1);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out2x1 = _mm256_min_ps(max, out2x1);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out3x1 = _mm256_min_ps(max, out3x1);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_min_ps(max, out1x1);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out2x1 = _mm256_min_ps(max, out2x1);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out3x1 = _mm256_min_ps(max, out3x1);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -1370,15 +1414,17 @@ void tw_direct_f32_4x8_avx2_in_place_k3_r2(const tw_direct_f32_args* args) {
         __m256 out5x0 = _mm256_max_ps(min, acc5x0);
         __m256 out6x0 = _mm256_max_ps(min, acc6x0);
         __m256 out7x0 = _mm256_max_ps(min, acc7x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
-        out7x0 = _mm256_min_ps(max, out7x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out4x0 = _mm256_min_ps(max, out4x0);
+          out5x0 = _mm256_min_ps(max, out5x0);
+          out6x0 = _mm256_min_ps(max, out6x0);
+          out7x0 = _mm256_min_ps(max, out7x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -1417,7 +1463,7 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 16);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 16);
 
@@ -1430,7 +1476,6 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
       const size_t left = TapsBefore(0, x, 5);
       const size_t right = TapsBefore(window->columns, x, 5);
       [[maybe_unused]] const size_t columns_left = end - column;
-      const bool interior = window->planes == 1 && bottom - top == 3 && right - left == 5;
       // It may lie in the padding, so it is only an integer.
       const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
       float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
@@ -1457,17 +1502,16 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
         __m256 acc1x1 = acc0x1;
         uintptr_t plane = corner + block->first_input * sizeof(float);
         const float* plane_weights = (const float*)weights;
-        if (interior) {
-          uintptr_t line = plane;
-          const float* const w = plane_weights;
-
-          {
+        for (size_t planes = window->planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 48;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 48) {
             __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
             __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
             __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
             do {
               uintptr_t at = line;
-              {
+              if (__builtin_expect(left <= 0, true)) {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
                 acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
                 __asm__ volatile("" : "+v"(va));
@@ -1477,6 +1521,7 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
                 acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 2, false)) break;
               at = Opaque(at + 2 * pixel_stride);
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
@@ -1484,11 +1529,13 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
                 acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 3, false)) break;
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
                 acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 4, false)) break;
               at = Opaque(at + 2 * pixel_stride);
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
@@ -1501,7 +1548,7 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
             __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
             do {
               uintptr_t at = line;
-              {
+              if (__builtin_expect(left <= 0, true)) {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
                 acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
                 __asm__ volatile("" : "+v"(va));
@@ -1511,6 +1558,7 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
                 acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 2, false)) break;
               at = Opaque(at + 2 * pixel_stride);
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
@@ -1518,11 +1566,13 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
                 acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 3, false)) break;
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
                 acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 4, false)) break;
               at = Opaque(at + 2 * pixel_stride);
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
@@ -1531,231 +1581,8 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
               }
             } while (false);
           }
-          line += row_stride;
-          {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 80); __asm__ volatile("" : "+v"(vb0x2x0));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-            __m256 vb0x0x1 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x0x1));
-            __m256 vb0x1x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x1x1));
-            __m256 vb0x2x1 = _mm256_loadu_ps(w + 88); __asm__ volatile("" : "+v"(vb0x2x1));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-          line += row_stride;
-          {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 96); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 112); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 128); __asm__ volatile("" : "+v"(vb0x2x0));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-            __m256 vb0x0x1 = _mm256_loadu_ps(w + 104); __asm__ volatile("" : "+v"(vb0x0x1));
-            __m256 vb0x1x1 = _mm256_loadu_ps(w + 120); __asm__ volatile("" : "+v"(vb0x1x1));
-            __m256 vb0x2x1 = _mm256_loadu_ps(w + 136); __asm__ volatile("" : "+v"(vb0x2x1));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-        } else {
-          for (size_t planes = window->planes; planes != 0; --planes) {
-            uintptr_t line = plane + top * row_stride;
-            const float* w = plane_weights + top * 48;
-            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 48) {
-              __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
-              __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
-              __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
-              do {
-                uintptr_t at = line;
-                if (__builtin_expect(left <= 0, true)) {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 2, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 3, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 4, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-              } while (false);
-              __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
-              __m256 vb0x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x1x1));
-              __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
-              do {
-                uintptr_t at = line;
-                if (__builtin_expect(left <= 0, true)) {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                  acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
-                  acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 2, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                  acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
-                  acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 3, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
-                  acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 4, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
-                  acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
-                  __asm__ volatile("" : "+v"(va));
-                }
-              } while (false);
-            }
-            plane += window->plane_stride;
-            plane_weights += 144;
-          }
+          plane += window->plane_stride;
+          plane_weights += 144;
         }
         bias += 16;
         weights += args->weight_block_stride;
@@ -1765,11 +1592,13 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
         __m256 out0x1 = _mm256_max_ps(min, acc0x1);
         __m256 out1x0 = _mm256_max_ps(min, acc1x0);
         __m256 out1x1 = _mm256_max_ps(min, acc1x1);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out0x1 = _mm256_min_ps(max, out0x1);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out1x1 = _mm256_min_ps(max, out1x1);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_min_ps(max, out1x1);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -1796,7 +1625,7 @@ void tw_direct_f32_4x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 16);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 16);
 
@@ -2356,15 +2185,17 @@ void tw_direct_f32_4x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
         __m256 out2x1 = _mm256_max_ps(min, acc2x1);
         __m256 out3x0 = _mm256_max_ps(min, acc3x0);
         __m256 out3x1 = _mm256_max_ps(min, acc3x1);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out0x1 = _mm256_min_ps(max, out0x1);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out1x1 = _mm256_min_ps(max, out1x1);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out2x1 = _mm256_min_ps(max, out2x1);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out3x1 = _mm256_min_ps(max, out3x1);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_min_ps(max, out1x1);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out2x1 = _mm256_min_ps(max, out2x1);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out3x1 = _mm256_min_ps(max, out3x1);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -2399,7 +2230,7 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 8);
 
@@ -2412,7 +2243,6 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
       const size_t left = TapsBefore(0, x, 9);
       const size_t right = TapsBefore(window->columns, x, 9);
       [[maybe_unused]] const size_t columns_left = end - column;
-      const bool interior = window->planes == 1 && bottom - top == 3 && right - left == 9;
       // It may lie in the padding, so it is only an integer.
       const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
       float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
@@ -2439,17 +2269,16 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
         __m256 acc3x0 = acc0x0;
         uintptr_t plane = corner + block->first_input * sizeof(float);
         const float* plane_weights = (const float*)weights;
-        if (interior) {
-          uintptr_t line = plane;
-          const float* const w = plane_weights;
-
-          {
+        for (size_t planes = window->planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 24;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
             __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
             __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
             __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
             do {
               uintptr_t at = line;
-              {
+              if (__builtin_expect(left <= 0, true)) {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
                 acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
                 __asm__ volatile("" : "+v"(va));
@@ -2459,6 +2288,7 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
                 acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 2, false)) break;
               at = Opaque(at + 2 * pixel_stride);
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
@@ -2466,11 +2296,13 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
                 acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 3, false)) break;
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
                 acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 4, false)) break;
               at = Opaque(at + 2 * pixel_stride);
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
@@ -2478,11 +2310,13 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
                 acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 5, false)) break;
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
                 acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 6, false)) break;
               at = Opaque(at + 2 * pixel_stride);
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
@@ -2490,11 +2324,13 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
                 acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 7, false)) break;
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
                 acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
                 __asm__ volatile("" : "+v"(va));
               }
+              if (__builtin_expect(right <= 8, false)) break;
               at = Opaque(at + 2 * pixel_stride);
               {
                 __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
@@ -2503,202 +2339,8 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
               }
             } while (false);
           }
-          line += row_stride;
-          {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x0));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-          line += row_stride;
-          {
-            __m256 vb0x0x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x0x0));
-            __m256 vb0x1x0 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x1x0));
-            __m256 vb0x2x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x2x0));
-            do {
-              uintptr_t at = line;
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-              at = Opaque(at + 2 * pixel_stride);
-              {
-                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                __asm__ volatile("" : "+v"(va));
-              }
-            } while (false);
-          }
-        } else {
-          for (size_t planes = window->planes; planes != 0; --planes) {
-            uintptr_t line = plane + top * row_stride;
-            const float* w = plane_weights + top * 24;
-            for (size_t h = top; h < bottom; ++h, line += row_stride, w += 24) {
-              __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
-              __m256 vb0x1x0 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x1x0));
-              __m256 vb0x2x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x2x0));
-              do {
-                uintptr_t at = line;
-                if (__builtin_expect(left <= 0, true)) {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 2, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 3, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 4, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
-                  acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 5, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 6, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-                  acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 7, false)) break;
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
-                  acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-                if (__builtin_expect(right <= 8, false)) break;
-                at = Opaque(at + 2 * pixel_stride);
-                {
-                  __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
-                  acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
-                  __asm__ volatile("" : "+v"(va));
-                }
-              } while (false);
-            }
-            plane += window->plane_stride;
-            plane_weights += 72;
-          }
+          plane += window->plane_stride;
+          plane_weights += 72;
         }
         bias += 8;
         weights += args->weight_block_stride;
@@ -2708,11 +2350,13 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
         __m256 out1x0 = _mm256_max_ps(min, acc1x0);
         __m256 out2x0 = _mm256_max_ps(min, acc2x0);
         __m256 out3x0 = _mm256_max_ps(min, acc3x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -2743,7 +2387,7 @@ void tw_direct_f32_7x8_avx2_in_place_k3(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 
@@ -2885,14 +2529,16 @@ void tw_direct_f32_7x8_avx2_in_place_k3(const tw_direct_f32_args* args) {
         __m256 out4x0 = _mm256_max_ps(min, acc4x0);
         __m256 out5x0 = _mm256_max_ps(min, acc5x0);
         __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out4x0 = _mm256_min_ps(max, out4x0);
+          out5x0 = _mm256_min_ps(max, out5x0);
+          out6x0 = _mm256_min_ps(max, out6x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -2932,7 +2578,7 @@ void tw_direct_f32_7x8_avx2_in_place_k5(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 1, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 8);
 
@@ -3100,14 +2746,16 @@ void tw_direct_f32_7x8_avx2_in_place_k5(const tw_direct_f32_args* args) {
         __m256 out4x0 = _mm256_max_ps(min, acc4x0);
         __m256 out5x0 = _mm256_max_ps(min, acc5x0);
         __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out4x0 = _mm256_min_ps(max, out4x0);
+          out5x0 = _mm256_min_ps(max, out5x0);
+          out6x0 = _mm256_min_ps(max, out6x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -3147,7 +2795,7 @@ void tw_direct_f32_7x8_avx2_in_place_k7(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 3, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 7, 1, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 7, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 7, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 7, 1, 8);
 
@@ -3341,14 +2989,16 @@ void tw_direct_f32_7x8_avx2_in_place_k7(const tw_direct_f32_args* args) {
         __m256 out4x0 = _mm256_max_ps(min, acc4x0);
         __m256 out5x0 = _mm256_max_ps(min, acc5x0);
         __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out4x0 = _mm256_min_ps(max, out4x0);
+          out5x0 = _mm256_min_ps(max, out5x0);
+          out6x0 = _mm256_min_ps(max, out6x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -3378,6 +3028,257 @@ void tw_direct_f32_7x8_avx2_in_place_k7(const tw_direct_f32_args* args) {
   }
 }
 
+void tw_direct_f32_4x16_avx2_in_place_k5_c256(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_window* const window = &args->window;
+  const size_t pixel_stride = args->cell_stride;
+  const size_t row_stride = args->cell_row_stride;
+  // Tiles take the columns whose middle tap is inside.
+  size_t begin = TapsBefore(0, window->first_column + 2, SIZE_MAX);
+  size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
+  begin = (begin + 0) / 1;
+  end = Min((end + 0) / 1, args->columns);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 1, 16);
+  if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 16);
+  if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 16);
+
+  for (size_t row = 0; row < args->rows; row += 1) {
+    const ptrdiff_t y = window->first_row + (ptrdiff_t)(row * 1);
+    const size_t top = TapsBefore(0, y, 5);
+    const size_t bottom = TapsBefore(window->rows, y, 5);
+    for (size_t column = begin;; column += 4) {
+      const ptrdiff_t x = window->first_column + (ptrdiff_t)(column * 1);
+      const size_t left = TapsBefore(0, x, 8);
+      const size_t right = TapsBefore(window->columns, x, 8);
+      [[maybe_unused]] const size_t columns_left = end - column;
+      // It may lie in the padding, so it is only an integer.
+      const uintptr_t corner = (uintptr_t)args->cells + (size_t)y * row_stride + (size_t)x * pixel_stride;
+      float* const tile_out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
+      const float* bias = args->bias;
+      const char* weights = (const char*)args->weights;
+
+      const tw_direct_block* block = args->blocks;
+      do {
+        if (__builtin_expect(args->prefetches, false)) {
+          constexpr size_t kLeadBytes = 4096;  // A tile of few channels passes sooner than memory answers.
+          const size_t share = (size_t)(block - args->blocks) * 256;
+          uintptr_t in = corner + (window->planes - 1) * window->plane_stride + 5 * row_stride + 8 * pixel_stride + 1 * share + kLeadBytes;
+          for (size_t i = 0; i < 1; ++i) {
+            in -= row_stride;
+            __builtin_prefetch((const void*)(in + 0));
+            __builtin_prefetch((const void*)(in + 64));
+            __builtin_prefetch((const void*)(in + 128));
+            __builtin_prefetch((const void*)(in + 192));
+          }
+          uintptr_t out = (uintptr_t)tile_out + 4 * args->out_pixel_stride + share + kLeadBytes;
+          for (size_t i = 0; i < 1; ++i, out += args->out_row_stride) {
+            __builtin_prefetch((const void*)(out + 0), 1);
+            __builtin_prefetch((const void*)(out + 64), 1);
+            __builtin_prefetch((const void*)(out + 128), 1);
+            __builtin_prefetch((const void*)(out + 192), 1);
+          }
+        }
+        __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+        __m256 acc1x0 = acc0x0;
+        __m256 acc2x0 = acc0x0;
+        __m256 acc3x0 = acc0x0;
+        __m256 acc0x1 = _mm256_loadu_ps(bias + 8);
+        __m256 acc1x1 = acc0x1;
+        __m256 acc2x1 = acc0x1;
+        __m256 acc3x1 = acc0x1;
+        uintptr_t plane = corner + block->first_input * sizeof(float);
+        const float* plane_weights = (const float*)weights;
+        for (size_t planes = window->planes; planes != 0; --planes) {
+          uintptr_t line = plane + top * row_stride;
+          const float* w = plane_weights + top * 80;
+          for (size_t h = top; h < bottom; ++h, line += row_stride, w += 80) {
+            __m256 vb0x0x0 = _mm256_loadu_ps(w + 0); __asm__ volatile("" : "+v"(vb0x0x0));
+            __m256 vb0x1x0 = _mm256_loadu_ps(w + 16); __asm__ volatile("" : "+v"(vb0x1x0));
+            __m256 vb0x2x0 = _mm256_loadu_ps(w + 32); __asm__ volatile("" : "+v"(vb0x2x0));
+            __m256 vb0x3x0 = _mm256_loadu_ps(w + 48); __asm__ volatile("" : "+v"(vb0x3x0));
+            __m256 vb0x4x0 = _mm256_loadu_ps(w + 64); __asm__ volatile("" : "+v"(vb0x4x0));
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x0x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(left <= 1, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x1x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x0x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x2x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x1x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x0x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x3x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x2x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x1x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x0x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc0x0 = _mm256_fmadd_ps(va, vb0x4x0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x3x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x2x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x1x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc1x0 = _mm256_fmadd_ps(va, vb0x4x0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x3x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x2x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 0); __asm__ volatile("" : "+v"(va));
+                acc2x0 = _mm256_fmadd_ps(va, vb0x4x0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x3x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 0); __asm__ volatile("" : "+v"(va));
+                acc3x0 = _mm256_fmadd_ps(va, vb0x4x0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+            __m256 vb0x0x1 = _mm256_loadu_ps(w + 8); __asm__ volatile("" : "+v"(vb0x0x1));
+            __m256 vb0x1x1 = _mm256_loadu_ps(w + 24); __asm__ volatile("" : "+v"(vb0x1x1));
+            __m256 vb0x2x1 = _mm256_loadu_ps(w + 40); __asm__ volatile("" : "+v"(vb0x2x1));
+            __m256 vb0x3x1 = _mm256_loadu_ps(w + 56); __asm__ volatile("" : "+v"(vb0x3x1));
+            __m256 vb0x4x1 = _mm256_loadu_ps(w + 72); __asm__ volatile("" : "+v"(vb0x4x1));
+            do {
+              uintptr_t at = line;
+              if (__builtin_expect(left <= 0, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x0x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(left <= 1, true)) {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x1x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x0x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x2x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x1x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x0x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 3, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x3x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x2x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x1x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x0x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 4, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc0x1 = _mm256_fmadd_ps(va, vb0x4x1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x3x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x2x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x1x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 5, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc1x1 = _mm256_fmadd_ps(va, vb0x4x1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x3x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x2x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 6, false)) break;
+              at = Opaque(at + 2 * pixel_stride);
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at) + 8); __asm__ volatile("" : "+v"(va));
+                acc2x1 = _mm256_fmadd_ps(va, vb0x4x1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x3x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+              if (__builtin_expect(right <= 7, false)) break;
+              {
+                __m256 va = _mm256_loadu_ps((const float*)(at + pixel_stride) + 8); __asm__ volatile("" : "+v"(va));
+                acc3x1 = _mm256_fmadd_ps(va, vb0x4x1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+                __asm__ volatile("" : "+v"(va));
+              }
+            } while (false);
+          }
+          plane += window->plane_stride;
+          plane_weights += 400;
+        }
+        bias += 16;
+        weights += args->weight_block_stride;
+
+        const __m256 min = _mm256_set1_ps(args->clamp.min);
+        __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+        __m256 out0x1 = _mm256_max_ps(min, acc0x1);
+        __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+        __m256 out1x1 = _mm256_max_ps(min, acc1x1);
+        __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+        __m256 out2x1 = _mm256_max_ps(min, acc2x1);
+        __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+        __m256 out3x1 = _mm256_max_ps(min, acc3x1);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_min_ps(max, out1x1);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out2x1 = _mm256_min_ps(max, out2x1);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out3x1 = _mm256_min_ps(max, out3x1);
+        }
+        float* out_row = tile_out + block->first_output;
+        [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
+        uintptr_t out = (uintptr_t)out_row;
+
+        _mm256_storeu_ps((float*)out + 0, out0x0);
+        _mm256_storeu_ps((float*)out + 8, out0x1);
+        if (columns_left == 1) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out1x0);
+        _mm256_storeu_ps((float*)out + 8, out1x1);
+        if (columns_left == 2) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out2x0);
+        _mm256_storeu_ps((float*)out + 8, out2x1);
+        if (columns_left == 3) continue;
+        out = Opaque(out + out_stride);
+        _mm256_storeu_ps((float*)out + 0, out3x0);
+        _mm256_storeu_ps((float*)out + 8, out3x1);
+      } while (++block != blocks_end);
+      if (column + 4 >= end) break;
+    }
+  }
+}
+
 void tw_direct_f32_4x16_avx2_in_place_k5_s2_c128(const tw_direct_f32_args* args) {
   const tw_direct_block* const blocks_end = args->blocks + args->block_count;
   const tw_direct_window* const window = &args->window;
@@ -3388,7 +3289,7 @@ void tw_direct_f32_4x16_avx2_in_place_k5_s2_c128(const tw_direct_f32_args* args)
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 2, 16);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 2, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 2, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 2, 16);
 
@@ -3625,15 +3526,17 @@ void tw_direct_f32_4x16_avx2_in_place_k5_s2_c128(const tw_direct_f32_args* args)
         __m256 out2x1 = _mm256_max_ps(min, acc2x1);
         __m256 out3x0 = _mm256_max_ps(min, acc3x0);
         __m256 out3x1 = _mm256_max_ps(min, acc3x1);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out0x1 = _mm256_min_ps(max, out0x1);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out1x1 = _mm256_min_ps(max, out1x1);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out2x1 = _mm256_min_ps(max, out2x1);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out3x1 = _mm256_min_ps(max, out3x1);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out0x1 = _mm256_min_ps(max, out0x1);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out1x1 = _mm256_min_ps(max, out1x1);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out2x1 = _mm256_min_ps(max, out2x1);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out3x1 = _mm256_min_ps(max, out3x1);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -3668,7 +3571,7 @@ void tw_direct_f32_7x8_avx2_in_place_k5_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 2, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 2, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 2, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 2, 8);
 
@@ -3865,14 +3768,16 @@ void tw_direct_f32_7x8_avx2_in_place_k5_s2(const tw_direct_f32_args* args) {
         __m256 out4x0 = _mm256_max_ps(min, acc4x0);
         __m256 out5x0 = _mm256_max_ps(min, acc5x0);
         __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
-        out6x0 = _mm256_min_ps(max, out6x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out4x0 = _mm256_min_ps(max, out4x0);
+          out5x0 = _mm256_min_ps(max, out5x0);
+          out6x0 = _mm256_min_ps(max, out6x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -3907,13 +3812,14 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out};
+    const uint8_t* cells[6];
+    char* outs[6];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 6; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -3921,8 +3827,8 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel5.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel5.out + first;
+        uintptr_t in = (uintptr_t)cells[5] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[5] + first;
         for (size_t i = 0; i < 6; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -3942,12 +3848,12 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
       __m256 acc5x1 = acc0x1;
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-        const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-        const uint8_t* const block5 = BlockOf<true>(pixel5, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+        const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+        const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -3991,12 +3897,12 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
           acc5x1 = _mm256_fmadd_ps(va5x1, vb0x1, acc5x1); __asm__ volatile("" : "+v"(acc5x1));
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-        const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-        const uint8_t* const block5 = BlockOf<false>(pixel5, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+        const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+        const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -4056,19 +3962,21 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
       __m256 out4x1 = _mm256_max_ps(min, acc4x1);
       __m256 out5x0 = _mm256_max_ps(min, acc5x0);
       __m256 out5x1 = _mm256_max_ps(min, acc5x1);
-      const __m256 max = _mm256_set1_ps(args->clamp.max);
-      out0x0 = _mm256_min_ps(max, out0x0);
-      out0x1 = _mm256_min_ps(max, out0x1);
-      out1x0 = _mm256_min_ps(max, out1x0);
-      out1x1 = _mm256_min_ps(max, out1x1);
-      out2x0 = _mm256_min_ps(max, out2x0);
-      out2x1 = _mm256_min_ps(max, out2x1);
-      out3x0 = _mm256_min_ps(max, out3x0);
-      out3x1 = _mm256_min_ps(max, out3x1);
-      out4x0 = _mm256_min_ps(max, out4x0);
-      out4x1 = _mm256_min_ps(max, out4x1);
-      out5x0 = _mm256_min_ps(max, out5x0);
-      out5x1 = _mm256_min_ps(max, out5x1);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out0x1 = _mm256_min_ps(max, out0x1);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out1x1 = _mm256_min_ps(max, out1x1);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out2x1 = _mm256_min_ps(max, out2x1);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out3x1 = _mm256_min_ps(max, out3x1);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out4x1 = _mm256_min_ps(max, out4x1);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        out5x1 = _mm256_min_ps(max, out5x1);
+      }
       const size_t first_output = block->first_output;
       _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
       _mm256_storeu_ps((float*)outs[0] + first_output + 8, out0x1);
@@ -4091,12 +3999,14 @@ void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out};
+    const uint8_t* cells[5];
+    char* outs[5];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 5; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -4104,8 +4014,8 @@ void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel4.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel4.out + first;
+        uintptr_t in = (uintptr_t)cells[4] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[4] + first;
         for (size_t i = 0; i < 5; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -4123,11 +4033,11 @@ void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
       __m256 acc4x0_1 = _mm256_setzero_ps();
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-        const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+        const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -4156,11 +4066,11 @@ void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
           __asm__ volatile("" : "+v"(va4x0));
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-        const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+        const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -4198,12 +4108,14 @@ void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
       __m256 out2x0 = _mm256_max_ps(min, _mm256_add_ps(acc2x0, _mm256_shuffle_ps(acc2x0_1, acc2x0_1, 0xB1)));
       __m256 out3x0 = _mm256_max_ps(min, _mm256_add_ps(acc3x0, _mm256_shuffle_ps(acc3x0_1, acc3x0_1, 0xB1)));
       __m256 out4x0 = _mm256_max_ps(min, _mm256_add_ps(acc4x0, _mm256_shuffle_ps(acc4x0_1, acc4x0_1, 0xB1)));
-      const __m256 max = _mm256_set1_ps(args->clamp.max);
-      out0x0 = _mm256_min_ps(max, out0x0);
-      out1x0 = _mm256_min_ps(max, out1x0);
-      out2x0 = _mm256_min_ps(max, out2x0);
-      out3x0 = _mm256_min_ps(max, out3x0);
-      out4x0 = _mm256_min_ps(max, out4x0);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+      }
       const size_t first_output = block->first_output;
       _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
       _mm256_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
@@ -4219,9 +4131,14 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out};
+    const uint8_t* cells[2];
+    char* outs[2];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 2; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -4229,8 +4146,8 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel1.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel1.out + first;
+        uintptr_t in = (uintptr_t)cells[1] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[1] + first;
         for (size_t i = 0; i < 2; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -4246,8 +4163,8 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
       __m256 acc1x0_3 = _mm256_setzero_ps();
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -4270,8 +4187,8 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
           __asm__ volatile("" : "+v"(va1x0));
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -4300,9 +4217,11 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
       const __m256 min = _mm256_set1_ps(args->clamp.min);
       __m256 out0x0 = _mm256_max_ps(min, _mm256_add_ps(_mm256_add_ps(acc0x0, _mm256_shuffle_ps(acc0x0_1, acc0x0_1, 0xB1)), _mm256_shuffle_ps(_mm256_add_ps(acc0x0_2, _mm256_shuffle_ps(acc0x0_3, acc0x0_3, 0xB1)), _mm256_add_ps(acc0x0_2, _mm256_shuffle_ps(acc0x0_3, acc0x0_3, 0xB1)), 0x4E)));
       __m256 out1x0 = _mm256_max_ps(min, _mm256_add_ps(_mm256_add_ps(acc1x0, _mm256_shuffle_ps(acc1x0_1, acc1x0_1, 0xB1)), _mm256_shuffle_ps(_mm256_add_ps(acc1x0_2, _mm256_shuffle_ps(acc1x0_3, acc1x0_3, 0xB1)), _mm256_add_ps(acc1x0_2, _mm256_shuffle_ps(acc1x0_3, acc1x0_3, 0xB1)), 0x4E)));
-      const __m256 max = _mm256_set1_ps(args->clamp.max);
-      out0x0 = _mm256_min_ps(max, out0x0);
-      out1x0 = _mm256_min_ps(max, out1x0);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+      }
       const size_t first_output = block->first_output;
       _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
       _mm256_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
@@ -4315,14 +4234,14 @@ void tw_direct_f32_7x8_avx2_lanes(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    const Pixel pixel6 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out, pixel6.out};
+    const uint8_t* cells[7];
+    char* outs[7];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 7; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
     const uint32_t* windows = args->windows;
@@ -4341,13 +4260,13 @@ void tw_direct_f32_7x8_avx2_lanes(const tw_direct_f32_args* args) {
           const size_t start = windows[0] * sizeof(float);
           const __m256i order = _mm256_loadu_si256((const __m256i*)(orders + 0));
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<true>(pixel5, start);
-            const uint8_t* const block6 = BlockOf<true>(pixel6, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
+            const uint8_t* const block6 = BlockOf<true>({cells[6], nullptr}, start);
             const tw_direct_step* step = args->steps;
             do {
               const size_t cell = step->cell;
@@ -4376,13 +4295,13 @@ void tw_direct_f32_7x8_avx2_lanes(const tw_direct_f32_args* args) {
               acc6x0 = _mm256_fmadd_ps(va6, vb, acc6x0); __asm__ volatile("" : "+v"(acc6x0));
             } while (++step != steps_end);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<false>(pixel5, start);
-            const uint8_t* const block6 = BlockOf<false>(pixel6, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
+            const uint8_t* const block6 = BlockOf<false>({cells[6], nullptr}, start);
             const tw_direct_step* step = args->steps;
             do {
               const size_t cell = step->cell;
@@ -4424,14 +4343,16 @@ void tw_direct_f32_7x8_avx2_lanes(const tw_direct_f32_args* args) {
       __m256 out4x0 = _mm256_max_ps(min, acc4x0);
       __m256 out5x0 = _mm256_max_ps(min, acc5x0);
       __m256 out6x0 = _mm256_max_ps(min, acc6x0);
-      const __m256 max = _mm256_set1_ps(args->clamp.max);
-      out0x0 = _mm256_min_ps(max, out0x0);
-      out1x0 = _mm256_min_ps(max, out1x0);
-      out2x0 = _mm256_min_ps(max, out2x0);
-      out3x0 = _mm256_min_ps(max, out3x0);
-      out4x0 = _mm256_min_ps(max, out4x0);
-      out5x0 = _mm256_min_ps(max, out5x0);
-      out6x0 = _mm256_min_ps(max, out6x0);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        out6x0 = _mm256_min_ps(max, out6x0);
+      }
       if (__builtin_expect(block->outputs != 8, false)) {
         float staged[56];
         _mm256_storeu_ps(staged + 0 + 0, out0x0);
@@ -4461,11 +4382,14 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -4489,19 +4413,19 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
           const float* const w = At<float>(weights, step->weights / 2);
           const float *a0, *a1, *a2, *a3;
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
             a0 = (const float*)Tap<true>(block0, cell, start);
             a1 = (const float*)Tap<true>(block1, cell, start);
             a2 = (const float*)Tap<true>(block2, cell, start);
             a3 = (const float*)Tap<true>(block3, cell, start);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
             a0 = (const float*)Tap<false>(block0, cell, start);
             a1 = (const float*)Tap<false>(block1, cell, start);
             a2 = (const float*)Tap<false>(block2, cell, start);
@@ -4561,11 +4485,13 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
         __m256 out1x0 = _mm256_max_ps(min, acc1x0);
         __m256 out2x0 = _mm256_max_ps(min, acc2x0);
         __m256 out3x0 = _mm256_max_ps(min, acc3x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+        }
         if (__builtin_expect(block->outputs != 8, false)) {
           float staged[32];
           _mm256_storeu_ps(staged + 0 + 0, out0x0);
@@ -4599,19 +4525,19 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
           a3 = (const float*)Tap<true>(block3, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -4650,15 +4576,17 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
       __m256 out2x1 = _mm256_max_ps(min, acc2x1);
       __m256 out3x0 = _mm256_max_ps(min, acc3x0);
       __m256 out3x1 = _mm256_max_ps(min, acc3x1);
-      const __m256 max = _mm256_set1_ps(args->clamp.max);
-      out0x0 = _mm256_min_ps(max, out0x0);
-      out0x1 = _mm256_min_ps(max, out0x1);
-      out1x0 = _mm256_min_ps(max, out1x0);
-      out1x1 = _mm256_min_ps(max, out1x1);
-      out2x0 = _mm256_min_ps(max, out2x0);
-      out2x1 = _mm256_min_ps(max, out2x1);
-      out3x0 = _mm256_min_ps(max, out3x0);
-      out3x1 = _mm256_min_ps(max, out3x1);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out0x1 = _mm256_min_ps(max, out0x1);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out1x1 = _mm256_min_ps(max, out1x1);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out2x1 = _mm256_min_ps(max, out2x1);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out3x1 = _mm256_min_ps(max, out3x1);
+      }
       if (__builtin_expect(block->outputs != 16, false)) {
         float staged[64];
         _mm256_storeu_ps(staged + 0 + 0, out0x0);
@@ -4690,12 +4618,14 @@ void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out};
+    const uint8_t* cells[5];
+    char* outs[5];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 5; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -4721,22 +4651,22 @@ void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
           const float* const w = At<float>(weights, step->weights / 2);
           const float *a0, *a1, *a2, *a3, *a4;
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
             a0 = (const float*)Tap<true>(block0, cell, start);
             a1 = (const float*)Tap<true>(block1, cell, start);
             a2 = (const float*)Tap<true>(block2, cell, start);
             a3 = (const float*)Tap<true>(block3, cell, start);
             a4 = (const float*)Tap<true>(block4, cell, start);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
             a0 = (const float*)Tap<false>(block0, cell, start);
             a1 = (const float*)Tap<false>(block1, cell, start);
             a2 = (const float*)Tap<false>(block2, cell, start);
@@ -4805,12 +4735,14 @@ void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
         __m256 out2x0 = _mm256_max_ps(min, acc2x0);
         __m256 out3x0 = _mm256_max_ps(min, acc3x0);
         __m256 out4x0 = _mm256_max_ps(min, acc4x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out4x0 = _mm256_min_ps(max, out4x0);
+        }
         if (__builtin_expect(block->outputs != 8, false)) {
           float staged[40];
           _mm256_storeu_ps(staged + 0 + 0, out0x0);
@@ -4848,22 +4780,22 @@ void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3, *a4;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
           a3 = (const float*)Tap<true>(block3, cell, start);
           a4 = (const float*)Tap<true>(block4, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -4908,17 +4840,19 @@ void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
       __m256 out3x1 = _mm256_max_ps(min, acc3x1);
       __m256 out4x0 = _mm256_max_ps(min, acc4x0);
       __m256 out4x1 = _mm256_max_ps(min, acc4x1);
-      const __m256 max = _mm256_set1_ps(args->clamp.max);
-      out0x0 = _mm256_min_ps(max, out0x0);
-      out0x1 = _mm256_min_ps(max, out0x1);
-      out1x0 = _mm256_min_ps(max, out1x0);
-      out1x1 = _mm256_min_ps(max, out1x1);
-      out2x0 = _mm256_min_ps(max, out2x0);
-      out2x1 = _mm256_min_ps(max, out2x1);
-      out3x0 = _mm256_min_ps(max, out3x0);
-      out3x1 = _mm256_min_ps(max, out3x1);
-      out4x0 = _mm256_min_ps(max, out4x0);
-      out4x1 = _mm256_min_ps(max, out4x1);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out0x1 = _mm256_min_ps(max, out0x1);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out1x1 = _mm256_min_ps(max, out1x1);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out2x1 = _mm256_min_ps(max, out2x1);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out3x1 = _mm256_min_ps(max, out3x1);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out4x1 = _mm256_min_ps(max, out4x1);
+      }
       if (__builtin_expect(block->outputs != 16, false)) {
         float staged[80];
         _mm256_storeu_ps(staged + 0 + 0, out0x0);
@@ -4954,13 +4888,14 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out};
+    const uint8_t* cells[6];
+    char* outs[6];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 6; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -4988,12 +4923,12 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
           const float* const w = At<float>(weights, step->weights / 2);
           const float *a0, *a1, *a2, *a3, *a4, *a5;
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<true>(pixel5, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
             a0 = (const float*)Tap<true>(block0, cell, start);
             a1 = (const float*)Tap<true>(block1, cell, start);
             a2 = (const float*)Tap<true>(block2, cell, start);
@@ -5001,12 +4936,12 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
             a4 = (const float*)Tap<true>(block4, cell, start);
             a5 = (const float*)Tap<true>(block5, cell, start);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<false>(pixel5, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
             a0 = (const float*)Tap<false>(block0, cell, start);
             a1 = (const float*)Tap<false>(block1, cell, start);
             a2 = (const float*)Tap<false>(block2, cell, start);
@@ -5084,13 +5019,15 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
         __m256 out3x0 = _mm256_max_ps(min, acc3x0);
         __m256 out4x0 = _mm256_max_ps(min, acc4x0);
         __m256 out5x0 = _mm256_max_ps(min, acc5x0);
-        const __m256 max = _mm256_set1_ps(args->clamp.max);
-        out0x0 = _mm256_min_ps(max, out0x0);
-        out1x0 = _mm256_min_ps(max, out1x0);
-        out2x0 = _mm256_min_ps(max, out2x0);
-        out3x0 = _mm256_min_ps(max, out3x0);
-        out4x0 = _mm256_min_ps(max, out4x0);
-        out5x0 = _mm256_min_ps(max, out5x0);
+        if (HasMaximum(args)) {
+          const __m256 max = _mm256_set1_ps(args->clamp.max);
+          out0x0 = _mm256_min_ps(max, out0x0);
+          out1x0 = _mm256_min_ps(max, out1x0);
+          out2x0 = _mm256_min_ps(max, out2x0);
+          out3x0 = _mm256_min_ps(max, out3x0);
+          out4x0 = _mm256_min_ps(max, out4x0);
+          out5x0 = _mm256_min_ps(max, out5x0);
+        }
         if (__builtin_expect(block->outputs != 8, false)) {
           float staged[48];
           _mm256_storeu_ps(staged + 0 + 0, out0x0);
@@ -5132,12 +5069,12 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3, *a4, *a5;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-          const uint8_t* const block5 = BlockOf<true>(pixel5, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+          const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
@@ -5145,12 +5082,12 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
           a4 = (const float*)Tap<true>(block4, cell, start);
           a5 = (const float*)Tap<true>(block5, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-          const uint8_t* const block5 = BlockOf<false>(pixel5, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+          const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -5201,19 +5138,21 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
       __m256 out4x1 = _mm256_max_ps(min, acc4x1);
       __m256 out5x0 = _mm256_max_ps(min, acc5x0);
       __m256 out5x1 = _mm256_max_ps(min, acc5x1);
-      const __m256 max = _mm256_set1_ps(args->clamp.max);
-      out0x0 = _mm256_min_ps(max, out0x0);
-      out0x1 = _mm256_min_ps(max, out0x1);
-      out1x0 = _mm256_min_ps(max, out1x0);
-      out1x1 = _mm256_min_ps(max, out1x1);
-      out2x0 = _mm256_min_ps(max, out2x0);
-      out2x1 = _mm256_min_ps(max, out2x1);
-      out3x0 = _mm256_min_ps(max, out3x0);
-      out3x1 = _mm256_min_ps(max, out3x1);
-      out4x0 = _mm256_min_ps(max, out4x0);
-      out4x1 = _mm256_min_ps(max, out4x1);
-      out5x0 = _mm256_min_ps(max, out5x0);
-      out5x1 = _mm256_min_ps(max, out5x1);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out0x1 = _mm256_min_ps(max, out0x1);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out1x1 = _mm256_min_ps(max, out1x1);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out2x1 = _mm256_min_ps(max, out2x1);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out3x1 = _mm256_min_ps(max, out3x1);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out4x1 = _mm256_min_ps(max, out4x1);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        out5x1 = _mm256_min_ps(max, out5x1);
+      }
       if (__builtin_expect(block->outputs != 16, false)) {
         float staged[96];
         _mm256_storeu_ps(staged + 0 + 0, out0x0);
@@ -5253,15 +5192,14 @@ void tw_direct_f32_8x8_avx2_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    const Pixel pixel6 = walk.Next();
-    const Pixel pixel7 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out, pixel6.out, pixel7.out};
+    const uint8_t* cells[8];
+    char* outs[8];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 8; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -5284,14 +5222,14 @@ void tw_direct_f32_8x8_avx2_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3, *a4, *a5, *a6, *a7;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-          const uint8_t* const block5 = BlockOf<true>(pixel5, start);
-          const uint8_t* const block6 = BlockOf<true>(pixel6, start);
-          const uint8_t* const block7 = BlockOf<true>(pixel7, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+          const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
+          const uint8_t* const block6 = BlockOf<true>({cells[6], nullptr}, start);
+          const uint8_t* const block7 = BlockOf<true>({cells[7], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
@@ -5301,14 +5239,14 @@ void tw_direct_f32_8x8_avx2_broadcast(const tw_direct_f32_args* args) {
           a6 = (const float*)Tap<true>(block6, cell, start);
           a7 = (const float*)Tap<true>(block7, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-          const uint8_t* const block5 = BlockOf<false>(pixel5, start);
-          const uint8_t* const block6 = BlockOf<false>(pixel6, start);
-          const uint8_t* const block7 = BlockOf<false>(pixel7, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+          const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
+          const uint8_t* const block6 = BlockOf<false>({cells[6], nullptr}, start);
+          const uint8_t* const block7 = BlockOf<false>({cells[7], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -5354,15 +5292,17 @@ void tw_direct_f32_8x8_avx2_broadcast(const tw_direct_f32_args* args) {
       __m256 out5x0 = _mm256_max_ps(min, acc5x0);
       __m256 out6x0 = _mm256_max_ps(min, acc6x0);
       __m256 out7x0 = _mm256_max_ps(min, acc7x0);
-      const __m256 max = _mm256_set1_ps(args->clamp.max);
-      out0x0 = _mm256_min_ps(max, out0x0);
-      out1x0 = _mm256_min_ps(max, out1x0);
-      out2x0 = _mm256_min_ps(max, out2x0);
-      out3x0 = _mm256_min_ps(max, out3x0);
-      out4x0 = _mm256_min_ps(max, out4x0);
-      out5x0 = _mm256_min_ps(max, out5x0);
-      out6x0 = _mm256_min_ps(max, out6x0);
-      out7x0 = _mm256_min_ps(max, out7x0);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out4x0 = _mm256_min_ps(max, out4x0);
+        out5x0 = _mm256_min_ps(max, out5x0);
+        out6x0 = _mm256_min_ps(max, out6x0);
+        out7x0 = _mm256_min_ps(max, out7x0);
+      }
       if (__builtin_expect(block->outputs != 8, false)) {
         float staged[64];
         _mm256_storeu_ps(staged + 0 + 0, out0x0);

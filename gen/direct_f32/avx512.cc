@@ -24,6 +24,12 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
+[[maybe_unused]] static inline int32_t LoadWord(const void* from) {
+  int32_t word;
+  __builtin_memcpy(&word, from, sizeof(word));
+  return word;
+}
+
 namespace {
 
 [[maybe_unused]] constexpr uint8_t kSwapWords[] = {4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11};
@@ -105,6 +111,12 @@ template <size_t kPiece, typename T>
   }
 }
 
+// ReLU has none. The test is on integers, since the vector units limit these kernels.
+static inline bool HasMaximum(const tw_direct_f32_args* args) {
+  constexpr int32_t kInfinity = 0x7F800000;
+  return LoadWord(&args->clamp.max) != kInfinity;
+}
+
 // Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
 [[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
   __asm__("" : "+r"(address));
@@ -116,33 +128,62 @@ static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
 }
 
-// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
+// One pixel at a time, for columns that no tile suits. It adds the same terms in the same order.
 [[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
     size_t taps, size_t stride, size_t nr) {
+  constexpr size_t kMaxTaps = 5;
   const tw_direct_window window = args->window;
+  const size_t last = args->block_count - 1;
+  const __m512 min = _mm512_set1_ps(args->clamp.min);
+  const __m512 max = _mm512_set1_ps(args->clamp.max);
   for (size_t row = 0; row < args->rows; ++row) {
     const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
     const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
     for (size_t column = begin; column < end; ++column) {
       const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
       const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
+      // Lists a plane's taps once, since their loops are too short to repeat for each vector.
+      size_t ins[kMaxTaps * kMaxTaps], filter[kMaxTaps * kMaxTaps], count = 0;
+      for (size_t h = top; h < bottom; ++h) {
+        for (size_t w = left; w < right; ++w, ++count) {
+          ins[count] = Opaque(((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+          filter[count] = (h * taps + w) * nr;
+        }
+      }
       float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      for (size_t block = 0; block < args->block_count; ++block) {
-        for (size_t lane = 0; lane < nr; lane += 16) {
-          const size_t channel = args->blocks[block].first_output + lane;
-          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
-          __m512 sum = _mm512_loadu_ps(args->bias + block * nr + lane);
+      for (size_t lane = 0; lane < nr; lane += 16) {
+        // Several blocks share the loops. Those past the last repeat it.
+        for (size_t first = 0; first <= last; first += 4) {
+          const size_t block0 = Min(first + 0, last);
+          const size_t channel0 = args->blocks[block0].first_output + lane;
+          const float* const weights0 = At<float>(args->weights, block0 * args->weight_block_stride) + lane;
+          __m512 sum0 = _mm512_loadu_ps(args->bias + block0 * nr + lane);
+          const size_t block1 = Min(first + 1, last);
+          const size_t channel1 = args->blocks[block1].first_output + lane;
+          const float* const weights1 = At<float>(args->weights, block1 * args->weight_block_stride) + lane;
+          __m512 sum1 = _mm512_loadu_ps(args->bias + block1 * nr + lane);
+          const size_t block2 = Min(first + 2, last);
+          const size_t channel2 = args->blocks[block2].first_output + lane;
+          const float* const weights2 = At<float>(args->weights, block2 * args->weight_block_stride) + lane;
+          __m512 sum2 = _mm512_loadu_ps(args->bias + block2 * nr + lane);
+          const size_t block3 = Min(first + 3, last);
+          const size_t channel3 = args->blocks[block3].first_output + lane;
+          const float* const weights3 = At<float>(args->weights, block3 * args->weight_block_stride) + lane;
+          __m512 sum3 = _mm512_loadu_ps(args->bias + block3 * nr + lane);
           for (size_t t = 0; t < window.planes; ++t) {
-            for (size_t h = top; h < bottom; ++h) {
-              for (size_t w = left; w < right; ++w) {
-                const float* const in = At<float>(args->cells, t * window.plane_stride +
-                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
-                sum = _mm512_fmadd_ps(_mm512_loadu_ps(in + channel), _mm512_loadu_ps(weights + ((t * taps + h) * taps + w) * nr), sum);
-              }
+            for (size_t i = 0; i < count; ++i) {
+              const float* const in = At<float>(args->cells, t * window.plane_stride + ins[i]);
+              const size_t tap = t * taps * taps * nr + filter[i];
+              sum0 = _mm512_fmadd_ps(_mm512_loadu_ps(in + channel0), _mm512_loadu_ps(weights0 + tap), sum0);
+              sum1 = _mm512_fmadd_ps(_mm512_loadu_ps(in + channel1), _mm512_loadu_ps(weights1 + tap), sum1);
+              sum2 = _mm512_fmadd_ps(_mm512_loadu_ps(in + channel2), _mm512_loadu_ps(weights2 + tap), sum2);
+              sum3 = _mm512_fmadd_ps(_mm512_loadu_ps(in + channel3), _mm512_loadu_ps(weights3 + tap), sum3);
             }
           }
-          sum = _mm512_max_ps(_mm512_set1_ps(args->clamp.min), sum);
-          _mm512_storeu_ps(out + channel, _mm512_min_ps(_mm512_set1_ps(args->clamp.max), sum));
+          _mm512_storeu_ps(out + channel0, _mm512_min_ps(max, _mm512_max_ps(min, sum0)));
+          _mm512_storeu_ps(out + channel1, _mm512_min_ps(max, _mm512_max_ps(min, sum1)));
+          _mm512_storeu_ps(out + channel2, _mm512_min_ps(max, _mm512_max_ps(min, sum2)));
+          _mm512_storeu_ps(out + channel3, _mm512_min_ps(max, _mm512_max_ps(min, sum3)));
         }
       }
     }
@@ -168,7 +209,7 @@ void tw_direct_f32_7x16_avx512_in_place_k3(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 16);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 1, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 16);
 
@@ -316,14 +357,16 @@ void tw_direct_f32_7x16_avx512_in_place_k3(const tw_direct_f32_args* args) {
         __m512 out4x0 = _mm512_max_ps(min, acc4x0);
         __m512 out5x0 = _mm512_max_ps(min, acc5x0);
         __m512 out6x0 = _mm512_max_ps(min, acc6x0);
-        const __m512 max = _mm512_set1_ps(args->clamp.max);
-        out0x0 = _mm512_min_ps(max, out0x0);
-        out1x0 = _mm512_min_ps(max, out1x0);
-        out2x0 = _mm512_min_ps(max, out2x0);
-        out3x0 = _mm512_min_ps(max, out3x0);
-        out4x0 = _mm512_min_ps(max, out4x0);
-        out5x0 = _mm512_min_ps(max, out5x0);
-        out6x0 = _mm512_min_ps(max, out6x0);
+        if (HasMaximum(args)) {
+          const __m512 max = _mm512_set1_ps(args->clamp.max);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out2x0 = _mm512_min_ps(max, out2x0);
+          out3x0 = _mm512_min_ps(max, out3x0);
+          out4x0 = _mm512_min_ps(max, out4x0);
+          out5x0 = _mm512_min_ps(max, out5x0);
+          out6x0 = _mm512_min_ps(max, out6x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -363,7 +406,7 @@ void tw_direct_f32_7x16_avx512_in_place_k3_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 16);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 16);
 
@@ -838,14 +881,16 @@ void tw_direct_f32_7x16_avx512_in_place_k3_s2(const tw_direct_f32_args* args) {
         __m512 out4x0 = _mm512_max_ps(min, acc4x0);
         __m512 out5x0 = _mm512_max_ps(min, acc5x0);
         __m512 out6x0 = _mm512_max_ps(min, acc6x0);
-        const __m512 max = _mm512_set1_ps(args->clamp.max);
-        out0x0 = _mm512_min_ps(max, out0x0);
-        out1x0 = _mm512_min_ps(max, out1x0);
-        out2x0 = _mm512_min_ps(max, out2x0);
-        out3x0 = _mm512_min_ps(max, out3x0);
-        out4x0 = _mm512_min_ps(max, out4x0);
-        out5x0 = _mm512_min_ps(max, out5x0);
-        out6x0 = _mm512_min_ps(max, out6x0);
+        if (HasMaximum(args)) {
+          const __m512 max = _mm512_set1_ps(args->clamp.max);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out2x0 = _mm512_min_ps(max, out2x0);
+          out3x0 = _mm512_min_ps(max, out3x0);
+          out4x0 = _mm512_min_ps(max, out4x0);
+          out5x0 = _mm512_min_ps(max, out5x0);
+          out6x0 = _mm512_min_ps(max, out6x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -885,7 +930,7 @@ void tw_direct_f32_7x16_avx512_in_place_k5(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 1, 16);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 1, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 16);
 
@@ -1059,14 +1104,16 @@ void tw_direct_f32_7x16_avx512_in_place_k5(const tw_direct_f32_args* args) {
         __m512 out4x0 = _mm512_max_ps(min, acc4x0);
         __m512 out5x0 = _mm512_max_ps(min, acc5x0);
         __m512 out6x0 = _mm512_max_ps(min, acc6x0);
-        const __m512 max = _mm512_set1_ps(args->clamp.max);
-        out0x0 = _mm512_min_ps(max, out0x0);
-        out1x0 = _mm512_min_ps(max, out1x0);
-        out2x0 = _mm512_min_ps(max, out2x0);
-        out3x0 = _mm512_min_ps(max, out3x0);
-        out4x0 = _mm512_min_ps(max, out4x0);
-        out5x0 = _mm512_min_ps(max, out5x0);
-        out6x0 = _mm512_min_ps(max, out6x0);
+        if (HasMaximum(args)) {
+          const __m512 max = _mm512_set1_ps(args->clamp.max);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out2x0 = _mm512_min_ps(max, out2x0);
+          out3x0 = _mm512_min_ps(max, out3x0);
+          out4x0 = _mm512_min_ps(max, out4x0);
+          out5x0 = _mm512_min_ps(max, out5x0);
+          out6x0 = _mm512_min_ps(max, out6x0);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -1101,11 +1148,14 @@ void tw_direct_f32_4x32_avx512_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -1129,19 +1179,19 @@ void tw_direct_f32_4x32_avx512_broadcast(const tw_direct_f32_args* args) {
           const float* const w = At<float>(weights, step->weights / 2);
           const float *a0, *a1, *a2, *a3;
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
             a0 = (const float*)Tap<true>(block0, cell, start);
             a1 = (const float*)Tap<true>(block1, cell, start);
             a2 = (const float*)Tap<true>(block2, cell, start);
             a3 = (const float*)Tap<true>(block3, cell, start);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
             a0 = (const float*)Tap<false>(block0, cell, start);
             a1 = (const float*)Tap<false>(block1, cell, start);
             a2 = (const float*)Tap<false>(block2, cell, start);
@@ -1201,11 +1251,13 @@ void tw_direct_f32_4x32_avx512_broadcast(const tw_direct_f32_args* args) {
         __m512 out1x0 = _mm512_max_ps(min, acc1x0);
         __m512 out2x0 = _mm512_max_ps(min, acc2x0);
         __m512 out3x0 = _mm512_max_ps(min, acc3x0);
-        const __m512 max = _mm512_set1_ps(args->clamp.max);
-        out0x0 = _mm512_min_ps(max, out0x0);
-        out1x0 = _mm512_min_ps(max, out1x0);
-        out2x0 = _mm512_min_ps(max, out2x0);
-        out3x0 = _mm512_min_ps(max, out3x0);
+        if (HasMaximum(args)) {
+          const __m512 max = _mm512_set1_ps(args->clamp.max);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out2x0 = _mm512_min_ps(max, out2x0);
+          out3x0 = _mm512_min_ps(max, out3x0);
+        }
         if (__builtin_expect(block->outputs != 16, false)) {
           float staged[64];
           _mm512_storeu_ps(staged + 0 + 0, out0x0);
@@ -1239,19 +1291,19 @@ void tw_direct_f32_4x32_avx512_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
           a3 = (const float*)Tap<true>(block3, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -1290,15 +1342,17 @@ void tw_direct_f32_4x32_avx512_broadcast(const tw_direct_f32_args* args) {
       __m512 out2x1 = _mm512_max_ps(min, acc2x1);
       __m512 out3x0 = _mm512_max_ps(min, acc3x0);
       __m512 out3x1 = _mm512_max_ps(min, acc3x1);
-      const __m512 max = _mm512_set1_ps(args->clamp.max);
-      out0x0 = _mm512_min_ps(max, out0x0);
-      out0x1 = _mm512_min_ps(max, out0x1);
-      out1x0 = _mm512_min_ps(max, out1x0);
-      out1x1 = _mm512_min_ps(max, out1x1);
-      out2x0 = _mm512_min_ps(max, out2x0);
-      out2x1 = _mm512_min_ps(max, out2x1);
-      out3x0 = _mm512_min_ps(max, out3x0);
-      out3x1 = _mm512_min_ps(max, out3x1);
+      if (HasMaximum(args)) {
+        const __m512 max = _mm512_set1_ps(args->clamp.max);
+        out0x0 = _mm512_min_ps(max, out0x0);
+        out0x1 = _mm512_min_ps(max, out0x1);
+        out1x0 = _mm512_min_ps(max, out1x0);
+        out1x1 = _mm512_min_ps(max, out1x1);
+        out2x0 = _mm512_min_ps(max, out2x0);
+        out2x1 = _mm512_min_ps(max, out2x1);
+        out3x0 = _mm512_min_ps(max, out3x0);
+        out3x1 = _mm512_min_ps(max, out3x1);
+      }
       if (__builtin_expect(block->outputs != 32, false)) {
         float staged[128];
         _mm512_storeu_ps(staged + 0 + 0, out0x0);
@@ -1330,14 +1384,14 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    const Pixel pixel6 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out, pixel6.out};
+    const uint8_t* cells[7];
+    char* outs[7];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 7; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -1367,13 +1421,13 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
           const float* const w = At<float>(weights, step->weights / 2);
           const float *a0, *a1, *a2, *a3, *a4, *a5, *a6;
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<true>(pixel5, start);
-            const uint8_t* const block6 = BlockOf<true>(pixel6, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
+            const uint8_t* const block6 = BlockOf<true>({cells[6], nullptr}, start);
             a0 = (const float*)Tap<true>(block0, cell, start);
             a1 = (const float*)Tap<true>(block1, cell, start);
             a2 = (const float*)Tap<true>(block2, cell, start);
@@ -1382,13 +1436,13 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
             a5 = (const float*)Tap<true>(block5, cell, start);
             a6 = (const float*)Tap<true>(block6, cell, start);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<false>(pixel5, start);
-            const uint8_t* const block6 = BlockOf<false>(pixel6, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
+            const uint8_t* const block6 = BlockOf<false>({cells[6], nullptr}, start);
             a0 = (const float*)Tap<false>(block0, cell, start);
             a1 = (const float*)Tap<false>(block1, cell, start);
             a2 = (const float*)Tap<false>(block2, cell, start);
@@ -1475,14 +1529,16 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
         __m512 out4x0 = _mm512_max_ps(min, acc4x0);
         __m512 out5x0 = _mm512_max_ps(min, acc5x0);
         __m512 out6x0 = _mm512_max_ps(min, acc6x0);
-        const __m512 max = _mm512_set1_ps(args->clamp.max);
-        out0x0 = _mm512_min_ps(max, out0x0);
-        out1x0 = _mm512_min_ps(max, out1x0);
-        out2x0 = _mm512_min_ps(max, out2x0);
-        out3x0 = _mm512_min_ps(max, out3x0);
-        out4x0 = _mm512_min_ps(max, out4x0);
-        out5x0 = _mm512_min_ps(max, out5x0);
-        out6x0 = _mm512_min_ps(max, out6x0);
+        if (HasMaximum(args)) {
+          const __m512 max = _mm512_set1_ps(args->clamp.max);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out2x0 = _mm512_min_ps(max, out2x0);
+          out3x0 = _mm512_min_ps(max, out3x0);
+          out4x0 = _mm512_min_ps(max, out4x0);
+          out5x0 = _mm512_min_ps(max, out5x0);
+          out6x0 = _mm512_min_ps(max, out6x0);
+        }
         if (__builtin_expect(block->outputs != 16, false)) {
           float staged[112];
           _mm512_storeu_ps(staged + 0 + 0, out0x0);
@@ -1528,13 +1584,13 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3, *a4, *a5, *a6;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-          const uint8_t* const block5 = BlockOf<true>(pixel5, start);
-          const uint8_t* const block6 = BlockOf<true>(pixel6, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+          const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
+          const uint8_t* const block6 = BlockOf<true>({cells[6], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
@@ -1543,13 +1599,13 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
           a5 = (const float*)Tap<true>(block5, cell, start);
           a6 = (const float*)Tap<true>(block6, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-          const uint8_t* const block5 = BlockOf<false>(pixel5, start);
-          const uint8_t* const block6 = BlockOf<false>(pixel6, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+          const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
+          const uint8_t* const block6 = BlockOf<false>({cells[6], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -1606,21 +1662,23 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
       __m512 out5x1 = _mm512_max_ps(min, acc5x1);
       __m512 out6x0 = _mm512_max_ps(min, acc6x0);
       __m512 out6x1 = _mm512_max_ps(min, acc6x1);
-      const __m512 max = _mm512_set1_ps(args->clamp.max);
-      out0x0 = _mm512_min_ps(max, out0x0);
-      out0x1 = _mm512_min_ps(max, out0x1);
-      out1x0 = _mm512_min_ps(max, out1x0);
-      out1x1 = _mm512_min_ps(max, out1x1);
-      out2x0 = _mm512_min_ps(max, out2x0);
-      out2x1 = _mm512_min_ps(max, out2x1);
-      out3x0 = _mm512_min_ps(max, out3x0);
-      out3x1 = _mm512_min_ps(max, out3x1);
-      out4x0 = _mm512_min_ps(max, out4x0);
-      out4x1 = _mm512_min_ps(max, out4x1);
-      out5x0 = _mm512_min_ps(max, out5x0);
-      out5x1 = _mm512_min_ps(max, out5x1);
-      out6x0 = _mm512_min_ps(max, out6x0);
-      out6x1 = _mm512_min_ps(max, out6x1);
+      if (HasMaximum(args)) {
+        const __m512 max = _mm512_set1_ps(args->clamp.max);
+        out0x0 = _mm512_min_ps(max, out0x0);
+        out0x1 = _mm512_min_ps(max, out0x1);
+        out1x0 = _mm512_min_ps(max, out1x0);
+        out1x1 = _mm512_min_ps(max, out1x1);
+        out2x0 = _mm512_min_ps(max, out2x0);
+        out2x1 = _mm512_min_ps(max, out2x1);
+        out3x0 = _mm512_min_ps(max, out3x0);
+        out3x1 = _mm512_min_ps(max, out3x1);
+        out4x0 = _mm512_min_ps(max, out4x0);
+        out4x1 = _mm512_min_ps(max, out4x1);
+        out5x0 = _mm512_min_ps(max, out5x0);
+        out5x1 = _mm512_min_ps(max, out5x1);
+        out6x0 = _mm512_min_ps(max, out6x0);
+        out6x1 = _mm512_min_ps(max, out6x1);
+      }
       if (__builtin_expect(block->outputs != 32, false)) {
         float staged[224];
         _mm512_storeu_ps(staged + 0 + 0, out0x0);

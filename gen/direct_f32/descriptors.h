@@ -147,6 +147,23 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_in_place_k7 = {{
     .sliding_stride = 1,
   }, {}};
 
+extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_k5_c256;
+inline constexpr conv::direct::FloatKernel direct_f32_4x16_avx2_in_place_k5_c256 = {{
+    .name = "direct_f32_4x16_avx2_in_place_k5_c256",
+    .isa = "avx2",
+    .run = tw_direct_f32_4x16_avx2_in_place_k5_c256,
+    .feed = TW_DIRECT_IN_PLACE,
+    .rows = 1,
+    .mr = 4,
+    .nr = 16,
+    .last_nr = 16,
+    .lanes = 8,
+    .group = 1,
+    .min_in_channels = 16,
+    .sliding_taps = 5,
+    .sliding_stride = 1,
+  }, {.channel_multiple = 256}};
+
 extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx2_in_place_k5_s2_c128;
 inline constexpr conv::direct::FloatKernel direct_f32_4x16_avx2_in_place_k5_s2_c128 = {{
     .name = "direct_f32_4x16_avx2_in_place_k5_s2_c128",

@@ -25,6 +25,12 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
+[[maybe_unused]] static inline int32_t LoadWord(const void* from) {
+  int32_t word;
+  __builtin_memcpy(&word, from, sizeof(word));
+  return word;
+}
+
 namespace {
 
 [[maybe_unused]] constexpr uint8_t kSwapWords[] = {4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11};
@@ -106,6 +112,12 @@ template <size_t kPiece, typename T>
   }
 }
 
+// ReLU has none. The test is on integers, since the vector units limit these kernels.
+static inline bool HasMaximum(const tw_direct_f32_args* args) {
+  constexpr int32_t kInfinity = 0x7F800000;
+  return LoadWord(&args->clamp.max) != kInfinity;
+}
+
 // Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
 [[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
   __asm__("" : "+r"(address));
@@ -117,33 +129,62 @@ static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
 }
 
-// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
+// One pixel at a time, for columns that no tile suits. It adds the same terms in the same order.
 [[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
     size_t taps, size_t stride, size_t nr) {
+  constexpr size_t kMaxTaps = 5;
   const tw_direct_window window = args->window;
+  const size_t last = args->block_count - 1;
+  const float32x4_t min = vdupq_n_f32(args->clamp.min);
+  const float32x4_t max = vdupq_n_f32(args->clamp.max);
   for (size_t row = 0; row < args->rows; ++row) {
     const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
     const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
     for (size_t column = begin; column < end; ++column) {
       const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
       const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
+      // Lists a plane's taps once, since their loops are too short to repeat for each vector.
+      size_t ins[kMaxTaps * kMaxTaps], filter[kMaxTaps * kMaxTaps], count = 0;
+      for (size_t h = top; h < bottom; ++h) {
+        for (size_t w = left; w < right; ++w, ++count) {
+          ins[count] = Opaque(((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+          filter[count] = (h * taps + w) * nr;
+        }
+      }
       float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      for (size_t block = 0; block < args->block_count; ++block) {
-        for (size_t lane = 0; lane < nr; lane += 4) {
-          const size_t channel = args->blocks[block].first_output + lane;
-          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
-          float32x4_t sum = vld1q_f32(args->bias + block * nr + lane);
+      for (size_t lane = 0; lane < nr; lane += 4) {
+        // Several blocks share the loops. Those past the last repeat it.
+        for (size_t first = 0; first <= last; first += 4) {
+          const size_t block0 = Min(first + 0, last);
+          const size_t channel0 = args->blocks[block0].first_output + lane;
+          const float* const weights0 = At<float>(args->weights, block0 * args->weight_block_stride) + lane;
+          float32x4_t sum0 = vld1q_f32(args->bias + block0 * nr + lane);
+          const size_t block1 = Min(first + 1, last);
+          const size_t channel1 = args->blocks[block1].first_output + lane;
+          const float* const weights1 = At<float>(args->weights, block1 * args->weight_block_stride) + lane;
+          float32x4_t sum1 = vld1q_f32(args->bias + block1 * nr + lane);
+          const size_t block2 = Min(first + 2, last);
+          const size_t channel2 = args->blocks[block2].first_output + lane;
+          const float* const weights2 = At<float>(args->weights, block2 * args->weight_block_stride) + lane;
+          float32x4_t sum2 = vld1q_f32(args->bias + block2 * nr + lane);
+          const size_t block3 = Min(first + 3, last);
+          const size_t channel3 = args->blocks[block3].first_output + lane;
+          const float* const weights3 = At<float>(args->weights, block3 * args->weight_block_stride) + lane;
+          float32x4_t sum3 = vld1q_f32(args->bias + block3 * nr + lane);
           for (size_t t = 0; t < window.planes; ++t) {
-            for (size_t h = top; h < bottom; ++h) {
-              for (size_t w = left; w < right; ++w) {
-                const float* const in = At<float>(args->cells, t * window.plane_stride +
-                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
-                sum = vfmaq_f32(sum, vld1q_f32(weights + ((t * taps + h) * taps + w) * nr), vld1q_f32(in + channel));
-              }
+            for (size_t i = 0; i < count; ++i) {
+              const float* const in = At<float>(args->cells, t * window.plane_stride + ins[i]);
+              const size_t tap = t * taps * taps * nr + filter[i];
+              sum0 = vfmaq_f32(sum0, vld1q_f32(weights0 + tap), vld1q_f32(in + channel0));
+              sum1 = vfmaq_f32(sum1, vld1q_f32(weights1 + tap), vld1q_f32(in + channel1));
+              sum2 = vfmaq_f32(sum2, vld1q_f32(weights2 + tap), vld1q_f32(in + channel2));
+              sum3 = vfmaq_f32(sum3, vld1q_f32(weights3 + tap), vld1q_f32(in + channel3));
             }
           }
-          sum = vmaxq_f32(sum, vdupq_n_f32(args->clamp.min));
-          vst1q_f32(out + channel, vminq_f32(sum, vdupq_n_f32(args->clamp.max)));
+          vst1q_f32(out + channel0, vminq_f32(vmaxq_f32(sum0, min), max));
+          vst1q_f32(out + channel1, vminq_f32(vmaxq_f32(sum1, min), max));
+          vst1q_f32(out + channel2, vminq_f32(vmaxq_f32(sum2, min), max));
+          vst1q_f32(out + channel3, vminq_f32(vmaxq_f32(sum3, min), max));
         }
       }
     }
@@ -171,13 +212,14 @@ void tw_direct_f32_6x4_neon_lanes(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out};
+    const uint8_t* cells[6];
+    char* outs[6];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 6; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
     const uint32_t* windows = args->windows;
@@ -195,12 +237,12 @@ void tw_direct_f32_6x4_neon_lanes(const tw_direct_f32_args* args) {
           const size_t start = windows[0] * sizeof(float);
           const int32x4_t order = vld1q_s32(orders + 0);
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<true>(pixel5, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
             const tw_direct_step* step = args->steps;
             do {
               const size_t cell = step->cell;
@@ -226,12 +268,12 @@ void tw_direct_f32_6x4_neon_lanes(const tw_direct_f32_args* args) {
               acc5x0 = vfmaq_f32(acc5x0, vb, va5);
             } while (++step != steps_end);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<false>(pixel5, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
             const tw_direct_step* step = args->steps;
             do {
               const size_t cell = step->cell;
@@ -269,13 +311,15 @@ void tw_direct_f32_6x4_neon_lanes(const tw_direct_f32_args* args) {
       float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
       float32x4_t out4x0 = vmaxq_f32(acc4x0, min);
       float32x4_t out5x0 = vmaxq_f32(acc5x0, min);
-      const float32x4_t max = vdupq_n_f32(args->clamp.max);
-      out0x0 = vminq_f32(out0x0, max);
-      out1x0 = vminq_f32(out1x0, max);
-      out2x0 = vminq_f32(out2x0, max);
-      out3x0 = vminq_f32(out3x0, max);
-      out4x0 = vminq_f32(out4x0, max);
-      out5x0 = vminq_f32(out5x0, max);
+      if (HasMaximum(args)) {
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out4x0 = vminq_f32(out4x0, max);
+        out5x0 = vminq_f32(out5x0, max);
+      }
       if (__builtin_expect(block->outputs != 4, false)) {
         float staged[24];
         vst1q_f32(staged + 0 + 0, out0x0);
@@ -303,11 +347,14 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -315,8 +362,8 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel3.out + first;
+        uintptr_t in = (uintptr_t)cells[3] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[3] + first;
         for (size_t i = 0; i < 4; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -332,10 +379,10 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
       float32x4_t acc3x1 = acc0x1;
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -367,10 +414,10 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
           acc3x1 = vfmaq_f32(acc3x1, vb0x1, va3x1);
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -414,15 +461,17 @@ void tw_direct_f32_4x8_neon_in_place(const tw_direct_f32_args* args) {
       float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
       float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
       float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
-      const float32x4_t max = vdupq_n_f32(args->clamp.max);
-      out0x0 = vminq_f32(out0x0, max);
-      out0x1 = vminq_f32(out0x1, max);
-      out1x0 = vminq_f32(out1x0, max);
-      out1x1 = vminq_f32(out1x1, max);
-      out2x0 = vminq_f32(out2x0, max);
-      out2x1 = vminq_f32(out2x1, max);
-      out3x0 = vminq_f32(out3x0, max);
-      out3x1 = vminq_f32(out3x1, max);
+      if (HasMaximum(args)) {
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+      }
       const size_t first_output = block->first_output;
       vst1q_f32((float*)outs[0] + first_output + 0, out0x0);
       vst1q_f32((float*)outs[0] + first_output + 4, out0x1);
@@ -446,7 +495,7 @@ void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 
@@ -596,15 +645,17 @@ void tw_direct_f32_4x8_neon_in_place_k3(const tw_direct_f32_args* args) {
         float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
         float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
         float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
-        const float32x4_t max = vdupq_n_f32(args->clamp.max);
-        out0x0 = vminq_f32(out0x0, max);
-        out0x1 = vminq_f32(out0x1, max);
-        out1x0 = vminq_f32(out1x0, max);
-        out1x1 = vminq_f32(out1x1, max);
-        out2x0 = vminq_f32(out2x0, max);
-        out2x1 = vminq_f32(out2x1, max);
-        out3x0 = vminq_f32(out3x0, max);
-        out3x1 = vminq_f32(out3x1, max);
+        if (HasMaximum(args)) {
+          const float32x4_t max = vdupq_n_f32(args->clamp.max);
+          out0x0 = vminq_f32(out0x0, max);
+          out0x1 = vminq_f32(out0x1, max);
+          out1x0 = vminq_f32(out1x0, max);
+          out1x1 = vminq_f32(out1x1, max);
+          out2x0 = vminq_f32(out2x0, max);
+          out2x1 = vminq_f32(out2x1, max);
+          out3x0 = vminq_f32(out3x0, max);
+          out3x1 = vminq_f32(out3x1, max);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -634,14 +685,14 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    const Pixel pixel6 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out, pixel6.out};
+    const uint8_t* cells[7];
+    char* outs[7];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 7; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -649,8 +700,8 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel6.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel6.out + first;
+        uintptr_t in = (uintptr_t)cells[6] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[6] + first;
         for (size_t i = 0; i < 7; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -672,13 +723,13 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
       float32x4_t acc6x1 = acc0x1;
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-        const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-        const uint8_t* const block5 = BlockOf<true>(pixel5, start);
-        const uint8_t* const block6 = BlockOf<true>(pixel6, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+        const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+        const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
+        const uint8_t* const block6 = BlockOf<true>({cells[6], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -728,13 +779,13 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
           acc6x1 = vfmaq_f32(acc6x1, vb0x1, va6x1);
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-        const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-        const uint8_t* const block5 = BlockOf<false>(pixel5, start);
-        const uint8_t* const block6 = BlockOf<false>(pixel6, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+        const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+        const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
+        const uint8_t* const block6 = BlockOf<false>({cells[6], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -802,21 +853,23 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
       float32x4_t out5x1 = vmaxq_f32(acc5x1, min);
       float32x4_t out6x0 = vmaxq_f32(acc6x0, min);
       float32x4_t out6x1 = vmaxq_f32(acc6x1, min);
-      const float32x4_t max = vdupq_n_f32(args->clamp.max);
-      out0x0 = vminq_f32(out0x0, max);
-      out0x1 = vminq_f32(out0x1, max);
-      out1x0 = vminq_f32(out1x0, max);
-      out1x1 = vminq_f32(out1x1, max);
-      out2x0 = vminq_f32(out2x0, max);
-      out2x1 = vminq_f32(out2x1, max);
-      out3x0 = vminq_f32(out3x0, max);
-      out3x1 = vminq_f32(out3x1, max);
-      out4x0 = vminq_f32(out4x0, max);
-      out4x1 = vminq_f32(out4x1, max);
-      out5x0 = vminq_f32(out5x0, max);
-      out5x1 = vminq_f32(out5x1, max);
-      out6x0 = vminq_f32(out6x0, max);
-      out6x1 = vminq_f32(out6x1, max);
+      if (HasMaximum(args)) {
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+        out4x0 = vminq_f32(out4x0, max);
+        out4x1 = vminq_f32(out4x1, max);
+        out5x0 = vminq_f32(out5x0, max);
+        out5x1 = vminq_f32(out5x1, max);
+        out6x0 = vminq_f32(out6x0, max);
+        out6x1 = vminq_f32(out6x1, max);
+      }
       const size_t first_output = block->first_output;
       vst1q_f32((float*)outs[0] + first_output + 0, out0x0);
       vst1q_f32((float*)outs[0] + first_output + 4, out0x1);
@@ -846,7 +899,7 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 
@@ -1058,21 +1111,23 @@ void tw_direct_f32_7x8_neon_in_place_k3(const tw_direct_f32_args* args) {
         float32x4_t out5x1 = vmaxq_f32(acc5x1, min);
         float32x4_t out6x0 = vmaxq_f32(acc6x0, min);
         float32x4_t out6x1 = vmaxq_f32(acc6x1, min);
-        const float32x4_t max = vdupq_n_f32(args->clamp.max);
-        out0x0 = vminq_f32(out0x0, max);
-        out0x1 = vminq_f32(out0x1, max);
-        out1x0 = vminq_f32(out1x0, max);
-        out1x1 = vminq_f32(out1x1, max);
-        out2x0 = vminq_f32(out2x0, max);
-        out2x1 = vminq_f32(out2x1, max);
-        out3x0 = vminq_f32(out3x0, max);
-        out3x1 = vminq_f32(out3x1, max);
-        out4x0 = vminq_f32(out4x0, max);
-        out4x1 = vminq_f32(out4x1, max);
-        out5x0 = vminq_f32(out5x0, max);
-        out5x1 = vminq_f32(out5x1, max);
-        out6x0 = vminq_f32(out6x0, max);
-        out6x1 = vminq_f32(out6x1, max);
+        if (HasMaximum(args)) {
+          const float32x4_t max = vdupq_n_f32(args->clamp.max);
+          out0x0 = vminq_f32(out0x0, max);
+          out0x1 = vminq_f32(out0x1, max);
+          out1x0 = vminq_f32(out1x0, max);
+          out1x1 = vminq_f32(out1x1, max);
+          out2x0 = vminq_f32(out2x0, max);
+          out2x1 = vminq_f32(out2x1, max);
+          out3x0 = vminq_f32(out3x0, max);
+          out3x1 = vminq_f32(out3x1, max);
+          out4x0 = vminq_f32(out4x0, max);
+          out4x1 = vminq_f32(out4x1, max);
+          out5x0 = vminq_f32(out5x0, max);
+          out5x1 = vminq_f32(out5x1, max);
+          out6x0 = vminq_f32(out6x0, max);
+          out6x1 = vminq_f32(out6x1, max);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -1119,7 +1174,7 @@ void tw_direct_f32_4x8_neon_in_place_k3_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 8);
 
@@ -1603,15 +1658,17 @@ void tw_direct_f32_4x8_neon_in_place_k3_s2(const tw_direct_f32_args* args) {
         float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
         float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
         float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
-        const float32x4_t max = vdupq_n_f32(args->clamp.max);
-        out0x0 = vminq_f32(out0x0, max);
-        out0x1 = vminq_f32(out0x1, max);
-        out1x0 = vminq_f32(out1x0, max);
-        out1x1 = vminq_f32(out1x1, max);
-        out2x0 = vminq_f32(out2x0, max);
-        out2x1 = vminq_f32(out2x1, max);
-        out3x0 = vminq_f32(out3x0, max);
-        out3x1 = vminq_f32(out3x1, max);
+        if (HasMaximum(args)) {
+          const float32x4_t max = vdupq_n_f32(args->clamp.max);
+          out0x0 = vminq_f32(out0x0, max);
+          out0x1 = vminq_f32(out0x1, max);
+          out1x0 = vminq_f32(out1x0, max);
+          out1x1 = vminq_f32(out1x1, max);
+          out2x0 = vminq_f32(out2x0, max);
+          out2x1 = vminq_f32(out2x1, max);
+          out3x0 = vminq_f32(out3x0, max);
+          out3x1 = vminq_f32(out3x1, max);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -1646,7 +1703,7 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 1, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 8);
 
@@ -1832,15 +1889,17 @@ void tw_direct_f32_4x8_neon_in_place_k5(const tw_direct_f32_args* args) {
         float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
         float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
         float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
-        const float32x4_t max = vdupq_n_f32(args->clamp.max);
-        out0x0 = vminq_f32(out0x0, max);
-        out0x1 = vminq_f32(out0x1, max);
-        out1x0 = vminq_f32(out1x0, max);
-        out1x1 = vminq_f32(out1x1, max);
-        out2x0 = vminq_f32(out2x0, max);
-        out2x1 = vminq_f32(out2x1, max);
-        out3x0 = vminq_f32(out3x0, max);
-        out3x1 = vminq_f32(out3x1, max);
+        if (HasMaximum(args)) {
+          const float32x4_t max = vdupq_n_f32(args->clamp.max);
+          out0x0 = vminq_f32(out0x0, max);
+          out0x1 = vminq_f32(out0x1, max);
+          out1x0 = vminq_f32(out1x0, max);
+          out1x1 = vminq_f32(out1x1, max);
+          out2x0 = vminq_f32(out2x0, max);
+          out2x1 = vminq_f32(out2x1, max);
+          out3x0 = vminq_f32(out3x0, max);
+          out3x1 = vminq_f32(out3x1, max);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -1870,11 +1929,14 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -1882,8 +1944,8 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel3.out + first;
+        uintptr_t in = (uintptr_t)cells[3] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[3] + first;
         for (size_t i = 0; i < 4; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -1907,10 +1969,10 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
       float32x4_t acc3x1_1 = vdupq_n_f32(0.0f);
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -1952,10 +2014,10 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
           acc3x1_1 = vfmaq_f32(acc3x1_1, vb1x1, va3x1);
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -2009,15 +2071,17 @@ void tw_direct_f32_4x8_neon_in_place_g2(const tw_direct_f32_args* args) {
       float32x4_t out2x1 = vmaxq_f32(vaddq_f32(acc2x1, vrev64q_f32(acc2x1_1)), min);
       float32x4_t out3x0 = vmaxq_f32(vaddq_f32(acc3x0, vrev64q_f32(acc3x0_1)), min);
       float32x4_t out3x1 = vmaxq_f32(vaddq_f32(acc3x1, vrev64q_f32(acc3x1_1)), min);
-      const float32x4_t max = vdupq_n_f32(args->clamp.max);
-      out0x0 = vminq_f32(out0x0, max);
-      out0x1 = vminq_f32(out0x1, max);
-      out1x0 = vminq_f32(out1x0, max);
-      out1x1 = vminq_f32(out1x1, max);
-      out2x0 = vminq_f32(out2x0, max);
-      out2x1 = vminq_f32(out2x1, max);
-      out3x0 = vminq_f32(out3x0, max);
-      out3x1 = vminq_f32(out3x1, max);
+      if (HasMaximum(args)) {
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+      }
       const size_t first_output = block->first_output;
       vst1q_f32((float*)outs[0] + first_output + 0, out0x0);
       vst1q_f32((float*)outs[0] + first_output + 4, out0x1);
@@ -2036,11 +2100,14 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -2048,8 +2115,8 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel3.out + first;
+        uintptr_t in = (uintptr_t)cells[3] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[3] + first;
         for (size_t i = 0; i < 4; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -2073,10 +2140,10 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
       float32x4_t acc3x0_3 = vdupq_n_f32(0.0f);
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -2110,10 +2177,10 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
           acc3x0_3 = vfmaq_f32(acc3x0_3, vb3x0, va3x0);
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -2155,11 +2222,13 @@ void tw_direct_f32_4x4_neon_in_place_g4(const tw_direct_f32_args* args) {
       float32x4_t out1x0 = vmaxq_f32(vaddq_f32(vaddq_f32(acc1x0, vrev64q_f32(acc1x0_1)), vextq_f32(vaddq_f32(acc1x0_2, vrev64q_f32(acc1x0_3)), vaddq_f32(acc1x0_2, vrev64q_f32(acc1x0_3)), 2)), min);
       float32x4_t out2x0 = vmaxq_f32(vaddq_f32(vaddq_f32(acc2x0, vrev64q_f32(acc2x0_1)), vextq_f32(vaddq_f32(acc2x0_2, vrev64q_f32(acc2x0_3)), vaddq_f32(acc2x0_2, vrev64q_f32(acc2x0_3)), 2)), min);
       float32x4_t out3x0 = vmaxq_f32(vaddq_f32(vaddq_f32(acc3x0, vrev64q_f32(acc3x0_1)), vextq_f32(vaddq_f32(acc3x0_2, vrev64q_f32(acc3x0_3)), vaddq_f32(acc3x0_2, vrev64q_f32(acc3x0_3)), 2)), min);
-      const float32x4_t max = vdupq_n_f32(args->clamp.max);
-      out0x0 = vminq_f32(out0x0, max);
-      out1x0 = vminq_f32(out1x0, max);
-      out2x0 = vminq_f32(out2x0, max);
-      out3x0 = vminq_f32(out3x0, max);
+      if (HasMaximum(args)) {
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out3x0 = vminq_f32(out3x0, max);
+      }
       const size_t first_output = block->first_output;
       vst1q_f32((float*)outs[0] + first_output + 0, out0x0);
       vst1q_f32((float*)outs[1] + first_output + 0, out1x0);
@@ -2174,11 +2243,14 @@ void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -2202,19 +2274,19 @@ void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
           const float* const w = At<float>(weights, step->weights / 2);
           const float *a0, *a1, *a2, *a3;
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
             a0 = (const float*)Tap<true>(block0, cell, start);
             a1 = (const float*)Tap<true>(block1, cell, start);
             a2 = (const float*)Tap<true>(block2, cell, start);
             a3 = (const float*)Tap<true>(block3, cell, start);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
             a0 = (const float*)Tap<false>(block0, cell, start);
             a1 = (const float*)Tap<false>(block1, cell, start);
             a2 = (const float*)Tap<false>(block2, cell, start);
@@ -2311,15 +2383,17 @@ void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
         float32x4_t out2x1 = vmaxq_f32(acc2x1, min);
         float32x4_t out3x0 = vmaxq_f32(acc3x0, min);
         float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
-        const float32x4_t max = vdupq_n_f32(args->clamp.max);
-        out0x0 = vminq_f32(out0x0, max);
-        out0x1 = vminq_f32(out0x1, max);
-        out1x0 = vminq_f32(out1x0, max);
-        out1x1 = vminq_f32(out1x1, max);
-        out2x0 = vminq_f32(out2x0, max);
-        out2x1 = vminq_f32(out2x1, max);
-        out3x0 = vminq_f32(out3x0, max);
-        out3x1 = vminq_f32(out3x1, max);
+        if (HasMaximum(args)) {
+          const float32x4_t max = vdupq_n_f32(args->clamp.max);
+          out0x0 = vminq_f32(out0x0, max);
+          out0x1 = vminq_f32(out0x1, max);
+          out1x0 = vminq_f32(out1x0, max);
+          out1x1 = vminq_f32(out1x1, max);
+          out2x0 = vminq_f32(out2x0, max);
+          out2x1 = vminq_f32(out2x1, max);
+          out3x0 = vminq_f32(out3x0, max);
+          out3x1 = vminq_f32(out3x1, max);
+        }
         if (__builtin_expect(block->outputs != 8, false)) {
           float staged[32];
           vst1q_f32(staged + 0 + 0, out0x0);
@@ -2369,19 +2443,19 @@ void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
           a3 = (const float*)Tap<true>(block3, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -2536,23 +2610,25 @@ void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
       float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
       float32x4_t out3x2 = vmaxq_f32(acc3x2, min);
       float32x4_t out3x3 = vmaxq_f32(acc3x3, min);
-      const float32x4_t max = vdupq_n_f32(args->clamp.max);
-      out0x0 = vminq_f32(out0x0, max);
-      out0x1 = vminq_f32(out0x1, max);
-      out0x2 = vminq_f32(out0x2, max);
-      out0x3 = vminq_f32(out0x3, max);
-      out1x0 = vminq_f32(out1x0, max);
-      out1x1 = vminq_f32(out1x1, max);
-      out1x2 = vminq_f32(out1x2, max);
-      out1x3 = vminq_f32(out1x3, max);
-      out2x0 = vminq_f32(out2x0, max);
-      out2x1 = vminq_f32(out2x1, max);
-      out2x2 = vminq_f32(out2x2, max);
-      out2x3 = vminq_f32(out2x3, max);
-      out3x0 = vminq_f32(out3x0, max);
-      out3x1 = vminq_f32(out3x1, max);
-      out3x2 = vminq_f32(out3x2, max);
-      out3x3 = vminq_f32(out3x3, max);
+      if (HasMaximum(args)) {
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out0x2 = vminq_f32(out0x2, max);
+        out0x3 = vminq_f32(out0x3, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out1x2 = vminq_f32(out1x2, max);
+        out1x3 = vminq_f32(out1x3, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out2x2 = vminq_f32(out2x2, max);
+        out2x3 = vminq_f32(out2x3, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+        out3x2 = vminq_f32(out3x2, max);
+        out3x3 = vminq_f32(out3x3, max);
+      }
       if (__builtin_expect(block->outputs != 16, false)) {
         float staged[64];
         vst1q_f32(staged + 0 + 0, out0x0);
@@ -2600,12 +2676,14 @@ void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out};
+    const uint8_t* cells[5];
+    char* outs[5];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 5; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -2631,22 +2709,22 @@ void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
           const float* const w = At<float>(weights, step->weights / 2);
           const float *a0, *a1, *a2, *a3, *a4;
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
             a0 = (const float*)Tap<true>(block0, cell, start);
             a1 = (const float*)Tap<true>(block1, cell, start);
             a2 = (const float*)Tap<true>(block2, cell, start);
             a3 = (const float*)Tap<true>(block3, cell, start);
             a4 = (const float*)Tap<true>(block4, cell, start);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
             a0 = (const float*)Tap<false>(block0, cell, start);
             a1 = (const float*)Tap<false>(block1, cell, start);
             a2 = (const float*)Tap<false>(block2, cell, start);
@@ -2758,17 +2836,19 @@ void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
         float32x4_t out3x1 = vmaxq_f32(acc3x1, min);
         float32x4_t out4x0 = vmaxq_f32(acc4x0, min);
         float32x4_t out4x1 = vmaxq_f32(acc4x1, min);
-        const float32x4_t max = vdupq_n_f32(args->clamp.max);
-        out0x0 = vminq_f32(out0x0, max);
-        out0x1 = vminq_f32(out0x1, max);
-        out1x0 = vminq_f32(out1x0, max);
-        out1x1 = vminq_f32(out1x1, max);
-        out2x0 = vminq_f32(out2x0, max);
-        out2x1 = vminq_f32(out2x1, max);
-        out3x0 = vminq_f32(out3x0, max);
-        out3x1 = vminq_f32(out3x1, max);
-        out4x0 = vminq_f32(out4x0, max);
-        out4x1 = vminq_f32(out4x1, max);
+        if (HasMaximum(args)) {
+          const float32x4_t max = vdupq_n_f32(args->clamp.max);
+          out0x0 = vminq_f32(out0x0, max);
+          out0x1 = vminq_f32(out0x1, max);
+          out1x0 = vminq_f32(out1x0, max);
+          out1x1 = vminq_f32(out1x1, max);
+          out2x0 = vminq_f32(out2x0, max);
+          out2x1 = vminq_f32(out2x1, max);
+          out3x0 = vminq_f32(out3x0, max);
+          out3x1 = vminq_f32(out3x1, max);
+          out4x0 = vminq_f32(out4x0, max);
+          out4x1 = vminq_f32(out4x1, max);
+        }
         if (__builtin_expect(block->outputs != 8, false)) {
           float staged[40];
           vst1q_f32(staged + 0 + 0, out0x0);
@@ -2826,22 +2906,22 @@ void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3, *a4;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<true>(pixel4, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
           a3 = (const float*)Tap<true>(block3, cell, start);
           a4 = (const float*)Tap<true>(block4, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<false>(pixel4, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -3023,27 +3103,29 @@ void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
       float32x4_t out4x1 = vmaxq_f32(acc4x1, min);
       float32x4_t out4x2 = vmaxq_f32(acc4x2, min);
       float32x4_t out4x3 = vmaxq_f32(acc4x3, min);
-      const float32x4_t max = vdupq_n_f32(args->clamp.max);
-      out0x0 = vminq_f32(out0x0, max);
-      out0x1 = vminq_f32(out0x1, max);
-      out0x2 = vminq_f32(out0x2, max);
-      out0x3 = vminq_f32(out0x3, max);
-      out1x0 = vminq_f32(out1x0, max);
-      out1x1 = vminq_f32(out1x1, max);
-      out1x2 = vminq_f32(out1x2, max);
-      out1x3 = vminq_f32(out1x3, max);
-      out2x0 = vminq_f32(out2x0, max);
-      out2x1 = vminq_f32(out2x1, max);
-      out2x2 = vminq_f32(out2x2, max);
-      out2x3 = vminq_f32(out2x3, max);
-      out3x0 = vminq_f32(out3x0, max);
-      out3x1 = vminq_f32(out3x1, max);
-      out3x2 = vminq_f32(out3x2, max);
-      out3x3 = vminq_f32(out3x3, max);
-      out4x0 = vminq_f32(out4x0, max);
-      out4x1 = vminq_f32(out4x1, max);
-      out4x2 = vminq_f32(out4x2, max);
-      out4x3 = vminq_f32(out4x3, max);
+      if (HasMaximum(args)) {
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out0x2 = vminq_f32(out0x2, max);
+        out0x3 = vminq_f32(out0x3, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out1x2 = vminq_f32(out1x2, max);
+        out1x3 = vminq_f32(out1x3, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out2x2 = vminq_f32(out2x2, max);
+        out2x3 = vminq_f32(out2x3, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+        out3x2 = vminq_f32(out3x2, max);
+        out3x3 = vminq_f32(out3x3, max);
+        out4x0 = vminq_f32(out4x0, max);
+        out4x1 = vminq_f32(out4x1, max);
+        out4x2 = vminq_f32(out4x2, max);
+        out4x3 = vminq_f32(out4x3, max);
+      }
       if (__builtin_expect(block->outputs != 16, false)) {
         float staged[80];
         vst1q_f32(staged + 0 + 0, out0x0);
@@ -3099,14 +3181,14 @@ void tw_direct_f32_7x8_neon_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    const Pixel pixel6 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out, pixel6.out};
+    const uint8_t* cells[7];
+    char* outs[7];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 7; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -3135,13 +3217,13 @@ void tw_direct_f32_7x8_neon_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3, *a4, *a5, *a6;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-          const uint8_t* const block5 = BlockOf<true>(pixel5, start);
-          const uint8_t* const block6 = BlockOf<true>(pixel6, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+          const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
+          const uint8_t* const block6 = BlockOf<true>({cells[6], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
@@ -3150,13 +3232,13 @@ void tw_direct_f32_7x8_neon_broadcast(const tw_direct_f32_args* args) {
           a5 = (const float*)Tap<true>(block5, cell, start);
           a6 = (const float*)Tap<true>(block6, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-          const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-          const uint8_t* const block5 = BlockOf<false>(pixel5, start);
-          const uint8_t* const block6 = BlockOf<false>(pixel6, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+          const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+          const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
+          const uint8_t* const block6 = BlockOf<false>({cells[6], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -3298,21 +3380,23 @@ void tw_direct_f32_7x8_neon_broadcast(const tw_direct_f32_args* args) {
       float32x4_t out5x1 = vmaxq_f32(acc5x1, min);
       float32x4_t out6x0 = vmaxq_f32(acc6x0, min);
       float32x4_t out6x1 = vmaxq_f32(acc6x1, min);
-      const float32x4_t max = vdupq_n_f32(args->clamp.max);
-      out0x0 = vminq_f32(out0x0, max);
-      out0x1 = vminq_f32(out0x1, max);
-      out1x0 = vminq_f32(out1x0, max);
-      out1x1 = vminq_f32(out1x1, max);
-      out2x0 = vminq_f32(out2x0, max);
-      out2x1 = vminq_f32(out2x1, max);
-      out3x0 = vminq_f32(out3x0, max);
-      out3x1 = vminq_f32(out3x1, max);
-      out4x0 = vminq_f32(out4x0, max);
-      out4x1 = vminq_f32(out4x1, max);
-      out5x0 = vminq_f32(out5x0, max);
-      out5x1 = vminq_f32(out5x1, max);
-      out6x0 = vminq_f32(out6x0, max);
-      out6x1 = vminq_f32(out6x1, max);
+      if (HasMaximum(args)) {
+        const float32x4_t max = vdupq_n_f32(args->clamp.max);
+        out0x0 = vminq_f32(out0x0, max);
+        out0x1 = vminq_f32(out0x1, max);
+        out1x0 = vminq_f32(out1x0, max);
+        out1x1 = vminq_f32(out1x1, max);
+        out2x0 = vminq_f32(out2x0, max);
+        out2x1 = vminq_f32(out2x1, max);
+        out3x0 = vminq_f32(out3x0, max);
+        out3x1 = vminq_f32(out3x1, max);
+        out4x0 = vminq_f32(out4x0, max);
+        out4x1 = vminq_f32(out4x1, max);
+        out5x0 = vminq_f32(out5x0, max);
+        out5x1 = vminq_f32(out5x1, max);
+        out6x0 = vminq_f32(out6x0, max);
+        out6x1 = vminq_f32(out6x1, max);
+      }
       if (__builtin_expect(block->outputs != 8, false)) {
         float staged[56];
         vst1q_f32(staged + 0 + 0, out0x0);

@@ -20,6 +20,7 @@ constexpr std::initializer_list<const conv::direct::FloatKernel*> kVariants = {
   &direct_f32_7x8_avx2_in_place_k3,
   &direct_f32_7x8_avx2_in_place_k5,
   &direct_f32_7x8_avx2_in_place_k7,
+  &direct_f32_4x16_avx2_in_place_k5_c256,
   &direct_f32_4x16_avx2_in_place_k5_s2_c128,
   &direct_f32_7x8_avx2_in_place_k5_s2,
   &direct_f32_6x16_avx2_in_place,

@@ -63,60 +63,66 @@ constexpr const conv::direct::FloatKernel* kTiles8[] = {
 
 #if TW_HAVE_AVX2
 constexpr const conv::direct::FloatKernel* kTiles9[] = {
-  &direct_f32_7x8_avx2_in_place_k5,
+  &direct_f32_4x16_avx2_in_place_k5_c256,
 };
 #endif
 
 #if TW_HAVE_AVX2
 constexpr const conv::direct::FloatKernel* kTiles10[] = {
-  &direct_f32_4x16_avx2_in_place_k5_s2_c128,
+  &direct_f32_7x8_avx2_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_AVX2
 constexpr const conv::direct::FloatKernel* kTiles11[] = {
-  &direct_f32_7x8_avx2_in_place_k5_s2,
+  &direct_f32_4x16_avx2_in_place_k5_s2_c128,
 };
 #endif
 
 #if TW_HAVE_AVX2
 constexpr const conv::direct::FloatKernel* kTiles12[] = {
+  &direct_f32_7x8_avx2_in_place_k5_s2,
+};
+#endif
+
+#if TW_HAVE_AVX2
+constexpr const conv::direct::FloatKernel* kTiles13[] = {
   &direct_f32_7x8_avx2_in_place_k7,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const conv::direct::FloatKernel* kTiles13[] = {
+constexpr const conv::direct::FloatKernel* kTiles14[] = {
   &direct_f32_4x4_sse41_in_place_k3_s2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const conv::direct::FloatKernel* kTiles14[] = {
+constexpr const conv::direct::FloatKernel* kTiles15[] = {
   &direct_f32_6x16_avx2_in_place,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const conv::direct::FloatKernel* kTiles15[] = {
+constexpr const conv::direct::FloatKernel* kTiles16[] = {
   &direct_f32_5x8_avx2_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const conv::direct::FloatKernel* kTiles16[] = {
+constexpr const conv::direct::FloatKernel* kTiles17[] = {
   &direct_f32_2x8_avx2_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const conv::direct::FloatKernel* kTiles17[] = {
+constexpr const conv::direct::FloatKernel* kTiles18[] = {
   &direct_f32_7x8_avx2_lanes,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const conv::direct::FloatKernel* kTiles18[] = {
+constexpr const conv::direct::FloatKernel* kTiles19[] = {
   &direct_f32_4x16_avx2_broadcast,
   &direct_f32_5x16_avx2_broadcast,
   &direct_f32_6x16_avx2_broadcast,
@@ -124,142 +130,142 @@ constexpr const conv::direct::FloatKernel* kTiles18[] = {
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const conv::direct::FloatKernel* kTiles19[] = {
+constexpr const conv::direct::FloatKernel* kTiles20[] = {
   &direct_f32_8x8_avx2_broadcast,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const conv::direct::FloatKernel* kTiles20[] = {
+constexpr const conv::direct::FloatKernel* kTiles21[] = {
   &direct_f32_4x8_sse41_in_place,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const conv::direct::FloatKernel* kTiles21[] = {
+constexpr const conv::direct::FloatKernel* kTiles22[] = {
   &direct_f32_6x4_sse41_lanes,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const conv::direct::FloatKernel* kTiles22[] = {
+constexpr const conv::direct::FloatKernel* kTiles23[] = {
   &direct_f32_4x8_sse41_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles23[] = {
+constexpr const conv::direct::FloatKernel* kTiles24[] = {
   &direct_f32_4x8_neon_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles24[] = {
+constexpr const conv::direct::FloatKernel* kTiles25[] = {
   &direct_f32_4x8_neon_in_place_k3_s2,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles25[] = {
+constexpr const conv::direct::FloatKernel* kTiles26[] = {
   &direct_f32_4x8_neon_in_place_k3,
   &direct_f32_7x8_neon_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles26[] = {
+constexpr const conv::direct::FloatKernel* kTiles27[] = {
   &direct_f32_4x8_neon_in_place,
   &direct_f32_7x8_neon_in_place,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles27[] = {
+constexpr const conv::direct::FloatKernel* kTiles28[] = {
   &direct_f32_4x8_neon_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles28[] = {
+constexpr const conv::direct::FloatKernel* kTiles29[] = {
   &direct_f32_4x4_neon_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles29[] = {
+constexpr const conv::direct::FloatKernel* kTiles30[] = {
   &direct_f32_6x4_neon_lanes,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles30[] = {
+constexpr const conv::direct::FloatKernel* kTiles31[] = {
   &direct_f32_4x16_neon_broadcast,
   &direct_f32_5x16_neon_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles31[] = {
+constexpr const conv::direct::FloatKernel* kTiles32[] = {
   &direct_f32_7x8_neon_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const conv::direct::FloatKernel* kTiles32[] = {
+constexpr const conv::direct::FloatKernel* kTiles33[] = {
   &direct_f32_4x8_neonv7_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const conv::direct::FloatKernel* kTiles33[] = {
+constexpr const conv::direct::FloatKernel* kTiles34[] = {
   &direct_f32_4x8_neonv7_in_place,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const conv::direct::FloatKernel* kTiles34[] = {
+constexpr const conv::direct::FloatKernel* kTiles35[] = {
   &direct_f32_6x4_neonv7_lanes,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const conv::direct::FloatKernel* kTiles35[] = {
+constexpr const conv::direct::FloatKernel* kTiles36[] = {
   &direct_f32_4x8_neonv7_broadcast,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const conv::direct::FloatKernel* kTiles36[] = {
+constexpr const conv::direct::FloatKernel* kTiles37[] = {
   &direct_f32_4x8_wasmsimd_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const conv::direct::FloatKernel* kTiles37[] = {
+constexpr const conv::direct::FloatKernel* kTiles38[] = {
   &direct_f32_4x8_wasmsimd_in_place,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const conv::direct::FloatKernel* kTiles38[] = {
+constexpr const conv::direct::FloatKernel* kTiles39[] = {
   &direct_f32_6x4_wasmsimd_lanes,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const conv::direct::FloatKernel* kTiles39[] = {
+constexpr const conv::direct::FloatKernel* kTiles40[] = {
   &direct_f32_4x8_wasmsimd_broadcast,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const conv::direct::FloatKernel* kTiles40[] = {
+constexpr const conv::direct::FloatKernel* kTiles41[] = {
   &direct_f32_4x2_scalar_in_place,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const conv::direct::FloatKernel* kTiles41[] = {
+constexpr const conv::direct::FloatKernel* kTiles42[] = {
   &direct_f32_2x4_scalar_broadcast,
 };
 #endif
@@ -302,11 +308,11 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles12, {}},
 #endif
-#if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles13, {}},
-#endif
 #if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles14, {}},
+  {Isa::kAvx2, std::nullopt, kTiles13, {}},
+#endif
+#if TW_HAVE_SSE41
+  {Isa::kSse41, std::nullopt, kTiles14, {}},
 #endif
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles15, {}},
@@ -323,8 +329,8 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles19, {}},
 #endif
-#if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles20, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles20, {}},
 #endif
 #if TW_HAVE_SSE41
   {Isa::kSse41, std::nullopt, kTiles21, {}},
@@ -332,8 +338,8 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_SSE41
   {Isa::kSse41, std::nullopt, kTiles22, {}},
 #endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles23, {}},
+#if TW_HAVE_SSE41
+  {Isa::kSse41, std::nullopt, kTiles23, {}},
 #endif
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles24, {}},
@@ -359,8 +365,8 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles31, {}},
 #endif
-#if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles32, {}},
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles32, {}},
 #endif
 #if TW_HAVE_NEONV7
   {Isa::kNeonv7, std::nullopt, kTiles33, {}},
@@ -371,8 +377,8 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_NEONV7
   {Isa::kNeonv7, std::nullopt, kTiles35, {}},
 #endif
-#if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles36, {}},
+#if TW_HAVE_NEONV7
+  {Isa::kNeonv7, std::nullopt, kTiles36, {}},
 #endif
 #if TW_HAVE_WASMSIMD
   {Isa::kWasmsimd, std::nullopt, kTiles37, {}},
@@ -383,11 +389,14 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_WASMSIMD
   {Isa::kWasmsimd, std::nullopt, kTiles39, {}},
 #endif
-#if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles40, {}},
+#if TW_HAVE_WASMSIMD
+  {Isa::kWasmsimd, std::nullopt, kTiles40, {}},
 #endif
 #if TW_HAVE_SCALAR
   {Isa::kScalar, std::nullopt, kTiles41, {}},
+#endif
+#if TW_HAVE_SCALAR
+  {Isa::kScalar, std::nullopt, kTiles42, {}},
 #endif
 };
 

@@ -24,6 +24,12 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
+[[maybe_unused]] static inline int32_t LoadWord(const void* from) {
+  int32_t word;
+  __builtin_memcpy(&word, from, sizeof(word));
+  return word;
+}
+
 namespace {
 
 [[maybe_unused]] constexpr uint8_t kSwapWords[] = {4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11};
@@ -105,6 +111,12 @@ template <size_t kPiece, typename T>
   }
 }
 
+// ReLU has none. The test is on integers, since the vector units limit these kernels.
+static inline bool HasMaximum(const tw_direct_f32_args* args) {
+  constexpr int32_t kInfinity = 0x7F800000;
+  return LoadWord(&args->clamp.max) != kInfinity;
+}
+
 // Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
 [[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
   __asm__("" : "+r"(address));
@@ -122,11 +134,14 @@ void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -134,8 +149,8 @@ void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel3.out + first;
+        uintptr_t in = (uintptr_t)cells[3] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[3] + first;
         for (size_t i = 0; i < 4; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -151,10 +166,10 @@ void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
       float acc3x1 = acc0x1;
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -186,10 +201,10 @@ void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
           acc3x1 = (acc3x1 + (va3x1 * vb0x1)); __asm__ volatile("");
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -233,15 +248,17 @@ void tw_direct_f32_4x2_scalar_in_place(const tw_direct_f32_args* args) {
       float out2x1 = (acc2x1 < min ? min : acc2x1);
       float out3x0 = (acc3x0 < min ? min : acc3x0);
       float out3x1 = (acc3x1 < min ? min : acc3x1);
-      const float max = args->clamp.max;
-      out0x0 = (out0x0 > max ? max : out0x0);
-      out0x1 = (out0x1 > max ? max : out0x1);
-      out1x0 = (out1x0 > max ? max : out1x0);
-      out1x1 = (out1x1 > max ? max : out1x1);
-      out2x0 = (out2x0 > max ? max : out2x0);
-      out2x1 = (out2x1 > max ? max : out2x1);
-      out3x0 = (out3x0 > max ? max : out3x0);
-      out3x1 = (out3x1 > max ? max : out3x1);
+      if (HasMaximum(args)) {
+        const float max = args->clamp.max;
+        out0x0 = (out0x0 > max ? max : out0x0);
+        out0x1 = (out0x1 > max ? max : out0x1);
+        out1x0 = (out1x0 > max ? max : out1x0);
+        out1x1 = (out1x1 > max ? max : out1x1);
+        out2x0 = (out2x0 > max ? max : out2x0);
+        out2x1 = (out2x1 > max ? max : out2x1);
+        out3x0 = (out3x0 > max ? max : out3x0);
+        out3x1 = (out3x1 > max ? max : out3x1);
+      }
       const size_t first_output = block->first_output;
       *((float*)outs[0] + first_output + 0) = out0x0;
       *((float*)outs[0] + first_output + 1) = out0x1;
@@ -260,9 +277,14 @@ void tw_direct_f32_2x4_scalar_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out};
+    const uint8_t* cells[2];
+    char* outs[2];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 2; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -285,13 +307,13 @@ void tw_direct_f32_2x4_scalar_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
         }
@@ -328,15 +350,17 @@ void tw_direct_f32_2x4_scalar_broadcast(const tw_direct_f32_args* args) {
       float out1x1 = (acc1x1 < min ? min : acc1x1);
       float out1x2 = (acc1x2 < min ? min : acc1x2);
       float out1x3 = (acc1x3 < min ? min : acc1x3);
-      const float max = args->clamp.max;
-      out0x0 = (out0x0 > max ? max : out0x0);
-      out0x1 = (out0x1 > max ? max : out0x1);
-      out0x2 = (out0x2 > max ? max : out0x2);
-      out0x3 = (out0x3 > max ? max : out0x3);
-      out1x0 = (out1x0 > max ? max : out1x0);
-      out1x1 = (out1x1 > max ? max : out1x1);
-      out1x2 = (out1x2 > max ? max : out1x2);
-      out1x3 = (out1x3 > max ? max : out1x3);
+      if (HasMaximum(args)) {
+        const float max = args->clamp.max;
+        out0x0 = (out0x0 > max ? max : out0x0);
+        out0x1 = (out0x1 > max ? max : out0x1);
+        out0x2 = (out0x2 > max ? max : out0x2);
+        out0x3 = (out0x3 > max ? max : out0x3);
+        out1x0 = (out1x0 > max ? max : out1x0);
+        out1x1 = (out1x1 > max ? max : out1x1);
+        out1x2 = (out1x2 > max ? max : out1x2);
+        out1x3 = (out1x3 > max ? max : out1x3);
+      }
       if (__builtin_expect(block->outputs != 4, false)) {
         float staged[8];
         *(staged + 0 + 0) = out0x0;

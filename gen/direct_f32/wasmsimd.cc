@@ -25,6 +25,12 @@ template <typename T>
 
 [[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
 
+[[maybe_unused]] static inline int32_t LoadWord(const void* from) {
+  int32_t word;
+  __builtin_memcpy(&word, from, sizeof(word));
+  return word;
+}
+
 namespace {
 
 [[maybe_unused]] constexpr uint8_t kSwapWords[] = {4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11};
@@ -106,6 +112,12 @@ template <size_t kPiece, typename T>
   }
 }
 
+// ReLU has none. The test is on integers, since the vector units limit these kernels.
+static inline bool HasMaximum(const tw_direct_f32_args* args) {
+  constexpr int32_t kInfinity = 0x7F800000;
+  return LoadWord(&args->clamp.max) != kInfinity;
+}
+
 // Keeps GCC from giving each address of a tile a register, or a place on the stack, of its own.
 [[maybe_unused]] static inline uintptr_t Opaque(uintptr_t address) {
   __asm__("" : "+r"(address));
@@ -117,33 +129,62 @@ static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
 }
 
-// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
+// One pixel at a time, for columns that no tile suits. It adds the same terms in the same order.
 [[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
     size_t taps, size_t stride, size_t nr) {
+  constexpr size_t kMaxTaps = 3;
   const tw_direct_window window = args->window;
+  const size_t last = args->block_count - 1;
+  const v128_t min = wasm_f32x4_splat(args->clamp.min);
+  const v128_t max = wasm_f32x4_splat(args->clamp.max);
   for (size_t row = 0; row < args->rows; ++row) {
     const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
     const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
     for (size_t column = begin; column < end; ++column) {
       const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
       const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
+      // Lists a plane's taps once, since their loops are too short to repeat for each vector.
+      size_t ins[kMaxTaps * kMaxTaps], filter[kMaxTaps * kMaxTaps], count = 0;
+      for (size_t h = top; h < bottom; ++h) {
+        for (size_t w = left; w < right; ++w, ++count) {
+          ins[count] = Opaque(((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+          filter[count] = (h * taps + w) * nr;
+        }
+      }
       float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      for (size_t block = 0; block < args->block_count; ++block) {
-        for (size_t lane = 0; lane < nr; lane += 4) {
-          const size_t channel = args->blocks[block].first_output + lane;
-          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
-          v128_t sum = wasm_v128_load(args->bias + block * nr + lane);
+      for (size_t lane = 0; lane < nr; lane += 4) {
+        // Several blocks share the loops. Those past the last repeat it.
+        for (size_t first = 0; first <= last; first += 4) {
+          const size_t block0 = Min(first + 0, last);
+          const size_t channel0 = args->blocks[block0].first_output + lane;
+          const float* const weights0 = At<float>(args->weights, block0 * args->weight_block_stride) + lane;
+          v128_t sum0 = wasm_v128_load(args->bias + block0 * nr + lane);
+          const size_t block1 = Min(first + 1, last);
+          const size_t channel1 = args->blocks[block1].first_output + lane;
+          const float* const weights1 = At<float>(args->weights, block1 * args->weight_block_stride) + lane;
+          v128_t sum1 = wasm_v128_load(args->bias + block1 * nr + lane);
+          const size_t block2 = Min(first + 2, last);
+          const size_t channel2 = args->blocks[block2].first_output + lane;
+          const float* const weights2 = At<float>(args->weights, block2 * args->weight_block_stride) + lane;
+          v128_t sum2 = wasm_v128_load(args->bias + block2 * nr + lane);
+          const size_t block3 = Min(first + 3, last);
+          const size_t channel3 = args->blocks[block3].first_output + lane;
+          const float* const weights3 = At<float>(args->weights, block3 * args->weight_block_stride) + lane;
+          v128_t sum3 = wasm_v128_load(args->bias + block3 * nr + lane);
           for (size_t t = 0; t < window.planes; ++t) {
-            for (size_t h = top; h < bottom; ++h) {
-              for (size_t w = left; w < right; ++w) {
-                const float* const in = At<float>(args->cells, t * window.plane_stride +
-                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
-                sum = wasm_f32x4_add(sum, wasm_f32x4_mul(wasm_v128_load(in + channel), wasm_v128_load(weights + ((t * taps + h) * taps + w) * nr)));
-              }
+            for (size_t i = 0; i < count; ++i) {
+              const float* const in = At<float>(args->cells, t * window.plane_stride + ins[i]);
+              const size_t tap = t * taps * taps * nr + filter[i];
+              sum0 = wasm_f32x4_add(sum0, wasm_f32x4_mul(wasm_v128_load(in + channel0), wasm_v128_load(weights0 + tap)));
+              sum1 = wasm_f32x4_add(sum1, wasm_f32x4_mul(wasm_v128_load(in + channel1), wasm_v128_load(weights1 + tap)));
+              sum2 = wasm_f32x4_add(sum2, wasm_f32x4_mul(wasm_v128_load(in + channel2), wasm_v128_load(weights2 + tap)));
+              sum3 = wasm_f32x4_add(sum3, wasm_f32x4_mul(wasm_v128_load(in + channel3), wasm_v128_load(weights3 + tap)));
             }
           }
-          sum = wasm_f32x4_pmax(sum, wasm_f32x4_splat(args->clamp.min));
-          wasm_v128_store(out + channel, wasm_f32x4_pmin(sum, wasm_f32x4_splat(args->clamp.max)));
+          wasm_v128_store(out + channel0, wasm_f32x4_pmin(wasm_f32x4_pmax(sum0, min), max));
+          wasm_v128_store(out + channel1, wasm_f32x4_pmin(wasm_f32x4_pmax(sum1, min), max));
+          wasm_v128_store(out + channel2, wasm_f32x4_pmin(wasm_f32x4_pmax(sum2, min), max));
+          wasm_v128_store(out + channel3, wasm_f32x4_pmin(wasm_f32x4_pmax(sum3, min), max));
         }
       }
     }
@@ -163,11 +204,14 @@ void tw_direct_f32_4x8_wasmsimd_in_place(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -175,8 +219,8 @@ void tw_direct_f32_4x8_wasmsimd_in_place(const tw_direct_f32_args* args) {
     do {
       if (__builtin_expect(args->prefetches, false)) {
         const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)pixel3.cell + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)pixel3.out + first;
+        uintptr_t in = (uintptr_t)cells[3] + steps_end[-1].cell + first;
+        uintptr_t out = (uintptr_t)outs[3] + first;
         for (size_t i = 0; i < 4; ++i) {
           __builtin_prefetch((const void*)(in += args->cell_stride));
           __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
@@ -192,10 +236,10 @@ void tw_direct_f32_4x8_wasmsimd_in_place(const tw_direct_f32_args* args) {
       v128_t acc3x1 = acc0x1;
       const size_t start = block->first_input * sizeof(float);
       if (args->pointers) {
-        const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -227,10 +271,10 @@ void tw_direct_f32_4x8_wasmsimd_in_place(const tw_direct_f32_args* args) {
           acc3x1 = wasm_f32x4_add(acc3x1, wasm_f32x4_mul(va3x1, vb0x1));
         } while (++step != steps_end);
       } else {
-        const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-        const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-        const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-        const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+        const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+        const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+        const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+        const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
         const tw_direct_step* step = args->steps;
         do {
           const size_t cell = step->cell;
@@ -274,15 +318,17 @@ void tw_direct_f32_4x8_wasmsimd_in_place(const tw_direct_f32_args* args) {
       v128_t out2x1 = wasm_f32x4_pmax(acc2x1, min);
       v128_t out3x0 = wasm_f32x4_pmax(acc3x0, min);
       v128_t out3x1 = wasm_f32x4_pmax(acc3x1, min);
-      const v128_t max = wasm_f32x4_splat(args->clamp.max);
-      out0x0 = wasm_f32x4_pmin(out0x0, max);
-      out0x1 = wasm_f32x4_pmin(out0x1, max);
-      out1x0 = wasm_f32x4_pmin(out1x0, max);
-      out1x1 = wasm_f32x4_pmin(out1x1, max);
-      out2x0 = wasm_f32x4_pmin(out2x0, max);
-      out2x1 = wasm_f32x4_pmin(out2x1, max);
-      out3x0 = wasm_f32x4_pmin(out3x0, max);
-      out3x1 = wasm_f32x4_pmin(out3x1, max);
+      if (HasMaximum(args)) {
+        const v128_t max = wasm_f32x4_splat(args->clamp.max);
+        out0x0 = wasm_f32x4_pmin(out0x0, max);
+        out0x1 = wasm_f32x4_pmin(out0x1, max);
+        out1x0 = wasm_f32x4_pmin(out1x0, max);
+        out1x1 = wasm_f32x4_pmin(out1x1, max);
+        out2x0 = wasm_f32x4_pmin(out2x0, max);
+        out2x1 = wasm_f32x4_pmin(out2x1, max);
+        out3x0 = wasm_f32x4_pmin(out3x0, max);
+        out3x1 = wasm_f32x4_pmin(out3x1, max);
+      }
       const size_t first_output = block->first_output;
       wasm_v128_store((float*)outs[0] + first_output + 0, out0x0);
       wasm_v128_store((float*)outs[0] + first_output + 4, out0x1);
@@ -306,7 +352,7 @@ void tw_direct_f32_4x8_wasmsimd_in_place_k3(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 
@@ -456,15 +502,17 @@ void tw_direct_f32_4x8_wasmsimd_in_place_k3(const tw_direct_f32_args* args) {
         v128_t out2x1 = wasm_f32x4_pmax(acc2x1, min);
         v128_t out3x0 = wasm_f32x4_pmax(acc3x0, min);
         v128_t out3x1 = wasm_f32x4_pmax(acc3x1, min);
-        const v128_t max = wasm_f32x4_splat(args->clamp.max);
-        out0x0 = wasm_f32x4_pmin(out0x0, max);
-        out0x1 = wasm_f32x4_pmin(out0x1, max);
-        out1x0 = wasm_f32x4_pmin(out1x0, max);
-        out1x1 = wasm_f32x4_pmin(out1x1, max);
-        out2x0 = wasm_f32x4_pmin(out2x0, max);
-        out2x1 = wasm_f32x4_pmin(out2x1, max);
-        out3x0 = wasm_f32x4_pmin(out3x0, max);
-        out3x1 = wasm_f32x4_pmin(out3x1, max);
+        if (HasMaximum(args)) {
+          const v128_t max = wasm_f32x4_splat(args->clamp.max);
+          out0x0 = wasm_f32x4_pmin(out0x0, max);
+          out0x1 = wasm_f32x4_pmin(out0x1, max);
+          out1x0 = wasm_f32x4_pmin(out1x0, max);
+          out1x1 = wasm_f32x4_pmin(out1x1, max);
+          out2x0 = wasm_f32x4_pmin(out2x0, max);
+          out2x1 = wasm_f32x4_pmin(out2x1, max);
+          out3x0 = wasm_f32x4_pmin(out3x0, max);
+          out3x1 = wasm_f32x4_pmin(out3x1, max);
+        }
         float* out_row = tile_out + block->first_output;
         [[maybe_unused]] const size_t out_stride = args->out_pixel_stride;
         uintptr_t out = (uintptr_t)out_row;
@@ -494,11 +542,14 @@ void tw_direct_f32_4x8_wasmsimd_broadcast(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out};
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
 
@@ -521,19 +572,19 @@ void tw_direct_f32_4x8_wasmsimd_broadcast(const tw_direct_f32_args* args) {
         const float* const w = At<float>(weights, step->weights);
         const float *a0, *a1, *a2, *a3;
         if (args->pointers) {
-          const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<true>(pixel3, start);
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
           a0 = (const float*)Tap<true>(block0, cell, start);
           a1 = (const float*)Tap<true>(block1, cell, start);
           a2 = (const float*)Tap<true>(block2, cell, start);
           a3 = (const float*)Tap<true>(block3, cell, start);
         } else {
-          const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-          const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-          const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-          const uint8_t* const block3 = BlockOf<false>(pixel3, start);
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
           a0 = (const float*)Tap<false>(block0, cell, start);
           a1 = (const float*)Tap<false>(block1, cell, start);
           a2 = (const float*)Tap<false>(block2, cell, start);
@@ -572,15 +623,17 @@ void tw_direct_f32_4x8_wasmsimd_broadcast(const tw_direct_f32_args* args) {
       v128_t out2x1 = wasm_f32x4_pmax(acc2x1, min);
       v128_t out3x0 = wasm_f32x4_pmax(acc3x0, min);
       v128_t out3x1 = wasm_f32x4_pmax(acc3x1, min);
-      const v128_t max = wasm_f32x4_splat(args->clamp.max);
-      out0x0 = wasm_f32x4_pmin(out0x0, max);
-      out0x1 = wasm_f32x4_pmin(out0x1, max);
-      out1x0 = wasm_f32x4_pmin(out1x0, max);
-      out1x1 = wasm_f32x4_pmin(out1x1, max);
-      out2x0 = wasm_f32x4_pmin(out2x0, max);
-      out2x1 = wasm_f32x4_pmin(out2x1, max);
-      out3x0 = wasm_f32x4_pmin(out3x0, max);
-      out3x1 = wasm_f32x4_pmin(out3x1, max);
+      if (HasMaximum(args)) {
+        const v128_t max = wasm_f32x4_splat(args->clamp.max);
+        out0x0 = wasm_f32x4_pmin(out0x0, max);
+        out0x1 = wasm_f32x4_pmin(out0x1, max);
+        out1x0 = wasm_f32x4_pmin(out1x0, max);
+        out1x1 = wasm_f32x4_pmin(out1x1, max);
+        out2x0 = wasm_f32x4_pmin(out2x0, max);
+        out2x1 = wasm_f32x4_pmin(out2x1, max);
+        out3x0 = wasm_f32x4_pmin(out3x0, max);
+        out3x1 = wasm_f32x4_pmin(out3x1, max);
+      }
       if (__builtin_expect(block->outputs != 8, false)) {
         float staged[32];
         wasm_v128_store(staged + 0 + 0, out0x0);
@@ -612,13 +665,14 @@ void tw_direct_f32_6x4_wasmsimd_lanes(const tw_direct_f32_args* args) {
   const tw_direct_step* const steps_end = args->steps + args->step_count;
   Walk walk(args, args->cell_stride);
   do {
-    const Pixel pixel0 = walk.Next();
-    const Pixel pixel1 = walk.Next();
-    const Pixel pixel2 = walk.Next();
-    const Pixel pixel3 = walk.Next();
-    const Pixel pixel4 = walk.Next();
-    const Pixel pixel5 = walk.Next();
-    char* const outs[] = {pixel0.out, pixel1.out, pixel2.out, pixel3.out, pixel4.out, pixel5.out};
+    const uint8_t* cells[6];
+    char* outs[6];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 6; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
     const uint32_t* windows = args->windows;
@@ -636,12 +690,12 @@ void tw_direct_f32_6x4_wasmsimd_lanes(const tw_direct_f32_args* args) {
           const size_t start = windows[0] * sizeof(float);
           const v128_t order = wasm_v128_load(orders + 0);
           if (args->pointers) {
-            const uint8_t* const block0 = BlockOf<true>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<true>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<true>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<true>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<true>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<true>(pixel5, start);
+            const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<true>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<true>({cells[5], nullptr}, start);
             const tw_direct_step* step = args->steps;
             do {
               const size_t cell = step->cell;
@@ -667,12 +721,12 @@ void tw_direct_f32_6x4_wasmsimd_lanes(const tw_direct_f32_args* args) {
               acc5x0 = wasm_f32x4_add(acc5x0, wasm_f32x4_mul(va5, vb));
             } while (++step != steps_end);
           } else {
-            const uint8_t* const block0 = BlockOf<false>(pixel0, start);
-            const uint8_t* const block1 = BlockOf<false>(pixel1, start);
-            const uint8_t* const block2 = BlockOf<false>(pixel2, start);
-            const uint8_t* const block3 = BlockOf<false>(pixel3, start);
-            const uint8_t* const block4 = BlockOf<false>(pixel4, start);
-            const uint8_t* const block5 = BlockOf<false>(pixel5, start);
+            const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+            const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+            const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+            const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+            const uint8_t* const block4 = BlockOf<false>({cells[4], nullptr}, start);
+            const uint8_t* const block5 = BlockOf<false>({cells[5], nullptr}, start);
             const tw_direct_step* step = args->steps;
             do {
               const size_t cell = step->cell;
@@ -710,13 +764,15 @@ void tw_direct_f32_6x4_wasmsimd_lanes(const tw_direct_f32_args* args) {
       v128_t out3x0 = wasm_f32x4_pmax(acc3x0, min);
       v128_t out4x0 = wasm_f32x4_pmax(acc4x0, min);
       v128_t out5x0 = wasm_f32x4_pmax(acc5x0, min);
-      const v128_t max = wasm_f32x4_splat(args->clamp.max);
-      out0x0 = wasm_f32x4_pmin(out0x0, max);
-      out1x0 = wasm_f32x4_pmin(out1x0, max);
-      out2x0 = wasm_f32x4_pmin(out2x0, max);
-      out3x0 = wasm_f32x4_pmin(out3x0, max);
-      out4x0 = wasm_f32x4_pmin(out4x0, max);
-      out5x0 = wasm_f32x4_pmin(out5x0, max);
+      if (HasMaximum(args)) {
+        const v128_t max = wasm_f32x4_splat(args->clamp.max);
+        out0x0 = wasm_f32x4_pmin(out0x0, max);
+        out1x0 = wasm_f32x4_pmin(out1x0, max);
+        out2x0 = wasm_f32x4_pmin(out2x0, max);
+        out3x0 = wasm_f32x4_pmin(out3x0, max);
+        out4x0 = wasm_f32x4_pmin(out4x0, max);
+        out5x0 = wasm_f32x4_pmin(out5x0, max);
+      }
       if (__builtin_expect(block->outputs != 4, false)) {
         float staged[24];
         wasm_v128_store(staged + 0 + 0, out0x0);

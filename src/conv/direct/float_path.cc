@@ -73,9 +73,6 @@ const char* FloatDirectPath::path() const {
 }
 
 void FloatDirectPath::Run(const Images& images, Workers& workers) const {
-  // A vector of weights takes over half a cycle for each pixel.
-  const size_t vectors = program_.weights.size() / program_.kernel().lanes;
-  workers.LimitTo(SaturatingMultiply(images.out_pixels() / program_.layout.fold, vectors));
   direct::Run(program_, images, workers);
 }
 

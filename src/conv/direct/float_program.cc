@@ -19,7 +19,6 @@ constexpr size_t kMaxSlidingPatch = size_t{1} << 18;
 Layout FloatLayout(const Filter& filter, const FloatKernel& kernel) {
   Layout layout = {};
   layout.in_place = true;
-  layout.heavy_weights = kernel.feed == TW_DIRECT_BROADCAST;
   layout.in_channels = filter.in_channels();
   // Lanes that share a broadcast belong to one group, so each group is padded to whole blocks.
   const size_t unit = kernel.feed == TW_DIRECT_BROADCAST ? kernel.nr : 1;
@@ -118,10 +117,9 @@ tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const
                              const tw_allocator& allocator,
                              std::span<const FloatKernel* const> with) {
   tiles = with;
-  SetFilter(of, FloatLayout(of, kernel()), kernel().mr);
+  SetFilter(of, FloatLayout(of, kernel()), kernel().mr, cpu);
   const bool picks = kernel().feed == TW_DIRECT_LANES;
   terms = picks ? CountTerms(filter, layout) : filter.group_inputs;
-  clamp = BoundsOf(source.clamp);
   // L2 keeps up with the weights, and fewer passes read more of each pixel at once.
   const size_t pass_bytes = cpu.l2_bytes / (kernel().feed == TW_DIRECT_BROADCAST ? 2 : 4);
   ChoosePointerCapacity(pass_bytes / (block_floats() * sizeof(float)), cpu.l2_bytes, *this);
@@ -142,6 +140,14 @@ tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const
   TW_RETURN_IF_ERROR(AllocateFilled(zeros, allocator, layout.in_channels));
   padding = reinterpret_cast<const uint8_t*>(zeros.data());
   for (size_t block = 0; block < layout.blocks; ++block) PackBlock(source, block, *this);
+  args = {.terms = terms,
+          .blocks = blocks.data(),
+          .bias = bias.data(),
+          .weights = weights.data(),
+          .weight_block_stride = block_floats() * sizeof(float),
+          .windows = picks ? windows.data() : nullptr,
+          .orders = picks ? orders.data() : nullptr,
+          .clamp = BoundsOf(source.clamp)};
   return kOk;
 }
 

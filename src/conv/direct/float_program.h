@@ -31,7 +31,7 @@ struct FloatProgram : Program {
   std::span<const FloatKernel* const> tiles;  // Narrowest first.
   size_t terms;
   size_t worker_bytes;
-  tw_clamp clamp;
+  tw_direct_f32_args args;  // What all calls share, with the arrays from their first block.
   Array<tw_direct_block> blocks;
   Array<float> bias;
   Array<float> weights;

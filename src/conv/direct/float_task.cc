@@ -23,11 +23,23 @@ constexpr size_t kStreamedCaches = 10;  // Then all of it comes from memory.
 // Along T, H and W.
 using Taps = std::array<Range, TW_MAX_CONV_RANK>;
 
-bool Exceeds(const FloatProgram& program, const Images& images, size_t caches) {
+// Those of the input and the output.
+size_t CountFloats(const FloatProgram& program, const Images& images) {
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
-  const size_t floats =
-      in_pixels * program.layout.in_channels + images.out_pixels() * program.filter.out_channels();
-  return floats > caches * (program.cached_bytes / sizeof(float));
+  return in_pixels * program.layout.in_channels +
+         images.out_pixels() * program.filter.out_channels();
+}
+
+bool Exceeds(const FloatProgram& program, const Images& images, size_t caches) {
+  return CountFloats(program, images) > caches * (program.cached_bytes / sizeof(float));
+}
+
+// A vector of weights takes up to a cycle for each pixel, and L2 supplies four floats a cycle.
+size_t EstimateCycles(const FloatProgram& program, const Images& images) {
+  const size_t weights = program.weights.size();
+  return SaturatingAdd(
+      SaturatingMultiply(images.out_pixels() / program.layout.fold, weights / program.layout.lanes),
+      CountFloats(program, images) / 4 + weights / 4);
 }
 
 template <typename RunPlane>
@@ -41,30 +53,26 @@ void ForEachPassAndPlane(const Task& task, RunPlane run) {
 // All but where the input is.
 tw_direct_f32_args Arguments(const FloatProgram& program, const Images& images, const Task& task,
                              Range blocks, size_t plane, const Region& region) {
-  const size_t nr = program.layout.nr;
-  const size_t first_pick = blocks.begin * program.terms * nr;
-  const bool picks = program.kernel().feed == TW_DIRECT_LANES;
   const auto [planes, rows, columns] = images.out_dims;
   const size_t first_pixel =
       ((task.image * planes + plane) * rows + task.rows.begin + region.rows.begin) * columns +
       task.columns.begin + region.columns.begin;
-  return {
-      .rows = region.rows.size(),
-      .columns = region.columns.size(),
-      .terms = program.terms,
-      .block_count = blocks.size(),
-      .blocks = &program.blocks[blocks.begin],
-      .bias = &program.bias[blocks.begin * nr],
-      .weights = &program.weights[blocks.begin * program.block_floats()],
-      .weight_block_stride = program.block_floats() * sizeof(float),
-      .windows = picks ? &program.windows[first_pick / program.kernel().lanes] : nullptr,
-      .orders = picks ? &program.orders[first_pick] : nullptr,
-      .clamp = program.clamp,
-      .out = images.out + first_pixel * images.out_pixel_stride,
-      .out_pixel_stride = images.out_pixel_stride,
-      .out_row_stride = columns * images.out_pixel_stride,
-      .prefetches = columns >= task.mr && Exceeds(program, images, kPrefetchedCaches),
-  };
+  tw_direct_f32_args args = program.args;
+  args.rows = region.rows.size();
+  args.columns = region.columns.size();
+  args.block_count = blocks.size();
+  args.blocks += blocks.begin;
+  args.bias += blocks.begin * program.layout.nr;
+  args.weights += blocks.begin * program.block_floats();
+  if (args.orders != nullptr) {
+    args.windows += blocks.begin * program.tap_floats() / program.layout.lanes;
+    args.orders += blocks.begin * program.tap_floats();
+  }
+  args.out = images.out + first_pixel * images.out_pixel_stride;
+  args.out_pixel_stride = images.out_pixel_stride;
+  args.out_row_stride = columns * images.out_pixel_stride;
+  args.prefetches = columns >= task.mr && Exceeds(program, images, kPrefetchedCaches);
+  return args;
 }
 
 // A sliding tile costs a sixth of a pixel for each load. One of several rows is slow on an output
@@ -304,9 +312,25 @@ class Runner {
 
 }  // namespace
 
-void Run(const FloatProgram& program, const Images& images, const Workers& workers) {
+void Run(const FloatProgram& program, const Images& images, Workers& workers) {
+  if (workers.count() > 1) workers.LimitTo(EstimateCycles(program, images));
   const FloatKernel& kernel = program.slides() ? ChooseSlidingTile(program, images)
                                                : ChooseTile(program.tiles, images.out_dims[2]);
+  if (program.slides() && program.filter.kernel[0] == 1 && workers.count() == 1) {
+    // It needs no patches, and a tiny layer takes no longer than a plan.
+    const auto [planes, rows, columns] = images.out_dims;
+    return workers.Run(images.batch, [&](size_t image, std::byte* /*scratch*/) {
+      Slide(program, kernel, images,
+            {image,
+             {0, planes},
+             {0, rows},
+             {0, columns},
+             {0, program.layout.blocks},
+             program.pass_blocks,
+             kernel.mr,
+             false});
+    });
+  }
   const Plan plan(program, images, {kernel.rows, kernel.mr}, workers.count());
   workers.Run(plan.tasks(), [&](size_t i, std::byte* scratch) {
     if (program.slides()) return Slide(program, kernel, images, plan[i]);

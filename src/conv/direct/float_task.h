@@ -8,7 +8,7 @@
 
 namespace tw::conv::direct {
 
-void Run(const FloatProgram& program, const Images& images, const Workers& workers);
+void Run(const FloatProgram& program, const Images& images, Workers& workers);
 
 }  // namespace tw::conv::direct
 

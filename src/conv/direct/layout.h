@@ -12,7 +12,6 @@ namespace tw::conv::direct {
 // is the cell that has it: one term to a slice, or several if the kernel broadcasts.
 struct Layout {
   bool in_place;
-  bool heavy_weights;  // Reading a block's weights takes many pixels to repay.
   size_t in_channels;
   // In place, if over 1: a kernel takes this many pixels of a row as one, so that few or ragged
   // channels fill its blocks. The cells are then copies of the pixels, and otherwise pointers.

@@ -28,10 +28,9 @@ constexpr size_t kInPlaceRowCost = 16;
 // The planes of a task. Its input has to stay in a cache from one pass to the next.
 constexpr size_t kMaxPlanes = 16;
 
-// Enough that the last task to finish leaves the other workers little time idle.
-constexpr size_t kTasksPerWorker = 12;
-
-constexpr size_t kMinHeavyPixels = 192;
+// With this many tasks for each worker, or units for each part, one more makes little difference.
+constexpr size_t kManyTasks = 8;
+constexpr size_t kManyUnits = 4;
 
 // Grows a patch to the capacity, always along the side whose halo wastes the larger share.
 Size ChoosePatch(const Program& program, Size whole, size_t mr, size_t capacity) {
@@ -56,7 +55,8 @@ Size ChoosePatch(const Program& program, Size whole, size_t mr, size_t capacity)
 
 }  // namespace
 
-void Program::SetFilter(const Filter& of, const Layout& in, size_t widest_mr) {
+void Program::SetFilter(const Filter& of, const Layout& in, size_t widest_mr, const Cpu& cpu) {
+  mixed_cores = cpu.mixed_cores;
   filter = of;
   layout = in;
   rows = {filter.kernel[1], filter.stride[1], filter.dilation[1]};
@@ -116,28 +116,31 @@ Plan::Plan(const Program& program, const Images& images, Size tile, size_t worke
   const size_t line_channels = kCacheLine / layout.value_bytes;
   blocks_ = {layout.folds() ? 1 : std::max<size_t>(layout.channels / layout.nr, 1),
              DivideUp(line_channels, layout.nr)};
+  if (workers > 1) Share(program, TasksFor(workers, program.mixed_cores));
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
   prefetches_ = layout.in_place && !layout.folds() &&
                 in_pixels * images.in_pixel_stride > program.cached_bytes;
-  if (workers == 1) return;
+}
 
-  const auto cut_further = [&](Split& split, size_t most) {
-    const size_t wanted = split.parts * DivideUp(workers * kTasksPerWorker, tasks());
-    split.parts = std::max(std::min(wanted, most), split.parts);
+// Workers that share a pixel take cache lines from one another, so channels come first only where
+// the weights outweigh the pixels.
+void Plan::Share(const Program& program, size_t shares) {
+  const auto even = [&] { return tasks() % shares == 0 || tasks() >= kManyTasks * shares; };
+  const auto cut_evenly = [&](Split& split) {
+    const size_t units = DivideUp(split.total, split.unit);
+    const size_t before = split.parts;
+    while (!even() && split.parts < units) ++split.parts;
+    if (!even() || (units % split.parts != 0 && units < kManyUnits * split.parts)) {
+      split.parts = before;
+    }
   };
-  const size_t most_block_parts = DivideUp(blocks_.total, blocks_.unit);
-  if (layout.heavy_weights) {
-    cut_further(blocks_, std::min(DivideUp(all_blocks_, pass_blocks_), most_block_parts));
-    cut_further(planes_, planes);
-    cut_further(rows_, std::min(rows, SaturatingMultiply(rows, columns) / kMinHeavyPixels));
-    cut_further(blocks_, most_block_parts);
-    return;
+  const size_t pixels = planes_.total * rows_.total * columns_.total;
+  if (program.filter.depth() / 2 > pixels) cut_evenly(blocks_);
+  for (Split* split : {&planes_, &rows_, &columns_}) cut_evenly(*split);
+  for (Split* split : {&rows_, &columns_, &planes_, &blocks_}) {
+    split->parts = std::min(split->parts * DivideUp(shares, tasks()),
+                            std::max(DivideUp(split->total, split->unit), split->parts));
   }
-  // Planes and rows have a halo, which short parts would not repay. Channels come last, since
-  // workers that share a pixel take cache lines from one another.
-  cut_further(planes_, planes / 2);
-  cut_further(rows_, rows / std::max<size_t>(tile.rows, 2));
-  if (tasks() < 2 * workers) cut_further(blocks_, most_block_parts);
 }
 
 size_t Plan::tasks() const {

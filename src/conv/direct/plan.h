@@ -18,8 +18,9 @@ inline constexpr tw_status kDeclined = {TW_UNSUPPORTED, "geometry: a matrix prod
 
 struct Program {
   // Sets all but the last four fields.
-  void SetFilter(const Filter& of, const Layout& in, size_t widest_mr);
+  void SetFilter(const Filter& of, const Layout& in, size_t widest_mr, const Cpu& cpu);
 
+  bool mixed_cores;
   Filter filter;
   Layout layout;
   Axis rows;
@@ -72,6 +73,9 @@ class Plan {
   [[nodiscard]] Task operator[](size_t index) const;
 
  private:
+  // Cuts the tasks further, until they make this many equal shares.
+  void Share(const Program& program, size_t shares);
+
   size_t batch_;
   Split planes_;
   Split rows_;

@@ -104,7 +104,7 @@ tw_status QuantizedDirectPath::Prepare(const Filter& filter, const QuantizedWeig
                                        const Cpu& cpu, const tw_allocator& allocator,
                                        std::span<const tw_direct_kernel* const> tiles) {
   const direct::Layout layout = direct::ChooseLayout(filter, *tiles[0]);
-  program_.SetFilter(filter, layout, tiles.back()->mr);
+  program_.SetFilter(filter, layout, tiles.back()->mr, cpu);
   program_.tiles = tiles;
   program_.requantization =
       tw_make_requantization(weights.output_zero_point, weights.min, weights.max);

@@ -92,7 +92,7 @@ class Tile:
     @property
     def has_interior(self) -> bool:
         """Whether a second copy of the steps, without checks for padding, repays its size."""
-        return self.rows > 1 or (self.taps, self.stride) == (3, 2)
+        return self.rows > 1 or ((self.taps, self.stride) == (3, 2) and self.mr * self.vectors > 4)
 
     @property
     def sure_columns(self) -> int:
