@@ -4,8 +4,9 @@ The module clocks the C API's run function within each call, so both times come 
 on the same buffers, and the difference shows even beside a large operator. It includes reading
 that clock, and allocating and freeing a new result.
 
-A large operator pushes the interpreter out of the caches, which slows whatever runs next. The last
-column shows by how much: it times np.negative on one element, straight after the same operator.
+Whatever runs after a long operator finds its code and data cold. Two controls show by how much.
+"NumPy" times np.negative on one element, straight after the same operator. "idle" times it after
+a wait as long as the operator, which touches no memory, so that share is the machine's own doing.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import secrets
 import statistics
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -84,15 +86,21 @@ def measure(op: Callable[..., Any], inputs: list[Any], out: Any, budget: float) 
     return [statistics.median(column) * 1e6 for column in zip(*samples, strict=True)]
 
 
-def after(op: Callable[..., Any], inputs: list[Any], out: Any) -> float:
-    """The median microseconds of NumPy's cheapest call, when it follows `op`."""
+def after(action: Callable[[], object]) -> float:
+    """The median microseconds of NumPy's cheapest call, when it follows `action`."""
     clock, element, samples = time.perf_counter, np.ones(1), []
     for _ in range(15):
-        op(*inputs, out=out)
+        action()
         start = clock()
         np.negative(element, out=element)
         samples.append(clock() - start)
     return statistics.median(samples) * 1e6
+
+
+def spin(microseconds: float) -> None:
+    deadline = time.perf_counter() + microseconds / 1e6
+    while time.perf_counter() < deadline:
+        pass
 
 
 def summarize(rows: list[list[float]]) -> None:
@@ -100,7 +108,7 @@ def summarize(rows: list[list[float]]) -> None:
     print(f"\n{'C API, up to':14}{'calls':>6}{'with out=':>16}{'new result':>16}{'NumPy':>16}")
     print(" " * 20 + f"{'median':>9}{'worst':>7}" * 3)
     decades: dict[int, list[list[float]]] = {}
-    for inside, with_out, _, with_result, numpy in rows:
+    for inside, with_out, _, with_result, numpy, _ in rows:
         decade = max(math.ceil(math.log10(inside)), 1)
         decades.setdefault(decade, []).append([with_out, with_result, numpy])
     for decade, times in sorted(decades.items()):
@@ -124,15 +132,17 @@ def main() -> None:
     if options.sweep:
         print(f"A sweep with --seed {options.seed}")
     print(f"{'microseconds':38}{'with out=':>20}{'with a new result':>20}")
-    print(f"{'operator':24}{'input':14}" + f"{'C API':>12}{'added':>8}" * 2 + f"{'NumPy':>8}")
+    print(f"{'operator':24}{'input':14}" + f"{'C API':>12}{'added':>8}" * 2 + "   NumPy    idle")
     rows = []
     for channels, side in random_sizes(options.sweep, options.seed) or USUAL_SIZES:
         for name, op, arrays in cases(channels, side):
             inputs = [wrap(array) for array in arrays]
             result = wrap(op(*inputs))
             row = [t for out in (result, None) for t in measure(op, inputs, out, options.budget)]
-            rows.append([*row, after(op, inputs, result)])
-            cells = "{:12.2f}{:8.2f}{:12.2f}{:8.2f}{:8.2f}".format(*rows[-1])
+            row.append(after(partial(op, *inputs, out=result)))
+            row.append(after(partial(spin, row[0])))
+            rows.append(row)
+            cells = "{:12.2f}{:8.2f}{:12.2f}{:8.2f}{:8.2f}{:8.2f}".format(*row)
             print(f"{name:24}{f'{side}×{side}×{channels}':14}{cells}")
     summarize(rows)
 

@@ -44,3 +44,8 @@ def test_the_stubs_have_the_names_and_parameters_of_the_module():
         assert {method.name for method in methods} == bound
         for method in methods:
             check_function(method, getattr(actual, method.name))
+
+
+def test_the_benchmark_of_overhead_runs():
+    script = MANUAL.parents[1] / "bench/python/overhead.py"
+    subprocess.run([sys.executable, script, "--sweep=2", "--seed=1", "--budget=0"], check=True)
