@@ -66,6 +66,14 @@ def test_rules_for_what_a_tailored_spec_leaves_out_are_passed_over(project):
     assert project.generate() == untuned
 
 
+def test_a_rule_whose_tile_has_left_the_spec_is_passed_over_with_a_warning(project):
+    write(project, RULE)
+    expected = project.generate()
+    write(project, RULE, "{isa: avx2, mr: 24}")
+    assert project.generate() == expected
+    assert re.match(r"warning: .*mine.yaml:6: .*mr: 24.* passed over", project.run("list").err)
+
+
 def test_a_rule_cannot_bring_in_results_that_the_spec_does_not_give(project):
     project.write(["{isa: avx2, mr: 16, accuracy: [exact, rough]}"], ["{isa: avx2, mr: 16}"])
     write(project, "{isa: avx2, mr: 16, accuracy: rough}")
@@ -75,7 +83,6 @@ def test_a_rule_cannot_bring_in_results_that_the_spec_does_not_give(project):
 @pytest.mark.parametrize(
     ("rule", "message"),
     [
-        ("{isa: avx2, mr: 24}", "if the spec has changed, delete this rule"),
         ("{isa: avx512, mr: 16}", "the CPU's 'isas' lack avx512"),
         ("{isa: avx2, mr: 16}", "the rule on line 5 serves the same requests"),
         ("{isa: avx2, mr: 16, core: in_order}", "unknown key 'core'"),

@@ -49,7 +49,10 @@ def _load(options: Options) -> TunedSpec:
     spec = load_spec(options.spec, FAMILIES)
     if options.tuning and options.run is not tune_command.tune:
         options.tuning.stat()  # A mistyped name must not pass for an empty folder.
-    return load_tuning(spec, options.tuning or default_place(options.spec))
+    tuned = load_tuning(spec, options.tuning or default_place(options.spec))
+    for warning in tuned.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    return tuned
 
 
 def make_parser() -> argparse.ArgumentParser:

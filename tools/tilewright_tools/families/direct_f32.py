@@ -117,7 +117,9 @@ class Tile:
         One vector a pixel is too few sums to hide the latency, so it takes the spare registers too.
         """
         wide = self.feed == "broadcast" and self.nr > _NARROW_TILE and self.vectors % 2 == 0
-        return replace(self, nr=self.nr // 2, chains=2 if self.vectors == 2 else 1) if wide else None
+        return (
+            replace(self, nr=self.nr // 2, chains=2 if self.vectors == 2 else 1) if wide else None
+        )
 
     @property
     def registers(self) -> int:

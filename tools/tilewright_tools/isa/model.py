@@ -60,7 +60,9 @@ class Vector:
     memory: Mapping[Element, Access]
     from_lanes: Spelling | None = None  # (a value for each lane)
     unzips: tuple[Spelling, ...] = ()  # (a, b): the even lanes of both, and then the odd lanes
-    swaps: tuple[Spelling, ...] = ()  # (vector): lane i takes lane i ^ 1, lane i ^ 2, i ^ 4 and so on
+    swaps: tuple[
+        Spelling, ...
+    ] = ()  # (vector): lane i takes lane i ^ 1, lane i ^ 2, i ^ 4 and so on
     # (pointer, count): loads only that many lanes, if the hardware can. The others are zero.
     load_first: Spelling | None = None
 

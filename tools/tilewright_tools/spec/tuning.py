@@ -21,6 +21,7 @@ class TunedSpec:
     spec: Spec  # With the tuned rules in its tables.
     place: Path  # A folder of tuning files, or one file. It need not exist.
     files: dict[Path, Cpu]
+    warnings: tuple[str, ...]  # One for each rule whose tiles the spec lacks.
 
     def file_for(self, cpu: Cpu) -> Path:
         """The file that holds the rules for `cpu`, or should."""
@@ -49,14 +50,15 @@ def load_tuning(spec: Spec, place: Path) -> TunedSpec:
     schema = build_tuning_schema(entry.family for entry in spec)
     files: dict[Path, Cpu] = {}
     first_paths: dict[str, Path] = {}
+    warnings: list[str] = []
     for path in paths:
         document = read_document(path)
         validate(document, schema)
         cpu = files[path] = _read_cpu(document)
         if (first := first_paths.setdefault(_identity(cpu), path)) != path:
             raise document.error(("cpu", "model"), f"{first} is for the same core; keep one")
-        spec = tuple(_add_rules(entry, document, cpu) for entry in spec)
-    return TunedSpec(spec, place, files)
+        spec = tuple(_add_rules(entry, document, cpu, warnings) for entry in spec)
+    return TunedSpec(spec, place, files, tuple(warnings))
 
 
 def write_tuning(path: Path, spec: Spec, cpu: Cpu) -> None:
@@ -111,7 +113,7 @@ def _read_cpu(document: Document) -> Cpu:
     )
 
 
-def _add_rules(entry: FamilySpec, document: Document, cpu: Cpu) -> FamilySpec:
+def _add_rules(entry: FamilySpec, document: Document, cpu: Cpu, warnings: list[str]) -> FamilySpec:
     name = entry.family.name
     isas = {variant.isa.name for variant in entry.variants}
     for index, row in enumerate(document.data["families"].get(name, ())):
@@ -121,7 +123,9 @@ def _add_rules(entry: FamilySpec, document: Document, cpu: Cpu) -> FamilySpec:
         try:
             rule = read_rule(document, address, row, entry)
         except SpecError as error:
-            raise UserError(f"{error}; if the spec has changed, delete this rule") from None
+            # A file outlives the variants of the release that it was tuned with.
+            warnings.append(f"{error}; the rule is passed over, so delete it or tune again")
+            continue
         if not cpu.runs(rule.isa):
             raise document.error((*address, "isa"), f"the CPU's 'isas' lack {rule.isa.name}")
         # Going any further up could take requests from a rule that gives other results.
