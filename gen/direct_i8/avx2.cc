@@ -221,19 +221,22 @@ template <bool kFlips, bool kPointers>
       do {
         const size_t offset0 = offset[0];
         const size_t offset1 = offset[1];
-
-        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        __asm__ volatile("" ::: "memory");
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         __m256i tap0x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x1));
-        const __m256i va0x0 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
-        const __m256i va0x1 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
-        const __m256i va0x2 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
-        const __m256i va0x3 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term0x0));
+        auto low0 = _mm256_unpacklo_epi8(tap0x0, tap0x1);
+        auto high0 = _mm256_unpackhi_epi8(tap0x0, tap0x1);
+        __asm__ volatile("" : "+v"(low0), "+v"(high0));
+        const __m256i va0x0 = low0;
+        const __m256i va0x1 = low0;
+        const __m256i va0x2 = high0;
+        const __m256i va0x3 = high0;
+        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
         auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
@@ -241,18 +244,21 @@ template <bool kFlips, bool kPointers>
         auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
+        __asm__ volatile("" ::: "memory");
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         __m256i tap1x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset1, in_channel)));
         if constexpr (kFlips) tap1x1 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x1));
-        const __m256i va1x0 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
-        const __m256i va1x1 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
-        const __m256i va1x2 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
-        const __m256i va1x3 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
-        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term1x0));
+        auto low1 = _mm256_unpacklo_epi8(tap1x0, tap1x1);
+        auto high1 = _mm256_unpackhi_epi8(tap1x0, tap1x1);
+        __asm__ volatile("" : "+v"(low1), "+v"(high1));
+        const __m256i va1x0 = low1;
+        const __m256i va1x1 = low1;
+        const __m256i va1x2 = high1;
+        const __m256i va1x3 = high1;
+        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
@@ -260,18 +266,21 @@ template <bool kFlips, bool kPointers>
         auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
+        __asm__ volatile("" ::: "memory");
         __m256i tap2x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
         __m256i tap2x1 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset1, in_channel)));
         if constexpr (kFlips) tap2x1 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x1));
-        const __m256i va2x0 = _mm256_unpacklo_epi8(tap2x0, tap2x1);
-        const __m256i va2x1 = _mm256_unpacklo_epi8(tap2x0, tap2x1);
-        const __m256i va2x2 = _mm256_unpackhi_epi8(tap2x0, tap2x1);
-        const __m256i va2x3 = _mm256_unpackhi_epi8(tap2x0, tap2x1);
-        auto term2x0 = (__v16hu)_mm256_maddubs_epi16(va2x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term2x0));
+        auto low2 = _mm256_unpacklo_epi8(tap2x0, tap2x1);
+        auto high2 = _mm256_unpackhi_epi8(tap2x0, tap2x1);
+        __asm__ volatile("" : "+v"(low2), "+v"(high2));
+        const __m256i va2x0 = low2;
+        const __m256i va2x1 = low2;
+        const __m256i va2x2 = high2;
+        const __m256i va2x3 = high2;
+        auto term2x0 = (__v16hu)_mm256_maddubs_epi16(va2x0, vb0); __asm__ volatile("" : "+v"(term2x0));
         auto term2x1 = (__v16hu)_mm256_maddubs_epi16(va2x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term2x1));
         acc2x0 = acc2x0 + term2x0; __asm__ volatile("" : "+v"(acc2x0));
         acc2x1 = acc2x1 + term2x1; __asm__ volatile("" : "+v"(acc2x1));
@@ -286,6 +295,7 @@ template <bool kFlips, bool kPointers>
       __asm__ volatile("" : "+v"(acc1x0)); __asm__ volatile("" : "+v"(acc1x1)); __asm__ volatile("" : "+v"(acc1x2)); __asm__ volatile("" : "+v"(acc1x3));
       __asm__ volatile("" : "+v"(acc2x0)); __asm__ volatile("" : "+v"(acc2x1)); __asm__ volatile("" : "+v"(acc2x2)); __asm__ volatile("" : "+v"(acc2x3));
 
+      __asm__ volatile("" ::: "memory");
       if (__builtin_expect(args->lone_tap, true)) {
         const size_t offset0 = *offsets_end;
         auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
@@ -416,8 +426,8 @@ template <bool kFlips, bool kPointers>
       const uint32_t* offset = offsets;
       do {
         const size_t offset0 = offset[0];
-
-        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
+        auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 0)); __asm__ volatile("" : "+v"(vb0));
+        __asm__ volatile("" ::: "memory");
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
@@ -425,7 +435,7 @@ template <bool kFlips, bool kPointers>
         const __m256i va0x1 = tap0x0;
         const __m256i va0x2 = tap0x0;
         const __m256i va0x3 = tap0x0;
-        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term0x0));
+        auto term0x0 = (__v16hu)_mm256_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
         auto term0x1 = (__v16hu)_mm256_maddubs_epi16(va0x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
         acc0x1 = acc0x1 + term0x1; __asm__ volatile("" : "+v"(acc0x1));
@@ -433,7 +443,7 @@ template <bool kFlips, bool kPointers>
         auto term0x3 = (__v16hu)_mm256_maddubs_epi16(va0x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
-        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
+        __asm__ volatile("" ::: "memory");
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
@@ -441,7 +451,7 @@ template <bool kFlips, bool kPointers>
         const __m256i va1x1 = tap1x0;
         const __m256i va1x2 = tap1x0;
         const __m256i va1x3 = tap1x0;
-        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term1x0));
+        auto term1x0 = (__v16hu)_mm256_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v16hu)_mm256_maddubs_epi16(va1x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
         acc1x1 = acc1x1 + term1x1; __asm__ volatile("" : "+v"(acc1x1));
@@ -449,7 +459,7 @@ template <bool kFlips, bool kPointers>
         auto term1x3 = (__v16hu)_mm256_maddubs_epi16(va1x3, _mm256_loadu_si256((const __m256i*)(weights + 24))); __asm__ volatile("" : "+v"(term1x3));
         acc1x2 = acc1x2 + term1x2; __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = acc1x3 + term1x3; __asm__ volatile("" : "+v"(acc1x3));
-        __asm__ volatile("" ::: "memory");  // Or the compiler loads what pixels share once, and spills.
+        __asm__ volatile("" ::: "memory");
         __m256i tap2x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
@@ -457,7 +467,7 @@ template <bool kFlips, bool kPointers>
         const __m256i va2x1 = tap2x0;
         const __m256i va2x2 = tap2x0;
         const __m256i va2x3 = tap2x0;
-        auto term2x0 = (__v16hu)_mm256_maddubs_epi16(va2x0, _mm256_loadu_si256((const __m256i*)(weights + 0))); __asm__ volatile("" : "+v"(term2x0));
+        auto term2x0 = (__v16hu)_mm256_maddubs_epi16(va2x0, vb0); __asm__ volatile("" : "+v"(term2x0));
         auto term2x1 = (__v16hu)_mm256_maddubs_epi16(va2x1, _mm256_loadu_si256((const __m256i*)(weights + 8))); __asm__ volatile("" : "+v"(term2x1));
         acc2x0 = acc2x0 + term2x0; __asm__ volatile("" : "+v"(acc2x0));
         acc2x1 = acc2x1 + term2x1; __asm__ volatile("" : "+v"(acc2x1));

@@ -224,16 +224,20 @@ template <bool kFlips, bool kPointers>
         auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
         __m512i tap0x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset1, in_channel)));
         if constexpr (kFlips) tap0x1 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x1));
-        const __m512i va0x0 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
-        const __m512i va0x1 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
-        const __m512i va0x2 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
-        const __m512i va0x3 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
+        auto low0 = _mm512_unpacklo_epi8(tap0x0, tap0x1);
+        auto high0 = _mm512_unpackhi_epi8(tap0x0, tap0x1);
+        __asm__ volatile("" : "+v"(low0), "+v"(high0));
+        const __m512i va0x0 = low0;
+        const __m512i va0x1 = low0;
+        const __m512i va0x2 = high0;
+        const __m512i va0x3 = high0;
         auto term0x0 = (__v32hu)_mm512_maddubs_epi16(va0x0, vb0); __asm__ volatile("" : "+v"(term0x0));
         auto term0x1 = (__v32hu)_mm512_maddubs_epi16(va0x1, vb1); __asm__ volatile("" : "+v"(term0x1));
         acc0x0 = acc0x0 + term0x0; __asm__ volatile("" : "+v"(acc0x0));
@@ -242,16 +246,20 @@ template <bool kFlips, bool kPointers>
         auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
+
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
         __m512i tap1x1 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset1, in_channel)));
         if constexpr (kFlips) tap1x1 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x1));
-        const __m512i va1x0 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
-        const __m512i va1x1 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
-        const __m512i va1x2 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
-        const __m512i va1x3 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
+        auto low1 = _mm512_unpacklo_epi8(tap1x0, tap1x1);
+        auto high1 = _mm512_unpackhi_epi8(tap1x0, tap1x1);
+        __asm__ volatile("" : "+v"(low1), "+v"(high1));
+        const __m512i va1x0 = low1;
+        const __m512i va1x1 = low1;
+        const __m512i va1x2 = high1;
+        const __m512i va1x3 = high1;
         auto term1x0 = (__v32hu)_mm512_maddubs_epi16(va1x0, vb0); __asm__ volatile("" : "+v"(term1x0));
         auto term1x1 = (__v32hu)_mm512_maddubs_epi16(va1x1, vb1); __asm__ volatile("" : "+v"(term1x1));
         acc1x0 = acc1x0 + term1x0; __asm__ volatile("" : "+v"(acc1x0));
@@ -374,6 +382,7 @@ template <bool kFlips, bool kPointers>
         auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
@@ -389,6 +398,7 @@ template <bool kFlips, bool kPointers>
         auto term0x3 = (__v32hu)_mm512_maddubs_epi16(va0x3, vb3); __asm__ volatile("" : "+v"(term0x3));
         acc0x2 = acc0x2 + term0x2; __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = acc0x3 + term0x3; __asm__ volatile("" : "+v"(acc0x3));
+
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
@@ -508,6 +518,7 @@ template <bool kFlips, bool kPointers>
         auto vb5 = _mm512_loadu_si512((const __m512i*)(weights + 80)); __asm__ volatile("" : "+v"(vb5));
         auto vb6 = _mm512_loadu_si512((const __m512i*)(weights + 96)); __asm__ volatile("" : "+v"(vb6));
         auto vb7 = _mm512_loadu_si512((const __m512i*)(weights + 112)); __asm__ volatile("" : "+v"(vb7));
+
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
@@ -535,6 +546,7 @@ template <bool kFlips, bool kPointers>
         auto term0x7 = (__v32hu)_mm512_maddubs_epi16(va0x7, vb7); __asm__ volatile("" : "+v"(term0x7));
         acc0x6 = acc0x6 + term0x6; __asm__ volatile("" : "+v"(acc0x6));
         acc0x7 = acc0x7 + term0x7; __asm__ volatile("" : "+v"(acc0x7));
+
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));

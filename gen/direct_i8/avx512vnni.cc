@@ -246,6 +246,7 @@ template <bool kFlips, bool kPointers>
         auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
@@ -266,6 +267,7 @@ template <bool kFlips, bool kPointers>
         acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
         acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
+
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
@@ -286,6 +288,7 @@ template <bool kFlips, bool kPointers>
         acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
         acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
+
         __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
@@ -306,6 +309,7 @@ template <bool kFlips, bool kPointers>
         acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
         acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
         acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
+
         __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
         if constexpr (kFlips) tap3x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap3x0));
@@ -435,6 +439,7 @@ template <bool kFlips, bool kPointers>
         auto vb1 = _mm512_loadu_si512((const __m512i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm512_loadu_si512((const __m512i*)(weights + 32)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm512_loadu_si512((const __m512i*)(weights + 48)); __asm__ volatile("" : "+v"(vb3));
+
         __m512i tap0x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
@@ -446,6 +451,7 @@ template <bool kFlips, bool kPointers>
         acc0x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
         acc0x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
+
         __m512i tap1x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));
@@ -457,6 +463,7 @@ template <bool kFlips, bool kPointers>
         acc1x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x1, va1x1, vb1); __asm__ volatile("" : "+v"(acc1x1));
         acc1x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x2, va1x2, vb2); __asm__ volatile("" : "+v"(acc1x2));
         acc1x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc1x3, va1x3, vb3); __asm__ volatile("" : "+v"(acc1x3));
+
         __m512i tap2x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block2, offset0, in_channel)));
         if constexpr (kFlips) tap2x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap2x0));
@@ -468,6 +475,7 @@ template <bool kFlips, bool kPointers>
         acc2x1 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x1, va2x1, vb1); __asm__ volatile("" : "+v"(acc2x1));
         acc2x2 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x2, va2x2, vb2); __asm__ volatile("" : "+v"(acc2x2));
         acc2x3 = (__v16su)_mm512_dpbusd_epi32((__m512i)acc2x3, va2x3, vb3); __asm__ volatile("" : "+v"(acc2x3));
+
         __m512i tap3x0 = _mm512_loadu_si512((const __m512i*)(Tap<kPointers>(block3, offset0, in_channel)));
         if constexpr (kFlips) tap3x0 ^= _mm512_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap3x0));

@@ -302,6 +302,7 @@ template <bool kFlips, bool kPointers>
         auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb1));
         auto vb2 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb2));
         auto vb3 = _mm256_loadu_si256((const __m256i*)(weights + 24)); __asm__ volatile("" : "+v"(vb3));
+
         __m256i tap0x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block0, offset0, in_channel)));
         if constexpr (kFlips) tap0x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap0x0));
@@ -313,6 +314,7 @@ template <bool kFlips, bool kPointers>
         acc0x1 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x1, va0x1, vb1); __asm__ volatile("" : "+v"(acc0x1));
         acc0x2 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x2, va0x2, vb2); __asm__ volatile("" : "+v"(acc0x2));
         acc0x3 = (__v8su)_mm256_dpbusd_avx_epi32((__m256i)acc0x3, va0x3, vb3); __asm__ volatile("" : "+v"(acc0x3));
+
         __m256i tap1x0 = _mm256_loadu_si256((const __m256i*)(Tap<kPointers>(block1, offset0, in_channel)));
         if constexpr (kFlips) tap1x0 ^= _mm256_set1_epi32((int32_t)args->flip);
         __asm__ volatile("" : "+v"(tap1x0));

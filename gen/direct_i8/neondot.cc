@@ -256,6 +256,7 @@ template <bool kFlips, bool kPointers>
         auto vb1 = vld1q_s32(weights + 4);
         auto vb2 = vld1q_s32(weights + 8);
         auto vb3 = vld1q_s32(weights + 12);
+
         int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(block0, offset0, in_channel));
         if constexpr (kFlips) tap0x0 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap0x1 = vld1q_s32(Tap<kPointers>(block0, offset1, in_channel));
@@ -272,6 +273,7 @@ template <bool kFlips, bool kPointers>
         acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
         acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
         acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
+
         int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
         if constexpr (kFlips) tap1x0 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap1x1 = vld1q_s32(Tap<kPointers>(block1, offset1, in_channel));
@@ -288,6 +290,7 @@ template <bool kFlips, bool kPointers>
         acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
         acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
         acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
+
         int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
         if constexpr (kFlips) tap2x0 ^= vdupq_n_s32((int32_t)args->flip);
         int32x4_t tap2x1 = vld1q_s32(Tap<kPointers>(block2, offset1, in_channel));
@@ -402,6 +405,7 @@ template <bool kFlips, bool kPointers>
         auto vb1 = vld1q_s32(weights + 4);
         auto vb2 = vld1q_s32(weights + 8);
         auto vb3 = vld1q_s32(weights + 12);
+
         int32x4_t tap0x0 = vld1q_s32(Tap<kPointers>(block0, offset0, in_channel));
         if constexpr (kFlips) tap0x0 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va0x0 = tap0x0;
@@ -412,6 +416,7 @@ template <bool kFlips, bool kPointers>
         acc0x1 = vdotq_s32(acc0x1, vreinterpretq_s8_s32(va0x1), vreinterpretq_s8_s32(vb1));
         acc0x2 = vdotq_s32(acc0x2, vreinterpretq_s8_s32(va0x2), vreinterpretq_s8_s32(vb2));
         acc0x3 = vdotq_s32(acc0x3, vreinterpretq_s8_s32(va0x3), vreinterpretq_s8_s32(vb3));
+
         int32x4_t tap1x0 = vld1q_s32(Tap<kPointers>(block1, offset0, in_channel));
         if constexpr (kFlips) tap1x0 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va1x0 = tap1x0;
@@ -422,6 +427,7 @@ template <bool kFlips, bool kPointers>
         acc1x1 = vdotq_s32(acc1x1, vreinterpretq_s8_s32(va1x1), vreinterpretq_s8_s32(vb1));
         acc1x2 = vdotq_s32(acc1x2, vreinterpretq_s8_s32(va1x2), vreinterpretq_s8_s32(vb2));
         acc1x3 = vdotq_s32(acc1x3, vreinterpretq_s8_s32(va1x3), vreinterpretq_s8_s32(vb3));
+
         int32x4_t tap2x0 = vld1q_s32(Tap<kPointers>(block2, offset0, in_channel));
         if constexpr (kFlips) tap2x0 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va2x0 = tap2x0;
@@ -432,6 +438,7 @@ template <bool kFlips, bool kPointers>
         acc2x1 = vdotq_s32(acc2x1, vreinterpretq_s8_s32(va2x1), vreinterpretq_s8_s32(vb1));
         acc2x2 = vdotq_s32(acc2x2, vreinterpretq_s8_s32(va2x2), vreinterpretq_s8_s32(vb2));
         acc2x3 = vdotq_s32(acc2x3, vreinterpretq_s8_s32(va2x3), vreinterpretq_s8_s32(vb3));
+
         int32x4_t tap3x0 = vld1q_s32(Tap<kPointers>(block3, offset0, in_channel));
         if constexpr (kFlips) tap3x0 ^= vdupq_n_s32((int32_t)args->flip);
         const int32x4_t va3x0 = tap3x0;

@@ -67,7 +67,14 @@ class Runner {
       in_cells.cells = scratch_.cells + border.rows.begin * args.cell_row_stride +
                        border.columns.begin * layout_.cell_bytes;
       if (interior.size() == 0) return MultiplyAndPrefetch(in_cells, border, out_plane);
-      Multiply(in_cells, border);
+      if (Prefetches(args) && filter.kernel[0] > 1 && border.rows.end == interior.rows.begin) {
+        // An interior fetches only what its later rows read. This starts off the next plane's.
+        const int64_t rows = patch_.Position(1, interior.rows.begin, filter.kernel[1]);
+        MultiplyAndFetch(in_cells, border, out_plane + 1, 0, 0,
+                         static_cast<size_t>(rows) * patch_.row_bytes());
+      } else {
+        Multiply(in_cells, border);
+      }
     }
   }
 
@@ -178,9 +185,14 @@ class Runner {
   }
 
   // The taps visit the input in an order that defeats the hardware's prefetching, so the first pass
-  // over the bulk of a patch fetches the rows just ahead, in the planes that are new to it.
+  // fetches whole pixels for all.
+  [[nodiscard]] bool Prefetches(const tw_direct_args& args) const {
+    return task_.prefetches && args.first_channel == 0;
+  }
+
+  // The bulk of a patch fetches the rows just ahead of it.
   void MultiplyAndPrefetch(tw_direct_args& args, const Region& region, size_t out_plane) const {
-    if (!task_.prefetches || args.first_channel != 0) return Multiply(args, region);
+    if (!Prefetches(args)) return Multiply(args, region);
     const Filter& filter = program_.filter;
     const size_t first_row = task_.rows.begin + region.rows.begin;
     if (task_.columns.size() == images_.out_dims[2]) {

@@ -26,7 +26,8 @@ class Tile:
     group: int
     dot: Dot
     pin: Spelling | None
-    shares_weights: bool = False  # In place: a step's weights stay in registers for every pixel.
+    pin_operand: Spelling | None
+    held_vectors: int = 0  # In place: how many of a step's weights stay in registers for all pixels.
 
     @property
     def lanes(self) -> int:
@@ -88,8 +89,8 @@ class Tile:
             return (self.mr + 1) * (self.vectors + 1) + 4
         if self.staged:
             return self.mr * self.accumulators + 2
-        shared = self.step_vectors if self.shares_weights else 0
-        return self.mr * self.accumulators + shared + 2 * max(self.step_taps, 2)
+        temporaries = 3 if self.dot.split else 2 * max(self.step_taps, 2)
+        return self.mr * self.accumulators + self.held_vectors + temporaries
 
     @property
     def requirements(self) -> list[str]:
@@ -156,10 +157,10 @@ class DirectFamily(Family):
     def _tile(isa: Isa, parameters: Mapping[str, Value]) -> Tile:
         feed = str(parameters["feed"])
         mr, nr, group = (int(parameters[key]) for key in ("mr", "nr", "group"))
-        tile = Tile(mr, nr, feed, group, isa.dot, isa.pin)
-        sharing = replace(tile, shares_weights=True)
-        if mr > 1 and sharing.registers <= isa.registers:
-            tile = sharing
+        tile = Tile(mr, nr, feed, group, isa.dot, isa.pin, isa.pin_operand)
+        if tile.in_place and mr > 1:
+            spare = max(isa.registers - tile.registers, 0)
+            tile = replace(tile, held_vectors=min(spare, tile.step_vectors))
         fed = {"broadcast": not isa.dot.planar, "in_place": isa.dot.zips, "paired": isa.dot.split}
         if not fed.get(feed, True):
             raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
