@@ -321,6 +321,7 @@ families:
       - {isa: avx2, mr: 5, nr: 8, group: 2}
       - {isa: avx2, mr: 2, nr: 8, group: 4}
       - {isa: avx2, mr: 7, nr: 8, feed: lanes}
+      - {isa: avx2, mr: 4, nr: 24, feed: broadcast}
       - {isa: avx2, mr: [4, 5, 6], nr: 16, feed: broadcast}
       - {isa: avx2, mr: 8, nr: 8, feed: broadcast}
       - {isa: avx512, mr: 7, nr: 16, taps: 3, stride: [1, 2]}
@@ -352,6 +353,7 @@ families:
       - {isa: avx2, mr: 5, nr: 8, group: 2}
       - {isa: avx2, mr: 2, nr: 8, group: 4}
       - {isa: avx2, mr: 7, nr: 8, feed: lanes}
+      - {isa: avx2, mr: 4, nr: 24, feed: broadcast}
       - {isa: avx2, mr: [4, 5, 6], nr: 16, feed: broadcast}
       - {isa: avx2, mr: 8, nr: 8, feed: broadcast}
       - {isa: sse41, mr: 4, nr: 8}

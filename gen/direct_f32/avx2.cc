@@ -107,7 +107,7 @@ template <size_t kPiece, typename T>
   const size_t first = block->first_output;
   const size_t outputs = block->outputs;
   for (size_t i = 0; i < count; ++i) {
-    CopyColumns<8>((float*)pixels[i] + first, 0, from + i * nr, 0, 1, outputs);
+    CopyColumns<16>((float*)pixels[i] + first, 0, from + i * nr, 0, 1, outputs);
   }
 }
 
@@ -128,62 +128,33 @@ static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
 }
 
-// One pixel at a time, for columns that no tile suits. It adds the same terms in the same order.
+// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
 [[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
     size_t taps, size_t stride, size_t nr) {
-  constexpr size_t kMaxTaps = 7;
   const tw_direct_window window = args->window;
-  const size_t last = args->block_count - 1;
-  const __m256 min = _mm256_set1_ps(args->clamp.min);
-  const __m256 max = _mm256_set1_ps(args->clamp.max);
   for (size_t row = 0; row < args->rows; ++row) {
     const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
     const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
     for (size_t column = begin; column < end; ++column) {
       const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
       const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
-      // Lists a plane's taps once, since their loops are too short to repeat for each vector.
-      size_t ins[kMaxTaps * kMaxTaps], filter[kMaxTaps * kMaxTaps], count = 0;
-      for (size_t h = top; h < bottom; ++h) {
-        for (size_t w = left; w < right; ++w, ++count) {
-          ins[count] = Opaque(((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
-          filter[count] = (h * taps + w) * nr;
-        }
-      }
       float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      for (size_t lane = 0; lane < nr; lane += 8) {
-        // Several blocks share the loops. Those past the last repeat it.
-        for (size_t first = 0; first <= last; first += 4) {
-          const size_t block0 = Min(first + 0, last);
-          const size_t channel0 = args->blocks[block0].first_output + lane;
-          const float* const weights0 = At<float>(args->weights, block0 * args->weight_block_stride) + lane;
-          __m256 sum0 = _mm256_loadu_ps(args->bias + block0 * nr + lane);
-          const size_t block1 = Min(first + 1, last);
-          const size_t channel1 = args->blocks[block1].first_output + lane;
-          const float* const weights1 = At<float>(args->weights, block1 * args->weight_block_stride) + lane;
-          __m256 sum1 = _mm256_loadu_ps(args->bias + block1 * nr + lane);
-          const size_t block2 = Min(first + 2, last);
-          const size_t channel2 = args->blocks[block2].first_output + lane;
-          const float* const weights2 = At<float>(args->weights, block2 * args->weight_block_stride) + lane;
-          __m256 sum2 = _mm256_loadu_ps(args->bias + block2 * nr + lane);
-          const size_t block3 = Min(first + 3, last);
-          const size_t channel3 = args->blocks[block3].first_output + lane;
-          const float* const weights3 = At<float>(args->weights, block3 * args->weight_block_stride) + lane;
-          __m256 sum3 = _mm256_loadu_ps(args->bias + block3 * nr + lane);
+      for (size_t block = 0; block < args->block_count; ++block) {
+        for (size_t lane = 0; lane < nr; lane += 8) {
+          const size_t channel = args->blocks[block].first_output + lane;
+          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
+          __m256 sum = _mm256_loadu_ps(args->bias + block * nr + lane);
           for (size_t t = 0; t < window.planes; ++t) {
-            for (size_t i = 0; i < count; ++i) {
-              const float* const in = At<float>(args->cells, t * window.plane_stride + ins[i]);
-              const size_t tap = t * taps * taps * nr + filter[i];
-              sum0 = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel0), _mm256_loadu_ps(weights0 + tap), sum0);
-              sum1 = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel1), _mm256_loadu_ps(weights1 + tap), sum1);
-              sum2 = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel2), _mm256_loadu_ps(weights2 + tap), sum2);
-              sum3 = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel3), _mm256_loadu_ps(weights3 + tap), sum3);
+            for (size_t h = top; h < bottom; ++h) {
+              for (size_t w = left; w < right; ++w) {
+                const float* const in = At<float>(args->cells, t * window.plane_stride +
+                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+                sum = _mm256_fmadd_ps(_mm256_loadu_ps(in + channel), _mm256_loadu_ps(weights + ((t * taps + h) * taps + w) * nr), sum);
+              }
             }
           }
-          _mm256_storeu_ps(out + channel0, _mm256_min_ps(max, _mm256_max_ps(min, sum0)));
-          _mm256_storeu_ps(out + channel1, _mm256_min_ps(max, _mm256_max_ps(min, sum1)));
-          _mm256_storeu_ps(out + channel2, _mm256_min_ps(max, _mm256_max_ps(min, sum2)));
-          _mm256_storeu_ps(out + channel3, _mm256_min_ps(max, _mm256_max_ps(min, sum3)));
+          sum = _mm256_max_ps(_mm256_set1_ps(args->clamp.min), sum);
+          _mm256_storeu_ps(out + channel, _mm256_min_ps(_mm256_set1_ps(args->clamp.max), sum));
         }
       }
     }
@@ -208,6 +179,7 @@ tw_direct_f32_fn tw_direct_f32_6x16_avx2_in_place;
 tw_direct_f32_fn tw_direct_f32_5x8_avx2_in_place_g2;
 tw_direct_f32_fn tw_direct_f32_2x8_avx2_in_place_g4;
 tw_direct_f32_fn tw_direct_f32_7x8_avx2_lanes;
+tw_direct_f32_fn tw_direct_f32_4x24_avx2_broadcast;
 tw_direct_f32_fn tw_direct_f32_4x16_avx2_broadcast;
 tw_direct_f32_fn tw_direct_f32_5x16_avx2_broadcast;
 tw_direct_f32_fn tw_direct_f32_6x16_avx2_broadcast;
@@ -1463,7 +1435,7 @@ void tw_direct_f32_2x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 16);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 16);
 
@@ -1625,7 +1597,7 @@ void tw_direct_f32_4x16_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 16);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 16);
 
@@ -2230,7 +2202,7 @@ void tw_direct_f32_4x8_avx2_in_place_k3_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 2, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 2, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 2, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 2, 8);
 
@@ -2387,7 +2359,7 @@ void tw_direct_f32_7x8_avx2_in_place_k3(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 
@@ -2578,7 +2550,7 @@ void tw_direct_f32_7x8_avx2_in_place_k5(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 1, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 8);
 
@@ -2795,7 +2767,7 @@ void tw_direct_f32_7x8_avx2_in_place_k7(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 3, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 7, 1, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 7, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 7, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 7, 1, 8);
 
@@ -3038,7 +3010,7 @@ void tw_direct_f32_4x16_avx2_in_place_k5_c256(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 1, 16);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 1, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 1, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 1, 16);
 
@@ -3289,7 +3261,7 @@ void tw_direct_f32_4x16_avx2_in_place_k5_s2_c128(const tw_direct_f32_args* args)
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 2, 16);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 2, 16);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 2, 16);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 2, 16);
 
@@ -3571,7 +3543,7 @@ void tw_direct_f32_7x8_avx2_in_place_k5_s2(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 2, SIZE_MAX);
   begin = (begin + 1) / 2;
   end = Min((end + 1) / 2, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 5, 2, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 5, 2, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 5, 2, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 5, 2, 8);
 
@@ -4373,6 +4345,154 @@ void tw_direct_f32_7x8_avx2_lanes(const tw_direct_f32_args* args) {
       _mm256_storeu_ps((float*)outs[4] + first_output + 0, out4x0);
       _mm256_storeu_ps((float*)outs[5] + first_output + 0, out5x0);
       _mm256_storeu_ps((float*)outs[6] + first_output + 0, out6x0);
+    } while (++block != blocks_end);
+  } while (!walk.Done());
+}
+
+void tw_direct_f32_4x24_avx2_broadcast(const tw_direct_f32_args* args) {
+  const tw_direct_block* const blocks_end = args->blocks + args->block_count;
+  const tw_direct_step* const steps_end = args->steps + args->step_count;
+  Walk walk(args, args->cell_stride);
+  do {
+    const uint8_t* cells[4];
+    char* outs[4];
+#pragma GCC unroll 1
+    for (size_t i = 0; i < 4; ++i) {
+      const Pixel pixel = walk.Next();
+      cells[i] = pixel.cell;
+      outs[i] = pixel.out;
+    }
+    const float* bias = args->bias;
+    const char* weights = (const char*)args->weights;
+
+    const tw_direct_block* block = args->blocks;
+    do {
+      __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
+      __m256 acc1x0 = acc0x0;
+      __m256 acc2x0 = acc0x0;
+      __m256 acc3x0 = acc0x0;
+      __m256 acc0x1 = _mm256_loadu_ps(bias + 8);
+      __m256 acc1x1 = acc0x1;
+      __m256 acc2x1 = acc0x1;
+      __m256 acc3x1 = acc0x1;
+      __m256 acc0x2 = _mm256_loadu_ps(bias + 16);
+      __m256 acc1x2 = acc0x2;
+      __m256 acc2x2 = acc0x2;
+      __m256 acc3x2 = acc0x2;
+      const size_t start = block->first_input * sizeof(float);
+      const size_t depth = args->terms;
+      constexpr size_t depth_stride = 96;
+      const tw_direct_step* step = args->steps;
+      do {
+        const size_t cell = step->cell;
+        const float* const w = At<float>(weights, step->weights);
+        const float *a0, *a1, *a2, *a3;
+        if (args->pointers) {
+          const uint8_t* const block0 = BlockOf<true>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<true>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<true>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<true>({cells[3], nullptr}, start);
+          a0 = (const float*)Tap<true>(block0, cell, start);
+          a1 = (const float*)Tap<true>(block1, cell, start);
+          a2 = (const float*)Tap<true>(block2, cell, start);
+          a3 = (const float*)Tap<true>(block3, cell, start);
+        } else {
+          const uint8_t* const block0 = BlockOf<false>({cells[0], nullptr}, start);
+          const uint8_t* const block1 = BlockOf<false>({cells[1], nullptr}, start);
+          const uint8_t* const block2 = BlockOf<false>({cells[2], nullptr}, start);
+          const uint8_t* const block3 = BlockOf<false>({cells[3], nullptr}, start);
+          a0 = (const float*)Tap<false>(block0, cell, start);
+          a1 = (const float*)Tap<false>(block1, cell, start);
+          a2 = (const float*)Tap<false>(block2, cell, start);
+          a3 = (const float*)Tap<false>(block3, cell, start);
+        }
+        const float* const panel0 = w;
+        size_t b_offset = 0;
+        size_t k = 0;
+        for (; k < depth; k += 1) {
+          __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
+          __m256 vb1 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 8);
+          __m256 vb2 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 16);
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
+          const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
+          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
+          const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
+          acc2x2 = _mm256_fmadd_ps(va2, vb2, acc2x2); __asm__ volatile("" : "+v"(acc2x2));
+          const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1); __asm__ volatile("" : "+v"(acc3x1));
+          acc3x2 = _mm256_fmadd_ps(va3, vb2, acc3x2); __asm__ volatile("" : "+v"(acc3x2));
+          b_offset += depth_stride;
+        }
+      } while (++step != steps_end);
+      bias += 24;
+      weights += args->weight_block_stride;
+
+      const __m256 min = _mm256_set1_ps(args->clamp.min);
+      __m256 out0x0 = _mm256_max_ps(min, acc0x0);
+      __m256 out0x1 = _mm256_max_ps(min, acc0x1);
+      __m256 out0x2 = _mm256_max_ps(min, acc0x2);
+      __m256 out1x0 = _mm256_max_ps(min, acc1x0);
+      __m256 out1x1 = _mm256_max_ps(min, acc1x1);
+      __m256 out1x2 = _mm256_max_ps(min, acc1x2);
+      __m256 out2x0 = _mm256_max_ps(min, acc2x0);
+      __m256 out2x1 = _mm256_max_ps(min, acc2x1);
+      __m256 out2x2 = _mm256_max_ps(min, acc2x2);
+      __m256 out3x0 = _mm256_max_ps(min, acc3x0);
+      __m256 out3x1 = _mm256_max_ps(min, acc3x1);
+      __m256 out3x2 = _mm256_max_ps(min, acc3x2);
+      if (HasMaximum(args)) {
+        const __m256 max = _mm256_set1_ps(args->clamp.max);
+        out0x0 = _mm256_min_ps(max, out0x0);
+        out0x1 = _mm256_min_ps(max, out0x1);
+        out0x2 = _mm256_min_ps(max, out0x2);
+        out1x0 = _mm256_min_ps(max, out1x0);
+        out1x1 = _mm256_min_ps(max, out1x1);
+        out1x2 = _mm256_min_ps(max, out1x2);
+        out2x0 = _mm256_min_ps(max, out2x0);
+        out2x1 = _mm256_min_ps(max, out2x1);
+        out2x2 = _mm256_min_ps(max, out2x2);
+        out3x0 = _mm256_min_ps(max, out3x0);
+        out3x1 = _mm256_min_ps(max, out3x1);
+        out3x2 = _mm256_min_ps(max, out3x2);
+      }
+      if (__builtin_expect(block->outputs != 24, false)) {
+        float staged[96];
+        _mm256_storeu_ps(staged + 0 + 0, out0x0);
+        _mm256_storeu_ps(staged + 0 + 8, out0x1);
+        _mm256_storeu_ps(staged + 0 + 16, out0x2);
+        _mm256_storeu_ps(staged + 24 + 0, out1x0);
+        _mm256_storeu_ps(staged + 24 + 8, out1x1);
+        _mm256_storeu_ps(staged + 24 + 16, out1x2);
+        _mm256_storeu_ps(staged + 48 + 0, out2x0);
+        _mm256_storeu_ps(staged + 48 + 8, out2x1);
+        _mm256_storeu_ps(staged + 48 + 16, out2x2);
+        _mm256_storeu_ps(staged + 72 + 0, out3x0);
+        _mm256_storeu_ps(staged + 72 + 8, out3x1);
+        _mm256_storeu_ps(staged + 72 + 16, out3x2);
+        CopyTile(outs, 4, staged, 24, block);
+        continue;
+      }
+      const size_t first_output = block->first_output;
+      _mm256_storeu_ps((float*)outs[0] + first_output + 0, out0x0);
+      _mm256_storeu_ps((float*)outs[0] + first_output + 8, out0x1);
+      _mm256_storeu_ps((float*)outs[0] + first_output + 16, out0x2);
+      _mm256_storeu_ps((float*)outs[1] + first_output + 0, out1x0);
+      _mm256_storeu_ps((float*)outs[1] + first_output + 8, out1x1);
+      _mm256_storeu_ps((float*)outs[1] + first_output + 16, out1x2);
+      _mm256_storeu_ps((float*)outs[2] + first_output + 0, out2x0);
+      _mm256_storeu_ps((float*)outs[2] + first_output + 8, out2x1);
+      _mm256_storeu_ps((float*)outs[2] + first_output + 16, out2x2);
+      _mm256_storeu_ps((float*)outs[3] + first_output + 0, out3x0);
+      _mm256_storeu_ps((float*)outs[3] + first_output + 8, out3x1);
+      _mm256_storeu_ps((float*)outs[3] + first_output + 16, out3x2);
     } while (++block != blocks_end);
   } while (!walk.Done());
 }

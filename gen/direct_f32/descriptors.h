@@ -255,6 +255,19 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_lanes = {{
     .min_in_channels = 4,
   }, {.min_groups = 2, .max_group_outputs = 4}};
 
+extern "C" tw_direct_f32_fn tw_direct_f32_4x24_avx2_broadcast;
+inline constexpr conv::direct::FloatKernel direct_f32_4x24_avx2_broadcast = {{
+    .name = "direct_f32_4x24_avx2_broadcast",
+    .isa = "avx2",
+    .run = tw_direct_f32_4x24_avx2_broadcast,
+    .feed = TW_DIRECT_BROADCAST,
+    .rows = 1,
+    .mr = 4,
+    .nr = 24,
+    .last_nr = 24,
+    .lanes = 8,
+  }, {.min_group_outputs = 17, .max_group_outputs = 24}};
+
 extern "C" tw_direct_f32_fn tw_direct_f32_4x16_avx2_broadcast;
 inline constexpr conv::direct::FloatKernel direct_f32_4x16_avx2_broadcast = {{
     .name = "direct_f32_4x16_avx2_broadcast",

@@ -129,62 +129,33 @@ static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
 }
 
-// One pixel at a time, for columns that no tile suits. It adds the same terms in the same order.
+// One pixel at a time, for columns that no tile fits. It adds the same terms in the same order.
 [[gnu::noinline]] static void SlidePixels(const tw_direct_f32_args* args, size_t begin, size_t end,
     size_t taps, size_t stride, size_t nr) {
-  constexpr size_t kMaxTaps = 3;
   const tw_direct_window window = args->window;
-  const size_t last = args->block_count - 1;
-  const float32x4_t min = vdupq_n_f32(args->clamp.min);
-  const float32x4_t max = vdupq_n_f32(args->clamp.max);
   for (size_t row = 0; row < args->rows; ++row) {
     const ptrdiff_t y = window.first_row + (ptrdiff_t)(row * stride);
     const size_t top = TapsBefore(0, y, taps), bottom = TapsBefore(window.rows, y, taps);
     for (size_t column = begin; column < end; ++column) {
       const ptrdiff_t x = window.first_column + (ptrdiff_t)(column * stride);
       const size_t left = TapsBefore(0, x, taps), right = TapsBefore(window.columns, x, taps);
-      // Lists a plane's taps once, since their loops are too short to repeat for each vector.
-      size_t ins[kMaxTaps * kMaxTaps], filter[kMaxTaps * kMaxTaps], count = 0;
-      for (size_t h = top; h < bottom; ++h) {
-        for (size_t w = left; w < right; ++w, ++count) {
-          ins[count] = Opaque(((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
-          filter[count] = (h * taps + w) * nr;
-        }
-      }
       float* const out = At<float>(args->out, row * args->out_row_stride + column * args->out_pixel_stride);
-      for (size_t lane = 0; lane < nr; lane += 4) {
-        // Several blocks share the loops. Those past the last repeat it.
-        for (size_t first = 0; first <= last; first += 4) {
-          const size_t block0 = Min(first + 0, last);
-          const size_t channel0 = args->blocks[block0].first_output + lane;
-          const float* const weights0 = At<float>(args->weights, block0 * args->weight_block_stride) + lane;
-          float32x4_t sum0 = vld1q_f32(args->bias + block0 * nr + lane);
-          const size_t block1 = Min(first + 1, last);
-          const size_t channel1 = args->blocks[block1].first_output + lane;
-          const float* const weights1 = At<float>(args->weights, block1 * args->weight_block_stride) + lane;
-          float32x4_t sum1 = vld1q_f32(args->bias + block1 * nr + lane);
-          const size_t block2 = Min(first + 2, last);
-          const size_t channel2 = args->blocks[block2].first_output + lane;
-          const float* const weights2 = At<float>(args->weights, block2 * args->weight_block_stride) + lane;
-          float32x4_t sum2 = vld1q_f32(args->bias + block2 * nr + lane);
-          const size_t block3 = Min(first + 3, last);
-          const size_t channel3 = args->blocks[block3].first_output + lane;
-          const float* const weights3 = At<float>(args->weights, block3 * args->weight_block_stride) + lane;
-          float32x4_t sum3 = vld1q_f32(args->bias + block3 * nr + lane);
+      for (size_t block = 0; block < args->block_count; ++block) {
+        for (size_t lane = 0; lane < nr; lane += 4) {
+          const size_t channel = args->blocks[block].first_output + lane;
+          const float* const weights = At<float>(args->weights, block * args->weight_block_stride) + lane;
+          float32x4_t sum = vld1q_f32(args->bias + block * nr + lane);
           for (size_t t = 0; t < window.planes; ++t) {
-            for (size_t i = 0; i < count; ++i) {
-              const float* const in = At<float>(args->cells, t * window.plane_stride + ins[i]);
-              const size_t tap = t * taps * taps * nr + filter[i];
-              sum0 = vmlaq_f32(sum0, vld1q_f32(weights0 + tap), vld1q_f32(in + channel0));
-              sum1 = vmlaq_f32(sum1, vld1q_f32(weights1 + tap), vld1q_f32(in + channel1));
-              sum2 = vmlaq_f32(sum2, vld1q_f32(weights2 + tap), vld1q_f32(in + channel2));
-              sum3 = vmlaq_f32(sum3, vld1q_f32(weights3 + tap), vld1q_f32(in + channel3));
+            for (size_t h = top; h < bottom; ++h) {
+              for (size_t w = left; w < right; ++w) {
+                const float* const in = At<float>(args->cells, t * window.plane_stride +
+                    ((size_t)y + h) * args->cell_row_stride + ((size_t)x + w) * args->cell_stride);
+                sum = vmlaq_f32(sum, vld1q_f32(weights + ((t * taps + h) * taps + w) * nr), vld1q_f32(in + channel));
+              }
             }
           }
-          vst1q_f32(out + channel0, vminq_f32(vmaxq_f32(sum0, min), max));
-          vst1q_f32(out + channel1, vminq_f32(vmaxq_f32(sum1, min), max));
-          vst1q_f32(out + channel2, vminq_f32(vmaxq_f32(sum2, min), max));
-          vst1q_f32(out + channel3, vminq_f32(vmaxq_f32(sum3, min), max));
+          sum = vmaxq_f32(sum, vdupq_n_f32(args->clamp.min));
+          vst1q_f32(out + channel, vminq_f32(sum, vdupq_n_f32(args->clamp.max)));
         }
       }
     }
@@ -352,7 +323,7 @@ void tw_direct_f32_4x8_neonv7_in_place_k3(const tw_direct_f32_args* args) {
   size_t end = TapsBefore(window->columns, window->first_column + 1, SIZE_MAX);
   begin = (begin + 0) / 1;
   end = Min((end + 0) / 1, args->columns);
-  if (end < begin + 2) return SlidePixels(args, 0, args->columns, 3, 1, 8);
+  if (end < begin + 1) return SlidePixels(args, 0, args->columns, 3, 1, 8);
   if (begin != 0) SlidePixels(args, 0, begin, 3, 1, 8);
   if (end != args->columns) SlidePixels(args, end, args->columns, 3, 1, 8);
 

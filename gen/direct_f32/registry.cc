@@ -27,6 +27,7 @@ constexpr std::initializer_list<const conv::direct::FloatKernel*> kVariants = {
   &direct_f32_5x8_avx2_in_place_g2,
   &direct_f32_2x8_avx2_in_place_g4,
   &direct_f32_7x8_avx2_lanes,
+  &direct_f32_4x24_avx2_broadcast,
   &direct_f32_4x16_avx2_broadcast,
   &direct_f32_5x16_avx2_broadcast,
   &direct_f32_6x16_avx2_broadcast,

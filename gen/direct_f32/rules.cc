@@ -123,6 +123,12 @@ constexpr const conv::direct::FloatKernel* kTiles18[] = {
 
 #if TW_HAVE_AVX2
 constexpr const conv::direct::FloatKernel* kTiles19[] = {
+  &direct_f32_4x24_avx2_broadcast,
+};
+#endif
+
+#if TW_HAVE_AVX2
+constexpr const conv::direct::FloatKernel* kTiles20[] = {
   &direct_f32_4x16_avx2_broadcast,
   &direct_f32_5x16_avx2_broadcast,
   &direct_f32_6x16_avx2_broadcast,
@@ -130,142 +136,142 @@ constexpr const conv::direct::FloatKernel* kTiles19[] = {
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const conv::direct::FloatKernel* kTiles20[] = {
+constexpr const conv::direct::FloatKernel* kTiles21[] = {
   &direct_f32_8x8_avx2_broadcast,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const conv::direct::FloatKernel* kTiles21[] = {
+constexpr const conv::direct::FloatKernel* kTiles22[] = {
   &direct_f32_4x8_sse41_in_place,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const conv::direct::FloatKernel* kTiles22[] = {
+constexpr const conv::direct::FloatKernel* kTiles23[] = {
   &direct_f32_6x4_sse41_lanes,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const conv::direct::FloatKernel* kTiles23[] = {
+constexpr const conv::direct::FloatKernel* kTiles24[] = {
   &direct_f32_4x8_sse41_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles24[] = {
+constexpr const conv::direct::FloatKernel* kTiles25[] = {
   &direct_f32_4x8_neon_in_place_k5,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles25[] = {
+constexpr const conv::direct::FloatKernel* kTiles26[] = {
   &direct_f32_4x8_neon_in_place_k3_s2,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles26[] = {
+constexpr const conv::direct::FloatKernel* kTiles27[] = {
   &direct_f32_4x8_neon_in_place_k3,
   &direct_f32_7x8_neon_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles27[] = {
+constexpr const conv::direct::FloatKernel* kTiles28[] = {
   &direct_f32_4x8_neon_in_place,
   &direct_f32_7x8_neon_in_place,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles28[] = {
+constexpr const conv::direct::FloatKernel* kTiles29[] = {
   &direct_f32_4x8_neon_in_place_g2,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles29[] = {
+constexpr const conv::direct::FloatKernel* kTiles30[] = {
   &direct_f32_4x4_neon_in_place_g4,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles30[] = {
+constexpr const conv::direct::FloatKernel* kTiles31[] = {
   &direct_f32_6x4_neon_lanes,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles31[] = {
+constexpr const conv::direct::FloatKernel* kTiles32[] = {
   &direct_f32_4x16_neon_broadcast,
   &direct_f32_5x16_neon_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const conv::direct::FloatKernel* kTiles32[] = {
+constexpr const conv::direct::FloatKernel* kTiles33[] = {
   &direct_f32_7x8_neon_broadcast,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const conv::direct::FloatKernel* kTiles33[] = {
+constexpr const conv::direct::FloatKernel* kTiles34[] = {
   &direct_f32_4x8_neonv7_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const conv::direct::FloatKernel* kTiles34[] = {
+constexpr const conv::direct::FloatKernel* kTiles35[] = {
   &direct_f32_4x8_neonv7_in_place,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const conv::direct::FloatKernel* kTiles35[] = {
+constexpr const conv::direct::FloatKernel* kTiles36[] = {
   &direct_f32_6x4_neonv7_lanes,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const conv::direct::FloatKernel* kTiles36[] = {
+constexpr const conv::direct::FloatKernel* kTiles37[] = {
   &direct_f32_4x8_neonv7_broadcast,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const conv::direct::FloatKernel* kTiles37[] = {
+constexpr const conv::direct::FloatKernel* kTiles38[] = {
   &direct_f32_4x8_wasmsimd_in_place_k3,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const conv::direct::FloatKernel* kTiles38[] = {
+constexpr const conv::direct::FloatKernel* kTiles39[] = {
   &direct_f32_4x8_wasmsimd_in_place,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const conv::direct::FloatKernel* kTiles39[] = {
+constexpr const conv::direct::FloatKernel* kTiles40[] = {
   &direct_f32_6x4_wasmsimd_lanes,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const conv::direct::FloatKernel* kTiles40[] = {
+constexpr const conv::direct::FloatKernel* kTiles41[] = {
   &direct_f32_4x8_wasmsimd_broadcast,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const conv::direct::FloatKernel* kTiles41[] = {
+constexpr const conv::direct::FloatKernel* kTiles42[] = {
   &direct_f32_4x2_scalar_in_place,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const conv::direct::FloatKernel* kTiles42[] = {
+constexpr const conv::direct::FloatKernel* kTiles43[] = {
   &direct_f32_2x4_scalar_broadcast,
 };
 #endif
@@ -332,8 +338,8 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles20, {}},
 #endif
-#if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles21, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles21, {}},
 #endif
 #if TW_HAVE_SSE41
   {Isa::kSse41, std::nullopt, kTiles22, {}},
@@ -341,8 +347,8 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_SSE41
   {Isa::kSse41, std::nullopt, kTiles23, {}},
 #endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles24, {}},
+#if TW_HAVE_SSE41
+  {Isa::kSse41, std::nullopt, kTiles24, {}},
 #endif
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles25, {}},
@@ -368,8 +374,8 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles32, {}},
 #endif
-#if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles33, {}},
+#if TW_HAVE_NEON
+  {Isa::kNeon, std::nullopt, kTiles33, {}},
 #endif
 #if TW_HAVE_NEONV7
   {Isa::kNeonv7, std::nullopt, kTiles34, {}},
@@ -380,8 +386,8 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_NEONV7
   {Isa::kNeonv7, std::nullopt, kTiles36, {}},
 #endif
-#if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles37, {}},
+#if TW_HAVE_NEONV7
+  {Isa::kNeonv7, std::nullopt, kTiles37, {}},
 #endif
 #if TW_HAVE_WASMSIMD
   {Isa::kWasmsimd, std::nullopt, kTiles38, {}},
@@ -392,11 +398,14 @@ constexpr std::initializer_list<Rule<conv::direct::FloatKernel>> kRules = {
 #if TW_HAVE_WASMSIMD
   {Isa::kWasmsimd, std::nullopt, kTiles40, {}},
 #endif
-#if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles41, {}},
+#if TW_HAVE_WASMSIMD
+  {Isa::kWasmsimd, std::nullopt, kTiles41, {}},
 #endif
 #if TW_HAVE_SCALAR
   {Isa::kScalar, std::nullopt, kTiles42, {}},
+#endif
+#if TW_HAVE_SCALAR
+  {Isa::kScalar, std::nullopt, kTiles43, {}},
 #endif
 };
 

@@ -1,6 +1,8 @@
 #include "src/conv/direct/float_path.h"
 
 #include "gen/direct_f32/tables.h"
+#include "src/conv/direct/float_sliding.h"
+#include "src/conv/direct/float_steps.h"
 #include "src/conv/direct/float_task.h"
 #include "src/runtime/select.h"
 #include "src/runtime/sizes.h"
@@ -42,6 +44,14 @@ bool Meets(const Filter& filter, const direct::Preference& preference) {
          filter.out_channels() % preference.channel_multiple == 0;
 }
 
+// A vector of weights takes up to a cycle for each pixel, and a cycle moves two floats.
+size_t EstimateCycles(const direct::FloatProgram& program, const Images& images) {
+  const size_t weights = program.weights.size();
+  const size_t pixels = images.out_pixels() / program.layout.fold;
+  return SaturatingAdd(SaturatingMultiply(pixels, weights / program.layout.lanes),
+                       (direct::CountFloats(program.filter, images) + weights) / 2);
+}
+
 }  // namespace
 
 tw_status FloatDirectPath::Init(const Filter& filter, const FloatWeights& weights, const Cpu& cpu,
@@ -73,7 +83,8 @@ const char* FloatDirectPath::path() const {
 }
 
 void FloatDirectPath::Run(const Images& images, Workers& workers) const {
-  direct::Run(program_, images, workers);
+  if (workers.count() > 1) workers.LimitTo(EstimateCycles(program_, images));
+  (program_.slides() ? direct::RunSliding : direct::RunSteps)(program_, images, workers);
 }
 
 }  // namespace tw::conv

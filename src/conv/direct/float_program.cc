@@ -11,8 +11,8 @@
 namespace tw::conv::direct {
 namespace {
 
-// What a core can count on in the last cache. Prefetching from there costs more than it gains.
-constexpr size_t kCachedL2s = 8;
+// Prefetching slows these kernels until the input and the output together are this many times L2.
+constexpr size_t kCachedL2s = 24;
 
 constexpr size_t kMaxSlidingPatch = size_t{1} << 18;
 
@@ -111,6 +111,19 @@ void PackBlock(const FloatWeights& source, size_t block, FloatProgram& program) 
   }
 }
 
+void TransposeWeights(FloatProgram& program) {
+  const size_t side = program.kernel().sliding_taps;
+  const size_t nr = program.layout.nr;
+  for (size_t plane = 0; plane < program.transposed_weights.size(); plane += side * side * nr) {
+    for (size_t h = 0; h < side; ++h) {
+      for (size_t w = 0; w < side; ++w) {
+        std::copy_n(&program.weights[plane + (h * side + w) * nr], nr,
+                    &program.transposed_weights[plane + (w * side + h) * nr]);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const Cpu& cpu,
@@ -135,11 +148,13 @@ tw_status FloatProgram::Init(const Filter& of, const FloatWeights& source, const
   TW_RETURN_IF_ERROR(AllocateFilled(bias, allocator, lanes));
   TW_RETURN_IF_ERROR(
       AllocateFilled(weights, allocator, SaturatingMultiply(layout.blocks, block_floats())));
+  TW_RETURN_IF_ERROR(transposed_weights.Allocate(allocator, slides() ? weights.size() : 0));
   TW_RETURN_IF_ERROR(AllocateFilled(windows, allocator, picked / kernel().lanes));
   TW_RETURN_IF_ERROR(AllocateFilled(orders, allocator, picked, TW_STAGE_NOTHING * kEveryByte));
   TW_RETURN_IF_ERROR(AllocateFilled(zeros, allocator, layout.in_channels));
   padding = reinterpret_cast<const uint8_t*>(zeros.data());
   for (size_t block = 0; block < layout.blocks; ++block) PackBlock(source, block, *this);
+  TransposeWeights(*this);
   args = {.terms = terms,
           .blocks = blocks.data(),
           .bias = bias.data(),

@@ -24,8 +24,8 @@ struct FloatProgram : Program {
   [[nodiscard]] size_t tap_floats() const { return terms * layout.nr; }
   [[nodiscard]] size_t block_floats() const { return filter.taps() * tap_floats(); }
   [[nodiscard]] size_t bytes() const {
-    return blocks.bytes() + bias.bytes() + weights.bytes() + windows.bytes() + orders.bytes() +
-           zeros.bytes();
+    return blocks.bytes() + bias.bytes() + weights.bytes() + transposed_weights.bytes() +
+           windows.bytes() + orders.bytes() + zeros.bytes();
   }
 
   std::span<const FloatKernel* const> tiles;  // Narrowest first.
@@ -35,6 +35,7 @@ struct FloatProgram : Program {
   Array<tw_direct_block> blocks;
   Array<float> bias;
   Array<float> weights;
+  Array<float> transposed_weights;  // For sliding kernels: the same with H and W swapped.
   Array<uint32_t> windows;
   Array<uint32_t> orders;
   Array<float> zeros;  // A pixel of padding.

@@ -1,14 +1,33 @@
-// Runs the tasks of an f32 direct convolution.
+// What the tasks of both kinds of f32 direct kernel share.
 #ifndef TILEWRIGHT_SRC_CONV_DIRECT_FLOAT_TASK_H_
 #define TILEWRIGHT_SRC_CONV_DIRECT_FLOAT_TASK_H_
 
+#include <algorithm>
+#include <cstddef>
+
 #include "src/conv/direct/float_program.h"
+#include "src/conv/direct/patch.h"
 #include "src/conv/problem.h"
-#include "src/runtime/workers.h"
 
 namespace tw::conv::direct {
 
-void Run(const FloatProgram& program, const Images& images, Workers& workers);
+// Those of the input and the output together.
+inline size_t CountFloats(const Filter& filter, const Images& images) {
+  const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
+  return in_pixels * filter.in_channels() + images.out_pixels() * filter.out_channels();
+}
+
+template <typename RunPlane>
+void ForEachPassAndPlane(const Task& task, RunPlane run) {
+  for (size_t block = task.blocks.begin; block < task.blocks.end; block += task.pass_blocks) {
+    const Range blocks = {block, std::min(block + task.pass_blocks, task.blocks.end)};
+    for (size_t plane = task.planes.begin; plane < task.planes.end; ++plane) run(blocks, plane);
+  }
+}
+
+// All but where the input is.
+tw_direct_f32_args Arguments(const FloatProgram& program, const Images& images, const Task& task,
+                             Range blocks, size_t plane, const Region& region);
 
 }  // namespace tw::conv::direct
 

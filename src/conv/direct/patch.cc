@@ -58,6 +58,14 @@ Range Input::TapsInside(size_t dimension, size_t output) const {
   return Trimmed({0, program_.filter.kernel[dimension]}, padded);
 }
 
+Range Input::TapsEverInside(size_t dimension) const {
+  const auto padded = [&](size_t tap) {
+    return Position(dimension, images_.out_dims[dimension] - 1, tap) < 0 ||
+           Position(dimension, 0, tap) >= static_cast<int64_t>(images_.in_dims[dimension]);
+  };
+  return Trimmed({0, program_.filter.kernel[dimension]}, padded);
+}
+
 const uint8_t* Input::PlaneAt(int64_t plane) const {
   const size_t index = task_.image * images_.in_dims[0] + static_cast<size_t>(plane);
   return reinterpret_cast<const uint8_t*>(images_.in) + index * plane_bytes();
@@ -77,11 +85,10 @@ uintptr_t Input::AddressOf(int64_t plane, int64_t row) const {
          static_cast<size_t>(row) * row_bytes();
 }
 
-Range Patch::Unpadded(size_t dimension, Range outputs) const {
-  const size_t last_tap = program_.filter.kernel[dimension] - 1;
+Range Patch::Unpadded(size_t dimension, Range outputs, Range taps) const {
   const Range inside = Trimmed(outputs, [&](size_t output) {
-    return !Inside(dimension, Position(dimension, output)) ||
-           !Inside(dimension, Position(dimension, output, last_tap));
+    return !Inside(dimension, Position(dimension, output, taps.begin)) ||
+           !Inside(dimension, Position(dimension, output, taps.end - 1));
   });
   return {inside.begin - outputs.begin, inside.end - outputs.begin};
 }
@@ -96,7 +103,9 @@ bool Patch::OffsetsFit() const {
 Region Patch::FindInterior() const {
   if (!program_.layout.in_place || program_.layout.folds() || !OffsetsFit()) return {};
 
-  const Region interior = {Unpadded(1, task_.rows), Unpadded(2, task_.columns)};
+  const Dims& kernel = program_.filter.kernel;
+  const Region interior = {Unpadded(1, task_.rows, {0, kernel[1]}),
+                           Unpadded(2, task_.columns, {0, kernel[2]})};
   const size_t most = task_.rows.size() * task_.columns.size() * 2 / 3;
   return interior.size() > std::min(kMinInterior, most) ? interior : Region{};
 }

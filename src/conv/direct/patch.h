@@ -38,6 +38,9 @@ class Input {
   // The taps of an output that are not on the padding.
   [[nodiscard]] Range TapsInside(size_t dimension, size_t output) const;
 
+  // Those that are not on it for every output of the image.
+  [[nodiscard]] Range TapsEverInside(size_t dimension) const;
+
   [[nodiscard]] size_t plane_bytes() const { return images_.in_dims[1] * row_bytes(); }
   [[nodiscard]] size_t row_bytes() const { return images_.in_dims[2] * images_.in_pixel_stride; }
 
@@ -60,8 +63,8 @@ class Patch : public Input {
   [[nodiscard]] size_t cell_columns() const { return cell_columns_; }
   [[nodiscard]] size_t cells() const { return cell_rows_ * cell_columns_; }
 
-  // Those of the outputs, counted from their first, that have no tap on the padding.
-  [[nodiscard]] Range Unpadded(size_t dimension, Range outputs) const;
+  // Those of the outputs, counted from their first, that have none of the taps on the padding.
+  [[nodiscard]] Range Unpadded(size_t dimension, Range outputs, Range taps) const;
 
   // Whether 32 bits lead from any tap in the input to any other.
   [[nodiscard]] bool OffsetsFit() const;

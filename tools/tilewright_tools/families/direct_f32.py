@@ -14,7 +14,7 @@ from tilewright_tools.families.base import (
 )
 from tilewright_tools.isa.model import F32, Isa, Product, Spelling, Vector
 
-_NARROW_TILE = 8  # A wider one serves only groups that fill more than half of it.
+_NARROW_TILE = 8  # A wider one serves only groups that it wastes little on.
 _WINDOW = 4  # The channels of a pixel that the lanes of one vector can pick from.
 _WORDS = {
     "group": "groups of {}",
@@ -147,8 +147,11 @@ class Tile:
         preference = {}
         if self.feed == "lanes":
             preference = {"min_groups": 2, "max_group_outputs": _WINDOW}
+        elif self.half:
+            preference = {"min_group_outputs": self.half.nr + 1}
         elif self.feed == "broadcast" and self.nr > _NARROW_TILE:
-            preference = {"min_group_outputs": self.nr // 2 + 1}
+            least = self.nr - self.floats.lanes + 1
+            preference = {"min_group_outputs": least, "max_group_outputs": self.nr}
         return preference | ({"channel_multiple": self.multiple} if self.multiple > 1 else {})
 
 
