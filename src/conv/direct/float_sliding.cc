@@ -33,22 +33,20 @@ void Transpose(const FloatProgram& program, tw_direct_f32_args& args) {
 }
 
 const FloatKernel& ChooseSlidingTile(const FloatProgram& program, const Images& images) {
-  // With a stride memory's speed decides, and the narrowest tile reads nearest to its order.
-  const Filter& filter = program.filter;
-  const size_t streamed_floats = kStreamedCaches * (program.cached_bytes / sizeof(float));
-  if (program.tiles.size() == 1 ||
-      (filter.stride[2] > 1 && CountFloats(filter, images) > streamed_floats)) {
-    return *program.tiles[0];
-  }
-
   Size out = {images.out_dims[1], images.out_dims[2]};
   if (Transposes(images)) std::swap(out.rows, out.columns);
+  if (program.filter.stride[2] > 1) {
+    // The input's speed decides. From memory, the narrowest tile reads nearest to its order.
+    const size_t streamed_floats = kStreamedCaches * (program.cached_bytes / sizeof(float));
+    const bool streams = CountFloats(program.filter, images) > streamed_floats;
+    return streams || out.columns <= program.tiles[0]->mr ? *program.tiles[0] : program.kernel();
+  }
+
   // A load costs a sixth of a pixel. A tile of several rows is slow on an output that is narrower.
   const auto cost = [&](const FloatKernel* tile) {
-    const auto inputs = [&](size_t outputs) {
-      return (outputs - 1) * tile->sliding_stride + tile->sliding_taps;
-    };
-    const size_t sixths = size_t{6} * tile->rows * tile->mr + inputs(tile->rows) * inputs(tile->mr);
+    const size_t halo = tile->sliding_taps - 1;
+    const size_t sixths =
+        size_t{6} * tile->rows * tile->mr + (tile->rows + halo) * (tile->mr + halo);
     const uint64_t tiles =
         uint64_t{DivideUp(out.rows, tile->rows)} * DivideUp(out.columns, tile->mr);
     return std::pair(tile->rows > 1 && out.columns < tile->mr, tiles * sixths);

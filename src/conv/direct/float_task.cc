@@ -1,6 +1,18 @@
 #include "src/conv/direct/float_task.h"
 
 namespace tw::conv::direct {
+namespace {
+
+// The hardware follows each longer pixel as a stream of its own.
+constexpr size_t kMaxPrefetchedPixel = 8192;
+
+// A kernel prefetches the next tile of its row.
+bool Prefetches(const FloatProgram& program, const Images& images, const Task& task) {
+  return images.out_dims[2] >= task.mr && images.in_pixel_stride <= kMaxPrefetchedPixel &&
+         CountFloats(program.filter, images) > program.cached_bytes / sizeof(float);
+}
+
+}  // namespace
 
 tw_direct_f32_args Arguments(const FloatProgram& program, const Images& images, const Task& task,
                              Range blocks, size_t plane, const Region& region) {
@@ -22,8 +34,7 @@ tw_direct_f32_args Arguments(const FloatProgram& program, const Images& images, 
   args.out = images.out + first_pixel * images.out_pixel_stride;
   args.out_pixel_stride = images.out_pixel_stride;
   args.out_row_stride = columns * images.out_pixel_stride;
-  args.prefetches = columns >= task.mr &&
-                    CountFloats(program.filter, images) > program.cached_bytes / sizeof(float);
+  args.prefetches = Prefetches(program, images, task);
   return args;
 }
 
