@@ -2,10 +2,11 @@
 # status.
 
 # The stand-ins for the C functions that `source` defines. Such a definition starts a line with its
-# result type, and has a name that begins with tw_.
+# attributes or its result type, and has a name that begins with tw_.
 function(_tilewright_stand_ins_for source result)
   set(definition "\n([a-z][a-z0-9_ ]*\\*?)[ \n](tw_[a-z0-9_]+)\\(([^)]*)\\) {")
   file(READ "${source}" text)
+  string(REGEX REPLACE "\\[\\[[^]]*]][ \n]" "" text "${text}")
   string(REGEX MATCHALL "${definition}" signatures "${text}")
   set(code "")
   foreach(signature IN LISTS signatures)
