@@ -259,6 +259,7 @@ families:
       - {isa: neondot, mr: 4, nr: 16, feed: [lanes, broadcast]}
       - {isa: [avx2, avxvnni], mr: [1, 4, 7], nr: 16, feed: [lanes, broadcast]}
       - {isa: [avx512, avx512vnni], mr: [1, 4, 7], nr: 32, feed: [lanes, broadcast]}
+      - {isa: avx2, mr: 3, nr: 16}
       - {isa: avx2, mr: 3, nr: 32, feed: in_place, group: [1, 2]}
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: [4, 8]}
       - {isa: avx2, mr: 3, nr: 16, feed: paired}
@@ -288,7 +289,7 @@ families:
       - {isa: avx2, mr: 1, nr: 32, feed: in_place, group: 8}
       - {isa: avx2, mr: 3, nr: 16, feed: paired}
       - {isa: avx2, mr: [1, 4, 7], nr: 16, feed: broadcast}
-      - {isa: avx2, mr: [1, 4, 7], nr: 16}
+      - {isa: avx2, mr: [1, 3, 4, 7], nr: 16}
       - {isa: sse41, mr: [4, 7], nr: 8}
       - {isa: neondot, mr: 3, nr: 16, feed: in_place, group: 1, modelled: true}
       - {isa: neondot, mr: 4, nr: 16, feed: in_place, group: 4, modelled: true}

@@ -113,6 +113,23 @@ inline constexpr tw_direct_kernel direct_i8_7x16_avx2_broadcast = {
   .signed_activations = false,
 };
 
+extern "C" tw_direct_fn tw_direct_i8_3x16_avx2_lanes;
+extern "C" tw_stage_fn tw_direct_i8_3x16_avx2_lanes_stage;
+inline constexpr tw_direct_kernel direct_i8_3x16_avx2_lanes = {
+  .name = "direct_i8_3x16_avx2_lanes",
+  .isa = "avx2",
+  .run = tw_direct_i8_3x16_avx2_lanes,
+  .stage = tw_direct_i8_3x16_avx2_lanes_stage,
+  .feed = TW_DIRECT_LANES,
+  .mr = 3,
+  .nr = 16,
+  .lanes = 8,
+  .kr = 2,
+  .group = 1,
+  .planar = false,
+  .signed_activations = false,
+};
+
 extern "C" tw_direct_fn tw_direct_i8_3x32_avx2_in_place_g1;
 inline constexpr tw_direct_kernel direct_i8_3x32_avx2_in_place_g1 = {
   .name = "direct_i8_3x32_avx2_in_place_g1",

@@ -18,6 +18,7 @@ constexpr std::initializer_list<const tw_direct_kernel*> kVariants = {
   &direct_i8_4x16_avx2_broadcast,
   &direct_i8_7x16_avx2_lanes,
   &direct_i8_7x16_avx2_broadcast,
+  &direct_i8_3x16_avx2_lanes,
   &direct_i8_3x32_avx2_in_place_g1,
   &direct_i8_3x32_avx2_in_place_g2,
   &direct_i8_1x32_avx2_in_place_g4,

@@ -141,6 +141,7 @@ constexpr const tw_direct_kernel* kTiles19[] = {
 #if TW_HAVE_AVX2
 constexpr const tw_direct_kernel* kTiles20[] = {
   &direct_i8_1x16_avx2_lanes,
+  &direct_i8_3x16_avx2_lanes,
   &direct_i8_4x16_avx2_lanes,
   &direct_i8_7x16_avx2_lanes,
 };
