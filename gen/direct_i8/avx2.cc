@@ -184,7 +184,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace3x32Of1(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 2;
-  const size_t last_block = args->channels - 32;
+  const size_t block_channels = 32;
+  const size_t last_block = args->channels - block_channels;
   uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -376,7 +377,7 @@ template <bool kFlips, bool kPointers>
       auto bytes2 = Narrow<true>(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
       StorePiece<32, 0>(pixel2.out + first, bytes2);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 32);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;
@@ -390,7 +391,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace3x32Of2(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 32;
+  const size_t block_channels = 32;
+  const size_t last_block = args->channels - block_channels;
   uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -540,7 +542,7 @@ template <bool kFlips, bool kPointers>
       bytes2 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes2, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kZipHalves))));
       StorePiece<32, 0>(pixel2.out + first, bytes2);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 32);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;
@@ -554,7 +556,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace1x32Of4(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 32;
+  const size_t block_channels = 32;
+  const size_t last_block = args->channels - block_channels;
 
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -640,7 +643,7 @@ template <bool kFlips, bool kPointers>
       bytes0 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<32, 0>(pixel0.out + first, bytes0);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 32);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -652,7 +655,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace1x32Of8(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 32;
+  const size_t block_channels = 32;
+  const size_t last_block = args->channels - block_channels;
 
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -762,7 +766,7 @@ template <bool kFlips, bool kPointers>
       bytes0 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes0, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<32, 0>(pixel0.out + first, bytes0);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 32);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -774,7 +778,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void Paired3x16(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 16;
+  const size_t block_channels = args->block_channels;
+  const size_t last_block = args->channels - block_channels;
 
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -793,6 +798,7 @@ template <bool kFlips, bool kPointers>
       __v8su acc2x1 = acc0x1;
       const size_t group_start = args->group_starts[channel / 16];
       const size_t group_end = group_start + args->group_inputs;
+      const size_t quads = (Min(args->group_inputs, TW_STAGE_WINDOW) + 3) / 4;
       const uint32_t* offset = offsets;
       do {
         const int32_t* const tap0 = Tap<kPointers>(pixel0.cell, *offset, 0);
@@ -809,9 +815,9 @@ template <bool kFlips, bool kPointers>
           if (__builtin_expect(*weights & TW_PAIRED_UNSAFE, false)) {
             // Every quad twice: without the first input of each pair, and without the second.
 #pragma GCC unroll 1
-            for (int i = 0; i < 8; ++i) {
-              if (i == 4) weights -= 96;
-              auto order = _mm256_loadu_si256((const __m256i*)(weights)) | _mm256_set1_epi32((int32_t)(i < 4 ? 0x00800080 : 0x80008000)); __asm__ volatile("" : "+v"(order));
+            for (size_t i = 0; i < 2 * quads; ++i) {
+              if (i == quads) weights -= quads * 24;
+              auto order = _mm256_loadu_si256((const __m256i*)(weights)) | _mm256_set1_epi32((int32_t)(i < quads ? 0x00800080 : 0x80008000)); __asm__ volatile("" : "+v"(order));
               auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb0));
               auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
               const auto va0 = _mm256_shuffle_epi8(window0, order);
@@ -839,7 +845,8 @@ template <bool kFlips, bool kPointers>
             }
           } else {
 #pragma GCC unroll 4
-            for (int i = 0; i < 4; ++i) {
+            for (size_t i = 0; i < 4; ++i) {
+              if (i >= 2 && i == quads) break;
               auto order = _mm256_loadu_si256((const __m256i*)(weights)); __asm__ volatile("" : "+v"(order));
               auto vb0 = _mm256_loadu_si256((const __m256i*)(weights + 8)); __asm__ volatile("" : "+v"(vb0));
               auto vb1 = _mm256_loadu_si256((const __m256i*)(weights + 16)); __asm__ volatile("" : "+v"(vb1));
@@ -867,7 +874,7 @@ template <bool kFlips, bool kPointers>
               weights += 24;
             }
           }
-        } while ((start += TW_STAGE_WINDOW) != group_end);
+        } while ((start += TW_STAGE_WINDOW) < group_end);
       } while (++offset != offsets_end);
 
       const tw_requantization r = args->requantization;
@@ -877,17 +884,22 @@ template <bool kFlips, bool kPointers>
         const auto scaled1x0 = Scale(r, (__m256i)acc1x0, _mm256_loadu_ps(multipliers + 0));
         const auto scaled1x1 = Scale(r, (__m256i)acc1x1, _mm256_loadu_ps(multipliers + 8));
         const auto bytes = InOrder(Narrow(r, scaled0x0, scaled0x1, scaled1x0, scaled1x1));
-        StorePiece<16, 0>(pixel0.out + first, bytes);
-        StorePiece<16, 1>(pixel1.out + first, bytes);
+        const auto ordered = _mm256_shuffle_epi8((__m256i)bytes, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(args->output_order))));
+        StorePiece<8, 0>(pixel0.out + first, ordered);
+        StorePiece<8, 1>(pixel0.out + first + block_channels - 8, ordered);
+        StorePiece<8, 2>(pixel1.out + first, ordered);
+        StorePiece<8, 3>(pixel1.out + first + block_channels - 8, ordered);
       }
       {
         const auto scaled2x0 = Scale(r, (__m256i)acc2x0, _mm256_loadu_ps(multipliers + 0));
         const auto scaled2x1 = Scale(r, (__m256i)acc2x1, _mm256_loadu_ps(multipliers + 8));
         const auto bytes = InOrder(Narrow(r, scaled2x0, scaled2x1, scaled2x0, scaled2x1));
-        StorePiece<16, 0>(pixel2.out + first, bytes);
+        const auto ordered = _mm256_shuffle_epi8((__m256i)bytes, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(args->output_order))));
+        StorePiece<8, 0>(pixel2.out + first, ordered);
+        StorePiece<8, 1>(pixel2.out + first + block_channels - 8, ordered);
       }
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 16);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
     }

@@ -189,7 +189,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2x64Of1(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 2;
-  const size_t last_block = args->channels - 64;
+  const size_t block_channels = 64;
+  const size_t last_block = args->channels - block_channels;
   uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -335,7 +336,7 @@ template <bool kFlips, bool kPointers>
       auto bytes1 = Narrow<true>(r, scaled1x0, scaled1x1, scaled1x2, scaled1x3);
       StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 64);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;
@@ -348,7 +349,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2x64Of2(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 64;
+  const size_t block_channels = 64;
+  const size_t last_block = args->channels - block_channels;
   uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -464,7 +466,7 @@ template <bool kFlips, bool kPointers>
       bytes1 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kZipHalves))));
       StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 64);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;
@@ -477,7 +479,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2x64Of4(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 64;
+  const size_t block_channels = 64;
+  const size_t last_block = args->channels - block_channels;
 
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -624,7 +627,7 @@ template <bool kFlips, bool kPointers>
       bytes1 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes1, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<64, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 64);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;

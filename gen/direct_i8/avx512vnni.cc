@@ -197,7 +197,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4x64Of1(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
-  const size_t last_block = args->channels - 64;
+  const size_t block_channels = 64;
+  const size_t last_block = args->channels - block_channels;
   uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -383,7 +384,7 @@ template <bool kFlips, bool kPointers>
       auto bytes3 = Narrow(r, scaled3x0, scaled3x1, scaled3x2, scaled3x3);
       StorePiece<64, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 64);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;
@@ -398,7 +399,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4x64Of4(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 64;
+  const size_t block_channels = 64;
+  const size_t last_block = args->channels - block_channels;
 
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -544,7 +546,7 @@ template <bool kFlips, bool kPointers>
       bytes3 = (__m512i)_mm512_shuffle_epi8((__m512i)bytes3, (__m512i)_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<64, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 64);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;

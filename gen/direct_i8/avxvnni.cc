@@ -190,7 +190,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace1x32Of1(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
-  const size_t last_block = args->channels - 32;
+  const size_t block_channels = 32;
+  const size_t last_block = args->channels - block_channels;
   uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -261,7 +262,7 @@ template <bool kFlips, bool kPointers>
       auto bytes0 = Narrow(r, scaled0x0, scaled0x1, scaled0x2, scaled0x3);
       StorePiece<32, 0>(pixel0.out + first, bytes0);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 32);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       block_weights = At<int32_t>(block_weights, args->weight_block_stride);
@@ -273,7 +274,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace2x32Of4(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 32;
+  const size_t block_channels = 32;
+  const size_t last_block = args->channels - block_channels;
 
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -361,7 +363,7 @@ template <bool kFlips, bool kPointers>
       bytes1 = (__m256i)_mm256_shuffle_epi8((__m256i)bytes1, (__m256i)_mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)(kTranspose))));
       StorePiece<32, 0>(pixel1.out + first, bytes1);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 32);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;

@@ -213,7 +213,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace3x16Of1(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 4;
-  const size_t last_block = args->channels - 16;
+  const size_t block_channels = 16;
+  const size_t last_block = args->channels - block_channels;
   uintptr_t ahead = args->prefetch;
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -350,7 +351,7 @@ template <bool kFlips, bool kPointers>
       auto bytes2 = Narrow(r, scaled2x0, scaled2x1, scaled2x2, scaled2x3);
       StorePiece<16, 0>(pixel2.out + first, bytes2);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 16);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;
@@ -364,7 +365,8 @@ template <bool kFlips, bool kPointers>
     [[gnu::noinline]] static void InPlace4x16Of4(const tw_direct_args* args) {
   const uint32_t* const offsets = args->offsets;
   const uint32_t* const offsets_end = offsets + args->steps * 1;
-  const size_t last_block = args->channels - 16;
+  const size_t block_channels = 16;
+  const size_t last_block = args->channels - block_channels;
 
   Walk walk(args, kPointers ? sizeof(uint8_t*) : args->pixel_step);
   do {
@@ -506,7 +508,7 @@ template <bool kFlips, bool kPointers>
       bytes3 = (uint8x16_t)vreinterpretq_s32_u8(vqtbl1q_u8((uint8x16_t)bytes3, vreinterpretq_u8_s32((int32x4_t)vld1q_u8(kTranspose))));
       StorePiece<16, 0>(pixel3.out + first, bytes3);
       if (first == last_block) break;
-      const size_t advance = Min(last_block - first, 16);
+      const size_t advance = Min(last_block - first, block_channels);
       first += advance;
       if constexpr (!kPointers) block0 += advance;
       if constexpr (!kPointers) block1 += advance;

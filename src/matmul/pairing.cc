@@ -24,14 +24,14 @@ bool AnySignBit(Bytes bytes) {
 // partner can find another. Pairs are tested only when asked for, since most first tries succeed.
 class Matcher {
  public:
-  Matcher(const int8_t* weights, size_t stride, size_t columns, Flips flips)
-      : weights_(weights), stride_(stride), columns_(columns), flips_(flips) {}
+  Matcher(const int8_t* weights, size_t stride, size_t columns, Flips flips, size_t rows)
+      : weights_(weights), stride_(stride), columns_(columns), flips_(flips), all_(Bit(rows) - 1) {}
 
   Pairing Match() {
     uint32_t hopeless = 0;
     while (free_ != 0) {
       const uint8_t k = TakeLowest(free_);
-      uint32_t untried = kAll & ~hopeless & ~Bit(k);
+      uint32_t untried = all_ & ~hopeless & ~Bit(k);
       if (!FindPartner(k, untried)) hopeless |= Bit(k);
     }
     Pairing pairing = {.loners = static_cast<size_t>(std::popcount(hopeless)) / 2};
@@ -46,8 +46,6 @@ class Matcher {
   }
 
  private:
-  static constexpr uint32_t kAll = (1U << kWindow) - 1;
-
   static uint32_t Bit(size_t k) { return 1U << k; }
 
   static uint8_t TakeLowest(uint32_t& set) {
@@ -104,15 +102,16 @@ class Matcher {
   size_t stride_;
   size_t columns_;
   Flips flips_;
-  uint32_t free_ = kAll;
+  uint32_t all_;
+  uint32_t free_ = all_;
   uint32_t firsts_ = 0;  // Of their pairs. Only their mates may have kFlipped added.
   std::array<uint8_t, kWindow> mates_ = {};
 };
 
 }  // namespace
 
-Pairing PairWindow(const int8_t* weights, size_t stride, size_t columns, Flips flips) {
-  return Matcher(weights, stride, columns, flips).Match();
+Pairing PairWindow(const int8_t* weights, size_t stride, size_t columns, Flips flips, size_t rows) {
+  return Matcher(weights, stride, columns, flips, rows).Match();
 }
 
 }  // namespace tw::matmul

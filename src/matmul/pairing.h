@@ -26,8 +26,9 @@ struct Pairing {
 
 enum class Flips : bool { kForbidden, kAllowed };
 
-// Pairs kWindow rows of weights. `columns` is a multiple of 16.
-Pairing PairWindow(const int8_t* weights, size_t stride, size_t columns, Flips flips);
+// Pairs an even number of rows of weights, at most kWindow. `columns` is a multiple of 16.
+Pairing PairWindow(const int8_t* weights, size_t stride, size_t columns, Flips flips,
+                   size_t rows = kWindow);
 
 }  // namespace tw::matmul
 

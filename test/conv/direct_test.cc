@@ -114,6 +114,20 @@ TEST_P(DirectKernelTest, EveryTailOfFoldedPixels) {
   }
 }
 
+// A block has one such group or two, and its window moves back at the end of a pixel.
+TEST_P(DirectKernelTest, EverySmallGroupOfPairs) {
+  if (!paired_) return;
+  for (size_t inputs = 5; inputs <= TW_STAGE_WINDOW; ++inputs) {
+    for (size_t outputs = inputs > 8 ? 8 : 4; outputs <= kernel_.nr; outputs += Reduced() ? 5 : 1) {
+      const size_t groups = DivideUp(TW_STAGE_WINDOW, inputs) + problems_ % 3;
+      const ConvShape shape = {groups * inputs, groups * outputs, groups, {2, 1}, {1}, {1}, {1}};
+      const GuardSide side = problems_ % 2 == 0 ? GuardSide::kStart : GuardSide::kEnd;
+      ASSERT_TRUE(Solves(shape, {.dims = {2, 2}, .out_gap = inputs % 2, .side = side}))
+          << inputs << " to " << outputs;
+    }
+  }
+}
+
 TEST_P(DirectKernelTest, RandomGeometries) {
   std::minstd_rand random(kernel_.mr * 64 + kernel_.nr + kernel_.group);
   const auto below = [&](size_t limit) -> size_t { return (random() >> 8) % limit; };
@@ -193,6 +207,8 @@ TEST(DirectConv, ThreadsMeetAtEverySeam) {
       {{1100, 1100, 1100, {3, 3}, {1}, {1}, {1}}, {3, 30}},
       {{24, 24, 24, {3, 3, 3}, {1, 2, 1}, {1, 2, 3}, {4, 2, 2}}, {3, 41, 25}},
       {{96, 64, 2, {3, 3}, {1}, {1}, {1}}, {21, 23}},
+      {{350, 350, 35, {3, 3}, {2}, {1}, {1}}, {21, 23}},
+      {{217, 217, 31, {3, 3, 3}, {1}, {1}, {1}}, {3, 4, 5}},
       {{168, 168, 7, {3, 3}, {1}, {1}, {1}}, {2, 20}},
       {{36, 36, 9, {3}, {1}, {40}, {1}}, {3300}},
   };

@@ -32,9 +32,10 @@ typedef enum tw_direct_feed {
   // own, which must not overflow, and each sum times its multiplier must fit int32.
   // src/conv/direct/pack_in_place.cc gives the order of the lanes.
   TW_DIRECT_IN_PLACE,
-  // In place too, for groups of whole blocks and whole windows. The multiply adds two products in
+  // In place too, for groups of 5 or more channels. The multiply adds two products in
   // int16, so each lane picks the window's bytes in an order in which no pair of weights saturates.
-  // For each window, a step has four times a vector of indices and then the block's weights.
+  // For each window, a step has a vector of indices and then the block's weights for every four
+  // inputs of a group. src/conv/direct/pack_paired.h gives the order of the lanes.
   TW_DIRECT_PAIRED,
 } tw_direct_feed;
 
@@ -95,9 +96,11 @@ typedef struct tw_direct_args {
 
   // Split weights only. After `steps`, one more has a single tap, whose weights are all low part.
   bool lone_tap;
-  // Paired only: the channels that a block reads, and where each block's start in a pixel.
-  size_t group_inputs;
-  const uint32_t* group_starts;
+  // Paired only. A block has from 8 to `nr` channels, which take the place of `nr` in `channels`.
+  size_t block_channels;
+  size_t group_inputs;           // At least 5, and whole windows if more than one.
+  const uint32_t* group_starts;  // Where each block's first window lies in a pixel.
+  const uint8_t* output_order;   // The lanes of a block's first 8 channels, and of its last 8.
 
   // A hint: each block of each tile may take prefetch_count steps along the input from `prefetch`,
   // and fetch every address that it passes and the one prefetch_gap after it.

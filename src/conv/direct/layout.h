@@ -21,6 +21,7 @@ struct Layout {
   size_t word_values;  // The values that a lane multiplies at once.
   size_t lanes;
   size_t nr;
+  size_t idle_lanes;  // Of each block, if its groups have fewer channels than `nr`.
   size_t blocks;
   size_t window;      // The values that a kernel reads from a pixel at once.
   bool short_pixels;  // Shorter than that.
@@ -41,10 +42,12 @@ struct Layout {
   size_t part_words;  // A block's share of tw_direct_args::parts.
 
   [[nodiscard]] bool folds() const { return fold > 1; }
+  [[nodiscard]] size_t block_channels() const { return nr - idle_lanes; }
 
   // The last block ends at the last channel, if there are enough of them.
   [[nodiscard]] size_t FirstChannel(size_t block) const {
-    return block + 1 < blocks || channels < nr ? block * nr : channels - nr;
+    const size_t size = block_channels();
+    return block + 1 < blocks || channels < size ? block * size : channels - size;
   }
 };
 

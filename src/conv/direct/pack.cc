@@ -14,6 +14,9 @@ namespace {
 
 constexpr size_t kWindow = TW_STAGE_WINDOW;
 
+// A tile of one pixel needs its weights in L1, and folding repeats them.
+constexpr size_t kMaxFoldedWeights = 12288;
+
 // The `kr` values of one lane, in a cell or in a step's weights.
 class LaneValues {
  public:
@@ -42,20 +45,18 @@ class Packer {
 
   void Pack() {
     const size_t lanes = std::min(layout_.nr, layout_.channels);
-    const bool permutes = kernel_.feed == TW_DIRECT_IN_PLACE;
-    for (size_t i = 0; i < lanes; ++i) {
-      const size_t lane = permutes ? InPlaceLane(kernel_, i) : i;
-      for (size_t block = 0; block < layout_.blocks; ++block) {
-        PackChannel(SourceChannel(filter_, layout_, block, i), block * layout_.nr + lane);
+    if (kernel_.feed == TW_DIRECT_PAIRED) {
+      const PairedBlock block(filter_);
+      for (size_t lane = 0; lane < layout_.nr; ++lane) PackChannels(block.ChannelOf(lane), lane);
+      PackPaired(filter_, source_, layout_, packed_);
+    } else if (kernel_.feed == TW_DIRECT_IN_PLACE) {
+      for (size_t i = 0; i < lanes; ++i) {
+        PackChannels(i, InPlaceLane(kernel_, i));
+        PackInPlace(filter_, source_, kernel_, layout_, i, packed_);
       }
-      if (permutes) PackInPlace(filter_, source_, kernel_, layout_, i, packed_);
-    }
-    for (size_t block = 0; block < layout_.blocks && !permutes; ++block) {
-      if (kernel_.feed == TW_DIRECT_PAIRED) {
-        PackPaired(filter_, source_, kernel_, layout_, block, packed_);
-      } else {
-        PackStaged(block, lanes);
-      }
+    } else {
+      for (size_t lane = 0; lane < lanes; ++lane) PackChannels(lane, lane);
+      for (size_t block = 0; block < layout_.blocks; ++block) PackStaged(block, lanes);
     }
   }
 
@@ -116,6 +117,13 @@ class Packer {
     }
   }
 
+  // The channel with this index in every block, which the given lane computes.
+  void PackChannels(size_t index, size_t lane) {
+    for (size_t block = 0; block < layout_.blocks; ++block) {
+      PackChannel(SourceChannel(filter_, layout_, block, index), block * layout_.nr + lane);
+    }
+  }
+
   // Its multiplier, bias and corrections, which go to lane `at` of the layer.
   void PackChannel(size_t channel, size_t at) {
     if (source_.multipliers != nullptr) packed_.multipliers[at] = source_.multipliers[channel];
@@ -146,10 +154,14 @@ class Packer {
 // The fewest pixels whose channels nearly fill whole blocks, if that repays copying them. A stride
 // copies several pixels for each output, one at a time.
 size_t ChooseFold(const Filter& filter, const tw_direct_kernel& kernel) {
-  if (kernel.feed != TW_DIRECT_IN_PLACE) return 1;
   const size_t channels = filter.out_channels();
-  const bool fills = IdlesAtMost(channels, kernel.nr, filter.stride[2] == 1 ? 10 : 40);
-  return fills ? 1 : FillingFold(channels, kernel.nr);
+  if (kernel.feed != TW_DIRECT_IN_PLACE ||
+      IdlesAtMost(channels, kernel.nr, filter.stride[2] == 1 ? 10 : 40)) {
+    return 1;
+  }
+  const size_t fold = FillingFold(channels, kernel.nr);
+  const bool leaves_l1 = kernel.mr == 1 && fold * channels * filter.depth() > kMaxFoldedWeights;
+  return leaves_l1 && channels > kernel.nr ? 1 : fold;
 }
 
 }  // namespace
@@ -163,8 +175,10 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   layout.word_values = kernel.kr;
   layout.lanes = kernel.lanes;
   layout.nr = kernel.nr;
-  layout.blocks = DivideUp(layout.channels, kernel.nr);
   const bool paired = kernel.feed == TW_DIRECT_PAIRED;
+  const PairedBlock paired_block(filter);
+  layout.idle_lanes = paired ? kernel.nr - paired_block.channels() : 0;
+  layout.blocks = DivideUp(layout.channels, layout.block_channels());
   layout.in_place = kernel.feed == TW_DIRECT_IN_PLACE || paired;
   layout.window = kWindow;
   layout.short_pixels = !layout.in_place && layout.in_channels < layout.window;
@@ -187,7 +201,8 @@ Layout ChooseLayout(const Filter& filter, const tw_direct_kernel& kernel) {
   const bool splits = layout.in_place && kernel.kr == 2;
   layout.step_words =
       layout.in_place ? kernel.nr * kernel.group * step_offsets / kernel.kr : kernel.nr;
-  if (paired) layout.step_words = filter.group_inputs / 4 * (kernel.lanes + kernel.nr);
+  if (paired)
+    layout.step_words = paired_block.windows * paired_block.quads * (kernel.lanes + kernel.nr);
   layout.part_words = splits ? kernel.nr * (kernel.group > 2 ? 3 : 2) : 0;
   return layout;
 }

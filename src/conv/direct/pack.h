@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_CONV_DIRECT_PACK_H_
 #define TILEWRIGHT_SRC_CONV_DIRECT_PACK_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -42,9 +43,10 @@ struct Packed {
   bool lone_tap = false;         // As in tw_direct_args, when no plane is skipped.
   bool biases_in_parts = false;  // So that `biases` is all zeros.
 
-  // As in tw_stage_args, for each block. A paired kernel has only the start of each block's group.
+  // As in tw_stage_args, for each block. A paired kernel has only each block's first window.
   Array<uint32_t> windows;
   Array<uint32_t> orders;
+  std::array<uint8_t, TW_STAGE_WINDOW> output_order = {};  // As in tw_direct_args.
   uint32_t flip = 0;
   Array<uint8_t> padding;  // A pixel of the input's zero point.
 };

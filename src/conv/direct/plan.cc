@@ -114,7 +114,7 @@ Plan::Plan(const Program& program, const Images& images, Size tile, size_t worke
   rows_ = {rows, tile.rows, DivideUp(rows, RoundUp(patch.rows, tile.rows))};
   columns_ = {columns, mr, DivideUp(columns, patch.columns)};
   const size_t line_channels = kCacheLine / layout.value_bytes;
-  blocks_ = {layout.folds() ? 1 : std::max<size_t>(layout.channels / layout.nr, 1),
+  blocks_ = {layout.folds() ? 1 : std::max<size_t>(layout.channels / layout.block_channels(), 1),
              DivideUp(line_channels, layout.nr)};
   if (workers > 1) Share(program, TasksFor(workers, program.mixed_cores));
   const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];

@@ -60,8 +60,8 @@ bool Suits(const tw_direct_kernel& kernel, const Filter& filter, const Quantized
     return false;
   }
   if (kernel.feed == TW_DIRECT_PAIRED) {
-    return filter.group_inputs % TW_STAGE_WINDOW == 0 && filter.group_outputs % kernel.nr == 0 &&
-           weights.multipliers != nullptr && WeightsFitBytes(filter, weights);
+    return direct::PairedBlock(filter).Covers(filter) && weights.multipliers != nullptr &&
+           WeightsFitBytes(filter, weights);
   }
   if (kernel.feed == TW_DIRECT_IN_PLACE) {
     const bool same_groups =
@@ -70,6 +70,12 @@ bool Suits(const tw_direct_kernel& kernel, const Filter& filter, const Quantized
     if (kernel.kr == 2) return direct::WeightsSplit(filter, weights);
   }
   return kernel.kr < 4 || WeightsFitBytes(filter, weights);
+}
+
+// Staging keeps more lanes busy, but a stride leaves it too few outputs to repay itself.
+bool PairingPays(const Filter& filter, const QuantizedWeights& weights) {
+  return (filter.stride[2] > 1 || direct::PairedBlock(filter).PercentUsed(filter) >= 60) &&
+         direct::WeightsPair(filter, weights);
 }
 
 }  // namespace
@@ -82,7 +88,7 @@ tw_status QuantizedDirectPath::Init(const Filter& filter, const QuantizedWeights
       MainRule(direct_i8::Rules(), cpu, [&](const tw_direct_kernel& kernel) {
         return (kernel.nr <= widest || kernel.feed == TW_DIRECT_IN_PLACE) &&
                !MatrixProductIsFaster(filter, kernel) && Suits(kernel, filter, weights) &&
-               (kernel.feed != TW_DIRECT_PAIRED || direct::WeightsPair(filter, weights, kernel));
+               (kernel.feed != TW_DIRECT_PAIRED || PairingPays(filter, weights));
       });
   if (rule == nullptr) return direct::kDeclined;
   return Prepare(filter, weights, cpu, allocator, rule->tiles);

@@ -159,7 +159,8 @@ class Runner {
     const bool lone_tap = packed.lone_tap && planes.size() == program_.filter.kernel[0];
     const bool paired = kernel_.feed == TW_DIRECT_PAIRED;
     return {
-        .channels = std::min(blocks.end * layout_.nr, layout_.channels) - first_channel,
+        .channels =
+            std::min(blocks.end * layout_.block_channels(), layout_.channels) - first_channel,
         .cell_row_stride = patch_.cell_columns() * layout_.cell_bytes,
         .cell_block_stride = layout_.slices * slice_bytes_,
         .steps = lone_tap ? steps - 1 : steps,
@@ -179,8 +180,10 @@ class Runner {
         .out_pixel_stride = layout_.fold * images_.out_pixel_stride,
         .out_row_stride = columns * images_.out_pixel_stride,
         .lone_tap = lone_tap,
+        .block_channels = layout_.block_channels(),
         .group_inputs = program_.filter.group_inputs,
         .group_starts = paired ? &packed.windows[blocks.begin] : nullptr,
+        .output_order = packed.output_order.data(),
     };
   }
 
@@ -252,7 +255,7 @@ class Runner {
     args.rows = region.rows.size();
     args.out = out;
     const bool has_gaps = layout_.folds() && images_.out_pixel_stride != layout_.cell_bytes;
-    if (has_gaps || args.channels < layout_.nr ||
+    if (has_gaps || args.channels < layout_.block_channels() ||
         columns < (layout_.in_place ? fold : kernel_.mr)) {
       return MultiplyAside(args, columns);
     }

@@ -14,6 +14,7 @@ from tilewright_tools.families.base import (
 from tilewright_tools.isa.model import I8, Dot, Isa, Spelling
 
 _NARROW_TILE = 16  # A wider staged one serves only layers that fill more than half of it.
+_PAIRED_LANES = 8  # Two vectors of them narrow to the reach of one byte shuffle.
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class Tile:
             "groups of whole vectors": self.broadcasts,
             f"requantized groups of {self.group}": self.in_place,
             "weights whose parts cannot overflow": self.in_place and self.dot.split is not None,
-            "requantized groups of whole tiles and windows": self.paired,
+            "requantized groups whose weights pair": self.paired,
             "weights that fit int8 less their zero point": self.dot.a.bytes == 1 or self.paired,
             f"over {self.nr // 2} channels": self.nr > _NARROW_TILE and not self.in_place,
         }
@@ -161,12 +162,12 @@ class DirectFamily(Family):
         if tile.in_place and mr > 1:
             spare = max(isa.registers - tile.registers, 0)
             tile = replace(tile, held_vectors=min(spare, tile.step_vectors))
-        fed = {"broadcast": not isa.dot.planar, "in_place": isa.dot.zips, "paired": isa.dot.split}
+        fed = {"broadcast": not isa.dot.planar, "in_place": isa.dot.zips, "paired": isa.dot.split and tile.lanes == _PAIRED_LANES}
         if not fed.get(feed, True):
             raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
         if group != 1 and not (tile.in_place and group >= isa.dot.k):
             raise InvalidVariantError("group", f"{isa.name} has no {feed} multiply for this group")
-        vectors = (4,) if tile.in_place else (1, 2, 4)
+        vectors = {"in_place": (4,), "paired": (2,)}.get(feed, (1, 2, 4))
         widths = [tile.lanes * count for count in vectors if tile.lanes * count >= 4]
         if tile.nr not in widths:
             raise InvalidVariantError("nr", f"nr must be one of {widths} on {isa.name}")
