@@ -177,18 +177,18 @@ families:
       - {isa: scalar, mr: [1, 2], nr: 4}
       - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: avx2, mr: [1, 2], nr: 32}
-      - {isa: avx2, mr: 1, nr: 8, unroll: 4}
       - {isa: avx2, mr: [3, 4, 5], nr: 16}
       - {isa: avx2, mr: 5, nr: 8}
       - {isa: avx2, form: paired, mr: 1, nr: 64}
       - {isa: avx2, form: paired, mr: [1, 2], nr: 32}
-      - {isa: avx2, form: paired, mr: [3, 4, 5], nr: 16}
+      - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: 16}
       - {isa: avx2, form: picked, mr: [1, 2, 3, 4, 5], nr: 16}
       - {isa: avxvnni, mr: 1, nr: 64}
       - {isa: avxvnni, mr: 2, nr: 32}
       - {isa: avxvnni, mr: [4, 6], nr: 16}
       - {isa: avx512, mr: [1, 3, 6], nr: 32}
       - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32}
+      - {isa: avx512, form: picked, mr: [2, 6], nr: 32}
       - {isa: avx512vnni, mr: [1, 2, 4, 6], nr: 64}
       - {isa: avx512vnni, mr: 6, nr: 32}
       - {isa: neon, mr: [1, 2, 4], nr: 16}
@@ -200,10 +200,11 @@ families:
       - {isa: avx512vnni, mr: [1, 2, 4, 6], nr: [32, 64], modelled: true}
       - {isa: avxvnni, mr: [1, 2, 4, 6], nr: [16, 32, 64], modelled: true}
       - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32, modelled: true}
+      - {isa: avx512, form: picked, mr: [2, 6], nr: 32, modelled: true}
       - {isa: avx512, mr: [1, 3, 6], nr: 32, modelled: true}
       - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: [16, 32, 64]}
       - {isa: avx2, form: picked, mr: [1, 2, 3, 4, 5], nr: 16}
-      - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32], unroll: [1, 4]}
+      - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32]}
       - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: neoni8mm, mr: [2, 4, 6], nr: 16, modelled: true}
       - {isa: neondot, mr: [1, 2, 4], nr: 16, modelled: true}
@@ -226,6 +227,7 @@ families:
       - {isa: avxvnni, mr: [4, 6], nr: 16}
       - {isa: avx512, mr: [1, 6], nr: 32}
       - {isa: avx512, form: paired, mr: [1, 6], nr: 32}
+      - {isa: avx512, form: picked, mr: 6, nr: 32}
       - {isa: avx512vnni, mr: [1, 4, 6], nr: 64}
       - {isa: avx512vnni, mr: 6, nr: 32}
       - {isa: neon, mr: [1, 4], nr: 16}
@@ -237,6 +239,7 @@ families:
       - {isa: avx512vnni, mr: [1, 4, 6], nr: [32, 64], modelled: true}
       - {isa: avxvnni, mr: [1, 4, 6], nr: [16, 64], modelled: true}
       - {isa: avx512, form: paired, mr: [1, 6], nr: 32, modelled: true}
+      - {isa: avx512, form: picked, mr: 6, nr: 32, modelled: true}
       - {isa: avx512, mr: [1, 6], nr: 32, modelled: true}
       - {isa: avx2, form: paired, mr: [1, 3, 4, 5], nr: 16}
       - {isa: avx2, form: picked, mr: [2, 4, 5], nr: 16}

@@ -50,16 +50,17 @@ template <typename T>
 
 // Moves each row in the widest pieces that fit it, of which the last overlaps the one before.
 // Rows of a few bytes are common: a convolution's first layer gathers them.
-template <typename T, size_t kPiece>
-    static inline void FlipRows(const tw_pack_args args, int8_t sign) {
+template <typename T, size_t kPiece, typename ZeroPoint>
+    static inline void MoveRows(const tw_pack_args args, int8_t sign, ZeroPoint zero_point_of) {
   if (args.columns < kPiece) {
-    if constexpr (kPiece > 1) FlipRows<T, kPiece / 2>(args, sign);
+    if constexpr (kPiece > 1) MoveRows<T, kPiece / 2>(args, sign, zero_point_of);
     return;
   }
   typedef int8_t In __attribute__((vector_size(kPiece)));
   typedef T Out __attribute__((vector_size(kPiece * sizeof(T))));
   const size_t last = args.columns - kPiece;
   for (size_t row = 0; row < args.rows; ++row) {
+    const T zero_point = (T)zero_point_of(row);
     const auto move = [&](size_t i) {
       In in;
       __builtin_memcpy(&in, At<int8_t>(args.in, row * args.in_stride) + i, sizeof(in));
@@ -67,10 +68,10 @@ template <typename T, size_t kPiece>
       T* const to = At<T>(args.out, row * args.out_stride) + i;
       // GCC would widen the two halves apart.
       if constexpr (sizeof(T) == 2 && kPiece == 8) {
-        vst1q_u8((uint8_t*)(to), (uint8x16_t)(vsubl_s8(vld1_s8((const int8_t*)&in), vdup_n_s8((int8_t)(0)))));
+        vst1q_u8((uint8_t*)(to), (uint8x16_t)(vsubl_s8(vld1_s8((const int8_t*)&in), vdup_n_s8((int8_t)(zero_point)))));
         return;
       }
-      const Out out = __builtin_convertvector(in, Out);
+      const Out out = __builtin_convertvector(in, Out) - zero_point;
       __builtin_memcpy(to, &out, sizeof(out));
     };
     for (size_t i = 0; i < last; i += kPiece) move(i);
@@ -164,30 +165,15 @@ void tw_convert_neonv7_quantize(const tw_pack_args* args, tw_row_quantization* q
 }
 
 void tw_convert_neonv7_center(const tw_pack_args* args, const tw_row_quantization* quantization) {
-  const size_t columns = args->columns;
-  for (size_t row = 0; row < args->rows; ++row) {
-    const int8_t* const in = At<int8_t>(args->in, row * args->in_stride);
-    int16_t* const out = At<int16_t>(args->out, row * args->out_stride);
-    const int32_t zero_point = quantization[row].zero_point;
-    if (columns >= 8) {
-      for (size_t next = 0; next < columns; next += 8) {
-        const size_t i = Min(next, columns - 8);
-        vst1q_u8((uint8_t*)(out + i), (uint8x16_t)(vsubl_s8(vld1_s8(in + i), vdup_n_s8((int8_t)(zero_point)))));
-      }
-    } else {
-      for (size_t i = 0; i < columns; ++i) {
-        out[i] = (int16_t)(in[i] - zero_point);
-      }
-    }
-  }
+  MoveRows<int16_t, 8>(*args, 0, [=](size_t row) { return quantization[row].zero_point; });
 }
 
 void tw_convert_neonv7_offset(const tw_pack_args* args, bool flip) {
-  FlipRows<int8_t, 16>(Joined<int8_t>(*args), flip ? -128 : 0);
+  MoveRows<int8_t, 16>(Joined<int8_t>(*args), flip ? -128 : 0, [](size_t) { return 0; });
 }
 
 void tw_convert_neonv7_widen(const tw_pack_args* args, bool flip) {
-  FlipRows<int16_t, 8>(Joined<int16_t>(*args), flip ? -128 : 0);
+  MoveRows<int16_t, 8>(Joined<int16_t>(*args), flip ? -128 : 0, [](size_t) { return 0; });
 }
 
 void tw_convert_neonv7_narrow_f32(const tw_pack_args* args, float alpha) {

@@ -107,12 +107,8 @@ template <int kSize, int kIndex>
         _mm256_storeu_si256((__m256i*)(sums + i * nr), sum);
       }
     }
-    const size_t count = Min(columns - first, 8);
-    if (r != nullptr) {
-      CopyColumns<8>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
-    } else {
-      CopyColumns<8>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
-    }
+    const size_t bytes = r != nullptr ? sizeof(uint8_t) : sizeof(int32_t);
+    CopyTile(c_rows + (column + first) * bytes, args->c_stride, (char*)sums, 4 * nr, rows, Min(columns - first, 8) * bytes);
   }
 }
 
@@ -130,7 +126,7 @@ static inline void PairLoners(uint8_t* to, uint32_t first, uint32_t second) {
 
 // The sums of neighbouring lanes: those of `a`, and then those of `b`.
 static inline __v8su Fold(__v8su a, __v8su b) {
-  return (__v8su)_mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps((__m256)a, (__m256)b, _MM_SHUFFLE(2, 0, 2, 0))), 0xD8)) + (__v8su)_mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(_mm256_shuffle_ps((__m256)a, (__m256)b, _MM_SHUFFLE(3, 1, 3, 1))), 0xD8));
+  return (__v8su)_mm256_permute4x64_epi64(_mm256_add_epi32((__m256i)_mm256_shuffle_ps((__m256)a, (__m256)b, 0x88), (__m256i)_mm256_shuffle_ps((__m256)a, (__m256)b, 0xDD)), 0xD8);
 }
 
 extern "C" {
@@ -170,7 +166,6 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 1 && columns == 32;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -205,6 +200,8 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
         __m256i out0x3 = sum0x3; __asm__ volatile("" : "+v"(out0x3));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 1 && (columns == 32 ||
+              (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 32;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -259,7 +256,6 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 4 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -315,6 +311,8 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -380,7 +378,6 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 5 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -447,6 +444,8 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
         __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 5 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -519,7 +518,6 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 2;
-        const bool whole = rows == 5 && columns == 8;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0 + column % 16));
         __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0 + column % 16));
@@ -560,6 +558,8 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
         __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 5 && (columns == 8 ||
+              (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 8;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);
@@ -618,7 +618,6 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 1 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -675,6 +674,8 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 1 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -727,7 +728,6 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 3 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -773,6 +773,7 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
               term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
               acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
               acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -812,6 +813,7 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
           term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
           acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
           acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
           b_offset += depth_stride;
         }
 
@@ -830,6 +832,8 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 3 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 2) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -895,7 +899,6 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 4 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -916,13 +919,12 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
             PairRegister(a3 + 0, unpaired3 + 0, order);
           }
           while (k + 32 < depth) {
-            __asm__ volatile("" : "+v"(acc0x0), "+v"(acc0x1), "+v"(acc1x0), "+v"(acc1x1), "+v"(acc2x0), "+v"(acc2x1), "+v"(acc3x0), "+v"(acc3x1));
             const __m256i order = _mm256_loadu_si256((const __m256i*)(table + k + 32));
             PairRegister(a0 + k + 32, unpaired0 + k + 32, order);
             PairRegister(a1 + k + 32, unpaired1 + k + 32, order);
             PairRegister(a2 + k + 32, unpaired2 + k + 32, order);
             PairRegister(a3 + k + 32, unpaired3 + k + 32, order);
-            {
+            for (size_t pass = 0; pass < 8; ++pass) {
               __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
               __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
               const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
@@ -953,244 +955,7 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
               term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
               acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
               acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
-              b_offset += depth_stride;
-              k += 4;
-            }
-            {
-              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
-              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
-              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
-              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
-              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
-              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
-              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
-              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
-              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
-              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
-              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
-              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
-              b_offset += depth_stride;
-              k += 4;
-            }
-            {
-              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
-              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
-              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
-              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
-              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
-              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
-              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
-              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
-              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
-              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
-              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
-              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
-              b_offset += depth_stride;
-              k += 4;
-            }
-            {
-              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
-              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
-              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
-              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
-              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
-              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
-              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
-              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
-              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
-              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
-              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
-              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
-              b_offset += depth_stride;
-              k += 4;
-            }
-            {
-              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
-              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
-              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
-              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
-              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
-              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
-              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
-              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
-              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
-              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
-              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
-              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
-              b_offset += depth_stride;
-              k += 4;
-            }
-            {
-              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
-              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
-              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
-              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
-              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
-              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
-              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
-              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
-              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
-              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
-              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
-              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
-              b_offset += depth_stride;
-              k += 4;
-            }
-            {
-              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
-              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
-              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
-              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
-              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
-              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
-              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
-              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
-              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
-              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
-              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
-              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
-              b_offset += depth_stride;
-              k += 4;
-            }
-            {
-              __m256i vb0 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
-              __m256i vb1 = _mm256_loadu_si256((const __m256i*)(At<int8_t>(panel0, b_offset) + 32)); __asm__ volatile("" : "+v"(vb1));
-              const __m256i va0 = _mm256_set1_epi32(LoadWord(a0 + k + 0));
-              __m256i term0x0 = _mm256_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
-              __m256i term0x1 = _mm256_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
-              term0x0 = _mm256_madd_epi16(term0x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
-              term0x1 = _mm256_madd_epi16(term0x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
-              acc0x0 = (__v8su)_mm256_add_epi32((__m256i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
-              acc0x1 = (__v8su)_mm256_add_epi32((__m256i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
-              const __m256i va1 = _mm256_set1_epi32(LoadWord(a1 + k + 0));
-              __m256i term1x0 = _mm256_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
-              __m256i term1x1 = _mm256_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
-              term1x0 = _mm256_madd_epi16(term1x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
-              term1x1 = _mm256_madd_epi16(term1x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
-              acc1x0 = (__v8su)_mm256_add_epi32((__m256i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
-              acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
-              const __m256i va2 = _mm256_set1_epi32(LoadWord(a2 + k + 0));
-              __m256i term2x0 = _mm256_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
-              __m256i term2x1 = _mm256_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
-              term2x0 = _mm256_madd_epi16(term2x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
-              term2x1 = _mm256_madd_epi16(term2x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
-              acc2x0 = (__v8su)_mm256_add_epi32((__m256i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
-              acc2x1 = (__v8su)_mm256_add_epi32((__m256i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
-              const __m256i va3 = _mm256_set1_epi32(LoadWord(a3 + k + 0));
-              __m256i term3x0 = _mm256_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
-              __m256i term3x1 = _mm256_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
-              term3x0 = _mm256_madd_epi16(term3x0, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
-              term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
-              acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
-              acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1238,6 +1003,7 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
           term3x1 = _mm256_madd_epi16(term3x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
           acc3x0 = (__v8su)_mm256_add_epi32((__m256i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
           acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
           b_offset += depth_stride;
         }
 
@@ -1260,6 +1026,8 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -1332,7 +1100,6 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 5 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -1401,6 +1168,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
               term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
               acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
               acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1442,6 +1210,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
               term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
               acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
               acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1483,6 +1252,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
               term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
               acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
               acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1524,6 +1294,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
               term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
               acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
               acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1565,6 +1336,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
               term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
               acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
               acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1606,6 +1378,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
               term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
               acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
               acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1647,6 +1420,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
               term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
               acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
               acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1688,6 +1462,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
               term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
               acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
               acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+              __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
               b_offset += depth_stride;
               k += 4;
             }
@@ -1743,6 +1518,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
           term4x1 = _mm256_madd_epi16(term4x1, _mm256_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
           acc4x0 = (__v8su)_mm256_add_epi32((__m256i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
           acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 8 * depth_stride));
           b_offset += depth_stride;
         }
 
@@ -1769,6 +1545,8 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 5 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -1836,7 +1614,6 @@ void tw_gemm_q8_2x16_avx2_picked(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 2 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -1864,7 +1641,8 @@ void tw_gemm_q8_2x16_avx2_picked(const tw_gemm_args* args) {
           acc1x1 = (__v8su)_mm256_add_epi32((__m256i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
           b_offset += depth_stride;
         }
-        if (__builtin_expect(columns <= 8, 0)) {
+
+        if (columns <= 8) {
           acc0x0 = Fold(acc0x0, acc0x1);
           acc1x0 = Fold(acc1x0, acc1x1);
           if (columns <= 4) {
@@ -1872,7 +1650,6 @@ void tw_gemm_q8_2x16_avx2_picked(const tw_gemm_args* args) {
             acc1x0 = Fold(acc1x0, acc1x0);
           }
         }
-
         const __m256i sum0x0 = (__m256i)acc0x0;
         const __m256i sum0x1 = (__m256i)acc0x1;
         const __m256i sum1x0 = (__m256i)acc1x0;
@@ -1884,6 +1661,8 @@ void tw_gemm_q8_2x16_avx2_picked(const tw_gemm_args* args) {
         __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 2 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 1) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -1936,7 +1715,6 @@ void tw_gemm_q8_4x16_avx2_picked(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 4 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -1982,7 +1760,8 @@ void tw_gemm_q8_4x16_avx2_picked(const tw_gemm_args* args) {
           acc3x1 = (__v8su)_mm256_add_epi32((__m256i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
           b_offset += depth_stride;
         }
-        if (__builtin_expect(columns <= 8, 0)) {
+
+        if (columns <= 8) {
           acc0x0 = Fold(acc0x0, acc0x1);
           acc1x0 = Fold(acc1x0, acc1x1);
           acc2x0 = Fold(acc2x0, acc2x1);
@@ -1994,7 +1773,6 @@ void tw_gemm_q8_4x16_avx2_picked(const tw_gemm_args* args) {
             acc3x0 = Fold(acc3x0, acc3x0);
           }
         }
-
         const __m256i sum0x0 = (__m256i)acc0x0;
         const __m256i sum0x1 = (__m256i)acc0x1;
         const __m256i sum1x0 = (__m256i)acc1x0;
@@ -2014,6 +1792,8 @@ void tw_gemm_q8_4x16_avx2_picked(const tw_gemm_args* args) {
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -2078,7 +1858,6 @@ void tw_gemm_q8_5x16_avx2_picked(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 5 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -2133,7 +1912,8 @@ void tw_gemm_q8_5x16_avx2_picked(const tw_gemm_args* args) {
           acc4x1 = (__v8su)_mm256_add_epi32((__m256i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
           b_offset += depth_stride;
         }
-        if (__builtin_expect(columns <= 8, 0)) {
+
+        if (columns <= 8) {
           acc0x0 = Fold(acc0x0, acc0x1);
           acc1x0 = Fold(acc1x0, acc1x1);
           acc2x0 = Fold(acc2x0, acc2x1);
@@ -2146,66 +1926,107 @@ void tw_gemm_q8_5x16_avx2_picked(const tw_gemm_args* args) {
             acc3x0 = Fold(acc3x0, acc3x0);
             acc4x0 = Fold(acc4x0, acc4x0);
           }
-        }
+          const __m256i sum0x0 = (__m256i)acc0x0;
+          const __m256i sum1x0 = (__m256i)acc1x0;
+          const __m256i sum2x0 = (__m256i)acc2x0;
+          const __m256i sum3x0 = (__m256i)acc3x0;
+          const __m256i sum4x0 = (__m256i)acc4x0;
 
-        const __m256i sum0x0 = (__m256i)acc0x0;
-        const __m256i sum0x1 = (__m256i)acc0x1;
-        const __m256i sum1x0 = (__m256i)acc1x0;
-        const __m256i sum1x1 = (__m256i)acc1x1;
-        const __m256i sum2x0 = (__m256i)acc2x0;
-        const __m256i sum2x1 = (__m256i)acc2x1;
-        const __m256i sum3x0 = (__m256i)acc3x0;
-        const __m256i sum3x1 = (__m256i)acc3x1;
-        const __m256i sum4x0 = (__m256i)acc4x0;
-        const __m256i sum4x1 = (__m256i)acc4x1;
-
-        __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
-        __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
-        __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
-        __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
-        __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
-        __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
-        __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
-        __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
-        __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
-        __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
-        if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
-          char* const to = whole ? c_rows + column : (char*)staged;
-          const size_t to_stride = whole ? args->c_stride : 16;
-          const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
-          const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
-          out0x0 = Scale(r, out0x0, scales0);
-          out0x1 = Scale(r, out0x1, scales1);
-          out1x0 = Scale(r, out1x0, scales0);
-          out1x1 = Scale(r, out1x1, scales1);
-          const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
-          StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
-          StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
-          out2x0 = Scale(r, out2x0, scales0);
-          out2x1 = Scale(r, out2x1, scales1);
-          out3x0 = Scale(r, out3x0, scales0);
-          out3x1 = Scale(r, out3x1, scales1);
-          const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
-          StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
-          StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
-          out4x0 = Scale(r, out4x0, scales0);
-          out4x1 = Scale(r, out4x1, scales1);
-          const __m256i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out4x0, out4x1));
-          StorePiece<16, 0>(to + 4 * to_stride + 0, bytes2);
-          if (!whole) CopyTile(c_rows + column, args->c_stride, to, 16, rows, columns);
+          __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+          __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+          __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+          __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+          __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
+          if (__builtin_expect(plain, 1)) {
+            const tw_requantization r = *args->requantization;
+            const bool whole = rows == 5 && (columns == 8 ||
+                (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 8));
+            char* const to = whole ? c_rows + column : (char*)staged;
+            const size_t to_stride = whole ? args->c_stride : 8;
+            const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);
+            out0x0 = Scale(r, out0x0, scales0);
+            out1x0 = Scale(r, out1x0, scales0);
+            out2x0 = Scale(r, out2x0, scales0);
+            out3x0 = Scale(r, out3x0, scales0);
+            const __m256i bytes0 = InOrder(Narrow(r, out0x0, out1x0, out2x0, out3x0));
+            StorePiece<8, 0>(to + 0 * to_stride + 0, bytes0);
+            StorePiece<8, 1>(to + 1 * to_stride + 0, bytes0);
+            StorePiece<8, 2>(to + 2 * to_stride + 0, bytes0);
+            StorePiece<8, 3>(to + 3 * to_stride + 0, bytes0);
+            out4x0 = Scale(r, out4x0, scales0);
+            const __m256i bytes1 = InOrder(Narrow(r, out4x0, out4x0, out4x0, out4x0));
+            StorePiece<8, 0>(to + 4 * to_stride + 0, bytes1);
+            if (!whole) CopyTile(c_rows + column, args->c_stride, to, 8, rows, columns);
+          } else {
+            _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+            _mm256_storeu_si256((__m256i*)(staged + 8), out1x0);
+            _mm256_storeu_si256((__m256i*)(staged + 16), out2x0);
+            _mm256_storeu_si256((__m256i*)(staged + 24), out3x0);
+            _mm256_storeu_si256((__m256i*)(staged + 32), out4x0);
+            FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
+          }
         } else {
-          _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
-          _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
-          _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
-          _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
-          _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
-          _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
-          _mm256_storeu_si256((__m256i*)(staged + 48), out3x0);
-          _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
-          _mm256_storeu_si256((__m256i*)(staged + 64), out4x0);
-          _mm256_storeu_si256((__m256i*)(staged + 72), out4x1);
-          FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
+          const __m256i sum0x0 = (__m256i)acc0x0;
+          const __m256i sum0x1 = (__m256i)acc0x1;
+          const __m256i sum1x0 = (__m256i)acc1x0;
+          const __m256i sum1x1 = (__m256i)acc1x1;
+          const __m256i sum2x0 = (__m256i)acc2x0;
+          const __m256i sum2x1 = (__m256i)acc2x1;
+          const __m256i sum3x0 = (__m256i)acc3x0;
+          const __m256i sum3x1 = (__m256i)acc3x1;
+          const __m256i sum4x0 = (__m256i)acc4x0;
+          const __m256i sum4x1 = (__m256i)acc4x1;
+
+          __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
+          __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
+          __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
+          __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
+          __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
+          __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
+          __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
+          __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
+          __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
+          __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
+          if (__builtin_expect(plain, 1)) {
+            const tw_requantization r = *args->requantization;
+            const bool whole = rows == 5 && (columns == 16 ||
+                (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 16));
+            char* const to = whole ? c_rows + column : (char*)staged;
+            const size_t to_stride = whole ? args->c_stride : 16;
+            const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
+            const __m256 scales1 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8);
+            out0x0 = Scale(r, out0x0, scales0);
+            out0x1 = Scale(r, out0x1, scales1);
+            out1x0 = Scale(r, out1x0, scales0);
+            out1x1 = Scale(r, out1x1, scales1);
+            const __m256i bytes0 = InOrder(Narrow(r, out0x0, out0x1, out1x0, out1x1));
+            StorePiece<16, 0>(to + 0 * to_stride + 0, bytes0);
+            StorePiece<16, 1>(to + 1 * to_stride + 0, bytes0);
+            out2x0 = Scale(r, out2x0, scales0);
+            out2x1 = Scale(r, out2x1, scales1);
+            out3x0 = Scale(r, out3x0, scales0);
+            out3x1 = Scale(r, out3x1, scales1);
+            const __m256i bytes1 = InOrder(Narrow(r, out2x0, out2x1, out3x0, out3x1));
+            StorePiece<16, 0>(to + 2 * to_stride + 0, bytes1);
+            StorePiece<16, 1>(to + 3 * to_stride + 0, bytes1);
+            out4x0 = Scale(r, out4x0, scales0);
+            out4x1 = Scale(r, out4x1, scales1);
+            const __m256i bytes2 = InOrder(Narrow(r, out4x0, out4x1, out4x0, out4x1));
+            StorePiece<16, 0>(to + 4 * to_stride + 0, bytes2);
+            if (!whole) CopyTile(c_rows + column, args->c_stride, to, 16, rows, columns);
+          } else {
+            _mm256_storeu_si256((__m256i*)(staged + 0), out0x0);
+            _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
+            _mm256_storeu_si256((__m256i*)(staged + 16), out1x0);
+            _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
+            _mm256_storeu_si256((__m256i*)(staged + 32), out2x0);
+            _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
+            _mm256_storeu_si256((__m256i*)(staged + 48), out3x0);
+            _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
+            _mm256_storeu_si256((__m256i*)(staged + 64), out4x0);
+            _mm256_storeu_si256((__m256i*)(staged + 72), out4x1);
+            FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
+          }
         }
       } while ((column += 16) < args->columns);
       a_rows += 5 * args->a_stride;

@@ -109,12 +109,8 @@ template <int kSize, int kIndex>
         _mm512_storeu_si512((__m512i*)(sums + i * nr), sum);
       }
     }
-    const size_t count = Min(columns - first, 16);
-    if (r != nullptr) {
-      CopyColumns<16>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
-    } else {
-      CopyColumns<16>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
-    }
+    const size_t bytes = r != nullptr ? sizeof(uint8_t) : sizeof(int32_t);
+    CopyTile(c_rows + (column + first) * bytes, args->c_stride, (char*)sums, 4 * nr, rows, Min(columns - first, 16) * bytes);
   }
 }
 
@@ -148,7 +144,6 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        const bool whole = rows == 1 && columns == 64;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -179,6 +174,8 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out0x3 = sum0x3; __asm__ volatile("" : "+v"(out0x3));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 1 && (columns == 64 ||
+              (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 64));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 64;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
@@ -234,7 +231,6 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        const bool whole = rows == 4 && columns == 64;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -316,6 +312,8 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out3x3 = sum3x3; __asm__ volatile("" : "+v"(out3x3));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 64 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 64));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 64;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
@@ -403,7 +401,6 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        const bool whole = rows == 6 && columns == 64;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -519,6 +516,8 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out5x3 = sum5x3; __asm__ volatile("" : "+v"(out5x3));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 6 && (columns == 64 ||
+              (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 64));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 64;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);
@@ -625,7 +624,6 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 32);
         const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        const bool whole = rows == 6 && columns == 32;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
         __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
@@ -691,6 +689,8 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 6 && (columns == 32 ||
+              (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 32;
           const __m512 scales0 = _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0);

@@ -107,12 +107,8 @@ template <int kSize, int kIndex>
         _mm256_storeu_si256((__m256i*)(sums + i * nr), sum);
       }
     }
-    const size_t count = Min(columns - first, 8);
-    if (r != nullptr) {
-      CopyColumns<8>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
-    } else {
-      CopyColumns<8>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
-    }
+    const size_t bytes = r != nullptr ? sizeof(uint8_t) : sizeof(int32_t);
+    CopyTile(c_rows + (column + first) * bytes, args->c_stride, (char*)sums, 4 * nr, rows, Min(columns - first, 8) * bytes);
   }
 }
 
@@ -147,7 +143,6 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         const char* const panel2 = panel1 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 1 && columns == 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -198,6 +193,8 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out0x7 = sum0x7; __asm__ volatile("" : "+v"(out0x7));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 1 && (columns == 64 ||
+              (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 64));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 64;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -266,7 +263,6 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 4 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -314,6 +310,8 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);
@@ -380,7 +378,6 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 16);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        const bool whole = rows == 6 && columns == 16;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
         __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
@@ -446,6 +443,8 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 6 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const __m256 scales0 = _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0);

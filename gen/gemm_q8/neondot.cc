@@ -104,12 +104,8 @@ template <int kSize, int kIndex>
         vst1q_s32(sums + i * nr, sum);
       }
     }
-    const size_t count = Min(columns - first, 4);
-    if (r != nullptr) {
-      CopyColumns<4>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
-    } else {
-      CopyColumns<4>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
-    }
+    const size_t bytes = r != nullptr ? sizeof(uint8_t) : sizeof(int32_t);
+    CopyTile(c_rows + (column + first) * bytes, args->c_stride, (char*)sums, 4 * nr, rows, Min(columns - first, 4) * bytes);
   }
 }
 
@@ -141,7 +137,6 @@ void tw_gemm_q8_1x16_neondot_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        const bool whole = rows == 1 && columns == 16;
 
         int32x4_t acc0x0 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
         int32x4_t acc0x1 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4);
@@ -207,6 +202,8 @@ void tw_gemm_q8_1x16_neondot_panels(const tw_gemm_args* args) {
         int32x4_t out0x3 = sum0x3;
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 1 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
@@ -262,7 +259,6 @@ void tw_gemm_q8_4x16_neondot_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        const bool whole = rows == 4 && columns == 16;
 
         int32x4_t acc0x0 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
         int32x4_t acc0x1 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4);
@@ -415,6 +411,8 @@ void tw_gemm_q8_4x16_neondot_panels(const tw_gemm_args* args) {
         int32x4_t out3x3 = sum3x3;
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);

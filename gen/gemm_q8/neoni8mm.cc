@@ -104,12 +104,8 @@ template <int kSize, int kIndex>
         vst1q_s32(sums + i * nr, sum);
       }
     }
-    const size_t count = Min(columns - first, 4);
-    if (r != nullptr) {
-      CopyColumns<4>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
-    } else {
-      CopyColumns<4>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
-    }
+    const size_t bytes = r != nullptr ? sizeof(uint8_t) : sizeof(int32_t);
+    CopyTile(c_rows + (column + first) * bytes, args->c_stride, (char*)sums, 4 * nr, rows, Min(columns - first, 4) * bytes);
   }
 }
 
@@ -142,7 +138,6 @@ void tw_gemm_q8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        const bool whole = rows == 2 && columns == 16;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);
@@ -193,6 +188,8 @@ void tw_gemm_q8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
         int32x4_t out1x3 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum1x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 2 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 1) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
@@ -258,7 +255,6 @@ void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        const bool whole = rows == 4 && columns == 16;
 
         int32x4_t acc0x0 = vdupq_n_s32(0);
         int32x4_t acc0x1 = vdupq_n_s32(0);
@@ -342,6 +338,8 @@ void tw_gemm_q8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
         int32x4_t out3x3 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(sum3x3), vreinterpretq_u32_s32(vld1q_s32(At<int32_t>(panel1, TW_GEMM_OFFSETS * 32) + 4))));
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 16 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 16;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);

@@ -81,7 +81,7 @@ template <int kSize, int kIndex>
 
 [[gnu::noinline]] static void CopyTile(char* to, size_t to_stride, const char* from, size_t from_stride,
     size_t rows, size_t columns) {
-  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
+  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
 }
 
 // `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
@@ -104,12 +104,8 @@ template <int kSize, int kIndex>
         vst1q_s32(sums + i * nr, sum);
       }
     }
-    const size_t count = Min(columns - first, 4);
-    if (r != nullptr) {
-      CopyColumns<4>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
-    } else {
-      CopyColumns<4>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
-    }
+    const size_t bytes = r != nullptr ? sizeof(uint8_t) : sizeof(int32_t);
+    CopyTile(c_rows + (column + first) * bytes, args->c_stride, (char*)sums, 4 * nr, rows, Min(columns - first, 4) * bytes);
   }
 }
 
@@ -141,7 +137,6 @@ void tw_gemm_q8_1x8_neonv7_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 1;
-        const bool whole = rows == 1 && columns == 8;
 
         int32x4_t acc0x0 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0 + column % 16);
         int32x4_t acc0x1 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 4 + column % 16);
@@ -185,6 +180,8 @@ void tw_gemm_q8_1x8_neonv7_panels(const tw_gemm_args* args) {
         int32x4_t out0x1 = sum0x1;
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 1 && (columns == 8 ||
+              (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 8;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);
@@ -234,7 +231,6 @@ void tw_gemm_q8_4x8_neonv7_panels(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 1;
-        const bool whole = rows == 4 && columns == 8;
 
         int32x4_t acc0x0 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0 + column % 16);
         int32x4_t acc0x1 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 4 + column % 16);
@@ -323,6 +319,8 @@ void tw_gemm_q8_4x8_neonv7_panels(const tw_gemm_args* args) {
         int32x4_t out3x1 = sum3x1;
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 8 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 8;
           const float32x4_t scales0 = vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16);

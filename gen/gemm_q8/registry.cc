@@ -29,6 +29,7 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_q8_6x32_avx512_panels,
   &gemm_q8_1x32_avx512_paired,
   &gemm_q8_6x32_avx512_paired,
+  &gemm_q8_6x32_avx512_picked,
 #endif
 #if TW_HAVE_AVX512VNNI
   &gemm_q8_1x64_avx512vnni_panels,

@@ -94,12 +94,8 @@ template <int kSize, int kIndex>
         *(sums + i * nr) = (int32_t)(sum);
       }
     }
-    const size_t count = Min(columns - first, 1);
-    if (r != nullptr) {
-      CopyColumns<1>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
-    } else {
-      CopyColumns<1>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
-    }
+    const size_t bytes = r != nullptr ? sizeof(uint8_t) : sizeof(int32_t);
+    CopyTile(c_rows + (column + first) * bytes, args->c_stride, (char*)sums, 4 * nr, rows, Min(columns - first, 1) * bytes);
   }
 }
 
@@ -130,7 +126,6 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 4);
         const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 16;
-        const bool whole = rows == 2 && columns == 4;
 
         uint32_t acc0x0 = (uint32_t)*(At<int32_t>(panel0, TW_GEMM_OFFSETS * 16) + 0);
         uint32_t acc0x1 = (uint32_t)*(At<int32_t>(panel0, TW_GEMM_OFFSETS * 16) + 1);
@@ -178,6 +173,8 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
         uint32_t out1x3 = sum1x3; __asm__ volatile("");
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 2 && (columns == 4 ||
+              (columns == args->c_stride && ((size_t)rows_left - 1) * columns >= 4));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 4;
           const float scales0 = *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0);

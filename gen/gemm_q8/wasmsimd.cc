@@ -81,7 +81,7 @@ template <int kSize, int kIndex>
 
 [[gnu::noinline]] static void CopyTile(char* to, size_t to_stride, const char* from, size_t from_stride,
     size_t rows, size_t columns) {
-  CopyColumns<8>(to, to_stride, from, from_stride, rows, columns);
+  CopyColumns<16>(to, to_stride, from, from_stride, rows, columns);
 }
 
 // `sums` has rows of `nr` values, and `panel0` is the panel that holds `column`.
@@ -104,12 +104,8 @@ template <int kSize, int kIndex>
         wasm_v128_store(sums + i * nr, sum);
       }
     }
-    const size_t count = Min(columns - first, 4);
-    if (r != nullptr) {
-      CopyColumns<4>((uint8_t*)c_rows + column + first, args->c_stride, (uint8_t*)sums, 4 * nr, rows, count);
-    } else {
-      CopyColumns<4>((int32_t*)c_rows + column + first, args->c_stride, sums, 4 * nr, rows, count);
-    }
+    const size_t bytes = r != nullptr ? sizeof(uint8_t) : sizeof(int32_t);
+    CopyTile(c_rows + (column + first) * bytes, args->c_stride, (char*)sums, 4 * nr, rows, Min(columns - first, 4) * bytes);
   }
 }
 
@@ -140,7 +136,6 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        const bool whole = rows == 1 && columns == 8;
 
         v128_t acc0x0 = wasm_v128_load(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
         v128_t acc0x1 = wasm_v128_load(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4);
@@ -161,6 +156,8 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out0x1 = sum0x1;
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 1 && (columns == 8 ||
+              (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 8;
           const v128_t scales0 = wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);
@@ -209,7 +206,6 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         const size_t columns = Min(args->columns - column, 8);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
-        const bool whole = rows == 4 && columns == 8;
 
         v128_t acc0x0 = wasm_v128_load(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
         v128_t acc0x1 = wasm_v128_load(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 4);
@@ -257,6 +253,8 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out3x1 = sum3x1;
         if (__builtin_expect(plain, 1)) {
           const tw_requantization r = *args->requantization;
+          const bool whole = rows == 4 && (columns == 8 ||
+              (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
           const size_t to_stride = whole ? args->c_stride : 8;
           const v128_t scales0 = wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 0);

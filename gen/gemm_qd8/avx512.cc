@@ -48,6 +48,11 @@ static inline void PairLoners(uint8_t* to, uint32_t first, uint32_t second) {
   __builtin_memcpy(to, &pairs, sizeof(pairs));
 }
 
+// The sums of neighbouring lanes: those of `a`, and then those of `b`.
+static inline __v16su Fold(__v16su a, __v16su b) {
+  return (__v16su)_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_add_epi32((__m512i)_mm512_shuffle_ps((__m512)a, (__m512)b, 0x88), (__m512i)_mm512_shuffle_ps((__m512)a, (__m512)b, 0xDD)));
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -57,6 +62,8 @@ tw_gemm_fn tw_gemm_qd8_6x32_avx512_panels;
 tw_gemm_fn tw_gemm_qd8_1x32_avx512_paired;
 tw_gemm_fn tw_gemm_qd8_3x32_avx512_paired;
 tw_gemm_fn tw_gemm_qd8_6x32_avx512_paired;
+tw_gemm_fn tw_gemm_qd8_2x32_avx512_picked;
+tw_gemm_fn tw_gemm_qd8_6x32_avx512_picked;
 
 void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
@@ -104,10 +111,12 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         const __m512i sum0x0 = (__m512i)acc0x0;
         const __m512i sum0x1 = (__m512i)acc0x1;
 
+        __asm__ volatile("" ::: "memory");
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
+        __asm__ volatile("" ::: "memory");
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -231,18 +240,20 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         const __m512i sum2x0 = (__m512i)acc2x0;
         const __m512i sum2x1 = (__m512i)acc2x1;
 
+        __asm__ volatile("" ::: "memory");
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
+        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out1x0));
+        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x0), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out2x0));
+        __asm__ volatile("" ::: "memory");
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x0), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x1), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x0), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x1), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
+        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
+        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x1), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -436,30 +447,32 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         const __m512i sum5x0 = (__m512i)acc5x0;
         const __m512i sum5x1 = (__m512i)acc5x1;
 
+        __asm__ volatile("" ::: "memory");
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
+        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out1x0));
+        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x0), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out2x0));
+        __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum3x0), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
+        out3x0 = _mm512_fmadd_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out3x0));
+        __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum4x0), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
+        out4x0 = _mm512_fmadd_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out4x0));
+        __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum5x0), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
+        out5x0 = _mm512_fmadd_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out5x0));
+        __asm__ volatile("" ::: "memory");
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x0), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x1), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x0), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x1), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum3x0), _mm512_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm512_fmadd_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum3x1), _mm512_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm512_fmadd_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum4x0), _mm512_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x0 = _mm512_fmadd_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum4x1), _mm512_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x1 = _mm512_fmadd_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum5x0), _mm512_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x0 = _mm512_fmadd_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum5x1), _mm512_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
+        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
+        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x1), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out2x1));
+        __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum3x1), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
+        out3x1 = _mm512_fmadd_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out3x1));
+        __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum4x1), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
+        out4x1 = _mm512_fmadd_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out4x1));
+        __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum5x1), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
+        out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out5x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -679,12 +692,14 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         const __m512i sum0x0 = (__m512i)acc0x0;
         const __m512i sum0x1 = (__m512i)acc0x1;
 
+        __asm__ volatile("" ::: "memory");
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
+        __asm__ volatile("" ::: "memory");
         const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -873,24 +888,26 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         const __m512i sum2x0 = (__m512i)acc2x0;
         const __m512i sum2x1 = (__m512i)acc2x1;
 
+        __asm__ volatile("" ::: "memory");
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
+        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out1x0));
+        const __m512i exact2x0 = _mm512_sub_epi32(sum2x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x0), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out2x0));
+        __asm__ volatile("" ::: "memory");
         const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact2x0 = _mm512_sub_epi32(sum2x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x0), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact2x1 = _mm512_sub_epi32(sum2x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x1), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
+        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
+        const __m512i exact2x1 = _mm512_sub_epi32(sum2x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x1), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);
@@ -1188,42 +1205,478 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         const __m512i sum5x0 = (__m512i)acc5x0;
         const __m512i sum5x1 = (__m512i)acc5x1;
 
+        __asm__ volatile("" ::: "memory");
         const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
         __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
-        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
+        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out1x0));
+        const __m512i exact2x0 = _mm512_sub_epi32(sum2x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x0), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out2x0));
+        const __m512i exact3x0 = _mm512_sub_epi32(sum3x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x0), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
+        out3x0 = _mm512_fmadd_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out3x0));
+        const __m512i exact4x0 = _mm512_sub_epi32(sum4x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x0), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
+        out4x0 = _mm512_fmadd_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out4x0));
+        const __m512i exact5x0 = _mm512_sub_epi32(sum5x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(5, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x0), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
+        out5x0 = _mm512_fmadd_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out5x0));
+        __asm__ volatile("" ::: "memory");
         const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
         __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
-        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 1 ? 1 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact2x0 = _mm512_sub_epi32(sum2x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x0), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact2x1 = _mm512_sub_epi32(sum2x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 2 ? 2 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x1), _mm512_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact3x0 = _mm512_sub_epi32(sum3x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x0), _mm512_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x0 = _mm512_fmadd_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact3x1 = _mm512_sub_epi32(sum3x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 3 ? 3 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x1), _mm512_set1_ps(quantization[rows > 3 ? 3 : 0].scale));
-        out3x1 = _mm512_fmadd_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact4x0 = _mm512_sub_epi32(sum4x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x0), _mm512_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x0 = _mm512_fmadd_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact4x1 = _mm512_sub_epi32(sum4x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 4 ? 4 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x1), _mm512_set1_ps(quantization[rows > 4 ? 4 : 0].scale));
-        out4x1 = _mm512_fmadd_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
-        const __m512i exact5x0 = _mm512_sub_epi32(sum5x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x0), _mm512_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x0 = _mm512_fmadd_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0));
-        const __m512i exact5x1 = _mm512_sub_epi32(sum5x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[rows > 5 ? 5 : 0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x1), _mm512_set1_ps(quantization[rows > 5 ? 5 : 0].scale));
-        out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
+        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
+        const __m512i exact2x1 = _mm512_sub_epi32(sum2x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x1), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out2x1));
+        const __m512i exact3x1 = _mm512_sub_epi32(sum3x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x1), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
+        out3x1 = _mm512_fmadd_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out3x1));
+        const __m512i exact4x1 = _mm512_sub_epi32(sum4x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x1), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
+        out4x1 = _mm512_fmadd_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out4x1));
+        const __m512i exact5x1 = _mm512_sub_epi32(sum5x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(5, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x1), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
+        out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out5x1));
+        if (args->clamp != nullptr) {
+          const __m512 min = _mm512_set1_ps(args->clamp->min);
+          const __m512 max = _mm512_set1_ps(args->clamp->max);
+          out0x0 = _mm512_max_ps(min, out0x0);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out0x1 = _mm512_max_ps(min, out0x1);
+          out0x1 = _mm512_min_ps(max, out0x1);
+          out1x0 = _mm512_max_ps(min, out1x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out1x1 = _mm512_max_ps(min, out1x1);
+          out1x1 = _mm512_min_ps(max, out1x1);
+          out2x0 = _mm512_max_ps(min, out2x0);
+          out2x0 = _mm512_min_ps(max, out2x0);
+          out2x1 = _mm512_max_ps(min, out2x1);
+          out2x1 = _mm512_min_ps(max, out2x1);
+          out3x0 = _mm512_max_ps(min, out3x0);
+          out3x0 = _mm512_min_ps(max, out3x0);
+          out3x1 = _mm512_max_ps(min, out3x1);
+          out3x1 = _mm512_min_ps(max, out3x1);
+          out4x0 = _mm512_max_ps(min, out4x0);
+          out4x0 = _mm512_min_ps(max, out4x0);
+          out4x1 = _mm512_max_ps(min, out4x1);
+          out4x1 = _mm512_min_ps(max, out4x1);
+          out5x0 = _mm512_max_ps(min, out5x0);
+          out5x0 = _mm512_min_ps(max, out5x0);
+          out5x1 = _mm512_max_ps(min, out5x1);
+          out5x1 = _mm512_min_ps(max, out5x1);
+        }
+        if (__builtin_expect(rows == 6 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 16, out3x1);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm512_storeu_ps(At<float>(c, 4 * c_stride) + 16, out4x1);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c5 + 0, out5x0);
+            out5x0 = out5x1;
+            _mm512_storeu_ps(c4 + 0, out4x0);
+            out4x0 = out4x1;
+            _mm512_storeu_ps(c3 + 0, out3x0);
+            out3x0 = out3x1;
+            _mm512_storeu_ps(c2 + 0, out2x0);
+            out2x0 = out2x1;
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c5 + 16, out5x0);
+            _mm512_storeu_ps(c4 + 16, out4x0);
+            _mm512_storeu_ps(c3 + 16, out3x0);
+            _mm512_storeu_ps(c2 + 16, out2x0);
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
+            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
+            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
+            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
+      } while ((column += 32) < args->columns);
+      a_rows += 6 * args->a_stride;
+      c_rows += 6 * args->c_stride;
+      quantization += 6;
+    } while ((rows_left -= 6) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_2x32_avx512_picked(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 192;
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 32);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        float* const c = (float*)c_rows + column;
+
+        __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __v16su acc1x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __v16su acc1x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
+        for (const uint32_t* const last = window - *window; window != last;) {
+          const size_t k = *--window;
+          const __m512i order = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, b_offset) + 32));
+          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+          const __m512i va0 = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(a0 + k + 0))), order);
+          __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+          const __m512i va1 = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(a1 + k + 0))), order);
+          __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+          b_offset += depth_stride;
+        }
+
+        if (columns <= 16) {
+          acc0x0 = Fold(acc0x0, acc0x1);
+          acc1x0 = Fold(acc1x0, acc1x1);
+          if (columns <= 8) {
+            acc0x0 = Fold(acc0x0, acc0x0);
+            acc1x0 = Fold(acc1x0, acc1x0);
+          }
+        }
+        const __m512i sum0x0 = (__m512i)acc0x0;
+        const __m512i sum0x1 = (__m512i)acc0x1;
+        const __m512i sum1x0 = (__m512i)acc1x0;
+        const __m512i sum1x1 = (__m512i)acc1x1;
+
+        __asm__ volatile("" ::: "memory");
+        const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
+        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out1x0));
+        __asm__ volatile("" ::: "memory");
+        const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
+        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
+        if (args->clamp != nullptr) {
+          const __m512 min = _mm512_set1_ps(args->clamp->min);
+          const __m512 max = _mm512_set1_ps(args->clamp->max);
+          out0x0 = _mm512_max_ps(min, out0x0);
+          out0x0 = _mm512_min_ps(max, out0x0);
+          out0x1 = _mm512_max_ps(min, out0x1);
+          out0x1 = _mm512_min_ps(max, out0x1);
+          out1x0 = _mm512_max_ps(min, out1x0);
+          out1x0 = _mm512_min_ps(max, out1x0);
+          out1x1 = _mm512_max_ps(min, out1x1);
+          out1x1 = _mm512_min_ps(max, out1x1);
+        }
+        if (__builtin_expect(rows == 2 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 16) {
+            _mm512_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm512_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 32) {
+            _mm512_storeu_ps(c1 + 16, out1x0);
+            _mm512_storeu_ps(c0 + 16, out0x0);
+          }
+          if (columns & 8) {
+            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
+            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
+      } while ((column += 32) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+      quantization += 2;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+    quantization_matrix = At<tw_row_quantization>(quantization_matrix, args->quantization_step);
+  } while (--matrices != 0);
+}
+
+void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 192;
+  char* c_matrix = (char*)args->c;
+  const tw_row_quantization* quantization_matrix = args->quantization;
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    const tw_row_quantization* quantization = quantization_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 6);
+      const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
+      const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
+      const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
+      const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 32);
+        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        float* const c = (float*)c_rows + column;
+
+        __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __v16su acc1x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __v16su acc1x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __v16su acc2x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __v16su acc2x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __v16su acc3x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __v16su acc3x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __v16su acc4x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __v16su acc4x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __v16su acc5x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
+        __v16su acc5x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
+        for (const uint32_t* const last = window - *window; window != last;) {
+          const size_t k = *--window;
+          const __m512i order = _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, b_offset) + 32));
+          __m512i vb0 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 0)); __asm__ volatile("" : "+v"(vb0));
+          __m512i vb1 = _mm512_loadu_si512((const __m512i*)(At<int8_t>(panel0, b_offset) + 64)); __asm__ volatile("" : "+v"(vb1));
+          const __m512i va0 = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(a0 + k + 0))), order);
+          __m512i term0x0 = _mm512_maddubs_epi16(va0, vb0); __asm__ volatile("" : "+v"(term0x0));
+          __m512i term0x1 = _mm512_maddubs_epi16(va0, vb1); __asm__ volatile("" : "+v"(term0x1));
+          term0x0 = _mm512_madd_epi16(term0x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x0));
+          term0x1 = _mm512_madd_epi16(term0x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term0x1));
+          acc0x0 = (__v16su)_mm512_add_epi32((__m512i)acc0x0, term0x0); __asm__ volatile("" : "+v"(acc0x0));
+          acc0x1 = (__v16su)_mm512_add_epi32((__m512i)acc0x1, term0x1); __asm__ volatile("" : "+v"(acc0x1));
+          const __m512i va1 = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(a1 + k + 0))), order);
+          __m512i term1x0 = _mm512_maddubs_epi16(va1, vb0); __asm__ volatile("" : "+v"(term1x0));
+          __m512i term1x1 = _mm512_maddubs_epi16(va1, vb1); __asm__ volatile("" : "+v"(term1x1));
+          term1x0 = _mm512_madd_epi16(term1x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x0));
+          term1x1 = _mm512_madd_epi16(term1x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term1x1));
+          acc1x0 = (__v16su)_mm512_add_epi32((__m512i)acc1x0, term1x0); __asm__ volatile("" : "+v"(acc1x0));
+          acc1x1 = (__v16su)_mm512_add_epi32((__m512i)acc1x1, term1x1); __asm__ volatile("" : "+v"(acc1x1));
+          const __m512i va2 = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(a2 + k + 0))), order);
+          __m512i term2x0 = _mm512_maddubs_epi16(va2, vb0); __asm__ volatile("" : "+v"(term2x0));
+          __m512i term2x1 = _mm512_maddubs_epi16(va2, vb1); __asm__ volatile("" : "+v"(term2x1));
+          term2x0 = _mm512_madd_epi16(term2x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x0));
+          term2x1 = _mm512_madd_epi16(term2x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term2x1));
+          acc2x0 = (__v16su)_mm512_add_epi32((__m512i)acc2x0, term2x0); __asm__ volatile("" : "+v"(acc2x0));
+          acc2x1 = (__v16su)_mm512_add_epi32((__m512i)acc2x1, term2x1); __asm__ volatile("" : "+v"(acc2x1));
+          const __m512i va3 = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(a3 + k + 0))), order);
+          __m512i term3x0 = _mm512_maddubs_epi16(va3, vb0); __asm__ volatile("" : "+v"(term3x0));
+          __m512i term3x1 = _mm512_maddubs_epi16(va3, vb1); __asm__ volatile("" : "+v"(term3x1));
+          term3x0 = _mm512_madd_epi16(term3x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x0));
+          term3x1 = _mm512_madd_epi16(term3x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term3x1));
+          acc3x0 = (__v16su)_mm512_add_epi32((__m512i)acc3x0, term3x0); __asm__ volatile("" : "+v"(acc3x0));
+          acc3x1 = (__v16su)_mm512_add_epi32((__m512i)acc3x1, term3x1); __asm__ volatile("" : "+v"(acc3x1));
+          const __m512i va4 = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(a4 + k + 0))), order);
+          __m512i term4x0 = _mm512_maddubs_epi16(va4, vb0); __asm__ volatile("" : "+v"(term4x0));
+          __m512i term4x1 = _mm512_maddubs_epi16(va4, vb1); __asm__ volatile("" : "+v"(term4x1));
+          term4x0 = _mm512_madd_epi16(term4x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x0));
+          term4x1 = _mm512_madd_epi16(term4x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term4x1));
+          acc4x0 = (__v16su)_mm512_add_epi32((__m512i)acc4x0, term4x0); __asm__ volatile("" : "+v"(acc4x0));
+          acc4x1 = (__v16su)_mm512_add_epi32((__m512i)acc4x1, term4x1); __asm__ volatile("" : "+v"(acc4x1));
+          const __m512i va5 = _mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)(a5 + k + 0))), order);
+          __m512i term5x0 = _mm512_maddubs_epi16(va5, vb0); __asm__ volatile("" : "+v"(term5x0));
+          __m512i term5x1 = _mm512_maddubs_epi16(va5, vb1); __asm__ volatile("" : "+v"(term5x1));
+          term5x0 = _mm512_madd_epi16(term5x0, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x0));
+          term5x1 = _mm512_madd_epi16(term5x1, _mm512_set1_epi16(1)); __asm__ volatile("" : "+v"(term5x1));
+          acc5x0 = (__v16su)_mm512_add_epi32((__m512i)acc5x0, term5x0); __asm__ volatile("" : "+v"(acc5x0));
+          acc5x1 = (__v16su)_mm512_add_epi32((__m512i)acc5x1, term5x1); __asm__ volatile("" : "+v"(acc5x1));
+          b_offset += depth_stride;
+        }
+
+        if (columns <= 16) {
+          acc0x0 = Fold(acc0x0, acc0x1);
+          acc1x0 = Fold(acc1x0, acc1x1);
+          acc2x0 = Fold(acc2x0, acc2x1);
+          acc3x0 = Fold(acc3x0, acc3x1);
+          acc4x0 = Fold(acc4x0, acc4x1);
+          acc5x0 = Fold(acc5x0, acc5x1);
+          if (columns <= 8) {
+            acc0x0 = Fold(acc0x0, acc0x0);
+            acc1x0 = Fold(acc1x0, acc1x0);
+            acc2x0 = Fold(acc2x0, acc2x0);
+            acc3x0 = Fold(acc3x0, acc3x0);
+            acc4x0 = Fold(acc4x0, acc4x0);
+            acc5x0 = Fold(acc5x0, acc5x0);
+          }
+        }
+        const __m512i sum0x0 = (__m512i)acc0x0;
+        const __m512i sum0x1 = (__m512i)acc0x1;
+        const __m512i sum1x0 = (__m512i)acc1x0;
+        const __m512i sum1x1 = (__m512i)acc1x1;
+        const __m512i sum2x0 = (__m512i)acc2x0;
+        const __m512i sum2x1 = (__m512i)acc2x1;
+        const __m512i sum3x0 = (__m512i)acc3x0;
+        const __m512i sum3x1 = (__m512i)acc3x1;
+        const __m512i sum4x0 = (__m512i)acc4x0;
+        const __m512i sum4x1 = (__m512i)acc4x1;
+        const __m512i sum5x0 = (__m512i)acc5x0;
+        const __m512i sum5x1 = (__m512i)acc5x1;
+
+        __asm__ volatile("" ::: "memory");
+        const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
+        out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
+        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out1x0));
+        const __m512i exact2x0 = _mm512_sub_epi32(sum2x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x0), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out2x0));
+        const __m512i exact3x0 = _mm512_sub_epi32(sum3x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x0), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
+        out3x0 = _mm512_fmadd_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out3x0));
+        const __m512i exact4x0 = _mm512_sub_epi32(sum4x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x0), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
+        out4x0 = _mm512_fmadd_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out4x0));
+        const __m512i exact5x0 = _mm512_sub_epi32(sum5x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(5, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
+        __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x0), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
+        out5x0 = _mm512_fmadd_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out5x0));
+        __asm__ volatile("" ::: "memory");
+        const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
+        out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
+        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
+        const __m512i exact2x1 = _mm512_sub_epi32(sum2x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x1), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out2x1));
+        const __m512i exact3x1 = _mm512_sub_epi32(sum3x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x1), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
+        out3x1 = _mm512_fmadd_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out3x1));
+        const __m512i exact4x1 = _mm512_sub_epi32(sum4x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x1), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
+        out4x1 = _mm512_fmadd_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out4x1));
+        const __m512i exact5x1 = _mm512_sub_epi32(sum5x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(5, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
+        __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x1), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
+        out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out5x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
           const __m512 max = _mm512_set1_ps(args->clamp->max);

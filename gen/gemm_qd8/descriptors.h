@@ -41,21 +41,6 @@ inline constexpr tw_gemm_kernel gemm_qd8_2x32_avx2_panels = {
   .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_qd8_1x8_avx2_panels_x4;
-inline constexpr tw_gemm_kernel gemm_qd8_1x8_avx2_panels_x4 = {
-  .name = "gemm_qd8_1x8_avx2_panels_x4",
-  .isa = "avx2",
-  .run = tw_gemm_qd8_1x8_avx2_panels_x4,
-  .form = TW_GEMM_PANELS,
-  .a_format = TW_GEMM_A_CENTERED_INT16,
-  .mr = 1,
-  .nr = 8,
-  .panel = 16,
-  .kr = 2,
-  .depth_multiple = 2,
-  .depth_per_pass = 8,
-};
-
 extern "C" tw_gemm_fn tw_gemm_qd8_3x16_avx2_panels;
 inline constexpr tw_gemm_kernel gemm_qd8_3x16_avx2_panels = {
   .name = "gemm_qd8_3x16_avx2_panels",
@@ -155,6 +140,36 @@ inline constexpr tw_gemm_kernel gemm_qd8_2x32_avx2_paired = {
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 2,
   .nr = 32,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_1x16_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_1x16_avx2_paired = {
+  .name = "gemm_qd8_1x16_avx2_paired",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_1x16_avx2_paired,
+  .form = TW_GEMM_PAIRED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 1,
+  .nr = 16,
+  .panel = 16,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_2x16_avx2_paired;
+inline constexpr tw_gemm_kernel gemm_qd8_2x16_avx2_paired = {
+  .name = "gemm_qd8_2x16_avx2_paired",
+  .isa = "avx2",
+  .run = tw_gemm_qd8_2x16_avx2_paired,
+  .form = TW_GEMM_PAIRED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 2,
+  .nr = 16,
   .panel = 16,
   .kr = 4,
   .depth_multiple = 4,
@@ -363,6 +378,36 @@ inline constexpr tw_gemm_kernel gemm_qd8_6x32_avx512_paired = {
   .isa = "avx512",
   .run = tw_gemm_qd8_6x32_avx512_paired,
   .form = TW_GEMM_PAIRED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 6,
+  .nr = 32,
+  .panel = 32,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_2x32_avx512_picked;
+inline constexpr tw_gemm_kernel gemm_qd8_2x32_avx512_picked = {
+  .name = "gemm_qd8_2x32_avx512_picked",
+  .isa = "avx512",
+  .run = tw_gemm_qd8_2x32_avx512_picked,
+  .form = TW_GEMM_PICKED,
+  .a_format = TW_GEMM_A_OFFSET_UINT8,
+  .mr = 2,
+  .nr = 32,
+  .panel = 32,
+  .kr = 4,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_6x32_avx512_picked;
+inline constexpr tw_gemm_kernel gemm_qd8_6x32_avx512_picked = {
+  .name = "gemm_qd8_6x32_avx512_picked",
+  .isa = "avx512",
+  .run = tw_gemm_qd8_6x32_avx512_picked,
+  .form = TW_GEMM_PICKED,
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 6,
   .nr = 32,

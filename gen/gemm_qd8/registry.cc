@@ -14,7 +14,6 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
 #if TW_HAVE_AVX2
   &gemm_qd8_1x32_avx2_panels,
   &gemm_qd8_2x32_avx2_panels,
-  &gemm_qd8_1x8_avx2_panels_x4,
   &gemm_qd8_3x16_avx2_panels,
   &gemm_qd8_4x16_avx2_panels,
   &gemm_qd8_5x16_avx2_panels,
@@ -22,6 +21,8 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_qd8_1x64_avx2_paired,
   &gemm_qd8_1x32_avx2_paired,
   &gemm_qd8_2x32_avx2_paired,
+  &gemm_qd8_1x16_avx2_paired,
+  &gemm_qd8_2x16_avx2_paired,
   &gemm_qd8_3x16_avx2_paired,
   &gemm_qd8_4x16_avx2_paired,
   &gemm_qd8_5x16_avx2_paired,
@@ -38,6 +39,8 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_qd8_1x32_avx512_paired,
   &gemm_qd8_3x32_avx512_paired,
   &gemm_qd8_6x32_avx512_paired,
+  &gemm_qd8_2x32_avx512_picked,
+  &gemm_qd8_6x32_avx512_picked,
 #endif
 #if TW_HAVE_AVX512VNNI
   &gemm_qd8_1x64_avx512vnni_panels,

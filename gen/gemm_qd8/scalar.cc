@@ -94,14 +94,18 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         const uint32_t sum0x2 = acc0x2;
         const uint32_t sum0x3 = acc0x3;
 
+        __asm__ volatile("" ::: "memory");
         float out0x0 = ((float)(int32_t)(sum0x0) * quantization[0].scale);
-        out0x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)));
+        out0x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0))); __asm__ volatile("");
+        __asm__ volatile("" ::: "memory");
         float out0x1 = ((float)(int32_t)(sum0x1) * quantization[0].scale);
-        out0x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out0x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)));
+        out0x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out0x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1))); __asm__ volatile("");
+        __asm__ volatile("" ::: "memory");
         float out0x2 = ((float)(int32_t)(sum0x2) * quantization[0].scale);
-        out0x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out0x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)));
+        out0x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out0x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2))); __asm__ volatile("");
+        __asm__ volatile("" ::: "memory");
         float out0x3 = ((float)(int32_t)(sum0x3) * quantization[0].scale);
-        out0x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)));
+        out0x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3))); __asm__ volatile("");
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
           const float max = args->clamp->max;
@@ -216,22 +220,26 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         const uint32_t sum1x2 = acc1x2;
         const uint32_t sum1x3 = acc1x3;
 
+        __asm__ volatile("" ::: "memory");
         float out0x0 = ((float)(int32_t)(sum0x0) * quantization[0].scale);
-        out0x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)));
+        out0x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out0x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0))); __asm__ volatile("");
+        float out1x0 = ((float)(int32_t)(sum1x0) * quantization[Min(1, rows - 1)].scale);
+        out1x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out1x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0))); __asm__ volatile("");
+        __asm__ volatile("" ::: "memory");
         float out0x1 = ((float)(int32_t)(sum0x1) * quantization[0].scale);
-        out0x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out0x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)));
+        out0x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out0x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1))); __asm__ volatile("");
+        float out1x1 = ((float)(int32_t)(sum1x1) * quantization[Min(1, rows - 1)].scale);
+        out1x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out1x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1))); __asm__ volatile("");
+        __asm__ volatile("" ::: "memory");
         float out0x2 = ((float)(int32_t)(sum0x2) * quantization[0].scale);
-        out0x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out0x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)));
+        out0x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out0x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2))); __asm__ volatile("");
+        float out1x2 = ((float)(int32_t)(sum1x2) * quantization[Min(1, rows - 1)].scale);
+        out1x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out1x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2))); __asm__ volatile("");
+        __asm__ volatile("" ::: "memory");
         float out0x3 = ((float)(int32_t)(sum0x3) * quantization[0].scale);
-        out0x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)));
-        float out1x0 = ((float)(int32_t)(sum1x0) * quantization[rows > 1 ? 1 : 0].scale);
-        out1x0 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 0) + (out1x0 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 0)));
-        float out1x1 = ((float)(int32_t)(sum1x1) * quantization[rows > 1 ? 1 : 0].scale);
-        out1x1 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 1) + (out1x1 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 1)));
-        float out1x2 = ((float)(int32_t)(sum1x2) * quantization[rows > 1 ? 1 : 0].scale);
-        out1x2 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 2) + (out1x2 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 2)));
-        float out1x3 = ((float)(int32_t)(sum1x3) * quantization[rows > 1 ? 1 : 0].scale);
-        out1x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out1x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3)));
+        out0x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3))); __asm__ volatile("");
+        float out1x3 = ((float)(int32_t)(sum1x3) * quantization[Min(1, rows - 1)].scale);
+        out1x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out1x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3))); __asm__ volatile("");
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
           const float max = args->clamp->max;

@@ -89,10 +89,12 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
         const __m128i sum0x0 = (__m128i)acc0x0;
         const __m128i sum0x1 = (__m128i)acc0x1;
 
+        __asm__ volatile("" ::: "memory");
         __m128 out0x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x0), _mm_set1_ps(quantization[0].scale));
-        out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
+        out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0))); __asm__ volatile("" : "+v"(out0x0));
+        __asm__ volatile("" ::: "memory");
         __m128 out0x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x1), _mm_set1_ps(quantization[0].scale));
-        out0x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
+        out0x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4))); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
           const __m128 max = _mm_set1_ps(args->clamp->max);
@@ -205,18 +207,20 @@ void tw_gemm_qd8_3x8_sse41_panels(const tw_gemm_args* args) {
         const __m128i sum2x0 = (__m128i)acc2x0;
         const __m128i sum2x1 = (__m128i)acc2x1;
 
+        __asm__ volatile("" ::: "memory");
         __m128 out0x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x0), _mm_set1_ps(quantization[0].scale));
-        out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
+        out0x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out0x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0))); __asm__ volatile("" : "+v"(out0x0));
+        __m128 out1x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum1x0), _mm_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out1x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0))); __asm__ volatile("" : "+v"(out1x0));
+        __m128 out2x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum2x0), _mm_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out2x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0))); __asm__ volatile("" : "+v"(out2x0));
+        __asm__ volatile("" ::: "memory");
         __m128 out0x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum0x1), _mm_set1_ps(quantization[0].scale));
-        out0x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
-        __m128 out1x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum1x0), _mm_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out1x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
-        __m128 out1x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum1x1), _mm_set1_ps(quantization[rows > 1 ? 1 : 0].scale));
-        out1x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out1x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
-        __m128 out2x0 = _mm_mul_ps(_mm_cvtepi32_ps(sum2x0), _mm_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x0 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 0), _mm_mul_ps(out2x0, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 0)));
-        __m128 out2x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum2x1), _mm_set1_ps(quantization[rows > 2 ? 2 : 0].scale));
-        out2x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out2x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
+        out0x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4))); __asm__ volatile("" : "+v"(out0x1));
+        __m128 out1x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum1x1), _mm_set1_ps(quantization[Min(1, rows - 1)].scale));
+        out1x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out1x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4))); __asm__ volatile("" : "+v"(out1x1));
+        __m128 out2x1 = _mm_mul_ps(_mm_cvtepi32_ps(sum2x1), _mm_set1_ps(quantization[Min(2, rows - 1)].scale));
+        out2x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out2x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4))); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
           const __m128 max = _mm_set1_ps(args->clamp->max);

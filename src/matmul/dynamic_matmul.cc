@@ -24,9 +24,10 @@ tw_status CheckQuantizationArray(const tw_row_quantization* quantization, const 
 
 tw_status CheckQuantization(const tw_row_quantization* quantization, const Matrices& a) {
   TW_RETURN_IF_ERROR(CheckQuantizationArray(quantization, a));
+  const size_t rows = a.count * a.rows;
   uint32_t bits = 0;
-  for (size_t i = 0; i < a.count * a.rows; ++i)
-    bits |= static_cast<uint32_t>(quantization[i].zero_point) + 128;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < rows; ++i) bits |= static_cast<uint32_t>(quantization[i].zero_point) + 128;
   return bits <= 255 ? kOk : Invalid("quantization: each zero_point must be from -128 to 127");
 }
 

@@ -253,17 +253,16 @@ size_t Int8Layout::HeaderIndex(size_t array, size_t column) const {
 }
 
 bool PackInt8(const tw_transpose_kernels& transpose, const Int8Layout& layout, const BlockOfB& b,
-              const float* scales, const float* bias, float loner_share, std::byte* packed) {
-  size_t extra_weights = 0;
+              const float* scales, const float* bias, LonerBudget& budget, std::byte* packed) {
   for (size_t column = 0; column < b.columns; column += kColumns) {
     const BlockOfB strip = b.Part(0, column, b.depth, kColumns);
     StripPacker packer(transpose, layout, strip, column, packed);
     if (!(layout.picked() ? packer.PackPicked() : packer.PackWeights())) return false;
     packer.WriteHeaders(scales != nullptr ? scales + column : nullptr,
                         bias != nullptr ? bias + column : nullptr);
-    extra_weights += packer.extra_weights();
-    const size_t weights = (column + kColumns) * layout.depth;
-    if (static_cast<float>(extra_weights) > loner_share * static_cast<float>(weights)) return false;
+    budget.left += budget.share * static_cast<float>(strip.columns * layout.depth) -
+                   static_cast<float>(packer.extra_weights());
+    if (budget.left < 0) return false;
   }
   return true;
 }

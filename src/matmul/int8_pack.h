@@ -35,10 +35,17 @@ struct Int8Layout {
   size_t bytes = 0;  // Saturates.
 };
 
-// Returns false if a group has more loners than fit, or if they come to more than `loner_share` of
-// the work. `scales` and `bias` may be null.
+// The weights that loners may still add. It starts above zero, so that a few early ones are no
+// reason to give up, and each weight that is packed adds `share`.
+struct LonerBudget {
+  float share;
+  float left = 256;
+};
+
+// Returns false if there are more loners than fit the layout or the budget.
+// `scales` and `bias` may be null.
 bool PackInt8(const tw_transpose_kernels& transpose, const Int8Layout& layout, const BlockOfB& b,
-              const float* scales, const float* bias, float loner_share, std::byte* packed);
+              const float* scales, const float* bias, LonerBudget& budget, std::byte* packed);
 
 }  // namespace tw::matmul
 

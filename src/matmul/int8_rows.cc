@@ -31,8 +31,8 @@ Int8Scratch::Int8Scratch(const Int8Layout& layout, size_t k, const Tiles& tiles,
   depth = layout.depth;
   row_stride = std::max<size_t>(k, 1) * ValueBytes(format);
   if (row_stride >= kLongRowBytes) row_stride = RowStride(row_stride + kPaddingBytes);
-  // Picked weights are near enough to be read again for each block that fits L1.
-  rows = BlockRows(layout.picked() ? cpu.l1_bytes / 4 : cpu.l2_bytes, row_stride, tile_rows);
+  // Picked weights are near enough to be read again for each small block.
+  rows = BlockRows(layout.picked() ? cpu.l2_bytes / 8 : cpu.l2_bytes, row_stride, tile_rows);
   tile_offset = RoundUp(rows * row_stride + 2 * kPaddingBytes, kCacheLine);
   tile_stride = RowStride(layout.depth + 2 * layout.max_loners);
   quantization_offset = tile_offset + tile_rows * tile_stride;

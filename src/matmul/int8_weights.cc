@@ -1,36 +1,14 @@
 #include "src/matmul/int8_weights.h"
 
 #include <algorithm>
-#include <array>
 
 #include "gen/transpose/tables.h"
+#include "src/matmul/int8_forms.h"
 #include "src/runtime/sizes.h"
 #include "src/runtime/status.h"
 
 namespace tw::matmul {
 namespace {
-
-struct Attempt {
-  tw_gemm_form form;
-  size_t group_columns;  // Zero, unless the form is paired.
-  float loner_share;     // Past this, the next attempt is the faster one.
-};
-
-// Each group rewrites A, which costs less than one more column, and wider groups leave more loners.
-constexpr std::array<Attempt, 4> kAttempts = {{{TW_GEMM_PAIRED, kMaxGroupColumns, 0.01F},
-                                               {TW_GEMM_PAIRED, 32, 0.08F},
-                                               {TW_GEMM_PICKED, 0, 0.2F},
-                                               {TW_GEMM_PANELS, 0, 0}}};
-
-// Picked weights are half as large again, and spare the rewriting of A. That is the better trade
-// while they stay in the cache, and wherever few columns or a short k cannot repay the rewriting.
-bool Suits(tw_gemm_form form, size_t k, size_t n, size_t panel) {
-  constexpr size_t kSmallBytes = size_t{256} << 10;
-  const bool prefers_picked = SaturatingMultiply(k, n) < kSmallBytes || n < 4 * panel || k < 192;
-  if (form == TW_GEMM_PAIRED) return !prefers_picked;
-  // A few weights, each near its column's largest, need more steps than widening does.
-  return (prefers_picked || k < 512) && (k >= 12 || k <= 2 || n <= panel / 2);
-}
 
 // All the columns of a tile read one copy of A.
 bool FitsGroup(const Tiles& tiles, size_t group) {
@@ -50,32 +28,28 @@ tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_ma
   const Tiles plain = SelectTiles(rules, cpu, TW_GEMM_PANELS);
   const tw_transpose_kernels* const transpose = SelectKernels(transpose::Rules(), cpu);
   if (plain.main == nullptr || transpose == nullptr) return kNoKernel;
-  // Pairing only beats a multiply that has to widen its operands.
-  const bool widens = plain.largest->a_format == TW_GEMM_A_CENTERED_INT16;
 
-  const auto pack = [&](float loner_share) {
+  const auto pack = [&](LonerBudget budget) {
     const BlockOfB first = FirstOf(params.b, b, params.transpose_b, 1);
     for (size_t index = 0; index < b.count && n != 0; ++index) {
       BlockOfB matrix = first;
       matrix.data += b.OffsetOf(index);
       const float* const scales = params.scales != nullptr ? params.scales + index * n : nullptr;
-      if (!PackInt8(*transpose, layout_, matrix, scales, params.bias, loner_share,
+      if (!PackInt8(*transpose, layout_, matrix, scales, params.bias, budget,
                     data_.data() + index * layout_.bytes)) {
         return false;
       }
     }
     return true;
   };
-  for (const Attempt& attempt : kAttempts) {
+  for (const Attempt& attempt : Attempts(*plain.largest, b, cpu)) {
     const size_t group = attempt.group_columns;
-    if (attempt.form != TW_GEMM_PANELS &&
-        !(widens && Suits(attempt.form, k, n, plain.largest->panel)))
-      continue;
+    if (attempt.loner_share < 0) continue;
     tiles_ = SelectTiles(rules, cpu, attempt.form);
     if (tiles_.main == nullptr || (group != 0 && !FitsGroup(tiles_, group))) continue;
     layout_ = Int8Layout(*tiles_.largest, k, n, group);
     TW_RETURN_IF_ERROR(Allocate(b, layout_.bytes, cpu, allocator));
-    if (pack(attempt.loner_share)) break;
+    if (pack({attempt.loner_share})) break;
   }
 
   // L2 holds a block of B, the next one as it arrives, and the converted rows of A.

@@ -4,6 +4,8 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <span>
+#include <utility>
 
 #include "src/matmul/pairing.h"
 
@@ -47,33 +49,71 @@ void SwapWhere(Lanes mask, Term& a, Term& b) {
   }
 }
 
-// An unsafe pair trades partners with the first other pair that leaves both safe. Failing that, its
-// second term becomes a loner. Returns the number of terms, with those that loners add.
-size_t Pair(Terms& terms, size_t count) {
-  std::array<Lanes, kWindow / 2> taken;  // For each added pair.
-  size_t loners = 0;
-  for (size_t i = 0; i < count; i += 2) {
-    Lanes unsafe = Unsafe(terms[i], terms[i + 1]);
-    for (size_t distance = 2; distance < count && Any(unsafe); ++distance) {
-      const size_t j = i + distance - (i + distance < count ? 0 : count);
-      const Lanes mended =
-          unsafe & ~(Unsafe(terms[i], terms[j]) | Unsafe(terms[i + 1], terms[j ^ 1U]));
-      SwapWhere(mended, terms[i + 1], terms[j]);
-      unsafe &= ~mended;
-    }
-    for (size_t loner = 0; Any(unsafe); ++loner) {
-      if (loner == loners) {
-        std::fill(terms.begin() + count + 2 * loners, terms.end(), Term{});
-        taken[loners++] = Lanes{};
-      }
-      const Lanes moved = unsafe & ~taken[loner];
-      SwapWhere(moved, terms[i + 1], terms[count + 2 * loner]);
-      taken[loner] |= moved;
-      unsafe &= ~moved;
+// Makes the pairs of a window safe. It works from a list of those that are not, since a branch for
+// each pair would be mispredicted.
+class Mender {
+ public:
+  Mender(Terms& terms, size_t count) : terms_(terms), count_(count) {
+    for (size_t i = 0; i < count; i += 2) {
+      unsafe_[i / 2] = Unsafe(terms[i], terms[i + 1]);
+      ListIfUnsafe(i);
     }
   }
-  return count + 2 * loners;
-}
+
+  // Returns the number of terms, with those that loners add.
+  size_t Mend() {
+    for (size_t distance = 2; distance < count_ && listed_ != 0; ++distance) {
+      for (const size_t i : TakeList()) {
+        Trade(i, i + distance - (i + distance < count_ ? 0 : count_));
+        ListIfUnsafe(i);
+      }
+    }
+    for (const size_t i : TakeList()) AddLoner(i);
+    return count_ + 2 * loners_;
+  }
+
+ private:
+  static constexpr size_t kPairs = kWindow / 2;
+
+  void ListIfUnsafe(size_t i) {
+    list_[listed_] = static_cast<uint8_t>(i);
+    listed_ += Any(unsafe_[i / 2]) ? 1 : 0;
+  }
+
+  // Listing a pair again only overwrites entries that have been read.
+  std::span<const uint8_t> TakeList() { return {list_.data(), std::exchange(listed_, 0)}; }
+
+  // Makes term j the partner of term i, in the lanes where that leaves both their pairs safe.
+  void Trade(size_t i, size_t j) {
+    const Lanes mended =
+        unsafe_[i / 2] & ~(Unsafe(terms_[i], terms_[j]) | Unsafe(terms_[i + 1], terms_[j ^ 1U]));
+    SwapWhere(mended, terms_[i + 1], terms_[j]);
+    unsafe_[i / 2] &= ~mended;
+    unsafe_[j / 2] &= ~mended;
+  }
+
+  // Moves the partner of term i to the first added pair that each lane has free.
+  void AddLoner(size_t i) {
+    for (size_t loner = 0; Any(unsafe_[i / 2]); ++loner) {
+      if (loner == loners_) {
+        std::fill(terms_.begin() + count_ + 2 * loners_, terms_.end(), Term{});
+        taken_[loners_++] = Lanes{};
+      }
+      const Lanes moved = unsafe_[i / 2] & ~taken_[loner];
+      SwapWhere(moved, terms_[i + 1], terms_[count_ + 2 * loner]);
+      taken_[loner] |= moved;
+      unsafe_[i / 2] &= ~moved;
+    }
+  }
+
+  Terms& terms_;
+  size_t count_;
+  size_t listed_ = 0;
+  size_t loners_ = 0;
+  std::array<Lanes, kPairs> unsafe_;
+  std::array<Lanes, kPairs> taken_;   // Of each added pair.
+  std::array<uint8_t, kPairs> list_;  // The first terms of unsafe pairs.
+};
 
 // Gathers each lane's bytes in one part of four terms, and stores them `stride` bytes apart.
 void StoreQuads(const Term* terms, size_t part, size_t lanes, std::byte* to, size_t stride) {
@@ -85,6 +125,13 @@ void StoreQuads(const Term* terms, size_t part, size_t lanes, std::byte* to, siz
   for (size_t lane = 0; lane < kLanes; ++lane) {
 #pragma GCC unroll 4
     for (size_t i = 0; i < 4; ++i) quads[4 * lane + i] = rows[i][lane];
+  }
+  if (stride == 4) {
+#pragma GCC unroll 4
+    for (size_t lane = 0; lane < kLanes; lane += 4) {
+      if (lane < lanes) std::memcpy(to + 4 * lane, &quads[4 * lane], 16);
+    }
+    return;
   }
   for (size_t lane = 0; lane < lanes; ++lane) std::memcpy(to + lane * stride, &quads[4 * lane], 4);
 }
@@ -109,12 +156,12 @@ bool PickedPanel::AddWindow(const int8_t* weights, size_t stride, size_t k, size
   const size_t step_terms = 4 * fold_;
   const size_t own_terms = (count + step_terms - 1) & ~(step_terms - 1);
   Terms terms;
-  for (size_t i = 0; i < own_terms; ++i, weights += stride) {
-    terms[i] = {Load(weights) & used, Load(weights + lanes) & used,
-                Lanes{} + static_cast<uint8_t>((k - window + i) % kWindow)};
+  Lanes place = Lanes{} + static_cast<uint8_t>(k - window);
+  for (size_t i = 0; i < own_terms; ++i, weights += stride, place += 1) {
+    terms[i] = {Load(weights) & used, Load(weights + lanes) & used, place % kWindow};
   }
 
-  const size_t all_terms = Pair(terms, own_terms);
+  const size_t all_terms = Mender(terms, own_terms).Mend();
   for (size_t first = 0; first < all_terms; first += step_terms) {
     if (*steps_ == max_steps_) return false;
     *(steps_ - ++*steps_) = static_cast<uint32_t>(window);

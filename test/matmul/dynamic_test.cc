@@ -176,7 +176,7 @@ TEST(DynamicMatMul, PicksWhereWeightsAreSmallOrNarrow) {
   };
   EXPECT_TRUE(picks(77, 40, 60));
   EXPECT_FALSE(picks(77, 40, 127));
-  EXPECT_TRUE(picks(77, 8, 127));
+  EXPECT_TRUE(picks(77, 4, 127));
   EXPECT_FALSE(picks(512, 512, 60));
 }
 

@@ -72,6 +72,10 @@ class Tile:
         return math.ceil(self.nr / self.product.floats.lanes)
 
     @property
+    def left_half(self) -> "Tile":
+        return replace(self, nr=self.nr // 2)
+
+    @property
     def step_bytes(self) -> int:
         """Of a panel, for each step along k. Where lanes pick from A, their order is part of it."""
         weights = self.panel * self.product.k * self.weights.bytes
@@ -116,6 +120,11 @@ class Tile:
         kept += self.form == "picked"  # The order.
         accumulators = self.a_registers * self.b_registers * self.chains
         return accumulators + kept + 1 + self.product.scratch_registers
+
+    @property
+    def is_bulk(self) -> bool:
+        """Whether it has no registers for another row, which makes it the tile to spend code on."""
+        return self.registers + self.b_registers > self.isa.registers
 
     @property
     def pins_b(self) -> bool:

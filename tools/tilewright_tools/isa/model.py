@@ -167,6 +167,8 @@ class Product:
     sum_type: str = ""  # The C type of an accumulator, if its vector's will not do.
     # Sums pairs of terms in saturating int16, so the packer must prove every pair safe.
     saturates: bool = False
+    # (accumulator, accumulator): the sums of the first's neighbouring lanes, and then the second's.
+    fold: Spelling | None = None
     # (a, b), and then each (the term so far). If there are any, steps take (accumulator, term), and
     # a whole row goes through each stage before the next.
     # Zen 3 spreads that order better over its pipes, by a tenth.

@@ -119,13 +119,28 @@ def _pmaddwd(floats: Vector) -> Product:
     return replace(_int8(floats, I16, widen, step), term_stages=(term,), scratch_registers=2)
 
 
+def _fold(floats: Vector) -> Spelling:
+    """Adds within each run of 16 bytes, so that only the result has to cross them."""
+    bits = floats.lanes * 32
+    operands = ", ".join(f"({floats.c_type}){{{i}}}" for i in range(2))
+    halves = (f"(__m{bits}i){_prefix(bits)}_shuffle_ps({operands}, {i})" for i in ("0x88", "0xDD"))
+    in_order = {
+        128: "{}",
+        256: "_mm256_permute4x64_epi64({}, 0xD8)",
+        512: "_mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), {})",
+    }
+    return Spelling(in_order[bits].format(_integers(floats).add(*halves)))
+
+
 def _pmaddubsw(floats: Vector) -> Product:
     bits = floats.lanes * 32
     prefix = _prefix(bits)
     pairs = Spelling(prefix + "_maddubs_epi16({0}, {1})")
     quads = Spelling(f"{prefix}_madd_epi16({{0}}, {prefix}_set1_epi16(1))")
     product = _int8(floats, U8, _load(bits), _integers(floats).add("{0}", "{1}"))
-    return replace(product, term_stages=(pairs, quads), saturates=True, scratch_registers=2)
+    return replace(
+        product, term_stages=(pairs, quads), saturates=True, fold=_fold(floats), scratch_registers=2
+    )
 
 
 def vnni(floats: Vector, intrinsic: str) -> Product:
