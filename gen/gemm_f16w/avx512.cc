@@ -30,6 +30,17 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
+constexpr size_t kPadded = 128;
+[[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t j = 0; j < width; j += 16) {
+      const size_t first = Min(j, columns);
+      _mm512_storeu_ps(to + i * kPadded + j, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), At<float>(from, i * stride) + first));
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -43,6 +54,12 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 128; bias != nullptr && last != 0) {
+    PadRows(padded, 128, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -62,15 +79,36 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 96 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 128 && args->accumulate, 0)) {
+          PadRows(padded, 128, c, args->c_stride, rows, columns);
+        }
+        __m512 bias0 = _mm512_setzero_ps();
+        __m512 bias1 = _mm512_setzero_ps();
+        __m512 bias2 = _mm512_setzero_ps();
+        __m512 bias3 = _mm512_setzero_ps();
+        __m512 bias4 = _mm512_setzero_ps();
+        __m512 bias5 = _mm512_setzero_ps();
+        __m512 bias6 = _mm512_setzero_ps();
+        __m512 bias7 = _mm512_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 0);
+          bias1 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 16);
+          bias2 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 32);
+          bias3 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 48);
+          bias4 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 64);
+          bias5 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 80);
+          bias6 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 96);
+          bias7 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 112);
+        }
 
-        __m512 acc0x0 = _mm512_setzero_ps();
-        __m512 acc0x1 = _mm512_setzero_ps();
-        __m512 acc0x2 = _mm512_setzero_ps();
-        __m512 acc0x3 = _mm512_setzero_ps();
-        __m512 acc0x4 = _mm512_setzero_ps();
-        __m512 acc0x5 = _mm512_setzero_ps();
-        __m512 acc0x6 = _mm512_setzero_ps();
-        __m512 acc0x7 = _mm512_setzero_ps();
+        __m512 acc0x0 = bias0;
+        __m512 acc0x1 = bias1;
+        __m512 acc0x2 = bias2;
+        __m512 acc0x3 = bias3;
+        __m512 acc0x4 = bias4;
+        __m512 acc0x5 = bias5;
+        __m512 acc0x6 = bias6;
+        __m512 acc0x7 = bias7;
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
@@ -110,20 +148,8 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
         __m512 out0x5 = sum0x5;
         __m512 out0x6 = sum0x6;
         __m512 out0x7 = sum0x7;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[128];
-          if (__builtin_expect(columns != 128, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 128; i += 16) {
-              const size_t first = Min(i % 128, columns);
-              const float* const from = At<float>(addend, i / 128 * addend_stride) + first;
-              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
-            }
-            addend = padded;
-            addend_stride = 512;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 128 ? c : padded;
           out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
           out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
           out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
@@ -135,23 +161,25 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out0x2 = _mm512_max_ps(min, out0x2);
-          out0x2 = _mm512_min_ps(max, out0x2);
           out0x3 = _mm512_max_ps(min, out0x3);
-          out0x3 = _mm512_min_ps(max, out0x3);
           out0x4 = _mm512_max_ps(min, out0x4);
-          out0x4 = _mm512_min_ps(max, out0x4);
           out0x5 = _mm512_max_ps(min, out0x5);
-          out0x5 = _mm512_min_ps(max, out0x5);
           out0x6 = _mm512_max_ps(min, out0x6);
-          out0x6 = _mm512_min_ps(max, out0x6);
           out0x7 = _mm512_max_ps(min, out0x7);
-          out0x7 = _mm512_min_ps(max, out0x7);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out0x2 = _mm512_min_ps(max, out0x2);
+            out0x3 = _mm512_min_ps(max, out0x3);
+            out0x4 = _mm512_min_ps(max, out0x4);
+            out0x5 = _mm512_min_ps(max, out0x5);
+            out0x6 = _mm512_min_ps(max, out0x6);
+            out0x7 = _mm512_min_ps(max, out0x7);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 128, 1)) {
           const size_t c_stride = args->c_stride;
@@ -226,6 +254,12 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 64;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
+    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -244,15 +278,28 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
+          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        }
+        __m512 bias0 = _mm512_setzero_ps();
+        __m512 bias1 = _mm512_setzero_ps();
+        __m512 bias2 = _mm512_setzero_ps();
+        __m512 bias3 = _mm512_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 0);
+          bias1 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 16);
+          bias2 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 32);
+          bias3 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 48);
+        }
 
-        __m512 acc0x0 = _mm512_setzero_ps();
-        __m512 acc0x1 = _mm512_setzero_ps();
-        __m512 acc0x2 = _mm512_setzero_ps();
-        __m512 acc0x3 = _mm512_setzero_ps();
-        __m512 acc1x0 = _mm512_setzero_ps();
-        __m512 acc1x1 = _mm512_setzero_ps();
-        __m512 acc1x2 = _mm512_setzero_ps();
-        __m512 acc1x3 = _mm512_setzero_ps();
+        __m512 acc0x0 = bias0;
+        __m512 acc0x1 = bias1;
+        __m512 acc0x2 = bias2;
+        __m512 acc0x3 = bias3;
+        __m512 acc1x0 = bias0;
+        __m512 acc1x1 = bias1;
+        __m512 acc1x2 = bias2;
+        __m512 acc1x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m512 va0 = _mm512_set1_ps(*(a0 + k + 0));
@@ -289,60 +336,40 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
         __m512 out1x1 = sum1x1;
         __m512 out1x2 = sum1x2;
         __m512 out1x3 = sum1x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[128];
-          if (__builtin_expect(columns != 64, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 64; i += 16) {
-              const size_t first = Min(i % 64, columns);
-              const float* const from = At<float>(addend, i / 64 * addend_stride) + first;
-              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
-            }
-            addend = padded;
-            addend_stride = 256;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
-            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
-            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend + 32));
-            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend + 48));
-            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
-            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
-            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend + 32));
-            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend + 48));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
-            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
-            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
-            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
-            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
-            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
-            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
-            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 64 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 64 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+          out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
+          out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
+          out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
+          out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
+          out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
+          out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out0x2 = _mm512_max_ps(min, out0x2);
-          out0x2 = _mm512_min_ps(max, out0x2);
           out0x3 = _mm512_max_ps(min, out0x3);
-          out0x3 = _mm512_min_ps(max, out0x3);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out1x2 = _mm512_max_ps(min, out1x2);
-          out1x2 = _mm512_min_ps(max, out1x2);
           out1x3 = _mm512_max_ps(min, out1x3);
-          out1x3 = _mm512_min_ps(max, out1x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out0x2 = _mm512_min_ps(max, out0x2);
+            out0x3 = _mm512_min_ps(max, out0x3);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out1x2 = _mm512_min_ps(max, out1x2);
+            out1x3 = _mm512_min_ps(max, out1x3);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 64, 1)) {
           const size_t c_stride = args->c_stride;
@@ -418,6 +445,12 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[4 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
+    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -458,23 +491,36 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
         }
+        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
+          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        }
+        __m512 bias0 = _mm512_setzero_ps();
+        __m512 bias1 = _mm512_setzero_ps();
+        __m512 bias2 = _mm512_setzero_ps();
+        __m512 bias3 = _mm512_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 0);
+          bias1 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 16);
+          bias2 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 32);
+          bias3 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 48);
+        }
 
-        __m512 acc0x0 = _mm512_setzero_ps();
-        __m512 acc0x1 = _mm512_setzero_ps();
-        __m512 acc0x2 = _mm512_setzero_ps();
-        __m512 acc0x3 = _mm512_setzero_ps();
-        __m512 acc1x0 = _mm512_setzero_ps();
-        __m512 acc1x1 = _mm512_setzero_ps();
-        __m512 acc1x2 = _mm512_setzero_ps();
-        __m512 acc1x3 = _mm512_setzero_ps();
-        __m512 acc2x0 = _mm512_setzero_ps();
-        __m512 acc2x1 = _mm512_setzero_ps();
-        __m512 acc2x2 = _mm512_setzero_ps();
-        __m512 acc2x3 = _mm512_setzero_ps();
-        __m512 acc3x0 = _mm512_setzero_ps();
-        __m512 acc3x1 = _mm512_setzero_ps();
-        __m512 acc3x2 = _mm512_setzero_ps();
-        __m512 acc3x3 = _mm512_setzero_ps();
+        __m512 acc0x0 = bias0;
+        __m512 acc0x1 = bias1;
+        __m512 acc0x2 = bias2;
+        __m512 acc0x3 = bias3;
+        __m512 acc1x0 = bias0;
+        __m512 acc1x1 = bias1;
+        __m512 acc1x2 = bias2;
+        __m512 acc1x3 = bias3;
+        __m512 acc2x0 = bias0;
+        __m512 acc2x1 = bias1;
+        __m512 acc2x2 = bias2;
+        __m512 acc2x3 = bias3;
+        __m512 acc3x0 = bias0;
+        __m512 acc3x1 = bias1;
+        __m512 acc3x2 = bias2;
+        __m512 acc3x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m512 vb0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(panel0, b_offset) + 0)));
@@ -539,94 +585,66 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
         __m512 out3x1 = sum3x1;
         __m512 out3x2 = sum3x2;
         __m512 out3x3 = sum3x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[256];
-          if (__builtin_expect(columns != 64, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 64; i += 16) {
-              const size_t first = Min(i % 64, columns);
-              const float* const from = At<float>(addend, i / 64 * addend_stride) + first;
-              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
-            }
-            addend = padded;
-            addend_stride = 256;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
-            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
-            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend + 32));
-            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend + 48));
-            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
-            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
-            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend + 32));
-            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend + 48));
-            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend + 0));
-            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend + 16));
-            out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend + 32));
-            out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend + 48));
-            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend + 0));
-            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend + 16));
-            out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend + 32));
-            out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend + 48));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
-            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
-            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
-            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
-            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
-            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
-            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
-            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
-            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
-            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
-            out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend2 + 32));
-            out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend2 + 48));
-            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
-            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
-            out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend3 + 32));
-            out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend3 + 48));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 64 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 64 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+          out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
+          out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
+          out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
+          out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
+          out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
+          out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
+          out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
+          out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
+          out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend2 + 32));
+          out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend2 + 48));
+          out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
+          out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
+          out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend3 + 32));
+          out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend3 + 48));
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out0x2 = _mm512_max_ps(min, out0x2);
-          out0x2 = _mm512_min_ps(max, out0x2);
           out0x3 = _mm512_max_ps(min, out0x3);
-          out0x3 = _mm512_min_ps(max, out0x3);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out1x2 = _mm512_max_ps(min, out1x2);
-          out1x2 = _mm512_min_ps(max, out1x2);
           out1x3 = _mm512_max_ps(min, out1x3);
-          out1x3 = _mm512_min_ps(max, out1x3);
           out2x0 = _mm512_max_ps(min, out2x0);
-          out2x0 = _mm512_min_ps(max, out2x0);
           out2x1 = _mm512_max_ps(min, out2x1);
-          out2x1 = _mm512_min_ps(max, out2x1);
           out2x2 = _mm512_max_ps(min, out2x2);
-          out2x2 = _mm512_min_ps(max, out2x2);
           out2x3 = _mm512_max_ps(min, out2x3);
-          out2x3 = _mm512_min_ps(max, out2x3);
           out3x0 = _mm512_max_ps(min, out3x0);
-          out3x0 = _mm512_min_ps(max, out3x0);
           out3x1 = _mm512_max_ps(min, out3x1);
-          out3x1 = _mm512_min_ps(max, out3x1);
           out3x2 = _mm512_max_ps(min, out3x2);
-          out3x2 = _mm512_min_ps(max, out3x2);
           out3x3 = _mm512_max_ps(min, out3x3);
-          out3x3 = _mm512_min_ps(max, out3x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out0x2 = _mm512_min_ps(max, out0x2);
+            out0x3 = _mm512_min_ps(max, out0x3);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out1x2 = _mm512_min_ps(max, out1x2);
+            out1x3 = _mm512_min_ps(max, out1x3);
+            out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
+            out2x2 = _mm512_min_ps(max, out2x2);
+            out2x3 = _mm512_min_ps(max, out2x3);
+            out3x0 = _mm512_min_ps(max, out3x0);
+            out3x1 = _mm512_min_ps(max, out3x1);
+            out3x2 = _mm512_min_ps(max, out3x2);
+            out3x3 = _mm512_min_ps(max, out3x3);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 64, 1)) {
           const size_t c_stride = args->c_stride;
@@ -740,6 +758,12 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[6 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
+    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -790,31 +814,44 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 191), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 255), 1);
         }
+        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
+          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        }
+        __m512 bias0 = _mm512_setzero_ps();
+        __m512 bias1 = _mm512_setzero_ps();
+        __m512 bias2 = _mm512_setzero_ps();
+        __m512 bias3 = _mm512_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 0);
+          bias1 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 16);
+          bias2 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 32);
+          bias3 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 48);
+        }
 
-        __m512 acc0x0 = _mm512_setzero_ps();
-        __m512 acc0x1 = _mm512_setzero_ps();
-        __m512 acc0x2 = _mm512_setzero_ps();
-        __m512 acc0x3 = _mm512_setzero_ps();
-        __m512 acc1x0 = _mm512_setzero_ps();
-        __m512 acc1x1 = _mm512_setzero_ps();
-        __m512 acc1x2 = _mm512_setzero_ps();
-        __m512 acc1x3 = _mm512_setzero_ps();
-        __m512 acc2x0 = _mm512_setzero_ps();
-        __m512 acc2x1 = _mm512_setzero_ps();
-        __m512 acc2x2 = _mm512_setzero_ps();
-        __m512 acc2x3 = _mm512_setzero_ps();
-        __m512 acc3x0 = _mm512_setzero_ps();
-        __m512 acc3x1 = _mm512_setzero_ps();
-        __m512 acc3x2 = _mm512_setzero_ps();
-        __m512 acc3x3 = _mm512_setzero_ps();
-        __m512 acc4x0 = _mm512_setzero_ps();
-        __m512 acc4x1 = _mm512_setzero_ps();
-        __m512 acc4x2 = _mm512_setzero_ps();
-        __m512 acc4x3 = _mm512_setzero_ps();
-        __m512 acc5x0 = _mm512_setzero_ps();
-        __m512 acc5x1 = _mm512_setzero_ps();
-        __m512 acc5x2 = _mm512_setzero_ps();
-        __m512 acc5x3 = _mm512_setzero_ps();
+        __m512 acc0x0 = bias0;
+        __m512 acc0x1 = bias1;
+        __m512 acc0x2 = bias2;
+        __m512 acc0x3 = bias3;
+        __m512 acc1x0 = bias0;
+        __m512 acc1x1 = bias1;
+        __m512 acc1x2 = bias2;
+        __m512 acc1x3 = bias3;
+        __m512 acc2x0 = bias0;
+        __m512 acc2x1 = bias1;
+        __m512 acc2x2 = bias2;
+        __m512 acc2x3 = bias3;
+        __m512 acc3x0 = bias0;
+        __m512 acc3x1 = bias1;
+        __m512 acc3x2 = bias2;
+        __m512 acc3x3 = bias3;
+        __m512 acc4x0 = bias0;
+        __m512 acc4x1 = bias1;
+        __m512 acc4x2 = bias2;
+        __m512 acc4x3 = bias3;
+        __m512 acc5x0 = bias0;
+        __m512 acc5x1 = bias1;
+        __m512 acc5x2 = bias2;
+        __m512 acc5x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m512 vb0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(panel0, b_offset) + 0)));
@@ -905,128 +942,92 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
         __m512 out5x1 = sum5x1;
         __m512 out5x2 = sum5x2;
         __m512 out5x3 = sum5x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[384];
-          if (__builtin_expect(columns != 64, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 64; i += 16) {
-              const size_t first = Min(i % 64, columns);
-              const float* const from = At<float>(addend, i / 64 * addend_stride) + first;
-              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
-            }
-            addend = padded;
-            addend_stride = 256;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
-            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
-            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend + 32));
-            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend + 48));
-            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
-            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
-            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend + 32));
-            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend + 48));
-            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend + 0));
-            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend + 16));
-            out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend + 32));
-            out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend + 48));
-            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend + 0));
-            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend + 16));
-            out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend + 32));
-            out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend + 48));
-            out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend + 0));
-            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend + 16));
-            out4x2 = _mm512_add_ps(out4x2, _mm512_loadu_ps(addend + 32));
-            out4x3 = _mm512_add_ps(out4x3, _mm512_loadu_ps(addend + 48));
-            out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend + 0));
-            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend + 16));
-            out5x2 = _mm512_add_ps(out5x2, _mm512_loadu_ps(addend + 32));
-            out5x3 = _mm512_add_ps(out5x3, _mm512_loadu_ps(addend + 48));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
-            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
-            out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
-            out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
-            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
-            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
-            out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
-            out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
-            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
-            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
-            out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend2 + 32));
-            out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend2 + 48));
-            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
-            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
-            out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend3 + 32));
-            out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend3 + 48));
-            out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend4 + 0));
-            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend4 + 16));
-            out4x2 = _mm512_add_ps(out4x2, _mm512_loadu_ps(addend4 + 32));
-            out4x3 = _mm512_add_ps(out4x3, _mm512_loadu_ps(addend4 + 48));
-            out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend5 + 0));
-            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend5 + 16));
-            out5x2 = _mm512_add_ps(out5x2, _mm512_loadu_ps(addend5 + 32));
-            out5x3 = _mm512_add_ps(out5x3, _mm512_loadu_ps(addend5 + 48));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 64 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 64 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+          out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
+          out0x3 = _mm512_add_ps(out0x3, _mm512_loadu_ps(addend0 + 48));
+          out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
+          out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
+          out1x2 = _mm512_add_ps(out1x2, _mm512_loadu_ps(addend1 + 32));
+          out1x3 = _mm512_add_ps(out1x3, _mm512_loadu_ps(addend1 + 48));
+          out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
+          out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
+          out2x2 = _mm512_add_ps(out2x2, _mm512_loadu_ps(addend2 + 32));
+          out2x3 = _mm512_add_ps(out2x3, _mm512_loadu_ps(addend2 + 48));
+          out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
+          out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
+          out3x2 = _mm512_add_ps(out3x2, _mm512_loadu_ps(addend3 + 32));
+          out3x3 = _mm512_add_ps(out3x3, _mm512_loadu_ps(addend3 + 48));
+          out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend4 + 0));
+          out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend4 + 16));
+          out4x2 = _mm512_add_ps(out4x2, _mm512_loadu_ps(addend4 + 32));
+          out4x3 = _mm512_add_ps(out4x3, _mm512_loadu_ps(addend4 + 48));
+          out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend5 + 0));
+          out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend5 + 16));
+          out5x2 = _mm512_add_ps(out5x2, _mm512_loadu_ps(addend5 + 32));
+          out5x3 = _mm512_add_ps(out5x3, _mm512_loadu_ps(addend5 + 48));
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out0x2 = _mm512_max_ps(min, out0x2);
-          out0x2 = _mm512_min_ps(max, out0x2);
           out0x3 = _mm512_max_ps(min, out0x3);
-          out0x3 = _mm512_min_ps(max, out0x3);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out1x2 = _mm512_max_ps(min, out1x2);
-          out1x2 = _mm512_min_ps(max, out1x2);
           out1x3 = _mm512_max_ps(min, out1x3);
-          out1x3 = _mm512_min_ps(max, out1x3);
           out2x0 = _mm512_max_ps(min, out2x0);
-          out2x0 = _mm512_min_ps(max, out2x0);
           out2x1 = _mm512_max_ps(min, out2x1);
-          out2x1 = _mm512_min_ps(max, out2x1);
           out2x2 = _mm512_max_ps(min, out2x2);
-          out2x2 = _mm512_min_ps(max, out2x2);
           out2x3 = _mm512_max_ps(min, out2x3);
-          out2x3 = _mm512_min_ps(max, out2x3);
           out3x0 = _mm512_max_ps(min, out3x0);
-          out3x0 = _mm512_min_ps(max, out3x0);
           out3x1 = _mm512_max_ps(min, out3x1);
-          out3x1 = _mm512_min_ps(max, out3x1);
           out3x2 = _mm512_max_ps(min, out3x2);
-          out3x2 = _mm512_min_ps(max, out3x2);
           out3x3 = _mm512_max_ps(min, out3x3);
-          out3x3 = _mm512_min_ps(max, out3x3);
           out4x0 = _mm512_max_ps(min, out4x0);
-          out4x0 = _mm512_min_ps(max, out4x0);
           out4x1 = _mm512_max_ps(min, out4x1);
-          out4x1 = _mm512_min_ps(max, out4x1);
           out4x2 = _mm512_max_ps(min, out4x2);
-          out4x2 = _mm512_min_ps(max, out4x2);
           out4x3 = _mm512_max_ps(min, out4x3);
-          out4x3 = _mm512_min_ps(max, out4x3);
           out5x0 = _mm512_max_ps(min, out5x0);
-          out5x0 = _mm512_min_ps(max, out5x0);
           out5x1 = _mm512_max_ps(min, out5x1);
-          out5x1 = _mm512_min_ps(max, out5x1);
           out5x2 = _mm512_max_ps(min, out5x2);
-          out5x2 = _mm512_min_ps(max, out5x2);
           out5x3 = _mm512_max_ps(min, out5x3);
-          out5x3 = _mm512_min_ps(max, out5x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out0x2 = _mm512_min_ps(max, out0x2);
+            out0x3 = _mm512_min_ps(max, out0x3);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out1x2 = _mm512_min_ps(max, out1x2);
+            out1x3 = _mm512_min_ps(max, out1x3);
+            out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
+            out2x2 = _mm512_min_ps(max, out2x2);
+            out2x3 = _mm512_min_ps(max, out2x3);
+            out3x0 = _mm512_min_ps(max, out3x0);
+            out3x1 = _mm512_min_ps(max, out3x1);
+            out3x2 = _mm512_min_ps(max, out3x2);
+            out3x3 = _mm512_min_ps(max, out3x3);
+            out4x0 = _mm512_min_ps(max, out4x0);
+            out4x1 = _mm512_min_ps(max, out4x1);
+            out4x2 = _mm512_min_ps(max, out4x2);
+            out4x3 = _mm512_min_ps(max, out4x3);
+            out5x0 = _mm512_min_ps(max, out5x0);
+            out5x1 = _mm512_min_ps(max, out5x1);
+            out5x2 = _mm512_min_ps(max, out5x2);
+            out5x3 = _mm512_min_ps(max, out5x3);
+          }
         }
         if (__builtin_expect(rows == 6 && columns == 64, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1178,6 +1179,12 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[6 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
+    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1215,19 +1222,28 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
         }
+        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
+          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        }
+        __m512 bias0 = _mm512_setzero_ps();
+        __m512 bias1 = _mm512_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm512_loadu_ps((columns == 32 ? bias + column : padded) + 0);
+          bias1 = _mm512_loadu_ps((columns == 32 ? bias + column : padded) + 16);
+        }
 
-        __m512 acc0x0 = _mm512_setzero_ps();
-        __m512 acc0x1 = _mm512_setzero_ps();
-        __m512 acc1x0 = _mm512_setzero_ps();
-        __m512 acc1x1 = _mm512_setzero_ps();
-        __m512 acc2x0 = _mm512_setzero_ps();
-        __m512 acc2x1 = _mm512_setzero_ps();
-        __m512 acc3x0 = _mm512_setzero_ps();
-        __m512 acc3x1 = _mm512_setzero_ps();
-        __m512 acc4x0 = _mm512_setzero_ps();
-        __m512 acc4x1 = _mm512_setzero_ps();
-        __m512 acc5x0 = _mm512_setzero_ps();
-        __m512 acc5x1 = _mm512_setzero_ps();
+        __m512 acc0x0 = bias0;
+        __m512 acc0x1 = bias1;
+        __m512 acc1x0 = bias0;
+        __m512 acc1x1 = bias1;
+        __m512 acc2x0 = bias0;
+        __m512 acc2x1 = bias1;
+        __m512 acc3x0 = bias0;
+        __m512 acc3x1 = bias1;
+        __m512 acc4x0 = bias0;
+        __m512 acc4x1 = bias1;
+        __m512 acc5x0 = bias0;
+        __m512 acc5x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m512 vb0 = _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(panel0, b_offset) + 0)));
@@ -1280,80 +1296,56 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
         __m512 out4x1 = sum4x1;
         __m512 out5x0 = sum5x0;
         __m512 out5x1 = sum5x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[192];
-          if (__builtin_expect(columns != 32, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 32; i += 16) {
-              const size_t first = Min(i % 32, columns);
-              const float* const from = At<float>(addend, i / 32 * addend_stride) + first;
-              _mm512_storeu_ps(padded + i, _mm512_maskz_loadu_ps((__mmask16)((1U << (Min(columns - first, 16))) - 1), from));
-            }
-            addend = padded;
-            addend_stride = 128;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend + 0));
-            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend + 16));
-            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend + 0));
-            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend + 16));
-            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend + 0));
-            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend + 16));
-            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend + 0));
-            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend + 16));
-            out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend + 0));
-            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend + 16));
-            out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend + 0));
-            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend + 16));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
-            out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
-            out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
-            out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
-            out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
-            out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
-            out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
-            out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
-            out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend4 + 0));
-            out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend4 + 16));
-            out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend5 + 0));
-            out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend5 + 16));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 32 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 32 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
+          out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
+          out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
+          out1x1 = _mm512_add_ps(out1x1, _mm512_loadu_ps(addend1 + 16));
+          out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
+          out2x1 = _mm512_add_ps(out2x1, _mm512_loadu_ps(addend2 + 16));
+          out3x0 = _mm512_add_ps(out3x0, _mm512_loadu_ps(addend3 + 0));
+          out3x1 = _mm512_add_ps(out3x1, _mm512_loadu_ps(addend3 + 16));
+          out4x0 = _mm512_add_ps(out4x0, _mm512_loadu_ps(addend4 + 0));
+          out4x1 = _mm512_add_ps(out4x1, _mm512_loadu_ps(addend4 + 16));
+          out5x0 = _mm512_add_ps(out5x0, _mm512_loadu_ps(addend5 + 0));
+          out5x1 = _mm512_add_ps(out5x1, _mm512_loadu_ps(addend5 + 16));
         }
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out2x0 = _mm512_max_ps(min, out2x0);
-          out2x0 = _mm512_min_ps(max, out2x0);
           out2x1 = _mm512_max_ps(min, out2x1);
-          out2x1 = _mm512_min_ps(max, out2x1);
           out3x0 = _mm512_max_ps(min, out3x0);
-          out3x0 = _mm512_min_ps(max, out3x0);
           out3x1 = _mm512_max_ps(min, out3x1);
-          out3x1 = _mm512_min_ps(max, out3x1);
           out4x0 = _mm512_max_ps(min, out4x0);
-          out4x0 = _mm512_min_ps(max, out4x0);
           out4x1 = _mm512_max_ps(min, out4x1);
-          out4x1 = _mm512_min_ps(max, out4x1);
           out5x0 = _mm512_max_ps(min, out5x0);
-          out5x0 = _mm512_min_ps(max, out5x0);
           out5x1 = _mm512_max_ps(min, out5x1);
-          out5x1 = _mm512_min_ps(max, out5x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
+            out3x0 = _mm512_min_ps(max, out3x0);
+            out3x1 = _mm512_min_ps(max, out3x1);
+            out4x0 = _mm512_min_ps(max, out4x0);
+            out4x1 = _mm512_min_ps(max, out4x1);
+            out5x0 = _mm512_min_ps(max, out5x0);
+            out5x1 = _mm512_min_ps(max, out5x1);
+          }
         }
         if (__builtin_expect(rows == 6 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;

@@ -42,6 +42,17 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
+constexpr size_t kPadded = 32;
+[[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t j = 0; j < width; j += 4) {
+      const size_t first = Min(j, columns);
+      vst1q_f32(to + i * kPadded + j, LoadFirst(At<float>(from, i * stride) + first, Min(columns - first, 4)));
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -54,6 +65,12 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
+    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -73,15 +90,36 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 24 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
+          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        }
+        float32x4_t bias0 = vdupq_n_f32(0.0f);
+        float32x4_t bias1 = vdupq_n_f32(0.0f);
+        float32x4_t bias2 = vdupq_n_f32(0.0f);
+        float32x4_t bias3 = vdupq_n_f32(0.0f);
+        float32x4_t bias4 = vdupq_n_f32(0.0f);
+        float32x4_t bias5 = vdupq_n_f32(0.0f);
+        float32x4_t bias6 = vdupq_n_f32(0.0f);
+        float32x4_t bias7 = vdupq_n_f32(0.0f);
+        if (bias != nullptr) {
+          bias0 = vld1q_f32((columns == 32 ? bias + column : padded) + 0);
+          bias1 = vld1q_f32((columns == 32 ? bias + column : padded) + 4);
+          bias2 = vld1q_f32((columns == 32 ? bias + column : padded) + 8);
+          bias3 = vld1q_f32((columns == 32 ? bias + column : padded) + 12);
+          bias4 = vld1q_f32((columns == 32 ? bias + column : padded) + 16);
+          bias5 = vld1q_f32((columns == 32 ? bias + column : padded) + 20);
+          bias6 = vld1q_f32((columns == 32 ? bias + column : padded) + 24);
+          bias7 = vld1q_f32((columns == 32 ? bias + column : padded) + 28);
+        }
 
-        float32x4_t acc0x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x2 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x3 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x4 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x5 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x6 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x7 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x0 = bias0;
+        float32x4_t acc0x1 = bias1;
+        float32x4_t acc0x2 = bias2;
+        float32x4_t acc0x3 = bias3;
+        float32x4_t acc0x4 = bias4;
+        float32x4_t acc0x5 = bias5;
+        float32x4_t acc0x6 = bias6;
+        float32x4_t acc0x7 = bias7;
         size_t k = 0;
         for (; k < (depth) % 4; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
@@ -200,20 +238,8 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
         float32x4_t out0x5 = sum0x5;
         float32x4_t out0x6 = sum0x6;
         float32x4_t out0x7 = sum0x7;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[32];
-          if (__builtin_expect(columns != 32, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 32; i += 4) {
-              const size_t first = Min(i % 32, columns);
-              const float* const from = At<float>(addend, i / 32 * addend_stride) + first;
-              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 128;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 32 ? c : padded;
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
           out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
           out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
@@ -225,23 +251,25 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out0x2 = vmaxq_f32(out0x2, min);
-          out0x2 = vminq_f32(out0x2, max);
           out0x3 = vmaxq_f32(out0x3, min);
-          out0x3 = vminq_f32(out0x3, max);
           out0x4 = vmaxq_f32(out0x4, min);
-          out0x4 = vminq_f32(out0x4, max);
           out0x5 = vmaxq_f32(out0x5, min);
-          out0x5 = vminq_f32(out0x5, max);
           out0x6 = vmaxq_f32(out0x6, min);
-          out0x6 = vminq_f32(out0x6, max);
           out0x7 = vmaxq_f32(out0x7, min);
-          out0x7 = vminq_f32(out0x7, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out0x2 = vminq_f32(out0x2, max);
+            out0x3 = vminq_f32(out0x3, max);
+            out0x4 = vminq_f32(out0x4, max);
+            out0x5 = vminq_f32(out0x5, max);
+            out0x6 = vminq_f32(out0x6, max);
+            out0x7 = vminq_f32(out0x7, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -308,6 +336,12 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -326,15 +360,28 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        float32x4_t bias0 = vdupq_n_f32(0.0f);
+        float32x4_t bias1 = vdupq_n_f32(0.0f);
+        float32x4_t bias2 = vdupq_n_f32(0.0f);
+        float32x4_t bias3 = vdupq_n_f32(0.0f);
+        if (bias != nullptr) {
+          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
+          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
+          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
+          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
+        }
 
-        float32x4_t acc0x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x2 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x3 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x2 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x3 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x0 = bias0;
+        float32x4_t acc0x1 = bias1;
+        float32x4_t acc0x2 = bias2;
+        float32x4_t acc0x3 = bias3;
+        float32x4_t acc1x0 = bias0;
+        float32x4_t acc1x1 = bias1;
+        float32x4_t acc1x2 = bias2;
+        float32x4_t acc1x3 = bias3;
         size_t k = 0;
         for (; k < (depth) % 4; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
@@ -435,60 +482,40 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
         float32x4_t out1x1 = sum1x1;
         float32x4_t out1x2 = sum1x2;
         float32x4_t out1x3 = sum1x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[32];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          if (!args->accumulate) {
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
-            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend + 4));
-            out0x2 = vaddq_f32(out0x2, vld1q_f32(addend + 8));
-            out0x3 = vaddq_f32(out0x3, vld1q_f32(addend + 12));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
-            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend + 4));
-            out1x2 = vaddq_f32(out1x2, vld1q_f32(addend + 8));
-            out1x3 = vaddq_f32(out1x3, vld1q_f32(addend + 12));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
-            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
-            out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
-            out0x3 = vaddq_f32(out0x3, vld1q_f32(addend0 + 12));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
-            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
-            out1x2 = vaddq_f32(out1x2, vld1q_f32(addend1 + 8));
-            out1x3 = vaddq_f32(out1x3, vld1q_f32(addend1 + 12));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 16 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+          out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+          out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
+          out0x3 = vaddq_f32(out0x3, vld1q_f32(addend0 + 12));
+          out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+          out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
+          out1x2 = vaddq_f32(out1x2, vld1q_f32(addend1 + 8));
+          out1x3 = vaddq_f32(out1x3, vld1q_f32(addend1 + 12));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out0x2 = vmaxq_f32(out0x2, min);
-          out0x2 = vminq_f32(out0x2, max);
           out0x3 = vmaxq_f32(out0x3, min);
-          out0x3 = vminq_f32(out0x3, max);
           out1x0 = vmaxq_f32(out1x0, min);
-          out1x0 = vminq_f32(out1x0, max);
           out1x1 = vmaxq_f32(out1x1, min);
-          out1x1 = vminq_f32(out1x1, max);
           out1x2 = vmaxq_f32(out1x2, min);
-          out1x2 = vminq_f32(out1x2, max);
           out1x3 = vmaxq_f32(out1x3, min);
-          out1x3 = vminq_f32(out1x3, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out0x2 = vminq_f32(out0x2, max);
+            out0x3 = vminq_f32(out0x3, max);
+            out1x0 = vminq_f32(out1x0, max);
+            out1x1 = vminq_f32(out1x1, max);
+            out1x2 = vminq_f32(out1x2, max);
+            out1x3 = vminq_f32(out1x3, max);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -552,6 +579,12 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[4 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -580,23 +613,36 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         }
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        float32x4_t bias0 = vdupq_n_f32(0.0f);
+        float32x4_t bias1 = vdupq_n_f32(0.0f);
+        float32x4_t bias2 = vdupq_n_f32(0.0f);
+        float32x4_t bias3 = vdupq_n_f32(0.0f);
+        if (bias != nullptr) {
+          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
+          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
+          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
+          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
+        }
 
-        float32x4_t acc0x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x2 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x3 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x2 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x3 = vdupq_n_f32(0.0f);
-        float32x4_t acc2x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc2x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc2x2 = vdupq_n_f32(0.0f);
-        float32x4_t acc2x3 = vdupq_n_f32(0.0f);
-        float32x4_t acc3x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc3x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc3x2 = vdupq_n_f32(0.0f);
-        float32x4_t acc3x3 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x0 = bias0;
+        float32x4_t acc0x1 = bias1;
+        float32x4_t acc0x2 = bias2;
+        float32x4_t acc0x3 = bias3;
+        float32x4_t acc1x0 = bias0;
+        float32x4_t acc1x1 = bias1;
+        float32x4_t acc1x2 = bias2;
+        float32x4_t acc1x3 = bias3;
+        float32x4_t acc2x0 = bias0;
+        float32x4_t acc2x1 = bias1;
+        float32x4_t acc2x2 = bias2;
+        float32x4_t acc2x3 = bias3;
+        float32x4_t acc3x0 = bias0;
+        float32x4_t acc3x1 = bias1;
+        float32x4_t acc3x2 = bias2;
+        float32x4_t acc3x3 = bias3;
         size_t k = 0;
         for (; k < (depth) % 4; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
@@ -759,94 +805,66 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
         float32x4_t out3x1 = sum3x1;
         float32x4_t out3x2 = sum3x2;
         float32x4_t out3x3 = sum3x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[64];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          if (!args->accumulate) {
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
-            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend + 4));
-            out0x2 = vaddq_f32(out0x2, vld1q_f32(addend + 8));
-            out0x3 = vaddq_f32(out0x3, vld1q_f32(addend + 12));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
-            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend + 4));
-            out1x2 = vaddq_f32(out1x2, vld1q_f32(addend + 8));
-            out1x3 = vaddq_f32(out1x3, vld1q_f32(addend + 12));
-            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend + 0));
-            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend + 4));
-            out2x2 = vaddq_f32(out2x2, vld1q_f32(addend + 8));
-            out2x3 = vaddq_f32(out2x3, vld1q_f32(addend + 12));
-            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend + 0));
-            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend + 4));
-            out3x2 = vaddq_f32(out3x2, vld1q_f32(addend + 8));
-            out3x3 = vaddq_f32(out3x3, vld1q_f32(addend + 12));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
-            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
-            out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
-            out0x3 = vaddq_f32(out0x3, vld1q_f32(addend0 + 12));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
-            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
-            out1x2 = vaddq_f32(out1x2, vld1q_f32(addend1 + 8));
-            out1x3 = vaddq_f32(out1x3, vld1q_f32(addend1 + 12));
-            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
-            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
-            out2x2 = vaddq_f32(out2x2, vld1q_f32(addend2 + 8));
-            out2x3 = vaddq_f32(out2x3, vld1q_f32(addend2 + 12));
-            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
-            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
-            out3x2 = vaddq_f32(out3x2, vld1q_f32(addend3 + 8));
-            out3x3 = vaddq_f32(out3x3, vld1q_f32(addend3 + 12));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 16 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+          out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+          out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
+          out0x3 = vaddq_f32(out0x3, vld1q_f32(addend0 + 12));
+          out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+          out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
+          out1x2 = vaddq_f32(out1x2, vld1q_f32(addend1 + 8));
+          out1x3 = vaddq_f32(out1x3, vld1q_f32(addend1 + 12));
+          out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
+          out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
+          out2x2 = vaddq_f32(out2x2, vld1q_f32(addend2 + 8));
+          out2x3 = vaddq_f32(out2x3, vld1q_f32(addend2 + 12));
+          out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
+          out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
+          out3x2 = vaddq_f32(out3x2, vld1q_f32(addend3 + 8));
+          out3x3 = vaddq_f32(out3x3, vld1q_f32(addend3 + 12));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out0x2 = vmaxq_f32(out0x2, min);
-          out0x2 = vminq_f32(out0x2, max);
           out0x3 = vmaxq_f32(out0x3, min);
-          out0x3 = vminq_f32(out0x3, max);
           out1x0 = vmaxq_f32(out1x0, min);
-          out1x0 = vminq_f32(out1x0, max);
           out1x1 = vmaxq_f32(out1x1, min);
-          out1x1 = vminq_f32(out1x1, max);
           out1x2 = vmaxq_f32(out1x2, min);
-          out1x2 = vminq_f32(out1x2, max);
           out1x3 = vmaxq_f32(out1x3, min);
-          out1x3 = vminq_f32(out1x3, max);
           out2x0 = vmaxq_f32(out2x0, min);
-          out2x0 = vminq_f32(out2x0, max);
           out2x1 = vmaxq_f32(out2x1, min);
-          out2x1 = vminq_f32(out2x1, max);
           out2x2 = vmaxq_f32(out2x2, min);
-          out2x2 = vminq_f32(out2x2, max);
           out2x3 = vmaxq_f32(out2x3, min);
-          out2x3 = vminq_f32(out2x3, max);
           out3x0 = vmaxq_f32(out3x0, min);
-          out3x0 = vminq_f32(out3x0, max);
           out3x1 = vmaxq_f32(out3x1, min);
-          out3x1 = vminq_f32(out3x1, max);
           out3x2 = vmaxq_f32(out3x2, min);
-          out3x2 = vminq_f32(out3x2, max);
           out3x3 = vmaxq_f32(out3x3, min);
-          out3x3 = vminq_f32(out3x3, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out0x2 = vminq_f32(out0x2, max);
+            out0x3 = vminq_f32(out0x3, max);
+            out1x0 = vminq_f32(out1x0, max);
+            out1x1 = vminq_f32(out1x1, max);
+            out1x2 = vminq_f32(out1x2, max);
+            out1x3 = vminq_f32(out1x3, max);
+            out2x0 = vminq_f32(out2x0, max);
+            out2x1 = vminq_f32(out2x1, max);
+            out2x2 = vminq_f32(out2x2, max);
+            out2x3 = vminq_f32(out2x3, max);
+            out3x0 = vminq_f32(out3x0, max);
+            out3x1 = vminq_f32(out3x1, max);
+            out3x2 = vminq_f32(out3x2, max);
+            out3x3 = vminq_f32(out3x3, max);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -940,6 +958,12 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[8 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
+    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -975,23 +999,32 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 6 * args->c_stride + 31), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 7 * args->c_stride + 31), 1);
         }
+        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
+          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        }
+        float32x4_t bias0 = vdupq_n_f32(0.0f);
+        float32x4_t bias1 = vdupq_n_f32(0.0f);
+        if (bias != nullptr) {
+          bias0 = vld1q_f32((columns == 8 ? bias + column : padded) + 0);
+          bias1 = vld1q_f32((columns == 8 ? bias + column : padded) + 4);
+        }
 
-        float32x4_t acc0x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc2x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc2x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc3x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc3x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc4x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc4x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc5x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc5x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc6x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc6x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc7x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc7x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x0 = bias0;
+        float32x4_t acc0x1 = bias1;
+        float32x4_t acc1x0 = bias0;
+        float32x4_t acc1x1 = bias1;
+        float32x4_t acc2x0 = bias0;
+        float32x4_t acc2x1 = bias1;
+        float32x4_t acc3x0 = bias0;
+        float32x4_t acc3x1 = bias1;
+        float32x4_t acc4x0 = bias0;
+        float32x4_t acc4x1 = bias1;
+        float32x4_t acc5x0 = bias0;
+        float32x4_t acc5x1 = bias1;
+        float32x4_t acc6x0 = bias0;
+        float32x4_t acc6x1 = bias1;
+        float32x4_t acc7x0 = bias0;
+        float32x4_t acc7x1 = bias1;
         size_t k = 0;
         for (; k < (depth) % 4; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
@@ -1152,98 +1185,70 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
         float32x4_t out6x1 = sum6x1;
         float32x4_t out7x0 = sum7x0;
         float32x4_t out7x1 = sum7x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[64];
-          if (__builtin_expect(columns != 8, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 4) {
-              const size_t first = Min(i % 8, columns);
-              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
-              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 32;
-          }
-          if (!args->accumulate) {
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
-            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend + 4));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
-            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend + 4));
-            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend + 0));
-            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend + 4));
-            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend + 0));
-            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend + 4));
-            out4x0 = vaddq_f32(out4x0, vld1q_f32(addend + 0));
-            out4x1 = vaddq_f32(out4x1, vld1q_f32(addend + 4));
-            out5x0 = vaddq_f32(out5x0, vld1q_f32(addend + 0));
-            out5x1 = vaddq_f32(out5x1, vld1q_f32(addend + 4));
-            out6x0 = vaddq_f32(out6x0, vld1q_f32(addend + 0));
-            out6x1 = vaddq_f32(out6x1, vld1q_f32(addend + 4));
-            out7x0 = vaddq_f32(out7x0, vld1q_f32(addend + 0));
-            out7x1 = vaddq_f32(out7x1, vld1q_f32(addend + 4));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend6 = (const float*)Min((uintptr_t)addend5 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend7 = (const float*)Min((uintptr_t)addend6 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
-            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
-            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
-            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
-            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
-            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
-            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
-            out4x0 = vaddq_f32(out4x0, vld1q_f32(addend4 + 0));
-            out4x1 = vaddq_f32(out4x1, vld1q_f32(addend4 + 4));
-            out5x0 = vaddq_f32(out5x0, vld1q_f32(addend5 + 0));
-            out5x1 = vaddq_f32(out5x1, vld1q_f32(addend5 + 4));
-            out6x0 = vaddq_f32(out6x0, vld1q_f32(addend6 + 0));
-            out6x1 = vaddq_f32(out6x1, vld1q_f32(addend6 + 4));
-            out7x0 = vaddq_f32(out7x0, vld1q_f32(addend7 + 0));
-            out7x1 = vaddq_f32(out7x1, vld1q_f32(addend7 + 4));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 8 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend6 = (float*)Min((uintptr_t)addend5 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend7 = (float*)Min((uintptr_t)addend6 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+          out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+          out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+          out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
+          out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
+          out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
+          out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
+          out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
+          out4x0 = vaddq_f32(out4x0, vld1q_f32(addend4 + 0));
+          out4x1 = vaddq_f32(out4x1, vld1q_f32(addend4 + 4));
+          out5x0 = vaddq_f32(out5x0, vld1q_f32(addend5 + 0));
+          out5x1 = vaddq_f32(out5x1, vld1q_f32(addend5 + 4));
+          out6x0 = vaddq_f32(out6x0, vld1q_f32(addend6 + 0));
+          out6x1 = vaddq_f32(out6x1, vld1q_f32(addend6 + 4));
+          out7x0 = vaddq_f32(out7x0, vld1q_f32(addend7 + 0));
+          out7x1 = vaddq_f32(out7x1, vld1q_f32(addend7 + 4));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out1x0 = vmaxq_f32(out1x0, min);
-          out1x0 = vminq_f32(out1x0, max);
           out1x1 = vmaxq_f32(out1x1, min);
-          out1x1 = vminq_f32(out1x1, max);
           out2x0 = vmaxq_f32(out2x0, min);
-          out2x0 = vminq_f32(out2x0, max);
           out2x1 = vmaxq_f32(out2x1, min);
-          out2x1 = vminq_f32(out2x1, max);
           out3x0 = vmaxq_f32(out3x0, min);
-          out3x0 = vminq_f32(out3x0, max);
           out3x1 = vmaxq_f32(out3x1, min);
-          out3x1 = vminq_f32(out3x1, max);
           out4x0 = vmaxq_f32(out4x0, min);
-          out4x0 = vminq_f32(out4x0, max);
           out4x1 = vmaxq_f32(out4x1, min);
-          out4x1 = vminq_f32(out4x1, max);
           out5x0 = vmaxq_f32(out5x0, min);
-          out5x0 = vminq_f32(out5x0, max);
           out5x1 = vmaxq_f32(out5x1, min);
-          out5x1 = vminq_f32(out5x1, max);
           out6x0 = vmaxq_f32(out6x0, min);
-          out6x0 = vminq_f32(out6x0, max);
           out6x1 = vmaxq_f32(out6x1, min);
-          out6x1 = vminq_f32(out6x1, max);
           out7x0 = vmaxq_f32(out7x0, min);
-          out7x0 = vminq_f32(out7x0, max);
           out7x1 = vmaxq_f32(out7x1, min);
-          out7x1 = vminq_f32(out7x1, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out1x0 = vminq_f32(out1x0, max);
+            out1x1 = vminq_f32(out1x1, max);
+            out2x0 = vminq_f32(out2x0, max);
+            out2x1 = vminq_f32(out2x1, max);
+            out3x0 = vminq_f32(out3x0, max);
+            out3x1 = vminq_f32(out3x1, max);
+            out4x0 = vminq_f32(out4x0, max);
+            out4x1 = vminq_f32(out4x1, max);
+            out5x0 = vminq_f32(out5x0, max);
+            out5x1 = vminq_f32(out5x1, max);
+            out6x0 = vminq_f32(out6x0, max);
+            out6x1 = vminq_f32(out6x1, max);
+            out7x0 = vminq_f32(out7x0, max);
+            out7x1 = vminq_f32(out7x1, max);
+          }
         }
         if (__builtin_expect(rows == 8 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;

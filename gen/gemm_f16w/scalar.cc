@@ -36,6 +36,17 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
+constexpr size_t kPadded = 4;
+[[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t j = 0; j < width; j += 1) {
+      const size_t first = Min(j, columns);
+      *(to + i * kPadded + j) = LoadFirst(At<float>(from, i * stride) + first, Min(columns - first, 1));
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -47,6 +58,12 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
+    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -66,15 +83,28 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
+        float bias0 = 0.0f;
+        float bias1 = 0.0f;
+        float bias2 = 0.0f;
+        float bias3 = 0.0f;
+        if (bias != nullptr) {
+          bias0 = *((columns == 4 ? bias + column : padded) + 0);
+          bias1 = *((columns == 4 ? bias + column : padded) + 1);
+          bias2 = *((columns == 4 ? bias + column : padded) + 2);
+          bias3 = *((columns == 4 ? bias + column : padded) + 3);
+        }
 
-        float acc0x0 = 0.0f;
-        float acc0x1 = 0.0f;
-        float acc0x2 = 0.0f;
-        float acc0x3 = 0.0f;
-        float acc1x0 = 0.0f;
-        float acc1x1 = 0.0f;
-        float acc1x2 = 0.0f;
-        float acc1x3 = 0.0f;
+        float acc0x0 = bias0;
+        float acc0x1 = bias1;
+        float acc0x2 = bias2;
+        float acc0x3 = bias3;
+        float acc1x0 = bias0;
+        float acc1x1 = bias1;
+        float acc1x2 = bias2;
+        float acc1x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
           const float va0 = *(a0 + k + 0);
@@ -113,60 +143,40 @@ void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
         float out1x1 = sum1x1;
         float out1x2 = sum1x2;
         float out1x3 = sum1x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[8];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 1) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              *(padded + i) = LoadFirst(from, Min(columns - first, 1));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          if (!args->accumulate) {
-            out0x0 = (out0x0 + *(addend + 0));
-            out0x1 = (out0x1 + *(addend + 1));
-            out0x2 = (out0x2 + *(addend + 2));
-            out0x3 = (out0x3 + *(addend + 3));
-            out1x0 = (out1x0 + *(addend + 0));
-            out1x1 = (out1x1 + *(addend + 1));
-            out1x2 = (out1x2 + *(addend + 2));
-            out1x3 = (out1x3 + *(addend + 3));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = (out0x0 + *(addend0 + 0));
-            out0x1 = (out0x1 + *(addend0 + 1));
-            out0x2 = (out0x2 + *(addend0 + 2));
-            out0x3 = (out0x3 + *(addend0 + 3));
-            out1x0 = (out1x0 + *(addend1 + 0));
-            out1x1 = (out1x1 + *(addend1 + 1));
-            out1x2 = (out1x2 + *(addend1 + 2));
-            out1x3 = (out1x3 + *(addend1 + 3));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = (out0x0 + *(addend0 + 0));
+          out0x1 = (out0x1 + *(addend0 + 1));
+          out0x2 = (out0x2 + *(addend0 + 2));
+          out0x3 = (out0x3 + *(addend0 + 3));
+          out1x0 = (out1x0 + *(addend1 + 0));
+          out1x1 = (out1x1 + *(addend1 + 1));
+          out1x2 = (out1x2 + *(addend1 + 2));
+          out1x3 = (out1x3 + *(addend1 + 3));
         }
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
-          const float max = args->clamp->max;
           out0x0 = (out0x0 < min ? min : out0x0);
-          out0x0 = (out0x0 > max ? max : out0x0);
           out0x1 = (out0x1 < min ? min : out0x1);
-          out0x1 = (out0x1 > max ? max : out0x1);
           out0x2 = (out0x2 < min ? min : out0x2);
-          out0x2 = (out0x2 > max ? max : out0x2);
           out0x3 = (out0x3 < min ? min : out0x3);
-          out0x3 = (out0x3 > max ? max : out0x3);
           out1x0 = (out1x0 < min ? min : out1x0);
-          out1x0 = (out1x0 > max ? max : out1x0);
           out1x1 = (out1x1 < min ? min : out1x1);
-          out1x1 = (out1x1 > max ? max : out1x1);
           out1x2 = (out1x2 < min ? min : out1x2);
-          out1x2 = (out1x2 > max ? max : out1x2);
           out1x3 = (out1x3 < min ? min : out1x3);
-          out1x3 = (out1x3 > max ? max : out1x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float max = args->clamp->max;
+            out0x0 = (out0x0 > max ? max : out0x0);
+            out0x1 = (out0x1 > max ? max : out0x1);
+            out0x2 = (out0x2 > max ? max : out0x2);
+            out0x3 = (out0x3 > max ? max : out0x3);
+            out1x0 = (out1x0 > max ? max : out1x0);
+            out1x1 = (out1x1 > max ? max : out1x1);
+            out1x2 = (out1x2 > max ? max : out1x2);
+            out1x3 = (out1x3 > max ? max : out1x3);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;

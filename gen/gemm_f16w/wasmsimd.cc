@@ -42,6 +42,17 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
+constexpr size_t kPadded = 4;
+[[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t j = 0; j < width; j += 4) {
+      const size_t first = Min(j, columns);
+      wasm_v128_store(to + i * kPadded + j, LoadFirst(At<float>(from, i * stride) + first, Min(columns - first, 4)));
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -52,6 +63,12 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
+    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -69,8 +86,15 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
         size_t b_offset = 0;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
+        v128_t bias0 = wasm_f32x4_const_splat(0.0f);
+        if (bias != nullptr) {
+          bias0 = wasm_v128_load((columns == 4 ? bias + column : padded) + 0);
+        }
 
-        v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
+        v128_t acc0x0 = bias0;
         size_t k = 0;
         for (; k < depth; k += 1) {
           v128_t vb0 = (v128_t)tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
@@ -82,27 +106,17 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
         const v128_t sum0x0 = acc0x0;
 
         v128_t out0x0 = sum0x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[4];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 4 ? c : padded;
           out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
-          const v128_t max = wasm_f32x4_splat(args->clamp->max);
           out0x0 = wasm_f32x4_pmax(out0x0, min);
-          out0x0 = wasm_f32x4_pmin(out0x0, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const v128_t max = wasm_f32x4_splat(args->clamp->max);
+            out0x0 = wasm_f32x4_pmin(out0x0, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -134,6 +148,12 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[4 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
+    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -154,11 +174,18 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
         size_t b_offset = 0;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
+        v128_t bias0 = wasm_f32x4_const_splat(0.0f);
+        if (bias != nullptr) {
+          bias0 = wasm_v128_load((columns == 4 ? bias + column : padded) + 0);
+        }
 
-        v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc1x0 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc2x0 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc3x0 = wasm_f32x4_const_splat(0.0f);
+        v128_t acc0x0 = bias0;
+        v128_t acc1x0 = bias0;
+        v128_t acc2x0 = bias0;
+        v128_t acc3x0 = bias0;
         size_t k = 0;
         for (; k < depth; k += 1) {
           v128_t vb0 = (v128_t)tw::LoadHalves(At<uint16_t>(panel0, b_offset) + 0);
@@ -182,46 +209,30 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out1x0 = sum1x0;
         v128_t out2x0 = sum2x0;
         v128_t out3x0 = sum3x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[16];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          if (!args->accumulate) {
-            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend + 0));
-            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend + 0));
-            out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend + 0));
-            out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend + 0));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
-            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
-            out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend2 + 0));
-            out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend3 + 0));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
+          out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
+          out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend2 + 0));
+          out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend3 + 0));
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
-          const v128_t max = wasm_f32x4_splat(args->clamp->max);
           out0x0 = wasm_f32x4_pmax(out0x0, min);
-          out0x0 = wasm_f32x4_pmin(out0x0, max);
           out1x0 = wasm_f32x4_pmax(out1x0, min);
-          out1x0 = wasm_f32x4_pmin(out1x0, max);
           out2x0 = wasm_f32x4_pmax(out2x0, min);
-          out2x0 = wasm_f32x4_pmin(out2x0, max);
           out3x0 = wasm_f32x4_pmax(out3x0, min);
-          out3x0 = wasm_f32x4_pmin(out3x0, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const v128_t max = wasm_f32x4_splat(args->clamp->max);
+            out0x0 = wasm_f32x4_pmin(out0x0, max);
+            out1x0 = wasm_f32x4_pmin(out1x0, max);
+            out2x0 = wasm_f32x4_pmin(out2x0, max);
+            out3x0 = wasm_f32x4_pmin(out3x0, max);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;

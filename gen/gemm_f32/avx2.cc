@@ -30,6 +30,17 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
+constexpr size_t kPadded = 64;
+[[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t j = 0; j < width; j += 8) {
+      const size_t first = Min(j, columns);
+      _mm256_storeu_ps(to + i * kPadded + j, _mm256_maskload_ps(At<float>(from, i * stride) + first, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -47,13 +58,23 @@ tw_gemm_fn tw_gemm_f32_8x1_avx2_dot;
 tw_gemm_fn tw_gemm_f32_1x4_avx2_edge_x4;
 tw_gemm_fn tw_gemm_f32_1x8_avx2_edge_x4;
 tw_gemm_fn tw_gemm_f32_1x16_avx2_edge_x3;
+tw_gemm_fn tw_gemm_f32_1x32_avx2_edge_x2;
+tw_gemm_fn tw_gemm_f32_1x56_avx2_edge;
 tw_gemm_fn tw_gemm_f32_2x16_avx2_edge_x2;
+tw_gemm_fn tw_gemm_f32_2x32_avx2_edge;
 tw_gemm_fn tw_gemm_f32_4x16_avx2_edge;
+tw_gemm_fn tw_gemm_f32_8x8_avx2_edge;
 
 void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
+    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -73,15 +94,36 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
+          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        __m256 bias2 = _mm256_setzero_ps();
+        __m256 bias3 = _mm256_setzero_ps();
+        __m256 bias4 = _mm256_setzero_ps();
+        __m256 bias5 = _mm256_setzero_ps();
+        __m256 bias6 = _mm256_setzero_ps();
+        __m256 bias7 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 8);
+          bias2 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 16);
+          bias3 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 24);
+          bias4 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 32);
+          bias5 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 40);
+          bias6 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 48);
+          bias7 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 56);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
-        __m256 acc0x2 = _mm256_setzero_ps();
-        __m256 acc0x3 = _mm256_setzero_ps();
-        __m256 acc0x4 = _mm256_setzero_ps();
-        __m256 acc0x5 = _mm256_setzero_ps();
-        __m256 acc0x6 = _mm256_setzero_ps();
-        __m256 acc0x7 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc0x2 = bias2;
+        __m256 acc0x3 = bias3;
+        __m256 acc0x4 = bias4;
+        __m256 acc0x5 = bias5;
+        __m256 acc0x6 = bias6;
+        __m256 acc0x7 = bias7;
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -121,20 +163,8 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
         __m256 out0x5 = sum0x5;
         __m256 out0x6 = sum0x6;
         __m256 out0x7 = sum0x7;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[64];
-          if (__builtin_expect(columns != 64, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 64; i += 8) {
-              const size_t first = Min(i % 64, columns);
-              const float* const from = At<float>(addend, i / 64 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 256;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 64 ? c : padded;
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
@@ -146,23 +176,25 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
           out0x4 = _mm256_max_ps(min, out0x4);
-          out0x4 = _mm256_min_ps(max, out0x4);
           out0x5 = _mm256_max_ps(min, out0x5);
-          out0x5 = _mm256_min_ps(max, out0x5);
           out0x6 = _mm256_max_ps(min, out0x6);
-          out0x6 = _mm256_min_ps(max, out0x6);
           out0x7 = _mm256_max_ps(min, out0x7);
-          out0x7 = _mm256_min_ps(max, out0x7);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out0x4 = _mm256_min_ps(max, out0x4);
+            out0x5 = _mm256_min_ps(max, out0x5);
+            out0x6 = _mm256_min_ps(max, out0x6);
+            out0x7 = _mm256_min_ps(max, out0x7);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 64, 1)) {
           const size_t c_stride = args->c_stride;
@@ -233,6 +265,12 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
+    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -251,15 +289,28 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
+          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        __m256 bias2 = _mm256_setzero_ps();
+        __m256 bias3 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
+          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
+          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
-        __m256 acc0x2 = _mm256_setzero_ps();
-        __m256 acc0x3 = _mm256_setzero_ps();
-        __m256 acc1x0 = _mm256_setzero_ps();
-        __m256 acc1x1 = _mm256_setzero_ps();
-        __m256 acc1x2 = _mm256_setzero_ps();
-        __m256 acc1x3 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc0x2 = bias2;
+        __m256 acc0x3 = bias3;
+        __m256 acc1x0 = bias0;
+        __m256 acc1x1 = bias1;
+        __m256 acc1x2 = bias2;
+        __m256 acc1x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -296,60 +347,40 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
         __m256 out1x1 = sum1x1;
         __m256 out1x2 = sum1x2;
         __m256 out1x3 = sum1x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[64];
-          if (__builtin_expect(columns != 32, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 32; i += 8) {
-              const size_t first = Min(i % 32, columns);
-              const float* const from = At<float>(addend, i / 32 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 128;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
-            out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend + 16));
-            out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend + 24));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
-            out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend + 16));
-            out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend + 24));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
-            out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
-            out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
-            out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend1 + 16));
-            out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend1 + 24));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 32 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 32 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
+          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+          out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend1 + 16));
+          out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend1 + 24));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out1x2 = _mm256_max_ps(min, out1x2);
-          out1x2 = _mm256_min_ps(max, out1x2);
           out1x3 = _mm256_max_ps(min, out1x3);
-          out1x3 = _mm256_min_ps(max, out1x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out1x2 = _mm256_min_ps(max, out1x2);
+            out1x3 = _mm256_min_ps(max, out1x3);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -417,6 +448,12 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[3 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
+    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -436,19 +473,32 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
+          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        __m256 bias2 = _mm256_setzero_ps();
+        __m256 bias3 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
+          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
+          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
-        __m256 acc0x2 = _mm256_setzero_ps();
-        __m256 acc0x3 = _mm256_setzero_ps();
-        __m256 acc1x0 = _mm256_setzero_ps();
-        __m256 acc1x1 = _mm256_setzero_ps();
-        __m256 acc1x2 = _mm256_setzero_ps();
-        __m256 acc1x3 = _mm256_setzero_ps();
-        __m256 acc2x0 = _mm256_setzero_ps();
-        __m256 acc2x1 = _mm256_setzero_ps();
-        __m256 acc2x2 = _mm256_setzero_ps();
-        __m256 acc2x3 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc0x2 = bias2;
+        __m256 acc0x3 = bias3;
+        __m256 acc1x0 = bias0;
+        __m256 acc1x1 = bias1;
+        __m256 acc1x2 = bias2;
+        __m256 acc1x3 = bias3;
+        __m256 acc2x0 = bias0;
+        __m256 acc2x1 = bias1;
+        __m256 acc2x2 = bias2;
+        __m256 acc2x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
@@ -498,77 +548,53 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
         __m256 out2x1 = sum2x1;
         __m256 out2x2 = sum2x2;
         __m256 out2x3 = sum2x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[96];
-          if (__builtin_expect(columns != 32, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 32; i += 8) {
-              const size_t first = Min(i % 32, columns);
-              const float* const from = At<float>(addend, i / 32 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 128;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
-            out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend + 16));
-            out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend + 24));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
-            out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend + 16));
-            out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend + 24));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
-            out2x2 = _mm256_add_ps(out2x2, _mm256_loadu_ps(addend + 16));
-            out2x3 = _mm256_add_ps(out2x3, _mm256_loadu_ps(addend + 24));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
-            out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
-            out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
-            out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend1 + 16));
-            out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend1 + 24));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
-            out2x2 = _mm256_add_ps(out2x2, _mm256_loadu_ps(addend2 + 16));
-            out2x3 = _mm256_add_ps(out2x3, _mm256_loadu_ps(addend2 + 24));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 32 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 32 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
+          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+          out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend1 + 16));
+          out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend1 + 24));
+          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+          out2x2 = _mm256_add_ps(out2x2, _mm256_loadu_ps(addend2 + 16));
+          out2x3 = _mm256_add_ps(out2x3, _mm256_loadu_ps(addend2 + 24));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out1x2 = _mm256_max_ps(min, out1x2);
-          out1x2 = _mm256_min_ps(max, out1x2);
           out1x3 = _mm256_max_ps(min, out1x3);
-          out1x3 = _mm256_min_ps(max, out1x3);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out2x2 = _mm256_max_ps(min, out2x2);
-          out2x2 = _mm256_min_ps(max, out2x2);
           out2x3 = _mm256_max_ps(min, out2x3);
-          out2x3 = _mm256_min_ps(max, out2x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out1x2 = _mm256_min_ps(max, out1x2);
+            out1x3 = _mm256_min_ps(max, out1x3);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out2x2 = _mm256_min_ps(max, out2x2);
+            out2x3 = _mm256_min_ps(max, out2x3);
+          }
         }
         if (__builtin_expect(rows == 3 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -655,6 +681,12 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[4 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -682,15 +714,24 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         }
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
-        __m256 acc1x0 = _mm256_setzero_ps();
-        __m256 acc1x1 = _mm256_setzero_ps();
-        __m256 acc2x0 = _mm256_setzero_ps();
-        __m256 acc2x1 = _mm256_setzero_ps();
-        __m256 acc3x0 = _mm256_setzero_ps();
-        __m256 acc3x1 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc1x0 = bias0;
+        __m256 acc1x1 = bias1;
+        __m256 acc2x0 = bias0;
+        __m256 acc2x1 = bias1;
+        __m256 acc3x0 = bias0;
+        __m256 acc3x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
@@ -729,62 +770,42 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
         __m256 out2x1 = sum2x1;
         __m256 out3x0 = sum3x0;
         __m256 out3x1 = sum3x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[64];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
-            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend + 8));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
-            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 16 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+          out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -860,6 +881,12 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[5 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -889,17 +916,26 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
         }
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
-        __m256 acc1x0 = _mm256_setzero_ps();
-        __m256 acc1x1 = _mm256_setzero_ps();
-        __m256 acc2x0 = _mm256_setzero_ps();
-        __m256 acc2x1 = _mm256_setzero_ps();
-        __m256 acc3x0 = _mm256_setzero_ps();
-        __m256 acc3x1 = _mm256_setzero_ps();
-        __m256 acc4x0 = _mm256_setzero_ps();
-        __m256 acc4x1 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc1x0 = bias0;
+        __m256 acc1x1 = bias1;
+        __m256 acc2x0 = bias0;
+        __m256 acc2x1 = bias1;
+        __m256 acc3x0 = bias0;
+        __m256 acc3x1 = bias1;
+        __m256 acc4x0 = bias0;
+        __m256 acc4x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
@@ -945,71 +981,49 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
         __m256 out3x1 = sum3x1;
         __m256 out4x0 = sum4x0;
         __m256 out4x1 = sum4x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[80];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
-            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend + 8));
-            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend + 0));
-            out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend + 8));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
-            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
-            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
-            out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend4 + 8));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 16 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+          out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
+          out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
+          out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend4 + 8));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
           out4x0 = _mm256_max_ps(min, out4x0);
-          out4x0 = _mm256_min_ps(max, out4x0);
           out4x1 = _mm256_max_ps(min, out4x1);
-          out4x1 = _mm256_min_ps(max, out4x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+            out4x0 = _mm256_min_ps(max, out4x0);
+            out4x1 = _mm256_min_ps(max, out4x1);
+          }
         }
         if (__builtin_expect(rows == 5 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1096,6 +1110,12 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[6 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1127,19 +1147,28 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
         }
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
-        __m256 acc1x0 = _mm256_setzero_ps();
-        __m256 acc1x1 = _mm256_setzero_ps();
-        __m256 acc2x0 = _mm256_setzero_ps();
-        __m256 acc2x1 = _mm256_setzero_ps();
-        __m256 acc3x0 = _mm256_setzero_ps();
-        __m256 acc3x1 = _mm256_setzero_ps();
-        __m256 acc4x0 = _mm256_setzero_ps();
-        __m256 acc4x1 = _mm256_setzero_ps();
-        __m256 acc5x0 = _mm256_setzero_ps();
-        __m256 acc5x1 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc1x0 = bias0;
+        __m256 acc1x1 = bias1;
+        __m256 acc2x0 = bias0;
+        __m256 acc2x1 = bias1;
+        __m256 acc3x0 = bias0;
+        __m256 acc3x1 = bias1;
+        __m256 acc4x0 = bias0;
+        __m256 acc4x1 = bias1;
+        __m256 acc5x0 = bias0;
+        __m256 acc5x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
@@ -1192,80 +1221,56 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
         __m256 out4x1 = sum4x1;
         __m256 out5x0 = sum5x0;
         __m256 out5x1 = sum5x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[96];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
-            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend + 8));
-            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend + 0));
-            out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend + 8));
-            out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend + 0));
-            out5x1 = _mm256_add_ps(out5x1, _mm256_loadu_ps(addend + 8));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
-            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
-            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
-            out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend4 + 8));
-            out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend5 + 0));
-            out5x1 = _mm256_add_ps(out5x1, _mm256_loadu_ps(addend5 + 8));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 16 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+          out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
+          out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
+          out4x1 = _mm256_add_ps(out4x1, _mm256_loadu_ps(addend4 + 8));
+          out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend5 + 0));
+          out5x1 = _mm256_add_ps(out5x1, _mm256_loadu_ps(addend5 + 8));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
           out4x0 = _mm256_max_ps(min, out4x0);
-          out4x0 = _mm256_min_ps(max, out4x0);
           out4x1 = _mm256_max_ps(min, out4x1);
-          out4x1 = _mm256_min_ps(max, out4x1);
           out5x0 = _mm256_max_ps(min, out5x0);
-          out5x0 = _mm256_min_ps(max, out5x0);
           out5x1 = _mm256_max_ps(min, out5x1);
-          out5x1 = _mm256_min_ps(max, out5x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+            out4x0 = _mm256_min_ps(max, out4x0);
+            out4x1 = _mm256_min_ps(max, out4x1);
+            out5x0 = _mm256_min_ps(max, out5x0);
+            out5x1 = _mm256_min_ps(max, out5x1);
+          }
         }
         if (__builtin_expect(rows == 6 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1361,6 +1366,12 @@ void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[8 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
+    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1385,15 +1396,22 @@ void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
         size_t b_offset = 0;
         b_offset += column % 16 * 4;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
+          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 8 ? bias + column : padded) + 0);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc1x0 = _mm256_setzero_ps();
-        __m256 acc2x0 = _mm256_setzero_ps();
-        __m256 acc3x0 = _mm256_setzero_ps();
-        __m256 acc4x0 = _mm256_setzero_ps();
-        __m256 acc5x0 = _mm256_setzero_ps();
-        __m256 acc6x0 = _mm256_setzero_ps();
-        __m256 acc7x0 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc1x0 = bias0;
+        __m256 acc2x0 = bias0;
+        __m256 acc3x0 = bias0;
+        __m256 acc4x0 = bias0;
+        __m256 acc5x0 = bias0;
+        __m256 acc6x0 = bias0;
+        __m256 acc7x0 = bias0;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m256 vb0 = _mm256_loadu_ps(At<float>(panel0, b_offset) + 0);
@@ -1433,66 +1451,46 @@ void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
         __m256 out5x0 = sum5x0;
         __m256 out6x0 = sum6x0;
         __m256 out7x0 = sum7x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[64];
-          if (__builtin_expect(columns != 8, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 8) {
-              const size_t first = Min(i % 8, columns);
-              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 32;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
-            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend + 0));
-            out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend + 0));
-            out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(addend + 0));
-            out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(addend + 0));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend6 = (const float*)Min((uintptr_t)addend5 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend7 = (const float*)Min((uintptr_t)addend6 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
-            out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
-            out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend5 + 0));
-            out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(addend6 + 0));
-            out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(addend7 + 0));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 8 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend6 = (float*)Min((uintptr_t)addend5 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend7 = (float*)Min((uintptr_t)addend6 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+          out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
+          out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend5 + 0));
+          out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(addend6 + 0));
+          out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(addend7 + 0));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out4x0 = _mm256_max_ps(min, out4x0);
-          out4x0 = _mm256_min_ps(max, out4x0);
           out5x0 = _mm256_max_ps(min, out5x0);
-          out5x0 = _mm256_min_ps(max, out5x0);
           out6x0 = _mm256_max_ps(min, out6x0);
-          out6x0 = _mm256_min_ps(max, out6x0);
           out7x0 = _mm256_max_ps(min, out7x0);
-          out7x0 = _mm256_min_ps(max, out7x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out4x0 = _mm256_min_ps(max, out4x0);
+            out5x0 = _mm256_min_ps(max, out5x0);
+            out6x0 = _mm256_min_ps(max, out6x0);
+            out7x0 = _mm256_min_ps(max, out7x0);
+          }
         }
         if (__builtin_expect(rows == 8 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1584,6 +1582,9 @@ void tw_gemm_f32_1x4_avx2_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1603,6 +1604,9 @@ void tw_gemm_f32_1x4_avx2_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc0x1 = _mm256_setzero_ps();
@@ -1634,30 +1638,24 @@ void tw_gemm_f32_1x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
 
-        const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3)), 1));
+        const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE)), 1));
 
-        __m128 out0x0 = sum0x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[4];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, _mm_maskload_ps(from, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - first, 4))), _mm_setr_epi32(0, 1, 2, 3))));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          const float* const addend0 = addend;
+        __m128 bias0 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        }
+        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 4 ? c : padded;
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1689,6 +1687,9 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1709,6 +1710,9 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc0x1 = _mm256_setzero_ps();
@@ -1754,41 +1758,31 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
 
-        const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3)), 1));
-        const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc1x0, acc1x1), _mm256_hadd_ps(acc1x2, acc1x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc1x0, acc1x1), _mm256_hadd_ps(acc1x2, acc1x3)), 1));
+        const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE)), 1));
+        const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE)), 1));
 
-        __m128 out0x0 = sum0x0;
-        __m128 out1x0 = sum1x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[8];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, _mm_maskload_ps(from, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - first, 4))), _mm_setr_epi32(0, 1, 2, 3))));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend + 0));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend + 0));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
-          }
+        __m128 bias0 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        }
+        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
+        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
+          out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out1x0 = _mm_max_ps(min, out1x0);
-          out1x0 = _mm_min_ps(max, out1x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out1x0 = _mm_min_ps(max, out1x0);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1826,6 +1820,9 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[3 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1847,6 +1844,9 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc0x1 = _mm256_setzero_ps();
@@ -1906,48 +1906,37 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
 
-        const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc0x1), _mm256_hadd_ps(acc0x2, acc0x3)), 1));
-        const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc1x0, acc1x1), _mm256_hadd_ps(acc1x2, acc1x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc1x0, acc1x1), _mm256_hadd_ps(acc1x2, acc1x3)), 1));
-        const __m128 sum2x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc2x0, acc2x1), _mm256_hadd_ps(acc2x2, acc2x3))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc2x0, acc2x1), _mm256_hadd_ps(acc2x2, acc2x3)), 1));
+        const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE)), 1));
+        const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE)), 1));
+        const __m128 sum2x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0xEE)), 1));
 
-        __m128 out0x0 = sum0x0;
-        __m128 out1x0 = sum1x0;
-        __m128 out2x0 = sum2x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[12];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, _mm_maskload_ps(from, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - first, 4))), _mm_setr_epi32(0, 1, 2, 3))));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend + 0));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend + 0));
-            out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend + 0));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
-            out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
-          }
+        __m128 bias0 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        }
+        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
+        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
+        __m128 out2x0 = _mm_add_ps(sum2x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
+          out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
+          out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out1x0 = _mm_max_ps(min, out1x0);
-          out1x0 = _mm_min_ps(max, out1x0);
           out2x0 = _mm_max_ps(min, out2x0);
-          out2x0 = _mm_min_ps(max, out2x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out1x0 = _mm_min_ps(max, out1x0);
+            out2x0 = _mm_min_ps(max, out2x0);
+          }
         }
         if (__builtin_expect(rows == 3 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1991,6 +1980,9 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 32;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[8 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -2014,6 +2006,9 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
         const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         __m256 acc0x0 = _mm256_setzero_ps();
         __m256 acc1x0 = _mm256_setzero_ps();
@@ -2065,83 +2060,67 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
 
-        const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc1x0), _mm256_hadd_ps(acc2x0, acc3x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc0x0, acc1x0), _mm256_hadd_ps(acc2x0, acc3x0)), 1));
+        const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc1x0), _mm256_unpackhi_ps(acc0x0, acc1x0)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc3x0), _mm256_unpackhi_ps(acc2x0, acc3x0)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc1x0), _mm256_unpackhi_ps(acc0x0, acc1x0)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc3x0), _mm256_unpackhi_ps(acc2x0, acc3x0)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc1x0), _mm256_unpackhi_ps(acc0x0, acc1x0)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc3x0), _mm256_unpackhi_ps(acc2x0, acc3x0)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc1x0), _mm256_unpackhi_ps(acc0x0, acc1x0)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc3x0), _mm256_unpackhi_ps(acc2x0, acc3x0)), 0xEE)), 1));
         const __m128 sum1x0 = _mm_shuffle_ps(sum0x0, sum0x0, 0xB1);
         const __m128 sum2x0 = _mm_shuffle_ps(sum0x0, sum0x0, 0x4E);
         const __m128 sum3x0 = _mm_shuffle_ps(sum1x0, sum1x0, 0x4E);
-        const __m128 sum4x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_hadd_ps(_mm256_hadd_ps(acc4x0, acc5x0), _mm256_hadd_ps(acc6x0, acc7x0))), _mm256_extractf128_ps(_mm256_hadd_ps(_mm256_hadd_ps(acc4x0, acc5x0), _mm256_hadd_ps(acc6x0, acc7x0)), 1));
+        const __m128 sum4x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc4x0, acc5x0), _mm256_unpackhi_ps(acc4x0, acc5x0)), _mm256_add_ps(_mm256_unpacklo_ps(acc6x0, acc7x0), _mm256_unpackhi_ps(acc6x0, acc7x0)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc4x0, acc5x0), _mm256_unpackhi_ps(acc4x0, acc5x0)), _mm256_add_ps(_mm256_unpacklo_ps(acc6x0, acc7x0), _mm256_unpackhi_ps(acc6x0, acc7x0)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc4x0, acc5x0), _mm256_unpackhi_ps(acc4x0, acc5x0)), _mm256_add_ps(_mm256_unpacklo_ps(acc6x0, acc7x0), _mm256_unpackhi_ps(acc6x0, acc7x0)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc4x0, acc5x0), _mm256_unpackhi_ps(acc4x0, acc5x0)), _mm256_add_ps(_mm256_unpacklo_ps(acc6x0, acc7x0), _mm256_unpackhi_ps(acc6x0, acc7x0)), 0xEE)), 1));
         const __m128 sum5x0 = _mm_shuffle_ps(sum4x0, sum4x0, 0xB1);
         const __m128 sum6x0 = _mm_shuffle_ps(sum4x0, sum4x0, 0x4E);
         const __m128 sum7x0 = _mm_shuffle_ps(sum5x0, sum5x0, 0x4E);
 
-        __m128 out0x0 = sum0x0;
-        __m128 out1x0 = sum1x0;
-        __m128 out2x0 = sum2x0;
-        __m128 out3x0 = sum3x0;
-        __m128 out4x0 = sum4x0;
-        __m128 out5x0 = sum5x0;
-        __m128 out6x0 = sum6x0;
-        __m128 out7x0 = sum7x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[32];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, _mm_maskload_ps(from, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - first, 4))), _mm_setr_epi32(0, 1, 2, 3))));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend + 0));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend + 0));
-            out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend + 0));
-            out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(addend + 0));
-            out4x0 = _mm_add_ps(out4x0, _mm_loadu_ps(addend + 0));
-            out5x0 = _mm_add_ps(out5x0, _mm_loadu_ps(addend + 0));
-            out6x0 = _mm_add_ps(out6x0, _mm_loadu_ps(addend + 0));
-            out7x0 = _mm_add_ps(out7x0, _mm_loadu_ps(addend + 0));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend4 = (const float*)Min((uintptr_t)addend3 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend5 = (const float*)Min((uintptr_t)addend4 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend6 = (const float*)Min((uintptr_t)addend5 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend7 = (const float*)Min((uintptr_t)addend6 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
-            out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
-            out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(addend3 + 0));
-            out4x0 = _mm_add_ps(out4x0, _mm_loadu_ps(addend4 + 0));
-            out5x0 = _mm_add_ps(out5x0, _mm_loadu_ps(addend5 + 0));
-            out6x0 = _mm_add_ps(out6x0, _mm_loadu_ps(addend6 + 0));
-            out7x0 = _mm_add_ps(out7x0, _mm_loadu_ps(addend7 + 0));
-          }
+        __m128 bias0 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        }
+        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
+        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
+        __m128 out2x0 = _mm_add_ps(sum2x0, bias0);
+        __m128 out3x0 = _mm_add_ps(sum3x0, bias0);
+        __m128 out4x0 = _mm_add_ps(sum4x0, bias0);
+        __m128 out5x0 = _mm_add_ps(sum5x0, bias0);
+        __m128 out6x0 = _mm_add_ps(sum6x0, bias0);
+        __m128 out7x0 = _mm_add_ps(sum7x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend6 = (float*)Min((uintptr_t)addend5 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend7 = (float*)Min((uintptr_t)addend6 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
+          out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
+          out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
+          out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(addend3 + 0));
+          out4x0 = _mm_add_ps(out4x0, _mm_loadu_ps(addend4 + 0));
+          out5x0 = _mm_add_ps(out5x0, _mm_loadu_ps(addend5 + 0));
+          out6x0 = _mm_add_ps(out6x0, _mm_loadu_ps(addend6 + 0));
+          out7x0 = _mm_add_ps(out7x0, _mm_loadu_ps(addend7 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out1x0 = _mm_max_ps(min, out1x0);
-          out1x0 = _mm_min_ps(max, out1x0);
           out2x0 = _mm_max_ps(min, out2x0);
-          out2x0 = _mm_min_ps(max, out2x0);
           out3x0 = _mm_max_ps(min, out3x0);
-          out3x0 = _mm_min_ps(max, out3x0);
           out4x0 = _mm_max_ps(min, out4x0);
-          out4x0 = _mm_min_ps(max, out4x0);
           out5x0 = _mm_max_ps(min, out5x0);
-          out5x0 = _mm_min_ps(max, out5x0);
           out6x0 = _mm_max_ps(min, out6x0);
-          out6x0 = _mm_min_ps(max, out6x0);
           out7x0 = _mm_max_ps(min, out7x0);
-          out7x0 = _mm_min_ps(max, out7x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out1x0 = _mm_min_ps(max, out1x0);
+            out2x0 = _mm_min_ps(max, out2x0);
+            out3x0 = _mm_min_ps(max, out3x0);
+            out4x0 = _mm_min_ps(max, out4x0);
+            out5x0 = _mm_min_ps(max, out5x0);
+            out6x0 = _mm_min_ps(max, out6x0);
+            out7x0 = _mm_min_ps(max, out7x0);
+          }
         }
         if (__builtin_expect(rows == 8 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2187,6 +2166,12 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
+    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -2204,8 +2189,15 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
         const size_t count0 = Min(columns - Min(columns, 0), 4);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
+        __m128 bias0 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm_loadu_ps((columns == 4 ? bias + column : padded) + 0);
+        }
 
-        __m128 acc0x0 = _mm_setzero_ps();
+        __m128 acc0x0 = bias0;
         __m128 acc0x0_1 = _mm_setzero_ps();
         __m128 acc0x0_2 = _mm_setzero_ps();
         __m128 acc0x0_3 = _mm_setzero_ps();
@@ -2249,27 +2241,17 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
         const __m128 sum0x0 = acc0x0;
 
         __m128 out0x0 = sum0x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[4];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, _mm_maskload_ps(from, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - first, 4))), _mm_setr_epi32(0, 1, 2, 3))));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 4 ? c : padded;
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2301,6 +2283,12 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
+    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -2318,8 +2306,15 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
+          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 8 ? bias + column : padded) + 0);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
         __m256 acc0x0_1 = _mm256_setzero_ps();
         __m256 acc0x0_2 = _mm256_setzero_ps();
         __m256 acc0x0_3 = _mm256_setzero_ps();
@@ -2363,27 +2358,17 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
         const __m256 sum0x0 = acc0x0;
 
         __m256 out0x0 = sum0x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[8];
-          if (__builtin_expect(columns != 8, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 8) {
-              const size_t first = Min(i % 8, columns);
-              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 32;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 8 ? c : padded;
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2419,6 +2404,12 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -2437,9 +2428,18 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
         const size_t count1 = Min(columns - Min(columns, 8), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
         __m256 acc0x0_1 = _mm256_setzero_ps();
         __m256 acc0x1_1 = _mm256_setzero_ps();
         __m256 acc0x0_2 = _mm256_setzero_ps();
@@ -2451,7 +2451,7 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
           b_offset += depth_stride;
         }
         for (; k < depth; k += 3) {
@@ -2461,7 +2461,7 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
             acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
             __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
             acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride));
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             b_offset += depth_stride;
           }
           {
@@ -2470,7 +2470,7 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
             acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
             __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
             acc0x1_1 = _mm256_fmadd_ps(va0, vb1, acc0x1_1);
-            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride));
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             b_offset += depth_stride;
           }
           {
@@ -2479,7 +2479,7 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
             acc0x0_2 = _mm256_fmadd_ps(va0, vb0, acc0x0_2);
             __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
             acc0x1_2 = _mm256_fmadd_ps(va0, vb1, acc0x1_2);
-            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride));
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             b_offset += depth_stride;
           }
         }
@@ -2493,30 +2493,20 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
 
         __m256 out0x0 = sum0x0;
         __m256 out0x1 = sum0x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[16];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 16 ? c : padded;
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2553,10 +2543,382 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
+void tw_gemm_f32_1x32_avx2_edge_x2(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  const size_t depth_stride = args->depth_stride;
+  char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
+    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  }
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
+      const size_t depth = args->depth;
+      const float* const a0 = At<float>(a_rows, 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 32);
+        const char* const panel0 = b_matrix + column * sizeof(float);
+        const size_t count0 = Min(columns - Min(columns, 0), 8);
+        const size_t count1 = Min(columns - Min(columns, 8), 8);
+        const size_t count2 = Min(columns - Min(columns, 16), 8);
+        const size_t count3 = Min(columns - Min(columns, 24), 8);
+        size_t b_offset = 0;
+        float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
+          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        __m256 bias2 = _mm256_setzero_ps();
+        __m256 bias3 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
+          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
+          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
+        }
+
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc0x2 = bias2;
+        __m256 acc0x3 = bias3;
+        __m256 acc0x0_1 = _mm256_setzero_ps();
+        __m256 acc0x1_1 = _mm256_setzero_ps();
+        __m256 acc0x2_1 = _mm256_setzero_ps();
+        __m256 acc0x3_1 = _mm256_setzero_ps();
+        size_t k = 0;
+        for (; k < (depth) % 2; k += 1) {
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
+          __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
+          b_offset += depth_stride;
+        }
+        for (; k < depth; k += 2) {
+          {
+            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+            __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
+            __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
+            b_offset += depth_stride;
+          }
+          {
+            const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            acc0x1_1 = _mm256_fmadd_ps(va0, vb1, acc0x1_1);
+            __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            acc0x2_1 = _mm256_fmadd_ps(va0, vb2, acc0x2_1);
+            __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            acc0x3_1 = _mm256_fmadd_ps(va0, vb3, acc0x3_1);
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
+            b_offset += depth_stride;
+          }
+        }
+        acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
+        acc0x1 = _mm256_add_ps(acc0x1, acc0x1_1);
+        acc0x2 = _mm256_add_ps(acc0x2, acc0x2_1);
+        acc0x3 = _mm256_add_ps(acc0x3, acc0x3_1);
+
+        const __m256 sum0x0 = acc0x0;
+        const __m256 sum0x1 = acc0x1;
+        const __m256 sum0x2 = acc0x2;
+        const __m256 sum0x3 = acc0x3;
+
+        __m256 out0x0 = sum0x0;
+        __m256 out0x1 = sum0x1;
+        __m256 out0x2 = sum0x2;
+        __m256 out0x3 = sum0x3;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 32 ? c : padded;
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
+          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
+        }
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x2 = _mm256_max_ps(min, out0x2);
+          out0x3 = _mm256_max_ps(min, out0x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+          }
+        }
+        if (__builtin_expect(rows == 1 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
+      } while ((column += 32) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
+}
+
+void tw_gemm_f32_1x56_avx2_edge(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  const size_t depth_stride = args->depth_stride;
+  char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 56; bias != nullptr && last != 0) {
+    PadRows(padded, 56, bias + args->columns - last, 0, 1, last);
+  }
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
+      const size_t depth = args->depth;
+      const float* const a0 = At<float>(a_rows, 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 56);
+        const char* const panel0 = b_matrix + column * sizeof(float);
+        const size_t count0 = Min(columns - Min(columns, 0), 8);
+        const size_t count1 = Min(columns - Min(columns, 8), 8);
+        const size_t count2 = Min(columns - Min(columns, 16), 8);
+        const size_t count3 = Min(columns - Min(columns, 24), 8);
+        const size_t count4 = Min(columns - Min(columns, 32), 8);
+        const size_t count5 = Min(columns - Min(columns, 40), 8);
+        const size_t count6 = Min(columns - Min(columns, 48), 8);
+        size_t b_offset = 0;
+        float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 56 && args->accumulate, 0)) {
+          PadRows(padded, 56, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        __m256 bias2 = _mm256_setzero_ps();
+        __m256 bias3 = _mm256_setzero_ps();
+        __m256 bias4 = _mm256_setzero_ps();
+        __m256 bias5 = _mm256_setzero_ps();
+        __m256 bias6 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 8);
+          bias2 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 16);
+          bias3 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 24);
+          bias4 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 32);
+          bias5 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 40);
+          bias6 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 48);
+        }
+
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc0x2 = bias2;
+        __m256 acc0x3 = bias3;
+        __m256 acc0x4 = bias4;
+        __m256 acc0x5 = bias5;
+        __m256 acc0x6 = bias6;
+        size_t k = 0;
+        for (; k < depth; k += 1) {
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
+          __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
+          __m256 vb4 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 32, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count4)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x4 = _mm256_fmadd_ps(va0, vb4, acc0x4);
+          __m256 vb5 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 40, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count5)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x5 = _mm256_fmadd_ps(va0, vb5, acc0x5);
+          __m256 vb6 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 48, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count6)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          acc0x6 = _mm256_fmadd_ps(va0, vb6, acc0x6);
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 128));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 192));
+          b_offset += depth_stride;
+        }
+
+        const __m256 sum0x0 = acc0x0;
+        const __m256 sum0x1 = acc0x1;
+        const __m256 sum0x2 = acc0x2;
+        const __m256 sum0x3 = acc0x3;
+        const __m256 sum0x4 = acc0x4;
+        const __m256 sum0x5 = acc0x5;
+        const __m256 sum0x6 = acc0x6;
+
+        __m256 out0x0 = sum0x0;
+        __m256 out0x1 = sum0x1;
+        __m256 out0x2 = sum0x2;
+        __m256 out0x3 = sum0x3;
+        __m256 out0x4 = sum0x4;
+        __m256 out0x5 = sum0x5;
+        __m256 out0x6 = sum0x6;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 56 ? c : padded;
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
+          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
+          out0x4 = _mm256_add_ps(out0x4, _mm256_loadu_ps(addend0 + 32));
+          out0x5 = _mm256_add_ps(out0x5, _mm256_loadu_ps(addend0 + 40));
+          out0x6 = _mm256_add_ps(out0x6, _mm256_loadu_ps(addend0 + 48));
+        }
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x2 = _mm256_max_ps(min, out0x2);
+          out0x3 = _mm256_max_ps(min, out0x3);
+          out0x4 = _mm256_max_ps(min, out0x4);
+          out0x5 = _mm256_max_ps(min, out0x5);
+          out0x6 = _mm256_max_ps(min, out0x6);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out0x4 = _mm256_min_ps(max, out0x4);
+            out0x5 = _mm256_min_ps(max, out0x5);
+            out0x6 = _mm256_min_ps(max, out0x6);
+          }
+        }
+        if (__builtin_expect(rows == 1 && columns == 56, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 32, out0x4);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 40, out0x5);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 48, out0x6);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c0 + 24, out0x0);
+            out0x0 = out0x4;
+          }
+          if (columns >= 40) {
+            _mm256_storeu_ps(c0 + 32, out0x0);
+            out0x0 = out0x5;
+          }
+          if (columns >= 48) {
+            _mm256_storeu_ps(c0 + 40, out0x0);
+            out0x0 = out0x6;
+          }
+          if (columns >= 56) {
+            _mm256_storeu_ps(c0 + 48, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
+      } while ((column += 56) < args->columns);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
+}
+
 void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -2576,11 +2938,20 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
         const size_t count1 = Min(columns - Min(columns, 8), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
-        __m256 acc1x0 = _mm256_setzero_ps();
-        __m256 acc1x1 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc1x0 = bias0;
+        __m256 acc1x1 = bias1;
         __m256 acc0x0_1 = _mm256_setzero_ps();
         __m256 acc0x1_1 = _mm256_setzero_ps();
         __m256 acc1x0_1 = _mm256_setzero_ps();
@@ -2595,7 +2966,7 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
           acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
           b_offset += depth_stride;
         }
         for (; k < depth; k += 2) {
@@ -2608,7 +2979,7 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
             const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
             acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
             acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride));
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             b_offset += depth_stride;
           }
           {
@@ -2620,7 +2991,7 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
             const __m256 va1 = _mm256_set1_ps(*(a1 + k + 1));
             acc1x0_1 = _mm256_fmadd_ps(va1, vb0, acc1x0_1);
             acc1x1_1 = _mm256_fmadd_ps(va1, vb1, acc1x1_1);
-            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride));
+            __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             b_offset += depth_stride;
           }
         }
@@ -2638,44 +3009,28 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
         __m256 out0x1 = sum0x1;
         __m256 out1x0 = sum1x0;
         __m256 out1x1 = sum1x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[32];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 16 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2723,10 +3078,204 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
+void tw_gemm_f32_2x32_avx2_edge(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  const size_t depth_stride = args->depth_stride;
+  char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
+    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  }
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 2);
+      const size_t depth = args->depth;
+      const float* const a0 = At<float>(a_rows, 0);
+      const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 32);
+        const char* const panel0 = b_matrix + column * sizeof(float);
+        const size_t count0 = Min(columns - Min(columns, 0), 8);
+        const size_t count1 = Min(columns - Min(columns, 8), 8);
+        const size_t count2 = Min(columns - Min(columns, 16), 8);
+        const size_t count3 = Min(columns - Min(columns, 24), 8);
+        size_t b_offset = 0;
+        float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
+          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        __m256 bias2 = _mm256_setzero_ps();
+        __m256 bias3 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
+          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
+          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
+        }
+
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc0x2 = bias2;
+        __m256 acc0x3 = bias3;
+        __m256 acc1x0 = bias0;
+        __m256 acc1x1 = bias1;
+        __m256 acc1x2 = bias2;
+        __m256 acc1x3 = bias3;
+        size_t k = 0;
+        for (; k < depth; k += 1) {
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb1));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb2));
+          acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
+          acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
+          __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb3));
+          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
+          acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
+          b_offset += depth_stride;
+        }
+
+        const __m256 sum0x0 = acc0x0;
+        const __m256 sum0x1 = acc0x1;
+        const __m256 sum0x2 = acc0x2;
+        const __m256 sum0x3 = acc0x3;
+        const __m256 sum1x0 = acc1x0;
+        const __m256 sum1x1 = acc1x1;
+        const __m256 sum1x2 = acc1x2;
+        const __m256 sum1x3 = acc1x3;
+
+        __m256 out0x0 = sum0x0;
+        __m256 out0x1 = sum0x1;
+        __m256 out0x2 = sum0x2;
+        __m256 out0x3 = sum0x3;
+        __m256 out1x0 = sum1x0;
+        __m256 out1x1 = sum1x1;
+        __m256 out1x2 = sum1x2;
+        __m256 out1x3 = sum1x3;
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 32 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 32 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
+          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+          out1x2 = _mm256_add_ps(out1x2, _mm256_loadu_ps(addend1 + 16));
+          out1x3 = _mm256_add_ps(out1x3, _mm256_loadu_ps(addend1 + 24));
+        }
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          out0x2 = _mm256_max_ps(min, out0x2);
+          out0x3 = _mm256_max_ps(min, out0x3);
+          out1x0 = _mm256_max_ps(min, out1x0);
+          out1x1 = _mm256_max_ps(min, out1x1);
+          out1x2 = _mm256_max_ps(min, out1x2);
+          out1x3 = _mm256_max_ps(min, out1x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out1x2 = _mm256_min_ps(max, out1x2);
+            out1x3 = _mm256_min_ps(max, out1x3);
+          }
+        }
+        if (__builtin_expect(rows == 2 && columns == 32, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x2);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            out1x0 = out1x1;
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c1 + 8, out1x0);
+            out1x0 = out1x2;
+            _mm256_storeu_ps(c0 + 8, out0x0);
+            out0x0 = out0x2;
+          }
+          if (columns >= 24) {
+            _mm256_storeu_ps(c1 + 16, out1x0);
+            out1x0 = out1x3;
+            _mm256_storeu_ps(c0 + 16, out0x0);
+            out0x0 = out0x3;
+          }
+          if (columns >= 32) {
+            _mm256_storeu_ps(c1 + 24, out1x0);
+            _mm256_storeu_ps(c0 + 24, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
+      } while ((column += 32) < args->columns);
+      a_rows += 2 * args->a_stride;
+      c_rows += 2 * args->c_stride;
+    } while ((rows_left -= 2) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
+}
+
 void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[4 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -2748,15 +3297,24 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
         const size_t count1 = Min(columns - Min(columns, 8), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        __m256 bias1 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
+          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
+        }
 
-        __m256 acc0x0 = _mm256_setzero_ps();
-        __m256 acc0x1 = _mm256_setzero_ps();
-        __m256 acc1x0 = _mm256_setzero_ps();
-        __m256 acc1x1 = _mm256_setzero_ps();
-        __m256 acc2x0 = _mm256_setzero_ps();
-        __m256 acc2x1 = _mm256_setzero_ps();
-        __m256 acc3x0 = _mm256_setzero_ps();
-        __m256 acc3x1 = _mm256_setzero_ps();
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        __m256 acc1x0 = bias0;
+        __m256 acc1x1 = bias1;
+        __m256 acc2x0 = bias0;
+        __m256 acc2x1 = bias1;
+        __m256 acc3x0 = bias0;
+        __m256 acc3x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
@@ -2773,7 +3331,7 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
           const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
           acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
           acc3x1 = _mm256_fmadd_ps(va3, vb1, acc3x1);
-          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride));
+          __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
           b_offset += depth_stride;
         }
 
@@ -2794,62 +3352,42 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
         __m256 out2x1 = sum2x1;
         __m256 out3x0 = sum3x0;
         __m256 out3x1 = sum3x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[64];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 8) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              _mm256_storeu_ps(padded + i, _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend + 8));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend + 8));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend + 0));
-            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend + 8));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
-            out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
-            out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
-            out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
-            out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
-            out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
-            out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
-            out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 16 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out1x1 = _mm256_add_ps(out1x1, _mm256_loadu_ps(addend1 + 8));
+          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+          out2x1 = _mm256_add_ps(out2x1, _mm256_loadu_ps(addend2 + 8));
+          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+          out3x1 = _mm256_add_ps(out3x1, _mm256_loadu_ps(addend3 + 8));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2913,6 +3451,222 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
+}
+
+void tw_gemm_f32_8x8_avx2_edge(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  const size_t depth_stride = args->depth_stride;
+  char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[8 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
+    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  }
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 8);
+      const size_t depth = args->depth;
+      const float* const a0 = At<float>(a_rows, 0);
+      const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
+      const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
+      const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
+      const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
+      size_t column = 0;
+      do {
+        const size_t columns = Min(args->columns - column, 8);
+        const char* const panel0 = b_matrix + column * sizeof(float);
+        const size_t count0 = Min(columns - Min(columns, 0), 8);
+        size_t b_offset = 0;
+        float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
+          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        }
+        __m256 bias0 = _mm256_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm256_loadu_ps((columns == 8 ? bias + column : padded) + 0);
+        }
+
+        __m256 acc0x0 = bias0;
+        __m256 acc1x0 = bias0;
+        __m256 acc2x0 = bias0;
+        __m256 acc3x0 = bias0;
+        __m256 acc4x0 = bias0;
+        __m256 acc5x0 = bias0;
+        __m256 acc6x0 = bias0;
+        __m256 acc7x0 = bias0;
+        size_t k = 0;
+        for (; k < depth; k += 1) {
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
+          acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
+          const __m256 va2 = _mm256_set1_ps(*(a2 + k + 0));
+          acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
+          const __m256 va3 = _mm256_set1_ps(*(a3 + k + 0));
+          acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
+          const __m256 va4 = _mm256_set1_ps(*(a4 + k + 0));
+          acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
+          const __m256 va5 = _mm256_set1_ps(*(a5 + k + 0));
+          acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
+          const __m256 va6 = _mm256_set1_ps(*(a6 + k + 0));
+          acc6x0 = _mm256_fmadd_ps(va6, vb0, acc6x0);
+          const __m256 va7 = _mm256_set1_ps(*(a7 + k + 0));
+          acc7x0 = _mm256_fmadd_ps(va7, vb0, acc7x0);
+          b_offset += depth_stride;
+        }
+
+        const __m256 sum0x0 = acc0x0;
+        const __m256 sum1x0 = acc1x0;
+        const __m256 sum2x0 = acc2x0;
+        const __m256 sum3x0 = acc3x0;
+        const __m256 sum4x0 = acc4x0;
+        const __m256 sum5x0 = acc5x0;
+        const __m256 sum6x0 = acc6x0;
+        const __m256 sum7x0 = acc7x0;
+
+        __m256 out0x0 = sum0x0;
+        __m256 out1x0 = sum1x0;
+        __m256 out2x0 = sum2x0;
+        __m256 out3x0 = sum3x0;
+        __m256 out4x0 = sum4x0;
+        __m256 out5x0 = sum5x0;
+        __m256 out6x0 = sum6x0;
+        __m256 out7x0 = sum7x0;
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 8 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend6 = (float*)Min((uintptr_t)addend5 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend7 = (float*)Min((uintptr_t)addend6 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
+          out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
+          out3x0 = _mm256_add_ps(out3x0, _mm256_loadu_ps(addend3 + 0));
+          out4x0 = _mm256_add_ps(out4x0, _mm256_loadu_ps(addend4 + 0));
+          out5x0 = _mm256_add_ps(out5x0, _mm256_loadu_ps(addend5 + 0));
+          out6x0 = _mm256_add_ps(out6x0, _mm256_loadu_ps(addend6 + 0));
+          out7x0 = _mm256_add_ps(out7x0, _mm256_loadu_ps(addend7 + 0));
+        }
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out1x0 = _mm256_max_ps(min, out1x0);
+          out2x0 = _mm256_max_ps(min, out2x0);
+          out3x0 = _mm256_max_ps(min, out3x0);
+          out4x0 = _mm256_max_ps(min, out4x0);
+          out5x0 = _mm256_max_ps(min, out5x0);
+          out6x0 = _mm256_max_ps(min, out6x0);
+          out7x0 = _mm256_max_ps(min, out7x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out4x0 = _mm256_min_ps(max, out4x0);
+            out5x0 = _mm256_min_ps(max, out5x0);
+            out6x0 = _mm256_min_ps(max, out6x0);
+            out7x0 = _mm256_min_ps(max, out7x0);
+          }
+        }
+        if (__builtin_expect(rows == 8 && columns == 8, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
+          _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
+          _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 0, out3x0);
+          _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
+          _mm256_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
+          _mm256_storeu_ps(At<float>(c, 6 * c_stride) + 0, out6x0);
+          _mm256_storeu_ps(At<float>(c, 7 * c_stride) + 0, out7x0);
+        } else {
+          float* const c0 = c;
+          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c6 = (float*)Min((uintptr_t)c5 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          float* const c7 = (float*)Min((uintptr_t)c6 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          if (columns >= 8) {
+            _mm256_storeu_ps(c7 + 0, out7x0);
+            _mm256_storeu_ps(c6 + 0, out6x0);
+            _mm256_storeu_ps(c5 + 0, out5x0);
+            _mm256_storeu_ps(c4 + 0, out4x0);
+            _mm256_storeu_ps(c3 + 0, out3x0);
+            _mm256_storeu_ps(c2 + 0, out2x0);
+            _mm256_storeu_ps(c1 + 0, out1x0);
+            _mm256_storeu_ps(c0 + 0, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c7 + (columns & ~(size_t)7), out7x0);
+            out7x0 = _mm256_permute2f128_ps(out7x0, out7x0, 1);
+            StoreFirst<4>(c6 + (columns & ~(size_t)7), out6x0);
+            out6x0 = _mm256_permute2f128_ps(out6x0, out6x0, 1);
+            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
+            out5x0 = _mm256_permute2f128_ps(out5x0, out5x0, 1);
+            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
+            out4x0 = _mm256_permute2f128_ps(out4x0, out4x0, 1);
+            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
+            out3x0 = _mm256_permute2f128_ps(out3x0, out3x0, 1);
+            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
+            out2x0 = _mm256_permute2f128_ps(out2x0, out2x0, 1);
+            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
+            out1x0 = _mm256_permute2f128_ps(out1x0, out1x0, 1);
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c7 + (columns & ~(size_t)3), out7x0);
+            out7x0 = _mm256_shuffle_ps(out7x0, out7x0, 0x4E);
+            StoreFirst<2>(c6 + (columns & ~(size_t)3), out6x0);
+            out6x0 = _mm256_shuffle_ps(out6x0, out6x0, 0x4E);
+            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
+            out5x0 = _mm256_shuffle_ps(out5x0, out5x0, 0x4E);
+            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
+            out4x0 = _mm256_shuffle_ps(out4x0, out4x0, 0x4E);
+            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
+            out3x0 = _mm256_shuffle_ps(out3x0, out3x0, 0x4E);
+            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
+            out2x0 = _mm256_shuffle_ps(out2x0, out2x0, 0x4E);
+            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
+            out1x0 = _mm256_shuffle_ps(out1x0, out1x0, 0x4E);
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c7 + (columns & ~(size_t)1), out7x0);
+            StoreFirst<1>(c6 + (columns & ~(size_t)1), out6x0);
+            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
+            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
+            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
+            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
+            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
+      } while ((column += 8) < args->columns);
+      a_rows += 8 * args->a_stride;
+      c_rows += 8 * args->c_stride;
+    } while ((rows_left -= 8) > 0);
     a_matrix += args->a_step;
     b_matrix += args->b_step;
     c_matrix += args->c_step;

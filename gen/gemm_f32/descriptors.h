@@ -221,6 +221,36 @@ inline constexpr tw_gemm_kernel gemm_f32_1x16_avx2_edge_x3 = {
   .depth_per_pass = 3,
 };
 
+extern "C" tw_gemm_fn tw_gemm_f32_1x32_avx2_edge_x2;
+inline constexpr tw_gemm_kernel gemm_f32_1x32_avx2_edge_x2 = {
+  .name = "gemm_f32_1x32_avx2_edge_x2",
+  .isa = "avx2",
+  .run = tw_gemm_f32_1x32_avx2_edge_x2,
+  .form = TW_GEMM_EDGE,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 1,
+  .nr = 32,
+  .panel = 32,
+  .kr = 1,
+  .depth_multiple = 1,
+  .depth_per_pass = 2,
+};
+
+extern "C" tw_gemm_fn tw_gemm_f32_1x56_avx2_edge;
+inline constexpr tw_gemm_kernel gemm_f32_1x56_avx2_edge = {
+  .name = "gemm_f32_1x56_avx2_edge",
+  .isa = "avx2",
+  .run = tw_gemm_f32_1x56_avx2_edge,
+  .form = TW_GEMM_EDGE,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 1,
+  .nr = 56,
+  .panel = 56,
+  .kr = 1,
+  .depth_multiple = 1,
+  .depth_per_pass = 1,
+};
+
 extern "C" tw_gemm_fn tw_gemm_f32_2x16_avx2_edge_x2;
 inline constexpr tw_gemm_kernel gemm_f32_2x16_avx2_edge_x2 = {
   .name = "gemm_f32_2x16_avx2_edge_x2",
@@ -236,6 +266,21 @@ inline constexpr tw_gemm_kernel gemm_f32_2x16_avx2_edge_x2 = {
   .depth_per_pass = 2,
 };
 
+extern "C" tw_gemm_fn tw_gemm_f32_2x32_avx2_edge;
+inline constexpr tw_gemm_kernel gemm_f32_2x32_avx2_edge = {
+  .name = "gemm_f32_2x32_avx2_edge",
+  .isa = "avx2",
+  .run = tw_gemm_f32_2x32_avx2_edge,
+  .form = TW_GEMM_EDGE,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 2,
+  .nr = 32,
+  .panel = 32,
+  .kr = 1,
+  .depth_multiple = 1,
+  .depth_per_pass = 1,
+};
+
 extern "C" tw_gemm_fn tw_gemm_f32_4x16_avx2_edge;
 inline constexpr tw_gemm_kernel gemm_f32_4x16_avx2_edge = {
   .name = "gemm_f32_4x16_avx2_edge",
@@ -246,6 +291,21 @@ inline constexpr tw_gemm_kernel gemm_f32_4x16_avx2_edge = {
   .mr = 4,
   .nr = 16,
   .panel = 16,
+  .kr = 1,
+  .depth_multiple = 1,
+  .depth_per_pass = 1,
+};
+
+extern "C" tw_gemm_fn tw_gemm_f32_8x8_avx2_edge;
+inline constexpr tw_gemm_kernel gemm_f32_8x8_avx2_edge = {
+  .name = "gemm_f32_8x8_avx2_edge",
+  .isa = "avx2",
+  .run = tw_gemm_f32_8x8_avx2_edge,
+  .form = TW_GEMM_EDGE,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 8,
+  .nr = 8,
+  .panel = 8,
   .kr = 1,
   .depth_multiple = 1,
   .depth_per_pass = 1,

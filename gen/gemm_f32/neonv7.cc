@@ -42,6 +42,17 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
+constexpr size_t kPadded = 16;
+[[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t j = 0; j < width; j += 4) {
+      const size_t first = Min(j, columns);
+      vst1q_f32(to + i * kPadded + j, LoadFirst(At<float>(from, i * stride) + first, Min(columns - first, 4)));
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -54,6 +65,12 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -71,11 +88,24 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        float32x4_t bias0 = vdupq_n_f32(0.0f);
+        float32x4_t bias1 = vdupq_n_f32(0.0f);
+        float32x4_t bias2 = vdupq_n_f32(0.0f);
+        float32x4_t bias3 = vdupq_n_f32(0.0f);
+        if (bias != nullptr) {
+          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
+          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
+          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
+          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
+        }
 
-        float32x4_t acc0x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x2 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x3 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x0 = bias0;
+        float32x4_t acc0x1 = bias1;
+        float32x4_t acc0x2 = bias2;
+        float32x4_t acc0x3 = bias3;
         size_t k = 0;
         for (; k < (depth) % 2; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
@@ -124,20 +154,8 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
         float32x4_t out0x1 = sum0x1;
         float32x4_t out0x2 = sum0x2;
         float32x4_t out0x3 = sum0x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[16];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 16 ? c : padded;
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
           out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
           out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
@@ -145,15 +163,17 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out0x2 = vmaxq_f32(out0x2, min);
-          out0x2 = vminq_f32(out0x2, max);
           out0x3 = vmaxq_f32(out0x3, min);
-          out0x3 = vminq_f32(out0x3, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out0x2 = vminq_f32(out0x2, max);
+            out0x3 = vminq_f32(out0x3, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -202,6 +222,12 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[4 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
+    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -229,15 +255,24 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
         }
+        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
+          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        }
+        float32x4_t bias0 = vdupq_n_f32(0.0f);
+        float32x4_t bias1 = vdupq_n_f32(0.0f);
+        if (bias != nullptr) {
+          bias0 = vld1q_f32((columns == 8 ? bias + column : padded) + 0);
+          bias1 = vld1q_f32((columns == 8 ? bias + column : padded) + 4);
+        }
 
-        float32x4_t acc0x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc0x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc1x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc2x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc2x1 = vdupq_n_f32(0.0f);
-        float32x4_t acc3x0 = vdupq_n_f32(0.0f);
-        float32x4_t acc3x1 = vdupq_n_f32(0.0f);
+        float32x4_t acc0x0 = bias0;
+        float32x4_t acc0x1 = bias1;
+        float32x4_t acc1x0 = bias0;
+        float32x4_t acc1x1 = bias1;
+        float32x4_t acc2x0 = bias0;
+        float32x4_t acc2x1 = bias1;
+        float32x4_t acc3x0 = bias0;
+        float32x4_t acc3x1 = bias1;
         size_t k = 0;
         for (; k < (depth) % 2; k += 1) {
           const float32x4_t va0 = vld1q_dup_f32(a0 + k + 0);
@@ -308,62 +343,42 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
         float32x4_t out2x1 = sum2x1;
         float32x4_t out3x0 = sum3x0;
         float32x4_t out3x1 = sum3x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[32];
-          if (__builtin_expect(columns != 8, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 4) {
-              const size_t first = Min(i % 8, columns);
-              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
-              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 32;
-          }
-          if (!args->accumulate) {
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
-            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend + 4));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
-            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend + 4));
-            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend + 0));
-            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend + 4));
-            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend + 0));
-            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend + 4));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
-            out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
-            out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
-            out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
-            out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
-            out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
-            out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 8 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+          out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
+          out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
+          out1x1 = vaddq_f32(out1x1, vld1q_f32(addend1 + 4));
+          out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
+          out2x1 = vaddq_f32(out2x1, vld1q_f32(addend2 + 4));
+          out3x0 = vaddq_f32(out3x0, vld1q_f32(addend3 + 0));
+          out3x1 = vaddq_f32(out3x1, vld1q_f32(addend3 + 4));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out1x0 = vmaxq_f32(out1x0, min);
-          out1x0 = vminq_f32(out1x0, max);
           out1x1 = vmaxq_f32(out1x1, min);
-          out1x1 = vminq_f32(out1x1, max);
           out2x0 = vmaxq_f32(out2x0, min);
-          out2x0 = vminq_f32(out2x0, max);
           out2x1 = vmaxq_f32(out2x1, min);
-          out2x1 = vminq_f32(out2x1, max);
           out3x0 = vmaxq_f32(out3x0, min);
-          out3x0 = vminq_f32(out3x0, max);
           out3x1 = vmaxq_f32(out3x1, min);
-          out3x1 = vminq_f32(out3x1, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out1x0 = vminq_f32(out1x0, max);
+            out1x1 = vminq_f32(out1x1, max);
+            out2x0 = vminq_f32(out2x0, max);
+            out2x1 = vminq_f32(out2x1, max);
+            out3x0 = vminq_f32(out3x0, max);
+            out3x1 = vminq_f32(out3x1, max);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -427,6 +442,9 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -446,6 +464,9 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
         float32x4_t acc0x1 = vdupq_n_f32(0.0f);
@@ -479,28 +500,22 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
 
         const float32x4_t sum0x0 = vcombine_f32(vpadd_f32(vadd_f32(vget_low_f32(acc0x0), vget_high_f32(acc0x0)), vadd_f32(vget_low_f32(acc0x1), vget_high_f32(acc0x1))), vpadd_f32(vadd_f32(vget_low_f32(acc0x2), vget_high_f32(acc0x2)), vadd_f32(vget_low_f32(acc0x3), vget_high_f32(acc0x3))));
 
-        float32x4_t out0x0 = sum0x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[4];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          const float* const addend0 = addend;
+        float32x4_t bias0 = vdupq_n_f32(0.0f);
+        if (bias != nullptr) {
+          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        }
+        float32x4_t out0x0 = vaddq_f32(sum0x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 4 ? c : padded;
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -532,6 +547,9 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -552,6 +570,9 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
         float32x4_t acc0x1 = vdupq_n_f32(0.0f);
@@ -600,38 +621,28 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
         const float32x4_t sum0x0 = vcombine_f32(vpadd_f32(vadd_f32(vget_low_f32(acc0x0), vget_high_f32(acc0x0)), vadd_f32(vget_low_f32(acc0x1), vget_high_f32(acc0x1))), vpadd_f32(vadd_f32(vget_low_f32(acc0x2), vget_high_f32(acc0x2)), vadd_f32(vget_low_f32(acc0x3), vget_high_f32(acc0x3))));
         const float32x4_t sum1x0 = vcombine_f32(vpadd_f32(vadd_f32(vget_low_f32(acc1x0), vget_high_f32(acc1x0)), vadd_f32(vget_low_f32(acc1x1), vget_high_f32(acc1x1))), vpadd_f32(vadd_f32(vget_low_f32(acc1x2), vget_high_f32(acc1x2)), vadd_f32(vget_low_f32(acc1x3), vget_high_f32(acc1x3))));
 
-        float32x4_t out0x0 = sum0x0;
-        float32x4_t out1x0 = sum1x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[8];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              vst1q_f32(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          if (!args->accumulate) {
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend + 0));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend + 0));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
-            out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
-          }
+        float32x4_t bias0 = vdupq_n_f32(0.0f);
+        if (bias != nullptr) {
+          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        }
+        float32x4_t out0x0 = vaddq_f32(sum0x0, bias0);
+        float32x4_t out1x0 = vaddq_f32(sum1x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
+          out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
         }
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out1x0 = vmaxq_f32(out1x0, min);
-          out1x0 = vminq_f32(out1x0, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out1x0 = vminq_f32(out1x0, max);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;

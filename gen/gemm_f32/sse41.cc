@@ -42,6 +42,17 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
+constexpr size_t kPadded = 16;
+[[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t j = 0; j < width; j += 4) {
+      const size_t first = Min(j, columns);
+      _mm_storeu_ps(to + i * kPadded + j, LoadFirst(At<float>(from, i * stride) + first, Min(columns - first, 4)));
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -55,6 +66,12 @@ void tw_gemm_f32_1x16_sse41_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -72,11 +89,24 @@ void tw_gemm_f32_1x16_sse41_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        __m128 bias0 = _mm_setzero_ps();
+        __m128 bias1 = _mm_setzero_ps();
+        __m128 bias2 = _mm_setzero_ps();
+        __m128 bias3 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm_loadu_ps((columns == 16 ? bias + column : padded) + 0);
+          bias1 = _mm_loadu_ps((columns == 16 ? bias + column : padded) + 4);
+          bias2 = _mm_loadu_ps((columns == 16 ? bias + column : padded) + 8);
+          bias3 = _mm_loadu_ps((columns == 16 ? bias + column : padded) + 12);
+        }
 
-        __m128 acc0x0 = _mm_setzero_ps();
-        __m128 acc0x1 = _mm_setzero_ps();
-        __m128 acc0x2 = _mm_setzero_ps();
-        __m128 acc0x3 = _mm_setzero_ps();
+        __m128 acc0x0 = bias0;
+        __m128 acc0x1 = bias1;
+        __m128 acc0x2 = bias2;
+        __m128 acc0x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
@@ -100,20 +130,8 @@ void tw_gemm_f32_1x16_sse41_panels(const tw_gemm_args* args) {
         __m128 out0x1 = sum0x1;
         __m128 out0x2 = sum0x2;
         __m128 out0x3 = sum0x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[16];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 16 ? c : padded;
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
           out0x1 = _mm_add_ps(out0x1, _mm_loadu_ps(addend0 + 4));
           out0x2 = _mm_add_ps(out0x2, _mm_loadu_ps(addend0 + 8));
@@ -121,15 +139,17 @@ void tw_gemm_f32_1x16_sse41_panels(const tw_gemm_args* args) {
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out0x1 = _mm_max_ps(min, out0x1);
-          out0x1 = _mm_min_ps(max, out0x1);
           out0x2 = _mm_max_ps(min, out0x2);
-          out0x2 = _mm_min_ps(max, out0x2);
           out0x3 = _mm_max_ps(min, out0x3);
-          out0x3 = _mm_min_ps(max, out0x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out0x1 = _mm_min_ps(max, out0x1);
+            out0x2 = _mm_min_ps(max, out0x2);
+            out0x3 = _mm_min_ps(max, out0x3);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -178,6 +198,12 @@ void tw_gemm_f32_4x8_sse41_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[4 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
+    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -205,15 +231,24 @@ void tw_gemm_f32_4x8_sse41_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
         }
+        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
+          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        }
+        __m128 bias0 = _mm_setzero_ps();
+        __m128 bias1 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm_loadu_ps((columns == 8 ? bias + column : padded) + 0);
+          bias1 = _mm_loadu_ps((columns == 8 ? bias + column : padded) + 4);
+        }
 
-        __m128 acc0x0 = _mm_setzero_ps();
-        __m128 acc0x1 = _mm_setzero_ps();
-        __m128 acc1x0 = _mm_setzero_ps();
-        __m128 acc1x1 = _mm_setzero_ps();
-        __m128 acc2x0 = _mm_setzero_ps();
-        __m128 acc2x1 = _mm_setzero_ps();
-        __m128 acc3x0 = _mm_setzero_ps();
-        __m128 acc3x1 = _mm_setzero_ps();
+        __m128 acc0x0 = bias0;
+        __m128 acc0x1 = bias1;
+        __m128 acc1x0 = bias0;
+        __m128 acc1x1 = bias1;
+        __m128 acc2x0 = bias0;
+        __m128 acc2x1 = bias1;
+        __m128 acc3x0 = bias0;
+        __m128 acc3x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
           __m128 vb0 = _mm_loadu_ps(At<float>(panel0, b_offset) + 0);
@@ -252,62 +287,42 @@ void tw_gemm_f32_4x8_sse41_panels(const tw_gemm_args* args) {
         __m128 out2x1 = sum2x1;
         __m128 out3x0 = sum3x0;
         __m128 out3x1 = sum3x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[32];
-          if (__builtin_expect(columns != 8, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 4) {
-              const size_t first = Min(i % 8, columns);
-              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 32;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend + 0));
-            out0x1 = _mm_add_ps(out0x1, _mm_loadu_ps(addend + 4));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend + 0));
-            out1x1 = _mm_add_ps(out1x1, _mm_loadu_ps(addend + 4));
-            out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend + 0));
-            out2x1 = _mm_add_ps(out2x1, _mm_loadu_ps(addend + 4));
-            out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(addend + 0));
-            out3x1 = _mm_add_ps(out3x1, _mm_loadu_ps(addend + 4));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
-            out0x1 = _mm_add_ps(out0x1, _mm_loadu_ps(addend0 + 4));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
-            out1x1 = _mm_add_ps(out1x1, _mm_loadu_ps(addend1 + 4));
-            out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
-            out2x1 = _mm_add_ps(out2x1, _mm_loadu_ps(addend2 + 4));
-            out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(addend3 + 0));
-            out3x1 = _mm_add_ps(out3x1, _mm_loadu_ps(addend3 + 4));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 8 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
+          out0x1 = _mm_add_ps(out0x1, _mm_loadu_ps(addend0 + 4));
+          out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
+          out1x1 = _mm_add_ps(out1x1, _mm_loadu_ps(addend1 + 4));
+          out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
+          out2x1 = _mm_add_ps(out2x1, _mm_loadu_ps(addend2 + 4));
+          out3x0 = _mm_add_ps(out3x0, _mm_loadu_ps(addend3 + 0));
+          out3x1 = _mm_add_ps(out3x1, _mm_loadu_ps(addend3 + 4));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out0x1 = _mm_max_ps(min, out0x1);
-          out0x1 = _mm_min_ps(max, out0x1);
           out1x0 = _mm_max_ps(min, out1x0);
-          out1x0 = _mm_min_ps(max, out1x0);
           out1x1 = _mm_max_ps(min, out1x1);
-          out1x1 = _mm_min_ps(max, out1x1);
           out2x0 = _mm_max_ps(min, out2x0);
-          out2x0 = _mm_min_ps(max, out2x0);
           out2x1 = _mm_max_ps(min, out2x1);
-          out2x1 = _mm_min_ps(max, out2x1);
           out3x0 = _mm_max_ps(min, out3x0);
-          out3x0 = _mm_min_ps(max, out3x0);
           out3x1 = _mm_max_ps(min, out3x1);
-          out3x1 = _mm_min_ps(max, out3x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out0x1 = _mm_min_ps(max, out0x1);
+            out1x0 = _mm_min_ps(max, out1x0);
+            out1x1 = _mm_min_ps(max, out1x1);
+            out2x0 = _mm_min_ps(max, out2x0);
+            out2x1 = _mm_min_ps(max, out2x1);
+            out3x0 = _mm_min_ps(max, out3x0);
+            out3x1 = _mm_min_ps(max, out3x1);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -371,6 +386,9 @@ void tw_gemm_f32_1x4_sse41_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -390,6 +408,9 @@ void tw_gemm_f32_1x4_sse41_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         __m128 acc0x0 = _mm_setzero_ps();
         __m128 acc0x1 = _mm_setzero_ps();
@@ -421,30 +442,24 @@ void tw_gemm_f32_1x4_sse41_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
 
-        const __m128 sum0x0 = _mm_hadd_ps(_mm_hadd_ps(acc0x0, acc0x1), _mm_hadd_ps(acc0x2, acc0x3));
+        const __m128 sum0x0 = _mm_add_ps(_mm_shuffle_ps(_mm_add_ps(_mm_unpacklo_ps(acc0x0, acc0x1), _mm_unpackhi_ps(acc0x0, acc0x1)), _mm_add_ps(_mm_unpacklo_ps(acc0x2, acc0x3), _mm_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm_shuffle_ps(_mm_add_ps(_mm_unpacklo_ps(acc0x0, acc0x1), _mm_unpackhi_ps(acc0x0, acc0x1)), _mm_add_ps(_mm_unpacklo_ps(acc0x2, acc0x3), _mm_unpackhi_ps(acc0x2, acc0x3)), 0xEE));
 
-        __m128 out0x0 = sum0x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[4];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          const float* const addend0 = addend;
+        __m128 bias0 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        }
+        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 4 ? c : padded;
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -476,6 +491,9 @@ void tw_gemm_f32_2x4_sse41_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -496,6 +514,9 @@ void tw_gemm_f32_2x4_sse41_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         __m128 acc0x0 = _mm_setzero_ps();
         __m128 acc0x1 = _mm_setzero_ps();
@@ -541,41 +562,31 @@ void tw_gemm_f32_2x4_sse41_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
 
-        const __m128 sum0x0 = _mm_hadd_ps(_mm_hadd_ps(acc0x0, acc0x1), _mm_hadd_ps(acc0x2, acc0x3));
-        const __m128 sum1x0 = _mm_hadd_ps(_mm_hadd_ps(acc1x0, acc1x1), _mm_hadd_ps(acc1x2, acc1x3));
+        const __m128 sum0x0 = _mm_add_ps(_mm_shuffle_ps(_mm_add_ps(_mm_unpacklo_ps(acc0x0, acc0x1), _mm_unpackhi_ps(acc0x0, acc0x1)), _mm_add_ps(_mm_unpacklo_ps(acc0x2, acc0x3), _mm_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm_shuffle_ps(_mm_add_ps(_mm_unpacklo_ps(acc0x0, acc0x1), _mm_unpackhi_ps(acc0x0, acc0x1)), _mm_add_ps(_mm_unpacklo_ps(acc0x2, acc0x3), _mm_unpackhi_ps(acc0x2, acc0x3)), 0xEE));
+        const __m128 sum1x0 = _mm_add_ps(_mm_shuffle_ps(_mm_add_ps(_mm_unpacklo_ps(acc1x0, acc1x1), _mm_unpackhi_ps(acc1x0, acc1x1)), _mm_add_ps(_mm_unpacklo_ps(acc1x2, acc1x3), _mm_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm_shuffle_ps(_mm_add_ps(_mm_unpacklo_ps(acc1x0, acc1x1), _mm_unpackhi_ps(acc1x0, acc1x1)), _mm_add_ps(_mm_unpacklo_ps(acc1x2, acc1x3), _mm_unpackhi_ps(acc1x2, acc1x3)), 0xEE));
 
-        __m128 out0x0 = sum0x0;
-        __m128 out1x0 = sum1x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[8];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend + 0));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend + 0));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
-          }
+        __m128 bias0 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        }
+        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
+        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
+          out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out1x0 = _mm_max_ps(min, out1x0);
-          out1x0 = _mm_min_ps(max, out1x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out1x0 = _mm_min_ps(max, out1x0);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -613,6 +624,12 @@ void tw_gemm_f32_2x8_sse41_edge_x2(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
+    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -632,11 +649,20 @@ void tw_gemm_f32_2x8_sse41_edge_x2(const tw_gemm_args* args) {
         const size_t count1 = Min(columns - Min(columns, 4), 4);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
+          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        }
+        __m128 bias0 = _mm_setzero_ps();
+        __m128 bias1 = _mm_setzero_ps();
+        if (bias != nullptr) {
+          bias0 = _mm_loadu_ps((columns == 8 ? bias + column : padded) + 0);
+          bias1 = _mm_loadu_ps((columns == 8 ? bias + column : padded) + 4);
+        }
 
-        __m128 acc0x0 = _mm_setzero_ps();
-        __m128 acc0x1 = _mm_setzero_ps();
-        __m128 acc1x0 = _mm_setzero_ps();
-        __m128 acc1x1 = _mm_setzero_ps();
+        __m128 acc0x0 = bias0;
+        __m128 acc0x1 = bias1;
+        __m128 acc1x0 = bias0;
+        __m128 acc1x1 = bias1;
         __m128 acc0x0_1 = _mm_setzero_ps();
         __m128 acc0x1_1 = _mm_setzero_ps();
         __m128 acc1x0_1 = _mm_setzero_ps();
@@ -691,44 +717,28 @@ void tw_gemm_f32_2x8_sse41_edge_x2(const tw_gemm_args* args) {
         __m128 out0x1 = sum0x1;
         __m128 out1x0 = sum1x0;
         __m128 out1x1 = sum1x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[16];
-          if (__builtin_expect(columns != 8, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 4) {
-              const size_t first = Min(i % 8, columns);
-              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
-              _mm_storeu_ps(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 32;
-          }
-          if (!args->accumulate) {
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend + 0));
-            out0x1 = _mm_add_ps(out0x1, _mm_loadu_ps(addend + 4));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend + 0));
-            out1x1 = _mm_add_ps(out1x1, _mm_loadu_ps(addend + 4));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
-            out0x1 = _mm_add_ps(out0x1, _mm_loadu_ps(addend0 + 4));
-            out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
-            out1x1 = _mm_add_ps(out1x1, _mm_loadu_ps(addend1 + 4));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 8 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
+          out0x1 = _mm_add_ps(out0x1, _mm_loadu_ps(addend0 + 4));
+          out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
+          out1x1 = _mm_add_ps(out1x1, _mm_loadu_ps(addend1 + 4));
         }
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out0x1 = _mm_max_ps(min, out0x1);
-          out0x1 = _mm_min_ps(max, out0x1);
           out1x0 = _mm_max_ps(min, out1x0);
-          out1x0 = _mm_min_ps(max, out1x0);
           out1x1 = _mm_max_ps(min, out1x1);
-          out1x1 = _mm_min_ps(max, out1x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out0x1 = _mm_min_ps(max, out0x1);
+            out1x0 = _mm_min_ps(max, out1x0);
+            out1x1 = _mm_min_ps(max, out1x1);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;

@@ -42,6 +42,17 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
+constexpr size_t kPadded = 16;
+[[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
+  for (size_t i = 0; i < rows; ++i) {
+    for (size_t j = 0; j < width; j += 4) {
+      const size_t first = Min(j, columns);
+      wasm_v128_store(to + i * kPadded + j, LoadFirst(At<float>(from, i * stride) + first, Min(columns - first, 4)));
+    }
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -54,6 +65,12 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
+    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -71,11 +88,24 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
+          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        }
+        v128_t bias0 = wasm_f32x4_const_splat(0.0f);
+        v128_t bias1 = wasm_f32x4_const_splat(0.0f);
+        v128_t bias2 = wasm_f32x4_const_splat(0.0f);
+        v128_t bias3 = wasm_f32x4_const_splat(0.0f);
+        if (bias != nullptr) {
+          bias0 = wasm_v128_load((columns == 16 ? bias + column : padded) + 0);
+          bias1 = wasm_v128_load((columns == 16 ? bias + column : padded) + 4);
+          bias2 = wasm_v128_load((columns == 16 ? bias + column : padded) + 8);
+          bias3 = wasm_v128_load((columns == 16 ? bias + column : padded) + 12);
+        }
 
-        v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc0x1 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc0x2 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc0x3 = wasm_f32x4_const_splat(0.0f);
+        v128_t acc0x0 = bias0;
+        v128_t acc0x1 = bias1;
+        v128_t acc0x2 = bias2;
+        v128_t acc0x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
           const v128_t va0 = wasm_v128_load32_splat(a0 + k + 0);
@@ -99,20 +129,8 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out0x1 = sum0x1;
         v128_t out0x2 = sum0x2;
         v128_t out0x3 = sum0x3;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[16];
-          if (__builtin_expect(columns != 16, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 16; i += 4) {
-              const size_t first = Min(i % 16, columns);
-              const float* const from = At<float>(addend, i / 16 * addend_stride) + first;
-              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 64;
-          }
-          const float* const addend0 = addend;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 16 ? c : padded;
           out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
           out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(addend0 + 4));
           out0x2 = wasm_f32x4_add(out0x2, wasm_v128_load(addend0 + 8));
@@ -120,15 +138,17 @@ void tw_gemm_f32_1x16_wasmsimd_panels(const tw_gemm_args* args) {
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
-          const v128_t max = wasm_f32x4_splat(args->clamp->max);
           out0x0 = wasm_f32x4_pmax(out0x0, min);
-          out0x0 = wasm_f32x4_pmin(out0x0, max);
           out0x1 = wasm_f32x4_pmax(out0x1, min);
-          out0x1 = wasm_f32x4_pmin(out0x1, max);
           out0x2 = wasm_f32x4_pmax(out0x2, min);
-          out0x2 = wasm_f32x4_pmin(out0x2, max);
           out0x3 = wasm_f32x4_pmax(out0x3, min);
-          out0x3 = wasm_f32x4_pmin(out0x3, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const v128_t max = wasm_f32x4_splat(args->clamp->max);
+            out0x0 = wasm_f32x4_pmin(out0x0, max);
+            out0x1 = wasm_f32x4_pmin(out0x1, max);
+            out0x2 = wasm_f32x4_pmin(out0x2, max);
+            out0x3 = wasm_f32x4_pmin(out0x3, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -177,6 +197,12 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
   uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[4 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
+  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
+    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -204,15 +230,24 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
         }
+        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
+          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        }
+        v128_t bias0 = wasm_f32x4_const_splat(0.0f);
+        v128_t bias1 = wasm_f32x4_const_splat(0.0f);
+        if (bias != nullptr) {
+          bias0 = wasm_v128_load((columns == 8 ? bias + column : padded) + 0);
+          bias1 = wasm_v128_load((columns == 8 ? bias + column : padded) + 4);
+        }
 
-        v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc0x1 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc1x0 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc1x1 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc2x0 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc2x1 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc3x0 = wasm_f32x4_const_splat(0.0f);
-        v128_t acc3x1 = wasm_f32x4_const_splat(0.0f);
+        v128_t acc0x0 = bias0;
+        v128_t acc0x1 = bias1;
+        v128_t acc1x0 = bias0;
+        v128_t acc1x1 = bias1;
+        v128_t acc2x0 = bias0;
+        v128_t acc2x1 = bias1;
+        v128_t acc3x0 = bias0;
+        v128_t acc3x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
           v128_t vb0 = wasm_v128_load(At<float>(panel0, b_offset) + 0);
@@ -251,62 +286,42 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out2x1 = sum2x1;
         v128_t out3x0 = sum3x0;
         v128_t out3x1 = sum3x1;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[32];
-          if (__builtin_expect(columns != 8, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 8; i += 4) {
-              const size_t first = Min(i % 8, columns);
-              const float* const from = At<float>(addend, i / 8 * addend_stride) + first;
-              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 32;
-          }
-          if (!args->accumulate) {
-            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend + 0));
-            out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(addend + 4));
-            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend + 0));
-            out1x1 = wasm_f32x4_add(out1x1, wasm_v128_load(addend + 4));
-            out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend + 0));
-            out2x1 = wasm_f32x4_add(out2x1, wasm_v128_load(addend + 4));
-            out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend + 0));
-            out3x1 = wasm_f32x4_add(out3x1, wasm_v128_load(addend + 4));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend2 = (const float*)Min((uintptr_t)addend1 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            const float* const addend3 = (const float*)Min((uintptr_t)addend2 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
-            out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(addend0 + 4));
-            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
-            out1x1 = wasm_f32x4_add(out1x1, wasm_v128_load(addend1 + 4));
-            out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend2 + 0));
-            out2x1 = wasm_f32x4_add(out2x1, wasm_v128_load(addend2 + 4));
-            out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend3 + 0));
-            out3x1 = wasm_f32x4_add(out3x1, wasm_v128_load(addend3 + 4));
-          }
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 8 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
+          out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(addend0 + 4));
+          out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
+          out1x1 = wasm_f32x4_add(out1x1, wasm_v128_load(addend1 + 4));
+          out2x0 = wasm_f32x4_add(out2x0, wasm_v128_load(addend2 + 0));
+          out2x1 = wasm_f32x4_add(out2x1, wasm_v128_load(addend2 + 4));
+          out3x0 = wasm_f32x4_add(out3x0, wasm_v128_load(addend3 + 0));
+          out3x1 = wasm_f32x4_add(out3x1, wasm_v128_load(addend3 + 4));
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
-          const v128_t max = wasm_f32x4_splat(args->clamp->max);
           out0x0 = wasm_f32x4_pmax(out0x0, min);
-          out0x0 = wasm_f32x4_pmin(out0x0, max);
           out0x1 = wasm_f32x4_pmax(out0x1, min);
-          out0x1 = wasm_f32x4_pmin(out0x1, max);
           out1x0 = wasm_f32x4_pmax(out1x0, min);
-          out1x0 = wasm_f32x4_pmin(out1x0, max);
           out1x1 = wasm_f32x4_pmax(out1x1, min);
-          out1x1 = wasm_f32x4_pmin(out1x1, max);
           out2x0 = wasm_f32x4_pmax(out2x0, min);
-          out2x0 = wasm_f32x4_pmin(out2x0, max);
           out2x1 = wasm_f32x4_pmax(out2x1, min);
-          out2x1 = wasm_f32x4_pmin(out2x1, max);
           out3x0 = wasm_f32x4_pmax(out3x0, min);
-          out3x0 = wasm_f32x4_pmin(out3x0, max);
           out3x1 = wasm_f32x4_pmax(out3x1, min);
-          out3x1 = wasm_f32x4_pmin(out3x1, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const v128_t max = wasm_f32x4_splat(args->clamp->max);
+            out0x0 = wasm_f32x4_pmin(out0x0, max);
+            out0x1 = wasm_f32x4_pmin(out0x1, max);
+            out1x0 = wasm_f32x4_pmin(out1x0, max);
+            out1x1 = wasm_f32x4_pmin(out1x1, max);
+            out2x0 = wasm_f32x4_pmin(out2x0, max);
+            out2x1 = wasm_f32x4_pmin(out2x1, max);
+            out3x0 = wasm_f32x4_pmin(out3x0, max);
+            out3x1 = wasm_f32x4_pmin(out3x1, max);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -370,6 +385,9 @@ void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -389,6 +407,9 @@ void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         v128_t acc0x1 = wasm_f32x4_const_splat(0.0f);
@@ -422,28 +443,22 @@ void tw_gemm_f32_1x4_wasmsimd_dot(const tw_gemm_args* args) {
 
         const v128_t sum0x0 = wasm_f32x4_add(wasm_i32x4_shuffle(wasm_f32x4_add(wasm_i32x4_shuffle(acc0x0, acc0x1, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x0, acc0x1, 1, 3, 5, 7)), wasm_f32x4_add(wasm_i32x4_shuffle(acc0x2, acc0x3, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x2, acc0x3, 1, 3, 5, 7)), 0, 2, 4, 6), wasm_i32x4_shuffle(wasm_f32x4_add(wasm_i32x4_shuffle(acc0x0, acc0x1, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x0, acc0x1, 1, 3, 5, 7)), wasm_f32x4_add(wasm_i32x4_shuffle(acc0x2, acc0x3, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x2, acc0x3, 1, 3, 5, 7)), 1, 3, 5, 7));
 
-        v128_t out0x0 = sum0x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[4];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          const float* const addend0 = addend;
+        v128_t bias0 = wasm_f32x4_const_splat(0.0f);
+        if (bias != nullptr) {
+          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        }
+        v128_t out0x0 = wasm_f32x4_add(sum0x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 4 ? c : padded;
           out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
-          const v128_t max = wasm_f32x4_splat(args->clamp->max);
           out0x0 = wasm_f32x4_pmax(out0x0, min);
-          out0x0 = wasm_f32x4_pmin(out0x0, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const v128_t max = wasm_f32x4_splat(args->clamp->max);
+            out0x0 = wasm_f32x4_pmin(out0x0, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -475,6 +490,9 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 16;
   char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[2 * kPadded];
+  const float* const bias = args->accumulate ? nullptr : args->bias;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -495,6 +513,9 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
+        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
+          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        }
 
         v128_t acc0x0 = wasm_f32x4_const_splat(0.0f);
         v128_t acc0x1 = wasm_f32x4_const_splat(0.0f);
@@ -543,38 +564,28 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
         const v128_t sum0x0 = wasm_f32x4_add(wasm_i32x4_shuffle(wasm_f32x4_add(wasm_i32x4_shuffle(acc0x0, acc0x1, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x0, acc0x1, 1, 3, 5, 7)), wasm_f32x4_add(wasm_i32x4_shuffle(acc0x2, acc0x3, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x2, acc0x3, 1, 3, 5, 7)), 0, 2, 4, 6), wasm_i32x4_shuffle(wasm_f32x4_add(wasm_i32x4_shuffle(acc0x0, acc0x1, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x0, acc0x1, 1, 3, 5, 7)), wasm_f32x4_add(wasm_i32x4_shuffle(acc0x2, acc0x3, 0, 2, 4, 6), wasm_i32x4_shuffle(acc0x2, acc0x3, 1, 3, 5, 7)), 1, 3, 5, 7));
         const v128_t sum1x0 = wasm_f32x4_add(wasm_i32x4_shuffle(wasm_f32x4_add(wasm_i32x4_shuffle(acc1x0, acc1x1, 0, 2, 4, 6), wasm_i32x4_shuffle(acc1x0, acc1x1, 1, 3, 5, 7)), wasm_f32x4_add(wasm_i32x4_shuffle(acc1x2, acc1x3, 0, 2, 4, 6), wasm_i32x4_shuffle(acc1x2, acc1x3, 1, 3, 5, 7)), 0, 2, 4, 6), wasm_i32x4_shuffle(wasm_f32x4_add(wasm_i32x4_shuffle(acc1x0, acc1x1, 0, 2, 4, 6), wasm_i32x4_shuffle(acc1x0, acc1x1, 1, 3, 5, 7)), wasm_f32x4_add(wasm_i32x4_shuffle(acc1x2, acc1x3, 0, 2, 4, 6), wasm_i32x4_shuffle(acc1x2, acc1x3, 1, 3, 5, 7)), 1, 3, 5, 7));
 
-        v128_t out0x0 = sum0x0;
-        v128_t out1x0 = sum1x0;
-        if (args->accumulate || args->bias != nullptr) {
-          const float* addend = args->accumulate ? c : args->bias + column;
-          size_t addend_stride = args->c_stride;
-          float padded[8];
-          if (__builtin_expect(columns != 4, 0)) {
-            for (size_t i = 0; i < (args->accumulate ? rows : 1) * 4; i += 4) {
-              const size_t first = Min(i % 4, columns);
-              const float* const from = At<float>(addend, i / 4 * addend_stride) + first;
-              wasm_v128_store(padded + i, LoadFirst(from, Min(columns - first, 4)));
-            }
-            addend = padded;
-            addend_stride = 16;
-          }
-          if (!args->accumulate) {
-            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend + 0));
-            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend + 0));
-          } else {
-            const float* const addend0 = addend;
-            const float* const addend1 = (const float*)Min((uintptr_t)addend0 + addend_stride, (uintptr_t)addend0 + (rows - 1) * addend_stride);
-            out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
-            out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
-          }
+        v128_t bias0 = wasm_f32x4_const_splat(0.0f);
+        if (bias != nullptr) {
+          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        }
+        v128_t out0x0 = wasm_f32x4_add(sum0x0, bias0);
+        v128_t out1x0 = wasm_f32x4_add(sum1x0, bias0);
+        if (__builtin_expect(args->accumulate, 0)) {
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
+          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
+          out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
         }
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
-          const v128_t max = wasm_f32x4_splat(args->clamp->max);
           out0x0 = wasm_f32x4_pmax(out0x0, min);
-          out0x0 = wasm_f32x4_pmin(out0x0, max);
           out1x0 = wasm_f32x4_pmax(out1x0, min);
-          out1x0 = wasm_f32x4_pmin(out1x0, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const v128_t max = wasm_f32x4_splat(args->clamp->max);
+            out0x0 = wasm_f32x4_pmin(out0x0, max);
+            out1x0 = wasm_f32x4_pmin(out1x0, max);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;

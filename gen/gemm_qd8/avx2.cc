@@ -141,15 +141,17 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
         out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x3));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -289,23 +291,25 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
         out1x3 = _mm256_fmadd_ps(out1x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x3));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out1x2 = _mm256_max_ps(min, out1x2);
-          out1x2 = _mm256_min_ps(max, out1x2);
           out1x3 = _mm256_max_ps(min, out1x3);
-          out1x3 = _mm256_min_ps(max, out1x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out1x2 = _mm256_min_ps(max, out1x2);
+            out1x3 = _mm256_min_ps(max, out1x3);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -458,19 +462,21 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
         out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+          }
         }
         if (__builtin_expect(rows == 3 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -633,23 +639,25 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
         out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out3x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -838,27 +846,29 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
         out4x1 = _mm256_fmadd_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out4x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
           out4x0 = _mm256_max_ps(min, out4x0);
-          out4x0 = _mm256_min_ps(max, out4x0);
           out4x1 = _mm256_max_ps(min, out4x1);
-          out4x1 = _mm256_min_ps(max, out4x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+            out4x0 = _mm256_min_ps(max, out4x0);
+            out4x1 = _mm256_min_ps(max, out4x1);
+          }
         }
         if (__builtin_expect(rows == 5 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1014,17 +1024,19 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
         out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16)); __asm__ volatile("" : "+v"(out4x0));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out4x0 = _mm256_max_ps(min, out4x0);
-          out4x0 = _mm256_min_ps(max, out4x0);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out4x0 = _mm256_min_ps(max, out4x0);
+          }
         }
         if (__builtin_expect(rows == 5 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1524,23 +1536,25 @@ void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
         out0x7 = _mm256_fmadd_ps(out0x7, _mm256_loadu_ps(At<float>(panel3, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel3, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x7));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
           out0x4 = _mm256_max_ps(min, out0x4);
-          out0x4 = _mm256_min_ps(max, out0x4);
           out0x5 = _mm256_max_ps(min, out0x5);
-          out0x5 = _mm256_min_ps(max, out0x5);
           out0x6 = _mm256_max_ps(min, out0x6);
-          out0x6 = _mm256_min_ps(max, out0x6);
           out0x7 = _mm256_max_ps(min, out0x7);
-          out0x7 = _mm256_min_ps(max, out0x7);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out0x4 = _mm256_min_ps(max, out0x4);
+            out0x5 = _mm256_min_ps(max, out0x5);
+            out0x6 = _mm256_min_ps(max, out0x6);
+            out0x7 = _mm256_min_ps(max, out0x7);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 64, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1725,15 +1739,17 @@ void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
         out0x3 = _mm256_fmadd_ps(out0x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x3));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2206,23 +2222,25 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
         out1x3 = _mm256_fmadd_ps(out1x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x3));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out1x2 = _mm256_max_ps(min, out1x2);
-          out1x2 = _mm256_min_ps(max, out1x2);
           out1x3 = _mm256_max_ps(min, out1x3);
-          out1x3 = _mm256_min_ps(max, out1x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out1x2 = _mm256_min_ps(max, out1x2);
+            out1x3 = _mm256_min_ps(max, out1x3);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2383,11 +2401,13 @@ void tw_gemm_qd8_1x16_avx2_paired(const tw_gemm_args* args) {
         out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2550,15 +2570,17 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
         out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -2766,19 +2788,21 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
         out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+          }
         }
         if (__builtin_expect(rows == 3 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -3027,23 +3051,25 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
         out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out3x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -3333,27 +3359,29 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
         out4x1 = _mm256_fmadd_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out4x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
           out4x0 = _mm256_max_ps(min, out4x0);
-          out4x0 = _mm256_min_ps(max, out4x0);
           out4x1 = _mm256_max_ps(min, out4x1);
-          out4x1 = _mm256_min_ps(max, out4x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+            out4x0 = _mm256_min_ps(max, out4x0);
+            out4x1 = _mm256_min_ps(max, out4x1);
+          }
         }
         if (__builtin_expect(rows == 5 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -3495,11 +3523,13 @@ void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
         out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -3617,15 +3647,17 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
         out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -3774,19 +3806,21 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
         out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+          }
         }
         if (__builtin_expect(rows == 3 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -3966,23 +4000,25 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
         out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out3x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -4171,17 +4207,19 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
           out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16)); __asm__ volatile("" : "+v"(out4x0));
           if (args->clamp != nullptr) {
             const __m256 min = _mm256_set1_ps(args->clamp->min);
-            const __m256 max = _mm256_set1_ps(args->clamp->max);
             out0x0 = _mm256_max_ps(min, out0x0);
-            out0x0 = _mm256_min_ps(max, out0x0);
             out1x0 = _mm256_max_ps(min, out1x0);
-            out1x0 = _mm256_min_ps(max, out1x0);
             out2x0 = _mm256_max_ps(min, out2x0);
-            out2x0 = _mm256_min_ps(max, out2x0);
             out3x0 = _mm256_max_ps(min, out3x0);
-            out3x0 = _mm256_min_ps(max, out3x0);
             out4x0 = _mm256_max_ps(min, out4x0);
-            out4x0 = _mm256_min_ps(max, out4x0);
+            if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+              const __m256 max = _mm256_set1_ps(args->clamp->max);
+              out0x0 = _mm256_min_ps(max, out0x0);
+              out1x0 = _mm256_min_ps(max, out1x0);
+              out2x0 = _mm256_min_ps(max, out2x0);
+              out3x0 = _mm256_min_ps(max, out3x0);
+              out4x0 = _mm256_min_ps(max, out4x0);
+            }
           }
           if (__builtin_expect(rows == 5 && columns == 8, 1)) {
             const size_t c_stride = args->c_stride;
@@ -4281,27 +4319,29 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
           out4x1 = _mm256_fmadd_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out4x1));
           if (args->clamp != nullptr) {
             const __m256 min = _mm256_set1_ps(args->clamp->min);
-            const __m256 max = _mm256_set1_ps(args->clamp->max);
             out0x0 = _mm256_max_ps(min, out0x0);
-            out0x0 = _mm256_min_ps(max, out0x0);
             out0x1 = _mm256_max_ps(min, out0x1);
-            out0x1 = _mm256_min_ps(max, out0x1);
             out1x0 = _mm256_max_ps(min, out1x0);
-            out1x0 = _mm256_min_ps(max, out1x0);
             out1x1 = _mm256_max_ps(min, out1x1);
-            out1x1 = _mm256_min_ps(max, out1x1);
             out2x0 = _mm256_max_ps(min, out2x0);
-            out2x0 = _mm256_min_ps(max, out2x0);
             out2x1 = _mm256_max_ps(min, out2x1);
-            out2x1 = _mm256_min_ps(max, out2x1);
             out3x0 = _mm256_max_ps(min, out3x0);
-            out3x0 = _mm256_min_ps(max, out3x0);
             out3x1 = _mm256_max_ps(min, out3x1);
-            out3x1 = _mm256_min_ps(max, out3x1);
             out4x0 = _mm256_max_ps(min, out4x0);
-            out4x0 = _mm256_min_ps(max, out4x0);
             out4x1 = _mm256_max_ps(min, out4x1);
-            out4x1 = _mm256_min_ps(max, out4x1);
+            if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+              const __m256 max = _mm256_set1_ps(args->clamp->max);
+              out0x0 = _mm256_min_ps(max, out0x0);
+              out0x1 = _mm256_min_ps(max, out0x1);
+              out1x0 = _mm256_min_ps(max, out1x0);
+              out1x1 = _mm256_min_ps(max, out1x1);
+              out2x0 = _mm256_min_ps(max, out2x0);
+              out2x1 = _mm256_min_ps(max, out2x1);
+              out3x0 = _mm256_min_ps(max, out3x0);
+              out3x1 = _mm256_min_ps(max, out3x1);
+              out4x0 = _mm256_min_ps(max, out4x0);
+              out4x1 = _mm256_min_ps(max, out4x1);
+            }
           }
           if (__builtin_expect(rows == 5 && columns == 16, 1)) {
             const size_t c_stride = args->c_stride;

@@ -119,11 +119,13 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
         out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -256,19 +258,21 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
         out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out2x0 = _mm512_max_ps(min, out2x0);
-          out2x0 = _mm512_min_ps(max, out2x0);
           out2x1 = _mm512_max_ps(min, out2x1);
-          out2x1 = _mm512_min_ps(max, out2x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
+          }
         }
         if (__builtin_expect(rows == 3 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -475,31 +479,33 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
         out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out5x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out2x0 = _mm512_max_ps(min, out2x0);
-          out2x0 = _mm512_min_ps(max, out2x0);
           out2x1 = _mm512_max_ps(min, out2x1);
-          out2x1 = _mm512_min_ps(max, out2x1);
           out3x0 = _mm512_max_ps(min, out3x0);
-          out3x0 = _mm512_min_ps(max, out3x0);
           out3x1 = _mm512_max_ps(min, out3x1);
-          out3x1 = _mm512_min_ps(max, out3x1);
           out4x0 = _mm512_max_ps(min, out4x0);
-          out4x0 = _mm512_min_ps(max, out4x0);
           out4x1 = _mm512_max_ps(min, out4x1);
-          out4x1 = _mm512_min_ps(max, out4x1);
           out5x0 = _mm512_max_ps(min, out5x0);
-          out5x0 = _mm512_min_ps(max, out5x0);
           out5x1 = _mm512_max_ps(min, out5x1);
-          out5x1 = _mm512_min_ps(max, out5x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
+            out3x0 = _mm512_min_ps(max, out3x0);
+            out3x1 = _mm512_min_ps(max, out3x1);
+            out4x0 = _mm512_min_ps(max, out4x0);
+            out4x1 = _mm512_min_ps(max, out4x1);
+            out5x0 = _mm512_min_ps(max, out5x0);
+            out5x1 = _mm512_min_ps(max, out5x1);
+          }
         }
         if (__builtin_expect(rows == 6 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -702,11 +708,13 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
         out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -910,19 +918,21 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
         out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out2x0 = _mm512_max_ps(min, out2x0);
-          out2x0 = _mm512_min_ps(max, out2x0);
           out2x1 = _mm512_max_ps(min, out2x1);
-          out2x1 = _mm512_min_ps(max, out2x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
+          }
         }
         if (__builtin_expect(rows == 3 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1245,31 +1255,33 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
         out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out5x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out2x0 = _mm512_max_ps(min, out2x0);
-          out2x0 = _mm512_min_ps(max, out2x0);
           out2x1 = _mm512_max_ps(min, out2x1);
-          out2x1 = _mm512_min_ps(max, out2x1);
           out3x0 = _mm512_max_ps(min, out3x0);
-          out3x0 = _mm512_min_ps(max, out3x0);
           out3x1 = _mm512_max_ps(min, out3x1);
-          out3x1 = _mm512_min_ps(max, out3x1);
           out4x0 = _mm512_max_ps(min, out4x0);
-          out4x0 = _mm512_min_ps(max, out4x0);
           out4x1 = _mm512_max_ps(min, out4x1);
-          out4x1 = _mm512_min_ps(max, out4x1);
           out5x0 = _mm512_max_ps(min, out5x0);
-          out5x0 = _mm512_min_ps(max, out5x0);
           out5x1 = _mm512_max_ps(min, out5x1);
-          out5x1 = _mm512_min_ps(max, out5x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
+            out3x0 = _mm512_min_ps(max, out3x0);
+            out3x1 = _mm512_min_ps(max, out3x1);
+            out4x0 = _mm512_min_ps(max, out4x0);
+            out4x1 = _mm512_min_ps(max, out4x1);
+            out5x0 = _mm512_min_ps(max, out5x0);
+            out5x1 = _mm512_min_ps(max, out5x1);
+          }
         }
         if (__builtin_expect(rows == 6 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1456,15 +1468,17 @@ void tw_gemm_qd8_2x32_avx512_picked(const tw_gemm_args* args) {
         out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -1679,31 +1693,33 @@ void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
         out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out5x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
-          const __m512 max = _mm512_set1_ps(args->clamp->max);
           out0x0 = _mm512_max_ps(min, out0x0);
-          out0x0 = _mm512_min_ps(max, out0x0);
           out0x1 = _mm512_max_ps(min, out0x1);
-          out0x1 = _mm512_min_ps(max, out0x1);
           out1x0 = _mm512_max_ps(min, out1x0);
-          out1x0 = _mm512_min_ps(max, out1x0);
           out1x1 = _mm512_max_ps(min, out1x1);
-          out1x1 = _mm512_min_ps(max, out1x1);
           out2x0 = _mm512_max_ps(min, out2x0);
-          out2x0 = _mm512_min_ps(max, out2x0);
           out2x1 = _mm512_max_ps(min, out2x1);
-          out2x1 = _mm512_min_ps(max, out2x1);
           out3x0 = _mm512_max_ps(min, out3x0);
-          out3x0 = _mm512_min_ps(max, out3x0);
           out3x1 = _mm512_max_ps(min, out3x1);
-          out3x1 = _mm512_min_ps(max, out3x1);
           out4x0 = _mm512_max_ps(min, out4x0);
-          out4x0 = _mm512_min_ps(max, out4x0);
           out4x1 = _mm512_max_ps(min, out4x1);
-          out4x1 = _mm512_min_ps(max, out4x1);
           out5x0 = _mm512_max_ps(min, out5x0);
-          out5x0 = _mm512_min_ps(max, out5x0);
           out5x1 = _mm512_max_ps(min, out5x1);
-          out5x1 = _mm512_min_ps(max, out5x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m512 max = _mm512_set1_ps(args->clamp->max);
+            out0x0 = _mm512_min_ps(max, out0x0);
+            out0x1 = _mm512_min_ps(max, out0x1);
+            out1x0 = _mm512_min_ps(max, out1x0);
+            out1x1 = _mm512_min_ps(max, out1x1);
+            out2x0 = _mm512_min_ps(max, out2x0);
+            out2x1 = _mm512_min_ps(max, out2x1);
+            out3x0 = _mm512_min_ps(max, out3x0);
+            out3x1 = _mm512_min_ps(max, out3x1);
+            out4x0 = _mm512_min_ps(max, out4x0);
+            out4x1 = _mm512_min_ps(max, out4x1);
+            out5x0 = _mm512_min_ps(max, out5x0);
+            out5x1 = _mm512_min_ps(max, out5x1);
+          }
         }
         if (__builtin_expect(rows == 6 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;

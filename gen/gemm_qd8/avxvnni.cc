@@ -143,23 +143,25 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         out0x7 = _mm256_fmadd_ps(out0x7, _mm256_loadu_ps(At<float>(panel3, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel3, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x7));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
           out0x4 = _mm256_max_ps(min, out0x4);
-          out0x4 = _mm256_min_ps(max, out0x4);
           out0x5 = _mm256_max_ps(min, out0x5);
-          out0x5 = _mm256_min_ps(max, out0x5);
           out0x6 = _mm256_max_ps(min, out0x6);
-          out0x6 = _mm256_min_ps(max, out0x6);
           out0x7 = _mm256_max_ps(min, out0x7);
-          out0x7 = _mm256_min_ps(max, out0x7);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out0x4 = _mm256_min_ps(max, out0x4);
+            out0x5 = _mm256_min_ps(max, out0x5);
+            out0x6 = _mm256_min_ps(max, out0x6);
+            out0x7 = _mm256_min_ps(max, out0x7);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 64, 1)) {
           const size_t c_stride = args->c_stride;
@@ -319,23 +321,25 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
         out1x3 = _mm256_fmadd_ps(out1x3, _mm256_loadu_ps(At<float>(panel1, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel1, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x3));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x2 = _mm256_min_ps(max, out0x2);
           out0x3 = _mm256_max_ps(min, out0x3);
-          out0x3 = _mm256_min_ps(max, out0x3);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out1x2 = _mm256_max_ps(min, out1x2);
-          out1x2 = _mm256_min_ps(max, out1x2);
           out1x3 = _mm256_max_ps(min, out1x3);
-          out1x3 = _mm256_min_ps(max, out1x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out0x2 = _mm256_min_ps(max, out0x2);
+            out0x3 = _mm256_min_ps(max, out0x3);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out1x2 = _mm256_min_ps(max, out1x2);
+            out1x3 = _mm256_min_ps(max, out1x3);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 32, 1)) {
           const size_t c_stride = args->c_stride;
@@ -503,23 +507,25 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out3x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -723,31 +729,33 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         out5x1 = _mm256_fmadd_ps(out5x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out5x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
-          const __m256 max = _mm256_set1_ps(args->clamp->max);
           out0x0 = _mm256_max_ps(min, out0x0);
-          out0x0 = _mm256_min_ps(max, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
-          out0x1 = _mm256_min_ps(max, out0x1);
           out1x0 = _mm256_max_ps(min, out1x0);
-          out1x0 = _mm256_min_ps(max, out1x0);
           out1x1 = _mm256_max_ps(min, out1x1);
-          out1x1 = _mm256_min_ps(max, out1x1);
           out2x0 = _mm256_max_ps(min, out2x0);
-          out2x0 = _mm256_min_ps(max, out2x0);
           out2x1 = _mm256_max_ps(min, out2x1);
-          out2x1 = _mm256_min_ps(max, out2x1);
           out3x0 = _mm256_max_ps(min, out3x0);
-          out3x0 = _mm256_min_ps(max, out3x0);
           out3x1 = _mm256_max_ps(min, out3x1);
-          out3x1 = _mm256_min_ps(max, out3x1);
           out4x0 = _mm256_max_ps(min, out4x0);
-          out4x0 = _mm256_min_ps(max, out4x0);
           out4x1 = _mm256_max_ps(min, out4x1);
-          out4x1 = _mm256_min_ps(max, out4x1);
           out5x0 = _mm256_max_ps(min, out5x0);
-          out5x0 = _mm256_min_ps(max, out5x0);
           out5x1 = _mm256_max_ps(min, out5x1);
-          out5x1 = _mm256_min_ps(max, out5x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+            out1x0 = _mm256_min_ps(max, out1x0);
+            out1x1 = _mm256_min_ps(max, out1x1);
+            out2x0 = _mm256_min_ps(max, out2x0);
+            out2x1 = _mm256_min_ps(max, out2x1);
+            out3x0 = _mm256_min_ps(max, out3x0);
+            out3x1 = _mm256_min_ps(max, out3x1);
+            out4x0 = _mm256_min_ps(max, out4x0);
+            out4x1 = _mm256_min_ps(max, out4x1);
+            out5x0 = _mm256_min_ps(max, out5x0);
+            out5x1 = _mm256_min_ps(max, out5x1);
+          }
         }
         if (__builtin_expect(rows == 6 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;

@@ -140,15 +140,17 @@ void tw_gemm_qd8_1x16_neondot_panels(const tw_gemm_args* args) {
         out0x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out0x3);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out0x2 = vmaxq_f32(out0x2, min);
-          out0x2 = vminq_f32(out0x2, max);
           out0x3 = vmaxq_f32(out0x3, min);
-          out0x3 = vminq_f32(out0x3, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out0x2 = vminq_f32(out0x2, max);
+            out0x3 = vminq_f32(out0x3, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -327,23 +329,25 @@ void tw_gemm_qd8_2x16_neondot_panels(const tw_gemm_args* args) {
         out1x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out1x3);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out0x2 = vmaxq_f32(out0x2, min);
-          out0x2 = vminq_f32(out0x2, max);
           out0x3 = vmaxq_f32(out0x3, min);
-          out0x3 = vminq_f32(out0x3, max);
           out1x0 = vmaxq_f32(out1x0, min);
-          out1x0 = vminq_f32(out1x0, max);
           out1x1 = vmaxq_f32(out1x1, min);
-          out1x1 = vminq_f32(out1x1, max);
           out1x2 = vmaxq_f32(out1x2, min);
-          out1x2 = vminq_f32(out1x2, max);
           out1x3 = vmaxq_f32(out1x3, min);
-          out1x3 = vminq_f32(out1x3, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out0x2 = vminq_f32(out0x2, max);
+            out0x3 = vminq_f32(out0x3, max);
+            out1x0 = vminq_f32(out1x0, max);
+            out1x1 = vminq_f32(out1x1, max);
+            out1x2 = vminq_f32(out1x2, max);
+            out1x3 = vminq_f32(out1x3, max);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;
@@ -625,39 +629,41 @@ void tw_gemm_qd8_4x16_neondot_panels(const tw_gemm_args* args) {
         out3x3 = vfmaq_f32(vld1q_f32(At<float>(panel1, TW_GEMM_BIASES * 32) + 4), vld1q_f32(At<float>(panel1, TW_GEMM_SCALES * 32) + 4), out3x3);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out0x2 = vmaxq_f32(out0x2, min);
-          out0x2 = vminq_f32(out0x2, max);
           out0x3 = vmaxq_f32(out0x3, min);
-          out0x3 = vminq_f32(out0x3, max);
           out1x0 = vmaxq_f32(out1x0, min);
-          out1x0 = vminq_f32(out1x0, max);
           out1x1 = vmaxq_f32(out1x1, min);
-          out1x1 = vminq_f32(out1x1, max);
           out1x2 = vmaxq_f32(out1x2, min);
-          out1x2 = vminq_f32(out1x2, max);
           out1x3 = vmaxq_f32(out1x3, min);
-          out1x3 = vminq_f32(out1x3, max);
           out2x0 = vmaxq_f32(out2x0, min);
-          out2x0 = vminq_f32(out2x0, max);
           out2x1 = vmaxq_f32(out2x1, min);
-          out2x1 = vminq_f32(out2x1, max);
           out2x2 = vmaxq_f32(out2x2, min);
-          out2x2 = vminq_f32(out2x2, max);
           out2x3 = vmaxq_f32(out2x3, min);
-          out2x3 = vminq_f32(out2x3, max);
           out3x0 = vmaxq_f32(out3x0, min);
-          out3x0 = vminq_f32(out3x0, max);
           out3x1 = vmaxq_f32(out3x1, min);
-          out3x1 = vminq_f32(out3x1, max);
           out3x2 = vmaxq_f32(out3x2, min);
-          out3x2 = vminq_f32(out3x2, max);
           out3x3 = vmaxq_f32(out3x3, min);
-          out3x3 = vminq_f32(out3x3, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out0x2 = vminq_f32(out0x2, max);
+            out0x3 = vminq_f32(out0x3, max);
+            out1x0 = vminq_f32(out1x0, max);
+            out1x1 = vminq_f32(out1x1, max);
+            out1x2 = vminq_f32(out1x2, max);
+            out1x3 = vminq_f32(out1x3, max);
+            out2x0 = vminq_f32(out2x0, max);
+            out2x1 = vminq_f32(out2x1, max);
+            out2x2 = vminq_f32(out2x2, max);
+            out2x3 = vminq_f32(out2x3, max);
+            out3x0 = vminq_f32(out3x0, max);
+            out3x1 = vminq_f32(out3x1, max);
+            out3x2 = vminq_f32(out3x2, max);
+            out3x3 = vminq_f32(out3x3, max);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 16, 1)) {
           const size_t c_stride = args->c_stride;

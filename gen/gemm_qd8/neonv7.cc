@@ -111,11 +111,13 @@ void tw_gemm_qd8_1x8_neonv7_panels(const tw_gemm_args* args) {
         out0x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16), out0x1);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -272,23 +274,25 @@ void tw_gemm_qd8_4x8_neonv7_panels(const tw_gemm_args* args) {
         out3x1 = vfmaq_f32(vld1q_f32(At<float>(panel0, TW_GEMM_BIASES * 64) + 4 + column % 16), vld1q_f32(At<float>(panel0, TW_GEMM_SCALES * 64) + 4 + column % 16), out3x1);
         if (args->clamp != nullptr) {
           const float32x4_t min = vdupq_n_f32(args->clamp->min);
-          const float32x4_t max = vdupq_n_f32(args->clamp->max);
           out0x0 = vmaxq_f32(out0x0, min);
-          out0x0 = vminq_f32(out0x0, max);
           out0x1 = vmaxq_f32(out0x1, min);
-          out0x1 = vminq_f32(out0x1, max);
           out1x0 = vmaxq_f32(out1x0, min);
-          out1x0 = vminq_f32(out1x0, max);
           out1x1 = vmaxq_f32(out1x1, min);
-          out1x1 = vminq_f32(out1x1, max);
           out2x0 = vmaxq_f32(out2x0, min);
-          out2x0 = vminq_f32(out2x0, max);
           out2x1 = vmaxq_f32(out2x1, min);
-          out2x1 = vminq_f32(out2x1, max);
           out3x0 = vmaxq_f32(out3x0, min);
-          out3x0 = vminq_f32(out3x0, max);
           out3x1 = vmaxq_f32(out3x1, min);
-          out3x1 = vminq_f32(out3x1, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float32x4_t max = vdupq_n_f32(args->clamp->max);
+            out0x0 = vminq_f32(out0x0, max);
+            out0x1 = vminq_f32(out0x1, max);
+            out1x0 = vminq_f32(out1x0, max);
+            out1x1 = vminq_f32(out1x1, max);
+            out2x0 = vminq_f32(out2x0, max);
+            out2x1 = vminq_f32(out2x1, max);
+            out3x0 = vminq_f32(out3x0, max);
+            out3x1 = vminq_f32(out3x1, max);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;

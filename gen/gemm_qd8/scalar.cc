@@ -108,15 +108,17 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
         out0x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out0x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3))); __asm__ volatile("");
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
-          const float max = args->clamp->max;
           out0x0 = (out0x0 < min ? min : out0x0);
-          out0x0 = (out0x0 > max ? max : out0x0);
           out0x1 = (out0x1 < min ? min : out0x1);
-          out0x1 = (out0x1 > max ? max : out0x1);
           out0x2 = (out0x2 < min ? min : out0x2);
-          out0x2 = (out0x2 > max ? max : out0x2);
           out0x3 = (out0x3 < min ? min : out0x3);
-          out0x3 = (out0x3 > max ? max : out0x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float max = args->clamp->max;
+            out0x0 = (out0x0 > max ? max : out0x0);
+            out0x1 = (out0x1 > max ? max : out0x1);
+            out0x2 = (out0x2 > max ? max : out0x2);
+            out0x3 = (out0x3 > max ? max : out0x3);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
@@ -242,23 +244,25 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
         out1x3 = (*(At<float>(panel0, TW_GEMM_BIASES * 16) + 3) + (out1x3 * *(At<float>(panel0, TW_GEMM_SCALES * 16) + 3))); __asm__ volatile("");
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
-          const float max = args->clamp->max;
           out0x0 = (out0x0 < min ? min : out0x0);
-          out0x0 = (out0x0 > max ? max : out0x0);
           out0x1 = (out0x1 < min ? min : out0x1);
-          out0x1 = (out0x1 > max ? max : out0x1);
           out0x2 = (out0x2 < min ? min : out0x2);
-          out0x2 = (out0x2 > max ? max : out0x2);
           out0x3 = (out0x3 < min ? min : out0x3);
-          out0x3 = (out0x3 > max ? max : out0x3);
           out1x0 = (out1x0 < min ? min : out1x0);
-          out1x0 = (out1x0 > max ? max : out1x0);
           out1x1 = (out1x1 < min ? min : out1x1);
-          out1x1 = (out1x1 > max ? max : out1x1);
           out1x2 = (out1x2 < min ? min : out1x2);
-          out1x2 = (out1x2 > max ? max : out1x2);
           out1x3 = (out1x3 < min ? min : out1x3);
-          out1x3 = (out1x3 > max ? max : out1x3);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const float max = args->clamp->max;
+            out0x0 = (out0x0 > max ? max : out0x0);
+            out0x1 = (out0x1 > max ? max : out0x1);
+            out0x2 = (out0x2 > max ? max : out0x2);
+            out0x3 = (out0x3 > max ? max : out0x3);
+            out1x0 = (out1x0 > max ? max : out1x0);
+            out1x1 = (out1x1 > max ? max : out1x1);
+            out1x2 = (out1x2 > max ? max : out1x2);
+            out1x3 = (out1x3 > max ? max : out1x3);
+          }
         }
         if (__builtin_expect(rows == 2 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;

@@ -97,11 +97,13 @@ void tw_gemm_qd8_1x8_sse41_panels(const tw_gemm_args* args) {
         out0x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out0x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4))); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out0x1 = _mm_max_ps(min, out0x1);
-          out0x1 = _mm_min_ps(max, out0x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out0x1 = _mm_min_ps(max, out0x1);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -223,19 +225,21 @@ void tw_gemm_qd8_3x8_sse41_panels(const tw_gemm_args* args) {
         out2x1 = _mm_add_ps(_mm_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), _mm_mul_ps(out2x1, _mm_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 32) + 4))); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m128 min = _mm_set1_ps(args->clamp->min);
-          const __m128 max = _mm_set1_ps(args->clamp->max);
           out0x0 = _mm_max_ps(min, out0x0);
-          out0x0 = _mm_min_ps(max, out0x0);
           out0x1 = _mm_max_ps(min, out0x1);
-          out0x1 = _mm_min_ps(max, out0x1);
           out1x0 = _mm_max_ps(min, out1x0);
-          out1x0 = _mm_min_ps(max, out1x0);
           out1x1 = _mm_max_ps(min, out1x1);
-          out1x1 = _mm_min_ps(max, out1x1);
           out2x0 = _mm_max_ps(min, out2x0);
-          out2x0 = _mm_min_ps(max, out2x0);
           out2x1 = _mm_max_ps(min, out2x1);
-          out2x1 = _mm_min_ps(max, out2x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m128 max = _mm_set1_ps(args->clamp->max);
+            out0x0 = _mm_min_ps(max, out0x0);
+            out0x1 = _mm_min_ps(max, out0x1);
+            out1x0 = _mm_min_ps(max, out1x0);
+            out1x1 = _mm_min_ps(max, out1x1);
+            out2x0 = _mm_min_ps(max, out2x0);
+            out2x1 = _mm_min_ps(max, out2x1);
+          }
         }
         if (__builtin_expect(rows == 3 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;

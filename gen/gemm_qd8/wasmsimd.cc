@@ -93,11 +93,13 @@ void tw_gemm_qd8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         out0x1 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), wasm_f32x4_mul(out0x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
-          const v128_t max = wasm_f32x4_splat(args->clamp->max);
           out0x0 = wasm_f32x4_pmax(out0x0, min);
-          out0x0 = wasm_f32x4_pmin(out0x0, max);
           out0x1 = wasm_f32x4_pmax(out0x1, min);
-          out0x1 = wasm_f32x4_pmin(out0x1, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const v128_t max = wasm_f32x4_splat(args->clamp->max);
+            out0x0 = wasm_f32x4_pmin(out0x0, max);
+            out0x1 = wasm_f32x4_pmin(out0x1, max);
+          }
         }
         if (__builtin_expect(rows == 1 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;
@@ -224,23 +226,25 @@ void tw_gemm_qd8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         out3x1 = wasm_f32x4_add(wasm_v128_load(At<float>(panel0, TW_GEMM_BIASES * 32) + 4), wasm_f32x4_mul(out3x1, wasm_v128_load(At<float>(panel0, TW_GEMM_SCALES * 32) + 4)));
         if (args->clamp != nullptr) {
           const v128_t min = wasm_f32x4_splat(args->clamp->min);
-          const v128_t max = wasm_f32x4_splat(args->clamp->max);
           out0x0 = wasm_f32x4_pmax(out0x0, min);
-          out0x0 = wasm_f32x4_pmin(out0x0, max);
           out0x1 = wasm_f32x4_pmax(out0x1, min);
-          out0x1 = wasm_f32x4_pmin(out0x1, max);
           out1x0 = wasm_f32x4_pmax(out1x0, min);
-          out1x0 = wasm_f32x4_pmin(out1x0, max);
           out1x1 = wasm_f32x4_pmax(out1x1, min);
-          out1x1 = wasm_f32x4_pmin(out1x1, max);
           out2x0 = wasm_f32x4_pmax(out2x0, min);
-          out2x0 = wasm_f32x4_pmin(out2x0, max);
           out2x1 = wasm_f32x4_pmax(out2x1, min);
-          out2x1 = wasm_f32x4_pmin(out2x1, max);
           out3x0 = wasm_f32x4_pmax(out3x0, min);
-          out3x0 = wasm_f32x4_pmin(out3x0, max);
           out3x1 = wasm_f32x4_pmax(out3x1, min);
-          out3x1 = wasm_f32x4_pmin(out3x1, max);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const v128_t max = wasm_f32x4_splat(args->clamp->max);
+            out0x0 = wasm_f32x4_pmin(out0x0, max);
+            out0x1 = wasm_f32x4_pmin(out0x1, max);
+            out1x0 = wasm_f32x4_pmin(out1x0, max);
+            out1x1 = wasm_f32x4_pmin(out1x1, max);
+            out2x0 = wasm_f32x4_pmin(out2x0, max);
+            out2x1 = wasm_f32x4_pmin(out2x1, max);
+            out3x0 = wasm_f32x4_pmin(out3x0, max);
+            out3x1 = wasm_f32x4_pmin(out3x1, max);
+          }
         }
         if (__builtin_expect(rows == 4 && columns == 8, 1)) {
           const size_t c_stride = args->c_stride;

@@ -37,8 +37,8 @@ tw_status FloatGemmPath::Init(const Filter& filter, const FloatWeights& weights,
   const tw_convert_kernels* const convert = matmul::SelectKernels(convert::Rules(), cpu);
   if (convert == nullptr) return kNoKernel;
   const matmul::Matrices b = WeightMatrices(filter, sizeof(float));
-  TW_RETURN_IF_ERROR(
-      PackingStatus(weights_.Init(gemm_f32::Rules(), cpu, b, sizeof(float), allocator)));
+  TW_RETURN_IF_ERROR(PackingStatus(
+      weights_.Init(gemm_f32::Rules(), cpu, b, sizeof(float), matmul::Rows::kMany, allocator)));
   weights_.Pack(FirstOf(weights.weights, b, /*transposed=*/true, sizeof(float)), b,
                 [](const matmul::BlockOfB& piece) { return piece; });
   TW_RETURN_IF_ERROR(bias_.Allocate(allocator, weights.bias != nullptr ? b.count * b.columns : 0));

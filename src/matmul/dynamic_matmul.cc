@@ -160,5 +160,5 @@ tw_matmul_info tw_dynamic_matmul_describe(const tw_dynamic_matmul* op, size_t m)
   const size_t n = op->weights.matrices().columns;
   const size_t group = op->weights.layout().group_columns;
   return mm::Describe(op->weights.tiles(), m, group != 0 ? std::min(n, group) : n,
-                      sizeof(*op) + op->weights.bytes());
+                      op->weights.matrices().rows, sizeof(*op) + op->weights.bytes());
 }

@@ -11,15 +11,16 @@
 namespace tw::matmul {
 
 tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, const Matrices& b,
-                             size_t element_bytes, const tw_allocator& allocator) {
+                             size_t element_bytes, Rows rows, const tw_allocator& allocator) {
   const size_t k = b.rows;
   const size_t n = b.columns;
   tiles_ = SelectTiles(rules, cpu, TW_GEMM_PANELS);
-  edges_ = SelectTiles(rules, cpu, TW_GEMM_EDGE);
   transpose_ = SelectKernels(transpose::Rules(), cpu);
   if (tiles_.main == nullptr || transpose_ == nullptr) return kNoKernel;
-  if (const Tiles dot = SelectTiles(rules, cpu, TW_GEMM_DOT); PrefersDot(tiles_, dot, n, k)) {
+  if (const Tiles dot = SelectTiles(rules, cpu, TW_GEMM_DOT); PrefersDot(tiles_, dot, n, k, rows)) {
     tiles_ = dot;
+  } else if (n <= tiles_.largest->panel) {
+    edges_ = SelectTiles(rules, cpu, TW_GEMM_EDGE);  // A single panel is a row-major matrix.
   }
 
   const tw_gemm_kernel& tile = *tiles_.largest;
@@ -28,8 +29,12 @@ tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, co
   padded_columns_ = RoundUp(n, panel_);
   // Blocks are as deep as lets a tile's rows of A stay in L1, and as wide as fills half of L2.
   blocks_.depth = BlockDepth(tiles_, k, cpu.l1_bytes / sizeof(float) / std::bit_ceil(tile.mr));
-  blocks_.columns = BlockColumns(tiles_, cpu.l2_bytes / 2, blocks_.depth * element_bytes,
-                                 std::max(tile.nr, tile.panel));
+  const auto columns_in = [&](size_t bytes) {
+    return BlockColumns(tiles_, bytes, blocks_.depth * element_bytes,
+                        std::max(tile.nr, tile.panel));
+  };
+  blocks_.columns = columns_in(cpu.l2_bytes / 2);
+  columns_for_few_rows_ = columns_in(cpu.l2_bytes / 4);
   blocks_.column_unit = panel_;
 
   matrix_bytes_ =

@@ -24,7 +24,7 @@ class FloatWeights final : public PackedWeights {
 
   // Chooses the layout for `b`, which is k x n, and allocates it.
   tw_status Init(std::span<const GemmRule> rules, const Cpu& cpu, const Matrices& b,
-                 size_t element_bytes, const tw_allocator& allocator);
+                 size_t element_bytes, Rows rows, const tw_allocator& allocator);
 
   // `whole` is the first matrix of `b`. Each piece goes through `convert` on its way, which returns
   // a block of the packed type.
@@ -52,9 +52,14 @@ class FloatWeights final : public PackedWeights {
   void Unpack(size_t index, std::byte* out, size_t stride, bool transposed) const;
 
   [[nodiscard]] const tw_transpose_kernels& transpose() const { return *transpose_; }
-  [[nodiscard]] Edge EdgeFor(size_t m) const {
-    return {NarrowTile(tiles_, edges_, m, matrices().columns)};
+  // A few rows of A cost little to read again, and then L2 has room for the next block as well.
+  [[nodiscard]] Blocks BlocksFor(size_t m) const {
+    constexpr size_t kFewRows = 32;
+    Blocks blocks = PackedWeights::BlocksFor(m);
+    if (m > tiles_.largest->mr && m <= kFewRows) blocks.columns = columns_for_few_rows_;
+    return blocks;
   }
+  [[nodiscard]] Edge EdgeFor(size_t m) const { return {NarrowTile(edges_, m, matrices().columns)}; }
 
   Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* /*scratch*/,
                   tw_gemm_args& args) const override {
@@ -81,6 +86,7 @@ class FloatWeights final : public PackedWeights {
   size_t panel_ = 0;
   size_t padded_columns_ = 0;
   size_t matrix_bytes_ = 0;
+  size_t columns_for_few_rows_ = 0;
 };
 
 }  // namespace tw::matmul

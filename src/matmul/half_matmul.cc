@@ -74,7 +74,8 @@ struct tw_half_matmul {
     TW_RETURN_IF_ERROR(mm::ReadWeights(params, b));
     convert = mm::SelectKernels(tw::convert::Rules(), cpu);
     if (convert == nullptr) return tw::kNoKernel;
-    TW_RETURN_IF_ERROR(weights.Init(tw::gemm_f16w::Rules(), cpu, b, sizeof(uint16_t), allocator));
+    TW_RETURN_IF_ERROR(
+        weights.Init(tw::gemm_f16w::Rules(), cpu, b, sizeof(uint16_t), mm::Rows::kAny, allocator));
     Pack(params, b);
     return tw::kOk;
   }
@@ -172,5 +173,5 @@ tw_status tw_half_matmul_repack(tw_half_matmul* op, const tw_half_matmul_params*
 tw_matmul_info tw_half_matmul_describe(const tw_half_matmul* op, size_t m) {
   if (op == nullptr) return mm::kNoInfo;
   return mm::Describe(op->weights.tiles(), m, op->weights.matrices().columns,
-                      sizeof(*op) + op->weights.bytes());
+                      op->weights.matrices().rows, sizeof(*op) + op->weights.bytes());
 }

@@ -20,7 +20,8 @@ struct tw_matmul {
     TW_CHECK_ARRAY("bias", params.bias, biases, sizeof(float));
     TW_RETURN_IF_ERROR(clamp.Init(params.clamp));
 
-    TW_RETURN_IF_ERROR(weights.Init(tw::gemm_f32::Rules(), cpu, b, sizeof(float), allocator));
+    TW_RETURN_IF_ERROR(
+        weights.Init(tw::gemm_f32::Rules(), cpu, b, sizeof(float), mm::Rows::kAny, allocator));
     TW_RETURN_IF_ERROR(bias.Allocate(allocator, biases));
     std::copy_n(params.bias, biases, bias.data());
     weights.Pack(FirstOf(params.b, b, params.transpose_b, sizeof(float)), b,
@@ -70,6 +71,7 @@ size_t tw_matmul_workspace_size(const tw_matmul* /*op*/, size_t /*num_threads*/)
 tw_matmul_info tw_matmul_describe(const tw_matmul* op, size_t m) {
   if (op == nullptr) return mm::kNoInfo;
   tw_matmul_info info = mm::Describe(op->weights.tiles(), m, op->weights.matrices().columns,
+                                     op->weights.matrices().rows,
                                      sizeof(*op) + op->weights.bytes() + op->bias.bytes());
   if (const tw_gemm_kernel* edge = op->weights.EdgeFor(m).kernel) info.kernel = edge->name;
   return info;

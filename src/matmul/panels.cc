@@ -26,11 +26,31 @@ void CopyWholePanels(const BlockOfB& block, const Panels& panels, size_t count) 
   }
 }
 
-void CopyRows(const tw_pack_args& args, size_t element_bytes) {
+// For rows of kPiece to 2 * kPiece bytes, which a call of memcpy would take longer to look at.
+template <size_t kPiece>
+void CopyShortRows(tw_pack_args args, size_t bytes) {
+  if constexpr (kPiece > 1) {
+    if (bytes < kPiece) {
+      CopyShortRows<kPiece / 2>(args, bytes);
+      return;
+    }
+  }
   for (size_t row = 0; row < args.rows; ++row) {
-    std::memcpy(static_cast<std::byte*>(args.out) + row * args.out_stride,
-                static_cast<const std::byte*>(args.in) + row * args.in_stride,
-                args.columns * element_bytes);
+    std::byte* const to = At(args.out, row * args.out_stride);
+    const std::byte* const from = At(args.in, row * args.in_stride);
+    std::memcpy(to, from, kPiece);
+    std::memcpy(to + bytes - kPiece, from + bytes - kPiece, kPiece);
+  }
+}
+
+void CopyRows(const tw_pack_args& args, size_t element_bytes) {
+  const size_t bytes = args.columns * element_bytes;
+  if (bytes <= kCacheLine) {
+    CopyShortRows<kCacheLine / 2>(args, bytes);
+    return;
+  }
+  for (size_t row = 0; row < args.rows; ++row) {
+    std::memcpy(At(args.out, row * args.out_stride), At(args.in, row * args.in_stride), bytes);
   }
 }
 

@@ -8,6 +8,9 @@
 namespace tw::matmul {
 namespace {
 
+// Up to this k, storing a tile takes about as long as computing it.
+constexpr size_t kShortDepth = 8;
+
 // The smallest tile for the last few columns, if it saves work over `main`.
 const tw_gemm_kernel* TailTile(const GemmRule& rule, const tw_gemm_kernel& main, size_t columns) {
   const tw_gemm_kernel* best = nullptr;
@@ -87,7 +90,8 @@ void RunWithTail(const tw_gemm_kernel& tile, const tw_gemm_kernel& tail, size_t 
 
 inline void RunRows(const GemmRule& rule, const tw_gemm_kernel& tile, const tw_gemm_args& args) {
   const size_t left_over = static_cast<uint32_t>(args.columns) % tile.nr;
-  if (left_over != 0 && RepaysCall(args.rows, (tile.nr - left_over) / 2, args)) {
+  if (args.depth > kShortDepth && left_over != 0 &&
+      RepaysCall(args.rows, (tile.nr - left_over) / 2, args)) {
     RunRagged(rule, tile, left_over, args);
   } else {
     tile.run(&args);
@@ -121,12 +125,17 @@ struct RowSplit {
   size_t taller;
 };
 
-inline RowSplit SplitRows(CoreTiles core, size_t rows, size_t columns) {
+inline RowSplit SplitRows(CoreTiles core, size_t rows, size_t columns, size_t depth) {
   size_t mr = core.largest.mr;
   if (rows <= mr) return {1, rows, 1};
-  // On few columns, the tallest tile may do more than the largest.
-  const tw_gemm_kernel& tallest = *core.rule.tiles.back();
-  if (UsefulWork(tallest, columns) >= UsefulWork(core.largest, columns)) mr = tallest.mr;
+  // On few columns, the tallest tile may do more than the largest. With a short k, a flatter one
+  // gains by storing to fewer and longer rows, if it wastes few of its columns.
+  const tw_gemm_kernel* rival = core.rule.tiles.back();
+  if (depth <= kShortDepth && columns > core.largest.nr) {
+    const tw_gemm_kernel& flat = FitTile(core.rule, mr / 2, columns);
+    if (RoundUp(columns, flat.nr) - columns <= columns / 7) rival = &flat;
+  }
+  if (UsefulWork(*rival, columns) >= UsefulWork(core.largest, columns)) mr = rival->mr;
   const size_t tiles = DivideUp(rows, mr);
   const size_t height = DivideUp(rows, tiles);
   return {tiles, height, rows - tiles * (height - 1)};
@@ -149,14 +158,16 @@ Tiles SelectTiles(std::span<const GemmRule> rules, const Cpu& cpu, tw_gemm_form 
   return tiles;
 }
 
-bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k) {
-  if (dot.main == nullptr || RoundUp(n, 4) >= panels.largest->panel) return false;
-  // In multiplies per row. Adding up an accumulator's lanes costs about three of them, and a tile
-  // of one panel or less has too few accumulators to run at the full rate.
-  const size_t lanes = dot.largest->kr;
-  const uint64_t along_k = uint64_t{RoundUp(n, 4)} * (DivideUp(k, lanes) + 3);
-  const uint64_t along_n = uint64_t{DivideUp(n, lanes)} * k;
-  return 4 * along_k <= 5 * along_n;
+bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k, Rows rows) {
+  const size_t panel = panels.largest->panel;
+  if (dot.main == nullptr || n % panel == 0 || n >= 4 * panel) return false;
+  // In tenths of a multiply for each row. Adding up an accumulator's lanes costs about three, and
+  // dot tiles run a tenth slower, unless reading B bounds them: they read none of its padding.
+  const uint64_t along_k = uint64_t{RoundUp(n, 4)} * (DivideUp(k, dot.largest->kr) + 3) *
+                           (rows == Rows::kMany ? 11 : 10);
+  // A panel is two vectors. A tile of only one loads too much to run at the full rate.
+  const size_t last_panel = n % panel <= panel / 2 ? 14 : 20;
+  return along_k <= uint64_t{k} * (n / panel * 20 + last_panel);
 }
 
 void RunTiles(CoreTiles tiles, tw_gemm_args& args, Prefetch prefetch) {
@@ -165,7 +176,7 @@ void RunTiles(CoreTiles tiles, tw_gemm_args& args, Prefetch prefetch) {
   args.prefetch_pass_step = 0;
   const bool paired = tiles.largest.form == TW_GEMM_PAIRED;
   const size_t width = paired ? std::min(args.columns, args.pairing.group_columns) : args.columns;
-  const RowSplit split = SplitRows(tiles, args.rows, width);
+  const RowSplit split = SplitRows(tiles, args.rows, width, args.depth);
   const tw_gemm_kernel& tall = FitTile(tiles.rule, split.height, width);
   if (prefetch.bytes != 0) SpreadPrefetch(tall, split.tiles, prefetch, args);
 
@@ -181,9 +192,9 @@ void RunTiles(CoreTiles tiles, tw_gemm_args& args, Prefetch prefetch) {
   RunRows(tiles.rule, tall, args);
 }
 
-tw_matmul_info Describe(const Tiles& tiles, size_t m, size_t n, size_t bytes) {
+tw_matmul_info Describe(const Tiles& tiles, size_t m, size_t n, size_t k, size_t bytes) {
   const tw_gemm_kernel& tile =
-      FitTile(*tiles.main, SplitRows({*tiles.main, *tiles.largest}, m, n).height, n);
+      FitTile(*tiles.main, SplitRows({*tiles.main, *tiles.largest}, m, n, k).height, n);
   return {tile.form == TW_GEMM_DOT ? "dot" : "panels", tile.name, bytes};
 }
 

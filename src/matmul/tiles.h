@@ -54,15 +54,17 @@ inline const tw_gemm_kernel& FitTile(const GemmRule& rule, size_t rows, size_t c
   return **tile;
 }
 
-// Whether running along k beats padding n columns to the vectors of a panel.
-bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k);
+// How many rows of A each B meets.
+enum class Rows { kMany, kAny };
 
-// The tile with which a row or two of a single panel keep enough sums going, if there is one.
-inline const tw_gemm_kernel* NarrowTile(const Tiles& panels, const Tiles& edges, size_t m,
-                                        size_t n) {
-  const bool narrow =
-      m <= 2 && n <= panels.largest->panel && panels.largest->form == TW_GEMM_PANELS;
-  return narrow && edges.main != nullptr ? &FitTile(*edges.main, m, n) : nullptr;
+// Whether running along k beats padding n columns to the vectors of a panel.
+bool PrefersDot(const Tiles& panels, const Tiles& dot, size_t n, size_t k, Rows rows);
+
+// The tile with which a row or two of few columns keep enough sums going, if there is one.
+inline const tw_gemm_kernel* NarrowTile(const Tiles& edges, size_t m, size_t n) {
+  if (m > 2 || edges.main == nullptr) return nullptr;
+  const tw_gemm_kernel& tile = FitTile(*edges.main, m, n);
+  return n <= tile.nr ? &tile : nullptr;
 }
 
 // Of one element of C.
@@ -78,7 +80,7 @@ struct Prefetch {
 // Covers the rows and columns of `args` with tiles that fit them, which prefetch as they go.
 void RunTiles(CoreTiles tiles, tw_gemm_args& args, Prefetch prefetch);
 
-tw_matmul_info Describe(const Tiles& tiles, size_t m, size_t n, size_t bytes);
+tw_matmul_info Describe(const Tiles& tiles, size_t m, size_t n, size_t k, size_t bytes);
 
 }  // namespace tw::matmul
 

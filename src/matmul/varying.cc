@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
+#include <utility>
 
 #include "gen/gemm_f32/tables.h"
 #include "gen/transpose/tables.h"
@@ -21,18 +23,30 @@ constexpr size_t kWideColumns = 256;
 constexpr size_t kStreamedRows = 16;
 constexpr size_t kStreamedColumns = 4096;
 
-// Of a narrow B that is read in place, by more than one row of tiles.
+// Of a narrow B that is read in place, by more than one row of tiles or by an edge as well.
 constexpr size_t kReusedRows = 256;
 
 // Of a wide B that is packed. Each block reads and writes C again, so more rows of A want deeper
 // ones.
 constexpr size_t kDepthPerRow = 4;
 
+// A transposed block this shallow is not cut into panels, each of which would be a short call.
+constexpr size_t kShallowRows = 16;
+
 // Packing B pays from this many rows of tiles on.
 constexpr size_t kTilesThatRepayPacking = 3;
 
+// Edge tiles are slower than the others, so a ragged B that fits L1 is packed past this many.
+constexpr size_t kMostEdgeTiles = 8;
+
 // Transposing B takes as long as multiplying it by this many rows of A.
 constexpr uint64_t kRowsPerTranspose = 6;
+
+// A row-major B of a panel or more is transposed for dot tiles only from this many rows of A on.
+constexpr size_t kRowsThatRepayTranspose = 32;
+
+// However short k is, one row of A is done with so few columns before they would be transposed.
+constexpr size_t kColumnsThatRepayTranspose = 64;
 
 // Beside a panel tile, a dot tile spends about this many more steps adding up its lanes, and loses
 // one step in this many to reading whole vectors of A.
@@ -64,25 +78,52 @@ class ColumnsToPack final : public Source {
 
   Prefetch Supply(const Shape& shape, const Origin& origin, std::byte* scratch,
                   tw_gemm_args& args) const override {
-    args.b = scratch;
-    args.depth_stride = panel_ * sizeof(float);
-    args.panel_stride = args.depth * args.depth_stride;
-    args.b_step = 0;
-    size_t distinct = 1;
-    if (args.matrices > 1 && shape.inner.step.b != 0) {
-      distinct = args.matrices;
-      args.b_step = DivideUp(args.columns, panel_) * args.panel_stride;
-    }
     BlockOfB block = b_.Part(origin.k, origin.column, args.depth, args.columns);
-    const std::byte* const first = block.data + origin.offsets.b;
-    for (size_t i = 0; i < distinct; ++i) {
-      block.data = first + i * shape.inner.step.b;
-      PackPanels(transpose_, block, {scratch + i * args.b_step, panel_, args.panel_stride});
+    block.data += origin.offsets.b;
+    const size_t step = args.matrices > 1 ? shape.inner.step.b : 0;
+    const size_t distinct = step != 0 ? args.matrices : 1;
+    args.b = scratch;
+    if (block.transposed && panel_ > 1 && block.depth <= kShallowRows) {
+      ToRows(block, distinct, step, scratch, args);
+    } else {
+      ToPanels(block, distinct, step, scratch, args);
     }
+    if (step == 0) args.b_step = 0;
     return {};
   }
 
  private:
+  void ToPanels(BlockOfB block, size_t matrices, size_t step, std::byte* scratch,
+                tw_gemm_args& args) const {
+    args.depth_stride = panel_ * sizeof(float);
+    args.panel_stride = block.depth * args.depth_stride;
+    args.b_step = DivideUp(block.columns, panel_) * args.panel_stride;
+    const std::byte* const first = block.data;
+    for (size_t i = 0; i < matrices; ++i) {
+      block.data = first + i * step;
+      PackPanels(transpose_, block, {scratch + i * args.b_step, panel_, args.panel_stride});
+    }
+  }
+
+  // The matrices lie side by side, so that only the last one needs padding.
+  void ToRows(BlockOfB block, size_t matrices, size_t step, std::byte* scratch,
+              tw_gemm_args& args) const {
+    args.panel_stride = panel_ * sizeof(float);
+    args.b_step = block.columns * sizeof(float);
+    const size_t row_bytes = matrices * args.b_step;
+    args.depth_stride = RowStride(row_bytes + args.panel_stride);
+    if (block.depth == 0) return;
+    for (size_t k = 0; k < block.depth && block.columns % panel_ != 0; ++k) {
+      std::memset(scratch + k * args.depth_stride + row_bytes, 0, args.panel_stride);
+    }
+    if (step == block.columns * block.stride) block.columns *= std::exchange(matrices, 1);
+    for (size_t i = 0; i < matrices; ++i) {
+      tw_pack_args rows = block.StoredRowsTo(scratch + i * args.b_step, args.depth_stride);
+      rows.in = At(rows.in, i * step);
+      transpose_.x32(&rows);
+    }
+  }
+
   BlockOfB b_;
   size_t panel_;
   const tw_transpose_kernels& transpose_;
@@ -106,22 +147,31 @@ VaryingProduct::Plan VaryingProduct::PlanForRowMajor(size_t m, size_t n, size_t 
   const size_t ragged = n % tile.panel;
   const bool few_tiles = m <= (kTilesThatRepayPacking - 1) * tile.mr;
   const bool fits_l1 = uint64_t{n} * k * sizeof(float) <= l1_bytes_;
-  const bool in_place = ragged == 0 ? few_tiles || fits_l1 : few_tiles && edges_.main != nullptr;
-  if (!in_place)
-    return {PrefersDot(panels_, dot_, n, k) ? Strategy::kPackDot : Strategy::kPackPanels};
+  const bool has_edges = edges_.main != nullptr;
+  if (const tw_gemm_kernel* narrow = NarrowTile(edges_, m, n)) {
+    return {Strategy::kPanelsInPlace, {narrow}};
+  }
+  if (ragged == 0) return {few_tiles || fits_l1 ? Strategy::kPanelsInPlace : Strategy::kPackPanels};
 
-  Edge edge = {NarrowTile(panels_, edges_, m, n)};
-  if (edge.kernel == nullptr && ragged != 0) edge = {&FitTile(*edges_.main, m, ragged), n - ragged};
-  return {Strategy::kPanelsInPlace, edge};
+  if (!few_tiles || !has_edges) {
+    const bool may_transpose = n < tile.panel || m >= kRowsThatRepayTranspose;
+    if (may_transpose && PrefersDot(panels_, dot_, n, k, Rows::kMany)) return {Strategy::kPackDot};
+    if (!has_edges || !fits_l1 || m > kMostEdgeTiles * tile.mr) return {Strategy::kPackPanels};
+  }
+  const tw_gemm_kernel* edge = &FitTile(*edges_.main, m, ragged);
+  // The tallest edge tile is narrow, and a shorter one takes the columns in one pass.
+  if (edge->nr < ragged) edge = &FitTile(*edges_.main, std::min<size_t>(m, edge->mr / 2), ragged);
+  return {Strategy::kPanelsInPlace, {edge, n - ragged}};
 }
 
 VaryingProduct::Plan VaryingProduct::PlanForTransposed(size_t m, size_t n, size_t k) const {
-  if (dot_.main == nullptr) return {Strategy::kPackPanels};
+  if (dot_.main == nullptr || k == 1) return {Strategy::kPackPanels};
   const uint64_t steps = DivideUp(k, dot_.largest->kr);
   const uint64_t lost_steps = kStepsToAddLanes + steps / kStepsPerLostStep;
-  const bool few_rows = (uint64_t{m} + 1) * lost_steps <= kRowsPerTranspose * (steps - 1);
-  return {few_rows || PrefersDot(panels_, dot_, n, k) ? Strategy::kDotInPlace
-                                                      : Strategy::kPackPanels};
+  const bool few_rows = (uint64_t{m} + 1) * lost_steps <= kRowsPerTranspose * (steps - 1) ||
+                        (m == 1 && n <= kColumnsThatRepayTranspose);
+  return {few_rows || PrefersDot(panels_, dot_, n, k, Rows::kMany) ? Strategy::kDotInPlace
+                                                                   : Strategy::kPackPanels};
 }
 
 VaryingProduct::Plan VaryingProduct::Choose(size_t m, size_t n, size_t k, bool transpose_b) const {
@@ -145,7 +195,13 @@ size_t VaryingProduct::DepthFor(const Tiles& tiles, size_t k, size_t preferred) 
 Blocks VaryingProduct::PackedBlocks(const Tiles& tiles, const Shape& shape, size_t depth) const {
   const tw_gemm_kernel& tile = *tiles.largest;
   const size_t unit = std::max(tile.nr, tile.panel);
-  const size_t fitting = worker_bytes_ / (depth * sizeof(float) * unit) * unit;
+  // Spares the smallest jobs the divisions below.
+  if (shape.count == 1 && shape.n <= kWideColumns && depth <= kShallowRows) {
+    return {.depth = depth, .column_unit = tile.panel};
+  }
+  // Shallow blocks leave room to pad their rows.
+  const size_t bytes = depth <= kShallowRows ? worker_bytes_ / 2 : worker_bytes_;
+  const size_t fitting = bytes / (depth * sizeof(float) * unit) * unit;
   const size_t columns =
       std::min(BlockColumns(tiles, worker_bytes_ / 2, depth * sizeof(float), unit), fitting);
   return {.matrices = fitting / RoundUp(std::min(shape.n, columns), unit),
@@ -154,17 +210,18 @@ Blocks VaryingProduct::PackedBlocks(const Tiles& tiles, const Shape& shape, size
           .column_unit = tile.panel};
 }
 
-Blocks VaryingProduct::BlocksFor(Strategy strategy, const Shape& shape, bool transpose_b) const {
+Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape, bool transpose_b) const {
   const size_t m = shape.RowsPerB();
-  const tw_gemm_kernel& tile = *TilesFor(strategy).largest;
+  const tw_gemm_kernel& tile = *TilesFor(plan.strategy).largest;
   const bool wide = !transpose_b && shape.n > kWideColumns;
   // A tile's rows of A fill up to half of L1, or all of it beside the few columns of a dot tile.
   const size_t l1_depth = (l1_bytes_ / sizeof(float)) >> std::bit_width(tile.mr - 1);
-  switch (strategy) {
+  switch (plan.strategy) {
     case Strategy::kPanelsInPlace:
       if (wide)
         return {.columns = kStreamedColumns, .depth = kStreamedRows, .column_unit = tile.panel};
-      return {.depth = m > tile.mr ? kReusedRows : SIZE_MAX, .column_unit = tile.panel};
+      return {.depth = m > tile.mr || plan.edge.start != 0 ? kReusedRows : SIZE_MAX,
+              .column_unit = tile.panel};
     case Strategy::kPackPanels: {
       const size_t depth =
           wide && m < l1_depth / 2 / kDepthPerRow ? m * kDepthPerRow : l1_depth / 2;
@@ -204,14 +261,14 @@ Blocks VaryingProduct::BlocksFor(Strategy strategy, const Shape& shape, bool tra
               {.shape = shape,
                .tiles = tiles,
                .output = output,
-               .blocks = BlocksFor(plan.strategy, shape, b.transposed),
+               .blocks = BlocksFor(plan, shape, b.transposed),
                .edge = plan.edge},
               workers);
 }
 
 tw_matmul_info VaryingProduct::Describe(size_t m, size_t n, size_t k, bool transpose_b) const {
   const Plan plan = Choose(m, n, k, transpose_b);
-  tw_matmul_info info = matmul::Describe(TilesFor(plan.strategy), m, n, 0);
+  tw_matmul_info info = matmul::Describe(TilesFor(plan.strategy), m, n, k, 0);
   if (plan.edge.kernel != nullptr && plan.edge.start == 0) info.kernel = plan.edge.kernel->name;
   return info;
 }

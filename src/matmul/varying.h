@@ -53,7 +53,7 @@ class VaryingProduct {
   [[nodiscard]] Plan PlanForTransposed(size_t m, size_t n, size_t k) const;
   [[nodiscard]] Plan Choose(size_t m, size_t n, size_t k, bool transpose_b) const;
   [[nodiscard]] const Tiles& TilesFor(Strategy strategy) const;
-  [[nodiscard]] Blocks BlocksFor(Strategy strategy, const Shape& shape, bool transpose_b) const;
+  [[nodiscard]] Blocks BlocksFor(const Plan& plan, const Shape& shape, bool transpose_b) const;
   [[nodiscard]] size_t DepthFor(const Tiles& tiles, size_t k, size_t preferred) const;
   [[nodiscard]] Blocks PackedBlocks(const Tiles& tiles, const Shape& shape, size_t depth) const;
 

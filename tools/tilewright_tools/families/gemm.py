@@ -82,6 +82,11 @@ class Tile:
         return weights + (weights // 2 if self.form == "picked" else 0)
 
     @property
+    def width(self) -> int:
+        """The columns that those vectors hold."""
+        return self.vectors * self.product.floats.lanes
+
+    @property
     def rows_per_vector(self) -> int:
         """Rows of the output that fit one vector together."""
         lanes = self.product.floats.lanes
@@ -101,6 +106,11 @@ class Tile:
     def starts_from_offsets(self) -> bool:
         """Whether sums have an offset, and an accumulator is a piece of a row that can load it."""
         return (self.requantizes or self.product.a is U8) and self.product.m == 1
+
+    @property
+    def starts_from_bias(self) -> bool:
+        """Whether an accumulator is a piece of a row of floats, which then spares an addition."""
+        return self.product.integers is None and self.form != "dot"
 
     @property
     def prefetches(self) -> bool:

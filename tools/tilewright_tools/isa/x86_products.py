@@ -218,7 +218,15 @@ def quads(*vectors: Vector, vnni_name: str | None = None) -> tuple[Quad, ...]:
 
 
 def _pair_sums(prefix: str) -> str:
-    return f"{prefix}_hadd_ps({prefix}_hadd_ps({{0}}, {{1}}), {prefix}_hadd_ps({{2}}, {{3}}))"
+    """The sum of each of four vectors, within each 128 bits. `hadd` is microcoded on Zen."""
+
+    def pair(operands: str) -> str:
+        halves = (f"{prefix}_unpack{half}_ps({operands})" for half in ("lo", "hi"))
+        return f"{prefix}_add_ps({', '.join(halves)})"
+
+    pairs = f"{pair('{0}, {1}')}, {pair('{2}, {3}')}"
+    halves = (f"{prefix}_shuffle_ps({pairs}, {order})" for order in ("0x44", "0xEE"))
+    return f"{prefix}_add_ps({', '.join(halves)})"
 
 
 def sse(xmm: Multiply) -> tuple[Product, ...]:
