@@ -10,8 +10,8 @@
 namespace tw::matmul {
 namespace {
 
-// Wide enough for the widest tile, and for tasks never to share a cache line of C.
-constexpr size_t kTaskColumnUnit = 64;
+// From this many cycles on, tasks to spare cost little, and make up for a core that is disturbed.
+constexpr uint64_t kLongJobCycles = 2'000'000;
 
 struct Sources {
   const Source& a;
@@ -65,30 +65,63 @@ void RunTask(Sources sources, const Job& job, const Task& task, std::byte* scrat
   }
 }
 
+// Of a core with two multipliers, where a byte takes half as long as a float.
+size_t MultipliesPerCycle(const tw_gemm_kernel& tile) {
+  if (tile.form == TW_GEMM_DOT) return size_t{2} * tile.kr;
+  return size_t{tile.panel} * (tile.a_format == TW_GEMM_A_F32 ? 1 : 2);
+}
+
+// Whether a matrix is done sooner in parts that are side by side than in parts above each other.
+bool CutsColumns(const Job& job, size_t parts, size_t column_unit) {
+  const Shape& shape = job.shape;
+  // Each part reads, and may convert, one whole operand again. That is like this many more outputs.
+  constexpr double kColumnsForA = 4;
+  const double rows_for_b = job.packs_b ? 6 : 2;
+  // Where two cores write to a row of C, they and their prefetchers take its lines from each other.
+  constexpr double kCyclesPerSharedRow = 1000;
+  const auto m = static_cast<double>(shape.m);
+  const auto n = static_cast<double>(shape.n);
+  const auto columns = static_cast<double>(RoundUp(DivideUp(shape.n, parts), column_unit));
+  const auto rows = static_cast<double>(DivideUp(shape.m, parts));
+  const double per_output = static_cast<double>(shape.k + 2) /
+                            static_cast<double>(MultipliesPerCycle(*job.tiles.largest));
+  return m * ((columns + kColumnsForA) * per_output + kCyclesPerSharedRow) <
+         (rows + rows_for_b) * n * per_output;
+}
+
 void RunInParallel(Sources sources, const Job& job, const Workers& workers) {
   const Shape& shape = job.shape;
+  const tw_gemm_kernel& tile = *job.tiles.largest;
   const size_t count = workers.count();
-  const Split matrices = {shape.count, 1, std::min(shape.count, 8 * count)};
-  Split rows = {shape.m, job.tiles.largest->mr};
-  Split columns = {shape.n, std::max(job.blocks.column_unit, kTaskColumnUnit)};
+  const bool spare =
+      job.tiles.mixed_cores || internal::EstimateCycles(shape, tile) >= kLongJobCycles;
 
-  // Each part of a matrix reads, and may convert, one whole operand again. So matrices are cut only
-  // until the tasks divide evenly with some to spare for a slow core, and across the longer side.
+  // Matrices are cut only until the tasks divide evenly, perhaps with some to spare.
+  const Split matrices = {shape.count, 1, std::min(shape.count, 8 * count)};
   size_t parts = shape.count >= 8 * count ? 1 : count / std::gcd(shape.count, count);
-  if (shape.count * parts < 2 * count) parts *= 2;
-  const bool columns_divide =
-      shape.n % (parts * columns.unit) == 0 || shape.n >= 8 * parts * columns.unit;
-  if (shape.n >= shape.m && (columns_divide || shape.m < 8 * parts * rows.unit)) {
+  if (spare && shape.count * parts < 2 * count) parts *= 2;
+
+  // Parts take whole tiles of columns, and whole cache lines of C.
+  const size_t line = kCacheLine / (job.output.requantization != nullptr ? 1 : sizeof(float));
+  Split rows = {shape.m, 1};
+  Split columns = {shape.n, std::lcm(job.blocks.column_unit, std::max<size_t>(tile.nr, line))};
+  if (CutsColumns(job, parts, columns.unit)) {
     rows.Take(columns.Take(parts));
   } else {
     columns.Take(rows.Take(parts));
   }
 
-  workers.Run(matrices.parts * rows.parts * columns.parts, [&](size_t i, std::byte* scratch) {
-    const Task task = {.matrices = matrices.Part(i / columns.parts / rows.parts),
-                       .rows = rows.Part(i / columns.parts % rows.parts),
-                       .columns = columns.Part(i % columns.parts)};
-    RunTask(sources, job, task, scratch);
+  const size_t cells = matrices.parts * rows.parts * columns.parts;
+  const size_t shares = spare ? cells : std::min(cells, count);
+  // Copies spare the other workers a chain of cache misses.
+  workers.Run(shares, [=](size_t share, std::byte* scratch) {
+    const size_t end = PartStart(cells, shares, share + 1);
+    for (size_t i = PartStart(cells, shares, share); i < end; ++i) {
+      const Task task = {.matrices = matrices.Part(i / columns.parts / rows.parts),
+                         .rows = rows.Part(i / columns.parts % rows.parts),
+                         .columns = columns.Part(i % columns.parts)};
+      RunTask(sources, job, task, scratch);
+    }
   });
 }
 
@@ -120,12 +153,14 @@ void internal::PrepareAddend(Output output, size_t first_row, const tw_gemm_args
   }
 }
 
-// Fewer than three rows are no faster than three, since reading B bounds them.
-uint64_t internal::EstimateCycles(const Shape& shape) {
-  constexpr size_t kMultipliesPerCycle = 16;
-  const size_t outputs = SaturatingMultiply(std::max<size_t>(shape.m, 3), RoundUp(shape.n, 8));
-  const size_t multiplies = SaturatingMultiply(outputs, shape.k + 1);
-  return SaturatingMultiply(multiplies / kMultipliesPerCycle, shape.count);
+// Fewer than three rows are no faster than three, and one column no faster than two, since reading
+// the other operand bounds them.
+uint64_t internal::EstimateCycles(const Shape& shape, const tw_gemm_kernel& tile) {
+  constexpr size_t kCyclesPerMatrix = 20;
+  const size_t columns = RoundUp(shape.n, std::max<size_t>(tile.panel / 2, 2));
+  const size_t outputs = SaturatingMultiply(std::max<size_t>(shape.m, 3), columns);
+  const size_t cycles = SaturatingMultiply(outputs, shape.k + 2) / MultipliesPerCycle(tile);
+  return SaturatingMultiply(cycles + kCyclesPerMatrix, shape.count);
 }
 
 void internal::RunBlocks(const Source& a, const Source& b, const Job& job, const Workers& workers) {

@@ -100,6 +100,7 @@ struct Job {
   Output output;
   Blocks blocks;
   Edge edge;
+  bool packs_b = false;  // Each task packs the blocks that it needs.
 };
 
 // Splits k into near-equal blocks of at most the rule's kc, or else `otherwise`.
@@ -111,7 +112,7 @@ size_t BlockColumns(const Tiles& tiles, size_t bytes, size_t column_bytes, size_
 // The steps of Run.
 namespace internal {
 
-uint64_t EstimateCycles(const Shape& shape);
+uint64_t EstimateCycles(const Shape& shape, const tw_gemm_kernel& tile);
 
 // Kernels add either C or a bias per column, so any other addend goes into C first.
 void PrepareAddend(Output output, size_t first_row, const tw_gemm_args& args);
@@ -177,7 +178,7 @@ template <typename A, typename B>
 [[gnu::always_inline]] inline void Run(const A& a, const B& b, const Job& job, Workers& workers) {
   const Shape& shape = job.shape;
   if (shape.empty()) return;
-  if (workers.count() > 1) workers.LimitTo(internal::EstimateCycles(shape));
+  if (workers.count() > 1) workers.LimitTo(internal::EstimateCycles(shape, *job.tiles.largest));
   if (!workers.alone() || !internal::IsOneBlock(job)) [[unlikely]] {
     // A copy, so that the original can stay in registers.
     internal::RunBlocks(a, b, Job(job), workers);

@@ -152,6 +152,7 @@ Tiles SelectTiles(std::span<const GemmRule> rules, const Cpu& cpu, tw_gemm_form 
         return tile.form == main.form;
       })};
   if (tiles.main == nullptr) return tiles;
+  tiles.mixed_cores = cpu.mixed_cores;
   for (const GemmRule* rule : tiles.rules) {
     (rule == tiles.main ? tiles.largest : tiles.largest_of_other_core) = &LargestTile(*rule);
   }

@@ -31,6 +31,7 @@ struct Tiles : Selection<tw_gemm_kernel> {
   // The tile for the bulk of a large product. It also stands for the layout that all tiles share.
   const tw_gemm_kernel* largest = nullptr;
   const tw_gemm_kernel* largest_of_other_core = nullptr;
+  bool mixed_cores = false;
 };
 
 // Its `main` is null if no rule has kernels of this form for the CPU.

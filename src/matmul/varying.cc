@@ -262,7 +262,8 @@ Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape, bool tran
                .tiles = tiles,
                .output = output,
                .blocks = BlocksFor(plan, shape, b.transposed),
-               .edge = plan.edge},
+               .edge = plan.edge,
+               .packs_b = packs},
               workers);
 }
 

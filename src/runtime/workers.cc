@@ -15,7 +15,7 @@ namespace tw {
 namespace {
 
 // A worker's share has to outweigh waking it and moving the operands into its cache.
-constexpr uint64_t kMinCyclesPerWorker = 25'000;
+constexpr uint64_t kMinCyclesPerWorker = 12'000;
 
 // Further workers share them.
 constexpr size_t kMaxQueues = 16;
@@ -32,6 +32,20 @@ struct alignas(kCacheLine) Queue {
   size_t end;
   std::atomic<size_t> next;
 };
+
+template <typename Body>
+void ForEachWorker(const tw_threads& threads, size_t workers, Body body) {
+  const auto call = [](void* erased, size_t worker) { (*static_cast<Body*>(erased))(worker); };
+  if (workers == 1) {
+    body(0);
+  } else if (threads.parallel_for != nullptr) {
+    threads.parallel_for(threads.host, workers, call, &body);
+  } else {
+#if TW_USE_PTHREADPOOL
+    pthreadpool_parallelize_1d(threads.pool, call, &body, workers, 0);
+#endif
+  }
+}
 
 }  // namespace
 
@@ -81,11 +95,21 @@ void Workers::Distribute(size_t tasks, const void* context, TaskFunction task) c
     return;
   }
 
-  // Otherwise a worker starts on a range of its own, so that the next layer or a repeated call
-  // tends to find its data in the same cache. Then it helps with the others, so that a little core
-  // never holds up a big one. The parallel loop runs over workers because it does not tell a task
-  // which thread it is on.
   if (workers == 0) return;
+
+  // The parallel loop runs over workers, because it does not tell a task which thread it is on.
+  // Each pointer that a worker follows into this thread's stack is a miss in its cache, so it gets
+  // copies.
+  const auto run = [task, context, scratch = scratch_, stride = scratch_stride_](
+                       size_t i, size_t worker) { task(context, i, scratch + worker * stride); };
+  if (tasks == workers) {
+    ForEachWorker(*threads_, workers, [run](size_t worker) { run(worker, worker); });
+    return;
+  }
+
+  // A worker starts on a range of its own, so that the next layer or a repeated call tends to find
+  // its data in the same cache. Then it helps with the others, so that a little core never holds up
+  // a big one.
   const size_t queue_count = std::min(workers, kMaxQueues);
   std::array<Queue, kMaxQueues> queues;
   for (size_t i = 0; i < queue_count; ++i) {
@@ -95,27 +119,13 @@ void Workers::Distribute(size_t tasks, const void* context, TaskFunction task) c
     queues[i].next.store(queues[i].begin + DivideUp(workers - i, queue_count),
                          std::memory_order_relaxed);
   }
-  auto claim_tasks = [&](size_t worker) {
+  ForEachWorker(*threads_, workers, [run, queue_count, &queues](size_t worker) {
     for (size_t turn = 0; turn < queue_count; ++turn) {
       Queue& queue = queues[(worker + turn) % queue_count];
       const size_t first = turn == 0 ? queue.begin + worker / queue_count : queue.Claim();
-      for (size_t i = first; i < queue.end; i = queue.Claim()) {
-        task(context, i, scratch_ + worker * scratch_stride_);
-      }
+      for (size_t i = first; i < queue.end; i = queue.Claim()) run(i, worker);
     }
-  };
-  const auto work = [](void* job, size_t worker) {
-    (*static_cast<decltype(claim_tasks)*>(job))(worker);
-  };
-  if (workers == 1) {
-    claim_tasks(0);
-  } else if (threads_->parallel_for != nullptr) {
-    threads_->parallel_for(threads_->host, workers, work, &claim_tasks);
-  } else {
-#if TW_USE_PTHREADPOOL
-    pthreadpool_parallelize_1d(threads_->pool, work, &claim_tasks, workers, 0);
-#endif
-  }
+  });
 }
 
 }  // namespace tw
