@@ -123,6 +123,19 @@ static inline bool HasMaximum(const tw_direct_f32_args* args) {
   return address;
 }
 
+// A block of the tile that follows this pixel.
+[[maybe_unused, gnu::noinline]] static void PrefetchTile(const tw_direct_f32_args* args, const tw_direct_block* block,
+    const uint8_t* cell, const char* out, size_t pixels) {
+  const uintptr_t first_input = (uintptr_t)cell + block->first_input * sizeof(float);
+  const uintptr_t first_output = (uintptr_t)out + block->first_output * sizeof(float);
+  for (size_t j = 0; j < args->prefetched_count; ++j) {
+    uintptr_t in = first_input + args->prefetched[j];
+    for (size_t i = 0; i < pixels; ++i) __builtin_prefetch((const void*)(in += args->cell_stride));
+  }
+  for (size_t i = 1; i <= pixels; ++i) __builtin_prefetch((const void*)(first_output + i * args->out_pixel_stride), 1);
+  __asm__ volatile("");  // GCC drops calls to a function that only prefetches.
+}
+
 // How many of the taps from `position` on come before `limit`.
 static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
@@ -3798,13 +3811,7 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
     const tw_direct_block* block = args->blocks;
     do {
       if (__builtin_expect(args->prefetches, false)) {
-        const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)cells[5] + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)outs[5] + first;
-        for (size_t i = 0; i < 6; ++i) {
-          __builtin_prefetch((const void*)(in += args->cell_stride));
-          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
-        }
+        PrefetchTile(args, block, cells[5], outs[5], 6);
       }
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
@@ -3985,13 +3992,7 @@ void tw_direct_f32_5x8_avx2_in_place_g2(const tw_direct_f32_args* args) {
     const tw_direct_block* block = args->blocks;
     do {
       if (__builtin_expect(args->prefetches, false)) {
-        const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)cells[4] + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)outs[4] + first;
-        for (size_t i = 0; i < 5; ++i) {
-          __builtin_prefetch((const void*)(in += args->cell_stride));
-          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
-        }
+        PrefetchTile(args, block, cells[4], outs[4], 5);
       }
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
@@ -4117,13 +4118,7 @@ void tw_direct_f32_2x8_avx2_in_place_g4(const tw_direct_f32_args* args) {
     const tw_direct_block* block = args->blocks;
     do {
       if (__builtin_expect(args->prefetches, false)) {
-        const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)cells[1] + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)outs[1] + first;
-        for (size_t i = 0; i < 2; ++i) {
-          __builtin_prefetch((const void*)(in += args->cell_stride));
-          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
-        }
+        PrefetchTile(args, block, cells[1], outs[1], 2);
       }
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
@@ -4367,6 +4362,9 @@ void tw_direct_f32_4x24_avx2_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(args->prefetches, false)) {
+        PrefetchTile(args, block, cells[3], outs[3], 4);
+      }
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc2x0 = acc0x0;
@@ -4515,6 +4513,9 @@ void tw_direct_f32_4x16_avx2_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(args->prefetches, false)) {
+        PrefetchTile(args, block, cells[3], outs[3], 4);
+      }
       if (__builtin_expect(block->outputs <= 8, false)) {
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
@@ -4751,6 +4752,9 @@ void tw_direct_f32_5x16_avx2_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(args->prefetches, false)) {
+        PrefetchTile(args, block, cells[4], outs[4], 5);
+      }
       if (__builtin_expect(block->outputs <= 8, false)) {
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
@@ -5021,6 +5025,9 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(args->prefetches, false)) {
+        PrefetchTile(args, block, cells[5], outs[5], 6);
+      }
       if (__builtin_expect(block->outputs <= 8, false)) {
         __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
         __m256 acc1x0 = acc0x0;
@@ -5325,6 +5332,9 @@ void tw_direct_f32_8x8_avx2_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(args->prefetches, false)) {
+        PrefetchTile(args, block, cells[7], outs[7], 8);
+      }
       __m256 acc0x0 = _mm256_loadu_ps(bias + 0);
       __m256 acc1x0 = acc0x0;
       __m256 acc2x0 = acc0x0;

@@ -252,7 +252,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_7x8_avx2_lanes = {{
     .last_nr = 8,
     .lanes = 8,
     .max_group_inputs = 4,
-    .min_in_channels = 4,
+    .min_in_channels = 2,
   }, {.min_groups = 2, .max_group_outputs = 4}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_4x24_avx2_broadcast;
@@ -411,7 +411,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x4_neon_lanes = {{
     .last_nr = 4,
     .lanes = 4,
     .max_group_inputs = 4,
-    .min_in_channels = 4,
+    .min_in_channels = 2,
   }, {.min_groups = 2, .max_group_outputs = 4}};
 
 extern "C" tw_direct_f32_fn tw_direct_f32_4x8_neon_in_place;
@@ -634,7 +634,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x4_neonv7_lanes = {{
     .last_nr = 4,
     .lanes = 4,
     .max_group_inputs = 4,
-    .min_in_channels = 4,
+    .min_in_channels = 2,
   }, {.min_groups = 2, .max_group_outputs = 4}};
 #endif
 #if TW_HAVE_SCALAR
@@ -722,7 +722,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x4_sse41_lanes = {{
     .last_nr = 4,
     .lanes = 4,
     .max_group_inputs = 4,
-    .min_in_channels = 4,
+    .min_in_channels = 2,
   }, {.min_groups = 2, .max_group_outputs = 4}};
 #endif
 #if TW_HAVE_WASMSIMD
@@ -782,7 +782,7 @@ inline constexpr conv::direct::FloatKernel direct_f32_6x4_wasmsimd_lanes = {{
     .last_nr = 4,
     .lanes = 4,
     .max_group_inputs = 4,
-    .min_in_channels = 4,
+    .min_in_channels = 2,
   }, {.min_groups = 2, .max_group_outputs = 4}};
 #endif
 

@@ -124,6 +124,19 @@ static inline bool HasMaximum(const tw_direct_f32_args* args) {
   return address;
 }
 
+// A block of the tile that follows this pixel.
+[[maybe_unused, gnu::noinline]] static void PrefetchTile(const tw_direct_f32_args* args, const tw_direct_block* block,
+    const uint8_t* cell, const char* out, size_t pixels) {
+  const uintptr_t first_input = (uintptr_t)cell + block->first_input * sizeof(float);
+  const uintptr_t first_output = (uintptr_t)out + block->first_output * sizeof(float);
+  for (size_t j = 0; j < args->prefetched_count; ++j) {
+    uintptr_t in = first_input + args->prefetched[j];
+    for (size_t i = 0; i < pixels; ++i) __builtin_prefetch((const void*)(in += args->cell_stride));
+  }
+  for (size_t i = 1; i <= pixels; ++i) __builtin_prefetch((const void*)(first_output + i * args->out_pixel_stride), 1);
+  __asm__ volatile("");  // GCC drops calls to a function that only prefetches.
+}
+
 // How many of the taps from `position` on come before `limit`.
 static inline size_t TapsBefore(ptrdiff_t limit, ptrdiff_t position, size_t taps) {
   return limit > position ? Min((size_t)limit - (size_t)position, taps) : 0;
@@ -189,13 +202,7 @@ void tw_direct_f32_4x8_wasmsimd_in_place(const tw_direct_f32_args* args) {
     const tw_direct_block* block = args->blocks;
     do {
       if (__builtin_expect(args->prefetches, false)) {
-        const size_t first = block->first_output * sizeof(float);
-        uintptr_t in = (uintptr_t)cells[3] + steps_end[-1].cell + first;
-        uintptr_t out = (uintptr_t)outs[3] + first;
-        for (size_t i = 0; i < 4; ++i) {
-          __builtin_prefetch((const void*)(in += args->cell_stride));
-          __builtin_prefetch((const void*)(out += args->out_pixel_stride), 1);
-        }
+        PrefetchTile(args, block, cells[3], outs[3], 4);
       }
       v128_t acc0x0 = wasm_v128_load(bias + 0);
       v128_t acc1x0 = acc0x0;
@@ -526,6 +533,9 @@ void tw_direct_f32_4x8_wasmsimd_broadcast(const tw_direct_f32_args* args) {
 
     const tw_direct_block* block = args->blocks;
     do {
+      if (__builtin_expect(args->prefetches, false)) {
+        PrefetchTile(args, block, cells[3], outs[3], 4);
+      }
       v128_t acc0x0 = wasm_v128_load(bias + 0);
       v128_t acc1x0 = acc0x0;
       v128_t acc2x0 = acc0x0;

@@ -124,7 +124,7 @@ class FloatDirectKernelTest : public testing::TestWithParam<const conv::direct::
       channels = std::max<size_t>(channels, kernel_.min_in_channels);
     } else if (kernel_.feed == TW_DIRECT_LANES) {
       inputs = 1 + (inputs - 1) % 4;
-      channels = std::max(channels, DivideUp(4, inputs) * outputs);
+      channels = std::max(channels, DivideUp(kernel_.min_in_channels, inputs) * outputs);
     }
     shape.groups = DivideUp(channels, outputs);
     shape.in_channels = shape.groups * inputs;
@@ -240,6 +240,8 @@ std::vector<Layer> LargeLayers() {
       {"depthwise", {5, 5, 5, {2, 3, 2}, {1, 2, 2}, {2, 1, 3}, {1}}, {5, 60, 111}},
       {"depthwise", {200, 200, 200, {3, 3}, {1}, {1}, {1}}, {300, 1}},
       {"depthwise", {200, 200, 200, {3, 3}, {2}, {1}, {1}}, {2, 300}},
+      {"depthwise", {3, 12, 3, {3, 3}, {1}, {1}, {1}}, {100, 101}},
+      {"grouped", {64, 64, 8, {2, 2}, {2}}, {210, 211}},
       {"grouped", {36, 36, 9, {3}, {1}, {40}, {1}}, {3300}},
       {"grouped", {16, 48, 2, {3, 3, 3}, {1, 2, 1}, {1, 2, 3}, {4, 2, 2}}, {3, 21, 15}},
       {"general", {3, 20, 1, {5, 5}, {2}, {1}, {2}}, {70, 61}},

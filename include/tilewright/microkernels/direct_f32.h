@@ -73,7 +73,11 @@ typedef struct tw_direct_f32_args {
   size_t out_pixel_stride;
   size_t out_row_stride;
 
-  bool prefetches;  // A hint for TW_DIRECT_IN_PLACE that the pixels are not in a cache.
+  // A hint that the pixels are not in a cache. A kernel with steps then prefetches its next tile's
+  // cells at these offsets.
+  bool prefetches;
+  size_t prefetched_count;
+  const uint32_t* prefetched;
 } tw_direct_f32_args;
 
 typedef void tw_direct_f32_fn(const tw_direct_f32_args* args);

@@ -19,12 +19,14 @@ constexpr size_t kMaxSlidingPatch = size_t{1} << 18;
 Layout FloatLayout(const Filter& filter, const FloatKernel& kernel) {
   Layout layout = {};
   layout.in_place = true;
-  layout.in_channels = filter.in_channels();
   // Lanes that share a broadcast belong to one group, so each group is padded to whole blocks.
   const size_t unit = kernel.feed == TW_DIRECT_BROADCAST ? kernel.nr : 1;
-  if (kernel.feed == TW_DIRECT_IN_PLACE && layout.in_channels < kernel.nr) {
-    layout.fold = FillingFold(layout.in_channels, kernel.nr);
+  layout.window = TW_STAGE_WINDOW / sizeof(float);
+  if ((kernel.feed == TW_DIRECT_IN_PLACE && filter.in_channels() < kernel.nr) ||
+      (kernel.feed == TW_DIRECT_LANES && filter.in_channels() < layout.window)) {
+    layout.fold = FillingFold(filter.out_channels(), kernel.nr);
   }
+  layout.in_channels = layout.fold * filter.in_channels();
   layout.channels =
       SaturatingMultiply(layout.fold * filter.groups, RoundUp(filter.group_outputs, unit));
   layout.value_bytes = sizeof(float);
@@ -32,8 +34,7 @@ Layout FloatLayout(const Filter& filter, const FloatKernel& kernel) {
   layout.lanes = kernel.lanes;
   layout.nr = kernel.nr;
   layout.blocks = DivideUp(layout.channels, kernel.nr);
-  layout.window = TW_STAGE_WINDOW / sizeof(float);
-  layout.cell_bytes = layout.folds() ? layout.in_channels * sizeof(float) : sizeof(float*);
+  layout.cell_bytes = layout.folds() ? filter.in_channels() * sizeof(float) : sizeof(float*);
   layout.row_cells = filter.kernel[2];
   layout.cell_pixels = layout.terms = layout.slice_terms = layout.slices = 1;
   layout.plane_offsets = layout.plane_steps = filter.kernel[1] * filter.kernel[2];

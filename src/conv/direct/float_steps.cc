@@ -121,7 +121,7 @@ class Runner {
   }
 
   void MultiplyFolded() {
-    const size_t size = program_.layout.cell_bytes;
+    const size_t size = filter_.out_channels() * sizeof(float);
     const size_t fold = program_.layout.fold;
     const size_t rows = task_.rows.size();
     const size_t columns = task_.columns.size();
@@ -136,17 +136,17 @@ class Runner {
     const Size folded = patch_.Folded();
     args.rows = folded.rows;
     args.columns = folded.columns;
-    args.out_pixel_stride = args.cell_stride;
+    args.out_pixel_stride = fold * size;
     const FloatKernel& kernel = ChooseTile(program_.tiles, args.rows * args.columns);
     if (out.column_step == size && columns % fold == 0) return kernel.run(&args);
 
     args.out = scratch_.aside;
-    args.out_row_stride = args.cell_row_stride;
+    args.out_row_stride = patch_.cell_columns() * size;
     kernel.run(&args);
     CopyPixels(out, {scratch_.aside, args.out_row_stride, size}, rows, columns, size);
   }
 
-  void ReadPixels(size_t row, size_t column, tw_direct_f32_args& args) const {
+  void ReadPixels(size_t row, size_t column, tw_direct_f32_args& args) {
     const size_t row_bytes = patch_.row_bytes();
     const size_t pixel_bytes = images_.in_pixel_stride;
     args.cells = patch_.PlaneAt(patch_.Position(0, plane_, taps_[0].begin)) +
@@ -163,6 +163,25 @@ class Runner {
           return (h - taps_[1].begin) * filter_.dilation[1] * row_bytes +
                  (w - taps_[2].begin) * filter_.dilation[2] * pixel_bytes;
         });
+    // The blocks of one group read the same pixels, and compute for long enough on each.
+    args.prefetches &= filter_.groups > 1 && step_taps == 1;
+    if (args.prefetches) ListNewPixels(args);
+  }
+
+  // The steps of the taps that no earlier output reads, as far as strides of two go.
+  void ListNewPixels(tw_direct_f32_args& args) {
+    const auto fresh = [&](size_t dimension) {
+      return std::min({filter_.stride[dimension], taps_[dimension].size(), size_t{2}});
+    };
+    args.prefetched = prefetched_.data();
+    for (size_t t = 0; t < fresh(0); ++t) {
+      for (size_t h = 0; h < fresh(1); ++h) {
+        for (size_t w = 0; w < fresh(2); ++w) {
+          const size_t before_last = (t * taps_[1].size() + h) * taps_[2].size() + w;
+          prefetched_[args.prefetched_count++] = args.steps[args.step_count - 1 - before_last].cell;
+        }
+      }
+    }
   }
 
   void ReadCells(const Region& region, tw_direct_f32_args& args) const {
@@ -224,6 +243,7 @@ class Runner {
   Range blocks_ = {};
   size_t plane_ = 0;
   Taps taps_ = {};
+  std::array<uint32_t, 8> prefetched_ = {};
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #ifndef TILEWRIGHT_SRC_CONV_DIRECT_LAYOUT_H_
 #define TILEWRIGHT_SRC_CONV_DIRECT_LAYOUT_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -43,6 +44,11 @@ struct Layout {
 
   [[nodiscard]] bool folds() const { return fold > 1; }
   [[nodiscard]] size_t block_channels() const { return nr - idle_lanes; }
+
+  // If it folds, outputs may be laid out like the cells. This much room holds a pixel of either.
+  [[nodiscard]] size_t folded_bytes() const {
+    return std::max(cell_bytes, channels / fold * value_bytes);
+  }
 
   // The last block ends at the last channel, if there are enough of them.
   [[nodiscard]] size_t FirstChannel(size_t block) const {

@@ -78,7 +78,7 @@ void ChooseCapacity(const Cpu& cpu, Program& program) {
   const Layout& layout = program.layout;
   const size_t planes = program.filter.kernel[0];
   if (layout.folds()) {
-    const size_t cells = cpu.l2_bytes / kFoldedPatchesInL2 / (planes * layout.cell_bytes);
+    const size_t cells = cpu.l2_bytes / kFoldedPatchesInL2 / (planes * layout.folded_bytes());
     program.pass_blocks = layout.blocks;
     program.capacity = std::max(std::min(cells, kMaxFoldedCells), program.tile_cells);
     return;

@@ -38,8 +38,9 @@ class Scratch {
     pixel_offsets = Take<uint32_t>(layout.plane_offsets);
     offsets = Take<uint32_t>(planes * layout.plane_steps * layout.step_offsets);
     initial = Take<uint32_t>(std::min(most_blocks, layout.blocks) * layout.nr);
-    const bool points = layout.in_place && !layout.folds();
-    aside = Take<std::byte>(points ? 0 : capacity * layout.cell_bytes + overrun);
+    const size_t staged_bytes = layout.in_place ? 0 : capacity * layout.cell_bytes;
+    aside = Take<std::byte>(layout.folds() ? (capacity + layout.fold) * layout.folded_bytes()
+                                           : staged_bytes);
   }
 
   [[nodiscard]] size_t bytes() const { return bytes_; }

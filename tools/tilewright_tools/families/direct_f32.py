@@ -135,7 +135,7 @@ class Tile:
         if self.feed == "broadcast":
             return {}
         if self.feed == "lanes":
-            return {"max_group_inputs": _WINDOW, "min_in_channels": _WINDOW}
+            return {"max_group_inputs": _WINDOW, "min_in_channels": _WINDOW // 2}  # Folded in two.
         if not self.slides:
             return {"group": self.group}
         window = {"sliding_taps": self.taps, "sliding_stride": self.stride}
