@@ -63,6 +63,8 @@ class Walk {
 
   bool Done() const { return row_ >= args_->rows; }
 
+  [[maybe_unused]] bool StaysInRow(size_t pixels) const { return columns_left_ > pixels; }
+
   Pixel Next() {
     const Pixel pixel = next_;
     if (__builtin_expect(--columns_left_ != 0, true)) {
@@ -3799,11 +3801,44 @@ void tw_direct_f32_6x16_avx2_in_place(const tw_direct_f32_args* args) {
   do {
     const uint8_t* cells[6];
     char* outs[6];
+    if (__builtin_expect(walk.StaysInRow(6), true)) {
+      {
+        const Pixel pixel = walk.Next();
+        cells[0] = pixel.cell;
+        outs[0] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[1] = pixel.cell;
+        outs[1] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[2] = pixel.cell;
+        outs[2] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[3] = pixel.cell;
+        outs[3] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[4] = pixel.cell;
+        outs[4] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[5] = pixel.cell;
+        outs[5] = pixel.out;
+      }
+    } else {
 #pragma GCC unroll 1
-    for (size_t i = 0; i < 6; ++i) {
-      const Pixel pixel = walk.Next();
-      cells[i] = pixel.cell;
-      outs[i] = pixel.out;
+      for (size_t i = 0; i < 6; ++i) {
+        const Pixel pixel = walk.Next();
+        cells[i] = pixel.cell;
+        outs[i] = pixel.out;
+      }
     }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
@@ -4351,11 +4386,34 @@ void tw_direct_f32_4x24_avx2_broadcast(const tw_direct_f32_args* args) {
   do {
     const uint8_t* cells[4];
     char* outs[4];
+    if (__builtin_expect(walk.StaysInRow(4), true)) {
+      {
+        const Pixel pixel = walk.Next();
+        cells[0] = pixel.cell;
+        outs[0] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[1] = pixel.cell;
+        outs[1] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[2] = pixel.cell;
+        outs[2] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[3] = pixel.cell;
+        outs[3] = pixel.out;
+      }
+    } else {
 #pragma GCC unroll 1
-    for (size_t i = 0; i < 4; ++i) {
-      const Pixel pixel = walk.Next();
-      cells[i] = pixel.cell;
-      outs[i] = pixel.out;
+      for (size_t i = 0; i < 4; ++i) {
+        const Pixel pixel = walk.Next();
+        cells[i] = pixel.cell;
+        outs[i] = pixel.out;
+      }
     }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
@@ -5014,11 +5072,44 @@ void tw_direct_f32_6x16_avx2_broadcast(const tw_direct_f32_args* args) {
   do {
     const uint8_t* cells[6];
     char* outs[6];
+    if (__builtin_expect(walk.StaysInRow(6), true)) {
+      {
+        const Pixel pixel = walk.Next();
+        cells[0] = pixel.cell;
+        outs[0] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[1] = pixel.cell;
+        outs[1] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[2] = pixel.cell;
+        outs[2] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[3] = pixel.cell;
+        outs[3] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[4] = pixel.cell;
+        outs[4] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[5] = pixel.cell;
+        outs[5] = pixel.out;
+      }
+    } else {
 #pragma GCC unroll 1
-    for (size_t i = 0; i < 6; ++i) {
-      const Pixel pixel = walk.Next();
-      cells[i] = pixel.cell;
-      outs[i] = pixel.out;
+      for (size_t i = 0; i < 6; ++i) {
+        const Pixel pixel = walk.Next();
+        cells[i] = pixel.cell;
+        outs[i] = pixel.out;
+      }
     }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;

@@ -63,6 +63,8 @@ class Walk {
 
   bool Done() const { return row_ >= args_->rows; }
 
+  [[maybe_unused]] bool StaysInRow(size_t pixels) const { return columns_left_ > pixels; }
+
   Pixel Next() {
     const Pixel pixel = next_;
     if (__builtin_expect(--columns_left_ != 0, true)) {
@@ -1373,11 +1375,49 @@ void tw_direct_f32_7x32_avx512_broadcast(const tw_direct_f32_args* args) {
   do {
     const uint8_t* cells[7];
     char* outs[7];
+    if (__builtin_expect(walk.StaysInRow(7), true)) {
+      {
+        const Pixel pixel = walk.Next();
+        cells[0] = pixel.cell;
+        outs[0] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[1] = pixel.cell;
+        outs[1] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[2] = pixel.cell;
+        outs[2] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[3] = pixel.cell;
+        outs[3] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[4] = pixel.cell;
+        outs[4] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[5] = pixel.cell;
+        outs[5] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[6] = pixel.cell;
+        outs[6] = pixel.out;
+      }
+    } else {
 #pragma GCC unroll 1
-    for (size_t i = 0; i < 7; ++i) {
-      const Pixel pixel = walk.Next();
-      cells[i] = pixel.cell;
-      outs[i] = pixel.out;
+      for (size_t i = 0; i < 7; ++i) {
+        const Pixel pixel = walk.Next();
+        cells[i] = pixel.cell;
+        outs[i] = pixel.out;
+      }
     }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;

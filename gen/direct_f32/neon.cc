@@ -64,6 +64,8 @@ class Walk {
 
   bool Done() const { return row_ >= args_->rows; }
 
+  [[maybe_unused]] bool StaysInRow(size_t pixels) const { return columns_left_ > pixels; }
+
   Pixel Next() {
     const Pixel pixel = next_;
     if (__builtin_expect(--columns_left_ != 0, true)) {
@@ -665,11 +667,49 @@ void tw_direct_f32_7x8_neon_in_place(const tw_direct_f32_args* args) {
   do {
     const uint8_t* cells[7];
     char* outs[7];
+    if (__builtin_expect(walk.StaysInRow(7), true)) {
+      {
+        const Pixel pixel = walk.Next();
+        cells[0] = pixel.cell;
+        outs[0] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[1] = pixel.cell;
+        outs[1] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[2] = pixel.cell;
+        outs[2] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[3] = pixel.cell;
+        outs[3] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[4] = pixel.cell;
+        outs[4] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[5] = pixel.cell;
+        outs[5] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[6] = pixel.cell;
+        outs[6] = pixel.out;
+      }
+    } else {
 #pragma GCC unroll 1
-    for (size_t i = 0; i < 7; ++i) {
-      const Pixel pixel = walk.Next();
-      cells[i] = pixel.cell;
-      outs[i] = pixel.out;
+      for (size_t i = 0; i < 7; ++i) {
+        const Pixel pixel = walk.Next();
+        cells[i] = pixel.cell;
+        outs[i] = pixel.out;
+      }
     }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
@@ -2205,11 +2245,34 @@ void tw_direct_f32_4x16_neon_broadcast(const tw_direct_f32_args* args) {
   do {
     const uint8_t* cells[4];
     char* outs[4];
+    if (__builtin_expect(walk.StaysInRow(4), true)) {
+      {
+        const Pixel pixel = walk.Next();
+        cells[0] = pixel.cell;
+        outs[0] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[1] = pixel.cell;
+        outs[1] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[2] = pixel.cell;
+        outs[2] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[3] = pixel.cell;
+        outs[3] = pixel.out;
+      }
+    } else {
 #pragma GCC unroll 1
-    for (size_t i = 0; i < 4; ++i) {
-      const Pixel pixel = walk.Next();
-      cells[i] = pixel.cell;
-      outs[i] = pixel.out;
+      for (size_t i = 0; i < 4; ++i) {
+        const Pixel pixel = walk.Next();
+        cells[i] = pixel.cell;
+        outs[i] = pixel.out;
+      }
     }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
@@ -2641,11 +2704,39 @@ void tw_direct_f32_5x16_neon_broadcast(const tw_direct_f32_args* args) {
   do {
     const uint8_t* cells[5];
     char* outs[5];
+    if (__builtin_expect(walk.StaysInRow(5), true)) {
+      {
+        const Pixel pixel = walk.Next();
+        cells[0] = pixel.cell;
+        outs[0] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[1] = pixel.cell;
+        outs[1] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[2] = pixel.cell;
+        outs[2] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[3] = pixel.cell;
+        outs[3] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[4] = pixel.cell;
+        outs[4] = pixel.out;
+      }
+    } else {
 #pragma GCC unroll 1
-    for (size_t i = 0; i < 5; ++i) {
-      const Pixel pixel = walk.Next();
-      cells[i] = pixel.cell;
-      outs[i] = pixel.out;
+      for (size_t i = 0; i < 5; ++i) {
+        const Pixel pixel = walk.Next();
+        cells[i] = pixel.cell;
+        outs[i] = pixel.out;
+      }
     }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;
@@ -3149,11 +3240,49 @@ void tw_direct_f32_7x8_neon_broadcast(const tw_direct_f32_args* args) {
   do {
     const uint8_t* cells[7];
     char* outs[7];
+    if (__builtin_expect(walk.StaysInRow(7), true)) {
+      {
+        const Pixel pixel = walk.Next();
+        cells[0] = pixel.cell;
+        outs[0] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[1] = pixel.cell;
+        outs[1] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[2] = pixel.cell;
+        outs[2] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[3] = pixel.cell;
+        outs[3] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[4] = pixel.cell;
+        outs[4] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[5] = pixel.cell;
+        outs[5] = pixel.out;
+      }
+      {
+        const Pixel pixel = walk.Next();
+        cells[6] = pixel.cell;
+        outs[6] = pixel.out;
+      }
+    } else {
 #pragma GCC unroll 1
-    for (size_t i = 0; i < 7; ++i) {
-      const Pixel pixel = walk.Next();
-      cells[i] = pixel.cell;
-      outs[i] = pixel.out;
+      for (size_t i = 0; i < 7; ++i) {
+        const Pixel pixel = walk.Next();
+        cells[i] = pixel.cell;
+        outs[i] = pixel.out;
+      }
     }
     const float* bias = args->bias;
     const char* weights = (const char*)args->weights;

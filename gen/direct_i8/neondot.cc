@@ -186,6 +186,8 @@ class Walk {
 
   bool Done() const { return row_ >= args_->rows; }
 
+  [[maybe_unused]] bool StaysInRow(size_t pixels) const { return columns_left_ > pixels; }
+
   Pixel Next() {
     const Pixel pixel = next_;
     if (__builtin_expect(--columns_left_ != 0, true)) {

@@ -16,6 +16,9 @@ namespace {
 // A kernel spends much of a step with fewer terms on finding its pixels.
 constexpr size_t kShortStep = 16;
 
+// Joining the steps of a row this long, near the padding, repays two more tiles for its ends.
+constexpr size_t kLongRow = 48;
+
 // Along T, H and W.
 using Taps = std::array<Range, TW_MAX_CONV_RANK>;
 
@@ -55,8 +58,10 @@ class Runner {
   // Calls run(outputs) for the runs of outputs that have the same taps, with those in taps_.
   template <typename RunOutputs>
   void ForEachRun(size_t dimension, Range outputs, RunOutputs run) {
+    const Range inside = patch_.Unpadded(dimension, outputs, {0, filter_.kernel[dimension]});
     for (size_t begin = 0, end = 0; begin < outputs.size(); begin = end) {
-      const Range taps = patch_.TapsInside(dimension, outputs.begin + end++);
+      const Range taps = patch_.TapsInside(dimension, outputs.begin + begin);
+      end = std::max(begin + 1, begin == inside.begin ? inside.end : 0);
       while (end < outputs.size() && patch_.TapsInside(dimension, outputs.begin + end) == taps)
         ++end;
       taps_[dimension] = AtLeastOne(taps);
@@ -115,6 +120,7 @@ class Runner {
   // Whether the channels of a row of taps are the terms of one step, for pixels read in place. That
   // changes the order of a sum, so it too must follow from a pixel's place in the image.
   [[nodiscard]] bool JoinsTaps() const {
+    if (taps_[1].size() < filter_.kernel[1] && images_.out_dims[2] < kLongRow) return false;
     return program_.kernel().feed == TW_DIRECT_BROADCAST && program_.terms < kShortStep &&
            !JoinsRows() && filter_.dilation[2] == 1 &&
            images_.in_pixel_stride == program_.terms * sizeof(float);

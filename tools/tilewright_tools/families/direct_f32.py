@@ -15,6 +15,7 @@ from tilewright_tools.families.base import (
 from tilewright_tools.isa.model import F32, Isa, Product, Spelling, Vector
 
 _NARROW_TILE = 8  # A wider one serves only groups that it wastes little on.
+_LARGE_TILE = 12  # In vectors.
 _WINDOW = 4  # The channels of a pixel that the lanes of one vector can pick from.
 _WORDS = {
     "group": "groups of {}",
@@ -93,6 +94,12 @@ class Tile:
     def has_interior(self) -> bool:
         """Whether a second copy of the steps, without checks for padding, repays its size."""
         return self.rows > 1 or ((self.taps, self.stride) == (3, 2) and self.mr * self.vectors > 4)
+
+    @property
+    def unrolls_walk(self) -> bool:
+        """Loads wait for the stores of a loop over the pixels. Avoiding that repays its size only
+        in the large tiles, which take most of a large layer."""
+        return self.mr * self.vectors >= _LARGE_TILE
 
     @property
     def sure_columns(self) -> int:
