@@ -78,8 +78,11 @@ class Runner {
     }
   }
 
+  // The joined steps serve the whole filter, and its first planes if those end a step.
   [[nodiscard]] bool Joined(Range planes) const {
-    return layout_.joined_steps != 0 && planes.size() == program_.filter.kernel[0];
+    return layout_.joined_steps != 0 && planes.begin == 0 &&
+           (planes.end == program_.filter.kernel[0] ||
+            planes.end * layout_.plane_offsets % layout_.step_offsets == 0);
   }
 
   // Repeats one plane's offsets, shifted for each plane. A step's spare offsets have zero weights.
@@ -153,9 +156,11 @@ class Runner {
     const size_t first_pixel =
         ((task_.image * out_planes + out_plane) * rows + task_.rows.begin) * columns +
         task_.columns.begin;
-    const size_t first_step = (Joined(planes) ? planes.end : planes.begin) * layout_.plane_steps;
-    const size_t steps =
-        Joined(planes) ? layout_.joined_steps : planes.size() * layout_.plane_steps;
+    const bool joined = Joined(planes);
+    const size_t first_step =
+        (joined ? program_.filter.kernel[0] : planes.begin) * layout_.plane_steps;
+    const size_t steps = joined ? DivideUp(planes.end * layout_.plane_offsets, layout_.step_offsets)
+                                : planes.size() * layout_.plane_steps;
     const bool lone_tap = packed.lone_tap && planes.size() == program_.filter.kernel[0];
     const bool paired = kernel_.feed == TW_DIRECT_PAIRED;
     return {
