@@ -124,14 +124,14 @@ tw_status QuantizedDirectPath::Prepare(const Filter& filter, const QuantizedWeig
 void QuantizedDirectPath::Run(const Images& images, Workers& workers) const {
   const direct::Layout& layout = program_.layout;
   const size_t pixels = images.out_pixels() / layout.fold;
-  // Staging and requantizing cost about as much as this many steps, and a vector of a step about a
-  // cycle.
-  constexpr size_t kOverheadSteps = 6;
+  // Staging and requantizing cost about as much as this many steps, and a vector of a step about
+  // three quarters of a cycle.
+  constexpr size_t kOverheadSteps = 4;
   const size_t steps =
       program_.filter.kernel[0] * layout.plane_steps * layout.step_words / layout.nr +
       kOverheadSteps;
-  workers.LimitTo(
-      SaturatingMultiply(pixels * layout.blocks, steps * layout.nr / program_.tiles[0]->lanes));
+  const size_t vectors = steps * layout.nr / layout.lanes;
+  workers.LimitTo(SaturatingMultiply(pixels * layout.blocks, vectors * 3 / 4));
 
   const tw_direct_kernel& kernel = direct::ChooseTile(program_.tiles, images.out_dims[2]);
   const direct::Plan plan(program_, images, {1, kernel.mr}, workers.count());
