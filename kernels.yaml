@@ -108,7 +108,7 @@ families:
       - {isa: avx2, form: dot, mr: 8, nr: 1}
       - {isa: avx2, form: edge, mr: 1, nr: [4, 8], unroll: 4}
       - {isa: avx2, form: edge, mr: 1, nr: 16, unroll: 3}
-      - {isa: avx2, form: edge, mr: 1, nr: 32, unroll: 2}
+      - {isa: avx2, form: edge, mr: 1, nr: 24, unroll: 2}
       - {isa: avx2, form: edge, mr: 1, nr: 56}
       - {isa: avx2, form: edge, mr: 2, nr: 16, unroll: 2}
       - {isa: avx2, form: edge, mr: 2, nr: 32}
@@ -132,7 +132,7 @@ families:
       - {isa: avx512, mr: [1, 2, 4, 6], nr: [16, 32, 64, 128], modelled: true}
       - {isa: avx2, mr: [1, 2, 3, 4, 5, 6, 8], nr: [8, 16, 32, 64]}
       - {isa: avx2, form: dot, mr: [1, 2, 3, 8], nr: [1, 4]}
-      - {isa: avx2, form: edge, mr: [1, 2, 4, 8], nr: [4, 8, 16, 32, 56], unroll: [1, 2, 3, 4]}
+      - {isa: avx2, form: edge, mr: [1, 2, 4, 8], nr: [4, 8, 16, 24, 32, 56], unroll: [1, 2, 3, 4]}
       - {isa: sse41, mr: [1, 4], nr: [8, 16]}
       - {isa: sse41, form: dot, mr: [1, 2], nr: 4}
       - {isa: sse41, form: edge, mr: 2, nr: 8, unroll: 2}
@@ -149,7 +149,7 @@ families:
   gemm_f16w:
     template: gemm
     variants:
-      - {isa: scalar, mr: 2, nr: 4}
+      - {isa: scalar, mr: 2, nr: 2}
       - {isa: sse41, mr: [1, 4], nr: 4}
       - {isa: avx2, mr: 1, nr: 64}
       - {isa: avx2, mr: [2, 3], nr: 32}
@@ -173,7 +173,7 @@ families:
       - {isa: neon, mr: [1, 2, 4, 8], nr: [8, 16, 32], modelled: true}
       - {isa: neonv7, mr: [1, 4], nr: [8, 16], modelled: true}
       - {isa: wasmsimd, mr: [1, 4], nr: 4}
-      - {isa: scalar, mr: 2, nr: 4}
+      - {isa: scalar, mr: 2, nr: 2}
 
   gemm_qd8:
     template: gemm

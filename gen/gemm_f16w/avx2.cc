@@ -30,13 +30,15 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 constexpr size_t kPadded = 64;
+alignas(64) static const float kNoBias[kPadded] = {};
+
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 [[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < width; j += 8) {
       const size_t first = Min(j, columns);
-      _mm256_storeu_ps(to + i * kPadded + j, _mm256_maskload_ps(At<float>(from, i * stride) + first, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+      _mm256_storeu_ps(to + i * kPadded + j, _mm256_maskload_ps(At<float>(from, i * stride) + first, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(Min(columns - first, 8))))));
     }
   }
 }
@@ -61,9 +63,11 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
-    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 64; has_bias && last != 0) {
+    PadRows(padded, 64, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -75,36 +79,31 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
-          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 64, 0)) {
+          if (args->accumulate) PadRows(padded, 64, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        __m256 bias4 = _mm256_setzero_ps();
-        __m256 bias5 = _mm256_setzero_ps();
-        __m256 bias6 = _mm256_setzero_ps();
-        __m256 bias7 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 24);
-          bias4 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 32);
-          bias5 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 40);
-          bias6 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 48);
-          bias7 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 56);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
+        const __m256 bias3 = _mm256_loadu_ps(bias + 24);
+        const __m256 bias4 = _mm256_loadu_ps(bias + 32);
+        const __m256 bias5 = _mm256_loadu_ps(bias + 40);
+        const __m256 bias6 = _mm256_loadu_ps(bias + 48);
+        const __m256 bias7 = _mm256_loadu_ps(bias + 56);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -241,7 +240,8 @@ void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -257,9 +257,11 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -272,26 +274,25 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
+        const __m256 bias3 = _mm256_loadu_ps(bias + 24);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -424,7 +425,8 @@ void tw_gemm_f16w_2x32_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -440,9 +442,11 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[3 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -456,26 +460,25 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
+        const __m256 bias3 = _mm256_loadu_ps(bias + 24);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -655,7 +658,8 @@ void tw_gemm_f16w_3x32_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
     } while ((rows_left -= 3) > 0);
@@ -673,9 +677,11 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -690,10 +696,13 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -704,15 +713,13 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -855,7 +862,8 @@ void tw_gemm_f16w_4x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -873,9 +881,11 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[5 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -891,10 +901,13 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -906,15 +919,13 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -1084,7 +1095,8 @@ void tw_gemm_f16w_5x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
     } while ((rows_left -= 5) > 0);
@@ -1102,9 +1114,11 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[6 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1121,10 +1135,13 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -1137,15 +1154,13 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -1342,7 +1357,8 @@ void tw_gemm_f16w_6x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);
@@ -1358,9 +1374,11 @@ void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[8 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
-    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 8; has_bias && last != 0) {
+    PadRows(padded, 8, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1379,20 +1397,21 @@ void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
       const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
       const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
+        const size_t columns = Min((size_t)columns_left, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
         b_offset += column % 16 * 2;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
-          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 8, 0)) {
+          if (args->accumulate) PadRows(padded, 8, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 8 ? bias + column : padded) + 0);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
 
         __m256 acc0x0 = bias0;
         __m256 acc1x0 = bias0;
@@ -1558,7 +1577,8 @@ void tw_gemm_f16w_8x8_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 8 * args->a_stride;
       c_rows += 8 * args->c_stride;
     } while ((rows_left -= 8) > 0);
@@ -1574,7 +1594,7 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1585,17 +1605,20 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -1616,7 +1639,7 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
         if (k < depth) {
-          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel1, b_offset) + 0)));
@@ -1630,11 +1653,11 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
 
         const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE)), 1));
 
-        __m128 bias0 = _mm_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        __m128 out0x0 = sum0x0;
+        if (has_bias) {
+          const __m128 bias = _mm_maskload_ps(args->bias + column + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(Min(columns - 0, 4)))));
+          out0x0 = _mm_add_ps(out0x0, bias);
         }
-        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           float* const addend0 = columns == 4 ? c : padded;
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
@@ -1663,7 +1686,8 @@ void tw_gemm_f16w_1x4_avx2_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -1679,7 +1703,7 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1691,17 +1715,20 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -1731,8 +1758,8 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
         if (k < depth) {
-          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0))); __asm__ volatile("" : "+v"(vb0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
@@ -1751,12 +1778,13 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
         const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE)), 1));
         const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE)), 1));
 
-        __m128 bias0 = _mm_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        __m128 out0x0 = sum0x0;
+        __m128 out1x0 = sum1x0;
+        if (has_bias) {
+          const __m128 bias = _mm_maskload_ps(args->bias + column + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(Min(columns - 0, 4)))));
+          out0x0 = _mm_add_ps(out0x0, bias);
+          out1x0 = _mm_add_ps(out1x0, bias);
         }
-        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
-        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
@@ -1796,7 +1824,8 @@ void tw_gemm_f16w_2x4_avx2_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -1812,7 +1841,7 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[3 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1825,17 +1854,20 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -1874,9 +1906,9 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
         if (k < depth) {
-          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va2 = _mm256_maskload_ps(a2 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          const __m256 va2 = _mm256_maskload_ps(a2 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
@@ -1900,13 +1932,15 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
         const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE)), 1));
         const __m128 sum2x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0xEE)), 1));
 
-        __m128 bias0 = _mm_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        __m128 out0x0 = sum0x0;
+        __m128 out1x0 = sum1x0;
+        __m128 out2x0 = sum2x0;
+        if (has_bias) {
+          const __m128 bias = _mm_maskload_ps(args->bias + column + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(Min(columns - 0, 4)))));
+          out0x0 = _mm_add_ps(out0x0, bias);
+          out1x0 = _mm_add_ps(out1x0, bias);
+          out2x0 = _mm_add_ps(out2x0, bias);
         }
-        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
-        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
-        __m128 out2x0 = _mm_add_ps(sum2x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
@@ -1956,7 +1990,8 @@ void tw_gemm_f16w_3x4_avx2_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
     } while ((rows_left -= 3) > 0);

@@ -30,8 +30,10 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 constexpr size_t kPadded = 128;
+alignas(64) static const float kNoBias[kPadded] = {};
+
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 [[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < width; j += 16) {
@@ -56,9 +58,11 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 128; bias != nullptr && last != 0) {
-    PadRows(padded, 128, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 128; has_bias && last != 0) {
+    PadRows(padded, 128, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -70,36 +74,31 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 128);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 128);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 64 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 96 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 128 && args->accumulate, 0)) {
-          PadRows(padded, 128, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 128, 0)) {
+          if (args->accumulate) PadRows(padded, 128, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m512 bias0 = _mm512_setzero_ps();
-        __m512 bias1 = _mm512_setzero_ps();
-        __m512 bias2 = _mm512_setzero_ps();
-        __m512 bias3 = _mm512_setzero_ps();
-        __m512 bias4 = _mm512_setzero_ps();
-        __m512 bias5 = _mm512_setzero_ps();
-        __m512 bias6 = _mm512_setzero_ps();
-        __m512 bias7 = _mm512_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 0);
-          bias1 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 16);
-          bias2 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 32);
-          bias3 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 48);
-          bias4 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 64);
-          bias5 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 80);
-          bias6 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 96);
-          bias7 = _mm512_loadu_ps((columns == 128 ? bias + column : padded) + 112);
-        }
+        const __m512 bias0 = _mm512_loadu_ps(bias + 0);
+        const __m512 bias1 = _mm512_loadu_ps(bias + 16);
+        const __m512 bias2 = _mm512_loadu_ps(bias + 32);
+        const __m512 bias3 = _mm512_loadu_ps(bias + 48);
+        const __m512 bias4 = _mm512_loadu_ps(bias + 64);
+        const __m512 bias5 = _mm512_loadu_ps(bias + 80);
+        const __m512 bias6 = _mm512_loadu_ps(bias + 96);
+        const __m512 bias7 = _mm512_loadu_ps(bias + 112);
 
         __m512 acc0x0 = bias0;
         __m512 acc0x1 = bias1;
@@ -240,7 +239,8 @@ void tw_gemm_f16w_1x128_avx512_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 128) < args->columns);
+        column += 128;
+      } while ((columns_left -= 128) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -256,9 +256,11 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
-    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 64; has_bias && last != 0) {
+    PadRows(padded, 64, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -271,26 +273,25 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
-          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 64, 0)) {
+          if (args->accumulate) PadRows(padded, 64, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m512 bias0 = _mm512_setzero_ps();
-        __m512 bias1 = _mm512_setzero_ps();
-        __m512 bias2 = _mm512_setzero_ps();
-        __m512 bias3 = _mm512_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 0);
-          bias1 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 16);
-          bias2 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 32);
-          bias3 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 48);
-        }
+        const __m512 bias0 = _mm512_loadu_ps(bias + 0);
+        const __m512 bias1 = _mm512_loadu_ps(bias + 16);
+        const __m512 bias2 = _mm512_loadu_ps(bias + 32);
+        const __m512 bias3 = _mm512_loadu_ps(bias + 48);
 
         __m512 acc0x0 = bias0;
         __m512 acc0x1 = bias1;
@@ -429,7 +430,8 @@ void tw_gemm_f16w_2x64_avx512_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -447,9 +449,11 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
-    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 64; has_bias && last != 0) {
+    PadRows(padded, 64, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -464,10 +468,13 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
@@ -491,19 +498,15 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 191), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 255), 1);
         }
-        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
-          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 64, 0)) {
+          if (args->accumulate) PadRows(padded, 64, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m512 bias0 = _mm512_setzero_ps();
-        __m512 bias1 = _mm512_setzero_ps();
-        __m512 bias2 = _mm512_setzero_ps();
-        __m512 bias3 = _mm512_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 0);
-          bias1 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 16);
-          bias2 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 32);
-          bias3 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 48);
-        }
+        const __m512 bias0 = _mm512_loadu_ps(bias + 0);
+        const __m512 bias1 = _mm512_loadu_ps(bias + 16);
+        const __m512 bias2 = _mm512_loadu_ps(bias + 32);
+        const __m512 bias3 = _mm512_loadu_ps(bias + 48);
 
         __m512 acc0x0 = bias0;
         __m512 acc0x1 = bias1;
@@ -742,7 +745,8 @@ void tw_gemm_f16w_4x64_avx512_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -760,9 +764,11 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[6 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
-    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 64; has_bias && last != 0) {
+    PadRows(padded, 64, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -779,10 +785,13 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
@@ -814,19 +823,15 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 191), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 255), 1);
         }
-        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
-          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 64, 0)) {
+          if (args->accumulate) PadRows(padded, 64, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m512 bias0 = _mm512_setzero_ps();
-        __m512 bias1 = _mm512_setzero_ps();
-        __m512 bias2 = _mm512_setzero_ps();
-        __m512 bias3 = _mm512_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 0);
-          bias1 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 16);
-          bias2 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 32);
-          bias3 = _mm512_loadu_ps((columns == 64 ? bias + column : padded) + 48);
-        }
+        const __m512 bias0 = _mm512_loadu_ps(bias + 0);
+        const __m512 bias1 = _mm512_loadu_ps(bias + 16);
+        const __m512 bias2 = _mm512_loadu_ps(bias + 32);
+        const __m512 bias3 = _mm512_loadu_ps(bias + 48);
 
         __m512 acc0x0 = bias0;
         __m512 acc0x1 = bias1;
@@ -1163,7 +1168,8 @@ void tw_gemm_f16w_6x64_avx512_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);
@@ -1181,9 +1187,11 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[6 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1200,10 +1208,13 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -1222,15 +1233,13 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 127), 1);
         }
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m512 bias0 = _mm512_setzero_ps();
-        __m512 bias1 = _mm512_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm512_loadu_ps((columns == 32 ? bias + column : padded) + 0);
-          bias1 = _mm512_loadu_ps((columns == 32 ? bias + column : padded) + 16);
-        }
+        const __m512 bias0 = _mm512_loadu_ps(bias + 0);
+        const __m512 bias1 = _mm512_loadu_ps(bias + 16);
 
         __m512 acc0x0 = bias0;
         __m512 acc0x1 = bias1;
@@ -1441,7 +1450,8 @@ void tw_gemm_f16w_6x32_avx512_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);

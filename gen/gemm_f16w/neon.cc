@@ -42,8 +42,10 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 constexpr size_t kPadded = 32;
+alignas(64) static const float kNoBias[kPadded] = {};
+
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 [[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < width; j += 4) {
@@ -67,9 +69,11 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -81,36 +85,31 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 16 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 24 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        float32x4_t bias2 = vdupq_n_f32(0.0f);
-        float32x4_t bias3 = vdupq_n_f32(0.0f);
-        float32x4_t bias4 = vdupq_n_f32(0.0f);
-        float32x4_t bias5 = vdupq_n_f32(0.0f);
-        float32x4_t bias6 = vdupq_n_f32(0.0f);
-        float32x4_t bias7 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 32 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 32 ? bias + column : padded) + 4);
-          bias2 = vld1q_f32((columns == 32 ? bias + column : padded) + 8);
-          bias3 = vld1q_f32((columns == 32 ? bias + column : padded) + 12);
-          bias4 = vld1q_f32((columns == 32 ? bias + column : padded) + 16);
-          bias5 = vld1q_f32((columns == 32 ? bias + column : padded) + 20);
-          bias6 = vld1q_f32((columns == 32 ? bias + column : padded) + 24);
-          bias7 = vld1q_f32((columns == 32 ? bias + column : padded) + 28);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
+        const float32x4_t bias2 = vld1q_f32(bias + 8);
+        const float32x4_t bias3 = vld1q_f32(bias + 12);
+        const float32x4_t bias4 = vld1q_f32(bias + 16);
+        const float32x4_t bias5 = vld1q_f32(bias + 20);
+        const float32x4_t bias6 = vld1q_f32(bias + 24);
+        const float32x4_t bias7 = vld1q_f32(bias + 28);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -322,7 +321,8 @@ void tw_gemm_f16w_1x32_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -338,9 +338,11 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -353,26 +355,25 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        float32x4_t bias2 = vdupq_n_f32(0.0f);
-        float32x4_t bias3 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
-          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
-          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
+        const float32x4_t bias2 = vld1q_f32(bias + 8);
+        const float32x4_t bias3 = vld1q_f32(bias + 12);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -563,7 +564,8 @@ void tw_gemm_f16w_2x16_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -581,9 +583,11 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -598,10 +602,13 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
@@ -613,19 +620,15 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        float32x4_t bias2 = vdupq_n_f32(0.0f);
-        float32x4_t bias3 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
-          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
-          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
+        const float32x4_t bias2 = vld1q_f32(bias + 8);
+        const float32x4_t bias3 = vld1q_f32(bias + 12);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -942,7 +945,8 @@ void tw_gemm_f16w_4x16_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -960,9 +964,11 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[8 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
-    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 8; has_bias && last != 0) {
+    PadRows(padded, 8, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -981,10 +987,13 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
       const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
       const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 8);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -999,15 +1008,13 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 6 * args->c_stride + 31), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 7 * args->c_stride + 31), 1);
         }
-        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
-          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 8, 0)) {
+          if (args->accumulate) PadRows(padded, 8, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 8 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 8 ? bias + column : padded) + 4);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -1334,7 +1341,8 @@ void tw_gemm_f16w_8x8_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 8 * args->a_stride;
       c_rows += 8 * args->c_stride;
     } while ((rows_left -= 8) > 0);

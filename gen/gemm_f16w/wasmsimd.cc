@@ -42,8 +42,10 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 constexpr size_t kPadded = 4;
+alignas(64) static const float kNoBias[kPadded] = {};
+
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 [[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < width; j += 4) {
@@ -65,9 +67,11 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
-    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 4; has_bias && last != 0) {
+    PadRows(padded, 4, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -79,20 +83,21 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
+        const size_t columns = Min((size_t)columns_left, 4);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = 0;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        v128_t bias0 = wasm_f32x4_const_splat(0.0f);
-        if (bias != nullptr) {
-          bias0 = wasm_v128_load((columns == 4 ? bias + column : padded) + 0);
-        }
+        const v128_t bias0 = wasm_v128_load(bias + 0);
 
         v128_t acc0x0 = bias0;
         size_t k = 0;
@@ -134,7 +139,8 @@ void tw_gemm_f16w_1x4_wasmsimd_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -150,9 +156,11 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
-    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 4; has_bias && last != 0) {
+    PadRows(padded, 4, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -167,20 +175,21 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
+        const size_t columns = Min((size_t)columns_left, 4);
         const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
         size_t b_offset = 0;
         b_offset += column % 8 * 2;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        v128_t bias0 = wasm_f32x4_const_splat(0.0f);
-        if (bias != nullptr) {
-          bias0 = wasm_v128_load((columns == 4 ? bias + column : padded) + 0);
-        }
+        const v128_t bias0 = wasm_v128_load(bias + 0);
 
         v128_t acc0x0 = bias0;
         v128_t acc1x0 = bias0;
@@ -268,7 +277,8 @@ void tw_gemm_f16w_4x4_wasmsimd_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);

@@ -30,13 +30,15 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 constexpr size_t kPadded = 64;
+alignas(64) static const float kNoBias[kPadded] = {};
+
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 [[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < width; j += 8) {
       const size_t first = Min(j, columns);
-      _mm256_storeu_ps(to + i * kPadded + j, _mm256_maskload_ps(At<float>(from, i * stride) + first, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(Min(columns - first, 8))), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))));
+      _mm256_storeu_ps(to + i * kPadded + j, _mm256_maskload_ps(At<float>(from, i * stride) + first, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(Min(columns - first, 8))))));
     }
   }
 }
@@ -58,7 +60,7 @@ tw_gemm_fn tw_gemm_f32_8x1_avx2_dot;
 tw_gemm_fn tw_gemm_f32_1x4_avx2_edge_x4;
 tw_gemm_fn tw_gemm_f32_1x8_avx2_edge_x4;
 tw_gemm_fn tw_gemm_f32_1x16_avx2_edge_x3;
-tw_gemm_fn tw_gemm_f32_1x32_avx2_edge_x2;
+tw_gemm_fn tw_gemm_f32_1x24_avx2_edge_x2;
 tw_gemm_fn tw_gemm_f32_1x56_avx2_edge;
 tw_gemm_fn tw_gemm_f32_2x16_avx2_edge_x2;
 tw_gemm_fn tw_gemm_f32_2x32_avx2_edge;
@@ -71,9 +73,11 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 64; bias != nullptr && last != 0) {
-    PadRows(padded, 64, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 64; has_bias && last != 0) {
+    PadRows(padded, 64, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -85,36 +89,31 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 64 && args->accumulate, 0)) {
-          PadRows(padded, 64, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 64, 0)) {
+          if (args->accumulate) PadRows(padded, 64, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        __m256 bias4 = _mm256_setzero_ps();
-        __m256 bias5 = _mm256_setzero_ps();
-        __m256 bias6 = _mm256_setzero_ps();
-        __m256 bias7 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 24);
-          bias4 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 32);
-          bias5 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 40);
-          bias6 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 48);
-          bias7 = _mm256_loadu_ps((columns == 64 ? bias + column : padded) + 56);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
+        const __m256 bias3 = _mm256_loadu_ps(bias + 24);
+        const __m256 bias4 = _mm256_loadu_ps(bias + 32);
+        const __m256 bias5 = _mm256_loadu_ps(bias + 40);
+        const __m256 bias6 = _mm256_loadu_ps(bias + 48);
+        const __m256 bias7 = _mm256_loadu_ps(bias + 56);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -251,7 +250,8 @@ void tw_gemm_f32_1x64_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -267,9 +267,11 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -282,26 +284,25 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
+        const __m256 bias3 = _mm256_loadu_ps(bias + 24);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -434,7 +435,8 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -450,9 +452,11 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[3 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -466,26 +470,25 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
+        const __m256 bias3 = _mm256_loadu_ps(bias + 24);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -665,7 +668,8 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
     } while ((rows_left -= 3) > 0);
@@ -683,9 +687,11 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -700,10 +706,13 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -714,15 +723,13 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -865,7 +872,8 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -883,9 +891,11 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[5 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -901,10 +911,13 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -916,15 +929,13 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -1094,7 +1105,8 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
     } while ((rows_left -= 5) > 0);
@@ -1112,9 +1124,11 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[6 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1131,10 +1145,13 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -1147,15 +1164,13 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 5 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -1352,7 +1367,8 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);
@@ -1368,9 +1384,11 @@ void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[8 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
-    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 8; has_bias && last != 0) {
+    PadRows(padded, 8, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1389,20 +1407,21 @@ void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
       const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
       const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
+        const size_t columns = Min((size_t)columns_left, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = 0;
         b_offset += column % 16 * 4;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
-          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 8, 0)) {
+          if (args->accumulate) PadRows(padded, 8, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 8 ? bias + column : padded) + 0);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
 
         __m256 acc0x0 = bias0;
         __m256 acc1x0 = bias0;
@@ -1568,7 +1587,8 @@ void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 8 * args->a_stride;
       c_rows += 8 * args->c_stride;
     } while ((rows_left -= 8) > 0);
@@ -1584,7 +1604,7 @@ void tw_gemm_f32_1x4_avx2_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1595,17 +1615,20 @@ void tw_gemm_f32_1x4_avx2_dot(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -1626,25 +1649,25 @@ void tw_gemm_f32_1x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
         if (k < depth) {
-          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel1, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel1, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-          __m256 vb2 = _mm256_maskload_ps(At<float>(panel2, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel2, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
-          __m256 vb3 = _mm256_maskload_ps(At<float>(panel3, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb3 = _mm256_maskload_ps(At<float>(panel3, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           b_offset += depth_stride;
         }
 
         const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE)), 1));
 
-        __m128 bias0 = _mm_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        __m128 out0x0 = sum0x0;
+        if (has_bias) {
+          const __m128 bias = _mm_maskload_ps(args->bias + column + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(Min(columns - 0, 4)))));
+          out0x0 = _mm_add_ps(out0x0, bias);
         }
-        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           float* const addend0 = columns == 4 ? c : padded;
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
@@ -1673,7 +1696,8 @@ void tw_gemm_f32_1x4_avx2_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -1689,7 +1713,7 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1701,17 +1725,20 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -1741,18 +1768,18 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
         if (k < depth) {
-          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb0));
+          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k)))); __asm__ volatile("" : "+v"(vb0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel1, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb1));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel1, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k)))); __asm__ volatile("" : "+v"(vb1));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-          __m256 vb2 = _mm256_maskload_ps(At<float>(panel2, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb2));
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel2, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k)))); __asm__ volatile("" : "+v"(vb2));
           acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
           acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
-          __m256 vb3 = _mm256_maskload_ps(At<float>(panel3, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb3));
+          __m256 vb3 = _mm256_maskload_ps(At<float>(panel3, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k)))); __asm__ volatile("" : "+v"(vb3));
           acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
           b_offset += depth_stride;
@@ -1761,12 +1788,13 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
         const __m128 sum0x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc0x0, acc0x1), _mm256_unpackhi_ps(acc0x0, acc0x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc0x2, acc0x3), _mm256_unpackhi_ps(acc0x2, acc0x3)), 0xEE)), 1));
         const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE)), 1));
 
-        __m128 bias0 = _mm_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        __m128 out0x0 = sum0x0;
+        __m128 out1x0 = sum1x0;
+        if (has_bias) {
+          const __m128 bias = _mm_maskload_ps(args->bias + column + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(Min(columns - 0, 4)))));
+          out0x0 = _mm_add_ps(out0x0, bias);
+          out1x0 = _mm_add_ps(out1x0, bias);
         }
-        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
-        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
@@ -1806,7 +1834,8 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -1822,7 +1851,7 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[3 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1835,17 +1864,20 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -1884,22 +1916,22 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
         if (k < depth) {
-          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va2 = _mm256_maskload_ps(a2 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          const __m256 va2 = _mm256_maskload_ps(a2 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0); __asm__ volatile("" : "+v"(acc0x0));
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0); __asm__ volatile("" : "+v"(acc1x0));
           acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0); __asm__ volatile("" : "+v"(acc2x0));
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel1, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel1, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1); __asm__ volatile("" : "+v"(acc0x1));
           acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1); __asm__ volatile("" : "+v"(acc1x1));
           acc2x1 = _mm256_fmadd_ps(va2, vb1, acc2x1); __asm__ volatile("" : "+v"(acc2x1));
-          __m256 vb2 = _mm256_maskload_ps(At<float>(panel2, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel2, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2); __asm__ volatile("" : "+v"(acc0x2));
           acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2); __asm__ volatile("" : "+v"(acc1x2));
           acc2x2 = _mm256_fmadd_ps(va2, vb2, acc2x2); __asm__ volatile("" : "+v"(acc2x2));
-          __m256 vb3 = _mm256_maskload_ps(At<float>(panel3, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb3 = _mm256_maskload_ps(At<float>(panel3, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3); __asm__ volatile("" : "+v"(acc0x3));
           acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3); __asm__ volatile("" : "+v"(acc1x3));
           acc2x3 = _mm256_fmadd_ps(va2, vb3, acc2x3); __asm__ volatile("" : "+v"(acc2x3));
@@ -1910,13 +1942,15 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
         const __m128 sum1x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc1x0, acc1x1), _mm256_unpackhi_ps(acc1x0, acc1x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc1x2, acc1x3), _mm256_unpackhi_ps(acc1x2, acc1x3)), 0xEE)), 1));
         const __m128 sum2x0 = _mm_add_ps(_mm256_castps256_ps128(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0xEE))), _mm256_extractf128_ps(_mm256_add_ps(_mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0x44), _mm256_shuffle_ps(_mm256_add_ps(_mm256_unpacklo_ps(acc2x0, acc2x1), _mm256_unpackhi_ps(acc2x0, acc2x1)), _mm256_add_ps(_mm256_unpacklo_ps(acc2x2, acc2x3), _mm256_unpackhi_ps(acc2x2, acc2x3)), 0xEE)), 1));
 
-        __m128 bias0 = _mm_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        __m128 out0x0 = sum0x0;
+        __m128 out1x0 = sum1x0;
+        __m128 out2x0 = sum2x0;
+        if (has_bias) {
+          const __m128 bias = _mm_maskload_ps(args->bias + column + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(Min(columns - 0, 4)))));
+          out0x0 = _mm_add_ps(out0x0, bias);
+          out1x0 = _mm_add_ps(out1x0, bias);
+          out2x0 = _mm_add_ps(out2x0, bias);
         }
-        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
-        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
-        __m128 out2x0 = _mm_add_ps(sum2x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
@@ -1966,7 +2000,8 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
     } while ((rows_left -= 3) > 0);
@@ -1982,7 +2017,7 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[8 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -2000,14 +2035,17 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
       const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
       const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 1);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 1);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         __m256 acc0x0 = _mm256_setzero_ps();
@@ -2040,22 +2078,22 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
           b_offset += depth_stride;
         }
         if (k < depth) {
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
+          const __m256 va0 = _mm256_maskload_ps(a0 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va1 = _mm256_maskload_ps(a1 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-          const __m256 va2 = _mm256_maskload_ps(a2 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va2 = _mm256_maskload_ps(a2 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc2x0 = _mm256_fmadd_ps(va2, vb0, acc2x0);
-          const __m256 va3 = _mm256_maskload_ps(a3 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va3 = _mm256_maskload_ps(a3 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc3x0 = _mm256_fmadd_ps(va3, vb0, acc3x0);
-          const __m256 va4 = _mm256_maskload_ps(a4 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va4 = _mm256_maskload_ps(a4 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc4x0 = _mm256_fmadd_ps(va4, vb0, acc4x0);
-          const __m256 va5 = _mm256_maskload_ps(a5 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va5 = _mm256_maskload_ps(a5 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc5x0 = _mm256_fmadd_ps(va5, vb0, acc5x0);
-          const __m256 va6 = _mm256_maskload_ps(a6 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va6 = _mm256_maskload_ps(a6 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc6x0 = _mm256_fmadd_ps(va6, vb0, acc6x0);
-          const __m256 va7 = _mm256_maskload_ps(a7 + k + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(depth - k)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          const __m256 va7 = _mm256_maskload_ps(a7 + k + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(depth - k))));
           acc7x0 = _mm256_fmadd_ps(va7, vb0, acc7x0);
           b_offset += depth_stride;
         }
@@ -2069,18 +2107,25 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
         const __m128 sum6x0 = _mm_shuffle_ps(sum4x0, sum4x0, 0x4E);
         const __m128 sum7x0 = _mm_shuffle_ps(sum5x0, sum5x0, 0x4E);
 
-        __m128 bias0 = _mm_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm_maskload_ps(bias + column + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(Min(columns - 0, 4))), _mm_setr_epi32(0, 1, 2, 3)));
+        __m128 out0x0 = sum0x0;
+        __m128 out1x0 = sum1x0;
+        __m128 out2x0 = sum2x0;
+        __m128 out3x0 = sum3x0;
+        __m128 out4x0 = sum4x0;
+        __m128 out5x0 = sum5x0;
+        __m128 out6x0 = sum6x0;
+        __m128 out7x0 = sum7x0;
+        if (has_bias) {
+          const __m128 bias = _mm_maskload_ps(args->bias + column + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(Min(columns - 0, 4)))));
+          out0x0 = _mm_add_ps(out0x0, bias);
+          out1x0 = _mm_add_ps(out1x0, bias);
+          out2x0 = _mm_add_ps(out2x0, bias);
+          out3x0 = _mm_add_ps(out3x0, bias);
+          out4x0 = _mm_add_ps(out4x0, bias);
+          out5x0 = _mm_add_ps(out5x0, bias);
+          out6x0 = _mm_add_ps(out6x0, bias);
+          out7x0 = _mm_add_ps(out7x0, bias);
         }
-        __m128 out0x0 = _mm_add_ps(sum0x0, bias0);
-        __m128 out1x0 = _mm_add_ps(sum1x0, bias0);
-        __m128 out2x0 = _mm_add_ps(sum2x0, bias0);
-        __m128 out3x0 = _mm_add_ps(sum3x0, bias0);
-        __m128 out4x0 = _mm_add_ps(sum4x0, bias0);
-        __m128 out5x0 = _mm_add_ps(sum5x0, bias0);
-        __m128 out6x0 = _mm_add_ps(sum6x0, bias0);
-        __m128 out7x0 = _mm_add_ps(sum7x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
@@ -2152,7 +2197,8 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 1) < args->columns);
+        column += 1;
+      } while ((columns_left -= 1) > 0);
       a_rows += 8 * args->a_stride;
       c_rows += 8 * args->c_stride;
     } while ((rows_left -= 8) > 0);
@@ -2168,9 +2214,11 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
-    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 4; has_bias && last != 0) {
+    PadRows(padded, 4, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -2182,20 +2230,21 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
+        const size_t columns = Min((size_t)columns_left, 4);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 4);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m128 bias0 = _mm_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm_loadu_ps((columns == 4 ? bias + column : padded) + 0);
-        }
+        const __m128 bias0 = _mm_loadu_ps(bias + 0);
 
         __m128 acc0x0 = bias0;
         __m128 acc0x0_1 = _mm_setzero_ps();
@@ -2203,32 +2252,32 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
         __m128 acc0x0_3 = _mm_setzero_ps();
         size_t k = 0;
         for (; k < (depth) % 4; k += 1) {
-          __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(count0)), _mm_setr_epi32(0, 1, 2, 3)));
+          __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(count0))));
           const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm_fmadd_ps(va0, vb0, acc0x0);
           b_offset += depth_stride;
         }
         for (; k < depth; k += 4) {
           {
-            __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(count0)), _mm_setr_epi32(0, 1, 2, 3)));
+            __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(count0))));
             const __m128 va0 = _mm_set1_ps(*(a0 + k + 0));
             acc0x0 = _mm_fmadd_ps(va0, vb0, acc0x0);
             b_offset += depth_stride;
           }
           {
-            __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(count0)), _mm_setr_epi32(0, 1, 2, 3)));
+            __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(count0))));
             const __m128 va0 = _mm_set1_ps(*(a0 + k + 1));
             acc0x0_1 = _mm_fmadd_ps(va0, vb0, acc0x0_1);
             b_offset += depth_stride;
           }
           {
-            __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(count0)), _mm_setr_epi32(0, 1, 2, 3)));
+            __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(count0))));
             const __m128 va0 = _mm_set1_ps(*(a0 + k + 2));
             acc0x0_2 = _mm_fmadd_ps(va0, vb0, acc0x0_2);
             b_offset += depth_stride;
           }
           {
-            __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_cmpgt_epi32(_mm_set1_epi32((int)(count0)), _mm_setr_epi32(0, 1, 2, 3)));
+            __m128 vb0 = _mm_maskload_ps(At<float>(panel0, b_offset) + 0, _mm_sub_epi32(_mm_setr_epi32(0, 1, 2, 3), _mm_set1_epi32((int)(count0))));
             const __m128 va0 = _mm_set1_ps(*(a0 + k + 3));
             acc0x0_3 = _mm_fmadd_ps(va0, vb0, acc0x0_3);
             b_offset += depth_stride;
@@ -2269,7 +2318,8 @@ void tw_gemm_f32_1x4_avx2_edge_x4(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -2285,9 +2335,11 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
-    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 8; has_bias && last != 0) {
+    PadRows(padded, 8, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -2299,20 +2351,21 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
+        const size_t columns = Min((size_t)columns_left, 8);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
-          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 8, 0)) {
+          if (args->accumulate) PadRows(padded, 8, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 8 ? bias + column : padded) + 0);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x0_1 = _mm256_setzero_ps();
@@ -2320,32 +2373,32 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
         __m256 acc0x0_3 = _mm256_setzero_ps();
         size_t k = 0;
         for (; k < (depth) % 4; k += 1) {
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           b_offset += depth_stride;
         }
         for (; k < depth; k += 4) {
           {
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
             acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
             b_offset += depth_stride;
           }
           {
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
             acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
             b_offset += depth_stride;
           }
           {
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 2));
             acc0x0_2 = _mm256_fmadd_ps(va0, vb0, acc0x0_2);
             b_offset += depth_stride;
           }
           {
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 3));
             acc0x0_3 = _mm256_fmadd_ps(va0, vb0, acc0x0_3);
             b_offset += depth_stride;
@@ -2390,7 +2443,8 @@ void tw_gemm_f32_1x8_avx2_edge_x4(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -2406,9 +2460,11 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -2420,23 +2476,23 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
+        const size_t columns = Min((size_t)columns_left, 16);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         const size_t count1 = Min(columns - Min(columns, 8), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -2447,9 +2503,9 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < (depth) % 3; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
           b_offset += depth_stride;
@@ -2457,27 +2513,27 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
         for (; k < depth; k += 3) {
           {
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
             acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
             __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             b_offset += depth_stride;
           }
           {
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
-            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
             acc0x1_1 = _mm256_fmadd_ps(va0, vb1, acc0x1_1);
             __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             b_offset += depth_stride;
           }
           {
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 2));
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             acc0x0_2 = _mm256_fmadd_ps(va0, vb0, acc0x0_2);
-            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
             acc0x1_2 = _mm256_fmadd_ps(va0, vb1, acc0x1_2);
             __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             b_offset += depth_stride;
@@ -2533,7 +2589,8 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -2543,15 +2600,17 @@ void tw_gemm_f32_1x16_avx2_edge_x3(const tw_gemm_args* args) {
   } while (--matrices != 0);
 }
 
-void tw_gemm_f32_1x32_avx2_edge_x2(const tw_gemm_args* args) {
+void tw_gemm_f32_1x24_avx2_edge_x2(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   const size_t depth_stride = args->depth_stride;
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 24; has_bias && last != 0) {
+    PadRows(padded, 24, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -2563,49 +2622,41 @@ void tw_gemm_f32_1x32_avx2_edge_x2(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
+        const size_t columns = Min((size_t)columns_left, 24);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         const size_t count1 = Min(columns - Min(columns, 8), 8);
         const size_t count2 = Min(columns - Min(columns, 16), 8);
-        const size_t count3 = Min(columns - Min(columns, 24), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 24, 0)) {
+          if (args->accumulate) PadRows(padded, 24, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
         __m256 acc0x2 = bias2;
-        __m256 acc0x3 = bias3;
         __m256 acc0x0_1 = _mm256_setzero_ps();
         __m256 acc0x1_1 = _mm256_setzero_ps();
         __m256 acc0x2_1 = _mm256_setzero_ps();
-        __m256 acc0x3_1 = _mm256_setzero_ps();
         size_t k = 0;
         for (; k < (depth) % 2; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count2))));
           acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
-          __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
           __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
           b_offset += depth_stride;
@@ -2613,28 +2664,24 @@ void tw_gemm_f32_1x32_avx2_edge_x2(const tw_gemm_args* args) {
         for (; k < depth; k += 2) {
           {
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
             acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-            __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count2))));
             acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
-            __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-            acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
             __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
             b_offset += depth_stride;
           }
           {
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
             acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
-            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
             acc0x1_1 = _mm256_fmadd_ps(va0, vb1, acc0x1_1);
-            __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count2))));
             acc0x2_1 = _mm256_fmadd_ps(va0, vb2, acc0x2_1);
-            __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-            acc0x3_1 = _mm256_fmadd_ps(va0, vb3, acc0x3_1);
             __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
             __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
             b_offset += depth_stride;
@@ -2643,44 +2690,37 @@ void tw_gemm_f32_1x32_avx2_edge_x2(const tw_gemm_args* args) {
         acc0x0 = _mm256_add_ps(acc0x0, acc0x0_1);
         acc0x1 = _mm256_add_ps(acc0x1, acc0x1_1);
         acc0x2 = _mm256_add_ps(acc0x2, acc0x2_1);
-        acc0x3 = _mm256_add_ps(acc0x3, acc0x3_1);
 
         const __m256 sum0x0 = acc0x0;
         const __m256 sum0x1 = acc0x1;
         const __m256 sum0x2 = acc0x2;
-        const __m256 sum0x3 = acc0x3;
 
         __m256 out0x0 = sum0x0;
         __m256 out0x1 = sum0x1;
         __m256 out0x2 = sum0x2;
-        __m256 out0x3 = sum0x3;
         if (__builtin_expect(args->accumulate, 0)) {
-          float* const addend0 = columns == 32 ? c : padded;
+          float* const addend0 = columns == 24 ? c : padded;
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
-          out0x3 = _mm256_add_ps(out0x3, _mm256_loadu_ps(addend0 + 24));
         }
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
           out0x0 = _mm256_max_ps(min, out0x0);
           out0x1 = _mm256_max_ps(min, out0x1);
           out0x2 = _mm256_max_ps(min, out0x2);
-          out0x3 = _mm256_max_ps(min, out0x3);
           if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
             const __m256 max = _mm256_set1_ps(args->clamp->max);
             out0x0 = _mm256_min_ps(max, out0x0);
             out0x1 = _mm256_min_ps(max, out0x1);
             out0x2 = _mm256_min_ps(max, out0x2);
-            out0x3 = _mm256_min_ps(max, out0x3);
           }
         }
-        if (__builtin_expect(rows == 1 && columns == 32, 1)) {
+        if (__builtin_expect(rows == 1 && columns == 24, 1)) {
           const size_t c_stride = args->c_stride;
           _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
           _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
           _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x2);
-          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 24, out0x3);
         } else {
           float* const c0 = c;
           if (columns >= 8) {
@@ -2693,10 +2733,6 @@ void tw_gemm_f32_1x32_avx2_edge_x2(const tw_gemm_args* args) {
           }
           if (columns >= 24) {
             _mm256_storeu_ps(c0 + 16, out0x0);
-            out0x0 = out0x3;
-          }
-          if (columns >= 32) {
-            _mm256_storeu_ps(c0 + 24, out0x0);
           }
           if (columns & 4) {
             StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
@@ -2710,7 +2746,8 @@ void tw_gemm_f32_1x32_avx2_edge_x2(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 24;
+      } while ((columns_left -= 24) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -2726,9 +2763,11 @@ void tw_gemm_f32_1x56_avx2_edge(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 56; bias != nullptr && last != 0) {
-    PadRows(padded, 56, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 56; has_bias && last != 0) {
+    PadRows(padded, 56, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -2740,9 +2779,11 @@ void tw_gemm_f32_1x56_avx2_edge(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 56);
+        const size_t columns = Min((size_t)columns_left, 56);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         const size_t count1 = Min(columns - Min(columns, 8), 8);
@@ -2753,25 +2794,18 @@ void tw_gemm_f32_1x56_avx2_edge(const tw_gemm_args* args) {
         const size_t count6 = Min(columns - Min(columns, 48), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 56 && args->accumulate, 0)) {
-          PadRows(padded, 56, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 56, 0)) {
+          if (args->accumulate) PadRows(padded, 56, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        __m256 bias4 = _mm256_setzero_ps();
-        __m256 bias5 = _mm256_setzero_ps();
-        __m256 bias6 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 24);
-          bias4 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 32);
-          bias5 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 40);
-          bias6 = _mm256_loadu_ps((columns == 56 ? bias + column : padded) + 48);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
+        const __m256 bias3 = _mm256_loadu_ps(bias + 24);
+        const __m256 bias4 = _mm256_loadu_ps(bias + 32);
+        const __m256 bias5 = _mm256_loadu_ps(bias + 40);
+        const __m256 bias6 = _mm256_loadu_ps(bias + 48);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -2783,19 +2817,19 @@ void tw_gemm_f32_1x56_avx2_edge(const tw_gemm_args* args) {
         size_t k = 0;
         for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
-          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count2))));
           acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
-          __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count3))));
           acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
-          __m256 vb4 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 32, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count4)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb4 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 32, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count4))));
           acc0x4 = _mm256_fmadd_ps(va0, vb4, acc0x4);
-          __m256 vb5 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 40, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count5)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb5 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 40, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count5))));
           acc0x5 = _mm256_fmadd_ps(va0, vb5, acc0x5);
-          __m256 vb6 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 48, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count6)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb6 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 48, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count6))));
           acc0x6 = _mm256_fmadd_ps(va0, vb6, acc0x6);
           __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
           __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 64));
@@ -2899,7 +2933,8 @@ void tw_gemm_f32_1x56_avx2_edge(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 56) < args->columns);
+        column += 56;
+      } while ((columns_left -= 56) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -2915,9 +2950,11 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -2930,23 +2967,23 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
+        const size_t columns = Min((size_t)columns_left, 16);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         const size_t count1 = Min(columns - Min(columns, 8), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -2958,8 +2995,8 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
         __m256 acc1x1_1 = _mm256_setzero_ps();
         size_t k = 0;
         for (; k < (depth) % 2; k += 1) {
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
@@ -2971,8 +3008,8 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
         }
         for (; k < depth; k += 2) {
           {
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
             acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
             acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
@@ -2983,8 +3020,8 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
             b_offset += depth_stride;
           }
           {
-            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+            __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
+            __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
             const __m256 va0 = _mm256_set1_ps(*(a0 + k + 1));
             acc0x0_1 = _mm256_fmadd_ps(va0, vb0, acc0x0_1);
             acc0x1_1 = _mm256_fmadd_ps(va0, vb1, acc0x1_1);
@@ -3068,7 +3105,8 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -3084,9 +3122,11 @@ void tw_gemm_f32_2x32_avx2_edge(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -3099,9 +3139,11 @@ void tw_gemm_f32_2x32_avx2_edge(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
+        const size_t columns = Min((size_t)columns_left, 32);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         const size_t count1 = Min(columns - Min(columns, 8), 8);
@@ -3109,19 +3151,15 @@ void tw_gemm_f32_2x32_avx2_edge(const tw_gemm_args* args) {
         const size_t count3 = Min(columns - Min(columns, 24), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        __m256 bias2 = _mm256_setzero_ps();
-        __m256 bias3 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 8);
-          bias2 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 16);
-          bias3 = _mm256_loadu_ps((columns == 32 ? bias + column : padded) + 24);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+        const __m256 bias2 = _mm256_loadu_ps(bias + 16);
+        const __m256 bias3 = _mm256_loadu_ps(bias + 24);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -3135,16 +3173,16 @@ void tw_gemm_f32_2x32_avx2_edge(const tw_gemm_args* args) {
         for (; k < depth; k += 1) {
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb0));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0)))); __asm__ volatile("" : "+v"(vb0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           acc1x0 = _mm256_fmadd_ps(va1, vb0, acc1x0);
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb1));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1)))); __asm__ volatile("" : "+v"(vb1));
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
           acc1x1 = _mm256_fmadd_ps(va1, vb1, acc1x1);
-          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count2)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb2));
+          __m256 vb2 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 16, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count2)))); __asm__ volatile("" : "+v"(vb2));
           acc0x2 = _mm256_fmadd_ps(va0, vb2, acc0x2);
           acc1x2 = _mm256_fmadd_ps(va1, vb2, acc1x2);
-          __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count3)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))); __asm__ volatile("" : "+v"(vb3));
+          __m256 vb3 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 24, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count3)))); __asm__ volatile("" : "+v"(vb3));
           acc0x3 = _mm256_fmadd_ps(va0, vb3, acc0x3);
           acc1x3 = _mm256_fmadd_ps(va1, vb3, acc1x3);
           __builtin_prefetch((const void*)((uintptr_t)panel0 + b_offset + 24 * depth_stride + 0));
@@ -3256,7 +3294,8 @@ void tw_gemm_f32_2x32_avx2_edge(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -3272,9 +3311,11 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -3289,23 +3330,23 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
+        const size_t columns = Min((size_t)columns_left, 16);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         const size_t count1 = Min(columns - Min(columns, 8), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        __m256 bias1 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 0);
-          bias1 = _mm256_loadu_ps((columns == 16 ? bias + column : padded) + 8);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
 
         __m256 acc0x0 = bias0;
         __m256 acc0x1 = bias1;
@@ -3317,8 +3358,8 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
         __m256 acc3x1 = bias1;
         size_t k = 0;
         for (; k < depth; k += 1) {
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
-          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count1)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
+          __m256 vb1 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 8, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count1))));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
@@ -3447,7 +3488,8 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -3463,9 +3505,11 @@ void tw_gemm_f32_8x8_avx2_edge(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[8 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
-    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 8; has_bias && last != 0) {
+    PadRows(padded, 8, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -3484,20 +3528,21 @@ void tw_gemm_f32_8x8_avx2_edge(const tw_gemm_args* args) {
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
       const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
       const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
+        const size_t columns = Min((size_t)columns_left, 8);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 8);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
-          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 8, 0)) {
+          if (args->accumulate) PadRows(padded, 8, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        __m256 bias0 = _mm256_setzero_ps();
-        if (bias != nullptr) {
-          bias0 = _mm256_loadu_ps((columns == 8 ? bias + column : padded) + 0);
-        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
 
         __m256 acc0x0 = bias0;
         __m256 acc1x0 = bias0;
@@ -3509,7 +3554,7 @@ void tw_gemm_f32_8x8_avx2_edge(const tw_gemm_args* args) {
         __m256 acc7x0 = bias0;
         size_t k = 0;
         for (; k < depth; k += 1) {
-          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count0)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)));
+          __m256 vb0 = _mm256_maskload_ps(At<float>(panel0, b_offset) + 0, _mm256_sub_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32((int)(count0))));
           const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
           acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
           const __m256 va1 = _mm256_set1_ps(*(a1 + k + 0));
@@ -3663,7 +3708,8 @@ void tw_gemm_f32_8x8_avx2_edge(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 8 * args->a_stride;
       c_rows += 8 * args->c_stride;
     } while ((rows_left -= 8) > 0);

@@ -221,16 +221,16 @@ inline constexpr tw_gemm_kernel gemm_f32_1x16_avx2_edge_x3 = {
   .depth_per_pass = 3,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f32_1x32_avx2_edge_x2;
-inline constexpr tw_gemm_kernel gemm_f32_1x32_avx2_edge_x2 = {
-  .name = "gemm_f32_1x32_avx2_edge_x2",
+extern "C" tw_gemm_fn tw_gemm_f32_1x24_avx2_edge_x2;
+inline constexpr tw_gemm_kernel gemm_f32_1x24_avx2_edge_x2 = {
+  .name = "gemm_f32_1x24_avx2_edge_x2",
   .isa = "avx2",
-  .run = tw_gemm_f32_1x32_avx2_edge_x2,
+  .run = tw_gemm_f32_1x24_avx2_edge_x2,
   .form = TW_GEMM_EDGE,
   .a_format = TW_GEMM_A_F32,
   .mr = 1,
-  .nr = 32,
-  .panel = 32,
+  .nr = 24,
+  .panel = 24,
   .kr = 1,
   .depth_multiple = 1,
   .depth_per_pass = 2,

@@ -42,8 +42,10 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 constexpr size_t kPadded = 32;
+alignas(64) static const float kNoBias[kPadded] = {};
+
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 [[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < width; j += 4) {
@@ -71,9 +73,11 @@ void tw_gemm_f32_1x32_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 32; bias != nullptr && last != 0) {
-    PadRows(padded, 32, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 32; has_bias && last != 0) {
+    PadRows(padded, 32, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -85,36 +89,31 @@ void tw_gemm_f32_1x32_neon_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 16 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 24 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 32 && args->accumulate, 0)) {
-          PadRows(padded, 32, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 32, 0)) {
+          if (args->accumulate) PadRows(padded, 32, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        float32x4_t bias2 = vdupq_n_f32(0.0f);
-        float32x4_t bias3 = vdupq_n_f32(0.0f);
-        float32x4_t bias4 = vdupq_n_f32(0.0f);
-        float32x4_t bias5 = vdupq_n_f32(0.0f);
-        float32x4_t bias6 = vdupq_n_f32(0.0f);
-        float32x4_t bias7 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 32 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 32 ? bias + column : padded) + 4);
-          bias2 = vld1q_f32((columns == 32 ? bias + column : padded) + 8);
-          bias3 = vld1q_f32((columns == 32 ? bias + column : padded) + 12);
-          bias4 = vld1q_f32((columns == 32 ? bias + column : padded) + 16);
-          bias5 = vld1q_f32((columns == 32 ? bias + column : padded) + 20);
-          bias6 = vld1q_f32((columns == 32 ? bias + column : padded) + 24);
-          bias7 = vld1q_f32((columns == 32 ? bias + column : padded) + 28);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
+        const float32x4_t bias2 = vld1q_f32(bias + 8);
+        const float32x4_t bias3 = vld1q_f32(bias + 12);
+        const float32x4_t bias4 = vld1q_f32(bias + 16);
+        const float32x4_t bias5 = vld1q_f32(bias + 20);
+        const float32x4_t bias6 = vld1q_f32(bias + 24);
+        const float32x4_t bias7 = vld1q_f32(bias + 28);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -326,7 +325,8 @@ void tw_gemm_f32_1x32_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -342,9 +342,11 @@ void tw_gemm_f32_2x16_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -357,26 +359,25 @@ void tw_gemm_f32_2x16_neon_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        float32x4_t bias2 = vdupq_n_f32(0.0f);
-        float32x4_t bias3 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
-          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
-          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
+        const float32x4_t bias2 = vld1q_f32(bias + 8);
+        const float32x4_t bias3 = vld1q_f32(bias + 12);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -567,7 +568,8 @@ void tw_gemm_f32_2x16_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -585,9 +587,11 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -602,10 +606,13 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
@@ -617,19 +624,15 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        float32x4_t bias2 = vdupq_n_f32(0.0f);
-        float32x4_t bias3 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
-          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
-          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
+        const float32x4_t bias2 = vld1q_f32(bias + 8);
+        const float32x4_t bias3 = vld1q_f32(bias + 12);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -946,7 +949,8 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -964,9 +968,11 @@ void tw_gemm_f32_5x16_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[5 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -982,10 +988,13 @@ void tw_gemm_f32_5x16_neon_panels(const tw_gemm_args* args) {
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
       const float* const a4 = At<float>(a3, rows > 4 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
@@ -998,19 +1007,15 @@ void tw_gemm_f32_5x16_neon_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 63), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 4 * args->c_stride + 63), 1);
         }
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        float32x4_t bias2 = vdupq_n_f32(0.0f);
-        float32x4_t bias3 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
-          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
-          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
+        const float32x4_t bias2 = vld1q_f32(bias + 8);
+        const float32x4_t bias3 = vld1q_f32(bias + 12);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -1389,7 +1394,8 @@ void tw_gemm_f32_5x16_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
     } while ((rows_left -= 5) > 0);
@@ -1407,9 +1413,11 @@ void tw_gemm_f32_8x8_neon_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[8 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
-    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 8; has_bias && last != 0) {
+    PadRows(padded, 8, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -1428,10 +1436,13 @@ void tw_gemm_f32_8x8_neon_panels(const tw_gemm_args* args) {
       const float* const a5 = At<float>(a4, rows > 5 ? args->a_stride : 0);
       const float* const a6 = At<float>(a5, rows > 6 ? args->a_stride : 0);
       const float* const a7 = At<float>(a6, rows > 7 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 8);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -1446,15 +1457,13 @@ void tw_gemm_f32_8x8_neon_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 6 * args->c_stride + 31), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 7 * args->c_stride + 31), 1);
         }
-        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
-          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 8, 0)) {
+          if (args->accumulate) PadRows(padded, 8, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 8 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 8 ? bias + column : padded) + 4);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -1781,7 +1790,8 @@ void tw_gemm_f32_8x8_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 8 * args->a_stride;
       c_rows += 8 * args->c_stride;
     } while ((rows_left -= 8) > 0);
@@ -1797,7 +1807,7 @@ void tw_gemm_f32_1x4_neon_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1808,17 +1818,20 @@ void tw_gemm_f32_1x4_neon_dot(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
@@ -1853,11 +1866,11 @@ void tw_gemm_f32_1x4_neon_dot(const tw_gemm_args* args) {
 
         const float32x4_t sum0x0 = vpaddq_f32(vpaddq_f32(acc0x0, acc0x1), vpaddq_f32(acc0x2, acc0x3));
 
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        float32x4_t out0x0 = sum0x0;
+        if (has_bias) {
+          const float32x4_t bias = LoadFirst(args->bias + column + 0, Min(columns - 0, 4));
+          out0x0 = vaddq_f32(out0x0, bias);
         }
-        float32x4_t out0x0 = vaddq_f32(sum0x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           float* const addend0 = columns == 4 ? c : padded;
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
@@ -1886,7 +1899,8 @@ void tw_gemm_f32_1x4_neon_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -1902,7 +1916,7 @@ void tw_gemm_f32_4x4_neon_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -1916,17 +1930,20 @@ void tw_gemm_f32_4x4_neon_dot(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
@@ -2006,14 +2023,17 @@ void tw_gemm_f32_4x4_neon_dot(const tw_gemm_args* args) {
         const float32x4_t sum2x0 = vpaddq_f32(vpaddq_f32(acc2x0, acc2x1), vpaddq_f32(acc2x2, acc2x3));
         const float32x4_t sum3x0 = vpaddq_f32(vpaddq_f32(acc3x0, acc3x1), vpaddq_f32(acc3x2, acc3x3));
 
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        float32x4_t out0x0 = sum0x0;
+        float32x4_t out1x0 = sum1x0;
+        float32x4_t out2x0 = sum2x0;
+        float32x4_t out3x0 = sum3x0;
+        if (has_bias) {
+          const float32x4_t bias = LoadFirst(args->bias + column + 0, Min(columns - 0, 4));
+          out0x0 = vaddq_f32(out0x0, bias);
+          out1x0 = vaddq_f32(out1x0, bias);
+          out2x0 = vaddq_f32(out2x0, bias);
+          out3x0 = vaddq_f32(out3x0, bias);
         }
-        float32x4_t out0x0 = vaddq_f32(sum0x0, bias0);
-        float32x4_t out1x0 = vaddq_f32(sum1x0, bias0);
-        float32x4_t out2x0 = vaddq_f32(sum2x0, bias0);
-        float32x4_t out3x0 = vaddq_f32(sum3x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
@@ -2073,7 +2093,8 @@ void tw_gemm_f32_4x4_neon_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -2089,9 +2110,11 @@ void tw_gemm_f32_2x8_neon_edge_x2(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
-    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 8; has_bias && last != 0) {
+    PadRows(padded, 8, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -2104,23 +2127,23 @@ void tw_gemm_f32_2x8_neon_edge_x2(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
+        const size_t columns = Min((size_t)columns_left, 8);
         const char* const panel0 = b_matrix + column * sizeof(float);
         const size_t count0 = Min(columns - Min(columns, 0), 4);
         const size_t count1 = Min(columns - Min(columns, 4), 4);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
-          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 8, 0)) {
+          if (args->accumulate) PadRows(padded, 8, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 8 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 8 ? bias + column : padded) + 4);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -2291,7 +2314,8 @@ void tw_gemm_f32_2x8_neon_edge_x2(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);

@@ -42,8 +42,10 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 constexpr size_t kPadded = 16;
+alignas(64) static const float kNoBias[kPadded] = {};
+
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 [[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < width; j += 4) {
@@ -67,9 +69,11 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 16; bias != nullptr && last != 0) {
-    PadRows(padded, 16, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -81,26 +85,25 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 8 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 16 && args->accumulate, 0)) {
-          PadRows(padded, 16, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        float32x4_t bias2 = vdupq_n_f32(0.0f);
-        float32x4_t bias3 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 16 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 16 ? bias + column : padded) + 4);
-          bias2 = vld1q_f32((columns == 16 ? bias + column : padded) + 8);
-          bias3 = vld1q_f32((columns == 16 ? bias + column : padded) + 12);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
+        const float32x4_t bias2 = vld1q_f32(bias + 8);
+        const float32x4_t bias3 = vld1q_f32(bias + 12);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -206,7 +209,8 @@ void tw_gemm_f32_1x16_neonv7_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -224,9 +228,11 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[4 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 8; bias != nullptr && last != 0) {
-    PadRows(padded, 8, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 8; has_bias && last != 0) {
+    PadRows(padded, 8, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -241,10 +247,13 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
       const float* const a2 = At<float>(a1, rows > 2 ? args->a_stride : 0);
       const float* const a3 = At<float>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 8);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -255,15 +264,13 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
           __builtin_prefetch((const void*)((uintptr_t)c + 2 * args->c_stride + 31), 1);
           __builtin_prefetch((const void*)((uintptr_t)c + 3 * args->c_stride + 31), 1);
         }
-        if (__builtin_expect(columns != 8 && args->accumulate, 0)) {
-          PadRows(padded, 8, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 8, 0)) {
+          if (args->accumulate) PadRows(padded, 8, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        float32x4_t bias1 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = vld1q_f32((columns == 8 ? bias + column : padded) + 0);
-          bias1 = vld1q_f32((columns == 8 ? bias + column : padded) + 4);
-        }
+        const float32x4_t bias0 = vld1q_f32(bias + 0);
+        const float32x4_t bias1 = vld1q_f32(bias + 4);
 
         float32x4_t acc0x0 = bias0;
         float32x4_t acc0x1 = bias1;
@@ -428,7 +435,8 @@ void tw_gemm_f32_4x8_neonv7_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -444,7 +452,7 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -455,17 +463,20 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
@@ -500,11 +511,11 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
 
         const float32x4_t sum0x0 = vcombine_f32(vpadd_f32(vadd_f32(vget_low_f32(acc0x0), vget_high_f32(acc0x0)), vadd_f32(vget_low_f32(acc0x1), vget_high_f32(acc0x1))), vpadd_f32(vadd_f32(vget_low_f32(acc0x2), vget_high_f32(acc0x2)), vadd_f32(vget_low_f32(acc0x3), vget_high_f32(acc0x3))));
 
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        float32x4_t out0x0 = sum0x0;
+        if (has_bias) {
+          const float32x4_t bias = LoadFirst(args->bias + column + 0, Min(columns - 0, 4));
+          out0x0 = vaddq_f32(out0x0, bias);
         }
-        float32x4_t out0x0 = vaddq_f32(sum0x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           float* const addend0 = columns == 4 ? c : padded;
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
@@ -533,7 +544,8 @@ void tw_gemm_f32_1x4_neonv7_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -549,7 +561,7 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
   do {
@@ -561,17 +573,20 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 1 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 1 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 2 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 3 ? args->panel_stride : 0);
         size_t b_offset = 0;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
         }
 
         float32x4_t acc0x0 = vdupq_n_f32(0.0f);
@@ -621,12 +636,13 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
         const float32x4_t sum0x0 = vcombine_f32(vpadd_f32(vadd_f32(vget_low_f32(acc0x0), vget_high_f32(acc0x0)), vadd_f32(vget_low_f32(acc0x1), vget_high_f32(acc0x1))), vpadd_f32(vadd_f32(vget_low_f32(acc0x2), vget_high_f32(acc0x2)), vadd_f32(vget_low_f32(acc0x3), vget_high_f32(acc0x3))));
         const float32x4_t sum1x0 = vcombine_f32(vpadd_f32(vadd_f32(vget_low_f32(acc1x0), vget_high_f32(acc1x0)), vadd_f32(vget_low_f32(acc1x1), vget_high_f32(acc1x1))), vpadd_f32(vadd_f32(vget_low_f32(acc1x2), vget_high_f32(acc1x2)), vadd_f32(vget_low_f32(acc1x3), vget_high_f32(acc1x3))));
 
-        float32x4_t bias0 = vdupq_n_f32(0.0f);
-        if (bias != nullptr) {
-          bias0 = LoadFirst(bias + column + 0, Min(columns - 0, 4));
+        float32x4_t out0x0 = sum0x0;
+        float32x4_t out1x0 = sum1x0;
+        if (has_bias) {
+          const float32x4_t bias = LoadFirst(args->bias + column + 0, Min(columns - 0, 4));
+          out0x0 = vaddq_f32(out0x0, bias);
+          out1x0 = vaddq_f32(out1x0, bias);
         }
-        float32x4_t out0x0 = vaddq_f32(sum0x0, bias0);
-        float32x4_t out1x0 = vaddq_f32(sum1x0, bias0);
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
@@ -666,7 +682,8 @@ void tw_gemm_f32_2x4_neonv7_dot(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);

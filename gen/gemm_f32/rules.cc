@@ -47,7 +47,7 @@ constexpr const tw_gemm_kernel* kTiles4[] = {
   &gemm_f32_1x4_avx2_edge_x4,
   &gemm_f32_1x8_avx2_edge_x4,
   &gemm_f32_1x16_avx2_edge_x3,
-  &gemm_f32_1x32_avx2_edge_x2,
+  &gemm_f32_1x24_avx2_edge_x2,
   &gemm_f32_1x56_avx2_edge,
   &gemm_f32_2x16_avx2_edge_x2,
   &gemm_f32_2x32_avx2_edge,

@@ -36,8 +36,10 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 constexpr size_t kPadded = 4;
+alignas(64) static const float kNoBias[kPadded] = {};
+
+// Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
 [[gnu::noinline]] static void PadRows(float* to, size_t width, const float* from, size_t stride, size_t rows, size_t columns) {
   for (size_t i = 0; i < rows; ++i) {
     for (size_t j = 0; j < width; j += 1) {
@@ -61,9 +63,11 @@ void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[1 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
-    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 4; has_bias && last != 0) {
+    PadRows(padded, 4, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -75,27 +79,26 @@ void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float bias0 = 0.0f;
-        float bias1 = 0.0f;
-        float bias2 = 0.0f;
-        float bias3 = 0.0f;
-        if (bias != nullptr) {
-          bias0 = *((columns == 4 ? bias + column : padded) + 0);
-          bias1 = *((columns == 4 ? bias + column : padded) + 1);
-          bias2 = *((columns == 4 ? bias + column : padded) + 2);
-          bias3 = *((columns == 4 ? bias + column : padded) + 3);
-        }
+        const float bias0 = *(bias + 0);
+        const float bias1 = *(bias + 1);
+        const float bias2 = *(bias + 2);
+        const float bias3 = *(bias + 3);
 
         float acc0x0 = bias0;
         float acc0x1 = bias1;
@@ -171,7 +174,8 @@ void tw_gemm_f32_1x4_scalar_panels(const tw_gemm_args* args) {
             *(c0 + 3) = out0x0;
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -189,9 +193,11 @@ void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
-  const float* const bias = args->accumulate ? nullptr : args->bias;
-  if (const size_t last = args->columns % 4; bias != nullptr && last != 0) {
-    PadRows(padded, 4, bias + args->columns - last, 0, 1, last);
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 4; has_bias && last != 0) {
+    PadRows(padded, 4, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -204,27 +210,26 @@ void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
-        if (__builtin_expect(columns != 4 && args->accumulate, 0)) {
-          PadRows(padded, 4, c, args->c_stride, rows, columns);
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
         }
-        float bias0 = 0.0f;
-        float bias1 = 0.0f;
-        float bias2 = 0.0f;
-        float bias3 = 0.0f;
-        if (bias != nullptr) {
-          bias0 = *((columns == 4 ? bias + column : padded) + 0);
-          bias1 = *((columns == 4 ? bias + column : padded) + 1);
-          bias2 = *((columns == 4 ? bias + column : padded) + 2);
-          bias3 = *((columns == 4 ? bias + column : padded) + 3);
-        }
+        const float bias0 = *(bias + 0);
+        const float bias1 = *(bias + 1);
+        const float bias2 = *(bias + 2);
+        const float bias3 = *(bias + 3);
 
         float acc0x0 = bias0;
         float acc0x1 = bias1;
@@ -343,7 +348,8 @@ void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
             *(c0 + 3) = out0x0;
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);

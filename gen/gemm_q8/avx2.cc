@@ -160,10 +160,13 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
@@ -222,7 +225,8 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 24), out0x3);
           FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -251,10 +255,13 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -343,7 +350,8 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -373,10 +381,13 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -482,7 +493,8 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 72), out4x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
     } while ((rows_left -= 5) > 0);
@@ -512,9 +524,11 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
+        const size_t columns = Min((size_t)columns_left, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 2;
@@ -584,7 +598,8 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 32), out4x0);
           FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
     } while ((rows_left -= 5) > 0);
@@ -613,10 +628,13 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
       size_t depth = 0;
       const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
       uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -690,7 +708,8 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 8), out0x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -723,10 +742,13 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
       uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
       const uint8_t* const unpaired2 = At<uint8_t>(a_rows, Min(2, rows - 1) * args->a_stride);
       uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -859,7 +881,8 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 40), out2x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
     } while ((rows_left -= 3) > 0);
@@ -894,10 +917,13 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
       uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
       const uint8_t* const unpaired3 = At<uint8_t>(a_rows, Min(3, rows - 1) * args->a_stride);
       uint8_t* const a3 = At<uint8_t>(args->pairing.scratch, 3 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -1058,7 +1084,8 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -1095,10 +1122,13 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
       uint8_t* const a3 = At<uint8_t>(args->pairing.scratch, 3 * args->pairing.scratch_stride);
       const uint8_t* const unpaired4 = At<uint8_t>(a_rows, Min(4, rows - 1) * args->a_stride);
       uint8_t* const a4 = At<uint8_t>(args->pairing.scratch, 4 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -1583,7 +1613,8 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 72), out4x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
     } while ((rows_left -= 5) > 0);
@@ -1609,10 +1640,13 @@ void tw_gemm_q8_2x16_avx2_picked(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 2);
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -1682,7 +1716,8 @@ void tw_gemm_q8_2x16_avx2_picked(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 24), out1x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
@@ -1710,10 +1745,13 @@ void tw_gemm_q8_4x16_avx2_picked(const tw_gemm_args* args) {
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -1824,7 +1862,8 @@ void tw_gemm_q8_4x16_avx2_picked(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -1853,10 +1892,13 @@ void tw_gemm_q8_5x16_avx2_picked(const tw_gemm_args* args) {
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -2028,7 +2070,8 @@ void tw_gemm_q8_5x16_avx2_picked(const tw_gemm_args* args) {
             FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
     } while ((rows_left -= 5) > 0);

@@ -156,10 +156,13 @@ void tw_gemm_q8_1x32_avx512_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -199,7 +202,8 @@ void tw_gemm_q8_1x32_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
           FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -230,10 +234,13 @@ void tw_gemm_q8_6x32_avx512_panels(const tw_gemm_args* args) {
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
       const int16_t* const a5 = At<int16_t>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -355,7 +362,8 @@ void tw_gemm_q8_6x32_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 176), out5x1);
           FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);
@@ -384,10 +392,13 @@ void tw_gemm_q8_1x32_avx512_paired(const tw_gemm_args* args) {
       size_t depth = 0;
       const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
       uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -461,7 +472,8 @@ void tw_gemm_q8_1x32_avx512_paired(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 16), out0x1);
           FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -500,10 +512,13 @@ void tw_gemm_q8_6x32_avx512_paired(const tw_gemm_args* args) {
       uint8_t* const a4 = At<uint8_t>(args->pairing.scratch, 4 * args->pairing.scratch_stride);
       const uint8_t* const unpaired5 = At<uint8_t>(a_rows, Min(5, rows - 1) * args->a_stride);
       uint8_t* const a5 = At<uint8_t>(args->pairing.scratch, 5 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -721,7 +736,8 @@ void tw_gemm_q8_6x32_avx512_paired(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 176), out5x1);
           FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);
@@ -751,10 +767,13 @@ void tw_gemm_q8_6x32_avx512_picked(const tw_gemm_args* args) {
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -906,7 +925,8 @@ void tw_gemm_q8_6x32_avx512_picked(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 176), out5x1);
           FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);

@@ -138,10 +138,13 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
@@ -196,7 +199,8 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 48), out0x3);
           FinishStaged(args, staged, 64, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -225,10 +229,13 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
@@ -364,7 +371,8 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 240), out3x3);
           FinishStaged(args, staged, 64, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -395,10 +403,13 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 32 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
@@ -588,7 +599,8 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 368), out5x3);
           FinishStaged(args, staged, 64, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);
@@ -619,10 +631,13 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
@@ -732,7 +747,8 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
           _mm512_storeu_si512((__m512i*)(staged + 176), out5x1);
           FinishStaged(args, staged, 32, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);

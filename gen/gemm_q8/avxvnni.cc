@@ -135,10 +135,13 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
@@ -229,7 +232,8 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 56), out0x7);
           FinishStaged(args, staged, 64, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -258,10 +262,13 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -342,7 +349,8 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 56), out3x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
@@ -373,10 +381,13 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -486,7 +497,8 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
           _mm256_storeu_si256((__m256i*)(staged + 88), out5x1);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
     } while ((rows_left -= 6) > 0);

@@ -131,10 +131,13 @@ void tw_gemm_q8_1x16_neon_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         int32x4_t acc0x0 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0);
@@ -223,7 +226,8 @@ void tw_gemm_q8_1x16_neon_panels(const tw_gemm_args* args) {
           vst1q_s32(staged + 12, out0x3);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -252,10 +256,13 @@ void tw_gemm_q8_4x16_neon_panels(const tw_gemm_args* args) {
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
 
         int32x4_t acc0x0 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0);
@@ -461,7 +468,8 @@ void tw_gemm_q8_4x16_neon_panels(const tw_gemm_args* args) {
           vst1q_s32(staged + 60, out3x3);
           FinishStaged(args, staged, 16, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);

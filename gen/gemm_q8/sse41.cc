@@ -133,10 +133,13 @@ void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 8);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
 
         __v4su acc0x0 = (__v4su)_mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0));
@@ -176,7 +179,8 @@ void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
           _mm_storeu_si128((__m128i*)(staged + 4), out0x1);
           FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -204,10 +208,13 @@ void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 8);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
 
         __v4su acc0x0 = (__v4su)_mm_loadu_si128((const __m128i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0));
@@ -280,7 +287,8 @@ void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
           _mm_storeu_si128((__m128i*)(staged + 20), out2x1);
           FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
     } while ((rows_left -= 3) > 0);

@@ -131,10 +131,13 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 8);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
 
         v128_t acc0x0 = wasm_v128_load(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
@@ -172,7 +175,8 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
           wasm_v128_store(staged + 4, out0x1);
           FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
     } while ((rows_left -= 1) > 0);
@@ -201,10 +205,13 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 8);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
 
         v128_t acc0x0 = wasm_v128_load(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
@@ -285,7 +292,8 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           wasm_v128_store(staged + 28, out3x1);
           FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);

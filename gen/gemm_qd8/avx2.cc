@@ -92,10 +92,13 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
@@ -188,7 +191,8 @@ void tw_gemm_qd8_1x32_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -217,10 +221,13 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
@@ -363,7 +370,8 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;
@@ -395,10 +403,13 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -525,7 +536,8 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
       quantization += 3;
@@ -558,10 +570,13 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -717,7 +732,8 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
       quantization += 4;
@@ -751,10 +767,13 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -939,7 +958,8 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
       quantization += 5;
@@ -971,9 +991,11 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
+
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
+        const size_t columns = Min((size_t)columns_left, 8);
         const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         b_offset += column % 16 * 2;
@@ -1090,7 +1112,8 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
       quantization += 5;
@@ -1121,10 +1144,13 @@ void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
       size_t depth = 0;
       const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
       uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
@@ -1611,7 +1637,8 @@ void tw_gemm_qd8_1x64_avx2_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -1642,10 +1669,13 @@ void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
       size_t depth = 0;
       const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
       uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
@@ -1786,7 +1816,8 @@ void tw_gemm_qd8_1x32_avx2_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -1819,10 +1850,13 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
       uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
       const uint8_t* const unpaired1 = At<uint8_t>(a_rows, Min(1, rows - 1) * args->a_stride);
       uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
@@ -2294,7 +2328,8 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;
@@ -2327,10 +2362,13 @@ void tw_gemm_qd8_1x16_avx2_paired(const tw_gemm_args* args) {
       size_t depth = 0;
       const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
       uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -2434,7 +2472,8 @@ void tw_gemm_qd8_1x16_avx2_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -2469,10 +2508,13 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
       uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
       const uint8_t* const unpaired1 = At<uint8_t>(a_rows, Min(1, rows - 1) * args->a_stride);
       uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -2618,7 +2660,8 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;
@@ -2655,10 +2698,13 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
       uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
       const uint8_t* const unpaired2 = At<uint8_t>(a_rows, Min(2, rows - 1) * args->a_stride);
       uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -2851,7 +2897,8 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
       quantization += 3;
@@ -2890,10 +2937,13 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
       uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
       const uint8_t* const unpaired3 = At<uint8_t>(a_rows, Min(3, rows - 1) * args->a_stride);
       uint8_t* const a3 = At<uint8_t>(args->pairing.scratch, 3 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -3129,7 +3179,8 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
       quantization += 4;
@@ -3170,10 +3221,13 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
       uint8_t* const a3 = At<uint8_t>(args->pairing.scratch, 3 * args->pairing.scratch_stride);
       const uint8_t* const unpaired4 = At<uint8_t>(a_rows, Min(4, rows - 1) * args->a_stride);
       uint8_t* const a4 = At<uint8_t>(args->pairing.scratch, 4 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -3452,7 +3506,8 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
       quantization += 5;
@@ -3479,10 +3534,13 @@ void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
     do {
       const size_t rows = Min((size_t)rows_left, 1);
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
 
@@ -3556,7 +3614,8 @@ void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -3584,10 +3643,13 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 2);
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
 
@@ -3695,7 +3757,8 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;
@@ -3724,10 +3787,13 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
 
@@ -3869,7 +3935,8 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
       quantization += 3;
@@ -3899,10 +3966,13 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
 
@@ -4078,7 +4148,8 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
       quantization += 4;
@@ -4109,10 +4180,13 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
 
@@ -4413,7 +4487,8 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
             }
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 5 * args->a_stride;
       c_rows += 5 * args->c_stride;
       quantization += 5;

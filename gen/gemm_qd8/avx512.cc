@@ -83,10 +83,13 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -156,7 +159,8 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -188,10 +192,13 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -329,7 +336,8 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
       quantization += 3;
@@ -364,10 +372,13 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
       const int16_t* const a4 = At<int16_t>(a3, rows > 4 ? args->a_stride : 0);
       const int16_t* const a5 = At<int16_t>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -601,7 +612,8 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
       quantization += 6;
@@ -634,10 +646,13 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
       size_t depth = 0;
       const uint8_t* const unpaired0 = At<uint8_t>(a_rows, Min(0, rows - 1) * args->a_stride);
       uint8_t* const a0 = At<uint8_t>(args->pairing.scratch, 0 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -745,7 +760,8 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -782,10 +798,13 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
       uint8_t* const a1 = At<uint8_t>(args->pairing.scratch, 1 * args->pairing.scratch_stride);
       const uint8_t* const unpaired2 = At<uint8_t>(a_rows, Min(2, rows - 1) * args->a_stride);
       uint8_t* const a2 = At<uint8_t>(args->pairing.scratch, 2 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -989,7 +1008,8 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 3 * args->a_stride;
       c_rows += 3 * args->c_stride;
       quantization += 3;
@@ -1032,10 +1052,13 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
       uint8_t* const a4 = At<uint8_t>(args->pairing.scratch, 4 * args->pairing.scratch_stride);
       const uint8_t* const unpaired5 = At<uint8_t>(a_rows, Min(5, rows - 1) * args->a_stride);
       uint8_t* const a5 = At<uint8_t>(args->pairing.scratch, 5 * args->pairing.scratch_stride);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -1377,7 +1400,8 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
       quantization += 6;
@@ -1405,10 +1429,13 @@ void tw_gemm_qd8_2x32_avx512_picked(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 2);
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         float* const c = (float*)c_rows + column;
 
@@ -1522,7 +1549,8 @@ void tw_gemm_qd8_2x32_avx512_picked(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;
@@ -1554,10 +1582,13 @@ void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 32 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         float* const c = (float*)c_rows + column;
 
@@ -1815,7 +1846,8 @@ void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
       quantization += 6;

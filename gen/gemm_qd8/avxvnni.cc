@@ -60,10 +60,13 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 64);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 64);
+        const char* const panel0 = next_panel;
+        next_panel += 4 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         const char* const panel2 = panel1 + (columns > 32 ? args->panel_stride : 0);
         const char* const panel3 = panel2 + (columns > 48 ? args->panel_stride : 0);
@@ -218,7 +221,8 @@ void tw_gemm_qd8_1x64_avxvnni_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 64) < args->columns);
+        column += 64;
+      } while ((columns_left -= 64) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -247,10 +251,13 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const uint8_t* const a0 = At<uint8_t>(a_rows, 0);
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 32);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 32);
+        const char* const panel0 = next_panel;
+        next_panel += 2 * args->panel_stride;
         const char* const panel1 = panel0 + (columns > 16 ? args->panel_stride : 0);
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
@@ -393,7 +400,8 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 32) < args->columns);
+        column += 32;
+      } while ((columns_left -= 32) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;
@@ -426,10 +434,13 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
       const uint8_t* const a1 = At<uint8_t>(a0, rows > 1 ? args->a_stride : 0);
       const uint8_t* const a2 = At<uint8_t>(a1, rows > 2 ? args->a_stride : 0);
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -585,7 +596,8 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
       quantization += 4;
@@ -620,10 +632,13 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
       const uint8_t* const a3 = At<uint8_t>(a2, rows > 3 ? args->a_stride : 0);
       const uint8_t* const a4 = At<uint8_t>(a3, rows > 4 ? args->a_stride : 0);
       const uint8_t* const a5 = At<uint8_t>(a4, rows > 5 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -837,7 +852,8 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 6 * args->a_stride;
       c_rows += 6 * args->c_stride;
       quantization += 6;

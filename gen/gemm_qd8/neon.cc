@@ -62,10 +62,13 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -184,7 +187,8 @@ void tw_gemm_qd8_1x16_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -215,10 +219,13 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -393,7 +400,8 @@ void tw_gemm_qd8_2x16_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;
@@ -426,10 +434,13 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
       const int16_t* const a2 = At<int16_t>(a1, rows > 2 ? args->a_stride : 0);
       const int16_t* const a3 = At<int16_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 16);
-        const char* const panel0 = b_matrix + column / 16 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -722,7 +733,8 @@ void tw_gemm_qd8_4x16_neon_panels(const tw_gemm_args* args) {
             StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
           }
         }
-      } while ((column += 16) < args->columns);
+        column += 16;
+      } while ((columns_left -= 16) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
       quantization += 4;

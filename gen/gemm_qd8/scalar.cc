@@ -60,10 +60,13 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
       const size_t rows = Min((size_t)rows_left, 1);
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 16;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -144,7 +147,8 @@ void tw_gemm_qd8_1x4_scalar_panels(const tw_gemm_args* args) {
             *(c0 + 3) = out0x0;
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 1 * args->a_stride;
       c_rows += 1 * args->c_stride;
       quantization += 1;
@@ -175,10 +179,13 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const int16_t* const a0 = At<int16_t>(a_rows, 0);
       const int16_t* const a1 = At<int16_t>(a0, rows > 1 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 4);
-        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 16;
         uintptr_t prefetch = next_prefetch;
         next_prefetch += args->prefetch_tile_step;
@@ -300,7 +307,8 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
             *(c0 + 3) = out0x0;
           }
         }
-      } while ((column += 4) < args->columns);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
       quantization += 2;

@@ -26,6 +26,12 @@ tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, co
   const tw_gemm_kernel& tile = *tiles_.largest;
   element_bytes_ = element_bytes;
   panel_ = tile.panel;
+  // f32 kernels take any stride, so a lone panel is not padded further than keeps its rows aligned.
+  // The lanes past it read the next row, or spare bytes after the last one.
+  if (tile.form == TW_GEMM_PANELS && element_bytes == sizeof(float) && n < panel_) {
+    panel_ = std::bit_ceil(std::max<size_t>(n, 2));
+  }
+  const size_t spare_bytes = b.empty() ? 0 : (tile.panel - panel_) * element_bytes;
   padded_columns_ = RoundUp(n, panel_);
   // Blocks are as deep as lets a tile's rows of A stay in L1, and as wide as fills half of L2.
   blocks_.depth = BlockDepth(tiles_, k, cpu.l1_bytes / sizeof(float) / std::bit_ceil(tile.mr));
@@ -39,8 +45,9 @@ tw_status FloatWeights::Init(std::span<const GemmRule> rules, const Cpu& cpu, co
 
   matrix_bytes_ =
       SaturatingMultiply(SaturatingMultiply(RoundUp(k, tile.kr), padded_columns_), element_bytes);
-  TW_RETURN_IF_ERROR(Allocate(b, matrix_bytes_, cpu, allocator));
-  if (k % tile.kr != 0) std::fill(data_.begin(), data_.end(), std::byte{0});
+  TW_RETURN_IF_ERROR(Allocate(b, matrix_bytes_, cpu, allocator, spare_bytes));
+  std::fill(k % tile.kr != 0 ? data_.begin() : data_.end() - spare_bytes, data_.end(),
+            std::byte{0});
   return kOk;
 }
 

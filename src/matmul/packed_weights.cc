@@ -14,8 +14,8 @@ constexpr size_t kLatencyBytes = 1536;
 }  // namespace
 
 tw_status PackedWeights::Allocate(const Matrices& b, size_t matrix_bytes, const Cpu& cpu,
-                                  const tw_allocator& allocator) {
-  const size_t total = SaturatingMultiply(matrix_bytes, b.count);
+                                  const tw_allocator& allocator, size_t spare_bytes) {
+  const size_t total = SaturatingAdd(SaturatingMultiply(matrix_bytes, b.count), spare_bytes);
   if (total > kMaxBufferBytes) return Invalid("b: its packed size in bytes overflows ptrdiff_t");
   matrices_ = b.PackedAs(matrix_bytes);
   stays_in_l2_ = total <= cpu.l2_bytes / 2;

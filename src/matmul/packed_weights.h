@@ -28,9 +28,9 @@ class PackedWeights : public Source {
  protected:
   ~PackedWeights() = default;
 
-  // Makes room for the matrices of `b`, at `matrix_bytes` each.
+  // Makes room for the matrices of `b`, at `matrix_bytes` each, and for some bytes after them.
   tw_status Allocate(const Matrices& b, size_t matrix_bytes, const Cpu& cpu,
-                     const tw_allocator& allocator);
+                     const tw_allocator& allocator, size_t spare_bytes = 0);
 
   // Points `args` at the block of `block_bytes` that lies `start` bytes into the weights.
   Prefetch SupplyAt(const Shape& shape, size_t start, size_t block_bytes,

@@ -19,9 +19,14 @@ namespace {
 constexpr size_t kWideColumns = 256;
 
 // Of a wide B that is read in place: no more rows than a prefetcher can follow side by side, and no
-// more columns than let a row of C stay in L1.
-constexpr size_t kStreamedRows = 16;
+// more columns than let a row of C stay in L1. Each block reads and writes C again, so a taller C
+// wants twice the rows.
+constexpr size_t kStreamedRows = 8;
+constexpr size_t kRowsForDeeperStreams = 4;
 constexpr size_t kStreamedColumns = 4096;
+
+// Of a transposed B that one row of tiles reads in place: long runs, beside an A that stays in L2.
+constexpr size_t kStreamedDepth = 8192;
 
 // Of a narrow B that is read in place, by more than one row of tiles or by an edge as well.
 constexpr size_t kReusedRows = 256;
@@ -45,13 +50,32 @@ constexpr uint64_t kRowsPerTranspose = 6;
 // A row-major B of a panel or more is transposed for dot tiles only from this many rows of A on.
 constexpr size_t kRowsThatRepayTranspose = 32;
 
-// However short k is, one row of A is done with so few columns before they would be transposed.
-constexpr size_t kColumnsThatRepayTranspose = 64;
+// Up to this m * m * n, dot tiles are done before B would be transposed, however short k is.
+constexpr size_t kTinyProduct = 64;
 
 // Beside a panel tile, a dot tile spends about this many more steps adding up its lanes, and loses
 // one step in this many to reading whole vectors of A.
 constexpr uint64_t kStepsToAddLanes = 3;
 constexpr uint64_t kStepsPerLostStep = 10;
+
+// The block that comes next, if it is one run of memory. The hardware needs no help with a B so
+// narrow that a tile reads it straight through.
+Prefetch NextBlock(const BlockOfB& b, const Shape& shape, const Origin& origin,
+                   const tw_gemm_args& args) {
+  constexpr size_t kLeastBytes = size_t{2} << 10;
+  constexpr size_t kMostBytes = size_t{256} << 10;
+  const size_t bytes = (b.transposed ? args.columns : args.depth) * b.stride;
+  if (bytes < kLeastBytes || bytes > kMostBytes || args.matrices > 1) return {};
+  const size_t row_bytes = (b.transposed ? args.depth : args.columns) * sizeof(float);
+  if (row_bytes < 2 * kCacheLine || b.stride > row_bytes + kCacheLine) return {};
+
+  const size_t rows = b.transposed ? b.columns : b.depth;
+  const size_t end = b.transposed ? origin.column + args.columns : origin.k + args.depth;
+  const std::byte* const matrix = b.data + origin.offsets.b;
+  if (end < rows) return {matrix + end * b.stride, std::min(bytes, (rows - end - 1) * b.stride)};
+  if (origin.matrix + 1 == shape.count) return {};
+  return {b.data + shape.OffsetsOf(origin.matrix + 1).b, bytes - b.stride};
+}
 
 class ColumnsInPlace final : public Source {
  public:
@@ -63,7 +87,7 @@ class ColumnsInPlace final : public Source {
     args.panel_stride = b_.transposed ? b_.stride : panel_ * sizeof(float);
     args.depth_stride = b_.stride;
     args.b_step = shape.inner.step.b;
-    return {};
+    return NextBlock(b_, shape, origin, args);
   }
 
  private:
@@ -89,7 +113,7 @@ class ColumnsToPack final : public Source {
       ToPanels(block, distinct, step, scratch, args);
     }
     if (step == 0) args.b_step = 0;
-    return {};
+    return NextBlock(b_, shape, origin, args);
   }
 
  private:
@@ -169,7 +193,7 @@ VaryingProduct::Plan VaryingProduct::PlanForTransposed(size_t m, size_t n, size_
   const uint64_t steps = DivideUp(k, dot_.largest->kr);
   const uint64_t lost_steps = kStepsToAddLanes + steps / kStepsPerLostStep;
   const bool few_rows = (uint64_t{m} + 1) * lost_steps <= kRowsPerTranspose * (steps - 1) ||
-                        (m == 1 && n <= kColumnsThatRepayTranspose);
+                        n == 1 || SaturatingMultiply(SaturatingMultiply(m, m), n) <= kTinyProduct;
   return {few_rows || PrefersDot(panels_, dot_, n, k, Rows::kMany) ? Strategy::kDotInPlace
                                                                    : Strategy::kPackPanels};
 }
@@ -219,7 +243,9 @@ Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape, bool tran
   switch (plan.strategy) {
     case Strategy::kPanelsInPlace:
       if (wide)
-        return {.columns = kStreamedColumns, .depth = kStreamedRows, .column_unit = tile.panel};
+        return {.columns = kStreamedColumns,
+                .depth = m < kRowsForDeeperStreams ? kStreamedRows : 2 * kStreamedRows,
+                .column_unit = tile.panel};
       return {.depth = m > tile.mr || plan.edge.start != 0 ? kReusedRows : SIZE_MAX,
               .column_unit = tile.panel};
     case Strategy::kPackPanels: {
@@ -234,7 +260,8 @@ Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape, bool tran
   }
   // As deep as kPackDot, so that the stride of a single column changes no sum.
   const size_t depth = DepthFor(dot_, shape.k, l1_depth);
-  if (m <= tile.mr) return {.depth = depth};
+  if (m <= tile.mr)
+    return {.depth = shape.n > 1 ? BlockDepth(dot_, shape.k, kStreamedDepth) : depth};
   return {.columns = BlockColumns(dot_, l1_bytes_ / 2, depth * sizeof(float), tile.nr),
           .depth = depth};
 }

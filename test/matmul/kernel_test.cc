@@ -401,6 +401,8 @@ TEST_P(GemmKernelTest, ClampsAndKeepsNan) {
   const float bound = kernel_.a_format == TW_GEMM_A_F32 || IsQ8(kernel_) ? 30 : 9000;
   EXPECT_TRUE(Solves(
       {.rows = mr_ + 1, .columns = nr_ + 1, .depth = 4, .clamp = tw_clamp{-bound, bound + 1}}));
+  if (IsQ8(kernel_)) return;
+  EXPECT_TRUE(Solves({.rows = mr_, .columns = nr_, .depth = 4, .clamp = tw_clamp{0, INFINITY}}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Registry, GemmKernelTest, testing::ValuesIn(AllKernels()),

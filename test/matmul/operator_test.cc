@@ -5,6 +5,7 @@
 #include <cmath>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "test/matmul/problem.h"
@@ -71,11 +72,29 @@ TEST_P(MatmulTest, RandomSmallProblems) {
   }
 }
 
+// Each few columns take another tile, layout or way of packing, and a short k and a long one
+// differ.
+TEST_P(MatmulTest, FewColumns) {
+  for (size_t n = 1; n < 64; n += Reduced() ? 19 : 2 + n / 16) {
+    for (const auto& [m, k] : {std::pair(1, 7), {1, 300}, {2, 270}, {7, 5}, {8, 40}, {33, 260}}) {
+      if (Reduced() && m * k > 300) continue;
+      MatmulProblem problem = Problem({static_cast<size_t>(m), n, static_cast<size_t>(k)});
+      problem.a_batch = problem.b_batch = {2};
+      problem.bias = true;
+      ASSERT_NO_FATAL_FAILURE(Check(problem));
+    }
+  }
+}
+
 TEST_P(MatmulTest, CrossesEveryCacheBlockEdge) {
   std::vector<Sizes> sizes = {{7, 18, 1100}, {300, 3, 33}, {2, 270, 35}};
   if (!Reduced()) {
-    sizes.insert(sizes.end(),
-                 {{1, 4200, 40}, {13, 150, 2100}, {301, 75, 130}, {100, 1, 4200}, {40, 600, 300}});
+    sizes.insert(sizes.end(), {{1, 4200, 40},
+                               {13, 150, 2100},
+                               {301, 75, 130},
+                               {100, 1, 4200},
+                               {2, 5, 8300},
+                               {40, 600, 300}});
   }
   for (const Sizes& size : sizes) {
     MatmulProblem problem = Problem(size);

@@ -47,7 +47,8 @@ def _masked_load(prefix: str, lanes: int) -> Spelling:
     if lanes == 16:
         return Spelling("_mm512_maskz_loadu_ps((__mmask16)((1U << ({1})) - 1), {0})")
     indices = f"{prefix}_setr_epi32({', '.join(map(str, range(lanes)))})"
-    mask = f"{prefix}_cmpgt_epi32({prefix}_set1_epi32((int)({{1}})), {indices})"
+    # Only the signs count. Clang would repeat a comparison in every pass of a loop.
+    mask = f"{prefix}_sub_epi32({indices}, {prefix}_set1_epi32((int)({{1}})))"
     return Spelling(f"{prefix}_maskload_ps({{0}}, {mask})")
 
 
