@@ -44,12 +44,12 @@ bool Meets(const Filter& filter, const direct::Preference& preference) {
          filter.out_channels() % preference.channel_multiple == 0;
 }
 
-// A vector of weights takes up to a cycle for each pixel, and a cycle moves two floats.
+// A cycle multiplies two vectors, or moves four floats.
 size_t EstimateCycles(const direct::FloatProgram& program, const Images& images) {
   const size_t weights = program.weights.size();
   const size_t pixels = images.out_pixels() / program.layout.fold;
-  return SaturatingAdd(SaturatingMultiply(pixels, weights / program.layout.lanes),
-                       (direct::CountFloats(program.filter, images) + weights) / 2);
+  return SaturatingMultiply(pixels, weights / program.layout.lanes) / 2 +
+         (direct::CountFloats(program.filter, images) + weights) / 4;
 }
 
 }  // namespace
