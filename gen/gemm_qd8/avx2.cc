@@ -3951,6 +3951,7 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
 void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 96;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -3974,6 +3975,8 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = next_panel;
         next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        for (size_t i = 0; i < args->prefetch_tile_step; i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
@@ -4164,6 +4167,7 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
 void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 96;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -4188,6 +4192,8 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = next_panel;
         next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
+        for (size_t i = 0; i < args->prefetch_tile_step; i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
 
         __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));

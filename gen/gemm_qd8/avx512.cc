@@ -1565,6 +1565,7 @@ void tw_gemm_qd8_2x32_avx512_picked(const tw_gemm_args* args) {
 void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 192;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
   char* c_matrix = (char*)args->c;
   const tw_row_quantization* quantization_matrix = args->quantization;
   const char* a_matrix = (const char*)args->a;
@@ -1590,6 +1591,8 @@ void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
         const char* const panel0 = next_panel;
         next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
+        for (size_t i = 0; i < args->prefetch_tile_step; i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
 
         __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));

@@ -29,6 +29,7 @@ Int8Scratch::Int8Scratch(const Int8Layout& layout, size_t k, const Tiles& tiles,
   for (const GemmRule* rule : tiles.rules)
     tile_rows = std::max<size_t>(tile_rows, rule->tiles.back()->mr);
   depth = layout.depth;
+  near_bytes = cpu.l2_bytes / 2;
   row_stride = std::max<size_t>(k, 1) * ValueBytes(format);
   if (row_stride >= kLongRowBytes) row_stride = RowStride(row_stride + kPaddingBytes);
   // Picked weights are near enough to be read again for each small block.
@@ -104,7 +105,12 @@ Prefetch Int8Rows::Supply(const Shape& shape, const Origin& origin, std::byte* s
       QuantizeAndFormat(run, scratch + scratch_.tile_offset, own_quantization + i * args.rows);
     }
   }
-  return {};
+  // Converting overlaps with nothing, so the next rows should be near by then.
+  const size_t bytes = run.rows * run.in_stride;
+  const bool dense = runs == 1 && run.in_stride <= 2 * shape.k * (given ? 1 : sizeof(float));
+  const bool far = shape.count * shape.m * shape.k > scratch_.near_bytes;
+  const bool last = origin.matrix + args.matrices == shape.count && origin.row + args.rows == shape.m;
+  return dense && far && !last ? Prefetch{At(run.in, bytes), bytes} : Prefetch{};
 }
 
 }  // namespace tw::matmul

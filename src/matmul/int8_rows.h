@@ -30,6 +30,7 @@ struct Int8Scratch {
   size_t tile_stride = 0;
   size_t quantization_offset = 0;
   size_t bytes = 0;
+  size_t near_bytes = 0;  // A larger A is not in the cache.
 };
 
 class Int8Rows final : public Source {

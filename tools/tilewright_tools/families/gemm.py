@@ -116,13 +116,17 @@ class Tile:
     def prefetches(self) -> bool:
         """A short tile that reads several panels side by side already keeps memory busy.
 
-        A convolution reads its weights so many times that prefetching costs more than it saves,
-        and picked weights are small.
+        A convolution reads its weights so many times that prefetching costs more than it saves.
         """
-        if self.requantizes or self.form == "picked":
+        if self.requantizes:
             return False
         whole_panels = self.form in ("panels", "paired") and self.nr >= self.panel
         return whole_panels and (self.mr >= 4 or self.nr == self.panel)
+
+    @property
+    def prefetches_at_once(self) -> bool:
+        """Before its loop, which has no slot to spare, and only as much as can be in flight."""
+        return self.form == "picked" and self.mr >= 4 and not self.requantizes
 
     @property
     def registers(self) -> int:
