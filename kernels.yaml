@@ -196,8 +196,11 @@ families:
       - {isa: avx512vnni, mr: [1, 2, 4, 6], nr: 64}
       - {isa: avx512vnni, mr: 6, nr: 32}
       - {isa: neon, mr: [1, 2, 4], nr: 16}
+      - {isa: neon, mr: 4, nr: 8}
       - {isa: neondot, mr: [1, 2, 4], nr: 16}
+      - {isa: neondot, mr: 4, nr: 8}
       - {isa: neoni8mm, mr: [2, 4, 6], nr: 16}
+      - {isa: neoni8mm, mr: 6, nr: 8}
       - {isa: neonv7, mr: [1, 4], nr: 8}
       - {isa: wasmsimd, mr: [1, 4], nr: 8}
     select:
@@ -210,9 +213,9 @@ families:
       - {isa: avx2, form: picked, mr: [1, 2, 3, 4, 5], nr: 16}
       - {isa: avx2, mr: [1, 2, 3, 4, 5], nr: [8, 16, 32]}
       - {isa: sse41, mr: [1, 3], nr: 8}
-      - {isa: neoni8mm, mr: [2, 4, 6], nr: 16, modelled: true}
-      - {isa: neondot, mr: [1, 2, 4], nr: 16, modelled: true}
-      - {isa: neon, mr: [1, 2, 4], nr: 16, modelled: true}
+      - {isa: neoni8mm, mr: [2, 4, 6], nr: [8, 16], modelled: true}
+      - {isa: neondot, mr: [1, 2, 4], nr: [8, 16], modelled: true}
+      - {isa: neon, mr: [1, 2, 4], nr: [8, 16], modelled: true}
       - {isa: neonv7, mr: [1, 4], nr: 8, modelled: true}
       - {isa: wasmsimd, mr: [1, 4], nr: 8}
       - {isa: scalar, mr: [1, 2], nr: 4}
@@ -235,8 +238,11 @@ families:
       - {isa: avx512vnni, mr: [1, 4, 6], nr: 64}
       - {isa: avx512vnni, mr: 6, nr: 32}
       - {isa: neon, mr: [1, 4], nr: 16}
+      - {isa: neon, mr: 4, nr: 8}
       - {isa: neondot, mr: [1, 4], nr: 16}
+      - {isa: neondot, mr: 4, nr: 8}
       - {isa: neoni8mm, mr: [2, 4], nr: 16}
+      - {isa: neoni8mm, mr: 4, nr: 8}
       - {isa: neonv7, mr: [1, 4], nr: 8}
       - {isa: wasmsimd, mr: [1, 4], nr: 8}
     select:
@@ -249,9 +255,9 @@ families:
       - {isa: avx2, form: picked, mr: [2, 4, 5], nr: 16}
       - {isa: avx2, mr: [1, 4, 5], nr: [8, 16, 32]}
       - {isa: sse41, mr: [1, 3], nr: 8}
-      - {isa: neoni8mm, mr: [2, 4], nr: 16, modelled: true}
-      - {isa: neondot, mr: [1, 4], nr: 16, modelled: true}
-      - {isa: neon, mr: [1, 4], nr: 16, modelled: true}
+      - {isa: neoni8mm, mr: [2, 4], nr: [8, 16], modelled: true}
+      - {isa: neondot, mr: [1, 4], nr: [8, 16], modelled: true}
+      - {isa: neon, mr: [1, 4], nr: [8, 16], modelled: true}
       - {isa: neonv7, mr: [1, 4], nr: 8, modelled: true}
       - {isa: wasmsimd, mr: [1, 4], nr: 8}
       - {isa: scalar, mr: 2, nr: 4}

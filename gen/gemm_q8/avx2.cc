@@ -202,7 +202,7 @@ void tw_gemm_q8_1x32_avx2_panels(const tw_gemm_args* args) {
         __m256i out0x2 = sum0x2; __asm__ volatile("" : "+v"(out0x2));
         __m256i out0x3 = sum0x3; __asm__ volatile("" : "+v"(out0x3));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 32 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -317,7 +317,7 @@ void tw_gemm_q8_4x16_avx2_panels(const tw_gemm_args* args) {
         __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 4 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -454,7 +454,7 @@ void tw_gemm_q8_5x16_avx2_panels(const tw_gemm_args* args) {
         __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
         __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 5 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -571,7 +571,7 @@ void tw_gemm_q8_5x8_avx2_panels(const tw_gemm_args* args) {
         __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
         __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 5 && (columns == 8 ||
               (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -691,7 +691,7 @@ void tw_gemm_q8_1x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
         __m256i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -853,7 +853,7 @@ void tw_gemm_q8_3x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
         __m256i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 3 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 2) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -1051,7 +1051,7 @@ void tw_gemm_q8_4x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 4 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -1574,7 +1574,7 @@ void tw_gemm_q8_5x16_avx2_paired(const tw_gemm_args* args) {
         __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
         __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 5 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -1694,7 +1694,7 @@ void tw_gemm_q8_2x16_avx2_picked(const tw_gemm_args* args) {
         __m256i out1x0 = sum1x0; __asm__ volatile("" : "+v"(out1x0));
         __m256i out1x1 = sum1x1; __asm__ volatile("" : "+v"(out1x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 2 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 1) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -1829,7 +1829,7 @@ void tw_gemm_q8_4x16_avx2_picked(const tw_gemm_args* args) {
         __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 4 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -1980,7 +1980,7 @@ void tw_gemm_q8_5x16_avx2_picked(const tw_gemm_args* args) {
           __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
           __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
           if (__builtin_expect(plain, 1)) {
-            const tw_requantization r = *args->requantization;
+            const tw_requantization& r = *args->requantization;
             const bool whole = rows == 5 && (columns == 8 ||
                 (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 8));
             char* const to = whole ? c_rows + column : (char*)staged;
@@ -2030,7 +2030,7 @@ void tw_gemm_q8_5x16_avx2_picked(const tw_gemm_args* args) {
           __m256i out4x0 = sum4x0; __asm__ volatile("" : "+v"(out4x0));
           __m256i out4x1 = sum4x1; __asm__ volatile("" : "+v"(out4x1));
           if (__builtin_expect(plain, 1)) {
-            const tw_requantization r = *args->requantization;
+            const tw_requantization& r = *args->requantization;
             const bool whole = rows == 5 && (columns == 16 ||
                 (columns == args->c_stride && ((size_t)rows_left - 4) * columns >= 16));
             char* const to = whole ? c_rows + column : (char*)staged;

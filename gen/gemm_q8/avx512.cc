@@ -185,7 +185,7 @@ void tw_gemm_q8_1x32_avx512_panels(const tw_gemm_args* args) {
         __m512i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
         __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 32 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -318,7 +318,7 @@ void tw_gemm_q8_6x32_avx512_panels(const tw_gemm_args* args) {
         __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 6 && (columns == 32 ||
               (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -455,7 +455,7 @@ void tw_gemm_q8_1x32_avx512_paired(const tw_gemm_args* args) {
         __m512i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
         __m512i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 32 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -692,7 +692,7 @@ void tw_gemm_q8_6x32_avx512_paired(const tw_gemm_args* args) {
         __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 6 && (columns == 32 ||
               (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -881,7 +881,7 @@ void tw_gemm_q8_6x32_avx512_picked(const tw_gemm_args* args) {
         __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 6 && (columns == 32 ||
               (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;

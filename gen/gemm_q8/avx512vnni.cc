@@ -176,7 +176,7 @@ void tw_gemm_q8_1x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out0x2 = sum0x2; __asm__ volatile("" : "+v"(out0x2));
         __m512i out0x3 = sum0x3; __asm__ volatile("" : "+v"(out0x3));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 64 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 64));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -318,7 +318,7 @@ void tw_gemm_q8_4x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out3x2 = sum3x2; __asm__ volatile("" : "+v"(out3x2));
         __m512i out3x3 = sum3x3; __asm__ volatile("" : "+v"(out3x3));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 4 && (columns == 64 ||
               (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 64));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -526,7 +526,7 @@ void tw_gemm_q8_6x64_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out5x2 = sum5x2; __asm__ volatile("" : "+v"(out5x2));
         __m512i out5x3 = sum5x3; __asm__ volatile("" : "+v"(out5x3));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 6 && (columns == 64 ||
               (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 64));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -703,7 +703,7 @@ void tw_gemm_q8_6x32_avx512vnni_panels(const tw_gemm_args* args) {
         __m512i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m512i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 6 && (columns == 32 ||
               (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 32));
           char* const to = whole ? c_rows + column : (char*)staged;

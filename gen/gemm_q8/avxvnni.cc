@@ -195,7 +195,7 @@ void tw_gemm_q8_1x64_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out0x6 = sum0x6; __asm__ volatile("" : "+v"(out0x6));
         __m256i out0x7 = sum0x7; __asm__ volatile("" : "+v"(out0x7));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 64 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 64));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -316,7 +316,7 @@ void tw_gemm_q8_4x16_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out3x0 = sum3x0; __asm__ volatile("" : "+v"(out3x0));
         __m256i out3x1 = sum3x1; __asm__ volatile("" : "+v"(out3x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 4 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -453,7 +453,7 @@ void tw_gemm_q8_6x16_avxvnni_panels(const tw_gemm_args* args) {
         __m256i out5x0 = sum5x0; __asm__ volatile("" : "+v"(out5x0));
         __m256i out5x1 = sum5x1; __asm__ volatile("" : "+v"(out5x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 6 && (columns == 16 ||
               (columns == args->c_stride && ((size_t)rows_left - 5) * columns >= 16));
           char* const to = whole ? c_rows + column : (char*)staged;

@@ -389,6 +389,21 @@ inline constexpr tw_gemm_kernel gemm_q8_4x16_neon_panels = {
   .depth_multiple = 4,
   .depth_per_pass = 4,
 };
+
+extern "C" tw_gemm_fn tw_gemm_q8_4x8_neon_panels;
+inline constexpr tw_gemm_kernel gemm_q8_4x8_neon_panels = {
+  .name = "gemm_q8_4x8_neon_panels",
+  .isa = "neon",
+  .run = tw_gemm_q8_4x8_neon_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_CENTERED_INT16,
+  .mr = 4,
+  .nr = 8,
+  .panel = 16,
+  .kr = 1,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
 #endif
 #if TW_HAVE_NEONDOT
 extern "C" tw_gemm_fn tw_gemm_q8_1x16_neondot_panels;
@@ -420,6 +435,21 @@ inline constexpr tw_gemm_kernel gemm_q8_4x16_neondot_panels = {
   .depth_multiple = 16,
   .depth_per_pass = 16,
 };
+
+extern "C" tw_gemm_fn tw_gemm_q8_4x8_neondot_panels;
+inline constexpr tw_gemm_kernel gemm_q8_4x8_neondot_panels = {
+  .name = "gemm_q8_4x8_neondot_panels",
+  .isa = "neondot",
+  .run = tw_gemm_q8_4x8_neondot_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_INT8,
+  .mr = 4,
+  .nr = 8,
+  .panel = 8,
+  .kr = 4,
+  .depth_multiple = 16,
+  .depth_per_pass = 16,
+};
 #endif
 #if TW_HAVE_NEONI8MM
 extern "C" tw_gemm_fn tw_gemm_q8_2x16_neoni8mm_panels;
@@ -446,6 +476,21 @@ inline constexpr tw_gemm_kernel gemm_q8_4x16_neoni8mm_panels = {
   .a_format = TW_GEMM_A_INT8,
   .mr = 4,
   .nr = 16,
+  .panel = 8,
+  .kr = 8,
+  .depth_multiple = 8,
+  .depth_per_pass = 8,
+};
+
+extern "C" tw_gemm_fn tw_gemm_q8_4x8_neoni8mm_panels;
+inline constexpr tw_gemm_kernel gemm_q8_4x8_neoni8mm_panels = {
+  .name = "gemm_q8_4x8_neoni8mm_panels",
+  .isa = "neoni8mm",
+  .run = tw_gemm_q8_4x8_neoni8mm_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_INT8,
+  .mr = 4,
+  .nr = 8,
   .panel = 8,
   .kr = 8,
   .depth_multiple = 8,

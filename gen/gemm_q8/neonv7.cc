@@ -181,7 +181,7 @@ void tw_gemm_q8_1x8_neonv7_panels(const tw_gemm_args* args) {
         int32x4_t out0x0 = sum0x0;
         int32x4_t out0x1 = sum0x1;
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 8 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -323,7 +323,7 @@ void tw_gemm_q8_4x8_neonv7_panels(const tw_gemm_args* args) {
         int32x4_t out3x0 = sum3x0;
         int32x4_t out3x1 = sum3x1;
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 4 && (columns == 8 ||
               (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;

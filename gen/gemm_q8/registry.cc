@@ -45,14 +45,17 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
 #if TW_HAVE_NEON
   &gemm_q8_1x16_neon_panels,
   &gemm_q8_4x16_neon_panels,
+  &gemm_q8_4x8_neon_panels,
 #endif
 #if TW_HAVE_NEONDOT
   &gemm_q8_1x16_neondot_panels,
   &gemm_q8_4x16_neondot_panels,
+  &gemm_q8_4x8_neondot_panels,
 #endif
 #if TW_HAVE_NEONI8MM
   &gemm_q8_2x16_neoni8mm_panels,
   &gemm_q8_4x16_neoni8mm_panels,
+  &gemm_q8_4x8_neoni8mm_panels,
 #endif
 #if TW_HAVE_NEONV7
   &gemm_q8_1x8_neonv7_panels,

@@ -83,6 +83,7 @@ constexpr const tw_gemm_kernel* kTiles9[] = {
 #if TW_HAVE_NEONI8MM
 constexpr const tw_gemm_kernel* kTiles10[] = {
   &gemm_q8_2x16_neoni8mm_panels,
+  &gemm_q8_4x8_neoni8mm_panels,
   &gemm_q8_4x16_neoni8mm_panels,
 };
 #endif
@@ -90,6 +91,7 @@ constexpr const tw_gemm_kernel* kTiles10[] = {
 #if TW_HAVE_NEONDOT
 constexpr const tw_gemm_kernel* kTiles11[] = {
   &gemm_q8_1x16_neondot_panels,
+  &gemm_q8_4x8_neondot_panels,
   &gemm_q8_4x16_neondot_panels,
 };
 #endif
@@ -97,6 +99,7 @@ constexpr const tw_gemm_kernel* kTiles11[] = {
 #if TW_HAVE_NEON
 constexpr const tw_gemm_kernel* kTiles12[] = {
   &gemm_q8_1x16_neon_panels,
+  &gemm_q8_4x8_neon_panels,
   &gemm_q8_4x16_neon_panels,
 };
 #endif

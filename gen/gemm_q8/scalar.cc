@@ -175,7 +175,7 @@ void tw_gemm_q8_2x4_scalar_panels(const tw_gemm_args* args) {
         uint32_t out1x2 = sum1x2; __asm__ volatile("");
         uint32_t out1x3 = sum1x3; __asm__ volatile("");
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 2 && (columns == 4 ||
               (columns == args->c_stride && ((size_t)rows_left - 1) * columns >= 4));
           char* const to = whole ? c_rows + column : (char*)staged;

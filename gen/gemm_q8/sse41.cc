@@ -162,7 +162,7 @@ void tw_gemm_q8_1x8_sse41_panels(const tw_gemm_args* args) {
         __m128i out0x0 = sum0x0; __asm__ volatile("" : "+v"(out0x0));
         __m128i out0x1 = sum0x1; __asm__ volatile("" : "+v"(out0x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 8 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -259,7 +259,7 @@ void tw_gemm_q8_3x8_sse41_panels(const tw_gemm_args* args) {
         __m128i out2x0 = sum2x0; __asm__ volatile("" : "+v"(out2x0));
         __m128i out2x1 = sum2x1; __asm__ volatile("" : "+v"(out2x1));
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 3 && (columns == 8 ||
               (columns == args->c_stride && ((size_t)rows_left - 2) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;

@@ -158,7 +158,7 @@ void tw_gemm_q8_1x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out0x0 = sum0x0;
         v128_t out0x1 = sum0x1;
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 1 && (columns == 8 ||
               (columns == args->c_stride && ((size_t)rows_left - 0) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;
@@ -259,7 +259,7 @@ void tw_gemm_q8_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         v128_t out3x0 = sum3x0;
         v128_t out3x1 = sum3x1;
         if (__builtin_expect(plain, 1)) {
-          const tw_requantization r = *args->requantization;
+          const tw_requantization& r = *args->requantization;
           const bool whole = rows == 4 && (columns == 8 ||
               (columns == args->c_stride && ((size_t)rows_left - 3) * columns >= 8));
           char* const to = whole ? c_rows + column : (char*)staged;

@@ -3544,8 +3544,8 @@ void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
 
-        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc0x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
         const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
         for (const uint32_t* const last = window - *window; window != last;) {
           const size_t k = *--window;
@@ -3572,12 +3572,10 @@ void tw_gemm_qd8_1x16_avx2_picked(const tw_gemm_args* args) {
         const __m256i sum0x1 = (__m256i)acc0x1;
 
         __asm__ volatile("" ::: "memory");
-        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out0x0));
         __asm__ volatile("" ::: "memory");
-        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
         out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -3653,10 +3651,10 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
 
-        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc0x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc1x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc1x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
         const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
         for (const uint32_t* const last = window - *window; window != last;) {
           const size_t k = *--window;
@@ -3694,18 +3692,14 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
         const __m256i sum1x1 = (__m256i)acc1x1;
 
         __asm__ volatile("" ::: "memory");
-        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out0x0));
-        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out1x0));
         __asm__ volatile("" ::: "memory");
-        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
         out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x1));
-        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x1), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -3797,12 +3791,12 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
         float* const c = (float*)c_rows + column;
 
-        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc0x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc1x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc1x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc2x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc2x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
         const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
         for (const uint32_t* const last = window - *window; window != last;) {
           const size_t k = *--window;
@@ -3851,24 +3845,18 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
         const __m256i sum2x1 = (__m256i)acc2x1;
 
         __asm__ volatile("" ::: "memory");
-        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out0x0));
-        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out1x0));
-        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
+        __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x0), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
         out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out2x0));
         __asm__ volatile("" ::: "memory");
-        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
         out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x1));
-        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x1), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x1));
-        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
+        __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x1), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
         out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out2x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -3975,18 +3963,18 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = next_panel;
         next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        for (size_t i = 0; i < args->prefetch_tile_step; i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
+        for (size_t i = 0; i < Min(args->prefetch_tile_step, 1536); i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
 
-        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc3x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc3x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc0x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc1x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc1x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc2x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc2x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc3x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc3x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
         const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
         for (const uint32_t* const last = window - *window; window != last;) {
           const size_t k = *--window;
@@ -4046,30 +4034,22 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
         const __m256i sum3x1 = (__m256i)acc3x1;
 
         __asm__ volatile("" ::: "memory");
-        const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+        __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
         out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out0x0));
-        const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out1x0));
-        const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
+        __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x0), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
         out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out2x0));
-        const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-        __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
+        __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x0), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
         out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out3x0));
         __asm__ volatile("" ::: "memory");
-        const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+        __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
         out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x1));
-        const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x1), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x1));
-        const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
+        __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x1), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
         out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out2x1));
-        const __m256i exact3x1 = _mm256_sub_epi32(sum3x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-        __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x1), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
+        __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x1), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
         out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out3x1));
         if (args->clamp != nullptr) {
           const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -4192,20 +4172,20 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
         const char* const panel0 = next_panel;
         next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 64;
-        for (size_t i = 0; i < args->prefetch_tile_step; i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
+        for (size_t i = 0; i < Min(args->prefetch_tile_step, 1536); i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
 
-        __v8su acc0x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc0x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc1x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc1x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc2x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc2x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc3x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc3x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
-        __v8su acc4x0 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 0));
-        __v8su acc4x1 = (__v8su)_mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 64) + 8));
+        __v8su acc0x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc0x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[0].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc1x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc1x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc2x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc2x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc3x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc3x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
+        __v8su acc4x0 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(4, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0)));
+        __v8su acc4x1 = (__v8su)_mm256_mullo_epi32(_mm256_sub_epi32(_mm256_set1_epi32(-128), _mm256_set1_epi32(quantization[Min(4, rows - 1)].zero_point)), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8)));
         const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
         for (const uint32_t* const last = window - *window; window != last;) {
           const size_t k = *--window;
@@ -4270,20 +4250,15 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
           const __m256i sum4x0 = (__m256i)acc4x0;
 
           __asm__ volatile("" ::: "memory");
-          const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0 + column % 16))));
-          __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+          __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
           out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16)); __asm__ volatile("" : "+v"(out0x0));
-          const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0 + column % 16))));
-          __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+          __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
           out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16)); __asm__ volatile("" : "+v"(out1x0));
-          const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0 + column % 16))));
-          __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
+          __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x0), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
           out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16)); __asm__ volatile("" : "+v"(out2x0));
-          const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0 + column % 16))));
-          __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
+          __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x0), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
           out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16)); __asm__ volatile("" : "+v"(out3x0));
-          const __m256i exact4x0 = _mm256_sub_epi32(sum4x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0 + column % 16))));
-          __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x0), _mm256_set1_ps(quantization[Min(4, rows - 1)].scale));
+          __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum4x0), _mm256_set1_ps(quantization[Min(4, rows - 1)].scale));
           out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0 + column % 16), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0 + column % 16)); __asm__ volatile("" : "+v"(out4x0));
           if (args->clamp != nullptr) {
             const __m256 min = _mm256_set1_ps(args->clamp->min);
@@ -4366,36 +4341,26 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
           const __m256i sum4x1 = (__m256i)acc4x1;
 
           __asm__ volatile("" ::: "memory");
-          const __m256i exact0x0 = _mm256_sub_epi32(sum0x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-          __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x0), _mm256_set1_ps(quantization[0].scale));
+          __m256 out0x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x0), _mm256_set1_ps(quantization[0].scale));
           out0x0 = _mm256_fmadd_ps(out0x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out0x0));
-          const __m256i exact1x0 = _mm256_sub_epi32(sum1x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-          __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+          __m256 out1x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x0), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
           out1x0 = _mm256_fmadd_ps(out1x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out1x0));
-          const __m256i exact2x0 = _mm256_sub_epi32(sum2x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-          __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x0), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
+          __m256 out2x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x0), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
           out2x0 = _mm256_fmadd_ps(out2x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out2x0));
-          const __m256i exact3x0 = _mm256_sub_epi32(sum3x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-          __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x0), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
+          __m256 out3x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x0), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
           out3x0 = _mm256_fmadd_ps(out3x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out3x0));
-          const __m256i exact4x0 = _mm256_sub_epi32(sum4x0, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 0))));
-          __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x0), _mm256_set1_ps(quantization[Min(4, rows - 1)].scale));
+          __m256 out4x0 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum4x0), _mm256_set1_ps(quantization[Min(4, rows - 1)].scale));
           out4x0 = _mm256_fmadd_ps(out4x0, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 0), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 0)); __asm__ volatile("" : "+v"(out4x0));
           __asm__ volatile("" ::: "memory");
-          const __m256i exact0x1 = _mm256_sub_epi32(sum0x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[0].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-          __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact0x1), _mm256_set1_ps(quantization[0].scale));
+          __m256 out0x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum0x1), _mm256_set1_ps(quantization[0].scale));
           out0x1 = _mm256_fmadd_ps(out0x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out0x1));
-          const __m256i exact1x1 = _mm256_sub_epi32(sum1x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-          __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact1x1), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
+          __m256 out1x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum1x1), _mm256_set1_ps(quantization[Min(1, rows - 1)].scale));
           out1x1 = _mm256_fmadd_ps(out1x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out1x1));
-          const __m256i exact2x1 = _mm256_sub_epi32(sum2x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-          __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact2x1), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
+          __m256 out2x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum2x1), _mm256_set1_ps(quantization[Min(2, rows - 1)].scale));
           out2x1 = _mm256_fmadd_ps(out2x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out2x1));
-          const __m256i exact3x1 = _mm256_sub_epi32(sum3x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-          __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact3x1), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
+          __m256 out3x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum3x1), _mm256_set1_ps(quantization[Min(3, rows - 1)].scale));
           out3x1 = _mm256_fmadd_ps(out3x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out3x1));
-          const __m256i exact4x1 = _mm256_sub_epi32(sum4x1, _mm256_mullo_epi32(_mm256_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm256_loadu_si256((const __m256i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 64) + 8))));
-          __m256 out4x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(exact4x1), _mm256_set1_ps(quantization[Min(4, rows - 1)].scale));
+          __m256 out4x1 = _mm256_mul_ps(_mm256_cvtepi32_ps(sum4x1), _mm256_set1_ps(quantization[Min(4, rows - 1)].scale));
           out4x1 = _mm256_fmadd_ps(out4x1, _mm256_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 64) + 8), _mm256_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 64) + 8)); __asm__ volatile("" : "+v"(out4x1));
           if (args->clamp != nullptr) {
             const __m256 min = _mm256_set1_ps(args->clamp->min);

@@ -1439,10 +1439,10 @@ void tw_gemm_qd8_2x32_avx512_picked(const tw_gemm_args* args) {
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
         float* const c = (float*)c_rows + column;
 
-        __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
-        __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
-        __v16su acc1x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
-        __v16su acc1x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __v16su acc0x0 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[0].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0)));
+        __v16su acc0x1 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[0].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16)));
+        __v16su acc1x0 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0)));
+        __v16su acc1x1 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16)));
         const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
         for (const uint32_t* const last = window - *window; window != last;) {
           const size_t k = *--window;
@@ -1480,18 +1480,14 @@ void tw_gemm_qd8_2x32_avx512_picked(const tw_gemm_args* args) {
         const __m512i sum1x1 = (__m512i)acc1x1;
 
         __asm__ volatile("" ::: "memory");
-        const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
+        __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
-        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out1x0));
         __asm__ volatile("" ::: "memory");
-        const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
+        __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
         out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
-        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);
@@ -1591,22 +1587,22 @@ void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
         const char* const panel0 = next_panel;
         next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 128;
-        for (size_t i = 0; i < args->prefetch_tile_step; i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
+        for (size_t i = 0; i < Min(args->prefetch_tile_step, 1536); i += 64) __builtin_prefetch((const void*)(next_prefetch + i));
         next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
 
-        __v16su acc0x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
-        __v16su acc0x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
-        __v16su acc1x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
-        __v16su acc1x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
-        __v16su acc2x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
-        __v16su acc2x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
-        __v16su acc3x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
-        __v16su acc3x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
-        __v16su acc4x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
-        __v16su acc4x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
-        __v16su acc5x0 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 0));
-        __v16su acc5x1 = (__v16su)_mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_OFFSETS * 128) + 16));
+        __v16su acc0x0 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[0].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0)));
+        __v16su acc0x1 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[0].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16)));
+        __v16su acc1x0 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0)));
+        __v16su acc1x1 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16)));
+        __v16su acc2x0 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0)));
+        __v16su acc2x1 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16)));
+        __v16su acc3x0 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(3, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0)));
+        __v16su acc3x1 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(3, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16)));
+        __v16su acc4x0 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(4, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0)));
+        __v16su acc4x1 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(4, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16)));
+        __v16su acc5x0 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(5, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0)));
+        __v16su acc5x1 = (__v16su)_mm512_mullo_epi32(_mm512_sub_epi32(_mm512_set1_epi32(-128), _mm512_set1_epi32(quantization[Min(5, rows - 1)].zero_point)), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16)));
         const uint32_t* window = At<uint32_t>(panel0, args->panel_stride) - 1;
         for (const uint32_t* const last = window - *window; window != last;) {
           const size_t k = *--window;
@@ -1688,42 +1684,30 @@ void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
         const __m512i sum5x1 = (__m512i)acc5x1;
 
         __asm__ volatile("" ::: "memory");
-        const __m512i exact0x0 = _mm512_sub_epi32(sum0x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x0), _mm512_set1_ps(quantization[0].scale));
+        __m512 out0x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x0), _mm512_set1_ps(quantization[0].scale));
         out0x0 = _mm512_fmadd_ps(out0x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out0x0));
-        const __m512i exact1x0 = _mm512_sub_epi32(sum1x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m512 out1x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x0), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x0 = _mm512_fmadd_ps(out1x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out1x0));
-        const __m512i exact2x0 = _mm512_sub_epi32(sum2x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x0), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        __m512 out2x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x0), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
         out2x0 = _mm512_fmadd_ps(out2x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out2x0));
-        const __m512i exact3x0 = _mm512_sub_epi32(sum3x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x0), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
+        __m512 out3x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum3x0), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
         out3x0 = _mm512_fmadd_ps(out3x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out3x0));
-        const __m512i exact4x0 = _mm512_sub_epi32(sum4x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x0), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
+        __m512 out4x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum4x0), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
         out4x0 = _mm512_fmadd_ps(out4x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out4x0));
-        const __m512i exact5x0 = _mm512_sub_epi32(sum5x0, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(5, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 0))));
-        __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x0), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
+        __m512 out5x0 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum5x0), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
         out5x0 = _mm512_fmadd_ps(out5x0, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 0), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 0)); __asm__ volatile("" : "+v"(out5x0));
         __asm__ volatile("" ::: "memory");
-        const __m512i exact0x1 = _mm512_sub_epi32(sum0x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[0].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact0x1), _mm512_set1_ps(quantization[0].scale));
+        __m512 out0x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum0x1), _mm512_set1_ps(quantization[0].scale));
         out0x1 = _mm512_fmadd_ps(out0x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out0x1));
-        const __m512i exact1x1 = _mm512_sub_epi32(sum1x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(1, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
+        __m512 out1x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum1x1), _mm512_set1_ps(quantization[Min(1, rows - 1)].scale));
         out1x1 = _mm512_fmadd_ps(out1x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out1x1));
-        const __m512i exact2x1 = _mm512_sub_epi32(sum2x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(2, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact2x1), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
+        __m512 out2x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum2x1), _mm512_set1_ps(quantization[Min(2, rows - 1)].scale));
         out2x1 = _mm512_fmadd_ps(out2x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out2x1));
-        const __m512i exact3x1 = _mm512_sub_epi32(sum3x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(3, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact3x1), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
+        __m512 out3x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum3x1), _mm512_set1_ps(quantization[Min(3, rows - 1)].scale));
         out3x1 = _mm512_fmadd_ps(out3x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out3x1));
-        const __m512i exact4x1 = _mm512_sub_epi32(sum4x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(4, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact4x1), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
+        __m512 out4x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum4x1), _mm512_set1_ps(quantization[Min(4, rows - 1)].scale));
         out4x1 = _mm512_fmadd_ps(out4x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out4x1));
-        const __m512i exact5x1 = _mm512_sub_epi32(sum5x1, _mm512_mullo_epi32(_mm512_set1_epi32(quantization[Min(5, rows - 1)].zero_point), _mm512_loadu_si512((const __m512i*)(At<int32_t>(panel0, TW_GEMM_WEIGHT_SUMS * 128) + 16))));
-        __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(exact5x1), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
+        __m512 out5x1 = _mm512_mul_ps(_mm512_cvtepi32_ps(sum5x1), _mm512_set1_ps(quantization[Min(5, rows - 1)].scale));
         out5x1 = _mm512_fmadd_ps(out5x1, _mm512_loadu_ps(At<float>(panel0, TW_GEMM_SCALES * 128) + 16), _mm512_loadu_ps(At<float>(panel0, TW_GEMM_BIASES * 128) + 16)); __asm__ volatile("" : "+v"(out5x1));
         if (args->clamp != nullptr) {
           const __m512 min = _mm512_set1_ps(args->clamp->min);

@@ -599,6 +599,21 @@ inline constexpr tw_gemm_kernel gemm_qd8_4x16_neon_panels = {
   .depth_multiple = 4,
   .depth_per_pass = 4,
 };
+
+extern "C" tw_gemm_fn tw_gemm_qd8_4x8_neon_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_4x8_neon_panels = {
+  .name = "gemm_qd8_4x8_neon_panels",
+  .isa = "neon",
+  .run = tw_gemm_qd8_4x8_neon_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_CENTERED_INT16,
+  .mr = 4,
+  .nr = 8,
+  .panel = 16,
+  .kr = 1,
+  .depth_multiple = 4,
+  .depth_per_pass = 4,
+};
 #endif
 #if TW_HAVE_NEONDOT
 extern "C" tw_gemm_fn tw_gemm_qd8_1x16_neondot_panels;
@@ -645,6 +660,21 @@ inline constexpr tw_gemm_kernel gemm_qd8_4x16_neondot_panels = {
   .depth_multiple = 16,
   .depth_per_pass = 16,
 };
+
+extern "C" tw_gemm_fn tw_gemm_qd8_4x8_neondot_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_4x8_neondot_panels = {
+  .name = "gemm_qd8_4x8_neondot_panels",
+  .isa = "neondot",
+  .run = tw_gemm_qd8_4x8_neondot_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_INT8,
+  .mr = 4,
+  .nr = 8,
+  .panel = 8,
+  .kr = 4,
+  .depth_multiple = 16,
+  .depth_per_pass = 16,
+};
 #endif
 #if TW_HAVE_NEONI8MM
 extern "C" tw_gemm_fn tw_gemm_qd8_2x16_neoni8mm_panels;
@@ -686,6 +716,21 @@ inline constexpr tw_gemm_kernel gemm_qd8_6x16_neoni8mm_panels = {
   .a_format = TW_GEMM_A_INT8,
   .mr = 6,
   .nr = 16,
+  .panel = 8,
+  .kr = 8,
+  .depth_multiple = 8,
+  .depth_per_pass = 8,
+};
+
+extern "C" tw_gemm_fn tw_gemm_qd8_6x8_neoni8mm_panels;
+inline constexpr tw_gemm_kernel gemm_qd8_6x8_neoni8mm_panels = {
+  .name = "gemm_qd8_6x8_neoni8mm_panels",
+  .isa = "neoni8mm",
+  .run = tw_gemm_qd8_6x8_neoni8mm_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_INT8,
+  .mr = 6,
+  .nr = 8,
   .panel = 8,
   .kr = 8,
   .depth_multiple = 8,

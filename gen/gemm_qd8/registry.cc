@@ -59,16 +59,19 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_qd8_1x16_neon_panels,
   &gemm_qd8_2x16_neon_panels,
   &gemm_qd8_4x16_neon_panels,
+  &gemm_qd8_4x8_neon_panels,
 #endif
 #if TW_HAVE_NEONDOT
   &gemm_qd8_1x16_neondot_panels,
   &gemm_qd8_2x16_neondot_panels,
   &gemm_qd8_4x16_neondot_panels,
+  &gemm_qd8_4x8_neondot_panels,
 #endif
 #if TW_HAVE_NEONI8MM
   &gemm_qd8_2x16_neoni8mm_panels,
   &gemm_qd8_4x16_neoni8mm_panels,
   &gemm_qd8_6x16_neoni8mm_panels,
+  &gemm_qd8_6x8_neoni8mm_panels,
 #endif
 #if TW_HAVE_NEONV7
   &gemm_qd8_1x8_neonv7_panels,

@@ -97,6 +97,7 @@ constexpr const tw_gemm_kernel* kTiles9[] = {
 constexpr const tw_gemm_kernel* kTiles10[] = {
   &gemm_qd8_2x16_neoni8mm_panels,
   &gemm_qd8_4x16_neoni8mm_panels,
+  &gemm_qd8_6x8_neoni8mm_panels,
   &gemm_qd8_6x16_neoni8mm_panels,
 };
 #endif
@@ -105,6 +106,7 @@ constexpr const tw_gemm_kernel* kTiles10[] = {
 constexpr const tw_gemm_kernel* kTiles11[] = {
   &gemm_qd8_1x16_neondot_panels,
   &gemm_qd8_2x16_neondot_panels,
+  &gemm_qd8_4x8_neondot_panels,
   &gemm_qd8_4x16_neondot_panels,
 };
 #endif
@@ -113,6 +115,7 @@ constexpr const tw_gemm_kernel* kTiles11[] = {
 constexpr const tw_gemm_kernel* kTiles12[] = {
   &gemm_qd8_1x16_neon_panels,
   &gemm_qd8_2x16_neon_panels,
+  &gemm_qd8_4x8_neon_panels,
   &gemm_qd8_4x16_neon_panels,
 };
 #endif

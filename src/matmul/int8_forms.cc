@@ -24,7 +24,7 @@ class Costs {
   [[nodiscard]] float Picked() const {
     const size_t whole = n_ - n_ % panel_;
     const size_t last = n_ == whole ? 0 : panel_ / FoldOf(n_ - whole, panel_);
-    return Tiles(whole + last, RoundUp(k_, 4), 1.05F, 17);
+    return Tiles(whole + last, RoundUp(k_, 4), 1.05F, 14);
   }
 
   [[nodiscard]] float Paired(size_t group) const {
@@ -62,7 +62,8 @@ std::array<Attempt, 5> Attempts(const tw_gemm_kernel& plain, const Matrices& b, 
   const size_t bytes =
       SaturatingMultiply(SaturatingMultiply(k, b.columns), k < kLongK ? 1 : b.count);
   const bool large = bytes >= std::min<size_t>(cpu.l2_bytes / 3, kLongK * kLongK);
-  const float picked = costs.Picked() * (large ? 1.25F : 1);
+  float picked = costs.Picked();
+  if (bytes > cpu.l1_bytes) picked *= large ? 1.25F : 1.05F;
   attempts[3].loner_share = costs.Widened() / picked - 1;
 
   // Wider groups leave more loners. The narrowest would make a large layer over a tenth larger.

@@ -125,7 +125,7 @@ class StripPacker {
         floats[TW_GEMM_BIASES * panel_ + i] = bias != nullptr ? bias[first + i] : 0;
         integers[layout_.HeaderIndex(TW_GEMM_OFFSETS, column_ + first + i)] =
             255 * flipped - 128 * sum;
-        integers[TW_GEMM_WEIGHT_SUMS * panel_ + i] = sum;
+        integers[layout_.HeaderIndex(TW_GEMM_WEIGHT_SUMS, column_ + first + i)] = sum;
       }
     }
   }
@@ -248,7 +248,7 @@ Int8Layout::Int8Layout(const tw_gemm_kernel& kernel, size_t k, size_t n, size_t 
 size_t Int8Layout::HeaderIndex(size_t array, size_t column) const {
   const size_t panel = tile->panel;
   const size_t place = column & (panel - 1);
-  const bool by_slot = picked() && array == TW_GEMM_OFFSETS;
+  const bool by_slot = picked() && (array == TW_GEMM_OFFSETS || array == TW_GEMM_WEIGHT_SUMS);
   return array * panel + place * (by_slot ? FoldOf(columns - (column - place), panel) : 1);
 }
 

@@ -109,7 +109,8 @@ Prefetch Int8Rows::Supply(const Shape& shape, const Origin& origin, std::byte* s
   const size_t bytes = run.rows * run.in_stride;
   const bool dense = runs == 1 && run.in_stride <= 2 * shape.k * (given ? 1 : sizeof(float));
   const bool far = shape.count * shape.m * shape.k > scratch_.near_bytes;
-  const bool last = origin.matrix + args.matrices == shape.count && origin.row + args.rows == shape.m;
+  const bool last =
+      origin.matrix + args.matrices == shape.count && origin.row + args.rows == shape.m;
   return dense && far && !last ? Prefetch{At(run.in, bytes), bytes} : Prefetch{};
 }
 

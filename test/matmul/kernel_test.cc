@@ -286,13 +286,14 @@ class Int8Call : public Call {
     const float scale = (column % 3 == 0 ? 0.25F : 1) * (q8_ ? 0x1p-8F : -1);
     const int bias = Random(-99, 99);
     const int zero_point = Random(-128, 127);
-    const auto slot = [&](size_t array) { return array * kernel_.panel + column % kernel_.panel; };
+    const auto slot = [&](size_t array, size_t step = 1) {
+      return array * kernel_.panel + column % kernel_.panel * step;
+    };
     Put(b_, start, slot(TW_GEMM_SCALES), scale);
     Put(b_, start, slot(TW_GEMM_BIASES), static_cast<float>(bias));
     if (q8_) Put(b_, start, slot(TW_GEMM_ZERO_POINTS), zero_point);
-    Put(b_, start, slot(TW_GEMM_OFFSETS) + column % kernel_.panel * (fold - 1),
-        offset - offset_ * weight_sum + (q8_ ? bias : 0));
-    Put(b_, start, slot(TW_GEMM_WEIGHT_SUMS), weight_sum);
+    Put(b_, start, slot(TW_GEMM_OFFSETS, fold), offset - offset_ * weight_sum + (q8_ ? bias : 0));
+    Put(b_, start, slot(TW_GEMM_WEIGHT_SUMS, fold), weight_sum);
 
     for (size_t row = matrix * case_.rows; row < (matrix + 1) * case_.rows; ++row) {
       int sum = 0;

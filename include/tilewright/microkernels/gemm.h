@@ -81,8 +81,9 @@ typedef struct tw_gemm_pairing {
 // each step's window starts.
 //
 // A slot is a column, except in a last panel that is folded. If that has at most panel / 2 columns,
-// each is the sum of two neighbouring slots, and if at most panel / 4, of four. Its offsets belong
-// to the slots, and the header's other arrays to the columns.
+// each is the sum of two neighbouring slots, and if at most panel / 4, of four. Its offsets and
+// weight sums belong to the slots, and the header's other arrays to the columns. A qd8 kernel takes
+// each offset to be -128 times its weight sum.
 
 // Strides and steps count bytes. A step leads from one matrix to the next.
 typedef struct tw_gemm_args {

@@ -108,6 +108,11 @@ class Tile:
         return (self.requantizes or self.product.a is U8) and self.product.m == 1
 
     @property
+    def starts_from_zero_points(self) -> bool:
+        """Whether one multiply stands for the offset and the row's zero point, as nothing flips."""
+        return self.form == "picked" and not self.requantizes
+
+    @property
     def starts_from_bias(self) -> bool:
         """Whether an accumulator is a piece of a row of floats, which then spares an addition."""
         return self.product.integers is None and self.form != "dot"
