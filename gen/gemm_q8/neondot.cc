@@ -501,10 +501,13 @@ void tw_gemm_q8_4x8_neondot_panels(const tw_gemm_args* args) {
       const int8_t* const a1 = At<int8_t>(a0, rows > 1 ? args->a_stride : 0);
       const int8_t* const a2 = At<int8_t>(a1, rows > 2 ? args->a_stride : 0);
       const int8_t* const a3 = At<int8_t>(a2, rows > 3 ? args->a_stride : 0);
+      const char* next_panel = b_matrix;
       size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min(args->columns - column, 8);
-        const char* const panel0 = b_matrix + column / 8 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 8);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = TW_GEMM_HEADER_ARRAYS * 32;
 
         int32x4_t acc0x0 = vld1q_s32(At<int32_t>(panel0, TW_GEMM_OFFSETS * 32) + 0);
@@ -626,7 +629,8 @@ void tw_gemm_q8_4x8_neondot_panels(const tw_gemm_args* args) {
           vst1q_s32(staged + 28, out3x1);
           FinishStaged(args, staged, 8, panel0, c_rows, (size_t)rows_left, rows, column, columns);
         }
-      } while ((column += 8) < args->columns);
+        column += 8;
+      } while ((columns_left -= 8) > 0);
       a_rows += 4 * args->a_stride;
       c_rows += 4 * args->c_stride;
     } while ((rows_left -= 4) > 0);
