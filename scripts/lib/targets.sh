@@ -14,13 +14,15 @@ cmake_build() {
 }
 
 # Fails unless the objects of each instruction set export kernels and nothing else. The linker could
-# otherwise keep, for all callers, the AVX-512 copy of an inline function.
+# otherwise keep, for all callers, the AVX-512 copy of an inline function. Likewise it could give a
+# program the library's copy of a standard function that should throw, and here aborts.
 check_symbols() {
   local units
   units=$(find gen -name '*.cc' -exec grep -l '^#if TW_HAVE_' {} + | sed 's|.*/||' |
     grep -vxE '(rules|registry)\.cc' | paste -sd '|')
   nm --print-file-name --defined-only --extern-only "build/$1"/libtilewright*.a |
     awk -v unit=":($units)\\\\.o:" '
+      $3 ~ /^_ZSt[0-9]+__throw_/ { print "Aborts for every caller: " $0; ++others }
       $1 !~ unit { next }
       $2 == "T" && $3 ~ /^_?tw_/ { ++kernels; next }
       { print "Not a kernel: " $0; ++others }

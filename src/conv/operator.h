@@ -3,7 +3,6 @@
 #define TILEWRIGHT_SRC_CONV_OPERATOR_H_
 
 #include <cstddef>
-#include <variant>
 
 #include "src/conv/geometry.h"
 #include "src/runtime/cpu.h"
@@ -19,18 +18,23 @@ struct Operator {
   template <typename Weights>
   tw_status ChoosePath(const Weights& weights, const Cpu& cpu) {
     const Filter& filter = geometry.filter();
-    const tw_status status = path.template emplace<0>().Init(filter, weights, cpu, allocator);
-    if (status.code != TW_UNSUPPORTED) return status;
-    return path.template emplace<1>().Init(filter, weights, cpu, allocator);
+    const tw_status status = direct_path.Init(filter, weights, cpu, allocator);
+    is_product = status.code == TW_UNSUPPORTED;
+    return is_product ? product_path.Init(filter, weights, cpu, allocator) : status;
   }
 
   template <typename Weights, typename Kernel>
   tw_status ChoosePath(const Weights& weights, const Cpu& cpu, const Kernel* kernel) {
-    return path.template emplace<0>().Init(geometry.filter(), weights, cpu, allocator, kernel);
+    return direct_path.Init(geometry.filter(), weights, cpu, allocator, kernel);
+  }
+
+  template <typename Function>
+  auto WithPath(Function function) const {
+    return is_product ? function(product_path) : function(direct_path);
   }
 
   [[nodiscard]] size_t worker_bytes() const {
-    return std::visit([](const auto& chosen) { return chosen.worker_bytes(); }, path);
+    return WithPath([](const auto& path) { return path.worker_bytes(); });
   }
 
   tw_status Run(const tw_conv_sizes* sizes, const Buffers& buffers, void* workspace,
@@ -41,21 +45,22 @@ struct Operator {
     Workers workers;
     TW_RETURN_IF_ERROR(workers.Init(threads, workspace, workspace_size, worker_bytes()));
     if (images.batch == 0) return kOk;
-    std::visit([&](const auto& chosen) { chosen.Run(images, workers); }, path);
+    WithPath([&](const auto& path) { path.Run(images, workers); });
     return kOk;
   }
 
   [[nodiscard]] tw_conv_info Describe(size_t own_bytes) const {
-    return std::visit(
-        [&](const auto& chosen) {
-          return tw_conv_info{chosen.path(), chosen.kernel(), own_bytes + chosen.bytes()};
-        },
-        path);
+    return WithPath([&](const auto& path) {
+      return tw_conv_info{path.path(), path.kernel(), own_bytes + path.bytes()};
+    });
   }
 
   tw_allocator allocator;
   Geometry geometry;
-  std::variant<DirectPath, ProductPath> path;
+  // No std::variant: its inline functions abort here, and the linker may give a program those.
+  DirectPath direct_path;
+  ProductPath product_path;
+  bool is_product;
 };
 
 inline constexpr tw_conv_info kNoInfo = {"", "", 0};

@@ -61,6 +61,7 @@ struct Images {
   std::byte* out;
   size_t out_pixel_stride;
 
+  [[nodiscard]] size_t in_pixels() const { return batch * in_dims[0] * in_dims[1] * in_dims[2]; }
   [[nodiscard]] size_t out_pixels() const {
     return batch * out_dims[0] * out_dims[1] * out_dims[2];
   }

@@ -117,9 +117,8 @@ Plan::Plan(const Program& program, const Images& images, Size tile, size_t worke
   blocks_ = {layout.folds() ? 1 : std::max<size_t>(layout.channels / layout.block_channels(), 1),
              DivideUp(line_channels, layout.nr)};
   if (workers > 1) Share(program, TasksFor(workers, program.mixed_cores));
-  const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
   prefetches_ = layout.in_place && !layout.folds() &&
-                in_pixels * images.in_pixel_stride > program.cached_bytes;
+                images.in_pixels() * images.in_pixel_stride > program.cached_bytes;
 }
 
 // Workers that share a pixel take cache lines from one another, so channels come first only where
