@@ -10,10 +10,10 @@ from pathlib import Path
 import jinja2
 
 from tilewright_tools.errors import UserError
-from tilewright_tools.families.base import Family, Variant
+from tilewright_tools.families.base import Family, Initializer, Variant
 from tilewright_tools.indent import reindent
 from tilewright_tools.isa import ISAS
-from tilewright_tools.isa.model import Isa
+from tilewright_tools.isa.model import Element, Isa
 from tilewright_tools.output import stamp
 from tilewright_tools.paths import TEMPLATES, VERSION_HEADER
 from tilewright_tools.spec.model import Spec
@@ -87,8 +87,20 @@ def _template_line(error: jinja2.TemplateError) -> str:
     return lines[-1] if lines else "template not found"
 
 
+def _in_c(value: Initializer) -> str:
+    match value:
+        case None:
+            return "nullptr"
+        case bool():
+            return str(value).lower()
+        case Element():
+            return f"TW_{value.name.upper()}"
+        case _:
+            return str(value)
+
+
 def _environment(templates: Sequence[Path]) -> jinja2.Environment:
-    return jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(templates),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -96,3 +108,5 @@ def _environment(templates: Sequence[Path]) -> jinja2.Environment:
         auto_reload=False,
         extensions=["jinja2.ext.do", "jinja2.ext.loopcontrols"],
     )
+    environment.filters["in_c"] = _in_c
+    return environment

@@ -4,9 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tilewright_tools.isa.model import Isa
+from tilewright_tools.isa.model import Element, Isa
 
 Value = int | str
+Initializer = int | bool | str | Element | None  # A string is C, and an Element is its tw_type.
 
 
 class InvalidVariantError(Exception):
@@ -44,9 +45,9 @@ class Variant:
     parameters: Mapping[str, Value]  # With defaults filled in.
     tile: object  # The family's own plan of registers, which its template reads.
     functions: Mapping[str, str]  # Symbol -> C function typedef. The first has the inner loop.
-    descriptor: Mapping[str, str]  # Field -> C initializer, for the fields after `name` and `isa`.
+    descriptor: Mapping[str, Initializer]  # By field, for those after `name` and `isa`.
     # The same for the one member that a family's own descriptor type adds to the public one.
-    private: Mapping[str, str] = field(default_factory=dict)
+    private: Mapping[str, Initializer] = field(default_factory=dict)
 
 
 class Family(ABC):

@@ -28,7 +28,7 @@ class Tile:
     dot: Dot
     pin: Spelling | None
     pin_operand: Spelling | None
-    held_vectors: int = 0  # In place: how many of a step's weights stay in registers for all pixels.
+    held_vectors: int = 0  # In place: those of a step's weights that all pixels share in registers.
 
     @property
     def lanes(self) -> int:
@@ -139,15 +139,15 @@ class DirectFamily(Family):
             functions={f"tw_{name}": "tw_direct_fn", **stage},
             descriptor={
                 "run": f"tw_{name}",
-                "stage": next(iter(stage), "nullptr"),
+                "stage": next(iter(stage), None),
                 "feed": f"TW_DIRECT_{tile.feed.upper()}",
-                "mr": str(tile.mr),
-                "nr": str(tile.nr),
-                "lanes": str(tile.lanes),
-                "kr": str(4 if tile.paired else tile.dot.k),
-                "group": str(tile.group),
-                "planar": str(tile.dot.planar).lower(),
-                "signed_activations": str(tile.dot.a == I8).lower(),
+                "mr": tile.mr,
+                "nr": tile.nr,
+                "lanes": tile.lanes,
+                "kr": 4 if tile.paired else tile.dot.k,
+                "group": tile.group,
+                "planar": tile.dot.planar,
+                "signed_activations": tile.dot.a == I8,
             },
         )
 
@@ -162,7 +162,11 @@ class DirectFamily(Family):
         if tile.in_place and mr > 1:
             spare = max(isa.registers - tile.registers, 0)
             tile = replace(tile, held_vectors=min(spare, tile.step_vectors))
-        fed = {"broadcast": not isa.dot.planar, "in_place": isa.dot.zips, "paired": isa.dot.split and tile.lanes == _PAIRED_LANES}
+        fed = {
+            "broadcast": not isa.dot.planar,
+            "in_place": isa.dot.zips,
+            "paired": isa.dot.split and tile.lanes == _PAIRED_LANES,
+        }
         if not fed.get(feed, True):
             raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
         if group != 1 and not (tile.in_place and group >= isa.dot.k):

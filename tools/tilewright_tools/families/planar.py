@@ -96,8 +96,8 @@ class _PlanarFamily(Family):
                 f"tw_{name}_stage": "tw_planar_stage_fn",
             },
             descriptor={
-                "type": f"TW_{self.storage.name.upper()}",
-                **{size: str(getattr(tile, size)) for size in sizes},
+                "type": self.storage,
+                **{size: getattr(tile, size) for size in sizes},
                 "convolve": f"tw_{name}",
                 "stage": f"tw_{name}_stage",
             },

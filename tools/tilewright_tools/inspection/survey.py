@@ -27,9 +27,8 @@ class Finding:
     target: Target
     compiler: str
     loops: Sequence[Loop]  # Busiest first. The others are its remainders and narrower forms.
-    cycles: dict[Cpu, float] = field(
-        default_factory=dict
-    )  # Modelled, per multiply-add of loops[0].
+    # Modelled, per multiply-add of loops[0].
+    cycles: dict[Cpu, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ control flow, and ask a description what it can do, never what it is called.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Optional
 
 
 class Spelling(str):
@@ -60,9 +59,7 @@ class Vector:
     memory: Mapping[Element, Access]
     from_lanes: Spelling | None = None  # (a value for each lane)
     unzips: tuple[Spelling, ...] = ()  # (a, b): the even lanes of both, and then the odd lanes
-    swaps: tuple[
-        Spelling, ...
-    ] = ()  # (vector): lane i takes lane i ^ 1, lane i ^ 2, i ^ 4 and so on
+    swaps: tuple[Spelling, ...] = ()  # (vector): lane i takes lane i ^ 1, i ^ 2, i ^ 4 and so on
     # (pointer, count): loads only that many lanes, if the hardware can. The others are zero.
     load_first: Spelling | None = None
 
@@ -270,7 +267,7 @@ class Isa:
     name: str
     description: str
     architecture: Architecture | None  # None runs anywhere.
-    base: Optional["Isa"]  # Every CPU with this ISA has its base too.
+    base: "Isa | None"  # Every CPU with this ISA has its base too.
     flags: tuple[str, ...]
     headers: tuple[str, ...]
     registers: int
