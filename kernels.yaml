@@ -155,7 +155,7 @@ families:
       - {isa: avx2, mr: [2, 3], nr: 32}
       - {isa: avx2, mr: [4, 5, 6], nr: 16}
       - {isa: avx2, mr: 8, nr: 8}
-      - {isa: avx2, form: dot, mr: [1, 2, 3], nr: 4}
+      - {isa: avx2, form: dot, mr: [1, 2], nr: 4}
       - {isa: avx512, mr: 1, nr: 128}
       - {isa: avx512, mr: [2, 4, 6], nr: 64}
       - {isa: avx512, mr: 6, nr: 32}
@@ -168,7 +168,7 @@ families:
     select:
       - {isa: avx512, mr: [1, 2, 4, 6], nr: [32, 64, 128], modelled: true}
       - {isa: avx2, mr: [1, 2, 3, 4, 5, 6, 8], nr: [8, 16, 32, 64]}
-      - {isa: avx2, form: dot, mr: [1, 2, 3], nr: 4}
+      - {isa: avx2, form: dot, mr: [1, 2], nr: 4}
       - {isa: sse41, mr: [1, 4], nr: 4}
       - {isa: neon, mr: [1, 2, 4, 8], nr: [8, 16, 32], modelled: true}
       - {isa: neonv7, mr: [1, 4], nr: [8, 16], modelled: true}

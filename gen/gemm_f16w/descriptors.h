@@ -145,21 +145,6 @@ inline constexpr tw_gemm_kernel gemm_f16w_2x4_avx2_dot = {
   .depth_multiple = 1,
   .depth_per_pass = 8,
 };
-
-extern "C" tw_gemm_fn tw_gemm_f16w_3x4_avx2_dot;
-inline constexpr tw_gemm_kernel gemm_f16w_3x4_avx2_dot = {
-  .name = "gemm_f16w_3x4_avx2_dot",
-  .isa = "avx2",
-  .run = tw_gemm_f16w_3x4_avx2_dot,
-  .form = TW_GEMM_DOT,
-  .a_format = TW_GEMM_A_F32,
-  .mr = 3,
-  .nr = 4,
-  .panel = 1,
-  .kr = 8,
-  .depth_multiple = 1,
-  .depth_per_pass = 8,
-};
 #endif
 #if TW_HAVE_AVX512
 extern "C" tw_gemm_fn tw_gemm_f16w_1x128_avx512_panels;

@@ -21,7 +21,6 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_f16w_8x8_avx2_panels,
   &gemm_f16w_1x4_avx2_dot,
   &gemm_f16w_2x4_avx2_dot,
-  &gemm_f16w_3x4_avx2_dot,
 #endif
 #if TW_HAVE_AVX512
   &gemm_f16w_1x128_avx512_panels,

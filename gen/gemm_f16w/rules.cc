@@ -36,7 +36,6 @@ constexpr const tw_gemm_kernel* kTiles2[] = {
 constexpr const tw_gemm_kernel* kTiles3[] = {
   &gemm_f16w_1x4_avx2_dot,
   &gemm_f16w_2x4_avx2_dot,
-  &gemm_f16w_3x4_avx2_dot,
 };
 #endif
 

@@ -351,7 +351,9 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 32 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 32 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
@@ -395,7 +397,9 @@ void tw_gemm_f32_2x32_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -554,8 +558,11 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 32 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 32 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
@@ -615,8 +622,11 @@ void tw_gemm_f32_3x32_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 24, out2x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c2 + 0, out2x0);
             out2x0 = out2x1;
@@ -780,9 +790,13 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
@@ -826,9 +840,13 @@ void tw_gemm_f32_4x16_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -995,10 +1013,15 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
@@ -1050,10 +1073,15 @@ void tw_gemm_f32_5x16_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c4 + 0, out4x0);
             out4x0 = out4x1;
@@ -1239,11 +1267,17 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend5 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
@@ -1303,11 +1337,17 @@ void tw_gemm_f32_6x16_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 5 * c_stride) + 8, out5x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c5 + 0, out5x0);
             out5x0 = out5x1;
@@ -1473,13 +1513,21 @@ void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 8 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend6 = (float*)Min((uintptr_t)addend5 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend7 = (float*)Min((uintptr_t)addend6 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend5 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend6 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend7 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
           out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
@@ -1523,13 +1571,21 @@ void tw_gemm_f32_8x8_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 7 * c_stride) + 0, out7x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c6 = (float*)Min((uintptr_t)c5 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c7 = (float*)Min((uintptr_t)c6 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c6 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c7 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c7 + 0, out7x0);
             _mm256_storeu_ps(c6 + 0, out6x0);
@@ -1798,7 +1854,9 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
           out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
         }
@@ -1818,7 +1876,9 @@ void tw_gemm_f32_2x4_avx2_dot(const tw_gemm_args* args) {
           _mm_storeu_ps(At<float>(c, 1 * c_stride) + 0, out1x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 4) {
             _mm_storeu_ps(c1 + 0, out1x0);
             _mm_storeu_ps(c0 + 0, out0x0);
@@ -1954,8 +2014,11 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
           out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
           out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
@@ -1979,8 +2042,11 @@ void tw_gemm_f32_3x4_avx2_dot(const tw_gemm_args* args) {
           _mm_storeu_ps(At<float>(c, 2 * c_stride) + 0, out2x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
           if (columns >= 4) {
             _mm_storeu_ps(c2 + 0, out2x0);
             _mm_storeu_ps(c1 + 0, out1x0);
@@ -2129,13 +2195,21 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend6 = (float*)Min((uintptr_t)addend5 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend7 = (float*)Min((uintptr_t)addend6 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend5 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend6 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend7 = At<float>(addend0, offset);
           out0x0 = _mm_add_ps(out0x0, _mm_loadu_ps(addend0 + 0));
           out1x0 = _mm_add_ps(out1x0, _mm_loadu_ps(addend1 + 0));
           out2x0 = _mm_add_ps(out2x0, _mm_loadu_ps(addend2 + 0));
@@ -2179,13 +2253,21 @@ void tw_gemm_f32_8x1_avx2_dot(const tw_gemm_args* args) {
           _mm_storeu_ps(At<float>(c, 7 * c_stride) + 0, out7x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c6 = (float*)Min((uintptr_t)c5 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c7 = (float*)Min((uintptr_t)c6 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c6 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c7 = At<float>(c0, offset);
           if (columns & 1) {
             StoreFirst<1>(c7 + (columns & ~(size_t)1), out7x0);
             StoreFirst<1>(c6 + (columns & ~(size_t)1), out6x0);
@@ -3049,7 +3131,9 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
@@ -3077,7 +3161,9 @@ void tw_gemm_f32_2x16_avx2_edge_x2(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -3210,7 +3296,9 @@ void tw_gemm_f32_2x32_avx2_edge(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 32 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 32 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out0x2 = _mm256_add_ps(out0x2, _mm256_loadu_ps(addend0 + 16));
@@ -3254,7 +3342,9 @@ void tw_gemm_f32_2x32_avx2_edge(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -3396,9 +3486,13 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
@@ -3442,9 +3536,13 @@ void tw_gemm_f32_4x16_avx2_edge(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -3594,13 +3692,21 @@ void tw_gemm_f32_8x8_avx2_edge(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 8 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend6 = (float*)Min((uintptr_t)addend5 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend7 = (float*)Min((uintptr_t)addend6 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend5 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend6 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend7 = At<float>(addend0, offset);
           out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
           out1x0 = _mm256_add_ps(out1x0, _mm256_loadu_ps(addend1 + 0));
           out2x0 = _mm256_add_ps(out2x0, _mm256_loadu_ps(addend2 + 0));
@@ -3644,13 +3750,21 @@ void tw_gemm_f32_8x8_avx2_edge(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 7 * c_stride) + 0, out7x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c6 = (float*)Min((uintptr_t)c5 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c7 = (float*)Min((uintptr_t)c6 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c6 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c7 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c7 + 0, out7x0);
             _mm256_storeu_ps(c6 + 0, out6x0);

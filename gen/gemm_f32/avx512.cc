@@ -193,52 +193,22 @@ void tw_gemm_f32_1x128_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 112, out0x7);
         } else {
           float* const c0 = c;
-          if (columns >= 16) {
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c0 + 16, out0x0);
-            out0x0 = out0x2;
-          }
-          if (columns >= 48) {
-            _mm512_storeu_ps(c0 + 32, out0x0);
-            out0x0 = out0x3;
-          }
-          if (columns >= 64) {
-            _mm512_storeu_ps(c0 + 48, out0x0);
-            out0x0 = out0x4;
-          }
-          if (columns >= 80) {
-            _mm512_storeu_ps(c0 + 64, out0x0);
-            out0x0 = out0x5;
-          }
-          if (columns >= 96) {
-            _mm512_storeu_ps(c0 + 80, out0x0);
-            out0x0 = out0x6;
-          }
-          if (columns >= 112) {
-            _mm512_storeu_ps(c0 + 96, out0x0);
-            out0x0 = out0x7;
-          }
-          if (columns >= 128) {
-            _mm512_storeu_ps(c0 + 112, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
+          const size_t stored2 = Min(columns - Min(columns, 32), 16);
+          _mm512_mask_storeu_ps(c0 + 32, (__mmask16)((1U << (stored2)) - 1), out0x2);
+          const size_t stored3 = Min(columns - Min(columns, 48), 16);
+          _mm512_mask_storeu_ps(c0 + 48, (__mmask16)((1U << (stored3)) - 1), out0x3);
+          const size_t stored4 = Min(columns - Min(columns, 64), 16);
+          _mm512_mask_storeu_ps(c0 + 64, (__mmask16)((1U << (stored4)) - 1), out0x4);
+          const size_t stored5 = Min(columns - Min(columns, 80), 16);
+          _mm512_mask_storeu_ps(c0 + 80, (__mmask16)((1U << (stored5)) - 1), out0x5);
+          const size_t stored6 = Min(columns - Min(columns, 96), 16);
+          _mm512_mask_storeu_ps(c0 + 96, (__mmask16)((1U << (stored6)) - 1), out0x6);
+          const size_t stored7 = Min(columns - Min(columns, 112), 16);
+          _mm512_mask_storeu_ps(c0 + 112, (__mmask16)((1U << (stored7)) - 1), out0x7);
         }
         column += 128;
       } while ((columns_left -= 128) > 0);
@@ -341,7 +311,9 @@ void tw_gemm_f32_2x64_avx512_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 64 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 64 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
           out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
           out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
@@ -385,51 +357,21 @@ void tw_gemm_f32_2x64_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 48, out1x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            out1x0 = out1x2;
-            _mm512_storeu_ps(c0 + 16, out0x0);
-            out0x0 = out0x2;
-          }
-          if (columns >= 48) {
-            _mm512_storeu_ps(c1 + 32, out1x0);
-            out1x0 = out1x3;
-            _mm512_storeu_ps(c0 + 32, out0x0);
-            out0x0 = out0x3;
-          }
-          if (columns >= 64) {
-            _mm512_storeu_ps(c1 + 48, out1x0);
-            _mm512_storeu_ps(c0 + 48, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
+          const size_t stored2 = Min(columns - Min(columns, 32), 16);
+          _mm512_mask_storeu_ps(c1 + 32, (__mmask16)((1U << (stored2)) - 1), out1x2);
+          _mm512_mask_storeu_ps(c0 + 32, (__mmask16)((1U << (stored2)) - 1), out0x2);
+          const size_t stored3 = Min(columns - Min(columns, 48), 16);
+          _mm512_mask_storeu_ps(c1 + 48, (__mmask16)((1U << (stored3)) - 1), out1x3);
+          _mm512_mask_storeu_ps(c0 + 48, (__mmask16)((1U << (stored3)) - 1), out0x3);
         }
         column += 64;
       } while ((columns_left -= 64) > 0);
@@ -592,9 +534,13 @@ void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 64 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 64 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
           out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
           out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
           out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
@@ -670,81 +616,33 @@ void tw_gemm_f32_4x64_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 3 * c_stride) + 48, out3x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c3 + 0, out3x0);
-            out3x0 = out3x1;
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            out2x0 = out2x1;
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c3 + 16, out3x0);
-            out3x0 = out3x2;
-            _mm512_storeu_ps(c2 + 16, out2x0);
-            out2x0 = out2x2;
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            out1x0 = out1x2;
-            _mm512_storeu_ps(c0 + 16, out0x0);
-            out0x0 = out0x2;
-          }
-          if (columns >= 48) {
-            _mm512_storeu_ps(c3 + 32, out3x0);
-            out3x0 = out3x3;
-            _mm512_storeu_ps(c2 + 32, out2x0);
-            out2x0 = out2x3;
-            _mm512_storeu_ps(c1 + 32, out1x0);
-            out1x0 = out1x3;
-            _mm512_storeu_ps(c0 + 32, out0x0);
-            out0x0 = out0x3;
-          }
-          if (columns >= 64) {
-            _mm512_storeu_ps(c3 + 48, out3x0);
-            _mm512_storeu_ps(c2 + 48, out2x0);
-            _mm512_storeu_ps(c1 + 48, out1x0);
-            _mm512_storeu_ps(c0 + 48, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
-            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c3 + 0, (__mmask16)((1U << (stored0)) - 1), out3x0);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c3 + 16, (__mmask16)((1U << (stored1)) - 1), out3x1);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
+          const size_t stored2 = Min(columns - Min(columns, 32), 16);
+          _mm512_mask_storeu_ps(c3 + 32, (__mmask16)((1U << (stored2)) - 1), out3x2);
+          _mm512_mask_storeu_ps(c2 + 32, (__mmask16)((1U << (stored2)) - 1), out2x2);
+          _mm512_mask_storeu_ps(c1 + 32, (__mmask16)((1U << (stored2)) - 1), out1x2);
+          _mm512_mask_storeu_ps(c0 + 32, (__mmask16)((1U << (stored2)) - 1), out0x2);
+          const size_t stored3 = Min(columns - Min(columns, 48), 16);
+          _mm512_mask_storeu_ps(c3 + 48, (__mmask16)((1U << (stored3)) - 1), out3x3);
+          _mm512_mask_storeu_ps(c2 + 48, (__mmask16)((1U << (stored3)) - 1), out2x3);
+          _mm512_mask_storeu_ps(c1 + 48, (__mmask16)((1U << (stored3)) - 1), out1x3);
+          _mm512_mask_storeu_ps(c0 + 48, (__mmask16)((1U << (stored3)) - 1), out0x3);
         }
         column += 64;
       } while ((columns_left -= 64) > 0);
@@ -951,11 +849,17 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 64 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 64 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend5 = At<float>(addend0, offset);
           out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
           out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
           out0x2 = _mm512_add_ps(out0x2, _mm512_loadu_ps(addend0 + 32));
@@ -1063,111 +967,45 @@ void tw_gemm_f32_6x64_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 48, out5x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c5 + 0, out5x0);
-            out5x0 = out5x1;
-            _mm512_storeu_ps(c4 + 0, out4x0);
-            out4x0 = out4x1;
-            _mm512_storeu_ps(c3 + 0, out3x0);
-            out3x0 = out3x1;
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            out2x0 = out2x1;
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c5 + 16, out5x0);
-            out5x0 = out5x2;
-            _mm512_storeu_ps(c4 + 16, out4x0);
-            out4x0 = out4x2;
-            _mm512_storeu_ps(c3 + 16, out3x0);
-            out3x0 = out3x2;
-            _mm512_storeu_ps(c2 + 16, out2x0);
-            out2x0 = out2x2;
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            out1x0 = out1x2;
-            _mm512_storeu_ps(c0 + 16, out0x0);
-            out0x0 = out0x2;
-          }
-          if (columns >= 48) {
-            _mm512_storeu_ps(c5 + 32, out5x0);
-            out5x0 = out5x3;
-            _mm512_storeu_ps(c4 + 32, out4x0);
-            out4x0 = out4x3;
-            _mm512_storeu_ps(c3 + 32, out3x0);
-            out3x0 = out3x3;
-            _mm512_storeu_ps(c2 + 32, out2x0);
-            out2x0 = out2x3;
-            _mm512_storeu_ps(c1 + 32, out1x0);
-            out1x0 = out1x3;
-            _mm512_storeu_ps(c0 + 32, out0x0);
-            out0x0 = out0x3;
-          }
-          if (columns >= 64) {
-            _mm512_storeu_ps(c5 + 48, out5x0);
-            _mm512_storeu_ps(c4 + 48, out4x0);
-            _mm512_storeu_ps(c3 + 48, out3x0);
-            _mm512_storeu_ps(c2 + 48, out2x0);
-            _mm512_storeu_ps(c1 + 48, out1x0);
-            _mm512_storeu_ps(c0 + 48, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
-            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
-            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
-            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
-            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
-            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
-            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
-            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
-            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
-            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
-            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
-            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c5 + 0, (__mmask16)((1U << (stored0)) - 1), out5x0);
+          _mm512_mask_storeu_ps(c4 + 0, (__mmask16)((1U << (stored0)) - 1), out4x0);
+          _mm512_mask_storeu_ps(c3 + 0, (__mmask16)((1U << (stored0)) - 1), out3x0);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c5 + 16, (__mmask16)((1U << (stored1)) - 1), out5x1);
+          _mm512_mask_storeu_ps(c4 + 16, (__mmask16)((1U << (stored1)) - 1), out4x1);
+          _mm512_mask_storeu_ps(c3 + 16, (__mmask16)((1U << (stored1)) - 1), out3x1);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
+          const size_t stored2 = Min(columns - Min(columns, 32), 16);
+          _mm512_mask_storeu_ps(c5 + 32, (__mmask16)((1U << (stored2)) - 1), out5x2);
+          _mm512_mask_storeu_ps(c4 + 32, (__mmask16)((1U << (stored2)) - 1), out4x2);
+          _mm512_mask_storeu_ps(c3 + 32, (__mmask16)((1U << (stored2)) - 1), out3x2);
+          _mm512_mask_storeu_ps(c2 + 32, (__mmask16)((1U << (stored2)) - 1), out2x2);
+          _mm512_mask_storeu_ps(c1 + 32, (__mmask16)((1U << (stored2)) - 1), out1x2);
+          _mm512_mask_storeu_ps(c0 + 32, (__mmask16)((1U << (stored2)) - 1), out0x2);
+          const size_t stored3 = Min(columns - Min(columns, 48), 16);
+          _mm512_mask_storeu_ps(c5 + 48, (__mmask16)((1U << (stored3)) - 1), out5x3);
+          _mm512_mask_storeu_ps(c4 + 48, (__mmask16)((1U << (stored3)) - 1), out4x3);
+          _mm512_mask_storeu_ps(c3 + 48, (__mmask16)((1U << (stored3)) - 1), out3x3);
+          _mm512_mask_storeu_ps(c2 + 48, (__mmask16)((1U << (stored3)) - 1), out2x3);
+          _mm512_mask_storeu_ps(c1 + 48, (__mmask16)((1U << (stored3)) - 1), out1x3);
+          _mm512_mask_storeu_ps(c0 + 48, (__mmask16)((1U << (stored3)) - 1), out0x3);
         }
         column += 64;
       } while ((columns_left -= 64) > 0);
@@ -1263,11 +1101,17 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend5 = At<float>(addend0, offset);
           out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
           out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
           out2x0 = _mm512_add_ps(out2x0, _mm512_loadu_ps(addend2 + 0));
@@ -1303,69 +1147,24 @@ void tw_gemm_f32_6x16_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 0, out5x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c5 + 0, out5x0);
-            _mm512_storeu_ps(c4 + 0, out4x0);
-            _mm512_storeu_ps(c3 + 0, out3x0);
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            _mm512_storeu_ps(c0 + 0, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
-            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
-            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
-            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
-            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
-            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
-            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
-            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
-            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
-            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
-            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
-            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c5 + 0, (__mmask16)((1U << (stored0)) - 1), out5x0);
+          _mm512_mask_storeu_ps(c4 + 0, (__mmask16)((1U << (stored0)) - 1), out4x0);
+          _mm512_mask_storeu_ps(c3 + 0, (__mmask16)((1U << (stored0)) - 1), out3x0);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
         }
         column += 16;
       } while ((columns_left -= 16) > 0);
@@ -1507,11 +1306,17 @@ void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 32 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 32 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend5 = At<float>(addend0, offset);
           out0x0 = _mm512_add_ps(out0x0, _mm512_loadu_ps(addend0 + 0));
           out0x1 = _mm512_add_ps(out0x1, _mm512_loadu_ps(addend0 + 16));
           out1x0 = _mm512_add_ps(out1x0, _mm512_loadu_ps(addend1 + 0));
@@ -1571,83 +1376,31 @@ void tw_gemm_f32_6x32_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c5 + 0, out5x0);
-            out5x0 = out5x1;
-            _mm512_storeu_ps(c4 + 0, out4x0);
-            out4x0 = out4x1;
-            _mm512_storeu_ps(c3 + 0, out3x0);
-            out3x0 = out3x1;
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            out2x0 = out2x1;
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c5 + 16, out5x0);
-            _mm512_storeu_ps(c4 + 16, out4x0);
-            _mm512_storeu_ps(c3 + 16, out3x0);
-            _mm512_storeu_ps(c2 + 16, out2x0);
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
-            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
-            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
-            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
-            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
-            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
-            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
-            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
-            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
-            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
-            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
-            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c5 + 0, (__mmask16)((1U << (stored0)) - 1), out5x0);
+          _mm512_mask_storeu_ps(c4 + 0, (__mmask16)((1U << (stored0)) - 1), out4x0);
+          _mm512_mask_storeu_ps(c3 + 0, (__mmask16)((1U << (stored0)) - 1), out3x0);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c5 + 16, (__mmask16)((1U << (stored1)) - 1), out5x1);
+          _mm512_mask_storeu_ps(c4 + 16, (__mmask16)((1U << (stored1)) - 1), out4x1);
+          _mm512_mask_storeu_ps(c3 + 16, (__mmask16)((1U << (stored1)) - 1), out3x1);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);

@@ -490,7 +490,9 @@ void tw_gemm_f32_2x16_neon_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
           out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
           out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
@@ -534,7 +536,9 @@ void tw_gemm_f32_2x16_neon_panels(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 1 * c_stride) + 12, out1x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -815,9 +819,13 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
           out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
           out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
@@ -893,9 +901,13 @@ void tw_gemm_f32_4x16_neon_panels(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 3 * c_stride) + 12, out3x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -1232,10 +1244,15 @@ void tw_gemm_f32_5x16_neon_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 16 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 16 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
           out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
           out0x2 = vaddq_f32(out0x2, vld1q_f32(addend0 + 8));
@@ -1327,10 +1344,15 @@ void tw_gemm_f32_5x16_neon_panels(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 4 * c_stride) + 12, out4x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c4 + 0, out4x0);
             out4x0 = out4x1;
@@ -1644,13 +1666,21 @@ void tw_gemm_f32_8x8_neon_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 8 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend4 = (float*)Min((uintptr_t)addend3 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend5 = (float*)Min((uintptr_t)addend4 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend6 = (float*)Min((uintptr_t)addend5 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend7 = (float*)Min((uintptr_t)addend6 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend4 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend5 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend6 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend7 = At<float>(addend0, offset);
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
           out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
           out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
@@ -1726,13 +1756,21 @@ void tw_gemm_f32_8x8_neon_panels(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 7 * c_stride) + 4, out7x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c6 = (float*)Min((uintptr_t)c5 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c7 = (float*)Min((uintptr_t)c6 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c6 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c7 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c7 + 0, out7x0);
             out7x0 = out7x1;
@@ -2037,9 +2075,13 @@ void tw_gemm_f32_4x4_neon_dot(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
           out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
           out2x0 = vaddq_f32(out2x0, vld1q_f32(addend2 + 0));
@@ -2067,9 +2109,13 @@ void tw_gemm_f32_4x4_neon_dot(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 3 * c_stride) + 0, out3x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c3 + 0, out3x0);
             vst1q_f32(c2 + 0, out2x0);
@@ -2264,7 +2310,9 @@ void tw_gemm_f32_2x8_neon_edge_x2(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 8 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = vaddq_f32(out0x0, vld1q_f32(addend0 + 0));
           out0x1 = vaddq_f32(out0x1, vld1q_f32(addend0 + 4));
           out1x0 = vaddq_f32(out1x0, vld1q_f32(addend1 + 0));
@@ -2292,7 +2340,9 @@ void tw_gemm_f32_2x8_neon_edge_x2(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 1 * c_stride) + 4, out1x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c1 + 0, out1x0);
             out1x0 = out1x1;

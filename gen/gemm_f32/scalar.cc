@@ -280,7 +280,9 @@ void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = (out0x0 + *(addend0 + 0));
           out0x1 = (out0x1 + *(addend0 + 1));
           out0x2 = (out0x2 + *(addend0 + 2));
@@ -324,7 +326,9 @@ void tw_gemm_f32_2x4_scalar_panels(const tw_gemm_args* args) {
           *(At<float>(c, 1 * c_stride) + 3) = out1x3;
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 1) {
             *(c1 + 0) = out1x0;
             out1x0 = out1x1;

@@ -296,9 +296,13 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 8 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 8 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend2 = (float*)Min((uintptr_t)addend1 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
-          float* const addend3 = (float*)Min((uintptr_t)addend2 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend2 = At<float>(addend0, offset);
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend3 = At<float>(addend0, offset);
           out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
           out0x1 = wasm_f32x4_add(out0x1, wasm_v128_load(addend0 + 4));
           out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
@@ -342,9 +346,13 @@ void tw_gemm_f32_4x8_wasmsimd_panels(const tw_gemm_args* args) {
           wasm_v128_store(At<float>(c, 3 * c_stride) + 4, out3x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 4) {
             wasm_v128_store(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -589,7 +597,9 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
         if (__builtin_expect(args->accumulate, 0)) {
           const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
           float* const addend0 = columns == 4 ? c : padded;
-          float* const addend1 = (float*)Min((uintptr_t)addend0 + stride, (uintptr_t)addend0 + (rows - 1) * stride);
+          size_t offset = 0;
+          offset = Min(offset + stride, (rows - 1) * stride);
+          float* const addend1 = At<float>(addend0, offset);
           out0x0 = wasm_f32x4_add(out0x0, wasm_v128_load(addend0 + 0));
           out1x0 = wasm_f32x4_add(out1x0, wasm_v128_load(addend1 + 0));
         }
@@ -609,7 +619,9 @@ void tw_gemm_f32_2x4_wasmsimd_dot(const tw_gemm_args* args) {
           wasm_v128_store(At<float>(c, 1 * c_stride) + 0, out1x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 4) {
             wasm_v128_store(c1 + 0, out1x0);
             wasm_v128_store(c0 + 0, out0x0);

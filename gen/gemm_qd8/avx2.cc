@@ -330,7 +330,9 @@ void tw_gemm_qd8_2x32_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -499,8 +501,11 @@ void tw_gemm_qd8_3x16_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c2 + 0, out2x0);
             out2x0 = out2x1;
@@ -686,9 +691,13 @@ void tw_gemm_qd8_4x16_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -903,10 +912,15 @@ void tw_gemm_qd8_5x16_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c4 + 0, out4x0);
             out4x0 = out4x1;
@@ -1069,10 +1083,15 @@ void tw_gemm_qd8_5x8_avx2_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c4 + 0, out4x0);
             _mm256_storeu_ps(c3 + 0, out3x0);
@@ -2288,7 +2307,9 @@ void tw_gemm_qd8_2x32_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -2632,7 +2653,9 @@ void tw_gemm_qd8_2x16_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -2860,8 +2883,11 @@ void tw_gemm_qd8_3x16_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c2 + 0, out2x0);
             out2x0 = out2x1;
@@ -3133,9 +3159,13 @@ void tw_gemm_qd8_4x16_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -3451,10 +3481,15 @@ void tw_gemm_qd8_5x16_avx2_paired(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c4 + 0, out4x0);
             out4x0 = out4x1;
@@ -3723,7 +3758,9 @@ void tw_gemm_qd8_2x16_avx2_picked(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 8, out1x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -3886,8 +3923,11 @@ void tw_gemm_qd8_3x16_avx2_picked(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 2 * c_stride) + 8, out2x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c2 + 0, out2x0);
             out2x0 = out2x1;
@@ -4085,9 +4125,13 @@ void tw_gemm_qd8_4x16_avx2_picked(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -4285,10 +4329,15 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
             _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 0, out4x0);
           } else {
             float* const c0 = c;
-            float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-            float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-            float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-            float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+            size_t offset = 0;
+            offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+            float* const c1 = At<float>(c0, offset);
+            offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+            float* const c2 = At<float>(c0, offset);
+            offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+            float* const c3 = At<float>(c0, offset);
+            offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+            float* const c4 = At<float>(c0, offset);
             if (columns >= 8) {
               _mm256_storeu_ps(c4 + 0, out4x0);
               _mm256_storeu_ps(c3 + 0, out3x0);
@@ -4402,10 +4451,15 @@ void tw_gemm_qd8_5x16_avx2_picked(const tw_gemm_args* args) {
             _mm256_storeu_ps(At<float>(c, 4 * c_stride) + 8, out4x1);
           } else {
             float* const c0 = c;
-            float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-            float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-            float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-            float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+            size_t offset = 0;
+            offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+            float* const c1 = At<float>(c0, offset);
+            offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+            float* const c2 = At<float>(c0, offset);
+            offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+            float* const c3 = At<float>(c0, offset);
+            offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+            float* const c4 = At<float>(c0, offset);
             if (columns >= 8) {
               _mm256_storeu_ps(c4 + 0, out4x0);
               out4x0 = out4x1;

@@ -136,28 +136,10 @@ void tw_gemm_qd8_1x32_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
         } else {
           float* const c0 = c;
-          if (columns >= 16) {
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);
@@ -291,50 +273,19 @@ void tw_gemm_qd8_3x32_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            out2x0 = out2x1;
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c2 + 16, out2x0);
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);
@@ -534,83 +485,31 @@ void tw_gemm_qd8_6x32_avx512_panels(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c5 + 0, out5x0);
-            out5x0 = out5x1;
-            _mm512_storeu_ps(c4 + 0, out4x0);
-            out4x0 = out4x1;
-            _mm512_storeu_ps(c3 + 0, out3x0);
-            out3x0 = out3x1;
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            out2x0 = out2x1;
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c5 + 16, out5x0);
-            _mm512_storeu_ps(c4 + 16, out4x0);
-            _mm512_storeu_ps(c3 + 16, out3x0);
-            _mm512_storeu_ps(c2 + 16, out2x0);
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
-            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
-            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
-            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
-            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
-            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
-            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
-            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
-            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
-            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
-            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
-            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c5 + 0, (__mmask16)((1U << (stored0)) - 1), out5x0);
+          _mm512_mask_storeu_ps(c4 + 0, (__mmask16)((1U << (stored0)) - 1), out4x0);
+          _mm512_mask_storeu_ps(c3 + 0, (__mmask16)((1U << (stored0)) - 1), out3x0);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c5 + 16, (__mmask16)((1U << (stored1)) - 1), out5x1);
+          _mm512_mask_storeu_ps(c4 + 16, (__mmask16)((1U << (stored1)) - 1), out4x1);
+          _mm512_mask_storeu_ps(c3 + 16, (__mmask16)((1U << (stored1)) - 1), out3x1);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);
@@ -737,28 +636,10 @@ void tw_gemm_qd8_1x32_avx512_paired(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 0 * c_stride) + 16, out0x1);
         } else {
           float* const c0 = c;
-          if (columns >= 16) {
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);
@@ -963,50 +844,19 @@ void tw_gemm_qd8_3x32_avx512_paired(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 2 * c_stride) + 16, out2x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            out2x0 = out2x1;
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c2 + 16, out2x0);
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);
@@ -1322,83 +1172,31 @@ void tw_gemm_qd8_6x32_avx512_paired(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c5 + 0, out5x0);
-            out5x0 = out5x1;
-            _mm512_storeu_ps(c4 + 0, out4x0);
-            out4x0 = out4x1;
-            _mm512_storeu_ps(c3 + 0, out3x0);
-            out3x0 = out3x1;
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            out2x0 = out2x1;
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c5 + 16, out5x0);
-            _mm512_storeu_ps(c4 + 16, out4x0);
-            _mm512_storeu_ps(c3 + 16, out3x0);
-            _mm512_storeu_ps(c2 + 16, out2x0);
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
-            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
-            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
-            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
-            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
-            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
-            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
-            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
-            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
-            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
-            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
-            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c5 + 0, (__mmask16)((1U << (stored0)) - 1), out5x0);
+          _mm512_mask_storeu_ps(c4 + 0, (__mmask16)((1U << (stored0)) - 1), out4x0);
+          _mm512_mask_storeu_ps(c3 + 0, (__mmask16)((1U << (stored0)) - 1), out3x0);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c5 + 16, (__mmask16)((1U << (stored1)) - 1), out5x1);
+          _mm512_mask_storeu_ps(c4 + 16, (__mmask16)((1U << (stored1)) - 1), out4x1);
+          _mm512_mask_storeu_ps(c3 + 16, (__mmask16)((1U << (stored1)) - 1), out3x1);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);
@@ -1511,39 +1309,15 @@ void tw_gemm_qd8_2x32_avx512_picked(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 1 * c_stride) + 16, out1x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);
@@ -1755,83 +1529,31 @@ void tw_gemm_qd8_6x32_avx512_picked(const tw_gemm_args* args) {
           _mm512_storeu_ps(At<float>(c, 5 * c_stride) + 16, out5x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          if (columns >= 16) {
-            _mm512_storeu_ps(c5 + 0, out5x0);
-            out5x0 = out5x1;
-            _mm512_storeu_ps(c4 + 0, out4x0);
-            out4x0 = out4x1;
-            _mm512_storeu_ps(c3 + 0, out3x0);
-            out3x0 = out3x1;
-            _mm512_storeu_ps(c2 + 0, out2x0);
-            out2x0 = out2x1;
-            _mm512_storeu_ps(c1 + 0, out1x0);
-            out1x0 = out1x1;
-            _mm512_storeu_ps(c0 + 0, out0x0);
-            out0x0 = out0x1;
-          }
-          if (columns >= 32) {
-            _mm512_storeu_ps(c5 + 16, out5x0);
-            _mm512_storeu_ps(c4 + 16, out4x0);
-            _mm512_storeu_ps(c3 + 16, out3x0);
-            _mm512_storeu_ps(c2 + 16, out2x0);
-            _mm512_storeu_ps(c1 + 16, out1x0);
-            _mm512_storeu_ps(c0 + 16, out0x0);
-          }
-          if (columns & 8) {
-            StoreFirst<8>(c5 + (columns & ~(size_t)15), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0x4E);
-            StoreFirst<8>(c4 + (columns & ~(size_t)15), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0x4E);
-            StoreFirst<8>(c3 + (columns & ~(size_t)15), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0x4E);
-            StoreFirst<8>(c2 + (columns & ~(size_t)15), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0x4E);
-            StoreFirst<8>(c1 + (columns & ~(size_t)15), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0x4E);
-            StoreFirst<8>(c0 + (columns & ~(size_t)15), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 4) {
-            StoreFirst<4>(c5 + (columns & ~(size_t)7), out5x0);
-            out5x0 = _mm512_shuffle_f32x4(out5x0, out5x0, 0xB1);
-            StoreFirst<4>(c4 + (columns & ~(size_t)7), out4x0);
-            out4x0 = _mm512_shuffle_f32x4(out4x0, out4x0, 0xB1);
-            StoreFirst<4>(c3 + (columns & ~(size_t)7), out3x0);
-            out3x0 = _mm512_shuffle_f32x4(out3x0, out3x0, 0xB1);
-            StoreFirst<4>(c2 + (columns & ~(size_t)7), out2x0);
-            out2x0 = _mm512_shuffle_f32x4(out2x0, out2x0, 0xB1);
-            StoreFirst<4>(c1 + (columns & ~(size_t)7), out1x0);
-            out1x0 = _mm512_shuffle_f32x4(out1x0, out1x0, 0xB1);
-            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
-            out0x0 = _mm512_shuffle_f32x4(out0x0, out0x0, 0xB1);
-          }
-          if (columns & 2) {
-            StoreFirst<2>(c5 + (columns & ~(size_t)3), out5x0);
-            out5x0 = _mm512_shuffle_ps(out5x0, out5x0, 0x4E);
-            StoreFirst<2>(c4 + (columns & ~(size_t)3), out4x0);
-            out4x0 = _mm512_shuffle_ps(out4x0, out4x0, 0x4E);
-            StoreFirst<2>(c3 + (columns & ~(size_t)3), out3x0);
-            out3x0 = _mm512_shuffle_ps(out3x0, out3x0, 0x4E);
-            StoreFirst<2>(c2 + (columns & ~(size_t)3), out2x0);
-            out2x0 = _mm512_shuffle_ps(out2x0, out2x0, 0x4E);
-            StoreFirst<2>(c1 + (columns & ~(size_t)3), out1x0);
-            out1x0 = _mm512_shuffle_ps(out1x0, out1x0, 0x4E);
-            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
-            out0x0 = _mm512_shuffle_ps(out0x0, out0x0, 0x4E);
-          }
-          if (columns & 1) {
-            StoreFirst<1>(c5 + (columns & ~(size_t)1), out5x0);
-            StoreFirst<1>(c4 + (columns & ~(size_t)1), out4x0);
-            StoreFirst<1>(c3 + (columns & ~(size_t)1), out3x0);
-            StoreFirst<1>(c2 + (columns & ~(size_t)1), out2x0);
-            StoreFirst<1>(c1 + (columns & ~(size_t)1), out1x0);
-            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
-          }
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
+          const size_t stored0 = Min(columns - Min(columns, 0), 16);
+          _mm512_mask_storeu_ps(c5 + 0, (__mmask16)((1U << (stored0)) - 1), out5x0);
+          _mm512_mask_storeu_ps(c4 + 0, (__mmask16)((1U << (stored0)) - 1), out4x0);
+          _mm512_mask_storeu_ps(c3 + 0, (__mmask16)((1U << (stored0)) - 1), out3x0);
+          _mm512_mask_storeu_ps(c2 + 0, (__mmask16)((1U << (stored0)) - 1), out2x0);
+          _mm512_mask_storeu_ps(c1 + 0, (__mmask16)((1U << (stored0)) - 1), out1x0);
+          _mm512_mask_storeu_ps(c0 + 0, (__mmask16)((1U << (stored0)) - 1), out0x0);
+          const size_t stored1 = Min(columns - Min(columns, 16), 16);
+          _mm512_mask_storeu_ps(c5 + 16, (__mmask16)((1U << (stored1)) - 1), out5x1);
+          _mm512_mask_storeu_ps(c4 + 16, (__mmask16)((1U << (stored1)) - 1), out4x1);
+          _mm512_mask_storeu_ps(c3 + 16, (__mmask16)((1U << (stored1)) - 1), out3x1);
+          _mm512_mask_storeu_ps(c2 + 16, (__mmask16)((1U << (stored1)) - 1), out2x1);
+          _mm512_mask_storeu_ps(c1 + 16, (__mmask16)((1U << (stored1)) - 1), out1x1);
+          _mm512_mask_storeu_ps(c0 + 16, (__mmask16)((1U << (stored1)) - 1), out0x1);
         }
         column += 32;
       } while ((columns_left -= 32) > 0);

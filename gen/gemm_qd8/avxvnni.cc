@@ -360,7 +360,9 @@ void tw_gemm_qd8_2x32_avxvnni_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 1 * c_stride) + 24, out1x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -550,9 +552,13 @@ void tw_gemm_qd8_4x16_avxvnni_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 3 * c_stride) + 8, out3x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -788,11 +794,17 @@ void tw_gemm_qd8_6x16_avxvnni_panels(const tw_gemm_args* args) {
           _mm256_storeu_ps(At<float>(c, 5 * c_stride) + 8, out5x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
           if (columns >= 8) {
             _mm256_storeu_ps(c5 + 0, out5x0);
             out5x0 = out5x1;

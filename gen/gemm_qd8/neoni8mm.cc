@@ -170,7 +170,9 @@ void tw_gemm_qd8_2x16_neoni8mm_panels(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 1 * c_stride) + 12, out1x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c1 + 0, out1x0);
             out1x0 = out1x1;
@@ -429,9 +431,13 @@ void tw_gemm_qd8_4x16_neoni8mm_panels(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 3 * c_stride) + 12, out3x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c3 + 0, out3x0);
             out3x0 = out3x1;
@@ -787,11 +793,17 @@ void tw_gemm_qd8_6x16_neoni8mm_panels(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 5 * c_stride) + 12, out5x3);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c5 + 0, out5x0);
             out5x0 = out5x1;
@@ -1054,11 +1066,17 @@ void tw_gemm_qd8_6x8_neoni8mm_panels(const tw_gemm_args* args) {
           vst1q_f32(At<float>(c, 5 * c_stride) + 4, out5x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c3 = (float*)Min((uintptr_t)c2 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c4 = (float*)Min((uintptr_t)c3 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c5 = (float*)Min((uintptr_t)c4 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c3 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c4 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c5 = At<float>(c0, offset);
           if (columns >= 4) {
             vst1q_f32(c5 + 0, out5x0);
             out5x0 = out5x1;

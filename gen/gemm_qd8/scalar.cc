@@ -283,7 +283,9 @@ void tw_gemm_qd8_2x4_scalar_panels(const tw_gemm_args* args) {
           *(At<float>(c, 1 * c_stride) + 3) = out1x3;
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
           if (columns >= 1) {
             *(c1 + 0) = out1x0;
             out1x0 = out1x1;

@@ -258,8 +258,11 @@ void tw_gemm_qd8_3x8_sse41_panels(const tw_gemm_args* args) {
           _mm_storeu_ps(At<float>(c, 2 * c_stride) + 4, out2x1);
         } else {
           float* const c0 = c;
-          float* const c1 = (float*)Min((uintptr_t)c0 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
-          float* const c2 = (float*)Min((uintptr_t)c1 + args->c_stride, (uintptr_t)c0 + (rows - 1) * args->c_stride);
+          size_t offset = 0;
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c1 = At<float>(c0, offset);
+          offset = Min(offset + args->c_stride, (rows - 1) * args->c_stride);
+          float* const c2 = At<float>(c0, offset);
           if (columns >= 4) {
             _mm_storeu_ps(c2 + 0, out2x0);
             out2x0 = out2x1;

@@ -175,4 +175,8 @@ void internal::RunBlocks(const Source& a, const Source& b, const Job& job, const
   }
 }
 
+void Run(const Source& a, const Source& b, const Job& job, Workers& workers) {
+  RunInline(a, b, job, workers);
+}
+
 }  // namespace tw::matmul

@@ -109,6 +109,8 @@ size_t BlockDepth(const Tiles& tiles, size_t k, size_t otherwise);
 // As many columns as fit `bytes`, in whole units, unless the rule gives nc.
 size_t BlockColumns(const Tiles& tiles, size_t bytes, size_t column_bytes, size_t unit);
 
+void Run(const Source& a, const Source& b, const Job& job, Workers& workers);
+
 // The steps of Run.
 namespace internal {
 
@@ -172,10 +174,11 @@ void RunBlocks(const Source& a, const Source& b, const Job& job, const Workers& 
 
 }  // namespace internal
 
-// A small job is one block. That case is inlined into each operator, where the sources are known
-// and the origin is zero, which leaves a third of the instructions.
+// The same, for operators whose smallest calls repay a kilobyte of code. A small job is one block,
+// and with the sources known and the origin zero, most of that case folds away.
 template <typename A, typename B>
-[[gnu::always_inline]] inline void Run(const A& a, const B& b, const Job& job, Workers& workers) {
+[[gnu::always_inline]] inline void RunInline(const A& a, const B& b, const Job& job,
+                                             Workers& workers) {
   const Shape& shape = job.shape;
   if (shape.empty()) return;
   if (workers.count() > 1) workers.LimitTo(internal::EstimateCycles(shape, *job.tiles.largest));

@@ -70,12 +70,12 @@ struct tw_dynamic_matmul {
     mm::Blocks blocks = weights.BlocksFor(shape.m);
     blocks.matrices = std::max<size_t>(scratch.rows / shape.m, 1);
     blocks.rows = scratch.rows;
-    mm::Run(mm::Int8Rows(a, rows.stride, quantization, scratch, *convert), weights,
-            {.shape = shape,
-             .tiles = weights.tiles(),
-             .output = {.c = out, .clamp = clamp.get()},
-             .blocks = blocks},
-            workers);
+    mm::RunInline(mm::Int8Rows(a, rows.stride, quantization, scratch, *convert), weights,
+                  {.shape = shape,
+                   .tiles = weights.tiles(),
+                   .output = {.c = out, .clamp = clamp.get()},
+                   .blocks = blocks},
+                  workers);
     return tw::kOk;
   }
 

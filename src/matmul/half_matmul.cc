@@ -137,12 +137,12 @@ size_t tw_half_matmul_workspace_size(const tw_half_matmul* op, size_t num_thread
   }
   const mm::RowsInPlace in_place(a, rows.stride);
   const mm::RowsToTranspose to_transpose(a, rows.stride, weights.transpose());
-  mm::Run(transpose_a ? static_cast<const mm::Source&>(to_transpose) : in_place, weights,
-          {.shape = shape,
-           .tiles = weights.tiles(),
-           .output = {.c = c, .beta = beta},
-           .blocks = blocks},
-          workers);
+  mm::RunInline(transpose_a ? static_cast<const mm::Source&>(to_transpose) : in_place, weights,
+                {.shape = shape,
+                 .tiles = weights.tiles(),
+                 .output = {.c = c, .beta = beta},
+                 .blocks = blocks},
+                workers);
   return tw::kOk;
 }
 

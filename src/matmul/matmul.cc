@@ -58,13 +58,13 @@ size_t tw_matmul_workspace_size(const tw_matmul* /*op*/, size_t /*num_threads*/)
   TW_RETURN_IF_ERROR(workers.Init(threads, workspace, workspace_size, 0));
 
   shape.StackRows(rows.stride);
-  mm::Run(mm::RowsInPlace(a, rows.stride), weights,
-          {.shape = shape,
-           .tiles = weights.tiles(),
-           .output = {.c = out, .bias = op->bias.data(), .clamp = op->clamp.get()},
-           .blocks = weights.BlocksFor(shape.m),
-           .edge = weights.EdgeFor(shape.RowsPerB())},
-          workers);
+  mm::RunInline(mm::RowsInPlace(a, rows.stride), weights,
+                {.shape = shape,
+                 .tiles = weights.tiles(),
+                 .output = {.c = out, .bias = op->bias.data(), .clamp = op->clamp.get()},
+                 .blocks = weights.BlocksFor(shape.m),
+                 .edge = weights.EdgeFor(shape.RowsPerB())},
+                workers);
   return tw::kOk;
 }
 

@@ -266,8 +266,8 @@ Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape, bool tran
           .depth = depth};
 }
 
-[[gnu::flatten]] void VaryingProduct::Run(const Shape& shape, const Operands& operands,
-                                          const Output& output, Workers& workers) const {
+void VaryingProduct::Run(const Shape& shape, const Operands& operands, const Output& output,
+                         Workers& workers) const {
   if (shape.empty()) return;
   const bool dense_column = shape.n == 1 && operands.b_stride == sizeof(float);
   const BlockOfB b = {.data = At(operands.b, 0),

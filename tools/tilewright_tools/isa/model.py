@@ -59,9 +59,10 @@ class Vector:
     memory: Mapping[Element, Access]
     from_lanes: Spelling | None = None  # (a value for each lane)
     unzips: tuple[Spelling, ...] = ()  # (a, b): the even lanes of both, and then the odd lanes
-    swaps: tuple[Spelling, ...] = ()  # (vector): lane i takes lane i ^ 1, i ^ 2, i ^ 4 and so on
+    swaps: tuple[Spelling, ...] = ()  # (vector): lane i takes lane i ^ 1, i ^ 2 and, of 8, i ^ 4
     # (pointer, count): loads only that many lanes, if the hardware can. The others are zero.
     load_first: Spelling | None = None
+    store_first: Spelling | None = None  # (pointer, count, vector), only where that is fast.
 
     def load(self, pointer: str) -> str:
         return self.memory[self.element].load(pointer)

@@ -19,6 +19,8 @@ from tilewright_tools.isa.portable import FLOAT, HALF_HEADER, SCALAR, fused, unf
 X86_64 = Architecture("x86_64", "defined(__x86_64__)")
 
 _NEAREST = "_MM_FROUND_TO_NEAREST_INT"
+_FIRST_LANES = "(__mmask16)((1U << ({1})) - 1)"
+_MASKED_STORE = Spelling(f"_mm512_mask_storeu_ps({{0}}, {_FIRST_LANES}, {{2}})")
 _PIN_OPERAND = Spelling('"+v"({0})')
 _PIN = Spelling(f'__asm__ volatile("" : {_PIN_OPERAND})')
 
@@ -38,14 +40,12 @@ def _swaps(prefix: str, lanes: int) -> tuple[Spelling, ...]:
     steps = [("shuffle_ps", "0xB1"), ("shuffle_ps", "0x4E")]
     if lanes == 8:
         steps += [("permute2f128_ps", "1")]
-    if lanes == 16:
-        steps += [("shuffle_f32x4", "0xB1"), ("shuffle_f32x4", "0x4E")]
     return tuple(Spelling(f"{prefix}_{name}({{0}}, {{0}}, {order})") for name, order in steps)
 
 
 def _masked_load(prefix: str, lanes: int) -> Spelling:
     if lanes == 16:
-        return Spelling("_mm512_maskz_loadu_ps((__mmask16)((1U << ({1})) - 1), {0})")
+        return Spelling(f"_mm512_maskz_loadu_ps({_FIRST_LANES}, {{0}})")
     indices = f"{prefix}_setr_epi32({', '.join(map(str, range(lanes)))})"
     # Only the signs count. Clang would repeat a comparison in every pass of a loop.
     mask = f"{prefix}_sub_epi32({indices}, {prefix}_set1_epi32((int)({{1}})))"
@@ -75,6 +75,7 @@ def _floats(prefix: str, lanes: int, halves: Access, *, masks: bool = True) -> V
         unzips=(_unzip(lanes, 0), _unzip(lanes, 1)),
         swaps=_swaps(prefix, lanes),
         load_first=_masked_load(prefix, lanes) if masks else None,
+        store_first=_MASKED_STORE if lanes == 16 else None,
     )
 
 
