@@ -149,7 +149,7 @@ families:
   gemm_f16w:
     template: gemm
     variants:
-      - {isa: scalar, mr: 2, nr: 2}
+      - {isa: scalar, mr: 2, nr: 4}
       - {isa: sse41, mr: [1, 4], nr: 4}
       - {isa: avx2, mr: 1, nr: 64}
       - {isa: avx2, mr: [2, 3], nr: 32}
@@ -173,7 +173,7 @@ families:
       - {isa: neon, mr: [1, 2, 4, 8], nr: [8, 16, 32], modelled: true}
       - {isa: neonv7, mr: [1, 4], nr: [8, 16], modelled: true}
       - {isa: wasmsimd, mr: [1, 4], nr: 4}
-      - {isa: scalar, mr: 2, nr: 2}
+      - {isa: scalar, mr: 2, nr: 4}
 
   gemm_qd8:
     template: gemm

@@ -315,15 +315,15 @@ inline constexpr tw_gemm_kernel gemm_f16w_4x8_neonv7_panels = {
 };
 #endif
 #if TW_HAVE_SCALAR
-extern "C" tw_gemm_fn tw_gemm_f16w_2x2_scalar_panels;
-inline constexpr tw_gemm_kernel gemm_f16w_2x2_scalar_panels = {
-  .name = "gemm_f16w_2x2_scalar_panels",
+extern "C" tw_gemm_fn tw_gemm_f16w_2x4_scalar_panels;
+inline constexpr tw_gemm_kernel gemm_f16w_2x4_scalar_panels = {
+  .name = "gemm_f16w_2x4_scalar_panels",
   .isa = "scalar",
-  .run = tw_gemm_f16w_2x2_scalar_panels,
+  .run = tw_gemm_f16w_2x4_scalar_panels,
   .form = TW_GEMM_PANELS,
   .a_format = TW_GEMM_A_F32,
   .mr = 2,
-  .nr = 2,
+  .nr = 4,
   .panel = 4,
   .kr = 1,
   .depth_multiple = 1,

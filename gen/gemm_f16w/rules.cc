@@ -71,7 +71,7 @@ constexpr const tw_gemm_kernel* kTiles7[] = {
 
 #if TW_HAVE_SCALAR
 constexpr const tw_gemm_kernel* kTiles8[] = {
-  &gemm_f16w_2x2_scalar_panels,
+  &gemm_f16w_2x4_scalar_panels,
 };
 #endif
 

@@ -36,7 +36,7 @@ template <size_t kCount, typename Vector>
   __builtin_memcpy(to, &vector, kCount * sizeof(float));
 }
 
-constexpr size_t kPadded = 2;
+constexpr size_t kPadded = 4;
 alignas(64) static const float kNoBias[kPadded] = {};
 
 // Copies rows of `columns` values into rows of kPadded, with zeros up to `width`.
@@ -52,19 +52,21 @@ alignas(64) static const float kNoBias[kPadded] = {};
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
-tw_gemm_fn tw_gemm_f16w_2x2_scalar_panels;
+tw_gemm_fn tw_gemm_f16w_2x4_scalar_panels;
 
-void tw_gemm_f16w_2x2_scalar_panels(const tw_gemm_args* args) {
+void tw_gemm_f16w_2x4_scalar_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;
   constexpr size_t depth_stride = 8;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
   char* c_matrix = (char*)args->c;
   // The addend of a tile that has too few columns to load whole vectors of it.
   float padded[2 * kPadded];
   const bool has_bias = !args->accumulate && args->bias != nullptr;
   const float* const biases = has_bias ? args->bias : kNoBias;
   const size_t bias_mask = has_bias ? SIZE_MAX : 0;
-  if (const size_t last = args->columns % 2; has_bias && last != 0) {
-    PadRows(padded, 2, biases + args->columns - last, 0, 1, last);
+  if (const size_t last = args->columns % 4; has_bias && last != 0) {
+    PadRows(padded, 4, biases + args->columns - last, 0, 1, last);
   }
   const char* a_matrix = (const char*)args->a;
   size_t matrices = args->matrices;
@@ -77,80 +79,120 @@ void tw_gemm_f16w_2x2_scalar_panels(const tw_gemm_args* args) {
       const size_t depth = args->depth;
       const float* const a0 = At<float>(a_rows, 0);
       const float* const a1 = At<float>(a0, rows > 1 ? args->a_stride : 0);
-
+      const char* next_panel = b_matrix;
       size_t column = 0;
       ptrdiff_t columns_left = (ptrdiff_t)args->columns;
       do {
-        const size_t columns = Min((size_t)columns_left, 2);
-        const char* const panel0 = b_matrix + column / 4 * args->panel_stride;
+        const size_t columns = Min((size_t)columns_left, 4);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
         size_t b_offset = 0;
-        b_offset += column % 4 * 2;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
         float* const c = (float*)c_rows + column;
         const float* bias = biases + (column & bias_mask);
-        if (__builtin_expect(columns != 2, 0)) {
-          if (args->accumulate) PadRows(padded, 2, c, args->c_stride, rows, columns);
+        if (__builtin_expect(columns != 4, 0)) {
+          if (args->accumulate) PadRows(padded, 4, c, args->c_stride, rows, columns);
           if (has_bias) bias = padded;
         }
         const float bias0 = *(bias + 0);
         const float bias1 = *(bias + 1);
+        const float bias2 = *(bias + 2);
+        const float bias3 = *(bias + 3);
 
         float acc0x0 = bias0;
         float acc0x1 = bias1;
+        float acc0x2 = bias2;
+        float acc0x3 = bias3;
         float acc1x0 = bias0;
         float acc1x1 = bias1;
+        float acc1x2 = bias2;
+        float acc1x3 = bias3;
         size_t k = 0;
         for (; k < depth; k += 1) {
-          float vb0 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 0));
-          float vb1 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 1));
           const float va0 = *(a0 + k + 0);
-          acc0x0 = (acc0x0 + (va0 * vb0));
-          acc0x1 = (acc0x1 + (va0 * vb1));
           const float va1 = *(a1 + k + 0);
+          float vb0 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 0)); __asm__ volatile("");
+          acc0x0 = (acc0x0 + (va0 * vb0));
           acc1x0 = (acc1x0 + (va1 * vb0));
+          float vb1 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 1)); __asm__ volatile("");
+          acc0x1 = (acc0x1 + (va0 * vb1));
           acc1x1 = (acc1x1 + (va1 * vb1));
+          float vb2 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 2)); __asm__ volatile("");
+          acc0x2 = (acc0x2 + (va0 * vb2));
+          acc1x2 = (acc1x2 + (va1 * vb2));
+          float vb3 = tw::HalfToFloat(*(At<uint16_t>(panel0, b_offset) + 3)); __asm__ volatile("");
+          acc0x3 = (acc0x3 + (va0 * vb3));
+          acc1x3 = (acc1x3 + (va1 * vb3));
           b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch);
+          prefetch += prefetch_step;
         }
 
         const float sum0x0 = acc0x0;
         const float sum0x1 = acc0x1;
+        const float sum0x2 = acc0x2;
+        const float sum0x3 = acc0x3;
         const float sum1x0 = acc1x0;
         const float sum1x1 = acc1x1;
+        const float sum1x2 = acc1x2;
+        const float sum1x3 = acc1x3;
 
         float out0x0 = sum0x0;
         float out0x1 = sum0x1;
+        float out0x2 = sum0x2;
+        float out0x3 = sum0x3;
         float out1x0 = sum1x0;
         float out1x1 = sum1x1;
+        float out1x2 = sum1x2;
+        float out1x3 = sum1x3;
         if (__builtin_expect(args->accumulate, 0)) {
-          const size_t stride = columns == 2 ? args->c_stride : sizeof(float) * kPadded;
-          float* const addend0 = columns == 2 ? c : padded;
+          const size_t stride = columns == 4 ? args->c_stride : sizeof(float) * kPadded;
+          float* const addend0 = columns == 4 ? c : padded;
           size_t offset = 0;
           offset = Min(offset + stride, (rows - 1) * stride);
           float* const addend1 = At<float>(addend0, offset);
           out0x0 = (out0x0 + *(addend0 + 0));
           out0x1 = (out0x1 + *(addend0 + 1));
+          out0x2 = (out0x2 + *(addend0 + 2));
+          out0x3 = (out0x3 + *(addend0 + 3));
           out1x0 = (out1x0 + *(addend1 + 0));
           out1x1 = (out1x1 + *(addend1 + 1));
+          out1x2 = (out1x2 + *(addend1 + 2));
+          out1x3 = (out1x3 + *(addend1 + 3));
         }
         if (args->clamp != nullptr) {
           const float min = args->clamp->min;
           out0x0 = (out0x0 < min ? min : out0x0);
           out0x1 = (out0x1 < min ? min : out0x1);
+          out0x2 = (out0x2 < min ? min : out0x2);
+          out0x3 = (out0x3 < min ? min : out0x3);
           out1x0 = (out1x0 < min ? min : out1x0);
           out1x1 = (out1x1 < min ? min : out1x1);
+          out1x2 = (out1x2 < min ? min : out1x2);
+          out1x3 = (out1x3 < min ? min : out1x3);
           if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
             const float max = args->clamp->max;
             out0x0 = (out0x0 > max ? max : out0x0);
             out0x1 = (out0x1 > max ? max : out0x1);
+            out0x2 = (out0x2 > max ? max : out0x2);
+            out0x3 = (out0x3 > max ? max : out0x3);
             out1x0 = (out1x0 > max ? max : out1x0);
             out1x1 = (out1x1 > max ? max : out1x1);
+            out1x2 = (out1x2 > max ? max : out1x2);
+            out1x3 = (out1x3 > max ? max : out1x3);
           }
         }
-        if (__builtin_expect(rows == 2 && columns == 2, 1)) {
+        if (__builtin_expect(rows == 2 && columns == 4, 1)) {
           const size_t c_stride = args->c_stride;
           *(At<float>(c, 0 * c_stride) + 0) = out0x0;
           *(At<float>(c, 0 * c_stride) + 1) = out0x1;
+          *(At<float>(c, 0 * c_stride) + 2) = out0x2;
+          *(At<float>(c, 0 * c_stride) + 3) = out0x3;
           *(At<float>(c, 1 * c_stride) + 0) = out1x0;
           *(At<float>(c, 1 * c_stride) + 1) = out1x1;
+          *(At<float>(c, 1 * c_stride) + 2) = out1x2;
+          *(At<float>(c, 1 * c_stride) + 3) = out1x3;
         } else {
           float* const c0 = c;
           size_t offset = 0;
@@ -164,11 +206,23 @@ void tw_gemm_f16w_2x2_scalar_panels(const tw_gemm_args* args) {
           }
           if (columns >= 2) {
             *(c1 + 1) = out1x0;
+            out1x0 = out1x2;
             *(c0 + 1) = out0x0;
+            out0x0 = out0x2;
+          }
+          if (columns >= 3) {
+            *(c1 + 2) = out1x0;
+            out1x0 = out1x3;
+            *(c0 + 2) = out0x0;
+            out0x0 = out0x3;
+          }
+          if (columns >= 4) {
+            *(c1 + 3) = out1x0;
+            *(c0 + 3) = out0x0;
           }
         }
-        column += 2;
-      } while ((columns_left -= 2) > 0);
+        column += 4;
+      } while ((columns_left -= 4) > 0);
       a_rows += 2 * args->a_stride;
       c_rows += 2 * args->c_stride;
     } while ((rows_left -= 2) > 0);
