@@ -10,14 +10,11 @@ families:
       - {isa: scalar, mr: [1, 2, 3]}
       - {isa: sse41, mr: [1, 4, 8, 12]}
       - {isa: avx2, mr: [1, 8, 16], nr: [1, 2, 4]}
-      - {isa: avx2, mr: [24, 48]}
-      - {isa: avx2, mr: [16, 24], schedule: x2}
-      - {isa: avx2, mr: 16, schedule: pipelined}
+      - {isa: avx2, mr: [2, 4, 24]}
       - {isa: avx512, mr: [1, 16, 32, 48], nr: [1, 2, 4]}
-      - {isa: avx512, mr: [8, 64]}
+      - {isa: avx512, mr: 8}
       - {isa: neon, mr: [1, 4, 8, 16], nr: [1, 2, 4]}
-      - {isa: neon, mr: [1, 4, 8, 16], schedule: [pipelined, x2]}
-      - {isa: neon, mr: 24}
+      - {isa: neon, mr: [1, 4, 8, 16], schedule: x2}
       - {isa: neonv7, mr: [1, 4, 8]}
       - {isa: wasmsimd, mr: [1, 4, 8, 12]}
     select:
@@ -26,7 +23,7 @@ families:
       - {isa: avx512, mr: [1, 8, 16, 32, 48], modelled: true}
       - {isa: avx2, mr: [1, 8, 16], nr: 4}
       - {isa: avx2, mr: [1, 8, 16], nr: 2}
-      - {isa: avx2, mr: [1, 8, 16, 24]}
+      - {isa: avx2, mr: [1, 2, 4, 8, 16, 24]}
       - {isa: sse41, mr: [1, 4, 8, 12]}
       - {isa: neon, mr: [1, 4, 8, 16], nr: 4, modelled: true}
       - {isa: neon, mr: [1, 4, 8, 16], nr: 2, modelled: true}
@@ -42,7 +39,7 @@ families:
       - {isa: scalar, mr: [1, 2, 3]}
       - {isa: sse41, mr: [1, 4, 8, 12]}
       - {isa: avx2, mr: [1, 8, 16], nr: [1, 2, 4]}
-      - {isa: avx2, mr: 24}
+      - {isa: avx2, mr: [2, 4, 24]}
       - {isa: avx512, mr: [1, 8, 16, 32, 48]}
       - {isa: neon, mr: [1, 4, 8, 16], nr: [1, 2, 4]}
       - {isa: neonfhm, mr: [8, 16, 24]}
@@ -54,7 +51,7 @@ families:
       - {isa: avx512, mr: [1, 8, 16, 32, 48], modelled: true}
       - {isa: avx2, mr: [1, 8, 16], nr: 4}
       - {isa: avx2, mr: [1, 8, 16], nr: 2}
-      - {isa: avx2, mr: [1, 8, 16, 24]}
+      - {isa: avx2, mr: [1, 2, 4, 8, 16, 24]}
       - {isa: sse41, mr: [1, 4, 8, 12]}
       - {isa: neonfp16, core: in_order, mr: [8, 16, 32], schedule: pipelined, accumulate: f16, modelled: true}
       - {isa: neonfp16, mr: [8, 16, 32], accumulate: f16, modelled: true}

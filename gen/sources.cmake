@@ -86,8 +86,7 @@ set(TILEWRIGHT_avx2_SOURCES
   direct_f32/avx2.cc
   transpose/avx2.cc
   convert/avx2.cc)
-set(TILEWRIGHT_avx2_CANDIDATE_SOURCES
-  spmm_f32/avx2_candidates.cc)
+set(TILEWRIGHT_avx2_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avxvnni_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avxvnni_BASE "avx2")
@@ -116,8 +115,7 @@ set(TILEWRIGHT_avx512_SOURCES
   planar_depthwise_f32/avx512.cc
   first_layer_f32/avx512.cc
   direct_f32/avx512.cc)
-set(TILEWRIGHT_avx512_CANDIDATE_SOURCES
-  spmm_f32/avx512_candidates.cc)
+set(TILEWRIGHT_avx512_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx512vnni_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avx512vnni_BASE "avx512")
@@ -150,8 +148,7 @@ set(TILEWRIGHT_neon_SOURCES
   direct_f32/neon.cc
   transpose/neon.cc
   convert/neon.cc)
-set(TILEWRIGHT_neon_CANDIDATE_SOURCES
-  spmm_f32/neon_candidates.cc)
+set(TILEWRIGHT_neon_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_neonfp16_ARCHITECTURE "aarch64")
 set(TILEWRIGHT_neonfp16_BASE "neon")

@@ -12,6 +12,82 @@
 
 #include "tilewright/microkernels/spmm.h"
 
+template <typename T>
+    static inline const T* At(const void* base, size_t bytes) {
+  return (const T*)((const char*)base + bytes);
+}
+
+template <typename T>
+    static inline T* At(void* base, size_t bytes) {
+  return (T*)((char*)base + bytes);
+}
+
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+
+// Moves 1 to kLimit - 1 elements as two pieces that may overlap. Masked stores can be very slow.
+template <size_t kLimit, typename T>
+    __attribute__((always_inline)) static inline void MoveFew(T* to, const T* from, size_t count) {
+  constexpr size_t kPiece = kLimit / 2;
+  if constexpr (kPiece > 1) {
+    if (count < kPiece) return MoveFew<kPiece>(to, from, count);
+    __builtin_memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(T));
+  }
+  __builtin_memcpy(to, from, kPiece * sizeof(T));
+}
+
+template <size_t kLimit, typename T>
+    __attribute__((noinline, cold)) static void CallMoveFew(T* to, const T* from, size_t count) {
+  MoveFew<kLimit>(to, from, count);
+}
+
+// Fills a row of at least 64 bytes with its first four.
+__attribute__((noinline, unused)) static void RepeatFirst(char* row, size_t bytes) {
+  typedef uint32_t Words __attribute__((vector_size(32)));
+  uint32_t first;
+  __builtin_memcpy(&first, row, sizeof(first));
+  const Words words = Words{} + first;
+  __builtin_memcpy(row, &words, sizeof(words));
+  char* last = row + bytes - sizeof(words);
+  for (char* to = row + -(uintptr_t)row % sizeof(words); to < last; to += sizeof(words)) {
+    __builtin_memcpy(to, &words, sizeof(words));
+  }
+  __builtin_memcpy(last, &words, sizeof(words));
+}
+
+__attribute__((noinline)) static void CopyNarrowF32x8(size_t m, const uint16_t* rows, size_t row_count,
+    const uint16_t* in, size_t in_stride, float* strip, size_t strip_stride) {
+  // Where rows have no gaps, a load may run on into those that follow, up to the last.
+  const size_t readable = in_stride == m && row_count != 0 ? (rows[row_count - 1] + 1U) * m : 0;
+  size_t i = 0;
+  for (; i < row_count && rows[i] * m + 8 <= readable; ++i) {
+    const size_t row = rows[i];
+    _mm256_storeu_ps(strip + row * strip_stride, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in + row * m))));
+  }
+  for (; i < row_count; ++i) {
+    const uint16_t* from = in + rows[i] * in_stride;
+    float* to = strip + rows[i] * strip_stride;
+    _mm256_storeu_ps(to, _mm256_setzero_ps());
+    for (size_t x = 0; x < m; ++x) to[x] = _cvtsh_ss(*(from + x));
+  }
+}
+
+__attribute__((noinline)) static void CopyNarrowF32x16(size_t m, const uint16_t* rows, size_t row_count,
+    const uint16_t* in, size_t in_stride, float* strip, size_t strip_stride) {
+  // Where rows have no gaps, a load may run on into those that follow, up to the last.
+  const size_t readable = in_stride == m && row_count != 0 ? (rows[row_count - 1] + 1U) * m : 0;
+  size_t i = 0;
+  for (; i < row_count && rows[i] * m + 16 <= readable; ++i) {
+    const size_t row = rows[i];
+    _mm512_storeu_ps(strip + row * strip_stride, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in + row * m))));
+  }
+  for (; i < row_count; ++i) {
+    const uint16_t* from = in + rows[i] * in_stride;
+    float* to = strip + rows[i] * strip_stride;
+    _mm512_storeu_ps(to, _mm512_setzero_ps());
+    for (size_t x = 0; x < m; ++x) to[x] = _cvtsh_ss(*(from + x));
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -26,15 +102,18 @@ tw_spmm_copy_fn tw_spmm_f16_32x1_avx512_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_48x1_avx512_plain;
 tw_spmm_copy_fn tw_spmm_f16_48x1_avx512_plain_copy;
 
-void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
-  const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
 
   size_t x = 0;
   do {
@@ -44,6 +123,7 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
       const size_t end = begin + (size_t)group->steps * 4;
       const uint16_t* rows = group->rows;
+      const bool lone = group < block->groups + block->lone_rows;
       float sum0_0;
       float sum1_0;
       float sum2_0;
@@ -54,180 +134,187 @@ void tw_spmm_f16_1x1_avx512_plain(const tw_spmm_block* block,
         sum2_0 = *(bias + rows[2]);
         sum3_0 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
       }
-
-      const char* in = (const char*)operands->in + x * in_bytes;
-      size_t i = begin;
-      if (offsets_fit_16_bits) {
-        __m128 even = _mm_setzero_ps();
-        __m128 odd = even;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
-            uint64_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            // One multiplication turns all the columns into offsets.
-            word *= (uint64_t)in_stride;
-            const uint32_t low = (uint32_t)word;
-            const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16));
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16));
-            const float in3_0 = *(in3 + 0);
-            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
-            i += 4;
-          }
-          {
-            uint64_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            // One multiplication turns all the columns into offsets.
-            word *= (uint64_t)in_stride;
-            const uint32_t low = (uint32_t)word;
-            const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16));
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16));
-            const float in3_0 = *(in3 + 0);
-            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
-            i += 4;
-          }
-        }
-        if (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          // One multiplication turns all the columns into offsets.
-          word *= (uint64_t)in_stride;
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16));
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16));
-          const float in3_0 = *(in3 + 0);
-          const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
-          i += 4;
-        }
-        float lanes[4];
-        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
-        sum0_0 += lanes[0];
-        sum1_0 += lanes[1];
-        sum2_0 += lanes[2];
-        sum3_0 += lanes[3];
-      } else {
-        __m128 even = _mm_setzero_ps();
-        __m128 odd = even;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
-            uint64_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            const uint32_t low = (uint32_t)word;
-            const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
-            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
-            i += 4;
-          }
-          {
-            uint64_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            const uint32_t low = (uint32_t)word;
-            const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
-            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-            odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
-            i += 4;
-          }
-        }
-        if (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-          even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
-          i += 4;
-        }
-        float lanes[4];
-        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
-        sum0_0 += lanes[0];
-        sum1_0 += lanes[1];
-        sum2_0 += lanes[2];
-        sum3_0 += lanes[3];
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = 0.0f;
+        sum2_0 = 0.0f;
+        sum3_0 = 0.0f;
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial1 + 0) = sum1_0;
-        *(partial2 + 0) = sum2_0;
-        *(partial3 + 0) = sum3_0;
-      } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
+      size_t i = begin;
+      if (operands->in_stride == 1) {
+        const char* in = At<char>(operands->in, 0 * in_bytes);
+        if (i < end) {
+          __m128 even = _mm_setzero_ps();
+          __m128 odd = even;
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_bytes;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_bytes;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_bytes;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_bytes;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+              even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+              i += 4;
+            }
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_bytes;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_bytes;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_bytes;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_bytes;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+              odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+              i += 4;
+            }
+          }
+          if (i < end) {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_bytes;
+            const float in0_0 = *(At<float>(in, offset0) + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_bytes;
+            const float in1_0 = *(At<float>(in, offset1) + 0);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_bytes;
+            const float in2_0 = *(At<float>(in, offset2) + 0);
+            const size_t offset3 = (size_t)(high >> 16) * in_bytes;
+            const float in3_0 = *(At<float>(in, offset3) + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          float lanes[4];
+          _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+          sum0_0 += lanes[0];
+          sum1_0 += lanes[1];
+          sum2_0 += lanes[2];
+          sum3_0 += lanes[3];
         }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        *(out0 + 0) = _cvtss_sh(sum0_0, _MM_FROUND_TO_NEAREST_INT);
-        *(out1 + 0) = _cvtss_sh(sum1_0, _MM_FROUND_TO_NEAREST_INT);
-        *(out2 + 0) = _cvtss_sh(sum2_0, _MM_FROUND_TO_NEAREST_INT);
-        *(out3 + 0) = _cvtss_sh(sum3_0, _MM_FROUND_TO_NEAREST_INT);
+      } else {
+        const char* in = At<char>(operands->in, x * in_bytes);
+        if (i < end) {
+          __m128 even = _mm_setzero_ps();
+          __m128 odd = even;
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+              even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+              i += 4;
+            }
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+              odd = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, odd);
+              i += 4;
+            }
+          }
+          if (i < end) {
+            uint64_t word;
+            __builtin_memcpy(&word, columns + i, sizeof(word));
+            const uint32_t low = (uint32_t)word;
+            const uint32_t high = (uint32_t)(word >> 32);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float in0_0 = *(At<float>(in, offset0) + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float in1_0 = *(At<float>(in, offset1) + 0);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float in2_0 = *(At<float>(in, offset2) + 0);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float in3_0 = *(At<float>(in, offset3) + 0);
+            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+            even = _mm_fmadd_ps(_mm_loadu_ps(weights + i), inputs, even);
+            i += 4;
+          }
+          float lanes[4];
+          _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+          sum0_0 += lanes[0];
+          sum1_0 += lanes[1];
+          sum2_0 += lanes[2];
+          sum3_0 += lanes[3];
+        }
+      }
+
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = (sum2_0 + sum3_0);
+        sum1_0 = (sum1_0 + sum2_0);
+        sum0_0 = (sum0_0 + sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
+      }
+      char* to0 = results + rows[0] * result_stride;
+      char* to1 = results + rows[1] * result_stride;
+      char* to2 = results + rows[2] * result_stride;
+      char* to3 = results + rows[3] * result_stride;
+      if (!finishes) {
+        *((float*)to0 + x + 0) = sum0_0;
+        *((float*)to1 + x + 0) = sum1_0;
+        *((float*)to2 + x + 0) = sum2_0;
+        *((float*)to3 + x + 0) = sum3_0;
+      } else {
+        const size_t x0 = x;
+        *((uint16_t*)to0 + x0) = _cvtss_sh(sum0_0, _MM_FROUND_TO_NEAREST_INT);
+        *((uint16_t*)to1 + x0) = _cvtss_sh(sum1_0, _MM_FROUND_TO_NEAREST_INT);
+        *((uint16_t*)to2 + x0) = _cvtss_sh(sum2_0, _MM_FROUND_TO_NEAREST_INT);
+        *((uint16_t*)to3 + x0) = _cvtss_sh(sum3_0, _MM_FROUND_TO_NEAREST_INT);
       }
       begin = end;
     }
@@ -246,25 +333,36 @@ void tw_spmm_f16_1x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t ro
     return;
   }
 
-  const size_t whole = m - m % 1;
+  const size_t last_tile = (m - 1) / 1 * 1;
+  const size_t x0 = Min(last_tile + 0, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 1) {
+    for (size_t x = 0; x != last_tile; x += 1) {
       *(to + x + 0) = _cvtsh_ss(*(from + x + 0));
     }
+    *(to + last_tile + 0) = _cvtsh_ss(*(from + x0));
   }
 }
 
-void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
-  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_bytes = operands->in_place ? sizeof(uint16_t) : sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 8);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 7);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+  const size_t scaled_end = !offsets_fit_16_bits ? 0 : m;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -272,6 +370,11 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       __m256 sum0_0;
@@ -284,36 +387,42 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
         sum2_0 = _mm256_set1_ps(*(bias + rows[2]));
         sum3_0 = _mm256_set1_ps(*(bias + rows[3]));
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = _mm256_loadu_ps(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = _mm256_loadu_ps(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = _mm256_loadu_ps(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = _mm256_loadu_ps(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = _mm256_setzero_ps();
+        sum2_0 = _mm256_setzero_ps();
+        sum3_0 = _mm256_setzero_ps();
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (operands->convert_in) {
+      if (operands->in_place) {
+        const char* in = At<char>(operands->in, Min(x, last) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in0 + 0))), sum0_0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in1 + 0))), sum1_0);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in2 + 0))), sum2_0);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(in3 + 0))), sum3_0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(in, offset0) + 0))), sum0_0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(in, offset1) + 0))), sum1_0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(in, offset2) + 0))), sum2_0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(in, offset3) + 0))), sum3_0);
           i += 4;
         }
-      } else if (offsets_fit_16_bits) {
+      } else if (x < scaled_end) {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
@@ -322,106 +431,86 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
-          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF);
+          const __m256 in0_0 = _mm256_loadu_ps(At<float>(in, offset0) + 0);
           sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16));
-          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16);
+          const __m256 in1_0 = _mm256_loadu_ps(At<float>(in, offset1) + 0);
           sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF);
+          const __m256 in2_0 = _mm256_loadu_ps(At<float>(in, offset2) + 0);
           sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16));
-          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16);
+          const __m256 in3_0 = _mm256_loadu_ps(At<float>(in, offset3) + 0);
           sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
           i += 4;
         }
       } else {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const __m256 step_weights = _mm256_broadcast_ps((const __m128*)(weights + i));
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const __m256 in0_0 = _mm256_loadu_ps(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const __m256 in0_0 = _mm256_loadu_ps(At<float>(in, offset0) + 0);
           sum0_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const __m256 in1_0 = _mm256_loadu_ps(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const __m256 in1_0 = _mm256_loadu_ps(At<float>(in, offset1) + 0);
           sum1_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m256 in2_0 = _mm256_loadu_ps(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const __m256 in2_0 = _mm256_loadu_ps(At<float>(in, offset2) + 0);
           sum2_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m256 in3_0 = _mm256_loadu_ps(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const __m256 in3_0 = _mm256_loadu_ps(At<float>(in, offset3) + 0);
           sum3_0 = _mm256_fmadd_ps(_mm256_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0, sum3_0);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        _mm256_storeu_ps(partial0 + 0, sum0_0);
-        _mm256_storeu_ps(partial1 + 0, sum1_0);
-        _mm256_storeu_ps(partial2 + 0, sum2_0);
-        _mm256_storeu_ps(partial3 + 0, sum3_0);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = _mm256_add_ps(sum2_0, sum3_0);
+        sum1_0 = _mm256_add_ps(sum1_0, sum2_0);
+        sum0_0 = _mm256_add_ps(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const __m256 min = _mm256_set1_ps(clamp->min);
+        sum0_0 = _mm256_max_ps(min, sum0_0);
+        sum1_0 = _mm256_max_ps(min, sum1_0);
+        sum2_0 = _mm256_max_ps(min, sum2_0);
+        sum3_0 = _mm256_max_ps(min, sum3_0);
+        const __m256 max = _mm256_set1_ps(clamp->max);
+        sum0_0 = _mm256_min_ps(max, sum0_0);
+        sum1_0 = _mm256_min_ps(max, sum1_0);
+        sum2_0 = _mm256_min_ps(max, sum2_0);
+        sum3_0 = _mm256_min_ps(max, sum3_0);
+      }
+      if (!finishes) {
+        _mm256_storeu_ps((float*)to0 + x + 0, sum0_0);
+        _mm256_storeu_ps((float*)to1 + x + 0, sum1_0);
+        _mm256_storeu_ps((float*)to2 + x + 0, sum2_0);
+        _mm256_storeu_ps((float*)to3 + x + 0, sum3_0);
+      } else if (m >= 8) {
+        const size_t x0 = Min(x + 0, last);
+        _mm_storeu_si128((__m128i*)((uint16_t*)to0 + x0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+        _mm_storeu_si128((__m128i*)((uint16_t*)to1 + x0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+        _mm_storeu_si128((__m128i*)((uint16_t*)to2 + x0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+        _mm_storeu_si128((__m128i*)((uint16_t*)to3 + x0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
       } else {
-        if (operands->clamp != nullptr) {
-          const __m256 min = _mm256_set1_ps(operands->clamp->min);
-          sum0_0 = _mm256_max_ps(min, sum0_0);
-          sum1_0 = _mm256_max_ps(min, sum1_0);
-          sum2_0 = _mm256_max_ps(min, sum2_0);
-          sum3_0 = _mm256_max_ps(min, sum3_0);
-          const __m256 max = _mm256_set1_ps(operands->clamp->max);
-          sum0_0 = _mm256_min_ps(max, sum0_0);
-          sum1_0 = _mm256_min_ps(max, sum1_0);
-          sum2_0 = _mm256_min_ps(max, sum2_0);
-          sum3_0 = _mm256_min_ps(max, sum3_0);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          _mm_storeu_si128((__m128i*)(out0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm_storeu_si128((__m128i*)(out1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm_storeu_si128((__m128i*)(out2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm_storeu_si128((__m128i*)(out3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-        } else {
-          uint16_t tail0[8];
-          uint16_t tail1[8];
-          uint16_t tail2[8];
-          uint16_t tail3[8];
-          _mm_storeu_si128((__m128i*)(tail0 + 0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm_storeu_si128((__m128i*)(tail1 + 0), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm_storeu_si128((__m128i*)(tail2 + 0), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm_storeu_si128((__m128i*)(tail3 + 0), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[8];
+        _mm_storeu_si128((__m128i*)(vector0), _mm256_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector1[8];
+        _mm_storeu_si128((__m128i*)(vector1), _mm256_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector2[8];
+        _mm_storeu_si128((__m128i*)(vector2), _mm256_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector3[8];
+        _mm_storeu_si128((__m128i*)(vector3), _mm256_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+        MoveFew<8>((uint16_t*)to0, vector0, m);
+        MoveFew<8>((uint16_t*)to1, vector1, m);
+        MoveFew<8>((uint16_t*)to2, vector2, m);
+        MoveFew<8>((uint16_t*)to3, vector3, m);
       }
       x += 8;
     } while (x < m);
@@ -431,49 +520,42 @@ void tw_spmm_f16_8x1_avx512_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_8x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  if (m < 8) {
+    for (size_t x = 0; x < 8; x += 8) {
+      CopyNarrowF32x8(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 8 * 8;
+  const size_t x0 = Min(last_tile + 0, m - 8);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
+    for (size_t x = 0; x != last_tile; x += 8) {
       _mm256_storeu_ps(to + x + 0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x + 0))));
     }
-    if (whole == m) continue;
-
-    _mm256_storeu_ps(to + whole + 0, _mm256_setzero_ps());
-    if (m >= 8) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 8;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      _mm256_storeu_ps(to + x0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x0))));
-    } else {
-      uint16_t tail[8] = {};
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(tail + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      _mm256_storeu_ps(to, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(tail))));
-    }
+    _mm256_storeu_ps(to + last_tile + 0, _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(from + x0))));
   }
 }
 
-void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
-  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_bytes = operands->in_place ? sizeof(uint16_t) : sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 16);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 15);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+  const size_t scaled_end = !offsets_fit_16_bits ? 0 : m;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -481,6 +563,11 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       __m512 sum0_0;
@@ -493,39 +580,45 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
         sum2_0 = _mm512_set1_ps(*(bias + rows[2]));
         sum3_0 = _mm512_set1_ps(*(bias + rows[3]));
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = _mm512_loadu_ps(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = _mm512_loadu_ps(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = _mm512_loadu_ps(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = _mm512_loadu_ps(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = _mm512_setzero_ps();
+        sum2_0 = _mm512_setzero_ps();
+        sum3_0 = _mm512_setzero_ps();
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (operands->convert_in) {
+      if (operands->in_place) {
+        const char* in = At<char>(operands->in, Min(x, last) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
-          sum0_0 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 0))), sum0_0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          sum0_0 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset0) + 0))), sum0_0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
-          sum1_0 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 0))), sum1_0);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          sum1_0 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset1) + 0))), sum1_0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
-          sum2_0 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 0))), sum2_0);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          sum2_0 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset2) + 0))), sum2_0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
-          sum3_0 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 0))), sum3_0);
+          sum3_0 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset3) + 0))), sum3_0);
           i += 4;
         }
-      } else if (offsets_fit_16_bits) {
+      } else if (x < scaled_end) {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
@@ -533,120 +626,93 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
-          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF);
+          const __m512 in0_0 = _mm512_loadu_ps(At<float>(in, offset0) + 0);
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
           sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16));
-          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16);
+          const __m512 in1_0 = _mm512_loadu_ps(At<float>(in, offset1) + 0);
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
           sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF);
+          const __m512 in2_0 = _mm512_loadu_ps(At<float>(in, offset2) + 0);
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
           sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16));
-          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16);
+          const __m512 in3_0 = _mm512_loadu_ps(At<float>(in, offset3) + 0);
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
           sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
           i += 4;
         }
       } else {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const __m512 in0_0 = _mm512_loadu_ps(At<float>(in, offset0) + 0);
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
           sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const __m512 in1_0 = _mm512_loadu_ps(At<float>(in, offset1) + 0);
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
           sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const __m512 in2_0 = _mm512_loadu_ps(At<float>(in, offset2) + 0);
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
           sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const __m512 in3_0 = _mm512_loadu_ps(At<float>(in, offset3) + 0);
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
           sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        _mm512_storeu_ps(partial0 + 0, sum0_0);
-        _mm512_storeu_ps(partial1 + 0, sum1_0);
-        _mm512_storeu_ps(partial2 + 0, sum2_0);
-        _mm512_storeu_ps(partial3 + 0, sum3_0);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = _mm512_add_ps(sum2_0, sum3_0);
+        sum1_0 = _mm512_add_ps(sum1_0, sum2_0);
+        sum0_0 = _mm512_add_ps(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const __m512 min = _mm512_set1_ps(clamp->min);
+        sum0_0 = _mm512_max_ps(min, sum0_0);
+        sum1_0 = _mm512_max_ps(min, sum1_0);
+        sum2_0 = _mm512_max_ps(min, sum2_0);
+        sum3_0 = _mm512_max_ps(min, sum3_0);
+        const __m512 max = _mm512_set1_ps(clamp->max);
+        sum0_0 = _mm512_min_ps(max, sum0_0);
+        sum1_0 = _mm512_min_ps(max, sum1_0);
+        sum2_0 = _mm512_min_ps(max, sum2_0);
+        sum3_0 = _mm512_min_ps(max, sum3_0);
+      }
+      if (!finishes) {
+        _mm512_storeu_ps((float*)to0 + x + 0, sum0_0);
+        _mm512_storeu_ps((float*)to1 + x + 0, sum1_0);
+        _mm512_storeu_ps((float*)to2 + x + 0, sum2_0);
+        _mm512_storeu_ps((float*)to3 + x + 0, sum3_0);
+      } else if (m >= 16) {
+        const size_t x0 = Min(x + 0, last);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to0 + x0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to1 + x0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to2 + x0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to3 + x0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
       } else {
-        if (operands->clamp != nullptr) {
-          const __m512 min = _mm512_set1_ps(operands->clamp->min);
-          sum0_0 = _mm512_max_ps(min, sum0_0);
-          sum1_0 = _mm512_max_ps(min, sum1_0);
-          sum2_0 = _mm512_max_ps(min, sum2_0);
-          sum3_0 = _mm512_max_ps(min, sum3_0);
-          const __m512 max = _mm512_set1_ps(operands->clamp->max);
-          sum0_0 = _mm512_min_ps(max, sum0_0);
-          sum1_0 = _mm512_min_ps(max, sum1_0);
-          sum2_0 = _mm512_min_ps(max, sum2_0);
-          sum3_0 = _mm512_min_ps(max, sum3_0);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 16) {
-          _mm256_storeu_si256((__m256i*)(out0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out2 + 0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-        } else {
-          uint16_t tail0[16];
-          uint16_t tail1[16];
-          uint16_t tail2[16];
-          uint16_t tail3[16];
-          _mm256_storeu_si256((__m256i*)(tail0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail2 + 0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[16];
+        _mm256_storeu_si256((__m256i*)(vector0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector1[16];
+        _mm256_storeu_si256((__m256i*)(vector1), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector2[16];
+        _mm256_storeu_si256((__m256i*)(vector2), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector3[16];
+        _mm256_storeu_si256((__m256i*)(vector3), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+        MoveFew<16>((uint16_t*)to0, vector0, m);
+        MoveFew<16>((uint16_t*)to1, vector1, m);
+        MoveFew<16>((uint16_t*)to2, vector2, m);
+        MoveFew<16>((uint16_t*)to3, vector3, m);
       }
       x += 16;
     } while (x < m);
@@ -656,60 +722,56 @@ void tw_spmm_f16_16x1_avx512_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_16x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 16;
+  if (m < 16) {
+    for (size_t x = 0; x < 16; x += 16) {
+      CopyNarrowF32x16(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 16 * 16;
+  const size_t x0 = Min(last_tile + 0, m - 16);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 16) {
+    for (size_t x = 0; x != last_tile; x += 16) {
       _mm512_storeu_ps(to + x + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 0))));
     }
-    if (whole == m) continue;
-
-    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
-    if (m >= 16) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 16;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      _mm512_storeu_ps(to + x0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
-    } else {
-      uint16_t tail[16] = {};
-      if ((m & 8) != 0) {
-        const size_t done = m & ~(size_t)15;
-        __builtin_memcpy(tail + done, from + done, 16);
-      }
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(tail + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail))));
-    }
+    _mm512_storeu_ps(to + last_tile + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
   }
 }
 
-void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
-  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_bytes = operands->in_place ? sizeof(uint16_t) : sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 16);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 31);
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+  const size_t scaled_end = !offsets_fit_16_bits ? 0 : m;
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       __m512 sum0_0, sum0_1;
@@ -722,47 +784,54 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = _mm512_set1_ps(*(bias + rows[2]));
         sum3_0 = sum3_1 = _mm512_set1_ps(*(bias + rows[3]));
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = _mm512_loadu_ps(partial0 + 0);
         sum0_1 = _mm512_loadu_ps(partial0 + 16);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = _mm512_loadu_ps(partial1 + 0);
         sum1_1 = _mm512_loadu_ps(partial1 + 16);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = _mm512_loadu_ps(partial2 + 0);
         sum2_1 = _mm512_loadu_ps(partial2 + 16);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = _mm512_loadu_ps(partial3 + 0);
         sum3_1 = _mm512_loadu_ps(partial3 + 16);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = _mm512_setzero_ps();
+        sum2_0 = sum2_1 = _mm512_setzero_ps();
+        sum3_0 = sum3_1 = _mm512_setzero_ps();
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (operands->convert_in) {
+      if (operands->in_place) {
+        const char* in = At<char>(operands->in, Min(x, last) * in_bytes);
+        const char* in_1 = At<char>(operands->in, Min(x + 16, last) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
-          sum0_0 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 0))), sum0_0);
-          sum0_1 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 16))), sum0_1);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          sum0_0 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset0) + 0))), sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_1, offset0)))), sum0_1);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
-          sum1_0 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 0))), sum1_0);
-          sum1_1 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 16))), sum1_1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          sum1_0 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset1) + 0))), sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_1, offset1)))), sum1_1);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
-          sum2_0 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 0))), sum2_0);
-          sum2_1 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 16))), sum2_1);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          sum2_0 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset2) + 0))), sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_1, offset2)))), sum2_1);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
-          sum3_0 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 0))), sum3_0);
-          sum3_1 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 16))), sum3_1);
+          sum3_0 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset3) + 0))), sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_1, offset3)))), sum3_1);
           i += 4;
         }
-      } else if (offsets_fit_16_bits) {
+      } else if (x < scaled_end) {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
@@ -770,59 +839,60 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
-          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const size_t offset0 = (size_t)(low & 0xFFFF);
+          const __m512 in0_0 = _mm512_loadu_ps(At<float>(in, offset0) + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(At<float>(in, offset0) + 16);
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
           sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
           sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16));
-          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
-          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const size_t offset1 = (size_t)(low >> 16);
+          const __m512 in1_0 = _mm512_loadu_ps(At<float>(in, offset1) + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(At<float>(in, offset1) + 16);
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
           sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
           sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
+          const size_t offset2 = (size_t)(high & 0xFFFF);
+          const __m512 in2_0 = _mm512_loadu_ps(At<float>(in, offset2) + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(At<float>(in, offset2) + 16);
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
           sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
           sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16));
-          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
+          const size_t offset3 = (size_t)(high >> 16);
+          const __m512 in3_0 = _mm512_loadu_ps(At<float>(in, offset3) + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(At<float>(in, offset3) + 16);
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
           sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
           sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
           i += 4;
         }
       } else {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const __m512 in0_0 = _mm512_loadu_ps(At<float>(in, offset0) + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(At<float>(in, offset0) + 16);
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
           sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
           sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
-          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const __m512 in1_0 = _mm512_loadu_ps(At<float>(in, offset1) + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(At<float>(in, offset1) + 16);
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
           sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
           sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const __m512 in2_0 = _mm512_loadu_ps(At<float>(in, offset2) + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(At<float>(in, offset2) + 16);
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
           sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
           sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const __m512 in3_0 = _mm512_loadu_ps(At<float>(in, offset3) + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(At<float>(in, offset3) + 16);
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
           sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
           sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
@@ -830,170 +900,139 @@ void tw_spmm_f16_32x1_avx512_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        _mm512_storeu_ps(partial0 + 0, sum0_0);
-        _mm512_storeu_ps(partial0 + 16, sum0_1);
-        _mm512_storeu_ps(partial1 + 0, sum1_0);
-        _mm512_storeu_ps(partial1 + 16, sum1_1);
-        _mm512_storeu_ps(partial2 + 0, sum2_0);
-        _mm512_storeu_ps(partial2 + 16, sum2_1);
-        _mm512_storeu_ps(partial3 + 0, sum3_0);
-        _mm512_storeu_ps(partial3 + 16, sum3_1);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = _mm512_add_ps(sum2_0, sum3_0);
+        sum1_0 = _mm512_add_ps(sum1_0, sum2_0);
+        sum0_0 = _mm512_add_ps(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = _mm512_add_ps(sum2_1, sum3_1);
+        sum1_1 = _mm512_add_ps(sum1_1, sum2_1);
+        sum0_1 = _mm512_add_ps(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+      }
+      if (clamp != nullptr) {
+        const __m512 min = _mm512_set1_ps(clamp->min);
+        sum0_0 = _mm512_max_ps(min, sum0_0);
+        sum0_1 = _mm512_max_ps(min, sum0_1);
+        sum1_0 = _mm512_max_ps(min, sum1_0);
+        sum1_1 = _mm512_max_ps(min, sum1_1);
+        sum2_0 = _mm512_max_ps(min, sum2_0);
+        sum2_1 = _mm512_max_ps(min, sum2_1);
+        sum3_0 = _mm512_max_ps(min, sum3_0);
+        sum3_1 = _mm512_max_ps(min, sum3_1);
+        const __m512 max = _mm512_set1_ps(clamp->max);
+        sum0_0 = _mm512_min_ps(max, sum0_0);
+        sum0_1 = _mm512_min_ps(max, sum0_1);
+        sum1_0 = _mm512_min_ps(max, sum1_0);
+        sum1_1 = _mm512_min_ps(max, sum1_1);
+        sum2_0 = _mm512_min_ps(max, sum2_0);
+        sum2_1 = _mm512_min_ps(max, sum2_1);
+        sum3_0 = _mm512_min_ps(max, sum3_0);
+        sum3_1 = _mm512_min_ps(max, sum3_1);
+      }
+      if (!finishes) {
+        _mm512_storeu_ps((float*)to0 + x + 0, sum0_0);
+        _mm512_storeu_ps((float*)to0 + x + 16, sum0_1);
+        _mm512_storeu_ps((float*)to1 + x + 0, sum1_0);
+        _mm512_storeu_ps((float*)to1 + x + 16, sum1_1);
+        _mm512_storeu_ps((float*)to2 + x + 0, sum2_0);
+        _mm512_storeu_ps((float*)to2 + x + 16, sum2_1);
+        _mm512_storeu_ps((float*)to3 + x + 0, sum3_0);
+        _mm512_storeu_ps((float*)to3 + x + 16, sum3_1);
+      } else if (m >= 16) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 16, last);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to0 + x0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to0 + x1), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
+        if (__builtin_expect(!lone, true)) {
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to1 + x0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to1 + x1), _mm512_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to2 + x0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to2 + x1), _mm512_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to3 + x0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to3 + x1), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
+        }
       } else {
-        if (operands->clamp != nullptr) {
-          const __m512 min = _mm512_set1_ps(operands->clamp->min);
-          sum0_0 = _mm512_max_ps(min, sum0_0);
-          sum0_1 = _mm512_max_ps(min, sum0_1);
-          sum1_0 = _mm512_max_ps(min, sum1_0);
-          sum1_1 = _mm512_max_ps(min, sum1_1);
-          sum2_0 = _mm512_max_ps(min, sum2_0);
-          sum2_1 = _mm512_max_ps(min, sum2_1);
-          sum3_0 = _mm512_max_ps(min, sum3_0);
-          sum3_1 = _mm512_max_ps(min, sum3_1);
-          const __m512 max = _mm512_set1_ps(operands->clamp->max);
-          sum0_0 = _mm512_min_ps(max, sum0_0);
-          sum0_1 = _mm512_min_ps(max, sum0_1);
-          sum1_0 = _mm512_min_ps(max, sum1_0);
-          sum1_1 = _mm512_min_ps(max, sum1_1);
-          sum2_0 = _mm512_min_ps(max, sum2_0);
-          sum2_1 = _mm512_min_ps(max, sum2_1);
-          sum3_0 = _mm512_min_ps(max, sum3_0);
-          sum3_1 = _mm512_min_ps(max, sum3_1);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 32) {
-          _mm256_storeu_si256((__m256i*)(out0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out0 + 16), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out1 + 16), _mm512_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out2 + 0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out2 + 16), _mm512_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out3 + 16), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
-        } else {
-          uint16_t tail0[32];
-          uint16_t tail1[32];
-          uint16_t tail2[32];
-          uint16_t tail3[32];
-          _mm256_storeu_si256((__m256i*)(tail0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail0 + 16), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail1 + 16), _mm512_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail2 + 0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail2 + 16), _mm512_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail3 + 16), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
-          if ((pixels & 16) != 0) {
-            const size_t done = pixels & ~(size_t)31;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[16];
+        _mm256_storeu_si256((__m256i*)(vector0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector1[16];
+        _mm256_storeu_si256((__m256i*)(vector1), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector2[16];
+        _mm256_storeu_si256((__m256i*)(vector2), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector3[16];
+        _mm256_storeu_si256((__m256i*)(vector3), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+        CallMoveFew<16>((uint16_t*)to0, vector0, m);
+        CallMoveFew<16>((uint16_t*)to1, vector1, m);
+        CallMoveFew<16>((uint16_t*)to2, vector2, m);
+        CallMoveFew<16>((uint16_t*)to3, vector3, m);
       }
       x += 32;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_32x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 32;
+  if (m < 16) {
+    for (size_t x = 0; x < 32; x += 16) {
+      CopyNarrowF32x16(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 32 * 32;
+  const size_t x0 = Min(last_tile + 0, m - 16);
+  const size_t x1 = Min(last_tile + 16, m - 16);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 32) {
+    for (size_t x = 0; x != last_tile; x += 32) {
       _mm512_storeu_ps(to + x + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 0))));
       _mm512_storeu_ps(to + x + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 16))));
     }
-    if (whole == m) continue;
-
-    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
-    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
-    if (m >= 16) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 16;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      _mm512_storeu_ps(to + x0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
-      const size_t x1 = whole + 16 < last ? whole + 16 : last;
-      _mm512_storeu_ps(to + x1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x1))));
-    } else {
-      uint16_t tail[16] = {};
-      if ((m & 8) != 0) {
-        const size_t done = m & ~(size_t)15;
-        __builtin_memcpy(tail + done, from + done, 16);
-      }
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(tail + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail))));
-    }
+    _mm512_storeu_ps(to + last_tile + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
+    _mm512_storeu_ps(to + last_tile + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x1))));
   }
 }
 
-void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
-  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_bytes = operands->in_place ? sizeof(uint16_t) : sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 16);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 47);
   const bool offsets_fit_16_bits = block->column_count * in_stride <= 0x10000;
+  const size_t scaled_end = !offsets_fit_16_bits ? 0 : m;
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       __m512 sum0_0, sum0_1, sum0_2;
@@ -1006,55 +1045,63 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = _mm512_set1_ps(*(bias + rows[2]));
         sum3_0 = sum3_1 = sum3_2 = _mm512_set1_ps(*(bias + rows[3]));
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = _mm512_loadu_ps(partial0 + 0);
         sum0_1 = _mm512_loadu_ps(partial0 + 16);
         sum0_2 = _mm512_loadu_ps(partial0 + 32);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = _mm512_loadu_ps(partial1 + 0);
         sum1_1 = _mm512_loadu_ps(partial1 + 16);
         sum1_2 = _mm512_loadu_ps(partial1 + 32);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = _mm512_loadu_ps(partial2 + 0);
         sum2_1 = _mm512_loadu_ps(partial2 + 16);
         sum2_2 = _mm512_loadu_ps(partial2 + 32);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = _mm512_loadu_ps(partial3 + 0);
         sum3_1 = _mm512_loadu_ps(partial3 + 16);
         sum3_2 = _mm512_loadu_ps(partial3 + 32);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = sum1_2 = _mm512_setzero_ps();
+        sum2_0 = sum2_1 = sum2_2 = _mm512_setzero_ps();
+        sum3_0 = sum3_1 = sum3_2 = _mm512_setzero_ps();
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (operands->convert_in) {
+      if (operands->in_place) {
+        const char* in = At<char>(operands->in, Min(x, last) * in_bytes);
+        const char* in_1 = At<char>(operands->in, Min(x + 16, last) * in_bytes);
+        const char* in_2 = At<char>(operands->in, Min(x + 32, last) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
-          sum0_0 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 0))), sum0_0);
-          sum0_1 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 16))), sum0_1);
-          sum0_2 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in0 + 32))), sum0_2);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          sum0_0 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset0) + 0))), sum0_0);
+          sum0_1 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_1, offset0)))), sum0_1);
+          sum0_2 = _mm512_fmadd_ps(weight0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_2, offset0)))), sum0_2);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
-          sum1_0 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 0))), sum1_0);
-          sum1_1 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 16))), sum1_1);
-          sum1_2 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in1 + 32))), sum1_2);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          sum1_0 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset1) + 0))), sum1_0);
+          sum1_1 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_1, offset1)))), sum1_1);
+          sum1_2 = _mm512_fmadd_ps(weight1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_2, offset1)))), sum1_2);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
-          sum2_0 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 0))), sum2_0);
-          sum2_1 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 16))), sum2_1);
-          sum2_2 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in2 + 32))), sum2_2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          sum2_0 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset2) + 0))), sum2_0);
+          sum2_1 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_1, offset2)))), sum2_1);
+          sum2_2 = _mm512_fmadd_ps(weight2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_2, offset2)))), sum2_2);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
-          sum3_0 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 0))), sum3_0);
-          sum3_1 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 16))), sum3_1);
-          sum3_2 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(in3 + 32))), sum3_2);
+          sum3_0 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in, offset3) + 0))), sum3_0);
+          sum3_1 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_1, offset3)))), sum3_1);
+          sum3_2 = _mm512_fmadd_ps(weight3, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(At<uint16_t>(in_2, offset3)))), sum3_2);
           i += 4;
         }
-      } else if (offsets_fit_16_bits) {
+      } else if (x < scaled_end) {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
@@ -1062,34 +1109,34 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
           word *= (uint64_t)in_stride;
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF));
-          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
-          const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
+          const size_t offset0 = (size_t)(low & 0xFFFF);
+          const __m512 in0_0 = _mm512_loadu_ps(At<float>(in, offset0) + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(At<float>(in, offset0) + 16);
+          const __m512 in0_2 = _mm512_loadu_ps(At<float>(in, offset0) + 32);
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
           sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
           sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
           sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16));
-          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
-          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
-          const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
+          const size_t offset1 = (size_t)(low >> 16);
+          const __m512 in1_0 = _mm512_loadu_ps(At<float>(in, offset1) + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(At<float>(in, offset1) + 16);
+          const __m512 in1_2 = _mm512_loadu_ps(At<float>(in, offset1) + 32);
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
           sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
           sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
           sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF));
-          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
-          const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
+          const size_t offset2 = (size_t)(high & 0xFFFF);
+          const __m512 in2_0 = _mm512_loadu_ps(At<float>(in, offset2) + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(At<float>(in, offset2) + 16);
+          const __m512 in2_2 = _mm512_loadu_ps(At<float>(in, offset2) + 32);
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
           sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
           sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
           sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16));
-          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
-          const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
+          const size_t offset3 = (size_t)(high >> 16);
+          const __m512 in3_0 = _mm512_loadu_ps(At<float>(in, offset3) + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(At<float>(in, offset3) + 16);
+          const __m512 in3_2 = _mm512_loadu_ps(At<float>(in, offset3) + 32);
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
           sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
           sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
@@ -1097,39 +1144,40 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
           i += 4;
         }
       } else {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const __m512 in0_0 = _mm512_loadu_ps(in0 + 0);
-          const __m512 in0_1 = _mm512_loadu_ps(in0 + 16);
-          const __m512 in0_2 = _mm512_loadu_ps(in0 + 32);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const __m512 in0_0 = _mm512_loadu_ps(At<float>(in, offset0) + 0);
+          const __m512 in0_1 = _mm512_loadu_ps(At<float>(in, offset0) + 16);
+          const __m512 in0_2 = _mm512_loadu_ps(At<float>(in, offset0) + 32);
           const __m512 weight0 = _mm512_set1_ps(*(weights + i + 0));
           sum0_0 = _mm512_fmadd_ps(weight0, in0_0, sum0_0);
           sum0_1 = _mm512_fmadd_ps(weight0, in0_1, sum0_1);
           sum0_2 = _mm512_fmadd_ps(weight0, in0_2, sum0_2);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const __m512 in1_0 = _mm512_loadu_ps(in1 + 0);
-          const __m512 in1_1 = _mm512_loadu_ps(in1 + 16);
-          const __m512 in1_2 = _mm512_loadu_ps(in1 + 32);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const __m512 in1_0 = _mm512_loadu_ps(At<float>(in, offset1) + 0);
+          const __m512 in1_1 = _mm512_loadu_ps(At<float>(in, offset1) + 16);
+          const __m512 in1_2 = _mm512_loadu_ps(At<float>(in, offset1) + 32);
           const __m512 weight1 = _mm512_set1_ps(*(weights + i + 1));
           sum1_0 = _mm512_fmadd_ps(weight1, in1_0, sum1_0);
           sum1_1 = _mm512_fmadd_ps(weight1, in1_1, sum1_1);
           sum1_2 = _mm512_fmadd_ps(weight1, in1_2, sum1_2);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m512 in2_0 = _mm512_loadu_ps(in2 + 0);
-          const __m512 in2_1 = _mm512_loadu_ps(in2 + 16);
-          const __m512 in2_2 = _mm512_loadu_ps(in2 + 32);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const __m512 in2_0 = _mm512_loadu_ps(At<float>(in, offset2) + 0);
+          const __m512 in2_1 = _mm512_loadu_ps(At<float>(in, offset2) + 16);
+          const __m512 in2_2 = _mm512_loadu_ps(At<float>(in, offset2) + 32);
           const __m512 weight2 = _mm512_set1_ps(*(weights + i + 2));
           sum2_0 = _mm512_fmadd_ps(weight2, in2_0, sum2_0);
           sum2_1 = _mm512_fmadd_ps(weight2, in2_1, sum2_1);
           sum2_2 = _mm512_fmadd_ps(weight2, in2_2, sum2_2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m512 in3_0 = _mm512_loadu_ps(in3 + 0);
-          const __m512 in3_1 = _mm512_loadu_ps(in3 + 16);
-          const __m512 in3_2 = _mm512_loadu_ps(in3 + 32);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const __m512 in3_0 = _mm512_loadu_ps(At<float>(in, offset3) + 0);
+          const __m512 in3_1 = _mm512_loadu_ps(At<float>(in, offset3) + 16);
+          const __m512 in3_2 = _mm512_loadu_ps(At<float>(in, offset3) + 32);
           const __m512 weight3 = _mm512_set1_ps(*(weights + i + 3));
           sum3_0 = _mm512_fmadd_ps(weight3, in3_0, sum3_0);
           sum3_1 = _mm512_fmadd_ps(weight3, in3_1, sum3_1);
@@ -1138,182 +1186,128 @@ void tw_spmm_f16_48x1_avx512_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        _mm512_storeu_ps(partial0 + 0, sum0_0);
-        _mm512_storeu_ps(partial0 + 16, sum0_1);
-        _mm512_storeu_ps(partial0 + 32, sum0_2);
-        _mm512_storeu_ps(partial1 + 0, sum1_0);
-        _mm512_storeu_ps(partial1 + 16, sum1_1);
-        _mm512_storeu_ps(partial1 + 32, sum1_2);
-        _mm512_storeu_ps(partial2 + 0, sum2_0);
-        _mm512_storeu_ps(partial2 + 16, sum2_1);
-        _mm512_storeu_ps(partial2 + 32, sum2_2);
-        _mm512_storeu_ps(partial3 + 0, sum3_0);
-        _mm512_storeu_ps(partial3 + 16, sum3_1);
-        _mm512_storeu_ps(partial3 + 32, sum3_2);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = _mm512_add_ps(sum2_0, sum3_0);
+        sum1_0 = _mm512_add_ps(sum1_0, sum2_0);
+        sum0_0 = _mm512_add_ps(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = _mm512_add_ps(sum2_1, sum3_1);
+        sum1_1 = _mm512_add_ps(sum1_1, sum2_1);
+        sum0_1 = _mm512_add_ps(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+        sum2_2 = _mm512_add_ps(sum2_2, sum3_2);
+        sum1_2 = _mm512_add_ps(sum1_2, sum2_2);
+        sum0_2 = _mm512_add_ps(sum0_2, sum1_2);
+        sum1_2 = sum2_2 = sum3_2 = sum0_2;
+      }
+      if (clamp != nullptr) {
+        const __m512 min = _mm512_set1_ps(clamp->min);
+        sum0_0 = _mm512_max_ps(min, sum0_0);
+        sum0_1 = _mm512_max_ps(min, sum0_1);
+        sum0_2 = _mm512_max_ps(min, sum0_2);
+        sum1_0 = _mm512_max_ps(min, sum1_0);
+        sum1_1 = _mm512_max_ps(min, sum1_1);
+        sum1_2 = _mm512_max_ps(min, sum1_2);
+        sum2_0 = _mm512_max_ps(min, sum2_0);
+        sum2_1 = _mm512_max_ps(min, sum2_1);
+        sum2_2 = _mm512_max_ps(min, sum2_2);
+        sum3_0 = _mm512_max_ps(min, sum3_0);
+        sum3_1 = _mm512_max_ps(min, sum3_1);
+        sum3_2 = _mm512_max_ps(min, sum3_2);
+        const __m512 max = _mm512_set1_ps(clamp->max);
+        sum0_0 = _mm512_min_ps(max, sum0_0);
+        sum0_1 = _mm512_min_ps(max, sum0_1);
+        sum0_2 = _mm512_min_ps(max, sum0_2);
+        sum1_0 = _mm512_min_ps(max, sum1_0);
+        sum1_1 = _mm512_min_ps(max, sum1_1);
+        sum1_2 = _mm512_min_ps(max, sum1_2);
+        sum2_0 = _mm512_min_ps(max, sum2_0);
+        sum2_1 = _mm512_min_ps(max, sum2_1);
+        sum2_2 = _mm512_min_ps(max, sum2_2);
+        sum3_0 = _mm512_min_ps(max, sum3_0);
+        sum3_1 = _mm512_min_ps(max, sum3_1);
+        sum3_2 = _mm512_min_ps(max, sum3_2);
+      }
+      if (!finishes) {
+        _mm512_storeu_ps((float*)to0 + x + 0, sum0_0);
+        _mm512_storeu_ps((float*)to0 + x + 16, sum0_1);
+        _mm512_storeu_ps((float*)to0 + x + 32, sum0_2);
+        _mm512_storeu_ps((float*)to1 + x + 0, sum1_0);
+        _mm512_storeu_ps((float*)to1 + x + 16, sum1_1);
+        _mm512_storeu_ps((float*)to1 + x + 32, sum1_2);
+        _mm512_storeu_ps((float*)to2 + x + 0, sum2_0);
+        _mm512_storeu_ps((float*)to2 + x + 16, sum2_1);
+        _mm512_storeu_ps((float*)to2 + x + 32, sum2_2);
+        _mm512_storeu_ps((float*)to3 + x + 0, sum3_0);
+        _mm512_storeu_ps((float*)to3 + x + 16, sum3_1);
+        _mm512_storeu_ps((float*)to3 + x + 32, sum3_2);
+      } else if (m >= 16) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 16, last);
+        const size_t x2 = Min(x + 32, last);
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to0 + x0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to0 + x1), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
+        _mm256_storeu_si256((__m256i*)((uint16_t*)to0 + x2), _mm512_cvtps_ph(sum0_2, _MM_FROUND_TO_NEAREST_INT));
+        if (__builtin_expect(!lone, true)) {
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to1 + x0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to1 + x1), _mm512_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to1 + x2), _mm512_cvtps_ph(sum1_2, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to2 + x0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to2 + x1), _mm512_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to2 + x2), _mm512_cvtps_ph(sum2_2, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to3 + x0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to3 + x1), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
+          _mm256_storeu_si256((__m256i*)((uint16_t*)to3 + x2), _mm512_cvtps_ph(sum3_2, _MM_FROUND_TO_NEAREST_INT));
+        }
       } else {
-        if (operands->clamp != nullptr) {
-          const __m512 min = _mm512_set1_ps(operands->clamp->min);
-          sum0_0 = _mm512_max_ps(min, sum0_0);
-          sum0_1 = _mm512_max_ps(min, sum0_1);
-          sum0_2 = _mm512_max_ps(min, sum0_2);
-          sum1_0 = _mm512_max_ps(min, sum1_0);
-          sum1_1 = _mm512_max_ps(min, sum1_1);
-          sum1_2 = _mm512_max_ps(min, sum1_2);
-          sum2_0 = _mm512_max_ps(min, sum2_0);
-          sum2_1 = _mm512_max_ps(min, sum2_1);
-          sum2_2 = _mm512_max_ps(min, sum2_2);
-          sum3_0 = _mm512_max_ps(min, sum3_0);
-          sum3_1 = _mm512_max_ps(min, sum3_1);
-          sum3_2 = _mm512_max_ps(min, sum3_2);
-          const __m512 max = _mm512_set1_ps(operands->clamp->max);
-          sum0_0 = _mm512_min_ps(max, sum0_0);
-          sum0_1 = _mm512_min_ps(max, sum0_1);
-          sum0_2 = _mm512_min_ps(max, sum0_2);
-          sum1_0 = _mm512_min_ps(max, sum1_0);
-          sum1_1 = _mm512_min_ps(max, sum1_1);
-          sum1_2 = _mm512_min_ps(max, sum1_2);
-          sum2_0 = _mm512_min_ps(max, sum2_0);
-          sum2_1 = _mm512_min_ps(max, sum2_1);
-          sum2_2 = _mm512_min_ps(max, sum2_2);
-          sum3_0 = _mm512_min_ps(max, sum3_0);
-          sum3_1 = _mm512_min_ps(max, sum3_1);
-          sum3_2 = _mm512_min_ps(max, sum3_2);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 48) {
-          _mm256_storeu_si256((__m256i*)(out0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out0 + 16), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out0 + 32), _mm512_cvtps_ph(sum0_2, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out1 + 16), _mm512_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out1 + 32), _mm512_cvtps_ph(sum1_2, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out2 + 0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out2 + 16), _mm512_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out2 + 32), _mm512_cvtps_ph(sum2_2, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out3 + 16), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(out3 + 32), _mm512_cvtps_ph(sum3_2, _MM_FROUND_TO_NEAREST_INT));
-        } else {
-          uint16_t tail0[48];
-          uint16_t tail1[48];
-          uint16_t tail2[48];
-          uint16_t tail3[48];
-          _mm256_storeu_si256((__m256i*)(tail0 + 0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail0 + 16), _mm512_cvtps_ph(sum0_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail0 + 32), _mm512_cvtps_ph(sum0_2, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail1 + 0), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail1 + 16), _mm512_cvtps_ph(sum1_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail1 + 32), _mm512_cvtps_ph(sum1_2, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail2 + 0), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail2 + 16), _mm512_cvtps_ph(sum2_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail2 + 32), _mm512_cvtps_ph(sum2_2, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail3 + 0), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail3 + 16), _mm512_cvtps_ph(sum3_1, _MM_FROUND_TO_NEAREST_INT));
-          _mm256_storeu_si256((__m256i*)(tail3 + 32), _mm512_cvtps_ph(sum3_2, _MM_FROUND_TO_NEAREST_INT));
-          if ((pixels & 32) != 0) {
-            const size_t done = pixels & ~(size_t)63;
-            __builtin_memcpy(out0 + done, tail0 + done, 64);
-            __builtin_memcpy(out1 + done, tail1 + done, 64);
-            __builtin_memcpy(out2 + done, tail2 + done, 64);
-            __builtin_memcpy(out3 + done, tail3 + done, 64);
-          }
-          if ((pixels & 16) != 0) {
-            const size_t done = pixels & ~(size_t)31;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[16];
+        _mm256_storeu_si256((__m256i*)(vector0), _mm512_cvtps_ph(sum0_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector1[16];
+        _mm256_storeu_si256((__m256i*)(vector1), _mm512_cvtps_ph(sum1_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector2[16];
+        _mm256_storeu_si256((__m256i*)(vector2), _mm512_cvtps_ph(sum2_0, _MM_FROUND_TO_NEAREST_INT));
+        uint16_t vector3[16];
+        _mm256_storeu_si256((__m256i*)(vector3), _mm512_cvtps_ph(sum3_0, _MM_FROUND_TO_NEAREST_INT));
+        CallMoveFew<16>((uint16_t*)to0, vector0, m);
+        CallMoveFew<16>((uint16_t*)to1, vector1, m);
+        CallMoveFew<16>((uint16_t*)to2, vector2, m);
+        CallMoveFew<16>((uint16_t*)to3, vector3, m);
       }
       x += 48;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_48x1_avx512_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 48;
+  if (m < 16) {
+    for (size_t x = 0; x < 48; x += 16) {
+      CopyNarrowF32x16(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 48 * 48;
+  const size_t x0 = Min(last_tile + 0, m - 16);
+  const size_t x1 = Min(last_tile + 16, m - 16);
+  const size_t x2 = Min(last_tile + 32, m - 16);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 48) {
+    for (size_t x = 0; x != last_tile; x += 48) {
       _mm512_storeu_ps(to + x + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 0))));
       _mm512_storeu_ps(to + x + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 16))));
       _mm512_storeu_ps(to + x + 32, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x + 32))));
     }
-    if (whole == m) continue;
-
-    _mm512_storeu_ps(to + whole + 0, _mm512_setzero_ps());
-    _mm512_storeu_ps(to + whole + 16, _mm512_setzero_ps());
-    _mm512_storeu_ps(to + whole + 32, _mm512_setzero_ps());
-    if (m >= 16) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 16;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      _mm512_storeu_ps(to + x0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
-      const size_t x1 = whole + 16 < last ? whole + 16 : last;
-      _mm512_storeu_ps(to + x1, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x1))));
-      const size_t x2 = whole + 32 < last ? whole + 32 : last;
-      _mm512_storeu_ps(to + x2, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x2))));
-    } else {
-      uint16_t tail[16] = {};
-      if ((m & 8) != 0) {
-        const size_t done = m & ~(size_t)15;
-        __builtin_memcpy(tail + done, from + done, 16);
-      }
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(tail + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      _mm512_storeu_ps(to, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(tail))));
-    }
+    _mm512_storeu_ps(to + last_tile + 0, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x0))));
+    _mm512_storeu_ps(to + last_tile + 16, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x1))));
+    _mm512_storeu_ps(to + last_tile + 32, _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i*)(from + x2))));
   }
 }
 

@@ -24,6 +24,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_avx2_plain = {
   .multiply = tw_spmm_f16_1x1_avx2_plain,
   .copy = tw_spmm_f16_1x1_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x2_avx2_plain;
@@ -39,6 +42,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x2_avx2_plain = {
   .multiply = tw_spmm_f16_1x2_avx2_plain,
   .copy = tw_spmm_f16_1x2_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x4_avx2_plain;
@@ -54,6 +60,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x4_avx2_plain = {
   .multiply = tw_spmm_f16_1x4_avx2_plain,
   .copy = tw_spmm_f16_1x4_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_avx2_plain;
@@ -69,6 +78,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_avx2_plain = {
   .multiply = tw_spmm_f16_8x1_avx2_plain,
   .copy = tw_spmm_f16_8x1_avx2_plain_copy,
   .can_convert_in = true,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x2_avx2_plain;
@@ -84,6 +96,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x2_avx2_plain = {
   .multiply = tw_spmm_f16_8x2_avx2_plain,
   .copy = tw_spmm_f16_8x2_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x4_avx2_plain;
@@ -99,6 +114,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x4_avx2_plain = {
   .multiply = tw_spmm_f16_8x4_avx2_plain,
   .copy = tw_spmm_f16_8x4_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_avx2_plain;
@@ -114,6 +132,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_avx2_plain = {
   .multiply = tw_spmm_f16_16x1_avx2_plain,
   .copy = tw_spmm_f16_16x1_avx2_plain_copy,
   .can_convert_in = true,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x2_avx2_plain;
@@ -129,6 +150,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x2_avx2_plain = {
   .multiply = tw_spmm_f16_16x2_avx2_plain,
   .copy = tw_spmm_f16_16x2_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x4_avx2_plain;
@@ -144,6 +168,45 @@ inline constexpr tw_spmm_kernel spmm_f16_16x4_avx2_plain = {
   .multiply = tw_spmm_f16_16x4_avx2_plain,
   .copy = tw_spmm_f16_16x4_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_2x1_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_2x1_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_2x1_avx2_plain = {
+  .name = "spmm_f16_2x1_avx2_plain",
+  .isa = "avx2",
+  .mr = 2,
+  .nr = 1,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_2x1_avx2_plain,
+  .copy = tw_spmm_f16_2x1_avx2_plain_copy,
+  .can_convert_in = true,
+  .lanes = 2,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f16_4x1_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f16_4x1_avx2_plain = {
+  .name = "spmm_f16_4x1_avx2_plain",
+  .isa = "avx2",
+  .mr = 4,
+  .nr = 1,
+  .type = TW_F16,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f16_4x1_avx2_plain,
+  .copy = tw_spmm_f16_4x1_avx2_plain_copy,
+  .can_convert_in = true,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_avx2_plain;
@@ -159,6 +222,9 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_avx2_plain = {
   .multiply = tw_spmm_f16_24x1_avx2_plain,
   .copy = tw_spmm_f16_24x1_avx2_plain_copy,
   .can_convert_in = true,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_AVX512
@@ -175,6 +241,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_avx512_plain = {
   .multiply = tw_spmm_f16_1x1_avx512_plain,
   .copy = tw_spmm_f16_1x1_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_avx512_plain;
@@ -190,6 +259,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_avx512_plain = {
   .multiply = tw_spmm_f16_8x1_avx512_plain,
   .copy = tw_spmm_f16_8x1_avx512_plain_copy,
   .can_convert_in = true,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_avx512_plain;
@@ -205,6 +277,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_avx512_plain = {
   .multiply = tw_spmm_f16_16x1_avx512_plain,
   .copy = tw_spmm_f16_16x1_avx512_plain_copy,
   .can_convert_in = true,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_avx512_plain;
@@ -220,6 +295,9 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_avx512_plain = {
   .multiply = tw_spmm_f16_32x1_avx512_plain,
   .copy = tw_spmm_f16_32x1_avx512_plain_copy,
   .can_convert_in = true,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_48x1_avx512_plain;
@@ -235,6 +313,9 @@ inline constexpr tw_spmm_kernel spmm_f16_48x1_avx512_plain = {
   .multiply = tw_spmm_f16_48x1_avx512_plain,
   .copy = tw_spmm_f16_48x1_avx512_plain_copy,
   .can_convert_in = true,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_NEON
@@ -251,6 +332,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_neon_plain = {
   .multiply = tw_spmm_f16_1x1_neon_plain,
   .copy = tw_spmm_f16_1x1_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x2_neon_plain;
@@ -266,6 +350,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x2_neon_plain = {
   .multiply = tw_spmm_f16_1x2_neon_plain,
   .copy = tw_spmm_f16_1x2_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_1x4_neon_plain;
@@ -281,6 +368,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x4_neon_plain = {
   .multiply = tw_spmm_f16_1x4_neon_plain,
   .copy = tw_spmm_f16_1x4_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_neon_plain;
@@ -296,6 +386,9 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_neon_plain = {
   .multiply = tw_spmm_f16_4x1_neon_plain,
   .copy = tw_spmm_f16_4x1_neon_plain_copy,
   .can_convert_in = true,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x2_neon_plain;
@@ -311,6 +404,9 @@ inline constexpr tw_spmm_kernel spmm_f16_4x2_neon_plain = {
   .multiply = tw_spmm_f16_4x2_neon_plain,
   .copy = tw_spmm_f16_4x2_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x4_neon_plain;
@@ -326,6 +422,9 @@ inline constexpr tw_spmm_kernel spmm_f16_4x4_neon_plain = {
   .multiply = tw_spmm_f16_4x4_neon_plain,
   .copy = tw_spmm_f16_4x4_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neon_plain;
@@ -341,6 +440,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neon_plain = {
   .multiply = tw_spmm_f16_8x1_neon_plain,
   .copy = tw_spmm_f16_8x1_neon_plain_copy,
   .can_convert_in = true,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x2_neon_plain;
@@ -356,6 +458,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x2_neon_plain = {
   .multiply = tw_spmm_f16_8x2_neon_plain,
   .copy = tw_spmm_f16_8x2_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x4_neon_plain;
@@ -371,6 +476,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x4_neon_plain = {
   .multiply = tw_spmm_f16_8x4_neon_plain,
   .copy = tw_spmm_f16_8x4_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neon_plain;
@@ -386,6 +494,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neon_plain = {
   .multiply = tw_spmm_f16_16x1_neon_plain,
   .copy = tw_spmm_f16_16x1_neon_plain_copy,
   .can_convert_in = true,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x2_neon_plain;
@@ -401,6 +512,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x2_neon_plain = {
   .multiply = tw_spmm_f16_16x2_neon_plain,
   .copy = tw_spmm_f16_16x2_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x4_neon_plain;
@@ -416,6 +530,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x4_neon_plain = {
   .multiply = tw_spmm_f16_16x4_neon_plain,
   .copy = tw_spmm_f16_16x4_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 #endif
 #if TW_HAVE_NEONFHM
@@ -432,6 +549,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonfhm_plain = {
   .multiply = tw_spmm_f16_8x1_neonfhm_plain,
   .copy = tw_spmm_f16_8x1_neonfhm_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonfhm_plain;
@@ -447,6 +567,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfhm_plain = {
   .multiply = tw_spmm_f16_16x1_neonfhm_plain,
   .copy = tw_spmm_f16_16x1_neonfhm_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfhm_plain;
@@ -462,6 +585,9 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfhm_plain = {
   .multiply = tw_spmm_f16_24x1_neonfhm_plain,
   .copy = tw_spmm_f16_24x1_neonfhm_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 #endif
 #if TW_HAVE_NEONFP16
@@ -478,6 +604,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonfp16_plain_f16acc = {
   .multiply = tw_spmm_f16_8x1_neonfp16_plain_f16acc,
   .copy = tw_spmm_f16_8x1_neonfp16_plain_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonfp16_pipelined_f16acc;
@@ -493,6 +622,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonfp16_pipelined_f16acc = {
   .multiply = tw_spmm_f16_8x1_neonfp16_pipelined_f16acc,
   .copy = tw_spmm_f16_8x1_neonfp16_pipelined_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonfp16_x2_f16acc;
@@ -508,6 +640,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonfp16_x2_f16acc = {
   .multiply = tw_spmm_f16_8x1_neonfp16_x2_f16acc,
   .copy = tw_spmm_f16_8x1_neonfp16_x2_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonfp16_plain_f16acc;
@@ -523,6 +658,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfp16_plain_f16acc = {
   .multiply = tw_spmm_f16_16x1_neonfp16_plain_f16acc,
   .copy = tw_spmm_f16_16x1_neonfp16_plain_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonfp16_pipelined_f16acc;
@@ -538,6 +676,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfp16_pipelined_f16acc = {
   .multiply = tw_spmm_f16_16x1_neonfp16_pipelined_f16acc,
   .copy = tw_spmm_f16_16x1_neonfp16_pipelined_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonfp16_x2_f16acc;
@@ -553,6 +694,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonfp16_x2_f16acc = {
   .multiply = tw_spmm_f16_16x1_neonfp16_x2_f16acc,
   .copy = tw_spmm_f16_16x1_neonfp16_x2_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfp16_plain_f16acc;
@@ -568,6 +712,9 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfp16_plain_f16acc = {
   .multiply = tw_spmm_f16_24x1_neonfp16_plain_f16acc,
   .copy = tw_spmm_f16_24x1_neonfp16_plain_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfp16_pipelined_f16acc;
@@ -583,6 +730,9 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfp16_pipelined_f16acc = {
   .multiply = tw_spmm_f16_24x1_neonfp16_pipelined_f16acc,
   .copy = tw_spmm_f16_24x1_neonfp16_pipelined_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonfp16_x2_f16acc;
@@ -598,6 +748,9 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonfp16_x2_f16acc = {
   .multiply = tw_spmm_f16_24x1_neonfp16_x2_f16acc,
   .copy = tw_spmm_f16_24x1_neonfp16_x2_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonfp16_plain_f16acc;
@@ -613,6 +766,9 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonfp16_plain_f16acc = {
   .multiply = tw_spmm_f16_32x1_neonfp16_plain_f16acc,
   .copy = tw_spmm_f16_32x1_neonfp16_plain_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonfp16_pipelined_f16acc;
@@ -628,6 +784,9 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonfp16_pipelined_f16acc = {
   .multiply = tw_spmm_f16_32x1_neonfp16_pipelined_f16acc,
   .copy = tw_spmm_f16_32x1_neonfp16_pipelined_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonfp16_x2_f16acc;
@@ -643,6 +802,9 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonfp16_x2_f16acc = {
   .multiply = tw_spmm_f16_32x1_neonfp16_x2_f16acc,
   .copy = tw_spmm_f16_32x1_neonfp16_x2_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 #endif
 #if TW_HAVE_NEONV7
@@ -659,6 +821,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_neonv7_plain = {
   .multiply = tw_spmm_f16_1x1_neonv7_plain,
   .copy = tw_spmm_f16_1x1_neonv7_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_neonv7_plain;
@@ -674,6 +839,9 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_neonv7_plain = {
   .multiply = tw_spmm_f16_4x1_neonv7_plain,
   .copy = tw_spmm_f16_4x1_neonv7_plain_copy,
   .can_convert_in = true,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonv7_plain;
@@ -689,6 +857,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonv7_plain = {
   .multiply = tw_spmm_f16_8x1_neonv7_plain,
   .copy = tw_spmm_f16_8x1_neonv7_plain_copy,
   .can_convert_in = true,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_NEONV7FP16
@@ -705,6 +876,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonv7fp16_plain_f16acc = {
   .multiply = tw_spmm_f16_8x1_neonv7fp16_plain_f16acc,
   .copy = tw_spmm_f16_8x1_neonv7fp16_plain_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc;
@@ -720,6 +894,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonv7fp16_pipelined_f16acc = {
   .multiply = tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc,
   .copy = tw_spmm_f16_8x1_neonv7fp16_pipelined_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_neonv7fp16_x2_f16acc;
@@ -735,6 +912,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_neonv7fp16_x2_f16acc = {
   .multiply = tw_spmm_f16_8x1_neonv7fp16_x2_f16acc,
   .copy = tw_spmm_f16_8x1_neonv7fp16_x2_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonv7fp16_plain_f16acc;
@@ -750,6 +930,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonv7fp16_plain_f16acc = {
   .multiply = tw_spmm_f16_16x1_neonv7fp16_plain_f16acc,
   .copy = tw_spmm_f16_16x1_neonv7fp16_plain_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc;
@@ -765,6 +948,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonv7fp16_pipelined_f16acc = {
   .multiply = tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc,
   .copy = tw_spmm_f16_16x1_neonv7fp16_pipelined_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_16x1_neonv7fp16_x2_f16acc;
@@ -780,6 +966,9 @@ inline constexpr tw_spmm_kernel spmm_f16_16x1_neonv7fp16_x2_f16acc = {
   .multiply = tw_spmm_f16_16x1_neonv7fp16_x2_f16acc,
   .copy = tw_spmm_f16_16x1_neonv7fp16_x2_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_plain_f16acc;
@@ -795,6 +984,9 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonv7fp16_plain_f16acc = {
   .multiply = tw_spmm_f16_24x1_neonv7fp16_plain_f16acc,
   .copy = tw_spmm_f16_24x1_neonv7fp16_plain_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc;
@@ -810,6 +1002,9 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonv7fp16_pipelined_f16acc = {
   .multiply = tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc,
   .copy = tw_spmm_f16_24x1_neonv7fp16_pipelined_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_24x1_neonv7fp16_x2_f16acc;
@@ -825,6 +1020,9 @@ inline constexpr tw_spmm_kernel spmm_f16_24x1_neonv7fp16_x2_f16acc = {
   .multiply = tw_spmm_f16_24x1_neonv7fp16_x2_f16acc,
   .copy = tw_spmm_f16_24x1_neonv7fp16_x2_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonv7fp16_plain_f16acc;
@@ -840,6 +1038,9 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonv7fp16_plain_f16acc = {
   .multiply = tw_spmm_f16_32x1_neonv7fp16_plain_f16acc,
   .copy = tw_spmm_f16_32x1_neonv7fp16_plain_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc;
@@ -855,6 +1056,9 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonv7fp16_pipelined_f16acc = {
   .multiply = tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc,
   .copy = tw_spmm_f16_32x1_neonv7fp16_pipelined_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_32x1_neonv7fp16_x2_f16acc;
@@ -870,6 +1074,9 @@ inline constexpr tw_spmm_kernel spmm_f16_32x1_neonv7fp16_x2_f16acc = {
   .multiply = tw_spmm_f16_32x1_neonv7fp16_x2_f16acc,
   .copy = tw_spmm_f16_32x1_neonv7fp16_x2_f16acc_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 #endif
 #if TW_HAVE_SCALAR
@@ -886,6 +1093,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_scalar_plain = {
   .multiply = tw_spmm_f16_1x1_scalar_plain,
   .copy = tw_spmm_f16_1x1_scalar_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_2x1_scalar_plain;
@@ -901,6 +1111,9 @@ inline constexpr tw_spmm_kernel spmm_f16_2x1_scalar_plain = {
   .multiply = tw_spmm_f16_2x1_scalar_plain,
   .copy = tw_spmm_f16_2x1_scalar_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_3x1_scalar_plain;
@@ -916,6 +1129,9 @@ inline constexpr tw_spmm_kernel spmm_f16_3x1_scalar_plain = {
   .multiply = tw_spmm_f16_3x1_scalar_plain,
   .copy = tw_spmm_f16_3x1_scalar_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_SSE41
@@ -932,6 +1148,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_sse41_plain = {
   .multiply = tw_spmm_f16_1x1_sse41_plain,
   .copy = tw_spmm_f16_1x1_sse41_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_sse41_plain;
@@ -947,6 +1166,9 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_sse41_plain = {
   .multiply = tw_spmm_f16_4x1_sse41_plain,
   .copy = tw_spmm_f16_4x1_sse41_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_sse41_plain;
@@ -962,6 +1184,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_sse41_plain = {
   .multiply = tw_spmm_f16_8x1_sse41_plain,
   .copy = tw_spmm_f16_8x1_sse41_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_12x1_sse41_plain;
@@ -977,6 +1202,9 @@ inline constexpr tw_spmm_kernel spmm_f16_12x1_sse41_plain = {
   .multiply = tw_spmm_f16_12x1_sse41_plain,
   .copy = tw_spmm_f16_12x1_sse41_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_WASMSIMD
@@ -993,6 +1221,9 @@ inline constexpr tw_spmm_kernel spmm_f16_1x1_wasmsimd_plain = {
   .multiply = tw_spmm_f16_1x1_wasmsimd_plain,
   .copy = tw_spmm_f16_1x1_wasmsimd_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_4x1_wasmsimd_plain;
@@ -1008,6 +1239,9 @@ inline constexpr tw_spmm_kernel spmm_f16_4x1_wasmsimd_plain = {
   .multiply = tw_spmm_f16_4x1_wasmsimd_plain,
   .copy = tw_spmm_f16_4x1_wasmsimd_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_8x1_wasmsimd_plain;
@@ -1023,6 +1257,9 @@ inline constexpr tw_spmm_kernel spmm_f16_8x1_wasmsimd_plain = {
   .multiply = tw_spmm_f16_8x1_wasmsimd_plain,
   .copy = tw_spmm_f16_8x1_wasmsimd_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f16_12x1_wasmsimd_plain;
@@ -1038,6 +1275,9 @@ inline constexpr tw_spmm_kernel spmm_f16_12x1_wasmsimd_plain = {
   .multiply = tw_spmm_f16_12x1_wasmsimd_plain,
   .copy = tw_spmm_f16_12x1_wasmsimd_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 #endif
 

@@ -13,6 +13,65 @@
 #include "src/runtime/half.h"
 #include "tilewright/microkernels/spmm.h"
 
+template <typename T>
+    static inline const T* At(const void* base, size_t bytes) {
+  return (const T*)((const char*)base + bytes);
+}
+
+template <typename T>
+    static inline T* At(void* base, size_t bytes) {
+  return (T*)((char*)base + bytes);
+}
+
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+
+// Moves 1 to kLimit - 1 elements as two pieces that may overlap. Masked stores can be very slow.
+template <size_t kLimit, typename T>
+    __attribute__((always_inline)) static inline void MoveFew(T* to, const T* from, size_t count) {
+  constexpr size_t kPiece = kLimit / 2;
+  if constexpr (kPiece > 1) {
+    if (count < kPiece) return MoveFew<kPiece>(to, from, count);
+    __builtin_memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(T));
+  }
+  __builtin_memcpy(to, from, kPiece * sizeof(T));
+}
+
+template <size_t kLimit, typename T>
+    __attribute__((noinline, cold)) static void CallMoveFew(T* to, const T* from, size_t count) {
+  MoveFew<kLimit>(to, from, count);
+}
+
+// Fills a row of at least 64 bytes with its first four.
+__attribute__((noinline, unused)) static void RepeatFirst(char* row, size_t bytes) {
+  typedef uint32_t Words __attribute__((vector_size(32)));
+  uint32_t first;
+  __builtin_memcpy(&first, row, sizeof(first));
+  const Words words = Words{} + first;
+  __builtin_memcpy(row, &words, sizeof(words));
+  char* last = row + bytes - sizeof(words);
+  for (char* to = row + -(uintptr_t)row % sizeof(words); to < last; to += sizeof(words)) {
+    __builtin_memcpy(to, &words, sizeof(words));
+  }
+  __builtin_memcpy(last, &words, sizeof(words));
+}
+
+__attribute__((noinline)) static void CopyNarrowF16x8(size_t m, const uint16_t* rows, size_t row_count,
+    const uint16_t* in, size_t in_stride, uint16_t* strip, size_t strip_stride) {
+  // Where rows have no gaps, a load may run on into those that follow, up to the last.
+  const size_t readable = in_stride == m && row_count != 0 ? (rows[row_count - 1] + 1U) * m : 0;
+  size_t i = 0;
+  for (; i < row_count && rows[i] * m + 8 <= readable; ++i) {
+    const size_t row = rows[i];
+    vst1q_u16(strip + row * strip_stride, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(in + row * m))));
+  }
+  for (; i < row_count; ++i) {
+    const uint16_t* from = in + rows[i] * in_stride;
+    uint16_t* to = strip + rows[i] * strip_stride;
+    vst1q_u16(to, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
+    MoveFew<8>(to, from, m);
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -29,14 +88,22 @@ tw_spmm_copy_fn tw_spmm_f16_24x1_neonfp16_x2_f16acc_copy;
 tw_spmm_multiply_fn tw_spmm_f16_32x1_neonfp16_x2_f16acc;
 tw_spmm_copy_fn tw_spmm_f16_32x1_neonfp16_x2_f16acc_copy;
 
-void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(uint16_t);
   const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(uint16_t);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 8);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 7);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -44,6 +111,10 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float16x8_t sum0_0;
@@ -56,19 +127,19 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         sum2_0 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[2]));
         sum3_0 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[3]));
       } else {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 0));
+        const auto* partial1 = (const uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 0));
+        const auto* partial2 = (const uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 0));
+        const auto* partial3 = (const uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
@@ -76,17 +147,17 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
             sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
             sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
             sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
             sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
             i += 4;
           }
@@ -96,17 +167,17 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
             sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
             sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
             sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
             sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
             i += 4;
           }
@@ -117,85 +188,58 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_u16(partial0 + 0, vreinterpretq_u16_f16(sum0_0));
-        vst1q_u16(partial1 + 0, vreinterpretq_u16_f16(sum1_0));
-        vst1q_u16(partial2 + 0, vreinterpretq_u16_f16(sum2_0));
-        vst1q_u16(partial3 + 0, vreinterpretq_u16_f16(sum3_0));
+      if (clamp != nullptr) {
+        const float16x8_t min = vdupq_n_f16((float16_t)(clamp->min));
+        sum0_0 = vmaxq_f16(sum0_0, min);
+        sum1_0 = vmaxq_f16(sum1_0, min);
+        sum2_0 = vmaxq_f16(sum2_0, min);
+        sum3_0 = vmaxq_f16(sum3_0, min);
+        const float16x8_t max = vdupq_n_f16((float16_t)(clamp->max));
+        sum0_0 = vminq_f16(sum0_0, max);
+        sum1_0 = vminq_f16(sum1_0, max);
+        sum2_0 = vminq_f16(sum2_0, max);
+        sum3_0 = vminq_f16(sum3_0, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_u16((uint16_t*)to0 + x + 0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to1 + x + 0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to2 + x + 0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to3 + x + 0, vreinterpretq_u16_f16(sum3_0));
+      } else if (m >= 8) {
+        const size_t x0 = Min(x + 0, last);
+        vst1q_u16((uint16_t*)to0 + x0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to1 + x0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to2 + x0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to3 + x0, vreinterpretq_u16_f16(sum3_0));
       } else {
-        if (operands->clamp != nullptr) {
-          const float16x8_t min = vdupq_n_f16((float16_t)(operands->clamp->min));
-          sum0_0 = vmaxq_f16(sum0_0, min);
-          sum1_0 = vmaxq_f16(sum1_0, min);
-          sum2_0 = vmaxq_f16(sum2_0, min);
-          sum3_0 = vmaxq_f16(sum3_0, min);
-          const float16x8_t max = vdupq_n_f16((float16_t)(operands->clamp->max));
-          sum0_0 = vminq_f16(sum0_0, max);
-          sum1_0 = vminq_f16(sum1_0, max);
-          sum2_0 = vminq_f16(sum2_0, max);
-          sum3_0 = vminq_f16(sum3_0, max);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(out2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(out3 + 0, vreinterpretq_u16_f16(sum3_0));
-        } else {
-          uint16_t tail0[8];
-          uint16_t tail1[8];
-          uint16_t tail2[8];
-          uint16_t tail3[8];
-          vst1q_u16(tail0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(tail1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(tail2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[8];
+        vst1q_u16(vector0, vreinterpretq_u16_f16(sum0_0));
+        uint16_t vector1[8];
+        vst1q_u16(vector1, vreinterpretq_u16_f16(sum1_0));
+        uint16_t vector2[8];
+        vst1q_u16(vector2, vreinterpretq_u16_f16(sum2_0));
+        uint16_t vector3[8];
+        vst1q_u16(vector3, vreinterpretq_u16_f16(sum3_0));
+        MoveFew<8>((uint16_t*)to0, vector0, m);
+        MoveFew<8>((uint16_t*)to1, vector1, m);
+        MoveFew<8>((uint16_t*)to2, vector2, m);
+        MoveFew<8>((uint16_t*)to3, vector3, m);
       }
       x += 8;
     } while (x < m);
@@ -205,53 +249,53 @@ void tw_spmm_f16_8x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
 
 void tw_spmm_f16_8x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  if (m < 8) {
+    for (size_t x = 0; x < 8; x += 8) {
+      CopyNarrowF16x8(m, rows, row_count, (const uint16_t*)in, in_stride, (uint16_t*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 8 * 8;
+  const size_t x0 = Min(last_tile + 0, m - 8);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
+    for (size_t x = 0; x != last_tile; x += 8) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
     }
-    if (whole == m) continue;
-
-    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    if (m >= 8) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 8;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
-    } else {
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 2);
-      }
-    }
+    vst1q_u16(to + last_tile + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
   }
 }
 
-void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(uint16_t);
   const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(uint16_t);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 8);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 15);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float16x8_t sum0_0, sum0_1;
@@ -264,23 +308,23 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         sum2_0 = sum2_1 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[2]));
         sum3_0 = sum3_1 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[3]));
       } else {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 0));
         sum0_1 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 8));
+        const auto* partial1 = (const uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 0));
         sum1_1 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 8));
+        const auto* partial2 = (const uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 0));
         sum2_1 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 8));
+        const auto* partial3 = (const uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
@@ -288,24 +332,24 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
             sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
             sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
             sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
             sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
             i += 4;
@@ -316,24 +360,24 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
             sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
             sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
             sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
             sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
             i += 4;
@@ -345,180 +389,148 @@ void tw_spmm_f16_16x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_u16(partial0 + 0, vreinterpretq_u16_f16(sum0_0));
-        vst1q_u16(partial0 + 8, vreinterpretq_u16_f16(sum0_1));
-        vst1q_u16(partial1 + 0, vreinterpretq_u16_f16(sum1_0));
-        vst1q_u16(partial1 + 8, vreinterpretq_u16_f16(sum1_1));
-        vst1q_u16(partial2 + 0, vreinterpretq_u16_f16(sum2_0));
-        vst1q_u16(partial2 + 8, vreinterpretq_u16_f16(sum2_1));
-        vst1q_u16(partial3 + 0, vreinterpretq_u16_f16(sum3_0));
-        vst1q_u16(partial3 + 8, vreinterpretq_u16_f16(sum3_1));
+      if (clamp != nullptr) {
+        const float16x8_t min = vdupq_n_f16((float16_t)(clamp->min));
+        sum0_0 = vmaxq_f16(sum0_0, min);
+        sum0_1 = vmaxq_f16(sum0_1, min);
+        sum1_0 = vmaxq_f16(sum1_0, min);
+        sum1_1 = vmaxq_f16(sum1_1, min);
+        sum2_0 = vmaxq_f16(sum2_0, min);
+        sum2_1 = vmaxq_f16(sum2_1, min);
+        sum3_0 = vmaxq_f16(sum3_0, min);
+        sum3_1 = vmaxq_f16(sum3_1, min);
+        const float16x8_t max = vdupq_n_f16((float16_t)(clamp->max));
+        sum0_0 = vminq_f16(sum0_0, max);
+        sum0_1 = vminq_f16(sum0_1, max);
+        sum1_0 = vminq_f16(sum1_0, max);
+        sum1_1 = vminq_f16(sum1_1, max);
+        sum2_0 = vminq_f16(sum2_0, max);
+        sum2_1 = vminq_f16(sum2_1, max);
+        sum3_0 = vminq_f16(sum3_0, max);
+        sum3_1 = vminq_f16(sum3_1, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_u16((uint16_t*)to0 + x + 0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x + 8, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to1 + x + 0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x + 8, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to2 + x + 0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x + 8, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to3 + x + 0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x + 8, vreinterpretq_u16_f16(sum3_1));
+      } else if (m >= 8) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 8, last);
+        vst1q_u16((uint16_t*)to0 + x0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x1, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to1 + x0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x1, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to2 + x0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x1, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to3 + x0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x1, vreinterpretq_u16_f16(sum3_1));
       } else {
-        if (operands->clamp != nullptr) {
-          const float16x8_t min = vdupq_n_f16((float16_t)(operands->clamp->min));
-          sum0_0 = vmaxq_f16(sum0_0, min);
-          sum0_1 = vmaxq_f16(sum0_1, min);
-          sum1_0 = vmaxq_f16(sum1_0, min);
-          sum1_1 = vmaxq_f16(sum1_1, min);
-          sum2_0 = vmaxq_f16(sum2_0, min);
-          sum2_1 = vmaxq_f16(sum2_1, min);
-          sum3_0 = vmaxq_f16(sum3_0, min);
-          sum3_1 = vmaxq_f16(sum3_1, min);
-          const float16x8_t max = vdupq_n_f16((float16_t)(operands->clamp->max));
-          sum0_0 = vminq_f16(sum0_0, max);
-          sum0_1 = vminq_f16(sum0_1, max);
-          sum1_0 = vminq_f16(sum1_0, max);
-          sum1_1 = vminq_f16(sum1_1, max);
-          sum2_0 = vminq_f16(sum2_0, max);
-          sum2_1 = vminq_f16(sum2_1, max);
-          sum3_0 = vminq_f16(sum3_0, max);
-          sum3_1 = vminq_f16(sum3_1, max);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 16) {
-          vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(out1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(out2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(out2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(out3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(out3 + 8, vreinterpretq_u16_f16(sum3_1));
-        } else {
-          uint16_t tail0[16];
-          uint16_t tail1[16];
-          uint16_t tail2[16];
-          uint16_t tail3[16];
-          vst1q_u16(tail0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(tail0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(tail1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(tail1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(tail2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(tail2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[8];
+        vst1q_u16(vector0, vreinterpretq_u16_f16(sum0_0));
+        uint16_t vector1[8];
+        vst1q_u16(vector1, vreinterpretq_u16_f16(sum1_0));
+        uint16_t vector2[8];
+        vst1q_u16(vector2, vreinterpretq_u16_f16(sum2_0));
+        uint16_t vector3[8];
+        vst1q_u16(vector3, vreinterpretq_u16_f16(sum3_0));
+        CallMoveFew<8>((uint16_t*)to0, vector0, m);
+        CallMoveFew<8>((uint16_t*)to1, vector1, m);
+        CallMoveFew<8>((uint16_t*)to2, vector2, m);
+        CallMoveFew<8>((uint16_t*)to3, vector3, m);
       }
       x += 16;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_16x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 16;
+  if (m < 8) {
+    for (size_t x = 0; x < 16; x += 8) {
+      CopyNarrowF16x8(m, rows, row_count, (const uint16_t*)in, in_stride, (uint16_t*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 16 * 16;
+  const size_t x0 = Min(last_tile + 0, m - 8);
+  const size_t x1 = Min(last_tile + 8, m - 8);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 16) {
+    for (size_t x = 0; x != last_tile; x += 16) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
     }
-    if (whole == m) continue;
-
-    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    if (m >= 8) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 8;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
-      const size_t x1 = whole + 8 < last ? whole + 8 : last;
-      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
-    } else {
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 2);
-      }
-    }
+    vst1q_u16(to + last_tile + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+    vst1q_u16(to + last_tile + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
   }
 }
 
-void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(uint16_t);
   const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(uint16_t);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 8);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 23);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float16x8_t sum0_0, sum0_1, sum0_2;
@@ -531,58 +543,58 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[2]));
         sum3_0 = sum3_1 = sum3_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[3]));
       } else {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 0));
         sum0_1 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 8));
         sum0_2 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 16));
+        const auto* partial1 = (const uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 0));
         sum1_1 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 8));
         sum1_2 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 16));
+        const auto* partial2 = (const uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 0));
         sum2_1 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 8));
         sum2_2 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 16));
+        const auto* partial3 = (const uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
         sum3_2 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 16));
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
+          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 16));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
+          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 16));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
+          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 16));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
+          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 16));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
@@ -590,187 +602,144 @@ void tw_spmm_f16_24x1_neonfp16_plain_f16acc(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_u16(partial0 + 0, vreinterpretq_u16_f16(sum0_0));
-        vst1q_u16(partial0 + 8, vreinterpretq_u16_f16(sum0_1));
-        vst1q_u16(partial0 + 16, vreinterpretq_u16_f16(sum0_2));
-        vst1q_u16(partial1 + 0, vreinterpretq_u16_f16(sum1_0));
-        vst1q_u16(partial1 + 8, vreinterpretq_u16_f16(sum1_1));
-        vst1q_u16(partial1 + 16, vreinterpretq_u16_f16(sum1_2));
-        vst1q_u16(partial2 + 0, vreinterpretq_u16_f16(sum2_0));
-        vst1q_u16(partial2 + 8, vreinterpretq_u16_f16(sum2_1));
-        vst1q_u16(partial2 + 16, vreinterpretq_u16_f16(sum2_2));
-        vst1q_u16(partial3 + 0, vreinterpretq_u16_f16(sum3_0));
-        vst1q_u16(partial3 + 8, vreinterpretq_u16_f16(sum3_1));
-        vst1q_u16(partial3 + 16, vreinterpretq_u16_f16(sum3_2));
+      if (clamp != nullptr) {
+        const float16x8_t min = vdupq_n_f16((float16_t)(clamp->min));
+        sum0_0 = vmaxq_f16(sum0_0, min);
+        sum0_1 = vmaxq_f16(sum0_1, min);
+        sum0_2 = vmaxq_f16(sum0_2, min);
+        sum1_0 = vmaxq_f16(sum1_0, min);
+        sum1_1 = vmaxq_f16(sum1_1, min);
+        sum1_2 = vmaxq_f16(sum1_2, min);
+        sum2_0 = vmaxq_f16(sum2_0, min);
+        sum2_1 = vmaxq_f16(sum2_1, min);
+        sum2_2 = vmaxq_f16(sum2_2, min);
+        sum3_0 = vmaxq_f16(sum3_0, min);
+        sum3_1 = vmaxq_f16(sum3_1, min);
+        sum3_2 = vmaxq_f16(sum3_2, min);
+        const float16x8_t max = vdupq_n_f16((float16_t)(clamp->max));
+        sum0_0 = vminq_f16(sum0_0, max);
+        sum0_1 = vminq_f16(sum0_1, max);
+        sum0_2 = vminq_f16(sum0_2, max);
+        sum1_0 = vminq_f16(sum1_0, max);
+        sum1_1 = vminq_f16(sum1_1, max);
+        sum1_2 = vminq_f16(sum1_2, max);
+        sum2_0 = vminq_f16(sum2_0, max);
+        sum2_1 = vminq_f16(sum2_1, max);
+        sum2_2 = vminq_f16(sum2_2, max);
+        sum3_0 = vminq_f16(sum3_0, max);
+        sum3_1 = vminq_f16(sum3_1, max);
+        sum3_2 = vminq_f16(sum3_2, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_u16((uint16_t*)to0 + x + 0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x + 8, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to0 + x + 16, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16((uint16_t*)to1 + x + 0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x + 8, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to1 + x + 16, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16((uint16_t*)to2 + x + 0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x + 8, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to2 + x + 16, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16((uint16_t*)to3 + x + 0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x + 8, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16((uint16_t*)to3 + x + 16, vreinterpretq_u16_f16(sum3_2));
+      } else if (m >= 8) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 8, last);
+        const size_t x2 = Min(x + 16, last);
+        vst1q_u16((uint16_t*)to0 + x0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x1, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to0 + x2, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16((uint16_t*)to1 + x0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x1, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to1 + x2, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16((uint16_t*)to2 + x0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x1, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to2 + x2, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16((uint16_t*)to3 + x0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x1, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16((uint16_t*)to3 + x2, vreinterpretq_u16_f16(sum3_2));
       } else {
-        if (operands->clamp != nullptr) {
-          const float16x8_t min = vdupq_n_f16((float16_t)(operands->clamp->min));
-          sum0_0 = vmaxq_f16(sum0_0, min);
-          sum0_1 = vmaxq_f16(sum0_1, min);
-          sum0_2 = vmaxq_f16(sum0_2, min);
-          sum1_0 = vmaxq_f16(sum1_0, min);
-          sum1_1 = vmaxq_f16(sum1_1, min);
-          sum1_2 = vmaxq_f16(sum1_2, min);
-          sum2_0 = vmaxq_f16(sum2_0, min);
-          sum2_1 = vmaxq_f16(sum2_1, min);
-          sum2_2 = vmaxq_f16(sum2_2, min);
-          sum3_0 = vmaxq_f16(sum3_0, min);
-          sum3_1 = vmaxq_f16(sum3_1, min);
-          sum3_2 = vmaxq_f16(sum3_2, min);
-          const float16x8_t max = vdupq_n_f16((float16_t)(operands->clamp->max));
-          sum0_0 = vminq_f16(sum0_0, max);
-          sum0_1 = vminq_f16(sum0_1, max);
-          sum0_2 = vminq_f16(sum0_2, max);
-          sum1_0 = vminq_f16(sum1_0, max);
-          sum1_1 = vminq_f16(sum1_1, max);
-          sum1_2 = vminq_f16(sum1_2, max);
-          sum2_0 = vminq_f16(sum2_0, max);
-          sum2_1 = vminq_f16(sum2_1, max);
-          sum2_2 = vminq_f16(sum2_2, max);
-          sum3_0 = vminq_f16(sum3_0, max);
-          sum3_1 = vminq_f16(sum3_1, max);
-          sum3_2 = vminq_f16(sum3_2, max);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 24) {
-          vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
-          vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(out1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(out1 + 16, vreinterpretq_u16_f16(sum1_2));
-          vst1q_u16(out2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(out2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(out2 + 16, vreinterpretq_u16_f16(sum2_2));
-          vst1q_u16(out3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(out3 + 8, vreinterpretq_u16_f16(sum3_1));
-          vst1q_u16(out3 + 16, vreinterpretq_u16_f16(sum3_2));
-        } else {
-          uint16_t tail0[24];
-          uint16_t tail1[24];
-          uint16_t tail2[24];
-          uint16_t tail3[24];
-          vst1q_u16(tail0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(tail0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(tail0 + 16, vreinterpretq_u16_f16(sum0_2));
-          vst1q_u16(tail1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(tail1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(tail1 + 16, vreinterpretq_u16_f16(sum1_2));
-          vst1q_u16(tail2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(tail2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(tail2 + 16, vreinterpretq_u16_f16(sum2_2));
-          vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
-          vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
-          if ((pixels & 16) != 0) {
-            const size_t done = pixels & ~(size_t)31;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[8];
+        vst1q_u16(vector0, vreinterpretq_u16_f16(sum0_0));
+        uint16_t vector1[8];
+        vst1q_u16(vector1, vreinterpretq_u16_f16(sum1_0));
+        uint16_t vector2[8];
+        vst1q_u16(vector2, vreinterpretq_u16_f16(sum2_0));
+        uint16_t vector3[8];
+        vst1q_u16(vector3, vreinterpretq_u16_f16(sum3_0));
+        CallMoveFew<8>((uint16_t*)to0, vector0, m);
+        CallMoveFew<8>((uint16_t*)to1, vector1, m);
+        CallMoveFew<8>((uint16_t*)to2, vector2, m);
+        CallMoveFew<8>((uint16_t*)to3, vector3, m);
       }
       x += 24;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_24x1_neonfp16_plain_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 24;
+  if (m < 8) {
+    for (size_t x = 0; x < 24; x += 8) {
+      CopyNarrowF16x8(m, rows, row_count, (const uint16_t*)in, in_stride, (uint16_t*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 24 * 24;
+  const size_t x0 = Min(last_tile + 0, m - 8);
+  const size_t x1 = Min(last_tile + 8, m - 8);
+  const size_t x2 = Min(last_tile + 16, m - 8);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 24) {
+    for (size_t x = 0; x != last_tile; x += 24) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
       vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
     }
-    if (whole == m) continue;
-
-    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    if (m >= 8) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 8;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
-      const size_t x1 = whole + 8 < last ? whole + 8 : last;
-      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
-      const size_t x2 = whole + 16 < last ? whole + 16 : last;
-      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
-    } else {
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 2);
-      }
-    }
+    vst1q_u16(to + last_tile + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+    vst1q_u16(to + last_tile + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+    vst1q_u16(to + last_tile + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
   }
 }
 
-void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(uint16_t);
   const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(uint16_t);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 8);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 23);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float16x8_t sum0_0, sum0_1, sum0_2;
@@ -783,62 +752,62 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[2]));
         sum3_0 = sum3_1 = sum3_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[3]));
       } else {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 0));
         sum0_1 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 8));
         sum0_2 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 16));
+        const auto* partial1 = (const uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 0));
         sum1_1 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 8));
         sum1_2 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 16));
+        const auto* partial2 = (const uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 0));
         sum2_1 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 8));
         sum2_2 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 16));
+        const auto* partial3 = (const uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
         sum3_2 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 16));
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
-        const uint16_t* in0 = (const uint16_t*)(in + columns[i] * in_stride);
-        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-        float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-        float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+        const char* in = At<char>(operands->in, x * in_bytes);
+        const size_t offset0 = columns[i] * in_stride;
+        float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+        float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
+        float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 16));
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
+          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 16));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
+          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 16));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
+          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 16));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-          const uint16_t* in4 = (const uint16_t*)(in + columns[i + 4] * in_stride);
-          const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(in4 + 0));
-          const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(in4 + 8));
-          const float16x8_t in4_2 = vreinterpretq_f16_u16(vld1q_u16(in4 + 16));
+          const size_t offset4 = columns[i + 4] * in_stride;
+          const float16x8_t in4_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset4) + 0));
+          const float16x8_t in4_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset4) + 8));
+          const float16x8_t in4_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset4) + 16));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
@@ -849,187 +818,144 @@ void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_u16(partial0 + 0, vreinterpretq_u16_f16(sum0_0));
-        vst1q_u16(partial0 + 8, vreinterpretq_u16_f16(sum0_1));
-        vst1q_u16(partial0 + 16, vreinterpretq_u16_f16(sum0_2));
-        vst1q_u16(partial1 + 0, vreinterpretq_u16_f16(sum1_0));
-        vst1q_u16(partial1 + 8, vreinterpretq_u16_f16(sum1_1));
-        vst1q_u16(partial1 + 16, vreinterpretq_u16_f16(sum1_2));
-        vst1q_u16(partial2 + 0, vreinterpretq_u16_f16(sum2_0));
-        vst1q_u16(partial2 + 8, vreinterpretq_u16_f16(sum2_1));
-        vst1q_u16(partial2 + 16, vreinterpretq_u16_f16(sum2_2));
-        vst1q_u16(partial3 + 0, vreinterpretq_u16_f16(sum3_0));
-        vst1q_u16(partial3 + 8, vreinterpretq_u16_f16(sum3_1));
-        vst1q_u16(partial3 + 16, vreinterpretq_u16_f16(sum3_2));
+      if (clamp != nullptr) {
+        const float16x8_t min = vdupq_n_f16((float16_t)(clamp->min));
+        sum0_0 = vmaxq_f16(sum0_0, min);
+        sum0_1 = vmaxq_f16(sum0_1, min);
+        sum0_2 = vmaxq_f16(sum0_2, min);
+        sum1_0 = vmaxq_f16(sum1_0, min);
+        sum1_1 = vmaxq_f16(sum1_1, min);
+        sum1_2 = vmaxq_f16(sum1_2, min);
+        sum2_0 = vmaxq_f16(sum2_0, min);
+        sum2_1 = vmaxq_f16(sum2_1, min);
+        sum2_2 = vmaxq_f16(sum2_2, min);
+        sum3_0 = vmaxq_f16(sum3_0, min);
+        sum3_1 = vmaxq_f16(sum3_1, min);
+        sum3_2 = vmaxq_f16(sum3_2, min);
+        const float16x8_t max = vdupq_n_f16((float16_t)(clamp->max));
+        sum0_0 = vminq_f16(sum0_0, max);
+        sum0_1 = vminq_f16(sum0_1, max);
+        sum0_2 = vminq_f16(sum0_2, max);
+        sum1_0 = vminq_f16(sum1_0, max);
+        sum1_1 = vminq_f16(sum1_1, max);
+        sum1_2 = vminq_f16(sum1_2, max);
+        sum2_0 = vminq_f16(sum2_0, max);
+        sum2_1 = vminq_f16(sum2_1, max);
+        sum2_2 = vminq_f16(sum2_2, max);
+        sum3_0 = vminq_f16(sum3_0, max);
+        sum3_1 = vminq_f16(sum3_1, max);
+        sum3_2 = vminq_f16(sum3_2, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_u16((uint16_t*)to0 + x + 0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x + 8, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to0 + x + 16, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16((uint16_t*)to1 + x + 0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x + 8, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to1 + x + 16, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16((uint16_t*)to2 + x + 0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x + 8, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to2 + x + 16, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16((uint16_t*)to3 + x + 0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x + 8, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16((uint16_t*)to3 + x + 16, vreinterpretq_u16_f16(sum3_2));
+      } else if (m >= 8) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 8, last);
+        const size_t x2 = Min(x + 16, last);
+        vst1q_u16((uint16_t*)to0 + x0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x1, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to0 + x2, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16((uint16_t*)to1 + x0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x1, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to1 + x2, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16((uint16_t*)to2 + x0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x1, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to2 + x2, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16((uint16_t*)to3 + x0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x1, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16((uint16_t*)to3 + x2, vreinterpretq_u16_f16(sum3_2));
       } else {
-        if (operands->clamp != nullptr) {
-          const float16x8_t min = vdupq_n_f16((float16_t)(operands->clamp->min));
-          sum0_0 = vmaxq_f16(sum0_0, min);
-          sum0_1 = vmaxq_f16(sum0_1, min);
-          sum0_2 = vmaxq_f16(sum0_2, min);
-          sum1_0 = vmaxq_f16(sum1_0, min);
-          sum1_1 = vmaxq_f16(sum1_1, min);
-          sum1_2 = vmaxq_f16(sum1_2, min);
-          sum2_0 = vmaxq_f16(sum2_0, min);
-          sum2_1 = vmaxq_f16(sum2_1, min);
-          sum2_2 = vmaxq_f16(sum2_2, min);
-          sum3_0 = vmaxq_f16(sum3_0, min);
-          sum3_1 = vmaxq_f16(sum3_1, min);
-          sum3_2 = vmaxq_f16(sum3_2, min);
-          const float16x8_t max = vdupq_n_f16((float16_t)(operands->clamp->max));
-          sum0_0 = vminq_f16(sum0_0, max);
-          sum0_1 = vminq_f16(sum0_1, max);
-          sum0_2 = vminq_f16(sum0_2, max);
-          sum1_0 = vminq_f16(sum1_0, max);
-          sum1_1 = vminq_f16(sum1_1, max);
-          sum1_2 = vminq_f16(sum1_2, max);
-          sum2_0 = vminq_f16(sum2_0, max);
-          sum2_1 = vminq_f16(sum2_1, max);
-          sum2_2 = vminq_f16(sum2_2, max);
-          sum3_0 = vminq_f16(sum3_0, max);
-          sum3_1 = vminq_f16(sum3_1, max);
-          sum3_2 = vminq_f16(sum3_2, max);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 24) {
-          vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
-          vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(out1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(out1 + 16, vreinterpretq_u16_f16(sum1_2));
-          vst1q_u16(out2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(out2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(out2 + 16, vreinterpretq_u16_f16(sum2_2));
-          vst1q_u16(out3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(out3 + 8, vreinterpretq_u16_f16(sum3_1));
-          vst1q_u16(out3 + 16, vreinterpretq_u16_f16(sum3_2));
-        } else {
-          uint16_t tail0[24];
-          uint16_t tail1[24];
-          uint16_t tail2[24];
-          uint16_t tail3[24];
-          vst1q_u16(tail0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(tail0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(tail0 + 16, vreinterpretq_u16_f16(sum0_2));
-          vst1q_u16(tail1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(tail1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(tail1 + 16, vreinterpretq_u16_f16(sum1_2));
-          vst1q_u16(tail2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(tail2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(tail2 + 16, vreinterpretq_u16_f16(sum2_2));
-          vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
-          vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
-          if ((pixels & 16) != 0) {
-            const size_t done = pixels & ~(size_t)31;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[8];
+        vst1q_u16(vector0, vreinterpretq_u16_f16(sum0_0));
+        uint16_t vector1[8];
+        vst1q_u16(vector1, vreinterpretq_u16_f16(sum1_0));
+        uint16_t vector2[8];
+        vst1q_u16(vector2, vreinterpretq_u16_f16(sum2_0));
+        uint16_t vector3[8];
+        vst1q_u16(vector3, vreinterpretq_u16_f16(sum3_0));
+        CallMoveFew<8>((uint16_t*)to0, vector0, m);
+        CallMoveFew<8>((uint16_t*)to1, vector1, m);
+        CallMoveFew<8>((uint16_t*)to2, vector2, m);
+        CallMoveFew<8>((uint16_t*)to3, vector3, m);
       }
       x += 24;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_24x1_neonfp16_pipelined_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 24;
+  if (m < 8) {
+    for (size_t x = 0; x < 24; x += 8) {
+      CopyNarrowF16x8(m, rows, row_count, (const uint16_t*)in, in_stride, (uint16_t*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 24 * 24;
+  const size_t x0 = Min(last_tile + 0, m - 8);
+  const size_t x1 = Min(last_tile + 8, m - 8);
+  const size_t x2 = Min(last_tile + 16, m - 8);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 24) {
+    for (size_t x = 0; x != last_tile; x += 24) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
       vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
     }
-    if (whole == m) continue;
-
-    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    if (m >= 8) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 8;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
-      const size_t x1 = whole + 8 < last ? whole + 8 : last;
-      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
-      const size_t x2 = whole + 16 < last ? whole + 16 : last;
-      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
-    } else {
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 2);
-      }
-    }
+    vst1q_u16(to + last_tile + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+    vst1q_u16(to + last_tile + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+    vst1q_u16(to + last_tile + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
   }
 }
 
-void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(uint16_t);
   const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(uint16_t);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 8);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 23);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float16x8_t sum0_0, sum0_1, sum0_2;
@@ -1042,27 +968,27 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[2]));
         sum3_0 = sum3_1 = sum3_2 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[3]));
       } else {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 0));
         sum0_1 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 8));
         sum0_2 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 16));
+        const auto* partial1 = (const uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 0));
         sum1_1 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 8));
         sum1_2 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 16));
+        const auto* partial2 = (const uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 0));
         sum2_1 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 8));
         sum2_2 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 16));
+        const auto* partial3 = (const uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
         sum3_2 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 16));
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
@@ -1070,31 +996,31 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
+            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 16));
             sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
             sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 16));
             sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
             sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
+            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 16));
             sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
             sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
+            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 16));
             sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
             sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
@@ -1106,31 +1032,31 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
+            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 16));
             sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
             sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 16));
             sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
             sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
+            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 16));
             sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
             sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
+            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 16));
             sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
             sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
@@ -1143,31 +1069,31 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
+          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 16));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
+          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 16));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
+          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 16));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
+          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 16));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
@@ -1175,187 +1101,144 @@ void tw_spmm_f16_24x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_u16(partial0 + 0, vreinterpretq_u16_f16(sum0_0));
-        vst1q_u16(partial0 + 8, vreinterpretq_u16_f16(sum0_1));
-        vst1q_u16(partial0 + 16, vreinterpretq_u16_f16(sum0_2));
-        vst1q_u16(partial1 + 0, vreinterpretq_u16_f16(sum1_0));
-        vst1q_u16(partial1 + 8, vreinterpretq_u16_f16(sum1_1));
-        vst1q_u16(partial1 + 16, vreinterpretq_u16_f16(sum1_2));
-        vst1q_u16(partial2 + 0, vreinterpretq_u16_f16(sum2_0));
-        vst1q_u16(partial2 + 8, vreinterpretq_u16_f16(sum2_1));
-        vst1q_u16(partial2 + 16, vreinterpretq_u16_f16(sum2_2));
-        vst1q_u16(partial3 + 0, vreinterpretq_u16_f16(sum3_0));
-        vst1q_u16(partial3 + 8, vreinterpretq_u16_f16(sum3_1));
-        vst1q_u16(partial3 + 16, vreinterpretq_u16_f16(sum3_2));
+      if (clamp != nullptr) {
+        const float16x8_t min = vdupq_n_f16((float16_t)(clamp->min));
+        sum0_0 = vmaxq_f16(sum0_0, min);
+        sum0_1 = vmaxq_f16(sum0_1, min);
+        sum0_2 = vmaxq_f16(sum0_2, min);
+        sum1_0 = vmaxq_f16(sum1_0, min);
+        sum1_1 = vmaxq_f16(sum1_1, min);
+        sum1_2 = vmaxq_f16(sum1_2, min);
+        sum2_0 = vmaxq_f16(sum2_0, min);
+        sum2_1 = vmaxq_f16(sum2_1, min);
+        sum2_2 = vmaxq_f16(sum2_2, min);
+        sum3_0 = vmaxq_f16(sum3_0, min);
+        sum3_1 = vmaxq_f16(sum3_1, min);
+        sum3_2 = vmaxq_f16(sum3_2, min);
+        const float16x8_t max = vdupq_n_f16((float16_t)(clamp->max));
+        sum0_0 = vminq_f16(sum0_0, max);
+        sum0_1 = vminq_f16(sum0_1, max);
+        sum0_2 = vminq_f16(sum0_2, max);
+        sum1_0 = vminq_f16(sum1_0, max);
+        sum1_1 = vminq_f16(sum1_1, max);
+        sum1_2 = vminq_f16(sum1_2, max);
+        sum2_0 = vminq_f16(sum2_0, max);
+        sum2_1 = vminq_f16(sum2_1, max);
+        sum2_2 = vminq_f16(sum2_2, max);
+        sum3_0 = vminq_f16(sum3_0, max);
+        sum3_1 = vminq_f16(sum3_1, max);
+        sum3_2 = vminq_f16(sum3_2, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_u16((uint16_t*)to0 + x + 0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x + 8, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to0 + x + 16, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16((uint16_t*)to1 + x + 0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x + 8, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to1 + x + 16, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16((uint16_t*)to2 + x + 0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x + 8, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to2 + x + 16, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16((uint16_t*)to3 + x + 0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x + 8, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16((uint16_t*)to3 + x + 16, vreinterpretq_u16_f16(sum3_2));
+      } else if (m >= 8) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 8, last);
+        const size_t x2 = Min(x + 16, last);
+        vst1q_u16((uint16_t*)to0 + x0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x1, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to0 + x2, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16((uint16_t*)to1 + x0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x1, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to1 + x2, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16((uint16_t*)to2 + x0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x1, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to2 + x2, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16((uint16_t*)to3 + x0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x1, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16((uint16_t*)to3 + x2, vreinterpretq_u16_f16(sum3_2));
       } else {
-        if (operands->clamp != nullptr) {
-          const float16x8_t min = vdupq_n_f16((float16_t)(operands->clamp->min));
-          sum0_0 = vmaxq_f16(sum0_0, min);
-          sum0_1 = vmaxq_f16(sum0_1, min);
-          sum0_2 = vmaxq_f16(sum0_2, min);
-          sum1_0 = vmaxq_f16(sum1_0, min);
-          sum1_1 = vmaxq_f16(sum1_1, min);
-          sum1_2 = vmaxq_f16(sum1_2, min);
-          sum2_0 = vmaxq_f16(sum2_0, min);
-          sum2_1 = vmaxq_f16(sum2_1, min);
-          sum2_2 = vmaxq_f16(sum2_2, min);
-          sum3_0 = vmaxq_f16(sum3_0, min);
-          sum3_1 = vmaxq_f16(sum3_1, min);
-          sum3_2 = vmaxq_f16(sum3_2, min);
-          const float16x8_t max = vdupq_n_f16((float16_t)(operands->clamp->max));
-          sum0_0 = vminq_f16(sum0_0, max);
-          sum0_1 = vminq_f16(sum0_1, max);
-          sum0_2 = vminq_f16(sum0_2, max);
-          sum1_0 = vminq_f16(sum1_0, max);
-          sum1_1 = vminq_f16(sum1_1, max);
-          sum1_2 = vminq_f16(sum1_2, max);
-          sum2_0 = vminq_f16(sum2_0, max);
-          sum2_1 = vminq_f16(sum2_1, max);
-          sum2_2 = vminq_f16(sum2_2, max);
-          sum3_0 = vminq_f16(sum3_0, max);
-          sum3_1 = vminq_f16(sum3_1, max);
-          sum3_2 = vminq_f16(sum3_2, max);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 24) {
-          vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
-          vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(out1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(out1 + 16, vreinterpretq_u16_f16(sum1_2));
-          vst1q_u16(out2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(out2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(out2 + 16, vreinterpretq_u16_f16(sum2_2));
-          vst1q_u16(out3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(out3 + 8, vreinterpretq_u16_f16(sum3_1));
-          vst1q_u16(out3 + 16, vreinterpretq_u16_f16(sum3_2));
-        } else {
-          uint16_t tail0[24];
-          uint16_t tail1[24];
-          uint16_t tail2[24];
-          uint16_t tail3[24];
-          vst1q_u16(tail0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(tail0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(tail0 + 16, vreinterpretq_u16_f16(sum0_2));
-          vst1q_u16(tail1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(tail1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(tail1 + 16, vreinterpretq_u16_f16(sum1_2));
-          vst1q_u16(tail2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(tail2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(tail2 + 16, vreinterpretq_u16_f16(sum2_2));
-          vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
-          vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
-          if ((pixels & 16) != 0) {
-            const size_t done = pixels & ~(size_t)31;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[8];
+        vst1q_u16(vector0, vreinterpretq_u16_f16(sum0_0));
+        uint16_t vector1[8];
+        vst1q_u16(vector1, vreinterpretq_u16_f16(sum1_0));
+        uint16_t vector2[8];
+        vst1q_u16(vector2, vreinterpretq_u16_f16(sum2_0));
+        uint16_t vector3[8];
+        vst1q_u16(vector3, vreinterpretq_u16_f16(sum3_0));
+        CallMoveFew<8>((uint16_t*)to0, vector0, m);
+        CallMoveFew<8>((uint16_t*)to1, vector1, m);
+        CallMoveFew<8>((uint16_t*)to2, vector2, m);
+        CallMoveFew<8>((uint16_t*)to3, vector3, m);
       }
       x += 24;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_24x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 24;
+  if (m < 8) {
+    for (size_t x = 0; x < 24; x += 8) {
+      CopyNarrowF16x8(m, rows, row_count, (const uint16_t*)in, in_stride, (uint16_t*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 24 * 24;
+  const size_t x0 = Min(last_tile + 0, m - 8);
+  const size_t x1 = Min(last_tile + 8, m - 8);
+  const size_t x2 = Min(last_tile + 16, m - 8);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 24) {
+    for (size_t x = 0; x != last_tile; x += 24) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
       vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
     }
-    if (whole == m) continue;
-
-    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    if (m >= 8) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 8;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
-      const size_t x1 = whole + 8 < last ? whole + 8 : last;
-      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
-      const size_t x2 = whole + 16 < last ? whole + 16 : last;
-      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
-    } else {
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 2);
-      }
-    }
+    vst1q_u16(to + last_tile + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+    vst1q_u16(to + last_tile + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+    vst1q_u16(to + last_tile + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
   }
 }
 
-void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(uint16_t);
   const size_t in_stride = operands->in_stride * in_bytes;
   const uint16_t* bias = (const uint16_t*)operands->bias;
   const uint16_t* columns = block->columns;
   const uint16_t* weights = (const uint16_t*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(uint16_t);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 8);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 31);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float16x8_t sum0_0, sum0_1, sum0_2, sum0_3;
@@ -1368,31 +1251,31 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = sum2_3 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[2]));
         sum3_0 = sum3_1 = sum3_2 = sum3_3 = vreinterpretq_f16_u16(vld1q_dup_u16(bias + rows[3]));
       } else {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 0));
         sum0_1 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 8));
         sum0_2 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 16));
         sum0_3 = vreinterpretq_f16_u16(vld1q_u16(partial0 + 24));
+        const auto* partial1 = (const uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 0));
         sum1_1 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 8));
         sum1_2 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 16));
         sum1_3 = vreinterpretq_f16_u16(vld1q_u16(partial1 + 24));
+        const auto* partial2 = (const uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 0));
         sum2_1 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 8));
         sum2_2 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 16));
         sum2_3 = vreinterpretq_f16_u16(vld1q_u16(partial2 + 24));
+        const auto* partial3 = (const uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 0));
         sum3_1 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 8));
         sum3_2 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 16));
         sum3_3 = vreinterpretq_f16_u16(vld1q_u16(partial3 + 24));
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
@@ -1400,38 +1283,38 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-            const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
+            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 16));
+            const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 24));
             sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
             sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
             sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-            const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 16));
+            const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 24));
             sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
             sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
             sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
-            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-            const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(in2 + 24));
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
+            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 16));
+            const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 24));
             sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
             sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
             sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
-            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-            const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(in3 + 24));
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
+            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 16));
+            const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 24));
             sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
             sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
@@ -1444,38 +1327,38 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-            const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-            const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+            const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
+            const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 16));
+            const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 24));
             sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
             sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
             sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
-            const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-            const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+            const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
+            const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 16));
+            const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 24));
             sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
             sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
             sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
-            const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-            const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(in2 + 24));
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+            const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
+            const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 16));
+            const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 24));
             sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
             sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
             sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
-            const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-            const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(in3 + 24));
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+            const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
+            const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 16));
+            const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 24));
             sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
             sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
@@ -1489,38 +1372,38 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float16x4_t step_weights = vreinterpret_f16_u16(vld1_u16(weights + i));
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(in0 + 0));
-          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(in0 + 8));
-          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(in0 + 16));
-          const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(in0 + 24));
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float16x8_t in0_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 0));
+          const float16x8_t in0_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 8));
+          const float16x8_t in0_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 16));
+          const float16x8_t in0_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset0) + 24));
           sum0_0 = vfmaq_lane_f16(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_lane_f16(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_lane_f16(sum0_2, in0_2, step_weights, 0);
           sum0_3 = vfmaq_lane_f16(sum0_3, in0_3, step_weights, 0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
-          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(in1 + 0));
-          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(in1 + 8));
-          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(in1 + 16));
-          const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(in1 + 24));
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float16x8_t in1_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 0));
+          const float16x8_t in1_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 8));
+          const float16x8_t in1_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 16));
+          const float16x8_t in1_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset1) + 24));
           sum1_0 = vfmaq_lane_f16(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_lane_f16(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_lane_f16(sum1_2, in1_2, step_weights, 1);
           sum1_3 = vfmaq_lane_f16(sum1_3, in1_3, step_weights, 1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(in2 + 0));
-          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(in2 + 8));
-          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(in2 + 16));
-          const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(in2 + 24));
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float16x8_t in2_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 0));
+          const float16x8_t in2_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 8));
+          const float16x8_t in2_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 16));
+          const float16x8_t in2_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset2) + 24));
           sum2_0 = vfmaq_lane_f16(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_lane_f16(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_lane_f16(sum2_2, in2_2, step_weights, 2);
           sum2_3 = vfmaq_lane_f16(sum2_3, in2_3, step_weights, 2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
-          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(in3 + 0));
-          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(in3 + 8));
-          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(in3 + 16));
-          const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(in3 + 24));
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float16x8_t in3_0 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 0));
+          const float16x8_t in3_1 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 8));
+          const float16x8_t in3_2 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 16));
+          const float16x8_t in3_3 = vreinterpretq_f16_u16(vld1q_u16(At<uint16_t>(in, offset3) + 24));
           sum3_0 = vfmaq_lane_f16(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_lane_f16(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_lane_f16(sum3_2, in3_2, step_weights, 3);
@@ -1529,193 +1412,132 @@ void tw_spmm_f16_32x1_neonfp16_x2_f16acc(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        uint16_t* partial0 = (uint16_t*)operands->partials + rows[0] * operands->partial_stride + x;
-        uint16_t* partial1 = (uint16_t*)operands->partials + rows[1] * operands->partial_stride + x;
-        uint16_t* partial2 = (uint16_t*)operands->partials + rows[2] * operands->partial_stride + x;
-        uint16_t* partial3 = (uint16_t*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_u16(partial0 + 0, vreinterpretq_u16_f16(sum0_0));
-        vst1q_u16(partial0 + 8, vreinterpretq_u16_f16(sum0_1));
-        vst1q_u16(partial0 + 16, vreinterpretq_u16_f16(sum0_2));
-        vst1q_u16(partial0 + 24, vreinterpretq_u16_f16(sum0_3));
-        vst1q_u16(partial1 + 0, vreinterpretq_u16_f16(sum1_0));
-        vst1q_u16(partial1 + 8, vreinterpretq_u16_f16(sum1_1));
-        vst1q_u16(partial1 + 16, vreinterpretq_u16_f16(sum1_2));
-        vst1q_u16(partial1 + 24, vreinterpretq_u16_f16(sum1_3));
-        vst1q_u16(partial2 + 0, vreinterpretq_u16_f16(sum2_0));
-        vst1q_u16(partial2 + 8, vreinterpretq_u16_f16(sum2_1));
-        vst1q_u16(partial2 + 16, vreinterpretq_u16_f16(sum2_2));
-        vst1q_u16(partial2 + 24, vreinterpretq_u16_f16(sum2_3));
-        vst1q_u16(partial3 + 0, vreinterpretq_u16_f16(sum3_0));
-        vst1q_u16(partial3 + 8, vreinterpretq_u16_f16(sum3_1));
-        vst1q_u16(partial3 + 16, vreinterpretq_u16_f16(sum3_2));
-        vst1q_u16(partial3 + 24, vreinterpretq_u16_f16(sum3_3));
+      if (clamp != nullptr) {
+        const float16x8_t min = vdupq_n_f16((float16_t)(clamp->min));
+        sum0_0 = vmaxq_f16(sum0_0, min);
+        sum0_1 = vmaxq_f16(sum0_1, min);
+        sum0_2 = vmaxq_f16(sum0_2, min);
+        sum0_3 = vmaxq_f16(sum0_3, min);
+        sum1_0 = vmaxq_f16(sum1_0, min);
+        sum1_1 = vmaxq_f16(sum1_1, min);
+        sum1_2 = vmaxq_f16(sum1_2, min);
+        sum1_3 = vmaxq_f16(sum1_3, min);
+        sum2_0 = vmaxq_f16(sum2_0, min);
+        sum2_1 = vmaxq_f16(sum2_1, min);
+        sum2_2 = vmaxq_f16(sum2_2, min);
+        sum2_3 = vmaxq_f16(sum2_3, min);
+        sum3_0 = vmaxq_f16(sum3_0, min);
+        sum3_1 = vmaxq_f16(sum3_1, min);
+        sum3_2 = vmaxq_f16(sum3_2, min);
+        sum3_3 = vmaxq_f16(sum3_3, min);
+        const float16x8_t max = vdupq_n_f16((float16_t)(clamp->max));
+        sum0_0 = vminq_f16(sum0_0, max);
+        sum0_1 = vminq_f16(sum0_1, max);
+        sum0_2 = vminq_f16(sum0_2, max);
+        sum0_3 = vminq_f16(sum0_3, max);
+        sum1_0 = vminq_f16(sum1_0, max);
+        sum1_1 = vminq_f16(sum1_1, max);
+        sum1_2 = vminq_f16(sum1_2, max);
+        sum1_3 = vminq_f16(sum1_3, max);
+        sum2_0 = vminq_f16(sum2_0, max);
+        sum2_1 = vminq_f16(sum2_1, max);
+        sum2_2 = vminq_f16(sum2_2, max);
+        sum2_3 = vminq_f16(sum2_3, max);
+        sum3_0 = vminq_f16(sum3_0, max);
+        sum3_1 = vminq_f16(sum3_1, max);
+        sum3_2 = vminq_f16(sum3_2, max);
+        sum3_3 = vminq_f16(sum3_3, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_u16((uint16_t*)to0 + x + 0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x + 8, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to0 + x + 16, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16((uint16_t*)to0 + x + 24, vreinterpretq_u16_f16(sum0_3));
+        vst1q_u16((uint16_t*)to1 + x + 0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x + 8, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to1 + x + 16, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16((uint16_t*)to1 + x + 24, vreinterpretq_u16_f16(sum1_3));
+        vst1q_u16((uint16_t*)to2 + x + 0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x + 8, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to2 + x + 16, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16((uint16_t*)to2 + x + 24, vreinterpretq_u16_f16(sum2_3));
+        vst1q_u16((uint16_t*)to3 + x + 0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x + 8, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16((uint16_t*)to3 + x + 16, vreinterpretq_u16_f16(sum3_2));
+        vst1q_u16((uint16_t*)to3 + x + 24, vreinterpretq_u16_f16(sum3_3));
+      } else if (m >= 8) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 8, last);
+        const size_t x2 = Min(x + 16, last);
+        const size_t x3 = Min(x + 24, last);
+        vst1q_u16((uint16_t*)to0 + x0, vreinterpretq_u16_f16(sum0_0));
+        vst1q_u16((uint16_t*)to0 + x1, vreinterpretq_u16_f16(sum0_1));
+        vst1q_u16((uint16_t*)to0 + x2, vreinterpretq_u16_f16(sum0_2));
+        vst1q_u16((uint16_t*)to0 + x3, vreinterpretq_u16_f16(sum0_3));
+        vst1q_u16((uint16_t*)to1 + x0, vreinterpretq_u16_f16(sum1_0));
+        vst1q_u16((uint16_t*)to1 + x1, vreinterpretq_u16_f16(sum1_1));
+        vst1q_u16((uint16_t*)to1 + x2, vreinterpretq_u16_f16(sum1_2));
+        vst1q_u16((uint16_t*)to1 + x3, vreinterpretq_u16_f16(sum1_3));
+        vst1q_u16((uint16_t*)to2 + x0, vreinterpretq_u16_f16(sum2_0));
+        vst1q_u16((uint16_t*)to2 + x1, vreinterpretq_u16_f16(sum2_1));
+        vst1q_u16((uint16_t*)to2 + x2, vreinterpretq_u16_f16(sum2_2));
+        vst1q_u16((uint16_t*)to2 + x3, vreinterpretq_u16_f16(sum2_3));
+        vst1q_u16((uint16_t*)to3 + x0, vreinterpretq_u16_f16(sum3_0));
+        vst1q_u16((uint16_t*)to3 + x1, vreinterpretq_u16_f16(sum3_1));
+        vst1q_u16((uint16_t*)to3 + x2, vreinterpretq_u16_f16(sum3_2));
+        vst1q_u16((uint16_t*)to3 + x3, vreinterpretq_u16_f16(sum3_3));
       } else {
-        if (operands->clamp != nullptr) {
-          const float16x8_t min = vdupq_n_f16((float16_t)(operands->clamp->min));
-          sum0_0 = vmaxq_f16(sum0_0, min);
-          sum0_1 = vmaxq_f16(sum0_1, min);
-          sum0_2 = vmaxq_f16(sum0_2, min);
-          sum0_3 = vmaxq_f16(sum0_3, min);
-          sum1_0 = vmaxq_f16(sum1_0, min);
-          sum1_1 = vmaxq_f16(sum1_1, min);
-          sum1_2 = vmaxq_f16(sum1_2, min);
-          sum1_3 = vmaxq_f16(sum1_3, min);
-          sum2_0 = vmaxq_f16(sum2_0, min);
-          sum2_1 = vmaxq_f16(sum2_1, min);
-          sum2_2 = vmaxq_f16(sum2_2, min);
-          sum2_3 = vmaxq_f16(sum2_3, min);
-          sum3_0 = vmaxq_f16(sum3_0, min);
-          sum3_1 = vmaxq_f16(sum3_1, min);
-          sum3_2 = vmaxq_f16(sum3_2, min);
-          sum3_3 = vmaxq_f16(sum3_3, min);
-          const float16x8_t max = vdupq_n_f16((float16_t)(operands->clamp->max));
-          sum0_0 = vminq_f16(sum0_0, max);
-          sum0_1 = vminq_f16(sum0_1, max);
-          sum0_2 = vminq_f16(sum0_2, max);
-          sum0_3 = vminq_f16(sum0_3, max);
-          sum1_0 = vminq_f16(sum1_0, max);
-          sum1_1 = vminq_f16(sum1_1, max);
-          sum1_2 = vminq_f16(sum1_2, max);
-          sum1_3 = vminq_f16(sum1_3, max);
-          sum2_0 = vminq_f16(sum2_0, max);
-          sum2_1 = vminq_f16(sum2_1, max);
-          sum2_2 = vminq_f16(sum2_2, max);
-          sum2_3 = vminq_f16(sum2_3, max);
-          sum3_0 = vminq_f16(sum3_0, max);
-          sum3_1 = vminq_f16(sum3_1, max);
-          sum3_2 = vminq_f16(sum3_2, max);
-          sum3_3 = vminq_f16(sum3_3, max);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 32) {
-          vst1q_u16(out0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(out0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(out0 + 16, vreinterpretq_u16_f16(sum0_2));
-          vst1q_u16(out0 + 24, vreinterpretq_u16_f16(sum0_3));
-          vst1q_u16(out1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(out1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(out1 + 16, vreinterpretq_u16_f16(sum1_2));
-          vst1q_u16(out1 + 24, vreinterpretq_u16_f16(sum1_3));
-          vst1q_u16(out2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(out2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(out2 + 16, vreinterpretq_u16_f16(sum2_2));
-          vst1q_u16(out2 + 24, vreinterpretq_u16_f16(sum2_3));
-          vst1q_u16(out3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(out3 + 8, vreinterpretq_u16_f16(sum3_1));
-          vst1q_u16(out3 + 16, vreinterpretq_u16_f16(sum3_2));
-          vst1q_u16(out3 + 24, vreinterpretq_u16_f16(sum3_3));
-        } else {
-          uint16_t tail0[32];
-          uint16_t tail1[32];
-          uint16_t tail2[32];
-          uint16_t tail3[32];
-          vst1q_u16(tail0 + 0, vreinterpretq_u16_f16(sum0_0));
-          vst1q_u16(tail0 + 8, vreinterpretq_u16_f16(sum0_1));
-          vst1q_u16(tail0 + 16, vreinterpretq_u16_f16(sum0_2));
-          vst1q_u16(tail0 + 24, vreinterpretq_u16_f16(sum0_3));
-          vst1q_u16(tail1 + 0, vreinterpretq_u16_f16(sum1_0));
-          vst1q_u16(tail1 + 8, vreinterpretq_u16_f16(sum1_1));
-          vst1q_u16(tail1 + 16, vreinterpretq_u16_f16(sum1_2));
-          vst1q_u16(tail1 + 24, vreinterpretq_u16_f16(sum1_3));
-          vst1q_u16(tail2 + 0, vreinterpretq_u16_f16(sum2_0));
-          vst1q_u16(tail2 + 8, vreinterpretq_u16_f16(sum2_1));
-          vst1q_u16(tail2 + 16, vreinterpretq_u16_f16(sum2_2));
-          vst1q_u16(tail2 + 24, vreinterpretq_u16_f16(sum2_3));
-          vst1q_u16(tail3 + 0, vreinterpretq_u16_f16(sum3_0));
-          vst1q_u16(tail3 + 8, vreinterpretq_u16_f16(sum3_1));
-          vst1q_u16(tail3 + 16, vreinterpretq_u16_f16(sum3_2));
-          vst1q_u16(tail3 + 24, vreinterpretq_u16_f16(sum3_3));
-          if ((pixels & 16) != 0) {
-            const size_t done = pixels & ~(size_t)31;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[8];
+        vst1q_u16(vector0, vreinterpretq_u16_f16(sum0_0));
+        uint16_t vector1[8];
+        vst1q_u16(vector1, vreinterpretq_u16_f16(sum1_0));
+        uint16_t vector2[8];
+        vst1q_u16(vector2, vreinterpretq_u16_f16(sum2_0));
+        uint16_t vector3[8];
+        vst1q_u16(vector3, vreinterpretq_u16_f16(sum3_0));
+        CallMoveFew<8>((uint16_t*)to0, vector0, m);
+        CallMoveFew<8>((uint16_t*)to1, vector1, m);
+        CallMoveFew<8>((uint16_t*)to2, vector2, m);
+        CallMoveFew<8>((uint16_t*)to3, vector3, m);
       }
       x += 32;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_32x1_neonfp16_x2_f16acc_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 32;
+  if (m < 8) {
+    for (size_t x = 0; x < 32; x += 8) {
+      CopyNarrowF16x8(m, rows, row_count, (const uint16_t*)in, in_stride, (uint16_t*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 32 * 32;
+  const size_t x0 = Min(last_tile + 0, m - 8);
+  const size_t x1 = Min(last_tile + 8, m - 8);
+  const size_t x2 = Min(last_tile + 16, m - 8);
+  const size_t x3 = Min(last_tile + 24, m - 8);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     uint16_t* to = (uint16_t*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 32) {
+    for (size_t x = 0; x != last_tile; x += 32) {
       vst1q_u16(to + x + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 0))));
       vst1q_u16(to + x + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 8))));
       vst1q_u16(to + x + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 16))));
       vst1q_u16(to + x + 24, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x + 24))));
     }
-    if (whole == m) continue;
-
-    vst1q_u16(to + whole + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    vst1q_u16(to + whole + 24, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vdupq_n_u16(0))));
-    if (m >= 8) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 8;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_u16(to + x0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
-      const size_t x1 = whole + 8 < last ? whole + 8 : last;
-      vst1q_u16(to + x1, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
-      const size_t x2 = whole + 16 < last ? whole + 16 : last;
-      vst1q_u16(to + x2, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
-      const size_t x3 = whole + 24 < last ? whole + 24 : last;
-      vst1q_u16(to + x3, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x3))));
-    } else {
-      if ((m & 4) != 0) {
-        const size_t done = m & ~(size_t)7;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 2);
-      }
-    }
+    vst1q_u16(to + last_tile + 0, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x0))));
+    vst1q_u16(to + last_tile + 8, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x1))));
+    vst1q_u16(to + last_tile + 16, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x2))));
+    vst1q_u16(to + last_tile + 24, vreinterpretq_u16_f16(vreinterpretq_f16_u16(vld1q_u16(from + x3))));
   }
 }
 

@@ -13,6 +13,70 @@
 #include "src/runtime/half.h"
 #include "tilewright/microkernels/spmm.h"
 
+template <typename T>
+    static inline const T* At(const void* base, size_t bytes) {
+  return (const T*)((const char*)base + bytes);
+}
+
+template <typename T>
+    static inline T* At(void* base, size_t bytes) {
+  return (T*)((char*)base + bytes);
+}
+
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+
+// Moves 1 to kLimit - 1 elements as two pieces that may overlap. Masked stores can be very slow.
+template <size_t kLimit, typename T>
+    __attribute__((always_inline)) static inline void MoveFew(T* to, const T* from, size_t count) {
+  constexpr size_t kPiece = kLimit / 2;
+  if constexpr (kPiece > 1) {
+    if (count < kPiece) return MoveFew<kPiece>(to, from, count);
+    __builtin_memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(T));
+  }
+  __builtin_memcpy(to, from, kPiece * sizeof(T));
+}
+
+// It takes far longer than a call, and a copy for each sum would be most of the kernel.
+__attribute__((noinline)) static void StoreConverted(uint16_t* to, float sum) {
+  *(to) = tw::FloatToHalf(sum);
+}
+
+template <size_t kLimit, typename T>
+    __attribute__((noinline, cold)) static void CallMoveFew(T* to, const T* from, size_t count) {
+  MoveFew<kLimit>(to, from, count);
+}
+
+// Fills a row of at least 64 bytes with its first four.
+__attribute__((noinline, unused)) static void RepeatFirst(char* row, size_t bytes) {
+  typedef uint32_t Words __attribute__((vector_size(32)));
+  uint32_t first;
+  __builtin_memcpy(&first, row, sizeof(first));
+  const Words words = Words{} + first;
+  __builtin_memcpy(row, &words, sizeof(words));
+  char* last = row + bytes - sizeof(words);
+  for (char* to = row + -(uintptr_t)row % sizeof(words); to < last; to += sizeof(words)) {
+    __builtin_memcpy(to, &words, sizeof(words));
+  }
+  __builtin_memcpy(last, &words, sizeof(words));
+}
+
+__attribute__((noinline)) static void CopyNarrowF32x4(size_t m, const uint16_t* rows, size_t row_count,
+    const uint16_t* in, size_t in_stride, float* strip, size_t strip_stride) {
+  // Where rows have no gaps, a load may run on into those that follow, up to the last.
+  const size_t readable = in_stride == m && row_count != 0 ? (rows[row_count - 1] + 1U) * m : 0;
+  size_t i = 0;
+  for (; i < row_count && rows[i] * m + 4 <= readable; ++i) {
+    const size_t row = rows[i];
+    vst1q_f32(strip + row * strip_stride, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in + row * m))));
+  }
+  for (; i < row_count; ++i) {
+    const uint16_t* from = in + rows[i] * in_stride;
+    float* to = strip + rows[i] * strip_stride;
+    vst1q_f32(to, vdupq_n_f32(0.0f));
+    for (size_t x = 0; x < m; ++x) to[x] = tw::HalfToFloat(*(from + x));
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -23,14 +87,18 @@ tw_spmm_copy_fn tw_spmm_f16_4x1_neonv7_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_8x1_neonv7_plain;
 tw_spmm_copy_fn tw_spmm_f16_8x1_neonv7_plain_copy;
 
-void tw_spmm_f16_1x1_neonv7_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_1x1_neonv7_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
 
   size_t x = 0;
   do {
@@ -40,6 +108,7 @@ void tw_spmm_f16_1x1_neonv7_plain(const tw_spmm_block* block,
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
       const size_t end = begin + (size_t)group->steps * 4;
       const uint16_t* rows = group->rows;
+      const bool lone = group < block->groups + block->lone_rows;
       float sum0_0;
       float sum1_0;
       float sum2_0;
@@ -50,112 +119,122 @@ void tw_spmm_f16_1x1_neonv7_plain(const tw_spmm_block* block,
         sum2_0 = *(bias + rows[2]);
         sum3_0 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = 0.0f;
+        sum2_0 = 0.0f;
+        sum3_0 = 0.0f;
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
-        float32x4_t even = vdupq_n_f32(0.0f);
-        float32x4_t odd = even;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
+        const char* in = At<char>(operands->in, x * in_bytes);
+        if (i < end) {
+          float32x4_t even = vdupq_n_f32(0.0f);
+          float32x4_t odd = even;
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+              even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+              odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+          }
+          if (i < end) {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float in0_0 = *(At<float>(in, offset0) + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float in1_0 = *(At<float>(in, offset1) + 0);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float in2_0 = *(At<float>(in, offset2) + 0);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float in3_0 = *(At<float>(in, offset3) + 0);
             const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
             even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
             i += 4;
           }
-          {
-            uint64_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            const uint32_t low = (uint32_t)word;
-            const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
-            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-            i += 4;
-          }
+          float lanes[4];
+          vst1q_f32(lanes, vaddq_f32(even, odd));
+          sum0_0 += lanes[0];
+          sum1_0 += lanes[1];
+          sum2_0 += lanes[2];
+          sum3_0 += lanes[3];
         }
-        if (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        float lanes[4];
-        vst1q_f32(lanes, vaddq_f32(even, odd));
-        sum0_0 += lanes[0];
-        sum1_0 += lanes[1];
-        sum2_0 += lanes[2];
-        sum3_0 += lanes[3];
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial1 + 0) = sum1_0;
-        *(partial2 + 0) = sum2_0;
-        *(partial3 + 0) = sum3_0;
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = (sum2_0 + sum3_0);
+        sum1_0 = (sum1_0 + sum2_0);
+        sum0_0 = (sum0_0 + sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
+      }
+      char* to0 = results + rows[0] * result_stride;
+      char* to1 = results + rows[1] * result_stride;
+      char* to2 = results + rows[2] * result_stride;
+      char* to3 = results + rows[3] * result_stride;
+      if (!finishes) {
+        *((float*)to0 + x + 0) = sum0_0;
+        *((float*)to1 + x + 0) = sum1_0;
+        *((float*)to2 + x + 0) = sum2_0;
+        *((float*)to3 + x + 0) = sum3_0;
       } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        *(out0 + 0) = tw::FloatToHalf(sum0_0);
-        *(out1 + 0) = tw::FloatToHalf(sum1_0);
-        *(out2 + 0) = tw::FloatToHalf(sum2_0);
-        *(out3 + 0) = tw::FloatToHalf(sum3_0);
+        const size_t x0 = x;
+        StoreConverted((uint16_t*)to0 + x0, sum0_0);
+        StoreConverted((uint16_t*)to1 + x0, sum1_0);
+        StoreConverted((uint16_t*)to2 + x0, sum2_0);
+        StoreConverted((uint16_t*)to3 + x0, sum3_0);
       }
       begin = end;
     }
@@ -174,24 +253,34 @@ void tw_spmm_f16_1x1_neonv7_plain_copy(size_t m, const uint16_t* rows, size_t ro
     return;
   }
 
-  const size_t whole = m - m % 1;
+  const size_t last_tile = (m - 1) / 1 * 1;
+  const size_t x0 = Min(last_tile + 0, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 1) {
+    for (size_t x = 0; x != last_tile; x += 1) {
       *(to + x + 0) = tw::HalfToFloat(*(from + x + 0));
     }
+    *(to + last_tile + 0) = tw::HalfToFloat(*(from + x0));
   }
 }
 
-void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
-  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_bytes = operands->in_place ? sizeof(uint16_t) : sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 3);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -199,6 +288,11 @@ void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0;
@@ -211,120 +305,112 @@ void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* block,
         sum2_0 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = vdupq_n_f32(0.0f);
+        sum2_0 = vdupq_n_f32(0.0f);
+        sum3_0 = vdupq_n_f32(0.0f);
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (operands->convert_in) {
+      if (operands->in_place) {
+        const char* in = At<char>(operands->in, Min(x, last) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
           const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
-          sum0_0 = vfmaq_f32(sum0_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0))), weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          sum0_0 = vfmaq_f32(sum0_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in, offset0) + 0))), weight0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
           const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
-          sum1_0 = vfmaq_f32(sum1_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0))), weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          sum1_0 = vfmaq_f32(sum1_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in, offset1) + 0))), weight1);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
           const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
-          sum2_0 = vfmaq_f32(sum2_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0))), weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          sum2_0 = vfmaq_f32(sum2_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in, offset2) + 0))), weight2);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
           const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
-          sum3_0 = vfmaq_f32(sum3_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0))), weight3);
+          sum3_0 = vfmaq_f32(sum3_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in, offset3) + 0))), weight3);
           i += 4;
         }
       } else {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
           const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
           sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
           const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
           sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
           const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
           sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
           const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
           sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial3 + 0, sum3_0);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = vaddq_f32(sum2_0, sum3_0);
+        sum1_0 = vaddq_f32(sum1_0, sum2_0);
+        sum0_0 = vaddq_f32(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+      }
+      if (!finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        vst1_u16((uint16_t*)to0 + x0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+        vst1_u16((uint16_t*)to1 + x0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+        vst1_u16((uint16_t*)to2 + x0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+        vst1_u16((uint16_t*)to3 + x0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 4) {
-          vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
-          vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
-          vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
-          vst1_u16(out3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
-        } else {
-          uint16_t tail0[4];
-          uint16_t tail1[4];
-          uint16_t tail2[4];
-          uint16_t tail3[4];
-          vst1_u16(tail0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
-          vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
-          vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
-          vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[4];
+        vst1_u16(vector0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+        uint16_t vector1[4];
+        vst1_u16(vector1, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+        uint16_t vector2[4];
+        vst1_u16(vector2, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+        uint16_t vector3[4];
+        vst1_u16(vector3, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+        MoveFew<4>((uint16_t*)to0, vector0, m);
+        MoveFew<4>((uint16_t*)to1, vector1, m);
+        MoveFew<4>((uint16_t*)to2, vector2, m);
+        MoveFew<4>((uint16_t*)to3, vector3, m);
       }
       x += 4;
     } while (x < m);
@@ -334,51 +420,54 @@ void tw_spmm_f16_4x1_neonv7_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_4x1_neonv7_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 4;
+  if (m < 4) {
+    for (size_t x = 0; x < 4; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 4 * 4;
+  const size_t x0 = Min(last_tile + 0, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 4) {
+    for (size_t x = 0; x != last_tile; x += 4) {
       vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
-    } else {
-      uint16_t tail[4] = {};
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
-    }
+    vst1q_f32(to + last_tile + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
   }
 }
 
-void tw_spmm_f16_8x1_neonv7_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_8x1_neonv7_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
-  const size_t in_bytes = operands->convert_in ? sizeof(uint16_t) : sizeof(float);
+  const size_t in_bytes = operands->in_place ? sizeof(uint16_t) : sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 7);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1;
@@ -391,73 +480,80 @@ void tw_spmm_f16_8x1_neonv7_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = vdupq_n_f32(0.0f);
+        sum2_0 = sum2_1 = vdupq_n_f32(0.0f);
+        sum3_0 = sum3_1 = vdupq_n_f32(0.0f);
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
-      if (operands->convert_in) {
+      if (operands->in_place) {
+        const char* in = At<char>(operands->in, Min(x, last) * in_bytes);
+        const char* in_1 = At<char>(operands->in, Min(x + 4, last) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const uint16_t* in0 = (const uint16_t*)(in + (size_t)(low & 0xFFFF) * in_stride);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
           const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
-          sum0_0 = vfmaq_f32(sum0_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 0))), weight0);
-          sum0_1 = vfmaq_f32(sum0_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in0 + 4))), weight0);
-          const uint16_t* in1 = (const uint16_t*)(in + (size_t)(low >> 16) * in_stride);
+          sum0_0 = vfmaq_f32(sum0_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in, offset0) + 0))), weight0);
+          sum0_1 = vfmaq_f32(sum0_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in_1, offset0)))), weight0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
           const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
-          sum1_0 = vfmaq_f32(sum1_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 0))), weight1);
-          sum1_1 = vfmaq_f32(sum1_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in1 + 4))), weight1);
-          const uint16_t* in2 = (const uint16_t*)(in + (size_t)(high & 0xFFFF) * in_stride);
+          sum1_0 = vfmaq_f32(sum1_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in, offset1) + 0))), weight1);
+          sum1_1 = vfmaq_f32(sum1_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in_1, offset1)))), weight1);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
           const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
-          sum2_0 = vfmaq_f32(sum2_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 0))), weight2);
-          sum2_1 = vfmaq_f32(sum2_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in2 + 4))), weight2);
-          const uint16_t* in3 = (const uint16_t*)(in + (size_t)(high >> 16) * in_stride);
+          sum2_0 = vfmaq_f32(sum2_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in, offset2) + 0))), weight2);
+          sum2_1 = vfmaq_f32(sum2_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in_1, offset2)))), weight2);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
           const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
-          sum3_0 = vfmaq_f32(sum3_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 0))), weight3);
-          sum3_1 = vfmaq_f32(sum3_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in3 + 4))), weight3);
+          sum3_0 = vfmaq_f32(sum3_0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in, offset3) + 0))), weight3);
+          sum3_1 = vfmaq_f32(sum3_1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(At<uint16_t>(in_1, offset3)))), weight3);
           i += 4;
         }
       } else {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
           const float32x4_t weight0 = vld1q_dup_f32(weights + i + 0);
           sum0_0 = vfmaq_f32(sum0_0, in0_0, weight0);
           sum0_1 = vfmaq_f32(sum0_1, in0_1, weight0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+          const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
           const float32x4_t weight1 = vld1q_dup_f32(weights + i + 1);
           sum1_0 = vfmaq_f32(sum1_0, in1_0, weight1);
           sum1_1 = vfmaq_f32(sum1_1, in1_1, weight1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+          const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
           const float32x4_t weight2 = vld1q_dup_f32(weights + i + 2);
           sum2_0 = vfmaq_f32(sum2_0, in2_0, weight2);
           sum2_1 = vfmaq_f32(sum2_1, in2_1, weight2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+          const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
           const float32x4_t weight3 = vld1q_dup_f32(weights + i + 3);
           sum3_0 = vfmaq_f32(sum3_0, in3_0, weight3);
           sum3_1 = vfmaq_f32(sum3_1, in3_1, weight3);
@@ -465,129 +561,104 @@ void tw_spmm_f16_8x1_neonv7_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = vaddq_f32(sum2_0, sum3_0);
+        sum1_0 = vaddq_f32(sum1_0, sum2_0);
+        sum0_0 = vaddq_f32(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = vaddq_f32(sum2_1, sum3_1);
+        sum1_1 = vaddq_f32(sum1_1, sum2_1);
+        sum0_1 = vaddq_f32(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+      }
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+      }
+      if (!finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to1 + x + 4, sum1_1);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to2 + x + 4, sum2_1);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+        vst1q_f32((float*)to3 + x + 4, sum3_1);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        vst1_u16((uint16_t*)to0 + x0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+        vst1_u16((uint16_t*)to0 + x1, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
+        if (__builtin_expect(!lone, true)) {
+          vst1_u16((uint16_t*)to1 + x0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+          vst1_u16((uint16_t*)to1 + x1, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
+          vst1_u16((uint16_t*)to2 + x0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+          vst1_u16((uint16_t*)to2 + x1, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
+          vst1_u16((uint16_t*)to3 + x0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+          vst1_u16((uint16_t*)to3 + x1, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
+        }
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          vst1_u16(out0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
-          vst1_u16(out0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
-          vst1_u16(out1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
-          vst1_u16(out1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
-          vst1_u16(out2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
-          vst1_u16(out2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
-          vst1_u16(out3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
-          vst1_u16(out3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
-        } else {
-          uint16_t tail0[8];
-          uint16_t tail1[8];
-          uint16_t tail2[8];
-          uint16_t tail3[8];
-          vst1_u16(tail0 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
-          vst1_u16(tail0 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum0_1)));
-          vst1_u16(tail1 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
-          vst1_u16(tail1 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum1_1)));
-          vst1_u16(tail2 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
-          vst1_u16(tail2 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum2_1)));
-          vst1_u16(tail3 + 0, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
-          vst1_u16(tail3 + 4, vreinterpret_u16_f16(vcvt_f16_f32(sum3_1)));
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[4];
+        vst1_u16(vector0, vreinterpret_u16_f16(vcvt_f16_f32(sum0_0)));
+        uint16_t vector1[4];
+        vst1_u16(vector1, vreinterpret_u16_f16(vcvt_f16_f32(sum1_0)));
+        uint16_t vector2[4];
+        vst1_u16(vector2, vreinterpret_u16_f16(vcvt_f16_f32(sum2_0)));
+        uint16_t vector3[4];
+        vst1_u16(vector3, vreinterpret_u16_f16(vcvt_f16_f32(sum3_0)));
+        CallMoveFew<4>((uint16_t*)to0, vector0, m);
+        CallMoveFew<4>((uint16_t*)to1, vector1, m);
+        CallMoveFew<4>((uint16_t*)to2, vector2, m);
+        CallMoveFew<4>((uint16_t*)to3, vector3, m);
       }
       x += 8;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_8x1_neonv7_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  if (m < 4) {
+    for (size_t x = 0; x < 8; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 8 * 8;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
+    for (size_t x = 0; x != last_tile; x += 8) {
       vst1q_f32(to + x + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 0))));
       vst1q_f32(to + x + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x + 4))));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x1))));
-    } else {
-      uint16_t tail[4] = {};
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      vst1q_f32(to, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(tail))));
-    }
+    vst1q_f32(to + last_tile + 0, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x0))));
+    vst1q_f32(to + last_tile + 4, vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from + x1))));
   }
 }
 

@@ -21,6 +21,8 @@ constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
   &spmm_f16_16x1_avx2_plain,
   &spmm_f16_16x2_avx2_plain,
   &spmm_f16_16x4_avx2_plain,
+  &spmm_f16_2x1_avx2_plain,
+  &spmm_f16_4x1_avx2_plain,
   &spmm_f16_24x1_avx2_plain,
 #endif
 #if TW_HAVE_AVX512

@@ -39,6 +39,8 @@ constexpr const tw_spmm_kernel* kTiles3[] = {
 #if TW_HAVE_AVX2
 constexpr const tw_spmm_kernel* kTiles4[] = {
   &spmm_f16_1x1_avx2_plain,
+  &spmm_f16_2x1_avx2_plain,
+  &spmm_f16_4x1_avx2_plain,
   &spmm_f16_8x1_avx2_plain,
   &spmm_f16_16x1_avx2_plain,
   &spmm_f16_24x1_avx2_plain,

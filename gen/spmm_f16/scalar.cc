@@ -12,6 +12,53 @@
 #include "src/runtime/half.h"
 #include "tilewright/microkernels/spmm.h"
 
+template <typename T>
+    static inline const T* At(const void* base, size_t bytes) {
+  return (const T*)((const char*)base + bytes);
+}
+
+template <typename T>
+    static inline T* At(void* base, size_t bytes) {
+  return (T*)((char*)base + bytes);
+}
+
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+
+// Moves 1 to kLimit - 1 elements as two pieces that may overlap. Masked stores can be very slow.
+template <size_t kLimit, typename T>
+    __attribute__((always_inline)) static inline void MoveFew(T* to, const T* from, size_t count) {
+  constexpr size_t kPiece = kLimit / 2;
+  if constexpr (kPiece > 1) {
+    if (count < kPiece) return MoveFew<kPiece>(to, from, count);
+    __builtin_memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(T));
+  }
+  __builtin_memcpy(to, from, kPiece * sizeof(T));
+}
+
+// It takes far longer than a call, and a copy for each sum would be most of the kernel.
+__attribute__((noinline)) static void StoreConverted(uint16_t* to, float sum) {
+  *(to) = tw::FloatToHalf(sum);
+}
+
+template <size_t kLimit, typename T>
+    __attribute__((noinline, cold)) static void CallMoveFew(T* to, const T* from, size_t count) {
+  MoveFew<kLimit>(to, from, count);
+}
+
+// Fills a row of at least 64 bytes with its first four.
+__attribute__((noinline, unused)) static void RepeatFirst(char* row, size_t bytes) {
+  typedef uint32_t Words __attribute__((vector_size(32)));
+  uint32_t first;
+  __builtin_memcpy(&first, row, sizeof(first));
+  const Words words = Words{} + first;
+  __builtin_memcpy(row, &words, sizeof(words));
+  char* last = row + bytes - sizeof(words);
+  for (char* to = row + -(uintptr_t)row % sizeof(words); to < last; to += sizeof(words)) {
+    __builtin_memcpy(to, &words, sizeof(words));
+  }
+  __builtin_memcpy(last, &words, sizeof(words));
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -22,14 +69,18 @@ tw_spmm_copy_fn tw_spmm_f16_2x1_scalar_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_3x1_scalar_plain;
 tw_spmm_copy_fn tw_spmm_f16_3x1_scalar_plain_copy;
 
-void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
 
   size_t x = 0;
   do {
@@ -39,6 +90,7 @@ void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
       const size_t end = begin + (size_t)group->steps * 4;
       const uint16_t* rows = group->rows;
+      const bool lone = group < block->groups + block->lone_rows;
       float sum0_0;
       float sum1_0;
       float sum2_0;
@@ -49,74 +101,82 @@ void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
         sum2_0 = *(bias + rows[2]);
         sum3_0 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = 0.0f;
+        sum2_0 = 0.0f;
+        sum3_0 = 0.0f;
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float in0_0 = *(At<float>(in, offset0) + 0);
           const float weight0 = *(weights + i + 0);
           sum0_0 = (sum0_0 + (weight0 * in0_0));
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float in1_0 = *(At<float>(in, offset1) + 0);
           const float weight1 = *(weights + i + 1);
           sum1_0 = (sum1_0 + (weight1 * in1_0));
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float in2_0 = *(At<float>(in, offset2) + 0);
           const float weight2 = *(weights + i + 2);
           sum2_0 = (sum2_0 + (weight2 * in2_0));
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float in3_0 = *(At<float>(in, offset3) + 0);
           const float weight3 = *(weights + i + 3);
           sum3_0 = (sum3_0 + (weight3 * in3_0));
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial1 + 0) = sum1_0;
-        *(partial2 + 0) = sum2_0;
-        *(partial3 + 0) = sum3_0;
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = (sum2_0 + sum3_0);
+        sum1_0 = (sum1_0 + sum2_0);
+        sum0_0 = (sum0_0 + sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
+      }
+      char* to0 = results + rows[0] * result_stride;
+      char* to1 = results + rows[1] * result_stride;
+      char* to2 = results + rows[2] * result_stride;
+      char* to3 = results + rows[3] * result_stride;
+      if (!finishes) {
+        *((float*)to0 + x + 0) = sum0_0;
+        *((float*)to1 + x + 0) = sum1_0;
+        *((float*)to2 + x + 0) = sum2_0;
+        *((float*)to3 + x + 0) = sum3_0;
       } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        *(out0 + 0) = tw::FloatToHalf(sum0_0);
-        *(out1 + 0) = tw::FloatToHalf(sum1_0);
-        *(out2 + 0) = tw::FloatToHalf(sum2_0);
-        *(out3 + 0) = tw::FloatToHalf(sum3_0);
+        const size_t x0 = x;
+        StoreConverted((uint16_t*)to0 + x0, sum0_0);
+        StoreConverted((uint16_t*)to1 + x0, sum1_0);
+        StoreConverted((uint16_t*)to2 + x0, sum2_0);
+        StoreConverted((uint16_t*)to3 + x0, sum3_0);
       }
       begin = end;
     }
@@ -126,24 +186,33 @@ void tw_spmm_f16_1x1_scalar_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_1x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 1;
+  const size_t last_tile = (m - 1) / 1 * 1;
+  const size_t x0 = Min(last_tile + 0, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 1) {
+    for (size_t x = 0; x != last_tile; x += 1) {
       *(to + x + 0) = tw::HalfToFloat(*(from + x + 0));
     }
+    *(to + last_tile + 0) = tw::HalfToFloat(*(from + x0));
   }
 }
 
-void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 1);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 1);
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -151,6 +220,11 @@ void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float sum0_0, sum0_1;
@@ -163,49 +237,54 @@ void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = *(bias + rows[2]);
         sum3_0 = sum3_1 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
         sum0_1 = *(partial0 + 1);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
         sum1_1 = *(partial1 + 1);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
         sum2_1 = *(partial2 + 1);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
         sum3_1 = *(partial3 + 1);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = 0.0f;
+        sum2_0 = sum2_1 = 0.0f;
+        sum3_0 = sum3_1 = 0.0f;
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float in0_1 = *(in0 + 1);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float in0_0 = *(At<float>(in, offset0) + 0);
+          const float in0_1 = *(At<float>(in, offset0) + 1);
           const float weight0 = *(weights + i + 0);
           sum0_0 = (sum0_0 + (weight0 * in0_0));
           sum0_1 = (sum0_1 + (weight0 * in0_1));
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float in1_1 = *(in1 + 1);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float in1_0 = *(At<float>(in, offset1) + 0);
+          const float in1_1 = *(At<float>(in, offset1) + 1);
           const float weight1 = *(weights + i + 1);
           sum1_0 = (sum1_0 + (weight1 * in1_0));
           sum1_1 = (sum1_1 + (weight1 * in1_1));
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float in2_1 = *(in2 + 1);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float in2_0 = *(At<float>(in, offset2) + 0);
+          const float in2_1 = *(At<float>(in, offset2) + 1);
           const float weight2 = *(weights + i + 2);
           sum2_0 = (sum2_0 + (weight2 * in2_0));
           sum2_1 = (sum2_1 + (weight2 * in2_1));
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float in3_1 = *(in3 + 1);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float in3_0 = *(At<float>(in, offset3) + 0);
+          const float in3_1 = *(At<float>(in, offset3) + 1);
           const float weight3 = *(weights + i + 3);
           sum3_0 = (sum3_0 + (weight3 * in3_0));
           sum3_1 = (sum3_1 + (weight3 * in3_1));
@@ -213,74 +292,57 @@ void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial0 + 1) = sum0_1;
-        *(partial1 + 0) = sum1_0;
-        *(partial1 + 1) = sum1_1;
-        *(partial2 + 0) = sum2_0;
-        *(partial2 + 1) = sum2_1;
-        *(partial3 + 0) = sum3_0;
-        *(partial3 + 1) = sum3_1;
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = (sum2_0 + sum3_0);
+        sum1_0 = (sum1_0 + sum2_0);
+        sum0_0 = (sum0_0 + sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = (sum2_1 + sum3_1);
+        sum1_1 = (sum1_1 + sum2_1);
+        sum0_1 = (sum0_1 + sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+      }
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum0_1 = (sum0_1 < min ? min : sum0_1);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum1_1 = (sum1_1 < min ? min : sum1_1);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum2_1 = (sum2_1 < min ? min : sum2_1);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        sum3_1 = (sum3_1 < min ? min : sum3_1);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum0_1 = (sum0_1 > max ? max : sum0_1);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum1_1 = (sum1_1 > max ? max : sum1_1);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum2_1 = (sum2_1 > max ? max : sum2_1);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
+        sum3_1 = (sum3_1 > max ? max : sum3_1);
+      }
+      if (!finishes) {
+        *((float*)to0 + x + 0) = sum0_0;
+        *((float*)to0 + x + 1) = sum0_1;
+        *((float*)to1 + x + 0) = sum1_0;
+        *((float*)to1 + x + 1) = sum1_1;
+        *((float*)to2 + x + 0) = sum2_0;
+        *((float*)to2 + x + 1) = sum2_1;
+        *((float*)to3 + x + 0) = sum3_0;
+        *((float*)to3 + x + 1) = sum3_1;
       } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum0_1 = (sum0_1 < min ? min : sum0_1);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum1_1 = (sum1_1 < min ? min : sum1_1);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum2_1 = (sum2_1 < min ? min : sum2_1);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          sum3_1 = (sum3_1 < min ? min : sum3_1);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum0_1 = (sum0_1 > max ? max : sum0_1);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum1_1 = (sum1_1 > max ? max : sum1_1);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum2_1 = (sum2_1 > max ? max : sum2_1);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-          sum3_1 = (sum3_1 > max ? max : sum3_1);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 2) {
-          *(out0 + 0) = tw::FloatToHalf(sum0_0);
-          *(out0 + 1) = tw::FloatToHalf(sum0_1);
-          *(out1 + 0) = tw::FloatToHalf(sum1_0);
-          *(out1 + 1) = tw::FloatToHalf(sum1_1);
-          *(out2 + 0) = tw::FloatToHalf(sum2_0);
-          *(out2 + 1) = tw::FloatToHalf(sum2_1);
-          *(out3 + 0) = tw::FloatToHalf(sum3_0);
-          *(out3 + 1) = tw::FloatToHalf(sum3_1);
-        } else {
-          uint16_t tail0[2];
-          uint16_t tail1[2];
-          uint16_t tail2[2];
-          uint16_t tail3[2];
-          *(tail0 + 0) = tw::FloatToHalf(sum0_0);
-          *(tail0 + 1) = tw::FloatToHalf(sum0_1);
-          *(tail1 + 0) = tw::FloatToHalf(sum1_0);
-          *(tail1 + 1) = tw::FloatToHalf(sum1_1);
-          *(tail2 + 0) = tw::FloatToHalf(sum2_0);
-          *(tail2 + 1) = tw::FloatToHalf(sum2_1);
-          *(tail3 + 0) = tw::FloatToHalf(sum3_0);
-          *(tail3 + 1) = tw::FloatToHalf(sum3_1);
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 1, last);
+        StoreConverted((uint16_t*)to0 + x0, sum0_0);
+        StoreConverted((uint16_t*)to0 + x1, sum0_1);
+        if (__builtin_expect(!lone, true)) {
+          StoreConverted((uint16_t*)to1 + x0, sum1_0);
+          StoreConverted((uint16_t*)to1 + x1, sum1_1);
+          StoreConverted((uint16_t*)to2 + x0, sum2_0);
+          StoreConverted((uint16_t*)to2 + x1, sum2_1);
+          StoreConverted((uint16_t*)to3 + x0, sum3_0);
+          StoreConverted((uint16_t*)to3 + x1, sum3_1);
         }
       }
       x += 2;
@@ -291,40 +353,36 @@ void tw_spmm_f16_2x1_scalar_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_2x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 2;
+  const size_t last_tile = (m - 1) / 2 * 2;
+  const size_t x0 = Min(last_tile + 0, m - 1);
+  const size_t x1 = Min(last_tile + 1, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 2) {
+    for (size_t x = 0; x != last_tile; x += 2) {
       *(to + x + 0) = tw::HalfToFloat(*(from + x + 0));
       *(to + x + 1) = tw::HalfToFloat(*(from + x + 1));
     }
-    if (whole == m) continue;
-
-    *(to + whole + 0) = 0.0f;
-    *(to + whole + 1) = 0.0f;
-    if (m >= 1) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 1;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      *(to + x0) = tw::HalfToFloat(*(from + x0));
-      const size_t x1 = whole + 1 < last ? whole + 1 : last;
-      *(to + x1) = tw::HalfToFloat(*(from + x1));
-    } else {
-      uint16_t tail[1] = {};
-      *(to) = tw::HalfToFloat(*(tail));
-    }
+    *(to + last_tile + 0) = tw::HalfToFloat(*(from + x0));
+    *(to + last_tile + 1) = tw::HalfToFloat(*(from + x1));
   }
 }
 
-void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 1);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 2);
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -332,6 +390,11 @@ void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float sum0_0, sum0_1, sum0_2;
@@ -344,60 +407,65 @@ void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = *(bias + rows[2]);
         sum3_0 = sum3_1 = sum3_2 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
         sum0_1 = *(partial0 + 1);
         sum0_2 = *(partial0 + 2);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
         sum1_1 = *(partial1 + 1);
         sum1_2 = *(partial1 + 2);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
         sum2_1 = *(partial2 + 1);
         sum2_2 = *(partial2 + 2);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
         sum3_1 = *(partial3 + 1);
         sum3_2 = *(partial3 + 2);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = sum1_2 = 0.0f;
+        sum2_0 = sum2_1 = sum2_2 = 0.0f;
+        sum3_0 = sum3_1 = sum3_2 = 0.0f;
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float in0_1 = *(in0 + 1);
-          const float in0_2 = *(in0 + 2);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float in0_0 = *(At<float>(in, offset0) + 0);
+          const float in0_1 = *(At<float>(in, offset0) + 1);
+          const float in0_2 = *(At<float>(in, offset0) + 2);
           const float weight0 = *(weights + i + 0);
           sum0_0 = (sum0_0 + (weight0 * in0_0));
           sum0_1 = (sum0_1 + (weight0 * in0_1));
           sum0_2 = (sum0_2 + (weight0 * in0_2));
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float in1_1 = *(in1 + 1);
-          const float in1_2 = *(in1 + 2);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float in1_0 = *(At<float>(in, offset1) + 0);
+          const float in1_1 = *(At<float>(in, offset1) + 1);
+          const float in1_2 = *(At<float>(in, offset1) + 2);
           const float weight1 = *(weights + i + 1);
           sum1_0 = (sum1_0 + (weight1 * in1_0));
           sum1_1 = (sum1_1 + (weight1 * in1_1));
           sum1_2 = (sum1_2 + (weight1 * in1_2));
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float in2_1 = *(in2 + 1);
-          const float in2_2 = *(in2 + 2);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float in2_0 = *(At<float>(in, offset2) + 0);
+          const float in2_1 = *(At<float>(in, offset2) + 1);
+          const float in2_2 = *(At<float>(in, offset2) + 2);
           const float weight2 = *(weights + i + 2);
           sum2_0 = (sum2_0 + (weight2 * in2_0));
           sum2_1 = (sum2_1 + (weight2 * in2_1));
           sum2_2 = (sum2_2 + (weight2 * in2_2));
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float in3_1 = *(in3 + 1);
-          const float in3_2 = *(in3 + 2);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float in3_0 = *(At<float>(in, offset3) + 0);
+          const float in3_1 = *(At<float>(in, offset3) + 1);
+          const float in3_2 = *(At<float>(in, offset3) + 2);
           const float weight3 = *(weights + i + 3);
           sum3_0 = (sum3_0 + (weight3 * in3_0));
           sum3_1 = (sum3_1 + (weight3 * in3_1));
@@ -406,101 +474,78 @@ void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial0 + 1) = sum0_1;
-        *(partial0 + 2) = sum0_2;
-        *(partial1 + 0) = sum1_0;
-        *(partial1 + 1) = sum1_1;
-        *(partial1 + 2) = sum1_2;
-        *(partial2 + 0) = sum2_0;
-        *(partial2 + 1) = sum2_1;
-        *(partial2 + 2) = sum2_2;
-        *(partial3 + 0) = sum3_0;
-        *(partial3 + 1) = sum3_1;
-        *(partial3 + 2) = sum3_2;
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = (sum2_0 + sum3_0);
+        sum1_0 = (sum1_0 + sum2_0);
+        sum0_0 = (sum0_0 + sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = (sum2_1 + sum3_1);
+        sum1_1 = (sum1_1 + sum2_1);
+        sum0_1 = (sum0_1 + sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+        sum2_2 = (sum2_2 + sum3_2);
+        sum1_2 = (sum1_2 + sum2_2);
+        sum0_2 = (sum0_2 + sum1_2);
+        sum1_2 = sum2_2 = sum3_2 = sum0_2;
+      }
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum0_1 = (sum0_1 < min ? min : sum0_1);
+        sum0_2 = (sum0_2 < min ? min : sum0_2);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum1_1 = (sum1_1 < min ? min : sum1_1);
+        sum1_2 = (sum1_2 < min ? min : sum1_2);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum2_1 = (sum2_1 < min ? min : sum2_1);
+        sum2_2 = (sum2_2 < min ? min : sum2_2);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        sum3_1 = (sum3_1 < min ? min : sum3_1);
+        sum3_2 = (sum3_2 < min ? min : sum3_2);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum0_1 = (sum0_1 > max ? max : sum0_1);
+        sum0_2 = (sum0_2 > max ? max : sum0_2);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum1_1 = (sum1_1 > max ? max : sum1_1);
+        sum1_2 = (sum1_2 > max ? max : sum1_2);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum2_1 = (sum2_1 > max ? max : sum2_1);
+        sum2_2 = (sum2_2 > max ? max : sum2_2);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
+        sum3_1 = (sum3_1 > max ? max : sum3_1);
+        sum3_2 = (sum3_2 > max ? max : sum3_2);
+      }
+      if (!finishes) {
+        *((float*)to0 + x + 0) = sum0_0;
+        *((float*)to0 + x + 1) = sum0_1;
+        *((float*)to0 + x + 2) = sum0_2;
+        *((float*)to1 + x + 0) = sum1_0;
+        *((float*)to1 + x + 1) = sum1_1;
+        *((float*)to1 + x + 2) = sum1_2;
+        *((float*)to2 + x + 0) = sum2_0;
+        *((float*)to2 + x + 1) = sum2_1;
+        *((float*)to2 + x + 2) = sum2_2;
+        *((float*)to3 + x + 0) = sum3_0;
+        *((float*)to3 + x + 1) = sum3_1;
+        *((float*)to3 + x + 2) = sum3_2;
       } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum0_1 = (sum0_1 < min ? min : sum0_1);
-          sum0_2 = (sum0_2 < min ? min : sum0_2);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum1_1 = (sum1_1 < min ? min : sum1_1);
-          sum1_2 = (sum1_2 < min ? min : sum1_2);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum2_1 = (sum2_1 < min ? min : sum2_1);
-          sum2_2 = (sum2_2 < min ? min : sum2_2);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          sum3_1 = (sum3_1 < min ? min : sum3_1);
-          sum3_2 = (sum3_2 < min ? min : sum3_2);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum0_1 = (sum0_1 > max ? max : sum0_1);
-          sum0_2 = (sum0_2 > max ? max : sum0_2);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum1_1 = (sum1_1 > max ? max : sum1_1);
-          sum1_2 = (sum1_2 > max ? max : sum1_2);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum2_1 = (sum2_1 > max ? max : sum2_1);
-          sum2_2 = (sum2_2 > max ? max : sum2_2);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-          sum3_1 = (sum3_1 > max ? max : sum3_1);
-          sum3_2 = (sum3_2 > max ? max : sum3_2);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 3) {
-          *(out0 + 0) = tw::FloatToHalf(sum0_0);
-          *(out0 + 1) = tw::FloatToHalf(sum0_1);
-          *(out0 + 2) = tw::FloatToHalf(sum0_2);
-          *(out1 + 0) = tw::FloatToHalf(sum1_0);
-          *(out1 + 1) = tw::FloatToHalf(sum1_1);
-          *(out1 + 2) = tw::FloatToHalf(sum1_2);
-          *(out2 + 0) = tw::FloatToHalf(sum2_0);
-          *(out2 + 1) = tw::FloatToHalf(sum2_1);
-          *(out2 + 2) = tw::FloatToHalf(sum2_2);
-          *(out3 + 0) = tw::FloatToHalf(sum3_0);
-          *(out3 + 1) = tw::FloatToHalf(sum3_1);
-          *(out3 + 2) = tw::FloatToHalf(sum3_2);
-        } else {
-          uint16_t tail0[3];
-          uint16_t tail1[3];
-          uint16_t tail2[3];
-          uint16_t tail3[3];
-          *(tail0 + 0) = tw::FloatToHalf(sum0_0);
-          *(tail0 + 1) = tw::FloatToHalf(sum0_1);
-          *(tail0 + 2) = tw::FloatToHalf(sum0_2);
-          *(tail1 + 0) = tw::FloatToHalf(sum1_0);
-          *(tail1 + 1) = tw::FloatToHalf(sum1_1);
-          *(tail1 + 2) = tw::FloatToHalf(sum1_2);
-          *(tail2 + 0) = tw::FloatToHalf(sum2_0);
-          *(tail2 + 1) = tw::FloatToHalf(sum2_1);
-          *(tail2 + 2) = tw::FloatToHalf(sum2_2);
-          *(tail3 + 0) = tw::FloatToHalf(sum3_0);
-          *(tail3 + 1) = tw::FloatToHalf(sum3_1);
-          *(tail3 + 2) = tw::FloatToHalf(sum3_2);
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 1, last);
+        const size_t x2 = Min(x + 2, last);
+        StoreConverted((uint16_t*)to0 + x0, sum0_0);
+        StoreConverted((uint16_t*)to0 + x1, sum0_1);
+        StoreConverted((uint16_t*)to0 + x2, sum0_2);
+        if (__builtin_expect(!lone, true)) {
+          StoreConverted((uint16_t*)to1 + x0, sum1_0);
+          StoreConverted((uint16_t*)to1 + x1, sum1_1);
+          StoreConverted((uint16_t*)to1 + x2, sum1_2);
+          StoreConverted((uint16_t*)to2 + x0, sum2_0);
+          StoreConverted((uint16_t*)to2 + x1, sum2_1);
+          StoreConverted((uint16_t*)to2 + x2, sum2_2);
+          StoreConverted((uint16_t*)to3 + x0, sum3_0);
+          StoreConverted((uint16_t*)to3 + x1, sum3_1);
+          StoreConverted((uint16_t*)to3 + x2, sum3_2);
         }
       }
       x += 3;
@@ -511,33 +556,21 @@ void tw_spmm_f16_3x1_scalar_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_3x1_scalar_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 3;
+  const size_t last_tile = (m - 1) / 3 * 3;
+  const size_t x0 = Min(last_tile + 0, m - 1);
+  const size_t x1 = Min(last_tile + 1, m - 1);
+  const size_t x2 = Min(last_tile + 2, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 3) {
+    for (size_t x = 0; x != last_tile; x += 3) {
       *(to + x + 0) = tw::HalfToFloat(*(from + x + 0));
       *(to + x + 1) = tw::HalfToFloat(*(from + x + 1));
       *(to + x + 2) = tw::HalfToFloat(*(from + x + 2));
     }
-    if (whole == m) continue;
-
-    *(to + whole + 0) = 0.0f;
-    *(to + whole + 1) = 0.0f;
-    *(to + whole + 2) = 0.0f;
-    if (m >= 1) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 1;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      *(to + x0) = tw::HalfToFloat(*(from + x0));
-      const size_t x1 = whole + 1 < last ? whole + 1 : last;
-      *(to + x1) = tw::HalfToFloat(*(from + x1));
-      const size_t x2 = whole + 2 < last ? whole + 2 : last;
-      *(to + x2) = tw::HalfToFloat(*(from + x2));
-    } else {
-      uint16_t tail[1] = {};
-      *(to) = tw::HalfToFloat(*(tail));
-    }
+    *(to + last_tile + 0) = tw::HalfToFloat(*(from + x0));
+    *(to + last_tile + 1) = tw::HalfToFloat(*(from + x1));
+    *(to + last_tile + 2) = tw::HalfToFloat(*(from + x2));
   }
 }
 

@@ -13,6 +13,75 @@
 #include "src/runtime/half.h"
 #include "tilewright/microkernels/spmm.h"
 
+template <typename T>
+    static inline const T* At(const void* base, size_t bytes) {
+  return (const T*)((const char*)base + bytes);
+}
+
+template <typename T>
+    static inline T* At(void* base, size_t bytes) {
+  return (T*)((char*)base + bytes);
+}
+
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+
+// Moves 1 to kLimit - 1 elements as two pieces that may overlap. Masked stores can be very slow.
+template <size_t kLimit, typename T>
+    __attribute__((always_inline)) static inline void MoveFew(T* to, const T* from, size_t count) {
+  constexpr size_t kPiece = kLimit / 2;
+  if constexpr (kPiece > 1) {
+    if (count < kPiece) return MoveFew<kPiece>(to, from, count);
+    __builtin_memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(T));
+  }
+  __builtin_memcpy(to, from, kPiece * sizeof(T));
+}
+
+// It takes far longer than a call, and a copy for each sum would be most of the kernel.
+__attribute__((noinline)) static void StoreConverted(uint16_t* to, float sum) {
+  *(to) = tw::FloatToHalf(sum);
+}
+
+// It takes far longer than a call, and a copy for each sum would be most of the kernel.
+__attribute__((noinline)) static void StoreConverted(uint16_t* to, __m128 sum) {
+  tw::StoreHalves(to, sum);
+}
+
+template <size_t kLimit, typename T>
+    __attribute__((noinline, cold)) static void CallMoveFew(T* to, const T* from, size_t count) {
+  MoveFew<kLimit>(to, from, count);
+}
+
+// Fills a row of at least 64 bytes with its first four.
+__attribute__((noinline, unused)) static void RepeatFirst(char* row, size_t bytes) {
+  typedef uint32_t Words __attribute__((vector_size(32)));
+  uint32_t first;
+  __builtin_memcpy(&first, row, sizeof(first));
+  const Words words = Words{} + first;
+  __builtin_memcpy(row, &words, sizeof(words));
+  char* last = row + bytes - sizeof(words);
+  for (char* to = row + -(uintptr_t)row % sizeof(words); to < last; to += sizeof(words)) {
+    __builtin_memcpy(to, &words, sizeof(words));
+  }
+  __builtin_memcpy(last, &words, sizeof(words));
+}
+
+__attribute__((noinline)) static void CopyNarrowF32x4(size_t m, const uint16_t* rows, size_t row_count,
+    const uint16_t* in, size_t in_stride, float* strip, size_t strip_stride) {
+  // Where rows have no gaps, a load may run on into those that follow, up to the last.
+  const size_t readable = in_stride == m && row_count != 0 ? (rows[row_count - 1] + 1U) * m : 0;
+  size_t i = 0;
+  for (; i < row_count && rows[i] * m + 4 <= readable; ++i) {
+    const size_t row = rows[i];
+    _mm_storeu_ps(strip + row * strip_stride, tw::LoadHalves(in + row * m));
+  }
+  for (; i < row_count; ++i) {
+    const uint16_t* from = in + rows[i] * in_stride;
+    float* to = strip + rows[i] * strip_stride;
+    _mm_storeu_ps(to, _mm_setzero_ps());
+    for (size_t x = 0; x < m; ++x) to[x] = tw::HalfToFloat(*(from + x));
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -25,14 +94,18 @@ tw_spmm_copy_fn tw_spmm_f16_8x1_sse41_plain_copy;
 tw_spmm_multiply_fn tw_spmm_f16_12x1_sse41_plain;
 tw_spmm_copy_fn tw_spmm_f16_12x1_sse41_plain_copy;
 
-void tw_spmm_f16_1x1_sse41_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_1x1_sse41_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
 
   size_t x = 0;
   do {
@@ -42,6 +115,7 @@ void tw_spmm_f16_1x1_sse41_plain(const tw_spmm_block* block,
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
       const size_t end = begin + (size_t)group->steps * 4;
       const uint16_t* rows = group->rows;
+      const bool lone = group < block->groups + block->lone_rows;
       float sum0_0;
       float sum1_0;
       float sum2_0;
@@ -52,112 +126,122 @@ void tw_spmm_f16_1x1_sse41_plain(const tw_spmm_block* block,
         sum2_0 = *(bias + rows[2]);
         sum3_0 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = 0.0f;
+        sum2_0 = 0.0f;
+        sum3_0 = 0.0f;
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
-        __m128 even = _mm_setzero_ps();
-        __m128 odd = even;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
+        const char* in = At<char>(operands->in, x * in_bytes);
+        if (i < end) {
+          __m128 even = _mm_setzero_ps();
+          __m128 odd = even;
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+              even = _mm_add_ps(even, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
+              i += 4;
+            }
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
+              odd = _mm_add_ps(odd, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
+              i += 4;
+            }
+          }
+          if (i < end) {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float in0_0 = *(At<float>(in, offset0) + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float in1_0 = *(At<float>(in, offset1) + 0);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float in2_0 = *(At<float>(in, offset2) + 0);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float in3_0 = *(At<float>(in, offset3) + 0);
             const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
             even = _mm_add_ps(even, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
             i += 4;
           }
-          {
-            uint64_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            const uint32_t low = (uint32_t)word;
-            const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
-            const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-            odd = _mm_add_ps(odd, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
-            i += 4;
-          }
+          float lanes[4];
+          _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
+          sum0_0 += lanes[0];
+          sum1_0 += lanes[1];
+          sum2_0 += lanes[2];
+          sum3_0 += lanes[3];
         }
-        if (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const __m128 inputs = _mm_setr_ps(in0_0, in1_0, in2_0, in3_0);
-          even = _mm_add_ps(even, _mm_mul_ps(_mm_loadu_ps(weights + i), inputs));
-          i += 4;
-        }
-        float lanes[4];
-        _mm_storeu_ps(lanes, _mm_add_ps(even, odd));
-        sum0_0 += lanes[0];
-        sum1_0 += lanes[1];
-        sum2_0 += lanes[2];
-        sum3_0 += lanes[3];
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial1 + 0) = sum1_0;
-        *(partial2 + 0) = sum2_0;
-        *(partial3 + 0) = sum3_0;
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = (sum2_0 + sum3_0);
+        sum1_0 = (sum1_0 + sum2_0);
+        sum0_0 = (sum0_0 + sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
+      }
+      char* to0 = results + rows[0] * result_stride;
+      char* to1 = results + rows[1] * result_stride;
+      char* to2 = results + rows[2] * result_stride;
+      char* to3 = results + rows[3] * result_stride;
+      if (!finishes) {
+        *((float*)to0 + x + 0) = sum0_0;
+        *((float*)to1 + x + 0) = sum1_0;
+        *((float*)to2 + x + 0) = sum2_0;
+        *((float*)to3 + x + 0) = sum3_0;
       } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        *(out0 + 0) = tw::FloatToHalf(sum0_0);
-        *(out1 + 0) = tw::FloatToHalf(sum1_0);
-        *(out2 + 0) = tw::FloatToHalf(sum2_0);
-        *(out3 + 0) = tw::FloatToHalf(sum3_0);
+        const size_t x0 = x;
+        StoreConverted((uint16_t*)to0 + x0, sum0_0);
+        StoreConverted((uint16_t*)to1 + x0, sum1_0);
+        StoreConverted((uint16_t*)to2 + x0, sum2_0);
+        StoreConverted((uint16_t*)to3 + x0, sum3_0);
       }
       begin = end;
     }
@@ -176,24 +260,34 @@ void tw_spmm_f16_1x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row
     return;
   }
 
-  const size_t whole = m - m % 1;
+  const size_t last_tile = (m - 1) / 1 * 1;
+  const size_t x0 = Min(last_tile + 0, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 1) {
+    for (size_t x = 0; x != last_tile; x += 1) {
       *(to + x + 0) = tw::HalfToFloat(*(from + x + 0));
     }
+    *(to + last_tile + 0) = tw::HalfToFloat(*(from + x0));
   }
 }
 
-void tw_spmm_f16_4x1_sse41_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_4x1_sse41_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 3);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -201,6 +295,11 @@ void tw_spmm_f16_4x1_sse41_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       __m128 sum0_0;
@@ -213,97 +312,88 @@ void tw_spmm_f16_4x1_sse41_plain(const tw_spmm_block* block,
         sum2_0 = _mm_set1_ps(*(bias + rows[2]));
         sum3_0 = _mm_set1_ps(*(bias + rows[3]));
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = _mm_loadu_ps(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = _mm_loadu_ps(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = _mm_loadu_ps(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = _mm_loadu_ps(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = _mm_setzero_ps();
+        sum2_0 = _mm_setzero_ps();
+        sum3_0 = _mm_setzero_ps();
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const __m128 step_weights = _mm_loadu_ps(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const __m128 in0_0 = _mm_loadu_ps(At<float>(in, offset0) + 0);
           sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const __m128 in1_0 = _mm_loadu_ps(At<float>(in, offset1) + 0);
           sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const __m128 in2_0 = _mm_loadu_ps(At<float>(in, offset2) + 0);
           sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const __m128 in3_0 = _mm_loadu_ps(At<float>(in, offset3) + 0);
           sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        _mm_storeu_ps(partial0 + 0, sum0_0);
-        _mm_storeu_ps(partial1 + 0, sum1_0);
-        _mm_storeu_ps(partial2 + 0, sum2_0);
-        _mm_storeu_ps(partial3 + 0, sum3_0);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = _mm_add_ps(sum2_0, sum3_0);
+        sum1_0 = _mm_add_ps(sum1_0, sum2_0);
+        sum0_0 = _mm_add_ps(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const __m128 min = _mm_set1_ps(clamp->min);
+        sum0_0 = _mm_max_ps(min, sum0_0);
+        sum1_0 = _mm_max_ps(min, sum1_0);
+        sum2_0 = _mm_max_ps(min, sum2_0);
+        sum3_0 = _mm_max_ps(min, sum3_0);
+        const __m128 max = _mm_set1_ps(clamp->max);
+        sum0_0 = _mm_min_ps(max, sum0_0);
+        sum1_0 = _mm_min_ps(max, sum1_0);
+        sum2_0 = _mm_min_ps(max, sum2_0);
+        sum3_0 = _mm_min_ps(max, sum3_0);
+      }
+      if (!finishes) {
+        _mm_storeu_ps((float*)to0 + x + 0, sum0_0);
+        _mm_storeu_ps((float*)to1 + x + 0, sum1_0);
+        _mm_storeu_ps((float*)to2 + x + 0, sum2_0);
+        _mm_storeu_ps((float*)to3 + x + 0, sum3_0);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        StoreConverted((uint16_t*)to0 + x0, sum0_0);
+        StoreConverted((uint16_t*)to1 + x0, sum1_0);
+        StoreConverted((uint16_t*)to2 + x0, sum2_0);
+        StoreConverted((uint16_t*)to3 + x0, sum3_0);
       } else {
-        if (operands->clamp != nullptr) {
-          const __m128 min = _mm_set1_ps(operands->clamp->min);
-          sum0_0 = _mm_max_ps(min, sum0_0);
-          sum1_0 = _mm_max_ps(min, sum1_0);
-          sum2_0 = _mm_max_ps(min, sum2_0);
-          sum3_0 = _mm_max_ps(min, sum3_0);
-          const __m128 max = _mm_set1_ps(operands->clamp->max);
-          sum0_0 = _mm_min_ps(max, sum0_0);
-          sum1_0 = _mm_min_ps(max, sum1_0);
-          sum2_0 = _mm_min_ps(max, sum2_0);
-          sum3_0 = _mm_min_ps(max, sum3_0);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 4) {
-          tw::StoreHalves(out0 + 0, sum0_0);
-          tw::StoreHalves(out1 + 0, sum1_0);
-          tw::StoreHalves(out2 + 0, sum2_0);
-          tw::StoreHalves(out3 + 0, sum3_0);
-        } else {
-          uint16_t tail0[4];
-          uint16_t tail1[4];
-          uint16_t tail2[4];
-          uint16_t tail3[4];
-          tw::StoreHalves(tail0 + 0, sum0_0);
-          tw::StoreHalves(tail1 + 0, sum1_0);
-          tw::StoreHalves(tail2 + 0, sum2_0);
-          tw::StoreHalves(tail3 + 0, sum3_0);
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[4];
+        StoreConverted(vector0, sum0_0);
+        uint16_t vector1[4];
+        StoreConverted(vector1, sum1_0);
+        uint16_t vector2[4];
+        StoreConverted(vector2, sum2_0);
+        uint16_t vector3[4];
+        StoreConverted(vector3, sum3_0);
+        MoveFew<4>((uint16_t*)to0, vector0, m);
+        MoveFew<4>((uint16_t*)to1, vector1, m);
+        MoveFew<4>((uint16_t*)to2, vector2, m);
+        MoveFew<4>((uint16_t*)to3, vector3, m);
       }
       x += 4;
     } while (x < m);
@@ -313,51 +403,54 @@ void tw_spmm_f16_4x1_sse41_plain(const tw_spmm_block* block,
 
 void tw_spmm_f16_4x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 4;
+  if (m < 4) {
+    for (size_t x = 0; x < 4; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 4 * 4;
+  const size_t x0 = Min(last_tile + 0, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 4) {
+    for (size_t x = 0; x != last_tile; x += 4) {
       _mm_storeu_ps(to + x + 0, tw::LoadHalves(from + x + 0));
     }
-    if (whole == m) continue;
-
-    _mm_storeu_ps(to + whole + 0, _mm_setzero_ps());
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      _mm_storeu_ps(to + x0, tw::LoadHalves(from + x0));
-    } else {
-      uint16_t tail[4] = {};
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      _mm_storeu_ps(to, tw::LoadHalves(tail));
-    }
+    _mm_storeu_ps(to + last_tile + 0, tw::LoadHalves(from + x0));
   }
 }
 
-void tw_spmm_f16_8x1_sse41_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_8x1_sse41_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 7);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       __m128 sum0_0, sum0_1;
@@ -370,194 +463,189 @@ void tw_spmm_f16_8x1_sse41_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = _mm_set1_ps(*(bias + rows[2]));
         sum3_0 = sum3_1 = _mm_set1_ps(*(bias + rows[3]));
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = _mm_loadu_ps(partial0 + 0);
         sum0_1 = _mm_loadu_ps(partial0 + 4);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = _mm_loadu_ps(partial1 + 0);
         sum1_1 = _mm_loadu_ps(partial1 + 4);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = _mm_loadu_ps(partial2 + 0);
         sum2_1 = _mm_loadu_ps(partial2 + 4);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = _mm_loadu_ps(partial3 + 0);
         sum3_1 = _mm_loadu_ps(partial3 + 4);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = _mm_setzero_ps();
+        sum2_0 = sum2_1 = _mm_setzero_ps();
+        sum3_0 = sum3_1 = _mm_setzero_ps();
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const __m128 step_weights = _mm_loadu_ps(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
-          const __m128 in0_1 = _mm_loadu_ps(in0 + 4);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const __m128 in0_0 = _mm_loadu_ps(At<float>(in, offset0) + 0);
+          const __m128 in0_1 = _mm_loadu_ps(At<float>(in, offset0) + 4);
           sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
           sum0_1 = _mm_add_ps(sum0_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1));
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
-          const __m128 in1_1 = _mm_loadu_ps(in1 + 4);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const __m128 in1_0 = _mm_loadu_ps(At<float>(in, offset1) + 0);
+          const __m128 in1_1 = _mm_loadu_ps(At<float>(in, offset1) + 4);
           sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
           sum1_1 = _mm_add_ps(sum1_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1));
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
-          const __m128 in2_1 = _mm_loadu_ps(in2 + 4);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const __m128 in2_0 = _mm_loadu_ps(At<float>(in, offset2) + 0);
+          const __m128 in2_1 = _mm_loadu_ps(At<float>(in, offset2) + 4);
           sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
           sum2_1 = _mm_add_ps(sum2_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1));
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
-          const __m128 in3_1 = _mm_loadu_ps(in3 + 4);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const __m128 in3_0 = _mm_loadu_ps(At<float>(in, offset3) + 0);
+          const __m128 in3_1 = _mm_loadu_ps(At<float>(in, offset3) + 4);
           sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
           sum3_1 = _mm_add_ps(sum3_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1));
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        _mm_storeu_ps(partial0 + 0, sum0_0);
-        _mm_storeu_ps(partial0 + 4, sum0_1);
-        _mm_storeu_ps(partial1 + 0, sum1_0);
-        _mm_storeu_ps(partial1 + 4, sum1_1);
-        _mm_storeu_ps(partial2 + 0, sum2_0);
-        _mm_storeu_ps(partial2 + 4, sum2_1);
-        _mm_storeu_ps(partial3 + 0, sum3_0);
-        _mm_storeu_ps(partial3 + 4, sum3_1);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = _mm_add_ps(sum2_0, sum3_0);
+        sum1_0 = _mm_add_ps(sum1_0, sum2_0);
+        sum0_0 = _mm_add_ps(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = _mm_add_ps(sum2_1, sum3_1);
+        sum1_1 = _mm_add_ps(sum1_1, sum2_1);
+        sum0_1 = _mm_add_ps(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+      }
+      if (clamp != nullptr) {
+        const __m128 min = _mm_set1_ps(clamp->min);
+        sum0_0 = _mm_max_ps(min, sum0_0);
+        sum0_1 = _mm_max_ps(min, sum0_1);
+        sum1_0 = _mm_max_ps(min, sum1_0);
+        sum1_1 = _mm_max_ps(min, sum1_1);
+        sum2_0 = _mm_max_ps(min, sum2_0);
+        sum2_1 = _mm_max_ps(min, sum2_1);
+        sum3_0 = _mm_max_ps(min, sum3_0);
+        sum3_1 = _mm_max_ps(min, sum3_1);
+        const __m128 max = _mm_set1_ps(clamp->max);
+        sum0_0 = _mm_min_ps(max, sum0_0);
+        sum0_1 = _mm_min_ps(max, sum0_1);
+        sum1_0 = _mm_min_ps(max, sum1_0);
+        sum1_1 = _mm_min_ps(max, sum1_1);
+        sum2_0 = _mm_min_ps(max, sum2_0);
+        sum2_1 = _mm_min_ps(max, sum2_1);
+        sum3_0 = _mm_min_ps(max, sum3_0);
+        sum3_1 = _mm_min_ps(max, sum3_1);
+      }
+      if (!finishes) {
+        _mm_storeu_ps((float*)to0 + x + 0, sum0_0);
+        _mm_storeu_ps((float*)to0 + x + 4, sum0_1);
+        _mm_storeu_ps((float*)to1 + x + 0, sum1_0);
+        _mm_storeu_ps((float*)to1 + x + 4, sum1_1);
+        _mm_storeu_ps((float*)to2 + x + 0, sum2_0);
+        _mm_storeu_ps((float*)to2 + x + 4, sum2_1);
+        _mm_storeu_ps((float*)to3 + x + 0, sum3_0);
+        _mm_storeu_ps((float*)to3 + x + 4, sum3_1);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        StoreConverted((uint16_t*)to0 + x0, sum0_0);
+        StoreConverted((uint16_t*)to0 + x1, sum0_1);
+        if (__builtin_expect(!lone, true)) {
+          StoreConverted((uint16_t*)to1 + x0, sum1_0);
+          StoreConverted((uint16_t*)to1 + x1, sum1_1);
+          StoreConverted((uint16_t*)to2 + x0, sum2_0);
+          StoreConverted((uint16_t*)to2 + x1, sum2_1);
+          StoreConverted((uint16_t*)to3 + x0, sum3_0);
+          StoreConverted((uint16_t*)to3 + x1, sum3_1);
+        }
       } else {
-        if (operands->clamp != nullptr) {
-          const __m128 min = _mm_set1_ps(operands->clamp->min);
-          sum0_0 = _mm_max_ps(min, sum0_0);
-          sum0_1 = _mm_max_ps(min, sum0_1);
-          sum1_0 = _mm_max_ps(min, sum1_0);
-          sum1_1 = _mm_max_ps(min, sum1_1);
-          sum2_0 = _mm_max_ps(min, sum2_0);
-          sum2_1 = _mm_max_ps(min, sum2_1);
-          sum3_0 = _mm_max_ps(min, sum3_0);
-          sum3_1 = _mm_max_ps(min, sum3_1);
-          const __m128 max = _mm_set1_ps(operands->clamp->max);
-          sum0_0 = _mm_min_ps(max, sum0_0);
-          sum0_1 = _mm_min_ps(max, sum0_1);
-          sum1_0 = _mm_min_ps(max, sum1_0);
-          sum1_1 = _mm_min_ps(max, sum1_1);
-          sum2_0 = _mm_min_ps(max, sum2_0);
-          sum2_1 = _mm_min_ps(max, sum2_1);
-          sum3_0 = _mm_min_ps(max, sum3_0);
-          sum3_1 = _mm_min_ps(max, sum3_1);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          tw::StoreHalves(out0 + 0, sum0_0);
-          tw::StoreHalves(out0 + 4, sum0_1);
-          tw::StoreHalves(out1 + 0, sum1_0);
-          tw::StoreHalves(out1 + 4, sum1_1);
-          tw::StoreHalves(out2 + 0, sum2_0);
-          tw::StoreHalves(out2 + 4, sum2_1);
-          tw::StoreHalves(out3 + 0, sum3_0);
-          tw::StoreHalves(out3 + 4, sum3_1);
-        } else {
-          uint16_t tail0[8];
-          uint16_t tail1[8];
-          uint16_t tail2[8];
-          uint16_t tail3[8];
-          tw::StoreHalves(tail0 + 0, sum0_0);
-          tw::StoreHalves(tail0 + 4, sum0_1);
-          tw::StoreHalves(tail1 + 0, sum1_0);
-          tw::StoreHalves(tail1 + 4, sum1_1);
-          tw::StoreHalves(tail2 + 0, sum2_0);
-          tw::StoreHalves(tail2 + 4, sum2_1);
-          tw::StoreHalves(tail3 + 0, sum3_0);
-          tw::StoreHalves(tail3 + 4, sum3_1);
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[4];
+        StoreConverted(vector0, sum0_0);
+        uint16_t vector1[4];
+        StoreConverted(vector1, sum1_0);
+        uint16_t vector2[4];
+        StoreConverted(vector2, sum2_0);
+        uint16_t vector3[4];
+        StoreConverted(vector3, sum3_0);
+        CallMoveFew<4>((uint16_t*)to0, vector0, m);
+        CallMoveFew<4>((uint16_t*)to1, vector1, m);
+        CallMoveFew<4>((uint16_t*)to2, vector2, m);
+        CallMoveFew<4>((uint16_t*)to3, vector3, m);
       }
       x += 8;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_8x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  if (m < 4) {
+    for (size_t x = 0; x < 8; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 8 * 8;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
+    for (size_t x = 0; x != last_tile; x += 8) {
       _mm_storeu_ps(to + x + 0, tw::LoadHalves(from + x + 0));
       _mm_storeu_ps(to + x + 4, tw::LoadHalves(from + x + 4));
     }
-    if (whole == m) continue;
-
-    _mm_storeu_ps(to + whole + 0, _mm_setzero_ps());
-    _mm_storeu_ps(to + whole + 4, _mm_setzero_ps());
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      _mm_storeu_ps(to + x0, tw::LoadHalves(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      _mm_storeu_ps(to + x1, tw::LoadHalves(from + x1));
-    } else {
-      uint16_t tail[4] = {};
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      _mm_storeu_ps(to, tw::LoadHalves(tail));
-    }
+    _mm_storeu_ps(to + last_tile + 0, tw::LoadHalves(from + x0));
+    _mm_storeu_ps(to + last_tile + 4, tw::LoadHalves(from + x1));
   }
 }
 
-void tw_spmm_f16_12x1_sse41_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f16_12x1_sse41_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(uint16_t) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 11);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       __m128 sum0_0, sum0_1, sum0_2;
@@ -570,58 +658,63 @@ void tw_spmm_f16_12x1_sse41_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = _mm_set1_ps(*(bias + rows[2]));
         sum3_0 = sum3_1 = sum3_2 = _mm_set1_ps(*(bias + rows[3]));
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = _mm_loadu_ps(partial0 + 0);
         sum0_1 = _mm_loadu_ps(partial0 + 4);
         sum0_2 = _mm_loadu_ps(partial0 + 8);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = _mm_loadu_ps(partial1 + 0);
         sum1_1 = _mm_loadu_ps(partial1 + 4);
         sum1_2 = _mm_loadu_ps(partial1 + 8);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = _mm_loadu_ps(partial2 + 0);
         sum2_1 = _mm_loadu_ps(partial2 + 4);
         sum2_2 = _mm_loadu_ps(partial2 + 8);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = _mm_loadu_ps(partial3 + 0);
         sum3_1 = _mm_loadu_ps(partial3 + 4);
         sum3_2 = _mm_loadu_ps(partial3 + 8);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = sum1_2 = _mm_setzero_ps();
+        sum2_0 = sum2_1 = sum2_2 = _mm_setzero_ps();
+        sum3_0 = sum3_1 = sum3_2 = _mm_setzero_ps();
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const __m128 step_weights = _mm_loadu_ps(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const __m128 in0_0 = _mm_loadu_ps(in0 + 0);
-          const __m128 in0_1 = _mm_loadu_ps(in0 + 4);
-          const __m128 in0_2 = _mm_loadu_ps(in0 + 8);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const __m128 in0_0 = _mm_loadu_ps(At<float>(in, offset0) + 0);
+          const __m128 in0_1 = _mm_loadu_ps(At<float>(in, offset0) + 4);
+          const __m128 in0_2 = _mm_loadu_ps(At<float>(in, offset0) + 8);
           sum0_0 = _mm_add_ps(sum0_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_0));
           sum0_1 = _mm_add_ps(sum0_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_1));
           sum0_2 = _mm_add_ps(sum0_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 0 * 0x55), in0_2));
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const __m128 in1_0 = _mm_loadu_ps(in1 + 0);
-          const __m128 in1_1 = _mm_loadu_ps(in1 + 4);
-          const __m128 in1_2 = _mm_loadu_ps(in1 + 8);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const __m128 in1_0 = _mm_loadu_ps(At<float>(in, offset1) + 0);
+          const __m128 in1_1 = _mm_loadu_ps(At<float>(in, offset1) + 4);
+          const __m128 in1_2 = _mm_loadu_ps(At<float>(in, offset1) + 8);
           sum1_0 = _mm_add_ps(sum1_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_0));
           sum1_1 = _mm_add_ps(sum1_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_1));
           sum1_2 = _mm_add_ps(sum1_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 1 * 0x55), in1_2));
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const __m128 in2_0 = _mm_loadu_ps(in2 + 0);
-          const __m128 in2_1 = _mm_loadu_ps(in2 + 4);
-          const __m128 in2_2 = _mm_loadu_ps(in2 + 8);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const __m128 in2_0 = _mm_loadu_ps(At<float>(in, offset2) + 0);
+          const __m128 in2_1 = _mm_loadu_ps(At<float>(in, offset2) + 4);
+          const __m128 in2_2 = _mm_loadu_ps(At<float>(in, offset2) + 8);
           sum2_0 = _mm_add_ps(sum2_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_0));
           sum2_1 = _mm_add_ps(sum2_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_1));
           sum2_2 = _mm_add_ps(sum2_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 2 * 0x55), in2_2));
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const __m128 in3_0 = _mm_loadu_ps(in3 + 0);
-          const __m128 in3_1 = _mm_loadu_ps(in3 + 4);
-          const __m128 in3_2 = _mm_loadu_ps(in3 + 8);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const __m128 in3_0 = _mm_loadu_ps(At<float>(in, offset3) + 0);
+          const __m128 in3_1 = _mm_loadu_ps(At<float>(in, offset3) + 4);
+          const __m128 in3_2 = _mm_loadu_ps(At<float>(in, offset3) + 8);
           sum3_0 = _mm_add_ps(sum3_0, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_0));
           sum3_1 = _mm_add_ps(sum3_1, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_1));
           sum3_2 = _mm_add_ps(sum3_2, _mm_mul_ps(_mm_shuffle_ps(step_weights, step_weights, 3 * 0x55), in3_2));
@@ -629,160 +722,128 @@ void tw_spmm_f16_12x1_sse41_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        _mm_storeu_ps(partial0 + 0, sum0_0);
-        _mm_storeu_ps(partial0 + 4, sum0_1);
-        _mm_storeu_ps(partial0 + 8, sum0_2);
-        _mm_storeu_ps(partial1 + 0, sum1_0);
-        _mm_storeu_ps(partial1 + 4, sum1_1);
-        _mm_storeu_ps(partial1 + 8, sum1_2);
-        _mm_storeu_ps(partial2 + 0, sum2_0);
-        _mm_storeu_ps(partial2 + 4, sum2_1);
-        _mm_storeu_ps(partial2 + 8, sum2_2);
-        _mm_storeu_ps(partial3 + 0, sum3_0);
-        _mm_storeu_ps(partial3 + 4, sum3_1);
-        _mm_storeu_ps(partial3 + 8, sum3_2);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = _mm_add_ps(sum2_0, sum3_0);
+        sum1_0 = _mm_add_ps(sum1_0, sum2_0);
+        sum0_0 = _mm_add_ps(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = _mm_add_ps(sum2_1, sum3_1);
+        sum1_1 = _mm_add_ps(sum1_1, sum2_1);
+        sum0_1 = _mm_add_ps(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+        sum2_2 = _mm_add_ps(sum2_2, sum3_2);
+        sum1_2 = _mm_add_ps(sum1_2, sum2_2);
+        sum0_2 = _mm_add_ps(sum0_2, sum1_2);
+        sum1_2 = sum2_2 = sum3_2 = sum0_2;
+      }
+      if (clamp != nullptr) {
+        const __m128 min = _mm_set1_ps(clamp->min);
+        sum0_0 = _mm_max_ps(min, sum0_0);
+        sum0_1 = _mm_max_ps(min, sum0_1);
+        sum0_2 = _mm_max_ps(min, sum0_2);
+        sum1_0 = _mm_max_ps(min, sum1_0);
+        sum1_1 = _mm_max_ps(min, sum1_1);
+        sum1_2 = _mm_max_ps(min, sum1_2);
+        sum2_0 = _mm_max_ps(min, sum2_0);
+        sum2_1 = _mm_max_ps(min, sum2_1);
+        sum2_2 = _mm_max_ps(min, sum2_2);
+        sum3_0 = _mm_max_ps(min, sum3_0);
+        sum3_1 = _mm_max_ps(min, sum3_1);
+        sum3_2 = _mm_max_ps(min, sum3_2);
+        const __m128 max = _mm_set1_ps(clamp->max);
+        sum0_0 = _mm_min_ps(max, sum0_0);
+        sum0_1 = _mm_min_ps(max, sum0_1);
+        sum0_2 = _mm_min_ps(max, sum0_2);
+        sum1_0 = _mm_min_ps(max, sum1_0);
+        sum1_1 = _mm_min_ps(max, sum1_1);
+        sum1_2 = _mm_min_ps(max, sum1_2);
+        sum2_0 = _mm_min_ps(max, sum2_0);
+        sum2_1 = _mm_min_ps(max, sum2_1);
+        sum2_2 = _mm_min_ps(max, sum2_2);
+        sum3_0 = _mm_min_ps(max, sum3_0);
+        sum3_1 = _mm_min_ps(max, sum3_1);
+        sum3_2 = _mm_min_ps(max, sum3_2);
+      }
+      if (!finishes) {
+        _mm_storeu_ps((float*)to0 + x + 0, sum0_0);
+        _mm_storeu_ps((float*)to0 + x + 4, sum0_1);
+        _mm_storeu_ps((float*)to0 + x + 8, sum0_2);
+        _mm_storeu_ps((float*)to1 + x + 0, sum1_0);
+        _mm_storeu_ps((float*)to1 + x + 4, sum1_1);
+        _mm_storeu_ps((float*)to1 + x + 8, sum1_2);
+        _mm_storeu_ps((float*)to2 + x + 0, sum2_0);
+        _mm_storeu_ps((float*)to2 + x + 4, sum2_1);
+        _mm_storeu_ps((float*)to2 + x + 8, sum2_2);
+        _mm_storeu_ps((float*)to3 + x + 0, sum3_0);
+        _mm_storeu_ps((float*)to3 + x + 4, sum3_1);
+        _mm_storeu_ps((float*)to3 + x + 8, sum3_2);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        const size_t x2 = Min(x + 8, last);
+        StoreConverted((uint16_t*)to0 + x0, sum0_0);
+        StoreConverted((uint16_t*)to0 + x1, sum0_1);
+        StoreConverted((uint16_t*)to0 + x2, sum0_2);
+        if (__builtin_expect(!lone, true)) {
+          StoreConverted((uint16_t*)to1 + x0, sum1_0);
+          StoreConverted((uint16_t*)to1 + x1, sum1_1);
+          StoreConverted((uint16_t*)to1 + x2, sum1_2);
+          StoreConverted((uint16_t*)to2 + x0, sum2_0);
+          StoreConverted((uint16_t*)to2 + x1, sum2_1);
+          StoreConverted((uint16_t*)to2 + x2, sum2_2);
+          StoreConverted((uint16_t*)to3 + x0, sum3_0);
+          StoreConverted((uint16_t*)to3 + x1, sum3_1);
+          StoreConverted((uint16_t*)to3 + x2, sum3_2);
+        }
       } else {
-        if (operands->clamp != nullptr) {
-          const __m128 min = _mm_set1_ps(operands->clamp->min);
-          sum0_0 = _mm_max_ps(min, sum0_0);
-          sum0_1 = _mm_max_ps(min, sum0_1);
-          sum0_2 = _mm_max_ps(min, sum0_2);
-          sum1_0 = _mm_max_ps(min, sum1_0);
-          sum1_1 = _mm_max_ps(min, sum1_1);
-          sum1_2 = _mm_max_ps(min, sum1_2);
-          sum2_0 = _mm_max_ps(min, sum2_0);
-          sum2_1 = _mm_max_ps(min, sum2_1);
-          sum2_2 = _mm_max_ps(min, sum2_2);
-          sum3_0 = _mm_max_ps(min, sum3_0);
-          sum3_1 = _mm_max_ps(min, sum3_1);
-          sum3_2 = _mm_max_ps(min, sum3_2);
-          const __m128 max = _mm_set1_ps(operands->clamp->max);
-          sum0_0 = _mm_min_ps(max, sum0_0);
-          sum0_1 = _mm_min_ps(max, sum0_1);
-          sum0_2 = _mm_min_ps(max, sum0_2);
-          sum1_0 = _mm_min_ps(max, sum1_0);
-          sum1_1 = _mm_min_ps(max, sum1_1);
-          sum1_2 = _mm_min_ps(max, sum1_2);
-          sum2_0 = _mm_min_ps(max, sum2_0);
-          sum2_1 = _mm_min_ps(max, sum2_1);
-          sum2_2 = _mm_min_ps(max, sum2_2);
-          sum3_0 = _mm_min_ps(max, sum3_0);
-          sum3_1 = _mm_min_ps(max, sum3_1);
-          sum3_2 = _mm_min_ps(max, sum3_2);
-        }
-        uint16_t* out0 = (uint16_t*)operands->out + rows[0] * operands->out_stride + x;
-        uint16_t* out1 = (uint16_t*)operands->out + rows[1] * operands->out_stride + x;
-        uint16_t* out2 = (uint16_t*)operands->out + rows[2] * operands->out_stride + x;
-        uint16_t* out3 = (uint16_t*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 12) {
-          tw::StoreHalves(out0 + 0, sum0_0);
-          tw::StoreHalves(out0 + 4, sum0_1);
-          tw::StoreHalves(out0 + 8, sum0_2);
-          tw::StoreHalves(out1 + 0, sum1_0);
-          tw::StoreHalves(out1 + 4, sum1_1);
-          tw::StoreHalves(out1 + 8, sum1_2);
-          tw::StoreHalves(out2 + 0, sum2_0);
-          tw::StoreHalves(out2 + 4, sum2_1);
-          tw::StoreHalves(out2 + 8, sum2_2);
-          tw::StoreHalves(out3 + 0, sum3_0);
-          tw::StoreHalves(out3 + 4, sum3_1);
-          tw::StoreHalves(out3 + 8, sum3_2);
-        } else {
-          uint16_t tail0[12];
-          uint16_t tail1[12];
-          uint16_t tail2[12];
-          uint16_t tail3[12];
-          tw::StoreHalves(tail0 + 0, sum0_0);
-          tw::StoreHalves(tail0 + 4, sum0_1);
-          tw::StoreHalves(tail0 + 8, sum0_2);
-          tw::StoreHalves(tail1 + 0, sum1_0);
-          tw::StoreHalves(tail1 + 4, sum1_1);
-          tw::StoreHalves(tail1 + 8, sum1_2);
-          tw::StoreHalves(tail2 + 0, sum2_0);
-          tw::StoreHalves(tail2 + 4, sum2_1);
-          tw::StoreHalves(tail2 + 8, sum2_2);
-          tw::StoreHalves(tail3 + 0, sum3_0);
-          tw::StoreHalves(tail3 + 4, sum3_1);
-          tw::StoreHalves(tail3 + 8, sum3_2);
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 2);
-            __builtin_memcpy(out1 + done, tail1 + done, 2);
-            __builtin_memcpy(out2 + done, tail2 + done, 2);
-            __builtin_memcpy(out3 + done, tail3 + done, 2);
-          }
-        }
+        uint16_t vector0[4];
+        StoreConverted(vector0, sum0_0);
+        uint16_t vector1[4];
+        StoreConverted(vector1, sum1_0);
+        uint16_t vector2[4];
+        StoreConverted(vector2, sum2_0);
+        uint16_t vector3[4];
+        StoreConverted(vector3, sum3_0);
+        CallMoveFew<4>((uint16_t*)to0, vector0, m);
+        CallMoveFew<4>((uint16_t*)to1, vector1, m);
+        CallMoveFew<4>((uint16_t*)to2, vector2, m);
+        CallMoveFew<4>((uint16_t*)to3, vector3, m);
       }
       x += 12;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(uint16_t));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(uint16_t));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(uint16_t));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(uint16_t));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f16_12x1_sse41_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 12;
+  if (m < 4) {
+    for (size_t x = 0; x < 12; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const uint16_t*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 12 * 12;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
+  const size_t x2 = Min(last_tile + 8, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const uint16_t* from = (const uint16_t*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 12) {
+    for (size_t x = 0; x != last_tile; x += 12) {
       _mm_storeu_ps(to + x + 0, tw::LoadHalves(from + x + 0));
       _mm_storeu_ps(to + x + 4, tw::LoadHalves(from + x + 4));
       _mm_storeu_ps(to + x + 8, tw::LoadHalves(from + x + 8));
     }
-    if (whole == m) continue;
-
-    _mm_storeu_ps(to + whole + 0, _mm_setzero_ps());
-    _mm_storeu_ps(to + whole + 4, _mm_setzero_ps());
-    _mm_storeu_ps(to + whole + 8, _mm_setzero_ps());
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      _mm_storeu_ps(to + x0, tw::LoadHalves(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      _mm_storeu_ps(to + x1, tw::LoadHalves(from + x1));
-      const size_t x2 = whole + 8 < last ? whole + 8 : last;
-      _mm_storeu_ps(to + x2, tw::LoadHalves(from + x2));
-    } else {
-      uint16_t tail[4] = {};
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(tail + done, from + done, 4);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(tail + done, from + done, 2);
-      }
-      _mm_storeu_ps(to, tw::LoadHalves(tail));
-    }
+    _mm_storeu_ps(to + last_tile + 0, tw::LoadHalves(from + x0));
+    _mm_storeu_ps(to + last_tile + 4, tw::LoadHalves(from + x1));
+    _mm_storeu_ps(to + last_tile + 8, tw::LoadHalves(from + x2));
   }
 }
 

@@ -24,6 +24,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_avx2_plain = {
   .multiply = tw_spmm_f32_1x1_avx2_plain,
   .copy = tw_spmm_f32_1x1_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x2_avx2_plain;
@@ -39,6 +42,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x2_avx2_plain = {
   .multiply = tw_spmm_f32_1x2_avx2_plain,
   .copy = tw_spmm_f32_1x2_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x4_avx2_plain;
@@ -54,6 +60,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x4_avx2_plain = {
   .multiply = tw_spmm_f32_1x4_avx2_plain,
   .copy = tw_spmm_f32_1x4_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_avx2_plain;
@@ -69,6 +78,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_avx2_plain = {
   .multiply = tw_spmm_f32_8x1_avx2_plain,
   .copy = tw_spmm_f32_8x1_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x2_avx2_plain;
@@ -84,6 +96,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x2_avx2_plain = {
   .multiply = tw_spmm_f32_8x2_avx2_plain,
   .copy = tw_spmm_f32_8x2_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x4_avx2_plain;
@@ -99,6 +114,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x4_avx2_plain = {
   .multiply = tw_spmm_f32_8x4_avx2_plain,
   .copy = tw_spmm_f32_8x4_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx2_plain;
@@ -114,6 +132,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_avx2_plain = {
   .multiply = tw_spmm_f32_16x1_avx2_plain,
   .copy = tw_spmm_f32_16x1_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x2_avx2_plain;
@@ -129,6 +150,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x2_avx2_plain = {
   .multiply = tw_spmm_f32_16x2_avx2_plain,
   .copy = tw_spmm_f32_16x2_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x4_avx2_plain;
@@ -144,6 +168,45 @@ inline constexpr tw_spmm_kernel spmm_f32_16x4_avx2_plain = {
   .multiply = tw_spmm_f32_16x4_avx2_plain,
   .copy = tw_spmm_f32_16x4_avx2_plain_copy,
   .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_2x1_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_2x1_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_2x1_avx2_plain = {
+  .name = "spmm_f32_2x1_avx2_plain",
+  .isa = "avx2",
+  .mr = 2,
+  .nr = 1,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_2x1_avx2_plain,
+  .copy = tw_spmm_f32_2x1_avx2_plain_copy,
+  .can_convert_in = false,
+  .lanes = 2,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
+};
+
+extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_avx2_plain;
+extern "C" tw_spmm_copy_fn tw_spmm_f32_4x1_avx2_plain_copy;
+inline constexpr tw_spmm_kernel spmm_f32_4x1_avx2_plain = {
+  .name = "spmm_f32_4x1_avx2_plain",
+  .isa = "avx2",
+  .mr = 4,
+  .nr = 1,
+  .type = TW_F32,
+  .operand_type = TW_F32,
+  .sum_type = TW_F32,
+  .multiply = tw_spmm_f32_4x1_avx2_plain,
+  .copy = tw_spmm_f32_4x1_avx2_plain_copy,
+  .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x1_avx2_plain;
@@ -159,66 +222,9 @@ inline constexpr tw_spmm_kernel spmm_f32_24x1_avx2_plain = {
   .multiply = tw_spmm_f32_24x1_avx2_plain,
   .copy = tw_spmm_f32_24x1_avx2_plain_copy,
   .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x1_avx2_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_48x1_avx2_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_48x1_avx2_plain = {
-  .name = "spmm_f32_48x1_avx2_plain",
-  .isa = "avx2",
-  .mr = 48,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_48x1_avx2_plain,
-  .copy = tw_spmm_f32_48x1_avx2_plain_copy,
-  .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx2_x2;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_16x1_avx2_x2_copy;
-inline constexpr tw_spmm_kernel spmm_f32_16x1_avx2_x2 = {
-  .name = "spmm_f32_16x1_avx2_x2",
-  .isa = "avx2",
-  .mr = 16,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_16x1_avx2_x2,
-  .copy = tw_spmm_f32_16x1_avx2_x2_copy,
-  .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x1_avx2_x2;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_24x1_avx2_x2_copy;
-inline constexpr tw_spmm_kernel spmm_f32_24x1_avx2_x2 = {
-  .name = "spmm_f32_24x1_avx2_x2",
-  .isa = "avx2",
-  .mr = 24,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_24x1_avx2_x2,
-  .copy = tw_spmm_f32_24x1_avx2_x2_copy,
-  .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx2_pipelined;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_16x1_avx2_pipelined_copy;
-inline constexpr tw_spmm_kernel spmm_f32_16x1_avx2_pipelined = {
-  .name = "spmm_f32_16x1_avx2_pipelined",
-  .isa = "avx2",
-  .mr = 16,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_16x1_avx2_pipelined,
-  .copy = tw_spmm_f32_16x1_avx2_pipelined_copy,
-  .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_AVX512
@@ -235,6 +241,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_avx512_plain = {
   .multiply = tw_spmm_f32_1x1_avx512_plain,
   .copy = tw_spmm_f32_1x1_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x2_avx512_plain;
@@ -250,6 +259,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x2_avx512_plain = {
   .multiply = tw_spmm_f32_1x2_avx512_plain,
   .copy = tw_spmm_f32_1x2_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x4_avx512_plain;
@@ -265,6 +277,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x4_avx512_plain = {
   .multiply = tw_spmm_f32_1x4_avx512_plain,
   .copy = tw_spmm_f32_1x4_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_avx512_plain;
@@ -280,6 +295,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_avx512_plain = {
   .multiply = tw_spmm_f32_16x1_avx512_plain,
   .copy = tw_spmm_f32_16x1_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x2_avx512_plain;
@@ -295,6 +313,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x2_avx512_plain = {
   .multiply = tw_spmm_f32_16x2_avx512_plain,
   .copy = tw_spmm_f32_16x2_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x4_avx512_plain;
@@ -310,6 +331,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x4_avx512_plain = {
   .multiply = tw_spmm_f32_16x4_avx512_plain,
   .copy = tw_spmm_f32_16x4_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x1_avx512_plain;
@@ -325,6 +349,9 @@ inline constexpr tw_spmm_kernel spmm_f32_32x1_avx512_plain = {
   .multiply = tw_spmm_f32_32x1_avx512_plain,
   .copy = tw_spmm_f32_32x1_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x2_avx512_plain;
@@ -340,6 +367,9 @@ inline constexpr tw_spmm_kernel spmm_f32_32x2_avx512_plain = {
   .multiply = tw_spmm_f32_32x2_avx512_plain,
   .copy = tw_spmm_f32_32x2_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_32x4_avx512_plain;
@@ -355,6 +385,9 @@ inline constexpr tw_spmm_kernel spmm_f32_32x4_avx512_plain = {
   .multiply = tw_spmm_f32_32x4_avx512_plain,
   .copy = tw_spmm_f32_32x4_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x1_avx512_plain;
@@ -370,6 +403,9 @@ inline constexpr tw_spmm_kernel spmm_f32_48x1_avx512_plain = {
   .multiply = tw_spmm_f32_48x1_avx512_plain,
   .copy = tw_spmm_f32_48x1_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x2_avx512_plain;
@@ -385,6 +421,9 @@ inline constexpr tw_spmm_kernel spmm_f32_48x2_avx512_plain = {
   .multiply = tw_spmm_f32_48x2_avx512_plain,
   .copy = tw_spmm_f32_48x2_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_48x4_avx512_plain;
@@ -400,6 +439,9 @@ inline constexpr tw_spmm_kernel spmm_f32_48x4_avx512_plain = {
   .multiply = tw_spmm_f32_48x4_avx512_plain,
   .copy = tw_spmm_f32_48x4_avx512_plain_copy,
   .can_convert_in = false,
+  .lanes = 16,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_avx512_plain;
@@ -415,21 +457,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_avx512_plain = {
   .multiply = tw_spmm_f32_8x1_avx512_plain,
   .copy = tw_spmm_f32_8x1_avx512_plain_copy,
   .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_64x1_avx512_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_64x1_avx512_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_64x1_avx512_plain = {
-  .name = "spmm_f32_64x1_avx512_plain",
-  .isa = "avx512",
-  .mr = 64,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_64x1_avx512_plain,
-  .copy = tw_spmm_f32_64x1_avx512_plain_copy,
-  .can_convert_in = false,
+  .lanes = 8,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_NEON
@@ -446,6 +476,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_neon_plain = {
   .multiply = tw_spmm_f32_1x1_neon_plain,
   .copy = tw_spmm_f32_1x1_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x2_neon_plain;
@@ -461,6 +494,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x2_neon_plain = {
   .multiply = tw_spmm_f32_1x2_neon_plain,
   .copy = tw_spmm_f32_1x2_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x4_neon_plain;
@@ -476,6 +512,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x4_neon_plain = {
   .multiply = tw_spmm_f32_1x4_neon_plain,
   .copy = tw_spmm_f32_1x4_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neon_plain;
@@ -491,6 +530,9 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_neon_plain = {
   .multiply = tw_spmm_f32_4x1_neon_plain,
   .copy = tw_spmm_f32_4x1_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x2_neon_plain;
@@ -506,6 +548,9 @@ inline constexpr tw_spmm_kernel spmm_f32_4x2_neon_plain = {
   .multiply = tw_spmm_f32_4x2_neon_plain,
   .copy = tw_spmm_f32_4x2_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x4_neon_plain;
@@ -521,6 +566,9 @@ inline constexpr tw_spmm_kernel spmm_f32_4x4_neon_plain = {
   .multiply = tw_spmm_f32_4x4_neon_plain,
   .copy = tw_spmm_f32_4x4_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_neon_plain;
@@ -536,6 +584,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_neon_plain = {
   .multiply = tw_spmm_f32_8x1_neon_plain,
   .copy = tw_spmm_f32_8x1_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x2_neon_plain;
@@ -551,6 +602,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x2_neon_plain = {
   .multiply = tw_spmm_f32_8x2_neon_plain,
   .copy = tw_spmm_f32_8x2_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x4_neon_plain;
@@ -566,6 +620,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x4_neon_plain = {
   .multiply = tw_spmm_f32_8x4_neon_plain,
   .copy = tw_spmm_f32_8x4_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_plain;
@@ -581,6 +638,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_neon_plain = {
   .multiply = tw_spmm_f32_16x1_neon_plain,
   .copy = tw_spmm_f32_16x1_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x2_neon_plain;
@@ -596,6 +656,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x2_neon_plain = {
   .multiply = tw_spmm_f32_16x2_neon_plain,
   .copy = tw_spmm_f32_16x2_neon_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x4_neon_plain;
@@ -611,21 +674,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x4_neon_plain = {
   .multiply = tw_spmm_f32_16x4_neon_plain,
   .copy = tw_spmm_f32_16x4_neon_plain_copy,
   .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x1_neon_pipelined;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_1x1_neon_pipelined_copy;
-inline constexpr tw_spmm_kernel spmm_f32_1x1_neon_pipelined = {
-  .name = "spmm_f32_1x1_neon_pipelined",
-  .isa = "neon",
-  .mr = 1,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_1x1_neon_pipelined,
-  .copy = tw_spmm_f32_1x1_neon_pipelined_copy,
-  .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = false,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_1x1_neon_x2;
@@ -641,21 +692,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_neon_x2 = {
   .multiply = tw_spmm_f32_1x1_neon_x2,
   .copy = tw_spmm_f32_1x1_neon_x2_copy,
   .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neon_pipelined;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_4x1_neon_pipelined_copy;
-inline constexpr tw_spmm_kernel spmm_f32_4x1_neon_pipelined = {
-  .name = "spmm_f32_4x1_neon_pipelined",
-  .isa = "neon",
-  .mr = 4,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_4x1_neon_pipelined,
-  .copy = tw_spmm_f32_4x1_neon_pipelined_copy,
-  .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neon_x2;
@@ -671,21 +710,9 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_neon_x2 = {
   .multiply = tw_spmm_f32_4x1_neon_x2,
   .copy = tw_spmm_f32_4x1_neon_x2_copy,
   .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_neon_pipelined;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_8x1_neon_pipelined_copy;
-inline constexpr tw_spmm_kernel spmm_f32_8x1_neon_pipelined = {
-  .name = "spmm_f32_8x1_neon_pipelined",
-  .isa = "neon",
-  .mr = 8,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_8x1_neon_pipelined,
-  .copy = tw_spmm_f32_8x1_neon_pipelined_copy,
-  .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_neon_x2;
@@ -701,21 +728,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_neon_x2 = {
   .multiply = tw_spmm_f32_8x1_neon_x2,
   .copy = tw_spmm_f32_8x1_neon_x2_copy,
   .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_pipelined;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_16x1_neon_pipelined_copy;
-inline constexpr tw_spmm_kernel spmm_f32_16x1_neon_pipelined = {
-  .name = "spmm_f32_16x1_neon_pipelined",
-  .isa = "neon",
-  .mr = 16,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_16x1_neon_pipelined,
-  .copy = tw_spmm_f32_16x1_neon_pipelined_copy,
-  .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_x2;
@@ -731,21 +746,9 @@ inline constexpr tw_spmm_kernel spmm_f32_16x1_neon_x2 = {
   .multiply = tw_spmm_f32_16x1_neon_x2,
   .copy = tw_spmm_f32_16x1_neon_x2_copy,
   .can_convert_in = false,
-};
-
-extern "C" tw_spmm_multiply_fn tw_spmm_f32_24x1_neon_plain;
-extern "C" tw_spmm_copy_fn tw_spmm_f32_24x1_neon_plain_copy;
-inline constexpr tw_spmm_kernel spmm_f32_24x1_neon_plain = {
-  .name = "spmm_f32_24x1_neon_plain",
-  .isa = "neon",
-  .mr = 24,
-  .nr = 1,
-  .type = TW_F32,
-  .operand_type = TW_F32,
-  .sum_type = TW_F32,
-  .multiply = tw_spmm_f32_24x1_neon_plain,
-  .copy = tw_spmm_f32_24x1_neon_plain_copy,
-  .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_NEONV7
@@ -762,6 +765,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_neonv7_plain = {
   .multiply = tw_spmm_f32_1x1_neonv7_plain,
   .copy = tw_spmm_f32_1x1_neonv7_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_neonv7_plain;
@@ -777,6 +783,9 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_neonv7_plain = {
   .multiply = tw_spmm_f32_4x1_neonv7_plain,
   .copy = tw_spmm_f32_4x1_neonv7_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_neonv7_plain;
@@ -792,6 +801,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_neonv7_plain = {
   .multiply = tw_spmm_f32_8x1_neonv7_plain,
   .copy = tw_spmm_f32_8x1_neonv7_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_SCALAR
@@ -808,6 +820,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_scalar_plain = {
   .multiply = tw_spmm_f32_1x1_scalar_plain,
   .copy = tw_spmm_f32_1x1_scalar_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_2x1_scalar_plain;
@@ -823,6 +838,9 @@ inline constexpr tw_spmm_kernel spmm_f32_2x1_scalar_plain = {
   .multiply = tw_spmm_f32_2x1_scalar_plain,
   .copy = tw_spmm_f32_2x1_scalar_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_3x1_scalar_plain;
@@ -838,6 +856,9 @@ inline constexpr tw_spmm_kernel spmm_f32_3x1_scalar_plain = {
   .multiply = tw_spmm_f32_3x1_scalar_plain,
   .copy = tw_spmm_f32_3x1_scalar_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_SSE41
@@ -854,6 +875,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_sse41_plain = {
   .multiply = tw_spmm_f32_1x1_sse41_plain,
   .copy = tw_spmm_f32_1x1_sse41_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_sse41_plain;
@@ -869,6 +893,9 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_sse41_plain = {
   .multiply = tw_spmm_f32_4x1_sse41_plain,
   .copy = tw_spmm_f32_4x1_sse41_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_sse41_plain;
@@ -884,6 +911,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_sse41_plain = {
   .multiply = tw_spmm_f32_8x1_sse41_plain,
   .copy = tw_spmm_f32_8x1_sse41_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_12x1_sse41_plain;
@@ -899,6 +929,9 @@ inline constexpr tw_spmm_kernel spmm_f32_12x1_sse41_plain = {
   .multiply = tw_spmm_f32_12x1_sse41_plain,
   .copy = tw_spmm_f32_12x1_sse41_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 #endif
 #if TW_HAVE_WASMSIMD
@@ -915,6 +948,9 @@ inline constexpr tw_spmm_kernel spmm_f32_1x1_wasmsimd_plain = {
   .multiply = tw_spmm_f32_1x1_wasmsimd_plain,
   .copy = tw_spmm_f32_1x1_wasmsimd_plain_copy,
   .can_convert_in = false,
+  .lanes = 1,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_4x1_wasmsimd_plain;
@@ -930,6 +966,9 @@ inline constexpr tw_spmm_kernel spmm_f32_4x1_wasmsimd_plain = {
   .multiply = tw_spmm_f32_4x1_wasmsimd_plain,
   .copy = tw_spmm_f32_4x1_wasmsimd_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = true,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_8x1_wasmsimd_plain;
@@ -945,6 +984,9 @@ inline constexpr tw_spmm_kernel spmm_f32_8x1_wasmsimd_plain = {
   .multiply = tw_spmm_f32_8x1_wasmsimd_plain,
   .copy = tw_spmm_f32_8x1_wasmsimd_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 
 extern "C" tw_spmm_multiply_fn tw_spmm_f32_12x1_wasmsimd_plain;
@@ -960,6 +1002,9 @@ inline constexpr tw_spmm_kernel spmm_f32_12x1_wasmsimd_plain = {
   .multiply = tw_spmm_f32_12x1_wasmsimd_plain,
   .copy = tw_spmm_f32_12x1_wasmsimd_plain_copy,
   .can_convert_in = false,
+  .lanes = 4,
+  .reads_ragged = false,
+  .joins_lone_rows = true,
 };
 #endif
 

@@ -13,6 +13,65 @@
 #include "src/runtime/half.h"
 #include "tilewright/microkernels/spmm.h"
 
+template <typename T>
+    static inline const T* At(const void* base, size_t bytes) {
+  return (const T*)((const char*)base + bytes);
+}
+
+template <typename T>
+    static inline T* At(void* base, size_t bytes) {
+  return (T*)((char*)base + bytes);
+}
+
+[[maybe_unused]] static inline size_t Min(size_t a, size_t b) { return a < b ? a : b; }
+
+// Moves 1 to kLimit - 1 elements as two pieces that may overlap. Masked stores can be very slow.
+template <size_t kLimit, typename T>
+    __attribute__((always_inline)) static inline void MoveFew(T* to, const T* from, size_t count) {
+  constexpr size_t kPiece = kLimit / 2;
+  if constexpr (kPiece > 1) {
+    if (count < kPiece) return MoveFew<kPiece>(to, from, count);
+    __builtin_memcpy(to + count - kPiece, from + count - kPiece, kPiece * sizeof(T));
+  }
+  __builtin_memcpy(to, from, kPiece * sizeof(T));
+}
+
+template <size_t kLimit, typename T>
+    __attribute__((noinline, cold)) static void CallMoveFew(T* to, const T* from, size_t count) {
+  MoveFew<kLimit>(to, from, count);
+}
+
+// Fills a row of at least 64 bytes with its first four.
+__attribute__((noinline, unused)) static void RepeatFirst(char* row, size_t bytes) {
+  typedef uint32_t Words __attribute__((vector_size(32)));
+  uint32_t first;
+  __builtin_memcpy(&first, row, sizeof(first));
+  const Words words = Words{} + first;
+  __builtin_memcpy(row, &words, sizeof(words));
+  char* last = row + bytes - sizeof(words);
+  for (char* to = row + -(uintptr_t)row % sizeof(words); to < last; to += sizeof(words)) {
+    __builtin_memcpy(to, &words, sizeof(words));
+  }
+  __builtin_memcpy(last, &words, sizeof(words));
+}
+
+__attribute__((noinline)) static void CopyNarrowF32x4(size_t m, const uint16_t* rows, size_t row_count,
+    const float* in, size_t in_stride, float* strip, size_t strip_stride) {
+  // Where rows have no gaps, a load may run on into those that follow, up to the last.
+  const size_t readable = in_stride == m && row_count != 0 ? (rows[row_count - 1] + 1U) * m : 0;
+  size_t i = 0;
+  for (; i < row_count && rows[i] * m + 4 <= readable; ++i) {
+    const size_t row = rows[i];
+    vst1q_f32(strip + row * strip_stride, vld1q_f32(in + row * m));
+  }
+  for (; i < row_count; ++i) {
+    const float* from = in + rows[i] * in_stride;
+    float* to = strip + rows[i] * strip_stride;
+    vst1q_f32(to, vdupq_n_f32(0.0f));
+    MoveFew<4>(to, from, m);
+  }
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -49,14 +108,18 @@ tw_spmm_copy_fn tw_spmm_f32_8x1_neon_x2_copy;
 tw_spmm_multiply_fn tw_spmm_f32_16x1_neon_x2;
 tw_spmm_copy_fn tw_spmm_f32_16x1_neon_x2_copy;
 
-void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
 
   size_t x = 0;
   do {
@@ -66,6 +129,7 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
       const size_t end = begin + (size_t)group->steps * 4;
       const uint16_t* rows = group->rows;
+      const bool lone = group < block->groups + block->lone_rows;
       float sum0_0;
       float sum1_0;
       float sum2_0;
@@ -76,113 +140,115 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
         sum2_0 = *(bias + rows[2]);
         sum3_0 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = 0.0f;
+        sum2_0 = 0.0f;
+        sum3_0 = 0.0f;
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
-        float32x4_t even = vdupq_n_f32(0.0f);
-        float32x4_t odd = even;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
+        const char* in = At<char>(operands->in, x * in_bytes);
+        if (i < end) {
+          float32x4_t even = vdupq_n_f32(0.0f);
+          float32x4_t odd = even;
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+              even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+              odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+          }
+          if (i < end) {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float in0_0 = *(At<float>(in, offset0) + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float in1_0 = *(At<float>(in, offset1) + 0);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float in2_0 = *(At<float>(in, offset2) + 0);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float in3_0 = *(At<float>(in, offset3) + 0);
             const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
             even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
             i += 4;
           }
-          {
-            uint64_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            const uint32_t low = (uint32_t)word;
-            const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
-            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-            i += 4;
-          }
+          float lanes[4];
+          vst1q_f32(lanes, vaddq_f32(even, odd));
+          sum0_0 += lanes[0];
+          sum1_0 += lanes[1];
+          sum2_0 += lanes[2];
+          sum3_0 += lanes[3];
         }
-        if (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        float lanes[4];
-        vst1q_f32(lanes, vaddq_f32(even, odd));
-        sum0_0 += lanes[0];
-        sum1_0 += lanes[1];
-        sum2_0 += lanes[2];
-        sum3_0 += lanes[3];
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial1 + 0) = sum1_0;
-        *(partial2 + 0) = sum2_0;
-        *(partial3 + 0) = sum3_0;
-      } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        *(out0 + 0) = sum0_0;
-        *(out1 + 0) = sum1_0;
-        *(out2 + 0) = sum2_0;
-        *(out3 + 0) = sum3_0;
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = (sum2_0 + sum3_0);
+        sum1_0 = (sum1_0 + sum2_0);
+        sum0_0 = (sum0_0 + sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
       }
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
+      }
+      char* to0 = results + rows[0] * result_stride;
+      char* to1 = results + rows[1] * result_stride;
+      char* to2 = results + rows[2] * result_stride;
+      char* to3 = results + rows[3] * result_stride;
+      *((float*)to0 + x) = sum0_0;
+      *((float*)to1 + x) = sum1_0;
+      *((float*)to2 + x) = sum2_0;
+      *((float*)to3 + x) = sum3_0;
       begin = end;
     }
     x += 1;
@@ -191,24 +257,30 @@ void tw_spmm_f32_1x1_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_1x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 1;
+  const size_t last_tile = (m - 1) / 1 * 1;
+  const size_t x0 = Min(last_tile + 0, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 1) {
+    for (size_t x = 0; x != last_tile; x += 1) {
       *(to + x + 0) = *(from + x + 0);
     }
+    *(to + last_tile + 0) = *(from + x0);
   }
 }
 
-void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
 
   size_t x = 0;
   do {
@@ -228,98 +300,89 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
         sum2_0 = *(bias + rows[2]);
         sum3_0 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
-        float32x4_t even = vdupq_n_f32(0.0f);
-        float32x4_t odd = even;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
+        const char* in = At<char>(operands->in, x * in_bytes);
+        if (i < end) {
+          float32x4_t even = vdupq_n_f32(0.0f);
+          float32x4_t odd = even;
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint32_t word;
+              __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+              const uint32_t low = word;
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
+              even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+            {
+              uint32_t word;
+              __builtin_memcpy(&word, columns + i / 2, sizeof(word));
+              const uint32_t low = word;
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
+              odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+          }
+          if (i < end) {
             uint32_t word;
             __builtin_memcpy(&word, columns + i / 2, sizeof(word));
             const uint32_t low = word;
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float in0_0 = *(At<float>(in, offset0) + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float in1_0 = *(At<float>(in, offset1) + 0);
             const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
             even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
             i += 4;
           }
-          {
-            uint32_t word;
-            __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-            const uint32_t low = word;
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-            i += 4;
-          }
+          float lanes[4];
+          vst1q_f32(lanes, vaddq_f32(even, odd));
+          sum0_0 += lanes[0];
+          sum1_0 += lanes[1];
+          sum2_0 += lanes[2];
+          sum3_0 += lanes[3];
         }
-        if (i < end) {
-          uint32_t word;
-          __builtin_memcpy(&word, columns + i / 2, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in1_0, in1_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        float lanes[4];
-        vst1q_f32(lanes, vaddq_f32(even, odd));
-        sum0_0 += lanes[0];
-        sum1_0 += lanes[1];
-        sum2_0 += lanes[2];
-        sum3_0 += lanes[3];
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial1 + 0) = sum1_0;
-        *(partial2 + 0) = sum2_0;
-        *(partial3 + 0) = sum3_0;
-      } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        *(out0 + 0) = sum0_0;
-        *(out1 + 0) = sum1_0;
-        *(out2 + 0) = sum2_0;
-        *(out3 + 0) = sum3_0;
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
       }
+      char* to0 = results + rows[0] * result_stride;
+      char* to1 = results + rows[1] * result_stride;
+      char* to2 = results + rows[2] * result_stride;
+      char* to3 = results + rows[3] * result_stride;
+      *((float*)to0 + x) = sum0_0;
+      *((float*)to1 + x) = sum1_0;
+      *((float*)to2 + x) = sum2_0;
+      *((float*)to3 + x) = sum3_0;
       begin = end;
     }
     x += 1;
@@ -328,24 +391,30 @@ void tw_spmm_f32_1x2_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_1x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 1;
+  const size_t last_tile = (m - 1) / 1 * 1;
+  const size_t x0 = Min(last_tile + 0, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 1) {
+    for (size_t x = 0; x != last_tile; x += 1) {
       *(to + x + 0) = *(from + x + 0);
     }
+    *(to + last_tile + 0) = *(from + x0);
   }
 }
 
-void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
 
   size_t x = 0;
   do {
@@ -365,92 +434,83 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
         sum2_0 = *(bias + rows[2]);
         sum3_0 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
-        float32x4_t even = vdupq_n_f32(0.0f);
-        float32x4_t odd = even;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
+        const char* in = At<char>(operands->in, x * in_bytes);
+        if (i < end) {
+          float32x4_t even = vdupq_n_f32(0.0f);
+          float32x4_t odd = even;
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint16_t word;
+              __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+              const uint32_t low = word;
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
+              even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+            {
+              uint16_t word;
+              __builtin_memcpy(&word, columns + i / 4, sizeof(word));
+              const uint32_t low = word;
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
+              odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+          }
+          if (i < end) {
             uint16_t word;
             __builtin_memcpy(&word, columns + i / 4, sizeof(word));
             const uint32_t low = word;
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float in0_0 = *(At<float>(in, offset0) + 0);
             const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
             even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
             i += 4;
           }
-          {
-            uint16_t word;
-            __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-            const uint32_t low = word;
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-            i += 4;
-          }
+          float lanes[4];
+          vst1q_f32(lanes, vaddq_f32(even, odd));
+          sum0_0 += lanes[0];
+          sum1_0 += lanes[1];
+          sum2_0 += lanes[2];
+          sum3_0 += lanes[3];
         }
-        if (i < end) {
-          uint16_t word;
-          __builtin_memcpy(&word, columns + i / 4, sizeof(word));
-          const uint32_t low = word;
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in0_0, in0_0, in0_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        float lanes[4];
-        vst1q_f32(lanes, vaddq_f32(even, odd));
-        sum0_0 += lanes[0];
-        sum1_0 += lanes[1];
-        sum2_0 += lanes[2];
-        sum3_0 += lanes[3];
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial1 + 0) = sum1_0;
-        *(partial2 + 0) = sum2_0;
-        *(partial3 + 0) = sum3_0;
-      } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        *(out0 + 0) = sum0_0;
-        *(out1 + 0) = sum1_0;
-        *(out2 + 0) = sum2_0;
-        *(out3 + 0) = sum3_0;
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
       }
+      char* to0 = results + rows[0] * result_stride;
+      char* to1 = results + rows[1] * result_stride;
+      char* to2 = results + rows[2] * result_stride;
+      char* to3 = results + rows[3] * result_stride;
+      *((float*)to0 + x) = sum0_0;
+      *((float*)to1 + x) = sum1_0;
+      *((float*)to2 + x) = sum2_0;
+      *((float*)to3 + x) = sum3_0;
       begin = end;
     }
     x += 1;
@@ -459,24 +519,34 @@ void tw_spmm_f32_1x4_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_1x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 1;
+  const size_t last_tile = (m - 1) / 1 * 1;
+  const size_t x0 = Min(last_tile + 0, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 1) {
+    for (size_t x = 0; x != last_tile; x += 1) {
       *(to + x + 0) = *(from + x + 0);
     }
+    *(to + last_tile + 0) = *(from + x0);
   }
 }
 
-void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 3);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -484,6 +554,11 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0;
@@ -496,97 +571,88 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
         sum2_0 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = vdupq_n_f32(0.0f);
+        sum2_0 = vdupq_n_f32(0.0f);
+        sum3_0 = vdupq_n_f32(0.0f);
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial3 + 0, sum3_0);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = vaddq_f32(sum2_0, sum3_0);
+        sum1_0 = vaddq_f32(sum1_0, sum2_0);
+        sum0_0 = vaddq_f32(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to3 + x0, sum3_0);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 4) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out3 + 0, sum3_0);
-        } else {
-          float tail0[4];
-          float tail1[4];
-          float tail2[4];
-          float tail3[4];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail3 + 0, sum3_0);
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        MoveFew<4>((float*)to0, vector0, m);
+        MoveFew<4>((float*)to1, vector1, m);
+        MoveFew<4>((float*)to2, vector2, m);
+        MoveFew<4>((float*)to3, vector3, m);
       }
       x += 4;
     } while (x < m);
@@ -596,42 +662,40 @@ void tw_spmm_f32_4x1_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_4x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 4;
+  if (m < 4) {
+    for (size_t x = 0; x < 4; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 4 * 4;
+  const size_t x0 = Min(last_tile + 0, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 4) {
+    for (size_t x = 0; x != last_tile; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
   }
 }
 
-void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 3);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -639,6 +703,10 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0;
@@ -651,92 +719,72 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
         sum2_0 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
           const uint32_t low = word;
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial3 + 0, sum3_0);
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to3 + x0, sum3_0);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 4) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out3 + 0, sum3_0);
-        } else {
-          float tail0[4];
-          float tail1[4];
-          float tail2[4];
-          float tail3[4];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail3 + 0, sum3_0);
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        MoveFew<4>((float*)to0, vector0, m);
+        MoveFew<4>((float*)to1, vector1, m);
+        MoveFew<4>((float*)to2, vector2, m);
+        MoveFew<4>((float*)to3, vector3, m);
       }
       x += 4;
     } while (x < m);
@@ -746,42 +794,40 @@ void tw_spmm_f32_4x2_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_4x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 4;
+  if (m < 4) {
+    for (size_t x = 0; x < 4; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 4 * 4;
+  const size_t x0 = Min(last_tile + 0, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 4) {
+    for (size_t x = 0; x != last_tile; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
   }
 }
 
-void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 3);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -789,6 +835,10 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0;
@@ -801,26 +851,26 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
         sum2_0 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         while (i < end) {
           uint16_t word;
           __builtin_memcpy(&word, columns + i / 4, sizeof(word));
           const uint32_t low = word;
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in0_0, step_weights, 2);
@@ -829,62 +879,42 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial3 + 0, sum3_0);
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to3 + x0, sum3_0);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 4) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out3 + 0, sum3_0);
-        } else {
-          float tail0[4];
-          float tail1[4];
-          float tail2[4];
-          float tail3[4];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail3 + 0, sum3_0);
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        MoveFew<4>((float*)to0, vector0, m);
+        MoveFew<4>((float*)to1, vector1, m);
+        MoveFew<4>((float*)to2, vector2, m);
+        MoveFew<4>((float*)to3, vector3, m);
       }
       x += 4;
     } while (x < m);
@@ -894,49 +924,54 @@ void tw_spmm_f32_4x4_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_4x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 4;
+  if (m < 4) {
+    for (size_t x = 0; x < 4; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 4 * 4;
+  const size_t x0 = Min(last_tile + 0, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 4) {
+    for (size_t x = 0; x != last_tile; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
   }
 }
 
-void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 7);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1;
@@ -949,185 +984,174 @@ void tw_spmm_f32_8x1_neon_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = vdupq_n_f32(0.0f);
+        sum2_0 = sum2_1 = vdupq_n_f32(0.0f);
+        sum3_0 = sum3_1 = vdupq_n_f32(0.0f);
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+          const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+          const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+          const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = vaddq_f32(sum2_0, sum3_0);
+        sum1_0 = vaddq_f32(sum1_0, sum2_0);
+        sum0_0 = vaddq_f32(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = vaddq_f32(sum2_1, sum3_1);
+        sum1_1 = vaddq_f32(sum1_1, sum2_1);
+        sum0_1 = vaddq_f32(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+      }
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        if (__builtin_expect(!lone, true)) {
+          vst1q_f32((float*)to1 + x + 0, sum1_0);
+          vst1q_f32((float*)to1 + x + 4, sum1_1);
+          vst1q_f32((float*)to2 + x + 0, sum2_0);
+          vst1q_f32((float*)to2 + x + 4, sum2_1);
+          vst1q_f32((float*)to3 + x + 0, sum3_0);
+          vst1q_f32((float*)to3 + x + 4, sum3_1);
+        }
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to0 + x1, sum0_1);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to1 + x1, sum1_1);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to2 + x1, sum2_1);
+        vst1q_f32((float*)to3 + x0, sum3_0);
+        vst1q_f32((float*)to3 + x1, sum3_1);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out0 + 4, sum0_1);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out1 + 4, sum1_1);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out2 + 4, sum2_1);
-          vst1q_f32(out3 + 0, sum3_0);
-          vst1q_f32(out3 + 4, sum3_1);
-        } else {
-          float tail0[8];
-          float tail1[8];
-          float tail2[8];
-          float tail3[8];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail0 + 4, sum0_1);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail1 + 4, sum1_1);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail2 + 4, sum2_1);
-          vst1q_f32(tail3 + 0, sum3_0);
-          vst1q_f32(tail3 + 4, sum3_1);
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        CallMoveFew<4>((float*)to0, vector0, m);
+        CallMoveFew<4>((float*)to1, vector1, m);
+        CallMoveFew<4>((float*)to2, vector2, m);
+        CallMoveFew<4>((float*)to3, vector3, m);
       }
       x += 8;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(float));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(float));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(float));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(float));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f32_8x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  if (m < 4) {
+    for (size_t x = 0; x < 8; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 8 * 8;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
+    for (size_t x = 0; x != last_tile; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vld1q_f32(from + x1));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
+    vst1q_f32(to + last_tile + 4, vld1q_f32(from + x1));
   }
 }
 
-void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 7);
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -1135,6 +1159,10 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1;
@@ -1147,38 +1175,38 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
           const uint32_t low = word;
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
           sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+          const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
           sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in1_0, step_weights, 3);
@@ -1187,89 +1215,59 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to1 + x + 4, sum1_1);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to2 + x + 4, sum2_1);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+        vst1q_f32((float*)to3 + x + 4, sum3_1);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to0 + x1, sum0_1);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to1 + x1, sum1_1);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to2 + x1, sum2_1);
+        vst1q_f32((float*)to3 + x0, sum3_0);
+        vst1q_f32((float*)to3 + x1, sum3_1);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out0 + 4, sum0_1);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out1 + 4, sum1_1);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out2 + 4, sum2_1);
-          vst1q_f32(out3 + 0, sum3_0);
-          vst1q_f32(out3 + 4, sum3_1);
-        } else {
-          float tail0[8];
-          float tail1[8];
-          float tail2[8];
-          float tail3[8];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail0 + 4, sum0_1);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail1 + 4, sum1_1);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail2 + 4, sum2_1);
-          vst1q_f32(tail3 + 0, sum3_0);
-          vst1q_f32(tail3 + 4, sum3_1);
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        CallMoveFew<4>((float*)to0, vector0, m);
+        CallMoveFew<4>((float*)to1, vector1, m);
+        CallMoveFew<4>((float*)to2, vector2, m);
+        CallMoveFew<4>((float*)to3, vector3, m);
       }
       x += 8;
     } while (x < m);
@@ -1279,46 +1277,42 @@ void tw_spmm_f32_8x2_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_8x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  if (m < 4) {
+    for (size_t x = 0; x < 8; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 8 * 8;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
+    for (size_t x = 0; x != last_tile; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vld1q_f32(from + x1));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
+    vst1q_f32(to + last_tile + 4, vld1q_f32(from + x1));
   }
 }
 
-void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 7);
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -1326,6 +1320,10 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1;
@@ -1338,31 +1336,31 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint16_t word;
           __builtin_memcpy(&word, columns + i / 4, sizeof(word));
           const uint32_t low = word;
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in0_0, step_weights, 1);
@@ -1375,89 +1373,59 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to1 + x + 4, sum1_1);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to2 + x + 4, sum2_1);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+        vst1q_f32((float*)to3 + x + 4, sum3_1);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to0 + x1, sum0_1);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to1 + x1, sum1_1);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to2 + x1, sum2_1);
+        vst1q_f32((float*)to3 + x0, sum3_0);
+        vst1q_f32((float*)to3 + x1, sum3_1);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out0 + 4, sum0_1);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out1 + 4, sum1_1);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out2 + 4, sum2_1);
-          vst1q_f32(out3 + 0, sum3_0);
-          vst1q_f32(out3 + 4, sum3_1);
-        } else {
-          float tail0[8];
-          float tail1[8];
-          float tail2[8];
-          float tail3[8];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail0 + 4, sum0_1);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail1 + 4, sum1_1);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail2 + 4, sum2_1);
-          vst1q_f32(tail3 + 0, sum3_0);
-          vst1q_f32(tail3 + 4, sum3_1);
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        CallMoveFew<4>((float*)to0, vector0, m);
+        CallMoveFew<4>((float*)to1, vector1, m);
+        CallMoveFew<4>((float*)to2, vector2, m);
+        CallMoveFew<4>((float*)to3, vector3, m);
       }
       x += 8;
     } while (x < m);
@@ -1467,53 +1435,57 @@ void tw_spmm_f32_8x4_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_8x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  if (m < 4) {
+    for (size_t x = 0; x < 8; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 8 * 8;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
+    for (size_t x = 0; x != last_tile; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vld1q_f32(from + x1));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
+    vst1q_f32(to + last_tile + 4, vld1q_f32(from + x1));
   }
 }
 
-void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 15);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1, sum0_2, sum0_3;
@@ -1526,69 +1498,74 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = sum2_3 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = sum3_2 = sum3_3 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
         sum0_2 = vld1q_f32(partial0 + 8);
         sum0_3 = vld1q_f32(partial0 + 12);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
         sum1_2 = vld1q_f32(partial1 + 8);
         sum1_3 = vld1q_f32(partial1 + 12);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
         sum2_2 = vld1q_f32(partial2 + 8);
         sum2_3 = vld1q_f32(partial2 + 12);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
         sum3_2 = vld1q_f32(partial3 + 8);
         sum3_3 = vld1q_f32(partial3 + 12);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = sum1_2 = sum1_3 = vdupq_n_f32(0.0f);
+        sum2_0 = sum2_1 = sum2_2 = sum2_3 = vdupq_n_f32(0.0f);
+        sum3_0 = sum3_1 = sum3_2 = sum3_3 = vdupq_n_f32(0.0f);
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint64_t word;
           __builtin_memcpy(&word, columns + i, sizeof(word));
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
+          const float32x4_t in0_2 = vld1q_f32(At<float>(in, offset0) + 8);
+          const float32x4_t in0_3 = vld1q_f32(At<float>(in, offset0) + 12);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
           sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+          const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
+          const float32x4_t in1_2 = vld1q_f32(At<float>(in, offset1) + 8);
+          const float32x4_t in1_3 = vld1q_f32(At<float>(in, offset1) + 12);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
           sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+          const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
+          const float32x4_t in2_2 = vld1q_f32(At<float>(in, offset2) + 8);
+          const float32x4_t in2_3 = vld1q_f32(At<float>(in, offset2) + 12);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
           sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+          const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
+          const float32x4_t in3_2 = vld1q_f32(At<float>(in, offset3) + 8);
+          const float32x4_t in3_3 = vld1q_f32(At<float>(in, offset3) + 12);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
@@ -1597,193 +1574,170 @@ void tw_spmm_f32_16x1_neon_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial0 + 8, sum0_2);
-        vst1q_f32(partial0 + 12, sum0_3);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial1 + 8, sum1_2);
-        vst1q_f32(partial1 + 12, sum1_3);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial2 + 8, sum2_2);
-        vst1q_f32(partial2 + 12, sum2_3);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
-        vst1q_f32(partial3 + 8, sum3_2);
-        vst1q_f32(partial3 + 12, sum3_3);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = vaddq_f32(sum2_0, sum3_0);
+        sum1_0 = vaddq_f32(sum1_0, sum2_0);
+        sum0_0 = vaddq_f32(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = vaddq_f32(sum2_1, sum3_1);
+        sum1_1 = vaddq_f32(sum1_1, sum2_1);
+        sum0_1 = vaddq_f32(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+        sum2_2 = vaddq_f32(sum2_2, sum3_2);
+        sum1_2 = vaddq_f32(sum1_2, sum2_2);
+        sum0_2 = vaddq_f32(sum0_2, sum1_2);
+        sum1_2 = sum2_2 = sum3_2 = sum0_2;
+        sum2_3 = vaddq_f32(sum2_3, sum3_3);
+        sum1_3 = vaddq_f32(sum1_3, sum2_3);
+        sum0_3 = vaddq_f32(sum0_3, sum1_3);
+        sum1_3 = sum2_3 = sum3_3 = sum0_3;
+      }
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum0_2 = vmaxq_f32(sum0_2, min);
+        sum0_3 = vmaxq_f32(sum0_3, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum1_2 = vmaxq_f32(sum1_2, min);
+        sum1_3 = vmaxq_f32(sum1_3, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum2_2 = vmaxq_f32(sum2_2, min);
+        sum2_3 = vmaxq_f32(sum2_3, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        sum3_2 = vmaxq_f32(sum3_2, min);
+        sum3_3 = vmaxq_f32(sum3_3, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum0_2 = vminq_f32(sum0_2, max);
+        sum0_3 = vminq_f32(sum0_3, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum1_2 = vminq_f32(sum1_2, max);
+        sum1_3 = vminq_f32(sum1_3, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum2_2 = vminq_f32(sum2_2, max);
+        sum2_3 = vminq_f32(sum2_3, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+        sum3_2 = vminq_f32(sum3_2, max);
+        sum3_3 = vminq_f32(sum3_3, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        vst1q_f32((float*)to0 + x + 8, sum0_2);
+        vst1q_f32((float*)to0 + x + 12, sum0_3);
+        if (__builtin_expect(!lone, true)) {
+          vst1q_f32((float*)to1 + x + 0, sum1_0);
+          vst1q_f32((float*)to1 + x + 4, sum1_1);
+          vst1q_f32((float*)to1 + x + 8, sum1_2);
+          vst1q_f32((float*)to1 + x + 12, sum1_3);
+          vst1q_f32((float*)to2 + x + 0, sum2_0);
+          vst1q_f32((float*)to2 + x + 4, sum2_1);
+          vst1q_f32((float*)to2 + x + 8, sum2_2);
+          vst1q_f32((float*)to2 + x + 12, sum2_3);
+          vst1q_f32((float*)to3 + x + 0, sum3_0);
+          vst1q_f32((float*)to3 + x + 4, sum3_1);
+          vst1q_f32((float*)to3 + x + 8, sum3_2);
+          vst1q_f32((float*)to3 + x + 12, sum3_3);
+        }
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        const size_t x2 = Min(x + 8, last);
+        const size_t x3 = Min(x + 12, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to0 + x1, sum0_1);
+        vst1q_f32((float*)to0 + x2, sum0_2);
+        vst1q_f32((float*)to0 + x3, sum0_3);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to1 + x1, sum1_1);
+        vst1q_f32((float*)to1 + x2, sum1_2);
+        vst1q_f32((float*)to1 + x3, sum1_3);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to2 + x1, sum2_1);
+        vst1q_f32((float*)to2 + x2, sum2_2);
+        vst1q_f32((float*)to2 + x3, sum2_3);
+        vst1q_f32((float*)to3 + x0, sum3_0);
+        vst1q_f32((float*)to3 + x1, sum3_1);
+        vst1q_f32((float*)to3 + x2, sum3_2);
+        vst1q_f32((float*)to3 + x3, sum3_3);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum0_2 = vmaxq_f32(sum0_2, min);
-          sum0_3 = vmaxq_f32(sum0_3, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum1_2 = vmaxq_f32(sum1_2, min);
-          sum1_3 = vmaxq_f32(sum1_3, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum2_2 = vmaxq_f32(sum2_2, min);
-          sum2_3 = vmaxq_f32(sum2_3, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          sum3_2 = vmaxq_f32(sum3_2, min);
-          sum3_3 = vmaxq_f32(sum3_3, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum0_2 = vminq_f32(sum0_2, max);
-          sum0_3 = vminq_f32(sum0_3, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum1_2 = vminq_f32(sum1_2, max);
-          sum1_3 = vminq_f32(sum1_3, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum2_2 = vminq_f32(sum2_2, max);
-          sum2_3 = vminq_f32(sum2_3, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-          sum3_2 = vminq_f32(sum3_2, max);
-          sum3_3 = vminq_f32(sum3_3, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 16) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out0 + 4, sum0_1);
-          vst1q_f32(out0 + 8, sum0_2);
-          vst1q_f32(out0 + 12, sum0_3);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out1 + 4, sum1_1);
-          vst1q_f32(out1 + 8, sum1_2);
-          vst1q_f32(out1 + 12, sum1_3);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out2 + 4, sum2_1);
-          vst1q_f32(out2 + 8, sum2_2);
-          vst1q_f32(out2 + 12, sum2_3);
-          vst1q_f32(out3 + 0, sum3_0);
-          vst1q_f32(out3 + 4, sum3_1);
-          vst1q_f32(out3 + 8, sum3_2);
-          vst1q_f32(out3 + 12, sum3_3);
-        } else {
-          float tail0[16];
-          float tail1[16];
-          float tail2[16];
-          float tail3[16];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail0 + 4, sum0_1);
-          vst1q_f32(tail0 + 8, sum0_2);
-          vst1q_f32(tail0 + 12, sum0_3);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail1 + 4, sum1_1);
-          vst1q_f32(tail1 + 8, sum1_2);
-          vst1q_f32(tail1 + 12, sum1_3);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail2 + 4, sum2_1);
-          vst1q_f32(tail2 + 8, sum2_2);
-          vst1q_f32(tail2 + 12, sum2_3);
-          vst1q_f32(tail3 + 0, sum3_0);
-          vst1q_f32(tail3 + 4, sum3_1);
-          vst1q_f32(tail3 + 8, sum3_2);
-          vst1q_f32(tail3 + 12, sum3_3);
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        CallMoveFew<4>((float*)to0, vector0, m);
+        CallMoveFew<4>((float*)to1, vector1, m);
+        CallMoveFew<4>((float*)to2, vector2, m);
+        CallMoveFew<4>((float*)to3, vector3, m);
       }
       x += 16;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(float));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(float));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(float));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(float));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f32_16x1_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 16;
+  if (m < 4) {
+    for (size_t x = 0; x < 16; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 16 * 16;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
+  const size_t x2 = Min(last_tile + 8, m - 4);
+  const size_t x3 = Min(last_tile + 12, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 16) {
+    for (size_t x = 0; x != last_tile; x += 16) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vld1q_f32(from + x1));
-      const size_t x2 = whole + 8 < last ? whole + 8 : last;
-      vst1q_f32(to + x2, vld1q_f32(from + x2));
-      const size_t x3 = whole + 12 < last ? whole + 12 : last;
-      vst1q_f32(to + x3, vld1q_f32(from + x3));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
+    vst1q_f32(to + last_tile + 4, vld1q_f32(from + x1));
+    vst1q_f32(to + last_tile + 8, vld1q_f32(from + x2));
+    vst1q_f32(to + last_tile + 12, vld1q_f32(from + x3));
   }
 }
 
-void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 15);
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -1791,6 +1745,10 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1, sum0_2, sum0_3;
@@ -1803,41 +1761,41 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = sum2_3 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = sum3_2 = sum3_3 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
         sum0_2 = vld1q_f32(partial0 + 8);
         sum0_3 = vld1q_f32(partial0 + 12);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
         sum1_2 = vld1q_f32(partial1 + 8);
         sum1_3 = vld1q_f32(partial1 + 12);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
         sum2_2 = vld1q_f32(partial2 + 8);
         sum2_3 = vld1q_f32(partial2 + 12);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
         sum3_2 = vld1q_f32(partial3 + 8);
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint32_t word;
           __builtin_memcpy(&word, columns + i / 2, sizeof(word));
           const uint32_t low = word;
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
+          const float32x4_t in0_2 = vld1q_f32(At<float>(in, offset0) + 8);
+          const float32x4_t in0_3 = vld1q_f32(At<float>(in, offset0) + 12);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
@@ -1846,11 +1804,11 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
           sum1_1 = vfmaq_laneq_f32(sum1_1, in0_1, step_weights, 1);
           sum1_2 = vfmaq_laneq_f32(sum1_2, in0_2, step_weights, 1);
           sum1_3 = vfmaq_laneq_f32(sum1_3, in0_3, step_weights, 1);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+          const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
+          const float32x4_t in1_2 = vld1q_f32(At<float>(in, offset1) + 8);
+          const float32x4_t in1_3 = vld1q_f32(At<float>(in, offset1) + 12);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in1_0, step_weights, 2);
           sum2_1 = vfmaq_laneq_f32(sum2_1, in1_1, step_weights, 2);
           sum2_2 = vfmaq_laneq_f32(sum2_2, in1_2, step_weights, 2);
@@ -1863,136 +1821,93 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial0 + 8, sum0_2);
-        vst1q_f32(partial0 + 12, sum0_3);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial1 + 8, sum1_2);
-        vst1q_f32(partial1 + 12, sum1_3);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial2 + 8, sum2_2);
-        vst1q_f32(partial2 + 12, sum2_3);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
-        vst1q_f32(partial3 + 8, sum3_2);
-        vst1q_f32(partial3 + 12, sum3_3);
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum0_2 = vmaxq_f32(sum0_2, min);
+        sum0_3 = vmaxq_f32(sum0_3, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum1_2 = vmaxq_f32(sum1_2, min);
+        sum1_3 = vmaxq_f32(sum1_3, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum2_2 = vmaxq_f32(sum2_2, min);
+        sum2_3 = vmaxq_f32(sum2_3, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        sum3_2 = vmaxq_f32(sum3_2, min);
+        sum3_3 = vmaxq_f32(sum3_3, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum0_2 = vminq_f32(sum0_2, max);
+        sum0_3 = vminq_f32(sum0_3, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum1_2 = vminq_f32(sum1_2, max);
+        sum1_3 = vminq_f32(sum1_3, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum2_2 = vminq_f32(sum2_2, max);
+        sum2_3 = vminq_f32(sum2_3, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+        sum3_2 = vminq_f32(sum3_2, max);
+        sum3_3 = vminq_f32(sum3_3, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        vst1q_f32((float*)to0 + x + 8, sum0_2);
+        vst1q_f32((float*)to0 + x + 12, sum0_3);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to1 + x + 4, sum1_1);
+        vst1q_f32((float*)to1 + x + 8, sum1_2);
+        vst1q_f32((float*)to1 + x + 12, sum1_3);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to2 + x + 4, sum2_1);
+        vst1q_f32((float*)to2 + x + 8, sum2_2);
+        vst1q_f32((float*)to2 + x + 12, sum2_3);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+        vst1q_f32((float*)to3 + x + 4, sum3_1);
+        vst1q_f32((float*)to3 + x + 8, sum3_2);
+        vst1q_f32((float*)to3 + x + 12, sum3_3);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        const size_t x2 = Min(x + 8, last);
+        const size_t x3 = Min(x + 12, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to0 + x1, sum0_1);
+        vst1q_f32((float*)to0 + x2, sum0_2);
+        vst1q_f32((float*)to0 + x3, sum0_3);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to1 + x1, sum1_1);
+        vst1q_f32((float*)to1 + x2, sum1_2);
+        vst1q_f32((float*)to1 + x3, sum1_3);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to2 + x1, sum2_1);
+        vst1q_f32((float*)to2 + x2, sum2_2);
+        vst1q_f32((float*)to2 + x3, sum2_3);
+        vst1q_f32((float*)to3 + x0, sum3_0);
+        vst1q_f32((float*)to3 + x1, sum3_1);
+        vst1q_f32((float*)to3 + x2, sum3_2);
+        vst1q_f32((float*)to3 + x3, sum3_3);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum0_2 = vmaxq_f32(sum0_2, min);
-          sum0_3 = vmaxq_f32(sum0_3, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum1_2 = vmaxq_f32(sum1_2, min);
-          sum1_3 = vmaxq_f32(sum1_3, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum2_2 = vmaxq_f32(sum2_2, min);
-          sum2_3 = vmaxq_f32(sum2_3, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          sum3_2 = vmaxq_f32(sum3_2, min);
-          sum3_3 = vmaxq_f32(sum3_3, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum0_2 = vminq_f32(sum0_2, max);
-          sum0_3 = vminq_f32(sum0_3, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum1_2 = vminq_f32(sum1_2, max);
-          sum1_3 = vminq_f32(sum1_3, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum2_2 = vminq_f32(sum2_2, max);
-          sum2_3 = vminq_f32(sum2_3, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-          sum3_2 = vminq_f32(sum3_2, max);
-          sum3_3 = vminq_f32(sum3_3, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 16) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out0 + 4, sum0_1);
-          vst1q_f32(out0 + 8, sum0_2);
-          vst1q_f32(out0 + 12, sum0_3);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out1 + 4, sum1_1);
-          vst1q_f32(out1 + 8, sum1_2);
-          vst1q_f32(out1 + 12, sum1_3);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out2 + 4, sum2_1);
-          vst1q_f32(out2 + 8, sum2_2);
-          vst1q_f32(out2 + 12, sum2_3);
-          vst1q_f32(out3 + 0, sum3_0);
-          vst1q_f32(out3 + 4, sum3_1);
-          vst1q_f32(out3 + 8, sum3_2);
-          vst1q_f32(out3 + 12, sum3_3);
-        } else {
-          float tail0[16];
-          float tail1[16];
-          float tail2[16];
-          float tail3[16];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail0 + 4, sum0_1);
-          vst1q_f32(tail0 + 8, sum0_2);
-          vst1q_f32(tail0 + 12, sum0_3);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail1 + 4, sum1_1);
-          vst1q_f32(tail1 + 8, sum1_2);
-          vst1q_f32(tail1 + 12, sum1_3);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail2 + 4, sum2_1);
-          vst1q_f32(tail2 + 8, sum2_2);
-          vst1q_f32(tail2 + 12, sum2_3);
-          vst1q_f32(tail3 + 0, sum3_0);
-          vst1q_f32(tail3 + 4, sum3_1);
-          vst1q_f32(tail3 + 8, sum3_2);
-          vst1q_f32(tail3 + 12, sum3_3);
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        CallMoveFew<4>((float*)to0, vector0, m);
+        CallMoveFew<4>((float*)to1, vector1, m);
+        CallMoveFew<4>((float*)to2, vector2, m);
+        CallMoveFew<4>((float*)to3, vector3, m);
       }
       x += 16;
     } while (x < m);
@@ -2002,54 +1917,48 @@ void tw_spmm_f32_16x2_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_16x2_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 16;
+  if (m < 4) {
+    for (size_t x = 0; x < 16; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 16 * 16;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
+  const size_t x2 = Min(last_tile + 8, m - 4);
+  const size_t x3 = Min(last_tile + 12, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 16) {
+    for (size_t x = 0; x != last_tile; x += 16) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vld1q_f32(from + x1));
-      const size_t x2 = whole + 8 < last ? whole + 8 : last;
-      vst1q_f32(to + x2, vld1q_f32(from + x2));
-      const size_t x3 = whole + 12 < last ? whole + 12 : last;
-      vst1q_f32(to + x3, vld1q_f32(from + x3));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
+    vst1q_f32(to + last_tile + 4, vld1q_f32(from + x1));
+    vst1q_f32(to + last_tile + 8, vld1q_f32(from + x2));
+    vst1q_f32(to + last_tile + 12, vld1q_f32(from + x3));
   }
 }
 
-void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 15);
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -2057,6 +1966,10 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1, sum0_2, sum0_3;
@@ -2069,41 +1982,41 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = sum2_3 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = sum3_2 = sum3_3 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
         sum0_2 = vld1q_f32(partial0 + 8);
         sum0_3 = vld1q_f32(partial0 + 12);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
         sum1_2 = vld1q_f32(partial1 + 8);
         sum1_3 = vld1q_f32(partial1 + 12);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
         sum2_2 = vld1q_f32(partial2 + 8);
         sum2_3 = vld1q_f32(partial2 + 12);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
         sum3_2 = vld1q_f32(partial3 + 8);
         sum3_3 = vld1q_f32(partial3 + 12);
       }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         while (i < end) {
           uint16_t word;
           __builtin_memcpy(&word, columns + i / 4, sizeof(word));
           const uint32_t low = word;
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
+          const float32x4_t in0_2 = vld1q_f32(At<float>(in, offset0) + 8);
+          const float32x4_t in0_3 = vld1q_f32(At<float>(in, offset0) + 12);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
@@ -2124,136 +2037,93 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial0 + 8, sum0_2);
-        vst1q_f32(partial0 + 12, sum0_3);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial1 + 8, sum1_2);
-        vst1q_f32(partial1 + 12, sum1_3);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial2 + 8, sum2_2);
-        vst1q_f32(partial2 + 12, sum2_3);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
-        vst1q_f32(partial3 + 8, sum3_2);
-        vst1q_f32(partial3 + 12, sum3_3);
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum0_2 = vmaxq_f32(sum0_2, min);
+        sum0_3 = vmaxq_f32(sum0_3, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum1_2 = vmaxq_f32(sum1_2, min);
+        sum1_3 = vmaxq_f32(sum1_3, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum2_2 = vmaxq_f32(sum2_2, min);
+        sum2_3 = vmaxq_f32(sum2_3, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        sum3_2 = vmaxq_f32(sum3_2, min);
+        sum3_3 = vmaxq_f32(sum3_3, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum0_2 = vminq_f32(sum0_2, max);
+        sum0_3 = vminq_f32(sum0_3, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum1_2 = vminq_f32(sum1_2, max);
+        sum1_3 = vminq_f32(sum1_3, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum2_2 = vminq_f32(sum2_2, max);
+        sum2_3 = vminq_f32(sum2_3, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+        sum3_2 = vminq_f32(sum3_2, max);
+        sum3_3 = vminq_f32(sum3_3, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        vst1q_f32((float*)to0 + x + 8, sum0_2);
+        vst1q_f32((float*)to0 + x + 12, sum0_3);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to1 + x + 4, sum1_1);
+        vst1q_f32((float*)to1 + x + 8, sum1_2);
+        vst1q_f32((float*)to1 + x + 12, sum1_3);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to2 + x + 4, sum2_1);
+        vst1q_f32((float*)to2 + x + 8, sum2_2);
+        vst1q_f32((float*)to2 + x + 12, sum2_3);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+        vst1q_f32((float*)to3 + x + 4, sum3_1);
+        vst1q_f32((float*)to3 + x + 8, sum3_2);
+        vst1q_f32((float*)to3 + x + 12, sum3_3);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        const size_t x2 = Min(x + 8, last);
+        const size_t x3 = Min(x + 12, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to0 + x1, sum0_1);
+        vst1q_f32((float*)to0 + x2, sum0_2);
+        vst1q_f32((float*)to0 + x3, sum0_3);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to1 + x1, sum1_1);
+        vst1q_f32((float*)to1 + x2, sum1_2);
+        vst1q_f32((float*)to1 + x3, sum1_3);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to2 + x1, sum2_1);
+        vst1q_f32((float*)to2 + x2, sum2_2);
+        vst1q_f32((float*)to2 + x3, sum2_3);
+        vst1q_f32((float*)to3 + x0, sum3_0);
+        vst1q_f32((float*)to3 + x1, sum3_1);
+        vst1q_f32((float*)to3 + x2, sum3_2);
+        vst1q_f32((float*)to3 + x3, sum3_3);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum0_2 = vmaxq_f32(sum0_2, min);
-          sum0_3 = vmaxq_f32(sum0_3, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum1_2 = vmaxq_f32(sum1_2, min);
-          sum1_3 = vmaxq_f32(sum1_3, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum2_2 = vmaxq_f32(sum2_2, min);
-          sum2_3 = vmaxq_f32(sum2_3, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          sum3_2 = vmaxq_f32(sum3_2, min);
-          sum3_3 = vmaxq_f32(sum3_3, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum0_2 = vminq_f32(sum0_2, max);
-          sum0_3 = vminq_f32(sum0_3, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum1_2 = vminq_f32(sum1_2, max);
-          sum1_3 = vminq_f32(sum1_3, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum2_2 = vminq_f32(sum2_2, max);
-          sum2_3 = vminq_f32(sum2_3, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-          sum3_2 = vminq_f32(sum3_2, max);
-          sum3_3 = vminq_f32(sum3_3, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 16) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out0 + 4, sum0_1);
-          vst1q_f32(out0 + 8, sum0_2);
-          vst1q_f32(out0 + 12, sum0_3);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out1 + 4, sum1_1);
-          vst1q_f32(out1 + 8, sum1_2);
-          vst1q_f32(out1 + 12, sum1_3);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out2 + 4, sum2_1);
-          vst1q_f32(out2 + 8, sum2_2);
-          vst1q_f32(out2 + 12, sum2_3);
-          vst1q_f32(out3 + 0, sum3_0);
-          vst1q_f32(out3 + 4, sum3_1);
-          vst1q_f32(out3 + 8, sum3_2);
-          vst1q_f32(out3 + 12, sum3_3);
-        } else {
-          float tail0[16];
-          float tail1[16];
-          float tail2[16];
-          float tail3[16];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail0 + 4, sum0_1);
-          vst1q_f32(tail0 + 8, sum0_2);
-          vst1q_f32(tail0 + 12, sum0_3);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail1 + 4, sum1_1);
-          vst1q_f32(tail1 + 8, sum1_2);
-          vst1q_f32(tail1 + 12, sum1_3);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail2 + 4, sum2_1);
-          vst1q_f32(tail2 + 8, sum2_2);
-          vst1q_f32(tail2 + 12, sum2_3);
-          vst1q_f32(tail3 + 0, sum3_0);
-          vst1q_f32(tail3 + 4, sum3_1);
-          vst1q_f32(tail3 + 8, sum3_2);
-          vst1q_f32(tail3 + 12, sum3_3);
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        CallMoveFew<4>((float*)to0, vector0, m);
+        CallMoveFew<4>((float*)to1, vector1, m);
+        CallMoveFew<4>((float*)to2, vector2, m);
+        CallMoveFew<4>((float*)to3, vector3, m);
       }
       x += 16;
     } while (x < m);
@@ -2263,54 +2133,45 @@ void tw_spmm_f32_16x4_neon_plain(const tw_spmm_block* block,
 
 void tw_spmm_f32_16x4_neon_plain_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 16;
+  if (m < 4) {
+    for (size_t x = 0; x < 16; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 16 * 16;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
+  const size_t x2 = Min(last_tile + 8, m - 4);
+  const size_t x3 = Min(last_tile + 12, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 16) {
+    for (size_t x = 0; x != last_tile; x += 16) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vld1q_f32(from + x1));
-      const size_t x2 = whole + 8 < last ? whole + 8 : last;
-      vst1q_f32(to + x2, vld1q_f32(from + x2));
-      const size_t x3 = whole + 12 < last ? whole + 12 : last;
-      vst1q_f32(to + x3, vld1q_f32(from + x3));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
+    vst1q_f32(to + last_tile + 4, vld1q_f32(from + x1));
+    vst1q_f32(to + last_tile + 8, vld1q_f32(from + x2));
+    vst1q_f32(to + last_tile + 12, vld1q_f32(from + x3));
   }
 }
 
-void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
 
   size_t x = 0;
   do {
@@ -2320,6 +2181,7 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
     for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
       const size_t end = begin + (size_t)group->steps * 4;
       const uint16_t* rows = group->rows;
+      const bool lone = group < block->groups + block->lone_rows;
       float sum0_0;
       float sum1_0;
       float sum2_0;
@@ -2330,113 +2192,115 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
         sum2_0 = *(bias + rows[2]);
         sum3_0 = *(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = *(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = *(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = *(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = *(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = 0.0f;
+        sum2_0 = 0.0f;
+        sum3_0 = 0.0f;
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
-        float32x4_t even = vdupq_n_f32(0.0f);
-        float32x4_t odd = even;
-        for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
-          {
+        const char* in = At<char>(operands->in, x * in_bytes);
+        if (i < end) {
+          float32x4_t even = vdupq_n_f32(0.0f);
+          float32x4_t odd = even;
+          for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+              even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+            {
+              uint64_t word;
+              __builtin_memcpy(&word, columns + i, sizeof(word));
+              const uint32_t low = (uint32_t)word;
+              const uint32_t high = (uint32_t)(word >> 32);
+              const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+              const float in0_0 = *(At<float>(in, offset0) + 0);
+              const size_t offset1 = (size_t)(low >> 16) * in_stride;
+              const float in1_0 = *(At<float>(in, offset1) + 0);
+              const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+              const float in2_0 = *(At<float>(in, offset2) + 0);
+              const size_t offset3 = (size_t)(high >> 16) * in_stride;
+              const float in3_0 = *(At<float>(in, offset3) + 0);
+              const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
+              odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
+              i += 4;
+            }
+          }
+          if (i < end) {
             uint64_t word;
             __builtin_memcpy(&word, columns + i, sizeof(word));
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float in0_0 = *(At<float>(in, offset0) + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float in1_0 = *(At<float>(in, offset1) + 0);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float in2_0 = *(At<float>(in, offset2) + 0);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float in3_0 = *(At<float>(in, offset3) + 0);
             const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
             even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
             i += 4;
           }
-          {
-            uint64_t word;
-            __builtin_memcpy(&word, columns + i, sizeof(word));
-            const uint32_t low = (uint32_t)word;
-            const uint32_t high = (uint32_t)(word >> 32);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float in0_0 = *(in0 + 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float in1_0 = *(in1 + 0);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float in2_0 = *(in2 + 0);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float in3_0 = *(in3 + 0);
-            const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-            odd = vfmaq_f32(odd, inputs, vld1q_f32(weights + i));
-            i += 4;
-          }
+          float lanes[4];
+          vst1q_f32(lanes, vaddq_f32(even, odd));
+          sum0_0 += lanes[0];
+          sum1_0 += lanes[1];
+          sum2_0 += lanes[2];
+          sum3_0 += lanes[3];
         }
-        if (i < end) {
-          uint64_t word;
-          __builtin_memcpy(&word, columns + i, sizeof(word));
-          const uint32_t low = (uint32_t)word;
-          const uint32_t high = (uint32_t)(word >> 32);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float in0_0 = *(in0 + 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float in1_0 = *(in1 + 0);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float in2_0 = *(in2 + 0);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float in3_0 = *(in3 + 0);
-          const float32x4_t inputs = (float32x4_t{in0_0, in1_0, in2_0, in3_0});
-          even = vfmaq_f32(even, inputs, vld1q_f32(weights + i));
-          i += 4;
-        }
-        float lanes[4];
-        vst1q_f32(lanes, vaddq_f32(even, odd));
-        sum0_0 += lanes[0];
-        sum1_0 += lanes[1];
-        sum2_0 += lanes[2];
-        sum3_0 += lanes[3];
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        *(partial0 + 0) = sum0_0;
-        *(partial1 + 0) = sum1_0;
-        *(partial2 + 0) = sum2_0;
-        *(partial3 + 0) = sum3_0;
-      } else {
-        if (operands->clamp != nullptr) {
-          const float min = operands->clamp->min;
-          sum0_0 = (sum0_0 < min ? min : sum0_0);
-          sum1_0 = (sum1_0 < min ? min : sum1_0);
-          sum2_0 = (sum2_0 < min ? min : sum2_0);
-          sum3_0 = (sum3_0 < min ? min : sum3_0);
-          const float max = operands->clamp->max;
-          sum0_0 = (sum0_0 > max ? max : sum0_0);
-          sum1_0 = (sum1_0 > max ? max : sum1_0);
-          sum2_0 = (sum2_0 > max ? max : sum2_0);
-          sum3_0 = (sum3_0 > max ? max : sum3_0);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        *(out0 + 0) = sum0_0;
-        *(out1 + 0) = sum1_0;
-        *(out2 + 0) = sum2_0;
-        *(out3 + 0) = sum3_0;
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = (sum2_0 + sum3_0);
+        sum1_0 = (sum1_0 + sum2_0);
+        sum0_0 = (sum0_0 + sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
       }
+      if (clamp != nullptr) {
+        const float min = clamp->min;
+        sum0_0 = (sum0_0 < min ? min : sum0_0);
+        sum1_0 = (sum1_0 < min ? min : sum1_0);
+        sum2_0 = (sum2_0 < min ? min : sum2_0);
+        sum3_0 = (sum3_0 < min ? min : sum3_0);
+        const float max = clamp->max;
+        sum0_0 = (sum0_0 > max ? max : sum0_0);
+        sum1_0 = (sum1_0 > max ? max : sum1_0);
+        sum2_0 = (sum2_0 > max ? max : sum2_0);
+        sum3_0 = (sum3_0 > max ? max : sum3_0);
+      }
+      char* to0 = results + rows[0] * result_stride;
+      char* to1 = results + rows[1] * result_stride;
+      char* to2 = results + rows[2] * result_stride;
+      char* to3 = results + rows[3] * result_stride;
+      *((float*)to0 + x) = sum0_0;
+      *((float*)to1 + x) = sum1_0;
+      *((float*)to2 + x) = sum2_0;
+      *((float*)to3 + x) = sum3_0;
       begin = end;
     }
     x += 1;
@@ -2445,24 +2309,34 @@ void tw_spmm_f32_1x1_neon_x2(const tw_spmm_block* block,
 
 void tw_spmm_f32_1x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 1;
+  const size_t last_tile = (m - 1) / 1 * 1;
+  const size_t x0 = Min(last_tile + 0, m - 1);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 1) {
+    for (size_t x = 0; x != last_tile; x += 1) {
       *(to + x + 0) = *(from + x + 0);
     }
+    *(to + last_tile + 0) = *(from + x0);
   }
 }
 
-void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 3);
+  const size_t last_in = operands->in_place ? last : SIZE_MAX;
 
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
@@ -2470,6 +2344,11 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
     size_t x = 0;
     do {
       float32x4_t sum0_0;
@@ -2482,19 +2361,24 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
         sum2_0 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = vdupq_n_f32(0.0f);
+        sum2_0 = vdupq_n_f32(0.0f);
+        sum3_0 = vdupq_n_f32(0.0f);
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, Min(x, last_in) * in_bytes);
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
@@ -2502,17 +2386,17 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float32x4_t step_weights = vld1q_f32(weights + i);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
             sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
             sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
             sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
             sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
             i += 4;
           }
@@ -2522,17 +2406,17 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float32x4_t step_weights = vld1q_f32(weights + i);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
             sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
             sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
             sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
             sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
             i += 4;
           }
@@ -2543,78 +2427,64 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial3 + 0, sum3_0);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = vaddq_f32(sum2_0, sum3_0);
+        sum1_0 = vaddq_f32(sum1_0, sum2_0);
+        sum0_0 = vaddq_f32(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+      }
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to1 + x + 0, sum1_0);
+        vst1q_f32((float*)to2 + x + 0, sum2_0);
+        vst1q_f32((float*)to3 + x + 0, sum3_0);
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to3 + x0, sum3_0);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 4) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out3 + 0, sum3_0);
-        } else {
-          float tail0[4];
-          float tail1[4];
-          float tail2[4];
-          float tail3[4];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail3 + 0, sum3_0);
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        MoveFew<4>((float*)to0, vector0, m);
+        MoveFew<4>((float*)to1, vector1, m);
+        MoveFew<4>((float*)to2, vector2, m);
+        MoveFew<4>((float*)to3, vector3, m);
       }
       x += 4;
     } while (x < m);
@@ -2624,49 +2494,54 @@ void tw_spmm_f32_4x1_neon_x2(const tw_spmm_block* block,
 
 void tw_spmm_f32_4x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 4;
+  if (m < 4) {
+    for (size_t x = 0; x < 4; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 4 * 4;
+  const size_t x0 = Min(last_tile + 0, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 4) {
+    for (size_t x = 0; x != last_tile; x += 4) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
   }
 }
 
-void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 7);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1;
@@ -2679,23 +2554,28 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
         sum2_0 = sum2_1 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = vdupq_n_f32(0.0f);
+        sum2_0 = sum2_1 = vdupq_n_f32(0.0f);
+        sum3_0 = sum3_1 = vdupq_n_f32(0.0f);
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
@@ -2703,24 +2583,24 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float32x4_t step_weights = vld1q_f32(weights + i);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-            const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+            const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
             sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-            const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+            const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
             sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-            const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+            const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
             sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-            const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+            const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
             sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
             i += 4;
@@ -2731,24 +2611,24 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float32x4_t step_weights = vld1q_f32(weights + i);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-            const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+            const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
             sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-            const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+            const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
             sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-            const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+            const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
             sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-            const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+            const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
             sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
             i += 4;
@@ -2760,169 +2640,161 @@ void tw_spmm_f32_8x1_neon_x2(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+          const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+          const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+          const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
           i += 4;
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = vaddq_f32(sum2_0, sum3_0);
+        sum1_0 = vaddq_f32(sum1_0, sum2_0);
+        sum0_0 = vaddq_f32(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = vaddq_f32(sum2_1, sum3_1);
+        sum1_1 = vaddq_f32(sum1_1, sum2_1);
+        sum0_1 = vaddq_f32(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+      }
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        if (__builtin_expect(!lone, true)) {
+          vst1q_f32((float*)to1 + x + 0, sum1_0);
+          vst1q_f32((float*)to1 + x + 4, sum1_1);
+          vst1q_f32((float*)to2 + x + 0, sum2_0);
+          vst1q_f32((float*)to2 + x + 4, sum2_1);
+          vst1q_f32((float*)to3 + x + 0, sum3_0);
+          vst1q_f32((float*)to3 + x + 4, sum3_1);
+        }
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to0 + x1, sum0_1);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to1 + x1, sum1_1);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to2 + x1, sum2_1);
+        vst1q_f32((float*)to3 + x0, sum3_0);
+        vst1q_f32((float*)to3 + x1, sum3_1);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 8) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out0 + 4, sum0_1);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out1 + 4, sum1_1);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out2 + 4, sum2_1);
-          vst1q_f32(out3 + 0, sum3_0);
-          vst1q_f32(out3 + 4, sum3_1);
-        } else {
-          float tail0[8];
-          float tail1[8];
-          float tail2[8];
-          float tail3[8];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail0 + 4, sum0_1);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail1 + 4, sum1_1);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail2 + 4, sum2_1);
-          vst1q_f32(tail3 + 0, sum3_0);
-          vst1q_f32(tail3 + 4, sum3_1);
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        CallMoveFew<4>((float*)to0, vector0, m);
+        CallMoveFew<4>((float*)to1, vector1, m);
+        CallMoveFew<4>((float*)to2, vector2, m);
+        CallMoveFew<4>((float*)to3, vector3, m);
       }
       x += 8;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(float));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(float));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(float));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(float));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f32_8x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 8;
+  if (m < 4) {
+    for (size_t x = 0; x < 8; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 8 * 8;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 8) {
+    for (size_t x = 0; x != last_tile; x += 8) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vld1q_f32(from + x1));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
+    vst1q_f32(to + last_tile + 4, vld1q_f32(from + x1));
   }
 }
 
-void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
-    const tw_spmm_operands* operands) {
+void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* __restrict block,
+    const tw_spmm_operands* __restrict operands) {
   const size_t m = operands->m;
   const size_t in_bytes = sizeof(float);
   const size_t in_stride = operands->in_stride * in_bytes;
   const float* bias = (const float*)operands->bias;
   const uint16_t* columns = block->columns;
   const float* weights = (const float*)block->weights;
+  const bool finishes = operands->out != nullptr;
+  const tw_clamp* clamp = finishes ? operands->clamp : nullptr;
+  char* results = (char*)(finishes ? operands->out : operands->partials);
+  const size_t result_stride = finishes ? operands->out_stride * sizeof(float) : operands->partial_stride * sizeof(float);
+  // A vector that would start past `last` moves back to it, as the copy has done in a strip.
+  const size_t last = m - Min(m, 4);
+  [[maybe_unused]] const size_t whole_end = m - Min(m, 15);
 
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
   for (const tw_spmm_group* group = block->groups; group != groups_end; ++group) {
     const size_t end = begin + (size_t)group->steps * 4;
     const uint16_t* rows = group->rows;
+    const bool lone = group < block->groups + block->lone_rows;
+    char* to0 = results + rows[0] * result_stride;
+    char* to1 = results + rows[1] * result_stride;
+    char* to2 = results + rows[2] * result_stride;
+    char* to3 = results + rows[3] * result_stride;
+    // A row with no nonzeros has the same value in every pixel.
+    const size_t x_end = end == begin && repeats ? 1 : m;
     size_t x = 0;
     do {
       float32x4_t sum0_0, sum0_1, sum0_2, sum0_3;
@@ -2935,31 +2807,36 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
         sum2_0 = sum2_1 = sum2_2 = sum2_3 = vld1q_dup_f32(bias + rows[2]);
         sum3_0 = sum3_1 = sum3_2 = sum3_3 = vld1q_dup_f32(bias + rows[3]);
       } else {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
+        const auto* partial0 = (const float*)operands->partials + rows[0] * operands->partial_stride + x;
         sum0_0 = vld1q_f32(partial0 + 0);
         sum0_1 = vld1q_f32(partial0 + 4);
         sum0_2 = vld1q_f32(partial0 + 8);
         sum0_3 = vld1q_f32(partial0 + 12);
+        const auto* partial1 = (const float*)operands->partials + rows[1] * operands->partial_stride + x;
         sum1_0 = vld1q_f32(partial1 + 0);
         sum1_1 = vld1q_f32(partial1 + 4);
         sum1_2 = vld1q_f32(partial1 + 8);
         sum1_3 = vld1q_f32(partial1 + 12);
+        const auto* partial2 = (const float*)operands->partials + rows[2] * operands->partial_stride + x;
         sum2_0 = vld1q_f32(partial2 + 0);
         sum2_1 = vld1q_f32(partial2 + 4);
         sum2_2 = vld1q_f32(partial2 + 8);
         sum2_3 = vld1q_f32(partial2 + 12);
+        const auto* partial3 = (const float*)operands->partials + rows[3] * operands->partial_stride + x;
         sum3_0 = vld1q_f32(partial3 + 0);
         sum3_1 = vld1q_f32(partial3 + 4);
         sum3_2 = vld1q_f32(partial3 + 8);
         sum3_3 = vld1q_f32(partial3 + 12);
       }
+      if (__builtin_expect(lone, false)) {
+        sum1_0 = sum1_1 = sum1_2 = sum1_3 = vdupq_n_f32(0.0f);
+        sum2_0 = sum2_1 = sum2_2 = sum2_3 = vdupq_n_f32(0.0f);
+        sum3_0 = sum3_1 = sum3_2 = sum3_3 = vdupq_n_f32(0.0f);
+      }
 
-      const char* in = (const char*)operands->in + x * in_bytes;
       size_t i = begin;
       {
+        const char* in = At<char>(operands->in, x * in_bytes);
         for (const size_t pairs_end = end - 4 * (group->steps % 2); i < pairs_end;) {
           {
             uint64_t word;
@@ -2967,38 +2844,38 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float32x4_t step_weights = vld1q_f32(weights + i);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-            const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-            const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-            const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+            const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
+            const float32x4_t in0_2 = vld1q_f32(At<float>(in, offset0) + 8);
+            const float32x4_t in0_3 = vld1q_f32(At<float>(in, offset0) + 12);
             sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
             sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
             sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-            const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-            const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-            const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+            const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
+            const float32x4_t in1_2 = vld1q_f32(At<float>(in, offset1) + 8);
+            const float32x4_t in1_3 = vld1q_f32(At<float>(in, offset1) + 12);
             sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
             sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
             sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-            const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-            const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-            const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+            const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
+            const float32x4_t in2_2 = vld1q_f32(At<float>(in, offset2) + 8);
+            const float32x4_t in2_3 = vld1q_f32(At<float>(in, offset2) + 12);
             sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
             sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
             sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-            const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-            const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-            const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+            const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
+            const float32x4_t in3_2 = vld1q_f32(At<float>(in, offset3) + 8);
+            const float32x4_t in3_3 = vld1q_f32(At<float>(in, offset3) + 12);
             sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
             sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
@@ -3011,38 +2888,38 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
             const uint32_t low = (uint32_t)word;
             const uint32_t high = (uint32_t)(word >> 32);
             const float32x4_t step_weights = vld1q_f32(weights + i);
-            const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-            const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-            const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-            const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-            const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+            const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+            const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+            const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
+            const float32x4_t in0_2 = vld1q_f32(At<float>(in, offset0) + 8);
+            const float32x4_t in0_3 = vld1q_f32(At<float>(in, offset0) + 12);
             sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
             sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
             sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
             sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-            const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-            const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-            const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-            const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-            const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+            const size_t offset1 = (size_t)(low >> 16) * in_stride;
+            const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+            const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
+            const float32x4_t in1_2 = vld1q_f32(At<float>(in, offset1) + 8);
+            const float32x4_t in1_3 = vld1q_f32(At<float>(in, offset1) + 12);
             sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
             sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
             sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
             sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-            const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-            const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-            const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-            const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-            const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+            const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+            const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+            const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
+            const float32x4_t in2_2 = vld1q_f32(At<float>(in, offset2) + 8);
+            const float32x4_t in2_3 = vld1q_f32(At<float>(in, offset2) + 12);
             sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
             sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
             sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
             sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-            const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-            const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-            const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-            const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-            const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+            const size_t offset3 = (size_t)(high >> 16) * in_stride;
+            const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+            const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
+            const float32x4_t in3_2 = vld1q_f32(At<float>(in, offset3) + 8);
+            const float32x4_t in3_3 = vld1q_f32(At<float>(in, offset3) + 12);
             sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
             sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
             sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
@@ -3056,38 +2933,38 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
           const uint32_t low = (uint32_t)word;
           const uint32_t high = (uint32_t)(word >> 32);
           const float32x4_t step_weights = vld1q_f32(weights + i);
-          const float* in0 = (const float*)(in + (size_t)(low & 0xFFFF) * in_stride);
-          const float32x4_t in0_0 = vld1q_f32(in0 + 0);
-          const float32x4_t in0_1 = vld1q_f32(in0 + 4);
-          const float32x4_t in0_2 = vld1q_f32(in0 + 8);
-          const float32x4_t in0_3 = vld1q_f32(in0 + 12);
+          const size_t offset0 = (size_t)(low & 0xFFFF) * in_stride;
+          const float32x4_t in0_0 = vld1q_f32(At<float>(in, offset0) + 0);
+          const float32x4_t in0_1 = vld1q_f32(At<float>(in, offset0) + 4);
+          const float32x4_t in0_2 = vld1q_f32(At<float>(in, offset0) + 8);
+          const float32x4_t in0_3 = vld1q_f32(At<float>(in, offset0) + 12);
           sum0_0 = vfmaq_laneq_f32(sum0_0, in0_0, step_weights, 0);
           sum0_1 = vfmaq_laneq_f32(sum0_1, in0_1, step_weights, 0);
           sum0_2 = vfmaq_laneq_f32(sum0_2, in0_2, step_weights, 0);
           sum0_3 = vfmaq_laneq_f32(sum0_3, in0_3, step_weights, 0);
-          const float* in1 = (const float*)(in + (size_t)(low >> 16) * in_stride);
-          const float32x4_t in1_0 = vld1q_f32(in1 + 0);
-          const float32x4_t in1_1 = vld1q_f32(in1 + 4);
-          const float32x4_t in1_2 = vld1q_f32(in1 + 8);
-          const float32x4_t in1_3 = vld1q_f32(in1 + 12);
+          const size_t offset1 = (size_t)(low >> 16) * in_stride;
+          const float32x4_t in1_0 = vld1q_f32(At<float>(in, offset1) + 0);
+          const float32x4_t in1_1 = vld1q_f32(At<float>(in, offset1) + 4);
+          const float32x4_t in1_2 = vld1q_f32(At<float>(in, offset1) + 8);
+          const float32x4_t in1_3 = vld1q_f32(At<float>(in, offset1) + 12);
           sum1_0 = vfmaq_laneq_f32(sum1_0, in1_0, step_weights, 1);
           sum1_1 = vfmaq_laneq_f32(sum1_1, in1_1, step_weights, 1);
           sum1_2 = vfmaq_laneq_f32(sum1_2, in1_2, step_weights, 1);
           sum1_3 = vfmaq_laneq_f32(sum1_3, in1_3, step_weights, 1);
-          const float* in2 = (const float*)(in + (size_t)(high & 0xFFFF) * in_stride);
-          const float32x4_t in2_0 = vld1q_f32(in2 + 0);
-          const float32x4_t in2_1 = vld1q_f32(in2 + 4);
-          const float32x4_t in2_2 = vld1q_f32(in2 + 8);
-          const float32x4_t in2_3 = vld1q_f32(in2 + 12);
+          const size_t offset2 = (size_t)(high & 0xFFFF) * in_stride;
+          const float32x4_t in2_0 = vld1q_f32(At<float>(in, offset2) + 0);
+          const float32x4_t in2_1 = vld1q_f32(At<float>(in, offset2) + 4);
+          const float32x4_t in2_2 = vld1q_f32(At<float>(in, offset2) + 8);
+          const float32x4_t in2_3 = vld1q_f32(At<float>(in, offset2) + 12);
           sum2_0 = vfmaq_laneq_f32(sum2_0, in2_0, step_weights, 2);
           sum2_1 = vfmaq_laneq_f32(sum2_1, in2_1, step_weights, 2);
           sum2_2 = vfmaq_laneq_f32(sum2_2, in2_2, step_weights, 2);
           sum2_3 = vfmaq_laneq_f32(sum2_3, in2_3, step_weights, 2);
-          const float* in3 = (const float*)(in + (size_t)(high >> 16) * in_stride);
-          const float32x4_t in3_0 = vld1q_f32(in3 + 0);
-          const float32x4_t in3_1 = vld1q_f32(in3 + 4);
-          const float32x4_t in3_2 = vld1q_f32(in3 + 8);
-          const float32x4_t in3_3 = vld1q_f32(in3 + 12);
+          const size_t offset3 = (size_t)(high >> 16) * in_stride;
+          const float32x4_t in3_0 = vld1q_f32(At<float>(in, offset3) + 0);
+          const float32x4_t in3_1 = vld1q_f32(At<float>(in, offset3) + 4);
+          const float32x4_t in3_2 = vld1q_f32(At<float>(in, offset3) + 8);
+          const float32x4_t in3_3 = vld1q_f32(At<float>(in, offset3) + 12);
           sum3_0 = vfmaq_laneq_f32(sum3_0, in3_0, step_weights, 3);
           sum3_1 = vfmaq_laneq_f32(sum3_1, in3_1, step_weights, 3);
           sum3_2 = vfmaq_laneq_f32(sum3_2, in3_2, step_weights, 3);
@@ -3096,182 +2973,152 @@ void tw_spmm_f32_16x1_neon_x2(const tw_spmm_block* block,
         }
       }
 
-      if (operands->out == nullptr) {
-        float* partial0 = (float*)operands->partials + rows[0] * operands->partial_stride + x;
-        float* partial1 = (float*)operands->partials + rows[1] * operands->partial_stride + x;
-        float* partial2 = (float*)operands->partials + rows[2] * operands->partial_stride + x;
-        float* partial3 = (float*)operands->partials + rows[3] * operands->partial_stride + x;
-        vst1q_f32(partial0 + 0, sum0_0);
-        vst1q_f32(partial0 + 4, sum0_1);
-        vst1q_f32(partial0 + 8, sum0_2);
-        vst1q_f32(partial0 + 12, sum0_3);
-        vst1q_f32(partial1 + 0, sum1_0);
-        vst1q_f32(partial1 + 4, sum1_1);
-        vst1q_f32(partial1 + 8, sum1_2);
-        vst1q_f32(partial1 + 12, sum1_3);
-        vst1q_f32(partial2 + 0, sum2_0);
-        vst1q_f32(partial2 + 4, sum2_1);
-        vst1q_f32(partial2 + 8, sum2_2);
-        vst1q_f32(partial2 + 12, sum2_3);
-        vst1q_f32(partial3 + 0, sum3_0);
-        vst1q_f32(partial3 + 4, sum3_1);
-        vst1q_f32(partial3 + 8, sum3_2);
-        vst1q_f32(partial3 + 12, sum3_3);
+      if (__builtin_expect(lone, false)) {
+        sum2_0 = vaddq_f32(sum2_0, sum3_0);
+        sum1_0 = vaddq_f32(sum1_0, sum2_0);
+        sum0_0 = vaddq_f32(sum0_0, sum1_0);
+        sum1_0 = sum2_0 = sum3_0 = sum0_0;
+        sum2_1 = vaddq_f32(sum2_1, sum3_1);
+        sum1_1 = vaddq_f32(sum1_1, sum2_1);
+        sum0_1 = vaddq_f32(sum0_1, sum1_1);
+        sum1_1 = sum2_1 = sum3_1 = sum0_1;
+        sum2_2 = vaddq_f32(sum2_2, sum3_2);
+        sum1_2 = vaddq_f32(sum1_2, sum2_2);
+        sum0_2 = vaddq_f32(sum0_2, sum1_2);
+        sum1_2 = sum2_2 = sum3_2 = sum0_2;
+        sum2_3 = vaddq_f32(sum2_3, sum3_3);
+        sum1_3 = vaddq_f32(sum1_3, sum2_3);
+        sum0_3 = vaddq_f32(sum0_3, sum1_3);
+        sum1_3 = sum2_3 = sum3_3 = sum0_3;
+      }
+      if (clamp != nullptr) {
+        const float32x4_t min = vdupq_n_f32(clamp->min);
+        sum0_0 = vmaxq_f32(sum0_0, min);
+        sum0_1 = vmaxq_f32(sum0_1, min);
+        sum0_2 = vmaxq_f32(sum0_2, min);
+        sum0_3 = vmaxq_f32(sum0_3, min);
+        sum1_0 = vmaxq_f32(sum1_0, min);
+        sum1_1 = vmaxq_f32(sum1_1, min);
+        sum1_2 = vmaxq_f32(sum1_2, min);
+        sum1_3 = vmaxq_f32(sum1_3, min);
+        sum2_0 = vmaxq_f32(sum2_0, min);
+        sum2_1 = vmaxq_f32(sum2_1, min);
+        sum2_2 = vmaxq_f32(sum2_2, min);
+        sum2_3 = vmaxq_f32(sum2_3, min);
+        sum3_0 = vmaxq_f32(sum3_0, min);
+        sum3_1 = vmaxq_f32(sum3_1, min);
+        sum3_2 = vmaxq_f32(sum3_2, min);
+        sum3_3 = vmaxq_f32(sum3_3, min);
+        const float32x4_t max = vdupq_n_f32(clamp->max);
+        sum0_0 = vminq_f32(sum0_0, max);
+        sum0_1 = vminq_f32(sum0_1, max);
+        sum0_2 = vminq_f32(sum0_2, max);
+        sum0_3 = vminq_f32(sum0_3, max);
+        sum1_0 = vminq_f32(sum1_0, max);
+        sum1_1 = vminq_f32(sum1_1, max);
+        sum1_2 = vminq_f32(sum1_2, max);
+        sum1_3 = vminq_f32(sum1_3, max);
+        sum2_0 = vminq_f32(sum2_0, max);
+        sum2_1 = vminq_f32(sum2_1, max);
+        sum2_2 = vminq_f32(sum2_2, max);
+        sum2_3 = vminq_f32(sum2_3, max);
+        sum3_0 = vminq_f32(sum3_0, max);
+        sum3_1 = vminq_f32(sum3_1, max);
+        sum3_2 = vminq_f32(sum3_2, max);
+        sum3_3 = vminq_f32(sum3_3, max);
+      }
+      if (__builtin_expect(x < whole_end, true) || !finishes) {
+        vst1q_f32((float*)to0 + x + 0, sum0_0);
+        vst1q_f32((float*)to0 + x + 4, sum0_1);
+        vst1q_f32((float*)to0 + x + 8, sum0_2);
+        vst1q_f32((float*)to0 + x + 12, sum0_3);
+        if (__builtin_expect(!lone, true)) {
+          vst1q_f32((float*)to1 + x + 0, sum1_0);
+          vst1q_f32((float*)to1 + x + 4, sum1_1);
+          vst1q_f32((float*)to1 + x + 8, sum1_2);
+          vst1q_f32((float*)to1 + x + 12, sum1_3);
+          vst1q_f32((float*)to2 + x + 0, sum2_0);
+          vst1q_f32((float*)to2 + x + 4, sum2_1);
+          vst1q_f32((float*)to2 + x + 8, sum2_2);
+          vst1q_f32((float*)to2 + x + 12, sum2_3);
+          vst1q_f32((float*)to3 + x + 0, sum3_0);
+          vst1q_f32((float*)to3 + x + 4, sum3_1);
+          vst1q_f32((float*)to3 + x + 8, sum3_2);
+          vst1q_f32((float*)to3 + x + 12, sum3_3);
+        }
+      } else if (m >= 4) {
+        const size_t x0 = Min(x + 0, last);
+        const size_t x1 = Min(x + 4, last);
+        const size_t x2 = Min(x + 8, last);
+        const size_t x3 = Min(x + 12, last);
+        vst1q_f32((float*)to0 + x0, sum0_0);
+        vst1q_f32((float*)to0 + x1, sum0_1);
+        vst1q_f32((float*)to0 + x2, sum0_2);
+        vst1q_f32((float*)to0 + x3, sum0_3);
+        vst1q_f32((float*)to1 + x0, sum1_0);
+        vst1q_f32((float*)to1 + x1, sum1_1);
+        vst1q_f32((float*)to1 + x2, sum1_2);
+        vst1q_f32((float*)to1 + x3, sum1_3);
+        vst1q_f32((float*)to2 + x0, sum2_0);
+        vst1q_f32((float*)to2 + x1, sum2_1);
+        vst1q_f32((float*)to2 + x2, sum2_2);
+        vst1q_f32((float*)to2 + x3, sum2_3);
+        vst1q_f32((float*)to3 + x0, sum3_0);
+        vst1q_f32((float*)to3 + x1, sum3_1);
+        vst1q_f32((float*)to3 + x2, sum3_2);
+        vst1q_f32((float*)to3 + x3, sum3_3);
       } else {
-        if (operands->clamp != nullptr) {
-          const float32x4_t min = vdupq_n_f32(operands->clamp->min);
-          sum0_0 = vmaxq_f32(sum0_0, min);
-          sum0_1 = vmaxq_f32(sum0_1, min);
-          sum0_2 = vmaxq_f32(sum0_2, min);
-          sum0_3 = vmaxq_f32(sum0_3, min);
-          sum1_0 = vmaxq_f32(sum1_0, min);
-          sum1_1 = vmaxq_f32(sum1_1, min);
-          sum1_2 = vmaxq_f32(sum1_2, min);
-          sum1_3 = vmaxq_f32(sum1_3, min);
-          sum2_0 = vmaxq_f32(sum2_0, min);
-          sum2_1 = vmaxq_f32(sum2_1, min);
-          sum2_2 = vmaxq_f32(sum2_2, min);
-          sum2_3 = vmaxq_f32(sum2_3, min);
-          sum3_0 = vmaxq_f32(sum3_0, min);
-          sum3_1 = vmaxq_f32(sum3_1, min);
-          sum3_2 = vmaxq_f32(sum3_2, min);
-          sum3_3 = vmaxq_f32(sum3_3, min);
-          const float32x4_t max = vdupq_n_f32(operands->clamp->max);
-          sum0_0 = vminq_f32(sum0_0, max);
-          sum0_1 = vminq_f32(sum0_1, max);
-          sum0_2 = vminq_f32(sum0_2, max);
-          sum0_3 = vminq_f32(sum0_3, max);
-          sum1_0 = vminq_f32(sum1_0, max);
-          sum1_1 = vminq_f32(sum1_1, max);
-          sum1_2 = vminq_f32(sum1_2, max);
-          sum1_3 = vminq_f32(sum1_3, max);
-          sum2_0 = vminq_f32(sum2_0, max);
-          sum2_1 = vminq_f32(sum2_1, max);
-          sum2_2 = vminq_f32(sum2_2, max);
-          sum2_3 = vminq_f32(sum2_3, max);
-          sum3_0 = vminq_f32(sum3_0, max);
-          sum3_1 = vminq_f32(sum3_1, max);
-          sum3_2 = vminq_f32(sum3_2, max);
-          sum3_3 = vminq_f32(sum3_3, max);
-        }
-        float* out0 = (float*)operands->out + rows[0] * operands->out_stride + x;
-        float* out1 = (float*)operands->out + rows[1] * operands->out_stride + x;
-        float* out2 = (float*)operands->out + rows[2] * operands->out_stride + x;
-        float* out3 = (float*)operands->out + rows[3] * operands->out_stride + x;
-        const size_t pixels = m - x;
-        if (pixels >= 16) {
-          vst1q_f32(out0 + 0, sum0_0);
-          vst1q_f32(out0 + 4, sum0_1);
-          vst1q_f32(out0 + 8, sum0_2);
-          vst1q_f32(out0 + 12, sum0_3);
-          vst1q_f32(out1 + 0, sum1_0);
-          vst1q_f32(out1 + 4, sum1_1);
-          vst1q_f32(out1 + 8, sum1_2);
-          vst1q_f32(out1 + 12, sum1_3);
-          vst1q_f32(out2 + 0, sum2_0);
-          vst1q_f32(out2 + 4, sum2_1);
-          vst1q_f32(out2 + 8, sum2_2);
-          vst1q_f32(out2 + 12, sum2_3);
-          vst1q_f32(out3 + 0, sum3_0);
-          vst1q_f32(out3 + 4, sum3_1);
-          vst1q_f32(out3 + 8, sum3_2);
-          vst1q_f32(out3 + 12, sum3_3);
-        } else {
-          float tail0[16];
-          float tail1[16];
-          float tail2[16];
-          float tail3[16];
-          vst1q_f32(tail0 + 0, sum0_0);
-          vst1q_f32(tail0 + 4, sum0_1);
-          vst1q_f32(tail0 + 8, sum0_2);
-          vst1q_f32(tail0 + 12, sum0_3);
-          vst1q_f32(tail1 + 0, sum1_0);
-          vst1q_f32(tail1 + 4, sum1_1);
-          vst1q_f32(tail1 + 8, sum1_2);
-          vst1q_f32(tail1 + 12, sum1_3);
-          vst1q_f32(tail2 + 0, sum2_0);
-          vst1q_f32(tail2 + 4, sum2_1);
-          vst1q_f32(tail2 + 8, sum2_2);
-          vst1q_f32(tail2 + 12, sum2_3);
-          vst1q_f32(tail3 + 0, sum3_0);
-          vst1q_f32(tail3 + 4, sum3_1);
-          vst1q_f32(tail3 + 8, sum3_2);
-          vst1q_f32(tail3 + 12, sum3_3);
-          if ((pixels & 8) != 0) {
-            const size_t done = pixels & ~(size_t)15;
-            __builtin_memcpy(out0 + done, tail0 + done, 32);
-            __builtin_memcpy(out1 + done, tail1 + done, 32);
-            __builtin_memcpy(out2 + done, tail2 + done, 32);
-            __builtin_memcpy(out3 + done, tail3 + done, 32);
-          }
-          if ((pixels & 4) != 0) {
-            const size_t done = pixels & ~(size_t)7;
-            __builtin_memcpy(out0 + done, tail0 + done, 16);
-            __builtin_memcpy(out1 + done, tail1 + done, 16);
-            __builtin_memcpy(out2 + done, tail2 + done, 16);
-            __builtin_memcpy(out3 + done, tail3 + done, 16);
-          }
-          if ((pixels & 2) != 0) {
-            const size_t done = pixels & ~(size_t)3;
-            __builtin_memcpy(out0 + done, tail0 + done, 8);
-            __builtin_memcpy(out1 + done, tail1 + done, 8);
-            __builtin_memcpy(out2 + done, tail2 + done, 8);
-            __builtin_memcpy(out3 + done, tail3 + done, 8);
-          }
-          if ((pixels & 1) != 0) {
-            const size_t done = pixels & ~(size_t)1;
-            __builtin_memcpy(out0 + done, tail0 + done, 4);
-            __builtin_memcpy(out1 + done, tail1 + done, 4);
-            __builtin_memcpy(out2 + done, tail2 + done, 4);
-            __builtin_memcpy(out3 + done, tail3 + done, 4);
-          }
-        }
+        float vector0[4];
+        vst1q_f32(vector0, sum0_0);
+        float vector1[4];
+        vst1q_f32(vector1, sum1_0);
+        float vector2[4];
+        vst1q_f32(vector2, sum2_0);
+        float vector3[4];
+        vst1q_f32(vector3, sum3_0);
+        CallMoveFew<4>((float*)to0, vector0, m);
+        CallMoveFew<4>((float*)to1, vector1, m);
+        CallMoveFew<4>((float*)to2, vector2, m);
+        CallMoveFew<4>((float*)to3, vector3, m);
       }
       x += 16;
-    } while (x < m);
+    } while (x < x_end);
+    if (__builtin_expect(x_end != m, false)) {
+      RepeatFirst(to0, m * sizeof(float));
+      if (rows[1] != rows[0]) RepeatFirst(to1, m * sizeof(float));
+      if (rows[2] != rows[1]) RepeatFirst(to2, m * sizeof(float));
+      if (rows[3] != rows[2]) RepeatFirst(to3, m * sizeof(float));
+    }
     begin = end;
   }
 }
 
 void tw_spmm_f32_16x1_neon_x2_copy(size_t m, const uint16_t* rows, size_t row_count,
     const void* in, size_t in_stride, void* strip, size_t strip_stride) {
-  const size_t whole = m - m % 16;
+  if (m < 4) {
+    for (size_t x = 0; x < 16; x += 4) {
+      CopyNarrowF32x4(m, rows, row_count, (const float*)in, in_stride, (float*)strip + x, strip_stride);
+    }
+    return;
+  }
+  const size_t last_tile = (m - 1) / 16 * 16;
+  const size_t x0 = Min(last_tile + 0, m - 4);
+  const size_t x1 = Min(last_tile + 4, m - 4);
+  const size_t x2 = Min(last_tile + 8, m - 4);
+  const size_t x3 = Min(last_tile + 12, m - 4);
   for (size_t i = 0; i < row_count; ++i) {
     const float* from = (const float*)in + rows[i] * in_stride;
     float* to = (float*)strip + rows[i] * strip_stride;
-    for (size_t x = 0; x != whole; x += 16) {
+    for (size_t x = 0; x != last_tile; x += 16) {
       vst1q_f32(to + x + 0, vld1q_f32(from + x + 0));
       vst1q_f32(to + x + 4, vld1q_f32(from + x + 4));
       vst1q_f32(to + x + 8, vld1q_f32(from + x + 8));
       vst1q_f32(to + x + 12, vld1q_f32(from + x + 12));
     }
-    if (whole == m) continue;
-
-    vst1q_f32(to + whole + 0, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 4, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 8, vdupq_n_f32(0.0f));
-    vst1q_f32(to + whole + 12, vdupq_n_f32(0.0f));
-    if (m >= 4) {
-      // A vector that would cross the end of the row moves back to end there.
-      const size_t last = m - 4;
-      const size_t x0 = whole + 0 < last ? whole + 0 : last;
-      vst1q_f32(to + x0, vld1q_f32(from + x0));
-      const size_t x1 = whole + 4 < last ? whole + 4 : last;
-      vst1q_f32(to + x1, vld1q_f32(from + x1));
-      const size_t x2 = whole + 8 < last ? whole + 8 : last;
-      vst1q_f32(to + x2, vld1q_f32(from + x2));
-      const size_t x3 = whole + 12 < last ? whole + 12 : last;
-      vst1q_f32(to + x3, vld1q_f32(from + x3));
-    } else {
-      if ((m & 2) != 0) {
-        const size_t done = m & ~(size_t)3;
-        __builtin_memcpy(to + done, from + done, 8);
-      }
-      if ((m & 1) != 0) {
-        const size_t done = m & ~(size_t)1;
-        __builtin_memcpy(to + done, from + done, 4);
-      }
-    }
+    vst1q_f32(to + last_tile + 0, vld1q_f32(from + x0));
+    vst1q_f32(to + last_tile + 4, vld1q_f32(from + x1));
+    vst1q_f32(to + last_tile + 8, vld1q_f32(from + x2));
+    vst1q_f32(to + last_tile + 12, vld1q_f32(from + x3));
   }
 }
 

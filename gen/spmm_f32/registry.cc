@@ -21,11 +21,9 @@ constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
   &spmm_f32_16x1_avx2_plain,
   &spmm_f32_16x2_avx2_plain,
   &spmm_f32_16x4_avx2_plain,
+  &spmm_f32_2x1_avx2_plain,
+  &spmm_f32_4x1_avx2_plain,
   &spmm_f32_24x1_avx2_plain,
-  &spmm_f32_48x1_avx2_plain,
-  &spmm_f32_16x1_avx2_x2,
-  &spmm_f32_24x1_avx2_x2,
-  &spmm_f32_16x1_avx2_pipelined,
 #endif
 #if TW_HAVE_AVX512
   &spmm_f32_1x1_avx512_plain,
@@ -41,7 +39,6 @@ constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
   &spmm_f32_48x2_avx512_plain,
   &spmm_f32_48x4_avx512_plain,
   &spmm_f32_8x1_avx512_plain,
-  &spmm_f32_64x1_avx512_plain,
 #endif
 #if TW_HAVE_NEON
   &spmm_f32_1x1_neon_plain,
@@ -56,15 +53,10 @@ constexpr std::initializer_list<const tw_spmm_kernel*> kVariants = {
   &spmm_f32_16x1_neon_plain,
   &spmm_f32_16x2_neon_plain,
   &spmm_f32_16x4_neon_plain,
-  &spmm_f32_1x1_neon_pipelined,
   &spmm_f32_1x1_neon_x2,
-  &spmm_f32_4x1_neon_pipelined,
   &spmm_f32_4x1_neon_x2,
-  &spmm_f32_8x1_neon_pipelined,
   &spmm_f32_8x1_neon_x2,
-  &spmm_f32_16x1_neon_pipelined,
   &spmm_f32_16x1_neon_x2,
-  &spmm_f32_24x1_neon_plain,
 #endif
 #if TW_HAVE_NEONV7
   &spmm_f32_1x1_neonv7_plain,

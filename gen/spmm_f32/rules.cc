@@ -57,6 +57,8 @@ constexpr const tw_spmm_kernel* kTiles5[] = {
 #if TW_HAVE_AVX2
 constexpr const tw_spmm_kernel* kTiles6[] = {
   &spmm_f32_1x1_avx2_plain,
+  &spmm_f32_2x1_avx2_plain,
+  &spmm_f32_4x1_avx2_plain,
   &spmm_f32_8x1_avx2_plain,
   &spmm_f32_16x1_avx2_plain,
   &spmm_f32_24x1_avx2_plain,

@@ -117,6 +117,20 @@ template <size_t kLanes>
   if ((pixels & 1) != 0) out[pixels - 1] = source(whole)[pixels & 2];
 }
 
+// Fills a row of at least 64 bytes with its first four.
+__attribute__((noinline, unused)) static void RepeatFirst(char* row, size_t bytes) {
+  typedef uint32_t Words __attribute__((vector_size(32)));
+  uint32_t first;
+  __builtin_memcpy(&first, row, sizeof(first));
+  const Words words = Words{} + first;
+  __builtin_memcpy(row, &words, sizeof(words));
+  char* last = row + bytes - sizeof(words);
+  for (char* to = row + -(uintptr_t)row % sizeof(words); to < last; to += sizeof(words)) {
+    __builtin_memcpy(to, &words, sizeof(words));
+  }
+  __builtin_memcpy(last, &words, sizeof(words));
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.

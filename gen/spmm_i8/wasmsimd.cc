@@ -210,6 +210,20 @@ template <size_t kLanes>
   if ((pixels & 1) != 0) out[pixels - 1] = source(whole)[pixels & 2];
 }
 
+// Fills a row of at least 64 bytes with its first four.
+__attribute__((noinline, unused)) static void RepeatFirst(char* row, size_t bytes) {
+  typedef uint32_t Words __attribute__((vector_size(32)));
+  uint32_t first;
+  __builtin_memcpy(&first, row, sizeof(first));
+  const Words words = Words{} + first;
+  __builtin_memcpy(row, &words, sizeof(words));
+  char* last = row + bytes - sizeof(words);
+  for (char* to = row + -(uintptr_t)row % sizeof(words); to < last; to += sizeof(words)) {
+    __builtin_memcpy(to, &words, sizeof(words));
+  }
+  __builtin_memcpy(last, &words, sizeof(words));
+}
+
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
@@ -434,6 +448,8 @@ void tw_spmm_i8_16_wasmsimd(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const int8_t* weights = (const int8_t*)block->weights;
 
+  const size_t out_bytes = operands->multipliers != nullptr ? 1 : sizeof(int32_t);
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
@@ -444,6 +460,8 @@ void tw_spmm_i8_16_wasmsimd(const tw_spmm_block* block,
       const uint16_t* rows = group->rows + first;
       // A second pass over a repeated row would add to its partial sums twice.
       if (first != 0 && rows[0] == rows[-1]) break;
+      // A row with no nonzeros has the same value in every pixel.
+      const size_t x_end = end == begin && repeats ? 1 : m;
       size_t x = 0;
       do {
         const size_t row = rows[0];
@@ -541,7 +559,10 @@ void tw_spmm_i8_16_wasmsimd(const tw_spmm_block* block,
           }
         }
         x += 16;
-      } while (x < m);
+      } while (x < x_end);
+      if (__builtin_expect(x_end != m, false)) {
+        RepeatFirst(At<char>(operands->out, rows[0] * operands->out_stride * out_bytes), m * out_bytes);
+      }
     }
     begin = end;
   }
@@ -565,6 +586,8 @@ void tw_spmm_i8_32_wasmsimd(const tw_spmm_block* block,
   const uint16_t* columns = block->columns;
   const int8_t* weights = (const int8_t*)block->weights;
 
+  const size_t out_bytes = operands->multipliers != nullptr ? 1 : sizeof(int32_t);
+  const bool repeats = bias != nullptr && operands->out != nullptr && m > 64;
   // Positions in the block of the group's first step, and of the step after its last.
   size_t begin = 0;
   const tw_spmm_group* groups_end = block->groups + block->group_count;
@@ -575,6 +598,8 @@ void tw_spmm_i8_32_wasmsimd(const tw_spmm_block* block,
       const uint16_t* rows = group->rows + first;
       // A second pass over a repeated row would add to its partial sums twice.
       if (first != 0 && rows[0] == rows[-1]) break;
+      // A row with no nonzeros has the same value in every pixel.
+      const size_t x_end = end == begin && repeats ? 1 : m;
       size_t x = 0;
       do {
         const size_t row = rows[0];
@@ -719,7 +744,10 @@ void tw_spmm_i8_32_wasmsimd(const tw_spmm_block* block,
           }
         }
         x += 32;
-      } while (x < m);
+      } while (x < x_end);
+      if (__builtin_expect(x_end != m, false)) {
+        RepeatFirst(At<char>(operands->out, rows[0] * operands->out_stride * out_bytes), m * out_bytes);
+      }
     }
     begin = end;
   }

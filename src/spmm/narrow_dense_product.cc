@@ -5,6 +5,9 @@
 #include <cstdint>
 #include <cstring>
 
+#include "src/conv/quantized_gemm_path.h"
+#include "tilewright/quantized_conv.h"
+
 namespace tw::spmm {
 namespace {
 
@@ -21,6 +24,8 @@ constexpr size_t kRowUnit = 16;  // The dense kernels compute about this many ro
 constexpr size_t kMinRowsInPanel = 128;
 constexpr size_t kMaxPanels = 16;
 
+constexpr conv::Dims kOnes = {1, 1, 1};
+
 size_t MostPixelsThatWin(const SparseRows& rows) {
   const uint64_t nonzeros = rows.size();
   const uint64_t weights = uint64_t{RoundUp(rows.n, kRowUnit)} * rows.k;
@@ -32,10 +37,9 @@ size_t MostPixelsThatWin(const SparseRows& rows) {
   return static_cast<size_t>((nonzeros - kCyclesPerCall) / cycles_per_pixel);
 }
 
-// Fills `weights` with the panel's, zeros included, and describes its convolution.
-tw_quantized_conv_params Densify(const tw_quantized_spmm_params& params,
-                                 const ChannelQuantization& channels, const SparseRows& rows,
-                                 Range panel, int8_t* weights) {
+// Fills `weights` with the panel's, zeros included, and gives the rest of what its rows need.
+conv::QuantizedWeights Densify(const SparseRows& rows, conv::QuantizedWeights channels, Range panel,
+                               int8_t* weights) {
   for (size_t row = panel.begin; row < panel.end; ++row) {
     const int32_t zero_point = channels.zero_points[row];
     int8_t* dense = weights + (row - panel.begin) * rows.k;
@@ -44,19 +48,11 @@ tw_quantized_conv_params Densify(const tw_quantized_spmm_params& params,
       dense[entry.column] = static_cast<int8_t>(static_cast<int32_t>(entry.value) + zero_point);
     }
   }
-  return {.geometry = {1, rows.k, panel.size(), 1, {1}, {1}, {1}},
-          .weights = weights,
-          .bias = params.bias != nullptr ? params.bias + panel.begin : nullptr,
-          .signed_activations = params.signed_activations,
-          .input_zero_point = params.input_zero_point,
-          .output_zero_point = params.output_zero_point,
-          .weight_zero_points = &channels.zero_points[panel.begin],
-          .weight_zero_point_count = panel.size(),
-          .multipliers = params.raw_sums ? nullptr : &channels.multipliers[panel.begin],
-          .multiplier_count = params.raw_sums ? 0 : panel.size(),
-          .clamp = params.clamp,
-          .relu = params.relu,
-          .raw_sums = params.raw_sums};
+  channels.weights = weights;
+  channels.zero_points += panel.begin;
+  channels.bias += panel.begin;
+  if (channels.multipliers != nullptr) channels.multipliers += panel.begin;
+  return channels;
 }
 
 struct Strides {
@@ -79,13 +75,17 @@ void CopyMatrix(size_t rows, size_t m, const void* from, Strides from_strides, v
 
 }  // namespace
 
+struct NarrowDenseProduct::Panel {
+  tw_allocator allocator;
+  conv::QuantizedGemmPath product;
+};
+
 NarrowDenseProduct::~NarrowDenseProduct() {
-  for (tw_quantized_conv* panel : panels_) tw_quantized_conv_destroy(panel);
+  for (Panel* panel : panels_) OperatorDeleter()(panel);
 }
 
-tw_status NarrowDenseProduct::Init(const tw_quantized_spmm_params& params,
-                                   const ChannelQuantization& channels, const SparseRows& rows,
-                                   const tw_options* options, const tw_allocator& allocator) {
+tw_status NarrowDenseProduct::Init(const SparseRows& rows, const conv::QuantizedWeights& channels,
+                                   const Cpu& cpu, const tw_allocator& allocator) {
   const size_t max_pixels = MostPixelsThatWin(rows);
   if (max_pixels == 0) return kOk;
   k_ = rows.k;
@@ -99,12 +99,16 @@ tw_status NarrowDenseProduct::Init(const tw_quantized_spmm_params& params,
 
   size_t workspace_bytes = 0;
   for (size_t i = 0; i < rows_.parts; ++i) {
-    const tw_quantized_conv_params panel =
-        Densify(params, channels, rows, rows_.Part(i), weights.data());
-    const tw_status status = tw_quantized_conv_create(&panel, options, &panels_[i]);
+    const tw_options options = {.allocator = &allocator};
+    TW_RETURN_IF_ERROR(NewOperator(&options, panels_[i]));
+    conv::QuantizedGemmPath& product = panels_[i]->product;
+    const Range panel = rows_.Part(i);
+    const tw_status status =
+        product.Init({1, k_, panel.size(), kOnes, kOnes, kOnes},
+                     Densify(rows, channels, panel, weights.data()), cpu, allocator);
     if (status.code != TW_OK) return status.code == TW_UNSUPPORTED ? kOk : status;
-    workspace_bytes = std::max(workspace_bytes, tw_quantized_conv_workspace_size(panels_[i], 1));
-    bytes_ += tw_quantized_conv_describe(panels_[i]).bytes;
+    workspace_bytes = std::max(workspace_bytes, WorkspaceSize(product.worker_bytes(), 1));
+    bytes_ += sizeof(Panel) + product.bytes();
   }
   max_pixels_ = max_pixels;
   outputs_offset_ = RoundUp(max_pixels * k_, kCacheLine);
@@ -121,22 +125,28 @@ void NarrowDenseProduct::Run(const Operands& operands, Workers& workers) const {
   });
 }
 
-const char* NarrowDenseProduct::FirstKernel() const {
-  return tw_quantized_conv_describe(panels_[0]).kernel;
-}
+const char* NarrowDenseProduct::FirstKernel() const { return panels_[0]->product.kernel(); }
 
 void NarrowDenseProduct::RunPanels(const Operands& operands, Range panels,
                                    std::byte* scratch) const {
   const size_t m = operands.m;
-  const size_t out_bytes = BytesOf(operands.out_type);
+  const size_t out_bytes = operands.out_bytes;
   const auto copy_out = out_bytes == 1 ? CopyMatrix<1> : CopyMatrix<sizeof(int32_t)>;
-  const tw_conv_sizes sizes = {.batch = 1, .in_dims = {m}};
   CopyMatrix<1>(k_, m, operands.in, {operands.in_stride, 1}, scratch, {1, k_});
   for (size_t i = panels.begin; i < panels.end; ++i) {
     const Range rows = rows_.Part(i);
-    // It cannot fail, since all its arguments are ours.
-    tw_quantized_conv_run(panels_[i], &sizes, scratch, scratch + outputs_offset_,
-                          scratch + workspace_offset_, worker_bytes_ - workspace_offset_, nullptr);
+    const conv::QuantizedGemmPath& product = panels_[i]->product;
+    Workers this_thread;  // Its Init cannot fail, since the workspace was sized for it.
+    this_thread.Init(nullptr, scratch + workspace_offset_, worker_bytes_ - workspace_offset_,
+                     product.worker_bytes());
+    product.Run({.batch = 1,
+                 .in_dims = {1, 1, m},
+                 .out_dims = {1, 1, m},
+                 .in = scratch,
+                 .in_pixel_stride = k_,
+                 .out = scratch + outputs_offset_,
+                 .out_pixel_stride = rows.size() * out_bytes},
+                this_thread);
     copy_out(rows.size(), m, scratch + outputs_offset_, {1, rows.size()},
              static_cast<std::byte*>(operands.out) + rows.begin * operands.out_stride * out_bytes,
              {operands.out_stride, 1});

@@ -5,13 +5,12 @@
 
 #include <cstddef>
 
+#include "src/conv/problem.h"
+#include "src/runtime/cpu.h"
 #include "src/runtime/memory.h"
-#include "src/runtime/quantization.h"
 #include "src/runtime/split.h"
 #include "src/spmm/operands.h"
 #include "src/spmm/sparse_rows.h"
-#include "tilewright/quantized_conv.h"
-#include "tilewright/quantized_spmm.h"
 
 namespace tw::spmm {
 
@@ -22,9 +21,10 @@ class NarrowDenseProduct {
   NarrowDenseProduct& operator=(const NarrowDenseProduct&) = delete;
   ~NarrowDenseProduct();
 
-  // Stays empty if it would never win, or if the build has no quantized convolution.
-  tw_status Init(const tw_quantized_spmm_params& params, const ChannelQuantization& channels,
-                 const SparseRows& rows, const tw_options* options, const tw_allocator& allocator);
+  // Stays empty if it would never win, or if the build has no dense kernels. `channels` has all but
+  // the weights, which come from `rows`.
+  tw_status Init(const SparseRows& rows, const conv::QuantizedWeights& channels, const Cpu& cpu,
+                 const tw_allocator& allocator);
 
   // Whether it is faster than the sparse kernels, for m of at least 1. Run takes no other m.
   [[nodiscard]] bool Wins(size_t m) const { return m <= max_pixels_; }
@@ -36,14 +36,15 @@ class NarrowDenseProduct {
   [[nodiscard]] size_t bytes() const { return bytes_; }
 
  private:
+  struct Panel;
+
   void RunPanels(const Operands& operands, Range panels, std::byte* scratch) const;
 
   size_t k_ = 0;
   size_t max_pixels_ = 0;
-  // Workers cannot wait for one another, so each panel of rows is a convolution that one runs
-  // alone.
+  // Workers cannot wait for one another, so each panel of rows is a product that one runs alone.
   Split rows_ = {};
-  Array<tw_quantized_conv*> panels_;
+  Array<Panel*> panels_;
   // A worker has the inputs and a panel's outputs, both channels-last, and then its workspace.
   size_t outputs_offset_ = 0;
   size_t workspace_offset_ = 0;

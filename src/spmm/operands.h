@@ -4,7 +4,6 @@
 #include <cstddef>
 
 #include "src/runtime/arguments.h"
-#include "src/runtime/elements.h"
 #include "src/runtime/workers.h"
 #include "tilewright/microkernels/requantization.h"
 
@@ -16,9 +15,10 @@ struct Operands {
   const void* in;
   size_t in_stride;
   tw_type in_type;
+  size_t in_bytes;  // Of an element.
   void* out;
   size_t out_stride;
-  tw_type out_type;
+  size_t out_bytes;
 
   // As in tw_spmm_operands, for all the rows.
   const void* bias;
@@ -29,12 +29,14 @@ struct Operands {
 
 // Checks a run of a product of n x k weights, and does it.
 template <typename Product>
-tw_status CheckAndRun(const Product& product, size_t n, size_t k, Operands operands,
-                      void* workspace, size_t workspace_size, const tw_threads* threads) {
+[[gnu::always_inline]] inline tw_status CheckAndRun(const Product& product, size_t n, size_t k,
+                                                    Operands& operands, void* workspace,
+                                                    size_t workspace_size,
+                                                    const tw_threads* threads) {
   const size_t m = operands.m;
   TW_CHECK_DIMENSION("m", m);
-  TW_CHECK_MATRIX("in", operands.in, k, m, operands.in_stride, BytesOf(operands.in_type));
-  TW_CHECK_MATRIX("out", operands.out, n, m, operands.out_stride, BytesOf(operands.out_type));
+  TW_CHECK_MATRIX("in", operands.in, k, m, operands.in_stride, operands.in_bytes);
+  TW_CHECK_MATRIX("out", operands.out, n, m, operands.out_stride, operands.out_bytes);
   operands.in_stride = BoundedStride(k, m, operands.in_stride);
   operands.out_stride = BoundedStride(n, m, operands.out_stride);
   Workers workers;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
+#include <cmath>
 #include <span>
+#include <type_traits>
 
 #include "src/runtime/elements.h"
+#include "src/spmm/counting_sort.h"
 #include "src/spmm/quads.h"
 
 namespace tw::spmm {
@@ -25,32 +27,18 @@ constexpr size_t kFreeBlocks = 4096;
 constexpr size_t kEntriesPerBlock = 16;
 constexpr size_t kMaxPanelRows = UINT16_MAX - UINT16_MAX % kGroupRows;
 
-// How a kernel's steps hold their entries.
-struct StepLayout {
-  explicit StepLayout(const tw_spmm_kernel& kernel)
-      : weight_type(IsQuantized(kernel) ? TW_I8 : kernel.operand_type),
-        nr(kernel.nr),
-        depth(IsQuantized(kernel) ? kQuad : 1),
-        column_scale(IsQuantized(kernel) ? TW_SPMM_QUAD_COLUMN_SCALE : 1) {}
+// Two shorter rows cost less in one half-empty group than in a group each.
+constexpr size_t kMinLengthToPart = 6;
 
-  // Where entry i of the given row goes, among the values of a group of `rows`.
-  [[nodiscard]] size_t Position(size_t i, size_t row, size_t rows) const {
-    const size_t within_step = i & (depth - 1);
-    return (i - within_step) * rows + row * depth + within_step;
-  }
-
-  tw_type weight_type;
-  size_t nr;
-  size_t depth;  // The entries of one row in a step. A power of two.
-  size_t column_scale;
-};
+// A smaller weight might not divide into exact shares.
+constexpr float kMinWeightToShare = 0x1p-100F;
 
 // Cuts the used columns into ranges of near-equal size.
 tw_status SplitColumns(const SparseRows& rows, size_t range_used, size_t span_limit,
                        const tw_allocator& allocator, PackedWeights& packed) {
   Array<bool> is_used;
   TW_RETURN_IF_ERROR(AllocateFilled(is_used, allocator, rows.k));
-  for (size_t i = 0; i < rows.size(); ++i) is_used[rows.entries[i].column] = true;
+  for (const Entry& entry : rows.All()) is_used[entry.column] = true;
   const auto used = static_cast<size_t>(std::ranges::count(is_used, true));
 
   const size_t full_ranges = std::max<size_t>(DivideUp(used, range_used), 1);
@@ -89,32 +77,106 @@ struct Segment {
   uint32_t length;
 };
 
+// Where a group's next step goes.
+struct Cursor {
+  uint16_t* columns;
+  std::byte* weights;
+  size_t first_column;  // Of the block.
+};
+
+// One of a group's rows, and the run whose columns it shares.
+struct Slot {
+  size_t row;
+  size_t run;
+  size_t runs;
+};
+
+// Writes one row's part of `length` entries, which are `padding` once `entries` run out. A step
+// holds kDepth entries of each row in turn.
+template <typename Weight, size_t kDepth, size_t kColumnScale>
+void WriteSlot(std::span<const Entry> entries, Entry padding, size_t length, Slot slot,
+               const Cursor& to) {
+  const size_t first_column = to.first_column;
+  uint16_t* columns = to.columns + slot.run * kDepth;
+  Weight* weights = reinterpret_cast<Weight*>(to.weights) + slot.row * kDepth;
+  const auto write = [&](size_t i, Entry entry) {
+    const size_t within = i % kDepth;
+    columns[(i - within) * slot.runs + within] =
+        static_cast<uint16_t>((entry.column - first_column) * kColumnScale);
+    weights[(i - within) * kGroupRows + within] = std::is_same_v<Weight, uint16_t>
+                                                      ? FloatToHalf(entry.value)
+                                                      : static_cast<Weight>(entry.value);
+  };
+  for (size_t i = 0; i < entries.size(); ++i) write(i, entries[i]);
+  for (size_t i = entries.size(); i < length; ++i) write(i, padding);
+}
+
+// How a kernel's steps hold their entries.
+struct StepLayout {
+  size_t weight_bytes;
+  size_t depth;
+  decltype(&WriteSlot<float, 1, 1>) write_slot;
+};
+
+StepLayout LayoutOf(const tw_spmm_kernel& kernel) {
+  if (IsQuantized(kernel)) return {1, kQuad, WriteSlot<int8_t, kQuad, TW_SPMM_QUAD_COLUMN_SCALE>};
+  if (kernel.operand_type == TW_F16) return {2, 1, WriteSlot<uint16_t, 1, 1>};
+  return {4, 1, WriteSlot<float, 1, 1>};
+}
+
+// Deals a row's entries out among all four slots. A zero as padding would turn an infinite input
+// into NaN, so the places that are left over take shares of the last weight.
+void WriteLoneRow(std::span<const Entry> entries, const Cursor& to) {
+  auto* weights = reinterpret_cast<float*>(to.weights);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    to.columns[i] = static_cast<uint16_t>(entries[i].column - to.first_column);
+    weights[i] = entries[i].value;
+  }
+  for (size_t i = entries.size(); i % kGroupRows != 0; ++i) {
+    to.columns[i] = to.columns[i - 1];
+    weights[i] = weights[i - 1] /= 2;
+  }
+}
+
+// Padding must sit where the row's true weight is zero. Anywhere else, an infinite input would
+// turn an infinite sum into NaN. Quads are not in order, but for them any used column will do.
+uint32_t ColumnOnlyIn(std::span<const Entry> longer, std::span<const Entry> shorter) {
+  size_t i = 0;
+  for (const Entry& entry : longer) {
+    while (i < shorter.size() && shorter[i].column < entry.column) ++i;
+    if (i == shorter.size() || shorter[i].column != entry.column) return entry.column;
+  }
+  return longer[0].column;
+}
+
 class Packer {
  public:
-  Packer(const SparseRows& rows, const StepLayout& layout, PackedWeights& packed)
-      : rows_(rows), layout_(layout), group_runs_(kGroupRows / layout.nr), packed_(packed) {}
+  Packer(const SparseRows& rows, const tw_spmm_kernel& kernel, bool lone_rows,
+         PackedWeights& packed)
+      : rows_(rows),
+        layout_(LayoutOf(kernel)),
+        nr_(kernel.nr),
+        group_runs_(kGroupRows / kernel.nr),
+        lone_rows_(lone_rows),
+        packed_(packed) {}
 
   tw_status Pack(const tw_allocator& allocator) {
     const size_t blocks = SaturatingMultiply(packed_.range_count, packed_.panels);
     TW_RETURN_IF_ERROR(packed_.blocks.Allocate(allocator, blocks));
-    TW_RETURN_IF_ERROR(CollectSegments(allocator));
+    TW_RETURN_IF_ERROR(SortSegments(allocator));
 
     size_t groups = 0;
     for (size_t block = 0; block < blocks; ++block) {
-      // Rows of similar length need little padding, and make the loops' exits predictable.
-      std::ranges::sort(SegmentsOf(block), [](const Segment& a, const Segment& b) {
-        return a.length != b.length ? a.length > b.length : a.row < b.row;
-      });
-      ForEachGroup(block, [&](std::span<const Segment> group) {
+      ForEachGroup(block, [&](std::span<const Segment> /*group*/, bool /*lone*/, size_t length) {
         ++groups;
-        packed_.steps += group[0].length;
+        packed_.steps += length;
       });
     }
 
     TW_RETURN_IF_ERROR(packed_.groups.Allocate(allocator, groups));
     TW_RETURN_IF_ERROR(packed_.columns.Allocate(allocator, (packed_.steps + blocks) * group_runs_));
     TW_RETURN_IF_ERROR(packed_.weights.Allocate(
-        allocator, SaturatingMultiply(packed_.steps, kGroupRows * BytesOf(layout_.weight_type))));
+        allocator, SaturatingMultiply(packed_.steps, kGroupRows * layout_.weight_bytes)));
     WriteBlocks();
     return kOk;
   }
@@ -125,131 +187,138 @@ class Packer {
   template <typename Visit>
   void ForEachSegment(Visit visit) const {
     const size_t last = packed_.range_count - 1;
-    for (uint32_t first_row = 0; first_row < rows_.n; first_row += layout_.nr) {
+    for (uint32_t first_row = 0; first_row < rows_.n; first_row += nr_) {
       const std::span<const Entry> row = rows_.Row(first_row);
-      uint32_t end = 0;
+      const size_t panel = first_row / static_cast<uint32_t>(packed_.panel_rows);
+      uint32_t start = 0;
       for (size_t range = 0;;) {
-        const size_t limit = packed_.RangeLimit(range);
-        const uint32_t start = end;
-        while (end < row.size() && row[end].column < limit) ++end;
-        visit(range * packed_.panels + first_row / packed_.panel_rows,
-              Segment{first_row, start, end - start});
+        const auto length = static_cast<uint32_t>(packed_.CountInRange(row.subspan(start), range));
+        visit(range * packed_.panels + panel, Segment{first_row, start, length});
         if (range == last) break;
-        range = end < row.size() ? packed_.RangeOf(row[end].column) : last;
+        start += length;
+        range = start < row.size() ? packed_.RangeOf(row[start].column) : last;
       }
     }
   }
 
-  // A counting sort by block.
-  tw_status CollectSegments(const tw_allocator& allocator) {
-    const size_t blocks = packed_.blocks.size();
-    TW_RETURN_IF_ERROR(AllocateFilled(block_starts_, allocator, blocks + 1));
-    ForEachSegment([&](size_t block, Segment /*segment*/) { ++block_starts_[block]; });
-    std::partial_sum(block_starts_.begin(), block_starts_.end(), block_starts_.begin());
-    TW_RETURN_IF_ERROR(segments_.Allocate(allocator, block_starts_[blocks]));
-    ForEachSegment(
-        [&](size_t block, Segment segment) { segments_[--block_starts_[block]] = segment; });
+  // By block, and within it from the longest down. Rows of similar length need little padding, and
+  // make the loops' exits predictable.
+  tw_status SortSegments(const tw_allocator& allocator) {
+    // A row has a segment in no more ranges than it has entries, besides the first and the last.
+    const size_t runs = DivideUp(rows_.n, nr_);
+    TW_RETURN_IF_ERROR(segments_.Allocate(
+        allocator,
+        std::min(SaturatingMultiply(runs, packed_.range_count), rows_.size() + 2 * runs)));
+    TW_RETURN_IF_ERROR(block_ends_.Allocate(allocator, packed_.blocks.size()));
+    CountingSort([&](auto visit) { ForEachSegment(visit); }, block_ends_, segments_.data());
+
+    Array<Segment> sorted;
+    Array<size_t> length_ends;
+    TW_RETURN_IF_ERROR(sorted.Allocate(allocator, std::min(packed_.panel_rows, rows_.n)));
+    for (size_t block = 0; block < block_ends_.size(); ++block) {
+      const std::span<Segment> segments = SegmentsOf(block);
+      if (segments.size() < 2) continue;
+      const size_t longest = std::ranges::max(segments, {}, &Segment::length).length;
+      if (length_ends.size() <= longest) {
+        TW_RETURN_IF_ERROR(length_ends.Allocate(allocator, 2 * longest + 1));
+      }
+      const auto longest_first = [&](auto visit) {
+        for (const Segment& segment : segments) visit(longest - segment.length, segment);
+      };
+      CountingSort(longest_first, {length_ends.data(), longest + 1}, sorted.data());
+      std::copy_n(sorted.data(), segments.size(), segments.data());
+    }
     return kOk;
   }
 
   std::span<Segment> SegmentsOf(size_t block) {
-    return {segments_.data() + block_starts_[block], segments_.data() + block_starts_[block + 1]};
+    return {segments_.data() + (block == 0 ? 0 : block_ends_[block - 1]),
+            segments_.data() + block_ends_[block]};
   }
 
+  // Calls visit(segments, lone, length), where `length` counts the entries of each slot. One or two
+  // rows past whole groups would leave most of another idle, so the longest take one each instead.
   template <typename Visit>
   void ForEachGroup(size_t block, Visit visit) {
-    const std::span<const Segment> segments = SegmentsOf(block);
-    for (size_t i = 0; i < segments.size(); i += group_runs_) {
-      visit(segments.subspan(i, std::min(group_runs_, segments.size() - i)));
+    std::span<const Segment> left = SegmentsOf(block);
+    bool lone = lone_rows_;
+    while (!left.empty()) {
+      const size_t spare = left.size() % kGroupRows;
+      lone = lone && (spare == 1 || (spare == 2 && left[0].length >= kMinLengthToPart)) &&
+             CanShare(left[0]);
+      const size_t count = lone ? 1 : std::min(group_runs_, left.size());
+      visit(left.first(count), lone, lone ? DivideUp(left[0].length, kGroupRows) : left[0].length);
+      left = left.subspan(count);
     }
   }
 
   void WriteBlocks() {
-    tw_spmm_group* next_group = packed_.groups.data();
-    uint16_t* columns = packed_.columns.data();
-    std::byte* weights = packed_.weights.data();
-    for (size_t block = 0; block < packed_.blocks.size(); ++block) {
-      const ColumnRange& range = packed_.ranges[block / packed_.panels];
-      packed_.blocks[block] = {next_group, 0, range.span(), columns, weights};
-      ForEachGroup(block, [&](std::span<const Segment> group) {
-        *next_group++ = WriteGroup(group, range.first, columns, weights);
-        ++packed_.blocks[block].group_count;
-        columns += group[0].length * group_runs_;
-        weights += group[0].length * kGroupRows * BytesOf(layout_.weight_type);
+    tw_spmm_group* header = packed_.groups.data();
+    Cursor to = {packed_.columns.data(), packed_.weights.data()};
+    for (size_t b = 0; b < packed_.blocks.size(); ++b) {
+      const ColumnRange& range = packed_.ranges[b / packed_.panels];
+      const size_t first_row = b % packed_.panels * packed_.panel_rows;
+      tw_spmm_block& block = packed_.blocks[b];
+      block = {header, 0, range.span(), to.columns, to.weights, 0};
+      to.first_column = range.first;
+      ForEachGroup(b, [&](std::span<const Segment> group, bool lone, size_t length) {
+        const std::span<const Entry> longest = EntriesOf(group[0], group[0].row);
+        if (lone) WriteLoneRow(longest, to);
+        for (size_t slot = 0; slot < kGroupRows; ++slot) {
+          const size_t run = slot * group_runs_ / kGroupRows;
+          const Segment& segment = group[std::min(run, group.size() - 1)];
+          const size_t row = std::min(segment.row + slot - run * nr_, rows_.n - 1);
+          header->rows[slot] = static_cast<uint16_t>(row - first_row);
+          if (lone) continue;
+          const std::span<const Entry> entries = EntriesOf(segment, row);
+          const Entry padding = {entries.size() < length ? ColumnOnlyIn(longest, entries) : 0, 0};
+          layout_.write_slot(entries, padding, length, {slot, run, group_runs_}, to);
+        }
+        header++->steps = static_cast<uint16_t>(length / layout_.depth);
+        ++block.group_count;
+        block.lone_rows += lone ? 1 : 0;
+        to.columns += length * group_runs_;
+        to.weights += length * kGroupRows * layout_.weight_bytes;
       });
-      columns = std::fill_n(columns, group_runs_, 0);  // For pipelined kernels to load ahead.
+      to.columns = std::fill_n(to.columns, group_runs_, 0);  // For pipelined kernels to load ahead.
     }
   }
 
-  tw_spmm_group WriteGroup(std::span<const Segment> group, size_t first_column, uint16_t* columns,
-                           void* weights) const {
-    const std::span<const Entry> longest = EntriesOf(group[0], group[0].row);
-    tw_spmm_group header = {{}, static_cast<uint16_t>(longest.size() / layout_.depth)};
-    for (size_t slot = 0; slot < kGroupRows; ++slot) {
-      const size_t run = slot / layout_.nr;
-      const Segment& segment = group[std::min(run, group.size() - 1)];
-      const size_t row = std::min(segment.row + slot % layout_.nr, rows_.n - 1);
-      header.rows[slot] = static_cast<uint16_t>(row % packed_.panel_rows);
-
-      const std::span<const Entry> entries = EntriesOf(segment, row);
-      const Entry padding = {ColumnOnlyIn(longest, entries), 0.0F};
-      for (size_t i = 0; i < longest.size(); ++i) {
-        const Entry entry = i < entries.size() ? entries[i] : padding;
-        columns[layout_.Position(i, run, group_runs_)] =
-            static_cast<uint16_t>((entry.column - first_column) * layout_.column_scale);
-        WriteWeight(weights, layout_.Position(i, slot, kGroupRows), entry.value);
-      }
-    }
-    return header;
-  }
-
-  void WriteWeight(void* weights, size_t i, float value) const {
-    if (layout_.weight_type == TW_I8) {
-      static_cast<int8_t*>(weights)[i] = static_cast<int8_t>(value);
-    } else {
-      WriteElement(layout_.weight_type, weights, i, value);
-    }
+  [[nodiscard]] bool CanShare(const Segment& segment) const {
+    const std::span<const Entry> entries = EntriesOf(segment, segment.row);
+    return entries.empty() || std::abs(entries.back().value) >= kMinWeightToShare;
   }
 
   [[nodiscard]] std::span<const Entry> EntriesOf(const Segment& segment, size_t row) const {
     return rows_.Row(row).subspan(segment.start, segment.length);
   }
 
-  // Padding must sit where the row's true weight is zero. Anywhere else, an infinite input would
-  // turn an infinite sum into NaN. Quads are not in order, but for them any used column will do.
-  static uint32_t ColumnOnlyIn(std::span<const Entry> longer, std::span<const Entry> shorter) {
-    size_t i = 0;
-    for (const Entry& entry : longer) {
-      while (i < shorter.size() && shorter[i].column < entry.column) ++i;
-      if (i == shorter.size() || shorter[i].column != entry.column) return entry.column;
-    }
-    return longer.empty() ? 0 : longer[0].column;
-  }
-
   const SparseRows& rows_;
   StepLayout layout_;
+  uint32_t nr_;
   size_t group_runs_;
+  bool lone_rows_;
   PackedWeights& packed_;
   Array<Segment> segments_;
-  Array<size_t> block_starts_;  // Positions in segments_.
+  Array<size_t> block_ends_;  // Positions in segments_.
 };
 
 }  // namespace
 
-tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, size_t panel_rows,
-               size_t range_used, const tw_allocator& allocator, PackedWeights& packed) {
-  const StepLayout layout(kernel);
-  TW_RETURN_IF_ERROR(
-      SplitColumns(rows, range_used, UINT16_MAX / layout.column_scale, allocator, packed));
+tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, const PackLimits& limits,
+               const tw_allocator& allocator, PackedWeights& packed) {
+  const size_t span_limit = UINT16_MAX / (IsQuantized(kernel) ? TW_SPMM_QUAD_COLUMN_SCALE : 1);
+  TW_RETURN_IF_ERROR(SplitColumns(rows, limits.range_used, span_limit, allocator, packed));
   packed.rows = rows.n;
   packed.panel_rows =
-      RoundUp(std::max(panel_rows, FewestPanelRows(rows, packed.range_count)), kGroupRows);
+      RoundUp(std::max(limits.panel_rows, FewestPanelRows(rows, packed.range_count)), kGroupRows);
   packed.panels = DivideUp(rows.n, packed.panel_rows);
   SparseRows quads;
   if (IsQuantized(kernel)) {
     TW_RETURN_IF_ERROR(ArrangeQuads(rows, packed, kernel.pairs_saturate, allocator, quads));
   }
-  return Packer(IsQuantized(kernel) ? quads : rows, layout, packed).Pack(allocator);
+  return Packer(IsQuantized(kernel) ? quads : rows, kernel, limits.lone_rows, packed)
+      .Pack(allocator);
 }
 
 }  // namespace tw::spmm

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "src/runtime/memory.h"
 #include "src/spmm/sparse_rows.h"
@@ -49,9 +50,12 @@ struct PackedWeights {
            first - 1;
   }
 
-  // The columns of later ranges are at least this.
-  [[nodiscard]] size_t RangeLimit(size_t range) const {
-    return range + 1 == range_count ? SIZE_MAX : ranges[range + 1].first;
+  // How many entries lie in the given range, of a row that has none before it.
+  [[nodiscard]] size_t CountInRange(std::span<const Entry> row, size_t range) const {
+    if (range + 1 == range_count) return row.size();
+    const size_t limit = ranges[range + 1].first;
+    return std::ranges::find_if(row, [=](Entry entry) { return entry.column >= limit; }) -
+           row.begin();
   }
 
   [[nodiscard]] size_t bytes() const {
@@ -60,10 +64,16 @@ struct PackedWeights {
   }
 };
 
-// `rows` must be filled to the kernel's nr. A block gets up to about `panel_rows` rows and up to
-// `range_used` used columns, and both must fit uint16_t. Very sparse weights get taller panels.
-tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, size_t panel_rows,
-               size_t range_used, const tw_allocator& allocator, PackedWeights& packed);
+// Both sizes must fit uint16_t.
+struct PackLimits {
+  size_t panel_rows;  // About the most in a block. Very sparse weights get taller panels.
+  size_t range_used;  // The most used columns in a block.
+  bool lone_rows;     // Every kernel that will read the weights joins them.
+};
+
+// `rows` must be filled to the kernel's nr.
+tw_status Pack(const SparseRows& rows, const tw_spmm_kernel& kernel, const PackLimits& limits,
+               const tw_allocator& allocator, PackedWeights& packed);
 
 }  // namespace tw::spmm
 

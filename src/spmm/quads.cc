@@ -1,9 +1,12 @@
 #include "src/spmm/quads.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstdint>
 #include <span>
+
+#include "src/spmm/counting_sort.h"
 
 namespace tw::spmm {
 namespace {
@@ -11,27 +14,33 @@ namespace {
 // The most that weights of one sign may total in size, for their products with 255 to fit int16.
 constexpr float kMaxPair = 128;
 
-// Calls visit(entry) with the terms of int8 that make up a row. Less its zero point, a weight has
-// nine bits, and so may take up to three.
+// Sorting weights into this many bands of value pairs them about as well as a full sort.
+constexpr size_t kBands = 16;
+
+// Less its zero point, a weight has nine bits, and so may take this many terms of int8.
+constexpr size_t kMaxTerms = 3;
+
+// Calls visit(band, entry) with the terms that make up a row.
 template <typename Visit>
 void ForEachTerm(std::span<const Entry> row, Visit visit) {
   for (const Entry& entry : row) {
-    for (float left = entry.value; left != 0;) {
-      const float term = std::clamp<float>(left, INT8_MIN, INT8_MAX);
-      visit(Entry{entry.column, term});
+    auto left = static_cast<int32_t>(entry.value);
+    do {
+      const int32_t term = std::clamp(left, INT8_MIN, INT8_MAX);
+      visit(static_cast<size_t>(term - INT8_MIN) / (256 / kBands),
+            Entry{entry.column, static_cast<float>(term)});
       left -= term;
-    }
+    } while (left != 0);
   }
 }
 
 // Calls visit(segment) with the part of a row in each range that has any.
 template <typename Visit>
-void ForEachSegment(std::span<Entry> row, const PackedWeights& packed, Visit visit) {
+void ForEachSegment(std::span<const Entry> row, const PackedWeights& packed, Visit visit) {
   while (!row.empty()) {
-    const size_t limit = packed.RangeLimit(packed.RangeOf(row[0].column));
-    const auto end = std::ranges::find_if(row, [&](Entry entry) { return entry.column >= limit; });
-    visit(std::span(row.begin(), end));
-    row = {end, row.end()};
+    const size_t length = packed.CountInRange(row, packed.RangeOf(row[0].column));
+    visit(row.first(length));
+    row = row.subspan(length);
   }
 }
 
@@ -58,38 +67,28 @@ void Pair(std::span<const Entry> segment, bool pairs_saturate, Visit visit) {
   for (size_t size = 2 * pairs; size % kQuad != 0; ++size) visit(zero);
 }
 
-// Fills `result` with the entries that produce(row, visit) gives, which it calls twice.
-template <typename Produce>
-tw_status Collect(size_t n, size_t k, Produce produce, const tw_allocator& allocator,
-                  SparseRows& result) {
-  size_t size = 0;
-  for (size_t row = 0; row < n; ++row) produce(row, [&](Entry /*entry*/) { ++size; });
-  TW_RETURN_IF_ERROR(result.Allocate(n, k, size, allocator));
-  size = 0;
-  for (size_t row = 0; row < n; ++row) {
-    produce(row, [&](Entry entry) { result.entries[size++] = entry; });
-    result.offsets[row + 1] = size;
-  }
-  return kOk;
-}
-
 }  // namespace
 
 tw_status ArrangeQuads(const SparseRows& rows, const PackedWeights& packed, bool pairs_saturate,
                        const tw_allocator& allocator, SparseRows& quads) {
-  SparseRows terms;
-  const auto split = [&](size_t row, auto visit) { ForEachTerm(rows.Row(row), visit); };
-  TW_RETURN_IF_ERROR(Collect(rows.n, rows.k, split, allocator, terms));
+  size_t term_count = 0;
+  ForEachTerm(rows.All(), [&](size_t /*band*/, Entry /*term*/) { ++term_count; });
+  // At worst each term is paired with a zero, and each segment ends in a pair of zeros.
+  const size_t segments = std::min(SaturatingMultiply(rows.n, packed.range_count), rows.size());
+  TW_RETURN_IF_ERROR(quads.Allocate(rows.n, rows.k, 2 * (term_count + segments), allocator));
+  Array<Entry> terms;  // Of one segment.
+  TW_RETURN_IF_ERROR(terms.Allocate(allocator, kMaxTerms * packed.max_range_used));
 
-  for (size_t row = 0; pairs_saturate && row < rows.n; ++row) {
-    ForEachSegment(terms.Row(row), packed,
-                   [](std::span<Entry> segment) { std::ranges::sort(segment, {}, &Entry::value); });
+  Entry* end = quads.entries.data();
+  for (size_t row = 0; row < rows.n; ++row) {
+    ForEachSegment(rows.Row(row), packed, [&](std::span<const Entry> segment) {
+      std::array<size_t, kBands> ends = {};
+      CountingSort([&](auto visit) { ForEachTerm(segment, visit); }, ends, terms.data());
+      Pair({terms.data(), ends.back()}, pairs_saturate, [&](Entry entry) { *end++ = entry; });
+    });
+    quads.offsets[row + 1] = static_cast<size_t>(end - quads.entries.data());
   }
-  const auto pair = [&](size_t row, auto visit) {
-    ForEachSegment(terms.Row(row), packed,
-                   [&](std::span<const Entry> segment) { Pair(segment, pairs_saturate, visit); });
-  };
-  return Collect(rows.n, rows.k, pair, allocator, quads);
+  return kOk;
 }
 
 }  // namespace tw::spmm

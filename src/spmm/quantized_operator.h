@@ -14,16 +14,13 @@
 
 struct tw_quantized_spmm {
   // With the kernels that suit the CPU.
-  tw_status Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
-                 const tw_options* options);
+  tw_status Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu);
 
   // With one kernel for every tile.
   tw_status Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
                  const tw_spmm_kernel* kernel, tw::BlockSizes blocks = {});
 
-  void Run(const tw::spmm::Operands& operands, tw::Workers& workers) const {
-    dense.Wins(operands.m) ? dense.Run(operands, workers) : sparse.Run(operands, workers);
-  }
+  void Run(const tw::spmm::Operands& operands, tw::Workers& workers) const;
 
   [[nodiscard]] size_t worker_bytes() const {
     return std::max(sparse.worker_bytes(), dense.worker_bytes());
@@ -31,7 +28,7 @@ struct tw_quantized_spmm {
 
   tw_allocator allocator;
   tw_type in_type;
-  tw_type out_type;
+  size_t out_bytes;
   size_t n;
   size_t k;
   size_t nonzeros;
@@ -41,9 +38,9 @@ struct tw_quantized_spmm {
   tw::spmm::NarrowDenseProduct dense;
 
  private:
-  tw_status Read(const tw_quantized_spmm_params& params, tw_type operand_type,
-                 tw::spmm::SparseRows& rows);
-  tw_status FoldZeroPoint(const tw::spmm::SparseRows& rows, int32_t zero_point);
+  tw_status Read(const tw_quantized_spmm_params& params, tw::spmm::SparseRows& rows);
+  tw_status FoldZeroPoint(const tw_quantized_spmm_params& params, const tw::spmm::SparseRows& rows,
+                          tw_type operand_type);
 };
 
 #endif  // TILEWRIGHT_SRC_SPMM_QUANTIZED_OPERATOR_H_

@@ -5,15 +5,37 @@
 #include "src/runtime/create.h"
 #include "src/spmm/quantized_operator.h"
 
-tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu,
-                                  const tw_options* options) {
+namespace {
+
+// False in a build without dense kernels, whose driver then links away too.
+#ifdef TW_NO_GEMM_Q8
+constexpr bool kMayBeDense = false;
+#else
+constexpr bool kMayBeDense = true;
+#endif
+
+}  // namespace
+
+tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const tw::Cpu& cpu) {
   // The kernels of an ISA all read one layout, and all give the same bits.
   const auto any = [](const auto&... /*kernels*/) { return true; };
   const tw::Selection<tw_spmm_kernel> selection = Select(tw::spmm_i8::Rules(), cpu, any, any);
   if (selection.main == nullptr) return tw::kNoKernel;
   tw::spmm::SparseRows rows;
-  TW_RETURN_IF_ERROR(Read(params, selection.main->tiles[0]->operand_type, rows));
-  TW_RETURN_IF_ERROR(dense.Init(params, channels, rows, options, allocator));
+  TW_RETURN_IF_ERROR(Read(params, rows));
+  if (kMayBeDense) {
+    TW_RETURN_IF_ERROR(dense.Init(rows,
+                                  {.zero_points = channels.zero_points.data(),
+                                   .bias = channels.bias.data(),
+                                   .multipliers = channels.multipliers.data(),
+                                   .signed_activations = params.signed_activations,
+                                   .input_zero_point = params.input_zero_point,
+                                   .output_zero_point = params.output_zero_point,
+                                   .min = channels.bounds.min,
+                                   .max = channels.bounds.max},
+                                  cpu, allocator));
+  }
+  TW_RETURN_IF_ERROR(FoldZeroPoint(params, rows, selection.main->tiles[0]->operand_type));
   return sparse.Init(rows, selection, cpu, allocator);
 }
 
@@ -22,11 +44,12 @@ tw_status tw_quantized_spmm::Init(const tw_quantized_spmm_params& params, const 
   if (kernel == nullptr) return tw::Invalid("kernel: is null");
   if (!tw::spmm::IsQuantized(*kernel)) return tw::Invalid("kernel: is for another type");
   tw::spmm::SparseRows rows;
-  TW_RETURN_IF_ERROR(Read(params, kernel->operand_type, rows));
+  TW_RETURN_IF_ERROR(Read(params, rows));
+  TW_RETURN_IF_ERROR(FoldZeroPoint(params, rows, kernel->operand_type));
   return sparse.Init(rows, *kernel, blocks, cpu, allocator);
 }
 
-tw_status tw_quantized_spmm::Read(const tw_quantized_spmm_params& params, tw_type operand_type,
+tw_status tw_quantized_spmm::Read(const tw_quantized_spmm_params& params,
                                   tw::spmm::SparseRows& rows) {
   n = params.n;
   k = params.k;
@@ -42,15 +65,17 @@ tw_status tw_quantized_spmm::Read(const tw_quantized_spmm_params& params, tw_typ
 
   nonzeros = rows.size();
   in_type = params.signed_activations ? TW_I8 : TW_U8;
-  out_type = params.raw_sums ? TW_I32 : in_type;
+  out_bytes = params.raw_sums ? sizeof(int32_t) : 1;
   requantization =
       tw_make_requantization(params.output_zero_point, channels.bounds.min, channels.bounds.max);
-  // Flipping the top bit of each input moves it, and so its zero point, by 128.
-  const int32_t flip = operand_type == in_type ? 0 : operand_type == TW_U8 ? 128 : -128;
-  return FoldZeroPoint(rows, params.input_zero_point + flip);
+  return tw::kOk;
 }
 
-tw_status tw_quantized_spmm::FoldZeroPoint(const tw::spmm::SparseRows& rows, int32_t zero_point) {
+tw_status tw_quantized_spmm::FoldZeroPoint(const tw_quantized_spmm_params& params,
+                                           const tw::spmm::SparseRows& rows, tw_type operand_type) {
+  // Flipping the top bit of each input moves it, and so its zero point, by 128.
+  const int32_t flip = operand_type == in_type ? 0 : operand_type == TW_U8 ? 128 : -128;
+  const int32_t zero_point = params.input_zero_point + flip;
   for (size_t row = 0; row < n; ++row) {
     int64_t positive = 0;
     int64_t negative = 0;
@@ -67,9 +92,14 @@ tw_status tw_quantized_spmm::FoldZeroPoint(const tw::spmm::SparseRows& rows, int
   return tw::kOk;
 }
 
+void tw_quantized_spmm::Run(const tw::spmm::Operands& operands, tw::Workers& workers) const {
+  if (kMayBeDense && dense.Wins(operands.m)) return dense.Run(operands, workers);
+  sparse.Run(operands, workers);
+}
+
 tw_status tw_quantized_spmm_create(const tw_quantized_spmm_params* params,
                                    const tw_options* options, tw_quantized_spmm** op) {
-  return tw::CreateOperator(params, options, op, options);
+  return tw::CreateOperator(params, options, op);
 }
 
 tw_status tw_quantized_spmm_create_with_kernel(const tw_quantized_spmm_params* params,
@@ -89,16 +119,17 @@ tw_status tw_quantized_spmm_run(const tw_quantized_spmm* op, size_t m, const voi
                                 size_t in_stride, void* out, size_t out_stride, void* workspace,
                                 size_t workspace_size, const tw_threads* threads) {
   if (op == nullptr) return tw::Invalid("op: is null");
-  const tw::spmm::Operands operands = {.m = m,
-                                       .in = in,
-                                       .in_stride = in_stride,
-                                       .in_type = op->in_type,
-                                       .out = out,
-                                       .out_stride = out_stride,
-                                       .out_type = op->out_type,
-                                       .bias = op->channels.bias.data(),
-                                       .multipliers = op->channels.multipliers.data(),
-                                       .requantization = &op->requantization};
+  tw::spmm::Operands operands = {.m = m,
+                                 .in = in,
+                                 .in_stride = in_stride,
+                                 .in_type = op->in_type,
+                                 .in_bytes = 1,
+                                 .out = out,
+                                 .out_stride = out_stride,
+                                 .out_bytes = op->out_bytes,
+                                 .bias = op->channels.bias.data(),
+                                 .multipliers = op->channels.multipliers.data(),
+                                 .requantization = &op->requantization};
   return CheckAndRun(*op, op->n, op->k, operands, workspace, workspace_size, threads);
 }
 

@@ -10,17 +10,38 @@
 namespace tw::spmm {
 namespace {
 
-// Copying aligns the inputs and keeps them out of each other's cache sets, which pays only if each
-// is then used this often.
-constexpr size_t kMinUsesToCopy = 16;
+// Up to this many steps in a group, and in a whole strip, idle lanes cost less than another pass.
+constexpr size_t kFewStepsPerGroup = 4;
+constexpr size_t kFewStepsPerStrip = 30;
 
-// It pays sooner if it also converts them once instead of at each use.
-constexpr size_t kMinUsesToConvertOnce = 6;
+// Rows shorter than a vector must be copied, which beats two narrower tiles from this many uses.
+constexpr float kMinUsesToWiden = 4;
 
 // Tasks that split the pixels fight over the cache lines where they meet in each output row, which
 // costs about as many cycles, and as much as fetching this many inputs again.
 constexpr size_t kCyclesPerSharedRow = 400;
 constexpr size_t kInputsPerSharedRow = 500;
+
+// A quantized kernel never can, as it has no stride but its tile's width.
+bool CanReadInPlace(const tw_spmm_kernel& kernel, uint32_t pixels) {
+  if (IsQuantized(kernel) || (kernel.operand_type != kernel.type && !kernel.can_convert_in))
+    return false;
+  return kernel.reads_ragged ? pixels >= kernel.lanes : pixels % kernel.mr == 0;
+}
+
+// Aligned rows of one tile, with no gaps, are already what a copy would make.
+bool IsStrip(const Operands& operands, size_t pixels, const tw_spmm_kernel& kernel) {
+  if (operands.in_stride != kernel.mr || pixels != kernel.mr) return false;
+  const size_t vector_bytes = std::max(kernel.lanes, 1U) * operands.in_bytes;
+  return kernel.operand_type == operands.in_type &&
+         (reinterpret_cast<uintptr_t>(operands.in) & (vector_bytes - 1)) == 0;
+}
+
+bool AllJoinLoneRows(const Selection<tw_spmm_kernel>& selection) {
+  return std::ranges::all_of(selection.rules, [](const Rule<tw_spmm_kernel>* rule) {
+    return std::ranges::all_of(rule->tiles, &tw_spmm_kernel::joins_lone_rows);
+  });
+}
 
 }  // namespace
 
@@ -32,11 +53,21 @@ tw_status SparseProduct::Init(const SparseRows& nonzeros,
   SparseRows filled;
   if (kernel.nr > 1) TW_RETURN_IF_ERROR(FillRuns(nonzeros, kernel.nr, allocator, filled));
   const SparseRows& rows = kernel.nr > 1 ? filled : nonzeros;
-  TW_RETURN_IF_ERROR(Pack(rows, kernel, ChoosePanelRows(rows, rule),
-                          ChooseRangeSize(rows, rule, cpu), allocator, packed_));
+  const PackLimits limits = {ChoosePanelRows(rows, rule), ChooseRangeSize(rows, rule, cpu),
+                             AllJoinLoneRows(selection)};
+  TW_RETURN_IF_ERROR(Pack(rows, kernel, limits, allocator, packed_));
   selection_ = selection;
-  strips_ = ChooseStrips(packed_, selection, cpu);
-  uses_per_input_ = nonzeros.size() / std::max<size_t>(packed_.used_columns.size(), 1);
+  reading_ = ChooseReading(packed_, nonzeros.size(), selection, cpu);
+  scratch_ = ChooseScratch(packed_, reading_.long_pixels, selection, cpu);
+  for (const Rule<tw_spmm_kernel>* each : selection.rules) {
+    // A strip that may turn out to need a copy has to fit the scratch.
+    const tw_spmm_kernel& widest = *each->tiles.back();
+    if (!CanReadInPlace(widest, widest.mr + 1)) {
+      reading_.in_place_pixels = std::min(reading_.in_place_pixels, reading_.long_pixels);
+    }
+  }
+  sum_bytes_ = BytesOf(kernel.sum_type);
+  has_few_steps_ = packed_.steps < kFewStepsPerGroup * packed_.groups.size() + kFewStepsPerStrip;
   mixed_cores_ = cpu.mixed_cores;
   return kOk;
 }
@@ -50,29 +81,32 @@ tw_status SparseProduct::Init(const SparseRows& nonzeros, const tw_spmm_kernel& 
 }
 
 void SparseProduct::Run(const Operands& operands, Workers& workers) const {
-  const size_t m = operands.m;
-  if (workers.count() > 1) workers.LimitTo(EstimateCycles(m));
-  if (workers.count() == 1) {  // Spares the smallest jobs a dozen divisions.
-    workers.Run(1, [&](size_t /*task*/, std::byte* scratch) {
-      RunTask(operands, {0, m}, {0, packed_.panels}, scratch);
-    });
-    return;
-  }
+  if (workers.count() > 1) workers.LimitTo(EstimateCycles(operands));
+  if (workers.count() > 1) return RunOnThreads(operands, workers);
+  if (!workers.alone()) return;  // Another caller in a parallel region does it all.
+  RunTask(operands, {{0, operands.m}, {0, packed_.panels}, 1}, workers.scratch());
+}
 
+void SparseProduct::RunOnThreads(const Operands& operands, const Workers& workers) const {
   const Grid grid = SplitAmong(workers.count(), operands);
   workers.Run(grid.pixels.parts * grid.panels.parts, [&](size_t task, std::byte* scratch) {
-    RunTask(operands, grid.pixels.Part(task % grid.pixels.parts),
-            grid.panels.Part(task / grid.pixels.parts), scratch);
+    const Range panels = grid.panels.Part(task / grid.pixels.parts);
+    const float share = static_cast<float>(panels.size()) / static_cast<float>(packed_.panels);
+    RunTask(operands, {grid.pixels.Part(task % grid.pixels.parts), panels, share}, scratch);
   });
 }
 
 const char* SparseProduct::FirstKernel(size_t m) const {
-  return NextStrip(*selection_.main, m, {0, m}).kernel->name;
+  return NextStrip(*selection_.main, m, static_cast<uint32_t>(std::min(m, kMaxDimension)),
+                   static_cast<uint32_t>(reading_.copied_pixels))
+      .kernel->name;
 }
 
-// A step, or the transfer of a row, takes about 4 cycles and another for every 4 pixels.
-uint64_t SparseProduct::EstimateCycles(size_t m) const {
-  return (uint64_t{packed_.steps} + packed_.rows + packed_.used_columns.size()) * (4 + m / 4);
+// A step, or the transfer of a row, takes about 6 cycles, and for each 5 pixels 2 more, or 1 if
+// they are bytes.
+uint64_t SparseProduct::EstimateCycles(const Operands& operands) const {
+  const uint64_t cycles_each = 6 + operands.m / 5 * (operands.in_bytes == 1 ? 1 : 2);
+  return (uint64_t{packed_.steps} + packed_.rows + packed_.used_columns.size()) * cycles_each;
 }
 
 // Tasks that split the panels share no output, but each reads all the inputs. The cheaper axis
@@ -81,13 +115,19 @@ SparseProduct::Grid SparseProduct::SplitAmong(size_t workers, const Operands& op
   const size_t m = operands.m;
   const size_t tasks = TasksFor(workers, mixed_cores_);
   const size_t mr = selection_.main->tiles.back()->mr;
-  const auto most_pixel_parts = static_cast<size_t>(std::clamp<uint64_t>(
-      EstimateCycles(m) / packed_.rows / kCyclesPerSharedRow, 1, DivideUp(m, mr)));
-  // Tasks meet at multiples of a cache line's worth of pixels, where the tile allows it.
-  Grid grid = {{m, std::gcd(mr, kCacheLine / BytesOf(operands.in_type))}, {packed_.panels, 1}};
+  // Tasks meet at multiples of a cache line's worth of pixels, where the tile allows it. If every
+  // row starts a line, they always do, and share none.
+  const size_t line = kCacheLine / operands.in_bytes;
+  const size_t row_bytes = operands.out_stride * operands.out_bytes;
+  const bool aligned = (reinterpret_cast<uintptr_t>(operands.out) | row_bytes) % kCacheLine == 0;
+  const uint64_t repaid =
+      aligned ? tasks : EstimateCycles(operands) / packed_.rows / kCyclesPerSharedRow;
+  const auto most_pixel_parts =
+      static_cast<size_t>(std::clamp<uint64_t>(repaid, 1, DivideUp(m, std::max(mr, line))));
+  Grid grid = {{m, aligned ? line : std::gcd(mr, line)}, {packed_.panels, 1}};
   const uint64_t columns = packed_.used_columns.size();
   // Bytes take four times the pixels of f32 to fill as many cache lines.
-  const size_t long_stretch = kLongStretch * (BytesOf(operands.in_type) == 1 ? 4 : 1);
+  const size_t long_stretch = kLongStretch * (operands.in_bytes == 1 ? 4 : 1);
   if (m / tasks >= long_stretch ||
       (columns >= packed_.rows && columns * m > uint64_t{packed_.rows} * kInputsPerSharedRow)) {
     grid.pixels.parts = std::min(tasks, most_pixel_parts);
@@ -101,92 +141,88 @@ SparseProduct::Grid SparseProduct::SplitAmong(size_t workers, const Operands& op
   return grid;
 }
 
-// The last two tiles share what remains evenly, since a narrow tile costs nearly as much as a
-// middling one.
-SparseProduct::Strip SparseProduct::NextStrip(const Rule<tw_spmm_kernel>& rule, size_t m,
-                                              Range pixels) const {
-  const size_t left = pixels.size();
-  const size_t mr = rule.tiles.back()->mr;
-  if (left > 2 * mr) {
-    return {rule.tiles.back(), pixels.begin, std::min(strips_.pixels, left - mr - 1) / mr * mr};
+[[gnu::always_inline]] inline SparseProduct::Strip SparseProduct::NextStrip(
+    const Rule<tw_spmm_kernel>& rule, size_t m, uint32_t left, uint32_t most) const {
+  const tw_spmm_kernel* widest = rule.tiles.back();
+  const uint32_t mr = widest->mr;
+  uint32_t wanted = left;
+  if (left > mr) {
+    if (left <= most && (has_few_steps_ || left % mr == 0)) return {widest, left};
+    if (left > 2 * mr) return {widest, std::min(most, left - mr - 1) / mr * mr};
+    // The last two tiles share what remains, since a narrow one costs nearly as much as any.
+    wanted = (left + 1) / 2;
   }
   // A one-pixel tile sums in its own order, so where tasks happen to end must never call for it.
-  const size_t wanted =
-      std::max(left > mr ? DivideUp(left, 2) : left, std::min({m, mr, size_t{2}}));
-  const tw_spmm_kernel* kernel = *std::ranges::find_if(
-      rule.tiles, [&](const tw_spmm_kernel* tile) { return tile->mr >= wanted; });
-  return {kernel, pixels.begin, std::min<size_t>(left, kernel->mr)};
-}
-
-bool SparseProduct::ReadsInPlace(const Operands& operands, Strip strip, Range panels) const {
-  const tw_spmm_kernel& kernel = *strip.kernel;
-  const bool converts = kernel.operand_type != operands.in_type;
-  if ((converts && !kernel.can_convert_in) || strip.pixels % kernel.mr != 0) return false;
-  // A quantized kernel has no stride but its tile's width.
-  if (IsQuantized(kernel)) return operands.in_stride == kernel.mr;
-  // Rows that follow one another with no gap are already what a copy would make.
-  if (!converts && operands.in_stride == strip.pixels) return true;
-  return uint64_t{uses_per_input_} * panels.size() <
-         uint64_t{converts ? kMinUsesToConvertOnce : kMinUsesToCopy} * packed_.panels;
-}
-
-void SparseProduct::RunTask(const Operands& operands, Range pixels, Range panels,
-                            std::byte* scratch) const {
-  const Rule<tw_spmm_kernel>& rule = selection_.ForThisThread();
-  for (size_t first = panels.begin; first < panels.end; first += strips_.band_panels) {
-    const Range band = {first, std::min(first + strips_.band_panels, panels.end)};
-    for (size_t x = pixels.begin; x < pixels.end;) {
-      const Strip strip = NextStrip(rule, operands.m, {x, pixels.end});
-      RunStrip(operands, strip, band, scratch);
-      x += strip.pixels;
-    }
+  if (wanted == 1 && m > 1 && mr > 1) wanted = 2;
+  const auto* tile = rule.tiles.data();
+  while ((*tile)->mr < wanted) ++tile;
+  if (left < (*tile)->lanes && reading_.uses < kMinUsesToWiden && tile != rule.tiles.data() &&
+      tile[-1]->mr > 1 && CanReadInPlace(*tile[-1], left)) {
+    return {tile[-1], left};
   }
+  return {*tile, std::min(left, (*tile)->mr)};
 }
 
-void SparseProduct::RunStrip(const Operands& operands, Strip strip, Range panels,
-                             std::byte* scratch) const {
+[[gnu::always_inline]] inline void SparseProduct::RunStrip(const Operands& operands, Strip strip,
+                                                           size_t x, bool in_place, Range panels,
+                                                           std::byte* scratch) const {
   const tw_spmm_kernel& kernel = *strip.kernel;
-  const bool converts = kernel.operand_type != operands.in_type;
-  tw_spmm_copy_fn* const copy = converts && IsQuantized(kernel) ? kernel.copy_flipped : kernel.copy;
-  const size_t in_bytes = BytesOf(operands.in_type);
-  const size_t out_bytes = BytesOf(operands.out_type);
-  const size_t sum_bytes = BytesOf(kernel.sum_type);
-  const size_t padded_pixels = std::max<size_t>(strip.pixels, kernel.mr);
-  const bool in_place = ReadsInPlace(operands, strip, panels);
-
+  const size_t padded_pixels = strip.pixels <= kernel.mr
+                                   ? kernel.mr
+                                   : (strip.pixels + kernel.mr - 1) / kernel.mr * kernel.mr;
   tw_spmm_operands call = {.m = strip.pixels,
                            .in = scratch,
                            .in_stride = in_place ? operands.in_stride : padded_pixels,
                            .partial_stride = padded_pixels,
                            .out_stride = operands.out_stride,
                            .clamp = operands.clamp,
-                           .convert_in = in_place && converts,
+                           .in_place = in_place,
                            .requantization = operands.requantization};
   for (size_t r = 0; r < packed_.range_count; ++r) {
     const ColumnRange& range = packed_.ranges[r];
     if (range.used_count != 0) {
       const std::byte* in = static_cast<const std::byte*>(operands.in) +
-                            (range.first * operands.in_stride + strip.x) * in_bytes;
+                            (range.first * operands.in_stride + x) * operands.in_bytes;
       if (in_place) {
         call.in = in;
       } else {
-        copy(strip.pixels, range.used, range.used_count, in, operands.in_stride, scratch,
-             padded_pixels);
+        const bool flips = IsQuantized(kernel) && kernel.operand_type != operands.in_type;
+        (flips ? kernel.copy_flipped : kernel.copy)(strip.pixels, range.used, range.used_count, in,
+                                                    operands.in_stride, scratch, padded_pixels);
       }
     }
     for (size_t panel = panels.begin; panel < panels.end; ++panel) {
       const size_t row = panel * packed_.panel_rows;
-      call.bias = r == 0 ? static_cast<const std::byte*>(operands.bias) + row * sum_bytes : nullptr;
+      call.bias =
+          r == 0 ? static_cast<const std::byte*>(operands.bias) + row * sum_bytes_ : nullptr;
       if (packed_.range_count > 1) {
         const size_t band_row = row - panels.begin * packed_.panel_rows;
-        call.partials = scratch + strips_.partials_offset + band_row * padded_pixels * sum_bytes;
+        call.partials = scratch + scratch_.partials_offset + band_row * padded_pixels * sum_bytes_;
       }
       if (r + 1 == packed_.range_count) {
         call.out = static_cast<std::byte*>(operands.out) +
-                   (row * operands.out_stride + strip.x) * out_bytes;
+                   (row * operands.out_stride + x) * operands.out_bytes;
         if (operands.multipliers != nullptr) call.multipliers = operands.multipliers + row;
       }
       kernel.multiply(&packed_.blocks[r * packed_.panels + panel], &call);
+    }
+  }
+}
+
+void SparseProduct::RunTask(const Operands& operands, const Task& task, std::byte* scratch) const {
+  const Rule<tw_spmm_kernel>& rule = selection_.ForThisThread();
+  const auto [prefers_in_place, most] =
+      reading_.For(operands.m, operands.in_stride * operands.in_bytes, task.share);
+  for (size_t first = task.panels.begin; first < task.panels.end; first += scratch_.band_panels) {
+    const Range band = {first, std::min(first + scratch_.band_panels, task.panels.end)};
+    for (size_t x = task.pixels.begin; x < task.pixels.end;) {
+      const Strip strip = NextStrip(rule, operands.m, static_cast<uint32_t>(task.pixels.end - x),
+                                    static_cast<uint32_t>(most));
+      const tw_spmm_kernel& kernel = *strip.kernel;
+      const bool in_place = (prefers_in_place && CanReadInPlace(kernel, strip.pixels)) ||
+                            IsStrip(operands, strip.pixels, kernel);
+      RunStrip(operands, strip, x, in_place, band, scratch);
+      x += strip.pixels;
     }
   }
 }

@@ -27,15 +27,14 @@ class SparseProduct {
   void Run(const Operands& operands, Workers& workers) const;
 
   [[nodiscard]] const char* FirstKernel(size_t m) const;
-  [[nodiscard]] size_t worker_bytes() const { return strips_.worker_bytes; }
+  [[nodiscard]] size_t worker_bytes() const { return scratch_.bytes; }
   [[nodiscard]] size_t bytes() const { return packed_.bytes(); }
 
  private:
   // Pixels that one kernel takes through all the ranges of columns.
   struct Strip {
     const tw_spmm_kernel* kernel;
-    size_t x;
-    size_t pixels;
+    uint32_t pixels;
   };
 
   struct Grid {
@@ -43,17 +42,28 @@ class SparseProduct {
     Split panels;
   };
 
-  [[nodiscard]] uint64_t EstimateCycles(size_t m) const;
+  struct Task {
+    Range pixels;
+    Range panels;
+    float share;  // Of all the panels.
+  };
+
+  [[nodiscard]] uint64_t EstimateCycles(const Operands& operands) const;
   [[nodiscard]] Grid SplitAmong(size_t workers, const Operands& operands) const;
-  [[nodiscard]] Strip NextStrip(const Rule<tw_spmm_kernel>& rule, size_t m, Range pixels) const;
-  [[nodiscard]] bool ReadsInPlace(const Operands& operands, Strip strip, Range panels) const;
-  void RunTask(const Operands& operands, Range pixels, Range panels, std::byte* scratch) const;
-  void RunStrip(const Operands& operands, Strip strip, Range panels, std::byte* scratch) const;
+  // The first of at most `most` pixels, where a task has `left` of the run's m to go.
+  [[nodiscard]] Strip NextStrip(const Rule<tw_spmm_kernel>& rule, size_t m, uint32_t left,
+                                uint32_t most) const;
+  void RunOnThreads(const Operands& operands, const Workers& workers) const;
+  void RunTask(const Operands& operands, const Task& task, std::byte* scratch) const;
+  void RunStrip(const Operands& operands, Strip strip, size_t x, bool in_place, Range panels,
+                std::byte* scratch) const;
 
   Selection<tw_spmm_kernel> selection_;
   PackedWeights packed_;
-  Strips strips_ = {};
-  size_t uses_per_input_ = 0;  // The mean number of nonzeros in a used column.
+  Reading reading_ = {};
+  Scratch scratch_ = {};
+  size_t sum_bytes_ = 0;
+  bool has_few_steps_ = false;
   bool mixed_cores_ = false;
 
   // The table of one rule that is selected when the caller names the kernel.

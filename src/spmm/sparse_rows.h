@@ -28,10 +28,8 @@ struct SparseRows {
                      const tw_allocator& allocator);
 
   [[nodiscard]] size_t size() const { return offsets[n]; }
+  [[nodiscard]] std::span<const Entry> All() const { return {entries.data(), size()}; }
   [[nodiscard]] std::span<const Entry> Row(size_t row) const {
-    return {entries.data() + offsets[row], entries.data() + offsets[row + 1]};
-  }
-  [[nodiscard]] std::span<Entry> Row(size_t row) {
     return {entries.data() + offsets[row], entries.data() + offsets[row + 1]};
   }
 };
@@ -54,8 +52,9 @@ tw_status CheckWeights(const CallerWeights& weights);
 tw_status ReadNonzeros(const CallerWeights& weights, const tw_allocator& allocator,
                        SparseRows& rows);
 
-// The entries that FillRuns would give.
-size_t FilledSize(const SparseRows& rows, size_t nr);
+// Whether runs of nr rows would need at most `max_zeros` zeros to share all their columns. The rows
+// that the last run lacks count as zeros, since a kernel spends as much on them.
+bool FillsRuns(const SparseRows& rows, size_t nr, size_t max_zeros);
 
 // Adds explicit zeros until each run of nr rows has the same columns in all its rows.
 tw_status FillRuns(const SparseRows& rows, size_t nr, const tw_allocator& allocator,

@@ -19,8 +19,7 @@ Selection<tw_spmm_kernel> SelectKernels(Rules rules, const Cpu& cpu, const Spars
                                         bool allow_f16_sums) {
   const auto accepts = [&](const tw_spmm_kernel& kernel) {
     if (kernel.sum_type == TW_F16 && !allow_f16_sums) return false;
-    return kernel.nr == 1 ||
-           FilledSize(rows, kernel.nr) - rows.size() <= rows.size() / kNonzerosPerFill;
+    return kernel.nr == 1 || FillsRuns(rows, kernel.nr, rows.size() / kNonzerosPerFill);
   };
   // Given each rule's narrowest tile. One of a single pixel sums in its own order.
   const auto interchangeable = [](const tw_spmm_kernel& a, const tw_spmm_kernel& b) {
@@ -106,8 +105,17 @@ tw_status tw_spmm_run(const tw_spmm* op, size_t m, const void* in, size_t in_str
                       size_t out_stride, void* workspace, size_t workspace_size,
                       const tw_threads* threads) {
   if (op == nullptr) return tw::Invalid("op: is null");
-  const tw::spmm::Operands operands = {m,          in,       in_stride,       op->type,       out,
-                                       out_stride, op->type, op->bias.data(), op->clamp.get()};
+  const size_t bytes = op->type == TW_F16 ? sizeof(uint16_t) : sizeof(float);
+  tw::spmm::Operands operands = {.m = m,
+                                 .in = in,
+                                 .in_stride = in_stride,
+                                 .in_type = op->type,
+                                 .in_bytes = bytes,
+                                 .out = out,
+                                 .out_stride = out_stride,
+                                 .out_bytes = bytes,
+                                 .bias = op->bias.data(),
+                                 .clamp = op->clamp.get()};
   return CheckAndRun(op->product, op->n, op->k, operands, workspace, workspace_size, threads);
 }
 

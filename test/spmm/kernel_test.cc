@@ -71,7 +71,28 @@ TEST_P(SpmmKernelTest, UnstructuredWeights) {
   const SpmmProblem problem = SpmmProblem::Random(type_, 70, Reduced() ? 7 : 300, 0.4);
   const SpmmPtr op = Create(problem);
   EXPECT_STREQ(tw_spmm_describe(op.get(), mr_).kernel, kernel_->name);
-  EXPECT_TRUE(problem.IsSolvedBy(op.get(), (Reduced() ? 1 : 5) * mr_ + 1));
+  for (const size_t m : {size_t{3}, 2 * mr_ - 1, (Reduced() ? 1 : 5) * mr_ + 1}) {
+    EXPECT_TRUE(problem.IsSolvedBy(op.get(), m));
+  }
+}
+
+TEST_P(SpmmKernelTest, LongEmptyRows) {
+  const SpmmProblem all_empty = {type_, 1, 1, {0}, {4}};
+  EXPECT_TRUE(all_empty.IsSolvedBy(Create(all_empty).get(), 600));
+  const SpmmProblem problem = {type_,          6, 1, {0, 0, 2, 0, 0, 0}, {-9, 1, 2, 3, 4, 9},
+                               tw_clamp{-5, 7}};
+  EXPECT_TRUE(problem.IsSolvedBy(Create(problem).get(), 99, {.out_gap = 2}));
+}
+
+// A lone row fills a group, whatever its length. Its places past the last nonzero must neither
+// lose part of a weight nor turn an infinite input into NaN.
+TEST_P(SpmmKernelTest, LoneRows) {
+  for (size_t k = 1; k <= 5; ++k) {
+    const SpmmProblem problem = {type_, 1, k, std::vector<float>(k, 3.0F)};
+    std::vector<float> in(2 * k, 1.0F);
+    in.back() = INFINITY;
+    EXPECT_THAT(problem.Run(Create(problem).get(), 2, in), ElementsAre(3 * k, INFINITY));
+  }
 }
 
 // Rows far enough apart that their offsets do not fit 16 bits, read in place.

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cfloat>
 #include <cmath>
 #include <string>
 #include <vector>
@@ -114,9 +115,26 @@ TEST(SpmmTest, EmptyOutputsTouchNothing) {
 // The first row is padded to the length of the second, and must not meet its infinity twice.
 TEST(SpmmTest, PaddingLeavesInfinityAlone) {
   ForEachIsaAndType([](const char* isa, tw_type type) {
-    const SpmmProblem problem = {type, 2, 4, {1, 0, 0, 0, 1, 1, 1, 0}};
+    const SpmmProblem problem = {type, 3, 4, {1, 0, 0, 0, 1, 1, 1, 0, 1, 0, 1, 0}};
     EXPECT_THAT(problem.Run(problem.CreateFor(isa).get(), 1, std::vector<float>{INFINITY, 1, 1, 1}),
                 Each(INFINITY));
+  });
+}
+
+TEST(SpmmTest, LoneRowKeepsTheSmallestWeight) {
+  const SpmmProblem problem = {TW_F32, 1, 2, {FLT_TRUE_MIN, 0}};
+  EXPECT_THAT(problem.Run(problem.CreateFor().get(), 2, std::vector<float>{1, INFINITY, 1, 1}),
+              ElementsAre(FLT_TRUE_MIN, INFINITY));
+}
+
+// So few uses that the inputs are read in place: in narrow tiles, and in strips longer than a copy.
+TEST(SpmmTest, VerySparseWeights) {
+  ForEachIsaAndType([](const char* isa, tw_type type) {
+    const SpmmProblem problem = SpmmProblem::Random(type, 7, 12, 0.12);
+    const SpmmPtr op = problem.CreateFor(isa);
+    for (const size_t m : {2, 3, 4, 5, 7, 9, 15, Reduced() ? 300 : 4099}) {
+      EXPECT_TRUE(problem.IsSolvedBy(op.get(), m));
+    }
   });
 }
 

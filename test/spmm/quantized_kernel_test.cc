@@ -55,6 +55,13 @@ TEST_P(QuantizedSpmmKernelTest, EveryRowTail) {
   }
 }
 
+TEST_P(QuantizedSpmmKernelTest, LongEmptyRows) {
+  Problem problem = {.n = 3, .k = 1, .weights = {0, 5, 0}, .bias = {70, 1, 300}};
+  EXPECT_TRUE(problem.IsSolvedBy(Create(problem).get(), 99, {.out_gap = 2}));
+  problem.multipliers = {0.25F};
+  EXPECT_TRUE(problem.IsSolvedBy(Create(problem).get(), 99, {.out_gap = 2}));
+}
+
 // Rows of one sign, whose pairs are on either side of what int16 holds.
 TEST_P(QuantizedSpmmKernelTest, PairsNeverSaturate) {
   const std::array<std::array<int8_t, 2>, 9> pairs = {{{127, 127},

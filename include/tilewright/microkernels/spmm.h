@@ -5,7 +5,8 @@
 // in registers. Each step of a group holds one nonzero of each of its rows, so one load fetches all
 // the step's weights and another all its columns. Every row is summed in the order of its steps,
 // whatever the tile or schedule, so the kernels of one ISA and sum type give the same bits. The
-// exception is a tile of one pixel, which may sum even and odd steps apart.
+// exceptions are a tile of one pixel, which may sum even and odd steps apart, and a block's lone
+// rows.
 //
 // Quantized kernels, whose type is TW_I8, differ in three ways:
 // - A step holds a quad of each row in turn: four int8 weights, and four columns, each times
@@ -44,13 +45,16 @@ typedef struct tw_spmm_block {
   const uint16_t* columns;
   // For each step of each group, TW_SPMM_GROUP_ROWS values of operand_type. Aligned to 16 bytes.
   const void* weights;
+  // This many of the first groups each name one row four times, and deal out its nonzeros. Their
+  // four sums are added. Only for a kernel with joins_lone_rows.
+  size_t lone_rows;
 } tw_spmm_block;
 
 // Strides count elements. `bias`, `partials` and `out` are indexed by a group's rows.
 typedef struct tw_spmm_operands {
   size_t m;  // Pixels, at least 1.
 
-  // Of operand_type. Each row is read for m pixels rounded up to whole tiles, as `copy` leaves it.
+  // A strip of operand_type, as `copy` leaves it.
   const void* in;
   size_t in_stride;
 
@@ -66,7 +70,9 @@ typedef struct tw_spmm_operands {
   size_t out_stride;
   const tw_clamp* clamp;  // Null for none.
 
-  bool convert_in;  // `in` is of `type` instead. Only for a kernel with can_convert_in.
+  // `in` instead has rows of exactly m pixels of `type`. m must be whole tiles, or with
+  // reads_ragged at least the kernel's `lanes`. If operand_type differs, it needs can_convert_in.
+  bool in_place;
 
   // For quantized kernels, in place of `clamp`. The multipliers are indexed by a group's rows. If
   // they are null, `out` takes the sums as int32.
@@ -77,8 +83,9 @@ typedef struct tw_spmm_operands {
 typedef void tw_spmm_multiply_fn(const tw_spmm_block* block, const tw_spmm_operands* operands);
 
 // Copies m pixels of each listed row of `in` to the same row of `strip`, converting from `type` to
-// operand_type and padding with zeros to whole tiles. The rows ascend, and those between
-// them may be copied too. Strides count elements.
+// operand_type and filling whole tiles: a vector that would cross the end of the row holds the
+// row's last pixels instead. The rows ascend, and those between them may be read and copied too.
+// Strides count elements.
 typedef void tw_spmm_copy_fn(size_t m, const uint16_t* rows, size_t row_count, const void* in,
                              size_t in_stride, void* strip, size_t strip_stride);
 
@@ -99,6 +106,11 @@ typedef struct tw_spmm_kernel {
   tw_spmm_copy_fn* copy_flipped;
   // In each half of a quad, the positive weights may total at most 128, and the negative -128.
   bool pairs_saturate;
+
+  // For float kernels.
+  uint32_t lanes;  // Pixels in a vector.
+  bool reads_ragged;
+  bool joins_lone_rows;
 } tw_spmm_kernel;
 
 // The index-th kernel for `type` in this library, or null past the last. Includes those that this

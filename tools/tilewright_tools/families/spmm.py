@@ -11,7 +11,7 @@ from tilewright_tools.families.base import (
     Variant,
     check_registers,
 )
-from tilewright_tools.isa.model import F16, F32, Element, Isa, LaneFeed, Multiply
+from tilewright_tools.isa.model import F16, F32, Element, Isa, LaneFeed, Multiply, Vector
 
 GROUP_ROWS = 4  # TW_SPMM_GROUP_ROWS
 
@@ -30,9 +30,23 @@ class Tile:
     group_rows = GROUP_ROWS
 
     @property
+    def lanes(self) -> int:
+        """The pixels in a register of inputs."""
+        return self.multiply.operand.lanes
+
+    @property
+    def operand_name(self) -> str:
+        return f"{self.multiply.operand.element.name.upper()}x{self.lanes}"
+
+    @property
+    def scalar(self) -> Vector:
+        """How the ISA moves a single float."""
+        return next(m.operand for m in self.isa.multiplies if m.operand.lanes == 1)
+
+    @property
     def operands(self) -> int:
         """The registers that one row of input fills."""
-        return self.mr // self.multiply.operand.lanes
+        return self.mr // self.lanes
 
     @property
     def sums(self) -> int:
@@ -45,9 +59,33 @@ class Tile:
         return self.rows // self.nr
 
     @property
-    def scales_words(self) -> bool:
-        """Whether a second loop, which scales all of a step's columns at once, saves work."""
-        return self.columns > 1 and self.isa.memory_operands
+    def readings(self) -> list[str]:
+        """The kernel's loops, which the template describes. It takes the first that applies."""
+        indexes = self.isa.memory_operands  # Then a base for each vector costs nothing.
+        ragged = indexes and self.operands > 1 and self.multiply.operand.element is self.storage
+        wanted = {
+            "converting": self.converts_inputs,
+            "scaled": indexes and self.columns == GROUP_ROWS and self.mr > 1,
+            "contiguous": indexes and self.columns == GROUP_ROWS and self.mr == 1,
+            "strided": not ragged,
+            "ragged": ragged,
+        }
+        return [reading for reading, is_wanted in wanted.items() if is_wanted]
+
+    @property
+    def reads_ragged(self) -> bool:
+        """Whether rows that it reads in place may end within a tile."""
+        return self.operands == 1 or self.converts_inputs or "ragged" in self.readings
+
+    @property
+    def repeats_empty_rows(self) -> bool:
+        """Whether it may be a rule's widest tile, which alone meets long rows."""
+        return self.nr == 1 and self.lanes > 1 and self.operands > 1
+
+    @property
+    def joins_lone_rows(self) -> bool:
+        """Whether one row can take a whole group. Halves lack the range to share a weight."""
+        return self.columns == GROUP_ROWS and self.multiply.operand.element is F32
 
     @property
     def converts_inputs(self) -> bool:
@@ -132,6 +170,9 @@ class SpmmFamily(Family):
                 "multiply": multiply_symbol,
                 "copy": copy_symbol,
                 "can_convert_in": str(tile.converts_inputs).lower(),
+                "lanes": str(tile.lanes),
+                "reads_ragged": str(tile.reads_ragged).lower(),
+                "joins_lone_rows": str(tile.joins_lone_rows).lower(),
             },
         )
 
@@ -153,7 +194,7 @@ class SpmmFamily(Family):
         """The ISA's widest fitting multiply, or a narrower one that is exactly the tile."""
         usable = [
             multiply
-            for multiply in isa.multiplies
+            for multiply in (*isa.multiplies, *isa.partial_multiplies)
             if multiply.accumulator.element is accumulator
             and multiply.operand.element in (self.storage, F32)
         ]
@@ -167,7 +208,7 @@ class SpmmFamily(Family):
         narrower = {m.operand.lanes: m for m in usable[1:] if m.operand.element is widest.element}
         if mr in narrower:
             return narrower[mr]
-        others = "".join(f", or {lanes}" for lanes in narrower)
+        others = "".join(f", or {lanes}" for lanes in sorted(narrower, reverse=True))
         cause = f"mr {mr} does not fit the vector width of {isa.name}"
         raise InvalidVariantError("mr", f"{cause}: use a multiple of {widest.lanes}{others}")
 

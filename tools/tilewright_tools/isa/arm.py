@@ -63,9 +63,10 @@ F16X8 = Vector(
 )
 
 
-def _four_halves(*steps: str) -> LaneFeed:
-    load = Spelling("vreinterpret_f16_u16(vld1_u16({0}))")
-    return LaneFeed(4, "float16x4_t", load, tuple(map(Spelling, steps)))
+def _fmlal_by_lane(mnemonic: str) -> Spelling:
+    """The lane must be in v0-v15. For the intrinsic, Clang 14 takes any and encodes another."""
+    instruction = f'"{mnemonic} %0.4s, %1.4h, %2.h[{{3}}]" : "+w"(sum) : "w"({{2}}), "x"({{1}})'
+    return Spelling(f"({{{{ float32x4_t sum = {{0}}; __asm__({instruction}); sum; }}}})")
 
 
 # ARMv7 has no fused multiply-add by lane.
@@ -78,13 +79,24 @@ FMA_F32 = replace(
         4, F32X4.c_type, F32X4.memory[F32].load, (Spelling("vfmaq_laneq_f32({0}, {2}, {1}, {3})"),)
     ),
 )
-FMA_F16 = replace(FMA_F16_V7, by_lane=_four_halves("vfmaq_lane_f16({0}, {2}, {1}, {3})"))
+FMA_F16 = replace(
+    FMA_F16_V7,
+    by_lane=LaneFeed(
+        4,
+        "float16x4_t",
+        Spelling("vreinterpret_f16_u16(vld1_u16({0}))"),
+        (Spelling("vfmaq_lane_f16({0}, {2}, {1}, {3})"),),
+    ),
+)
 FMLAL = Multiply(
     operand=F16X8,
     accumulator=F32X4,
     steps=(Spelling("vfmlalq_low_f16({0}, {2}, {1})"), Spelling("vfmlalq_high_f16({0}, {2}, {1})")),
-    by_lane=_four_halves(
-        "vfmlalq_lane_low_f16({0}, {2}, {1}, {3})", "vfmlalq_lane_high_f16({0}, {2}, {1}, {3})"
+    by_lane=LaneFeed(
+        4,
+        F16X8.c_type,  # Clang's "x" takes only whole registers.
+        Spelling("vreinterpretq_f16_u16(vcombine_u16(vld1_u16({0}), vcreate_u16(0)))"),
+        (_fmlal_by_lane("fmlal"), _fmlal_by_lane("fmlal2")),
     ),
 )
 

@@ -276,6 +276,8 @@ class Isa:
     products: tuple[Product, ...] = field(repr=False)  # Preferred first.
     dot: Dot = field(repr=False)
     bytes: Bytes | None = field(repr=False)  # None leaves packers to plain loops.
+    # These fill only part of a register, which they can load, store and multiply but not shuffle.
+    partial_multiplies: tuple[Multiply, ...] = field(default=(), repr=False)
     quads: tuple[Quad, ...] = field(default=(), repr=False)  # The widest first.
     # A function body over `void* p` that only builds if the compiler and assembler know the ISA.
     probe: str = ""

@@ -129,6 +129,20 @@ ZMM = _floats(
         "_mm256_storeu_si256((__m256i*)({0}), {1})",
     ),
 )
+PAIR = replace(
+    XMM,
+    lanes=2,
+    from_lanes=None,
+    unzips=(),
+    swaps=(),
+    memory={
+        F32: Access(
+            Spelling("_mm_castsi128_ps(_mm_loadl_epi64((const __m128i*)({0})))"),
+            Spelling("_mm_storel_epi64((__m128i*)({0}), _mm_castps_si128({1}))"),
+        ),
+        F16: _f16c("_mm", "_mm_loadu_si32({0})", "_mm_storeu_si32({0}, {1})"),
+    },
+)
 FLOAT_F16C = replace(
     FLOAT,
     memory={
@@ -142,6 +156,10 @@ FLOAT_F16C = replace(
 MULTIPLY_ADD_XMM = _with_shuffles(unfused(XMM_SSE), "_mm_loadu_ps({0})", "_mm_shuffle_ps")
 FMA_YMM = _with_shuffles(
     _fma("_mm256", YMM), "_mm256_broadcast_ps((const __m128*)({0}))", "_mm256_shuffle_ps"
+)
+FMA_XMM, FMA_PAIR = (
+    _with_shuffles(_fma("_mm", vector), "_mm_loadu_ps({0})", "_mm_shuffle_ps")
+    for vector in (XMM, PAIR)
 )
 VNNI_YMM = x86_products.vnni(YMM, "_mm256_dpbusd_avx_epi32")
 VNNI_ZMM = x86_products.vnni(ZMM, "_mm512_dpbusd_epi32")
@@ -172,7 +190,8 @@ AVX2 = Isa(
     flags=("-mavx2", "-mfma", "-mf16c"),
     headers=("immintrin.h",),
     registers=16,
-    multiplies=(FMA_YMM, _fma("_mm", XMM), fused(FLOAT_F16C)),
+    multiplies=(FMA_YMM, FMA_XMM, fused(FLOAT_F16C)),
+    partial_multiplies=(FMA_PAIR,),
     products=x86_products.avx2(_fma("_mm256", YMM), _fma("_mm", XMM)),
     dot=x86_products.dot(YMM),
     bytes=x86_products.avx2_bytes(YMM),
