@@ -262,3 +262,14 @@ def test_a_tile_too_large_for_the_registers_is_refused(tmp_path):
     spec.write_text(f"version: 1\nfamilies:\n  spmm_f32: {{variants: [{row}], select: []}}\n")
     with pytest.raises(UserError, match=r"big\.yaml:3: .*registers"):
         load_spec(spec, FAMILIES)
+
+
+def test_a_retired_variant_and_its_rule_are_passed_over_with_a_warning(tmp_path):
+    rows = "[{isa: avx2, mr: 2, nr: [16, 32], feed: in_place}]"
+    spec = tmp_path / "old.yaml"
+    spec.write_text(f"version: 1\nfamilies:\n  direct_i8: {{variants: {rows}, select: {rows}}}\n")
+    (entry,) = (entry for entry in load_spec(spec, FAMILIES) if entry.rules)
+    assert [rule.tiles for rule in entry.rules] == [entry.variants]
+    assert [variant.parameters["nr"] for variant in entry.variants] == [32]
+    (warning,) = entry.warnings
+    assert re.search(r"old\.yaml:3: .*nr: 16.* is retired", warning)

@@ -18,6 +18,10 @@ class InvalidVariantError(Exception):
         self.key = key
 
 
+class RetiredVariantError(Exception):
+    """A variant that only earlier releases could generate. A spec that has it still loads."""
+
+
 def check_registers(isa: Isa, needed: int, key: str) -> None:
     """Refuses a tile that would spill, and blames the parameter `key`."""
     if needed > isa.registers:
@@ -65,7 +69,7 @@ class Family(ABC):
 
     @abstractmethod
     def variant(self, isa: Isa, parameters: Mapping[str, Value]) -> Variant:
-        """Plans one kernel, or raises InvalidVariantError."""
+        """Plans one kernel, or raises InvalidVariantError or RetiredVariantError."""
 
     def requirements(self, variant: Variant) -> list[str]:
         """What the operator asks of a request before it accepts `variant`, each in words."""

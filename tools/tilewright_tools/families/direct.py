@@ -7,6 +7,7 @@ from tilewright_tools.families.base import (
     Family,
     InvalidVariantError,
     Parameter,
+    RetiredVariantError,
     Value,
     Variant,
     check_registers,
@@ -171,6 +172,8 @@ class DirectFamily(Family):
             raise InvalidVariantError("feed", f"{isa.name} has no multiply for the feed {feed}")
         if group != 1 and not (tile.in_place and group >= isa.dot.k):
             raise InvalidVariantError("group", f"{isa.name} has no {feed} multiply for this group")
+        if tile.in_place and isa.dot.split and nr == 2 * tile.lanes == _NARROW_TILE:
+            raise RetiredVariantError("the wider tile serves few channels too")
         vectors = {"in_place": (4,), "paired": (2,)}.get(feed, (1, 2, 4))
         widths = [tile.lanes * count for count in vectors if tile.lanes * count >= 4]
         if tile.nr not in widths:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tilewright_tools.cpus import Core
-from tilewright_tools.families.base import Family, InvalidVariantError, Variant
+from tilewright_tools.families.base import Family, InvalidVariantError, RetiredVariantError, Variant
 from tilewright_tools.isa import ISAS
 from tilewright_tools.spec.document import Address, Document, read_document
 from tilewright_tools.spec.model import FamilySpec, Rule, Spec
@@ -42,16 +42,19 @@ class _FamilyLoader:
     def __init__(self, document: Document, family: Family) -> None:
         self._document = document
         self._family = family
+        self._retired: dict[Point, str] = {}  # With the warning for each.
 
     def load(self) -> FamilySpec:
         entry = FamilySpec(self._family, tuple(self._variants()))
         rules: list[Rule] = []
         for address, row in self._rows("select"):
             for single in single_rules(self._family, row):
+                if all(point in self._retired for point in points(self._family, single)):
+                    continue
                 rule = read_rule(self._document, address, single, entry)
                 self._check_reachable(address, rule, rules)
                 rules.append(rule)
-        return replace(entry, rules=tuple(rules))
+        return replace(entry, rules=tuple(rules), warnings=tuple(self._retired.values()))
 
     def _rows(self, section: str) -> Iterator[tuple[Address, Row]]:
         name = self._family.name
@@ -62,7 +65,8 @@ class _FamilyLoader:
         first_lines: dict[str, int] = {}
         for address, row in self._rows("variants"):
             for point in points(self._family, row):
-                variant = self._plan(address, point)
+                if (variant := self._plan(address, point)) is None:
+                    continue
                 if line := first_lines.get(variant.name):
                     raise self._document.error(
                         address, f"duplicate variant {variant.name}, first given on line {line}"
@@ -70,11 +74,15 @@ class _FamilyLoader:
                 first_lines[variant.name] = self._document.line(address)
                 yield variant
 
-    def _plan(self, address: Address, point: Point) -> Variant:
+    def _plan(self, address: Address, point: Point) -> Variant | None:
         parameters = dict(point)
         isa = ISAS[str(parameters.pop("isa"))]
         try:
             return self._family.variant(isa, parameters)
+        except RetiredVariantError as reason:
+            cause = f"{spell(dict(point))} is retired, since {reason}; delete it and its rules"
+            self._retired[point] = str(self._document.error(address, cause))
+            return None
         except InvalidVariantError as error:
             cause = f"{error}, in the variant {spell(dict(point))}"
             raise self._document.error((*address, error.key), cause) from None

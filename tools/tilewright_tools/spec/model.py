@@ -60,6 +60,7 @@ class FamilySpec:
     family: Family
     variants: tuple[Variant, ...] = ()
     rules: tuple[Rule, ...] = ()
+    warnings: tuple[str, ...] = ()  # One for each retired variant that was passed over.
 
     def selects(self, variant: Variant) -> bool:
         """Whether some rule names `variant`. The others are built only to be tested and timed."""

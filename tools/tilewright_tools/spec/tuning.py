@@ -21,7 +21,7 @@ class TunedSpec:
     spec: Spec  # With the tuned rules in its tables.
     place: Path  # A folder of tuning files, or one file. It need not exist.
     files: dict[Path, Cpu]
-    warnings: tuple[str, ...]  # One for each rule whose tiles the spec lacks.
+    warnings: tuple[str, ...]  # The spec's own, and one for each rule whose tiles it lacks.
 
     def file_for(self, cpu: Cpu) -> Path:
         """The file that holds the rules for `cpu`, or should."""
@@ -50,7 +50,7 @@ def load_tuning(spec: Spec, place: Path) -> TunedSpec:
     schema = build_tuning_schema(entry.family for entry in spec)
     files: dict[Path, Cpu] = {}
     first_paths: dict[str, Path] = {}
-    warnings: list[str] = []
+    warnings = [warning for entry in spec for warning in entry.warnings]
     for path in paths:
         document = read_document(path)
         validate(document, schema)
