@@ -32,10 +32,6 @@ template <typename T>
 
 namespace {
 
-[[maybe_unused]] constexpr uint8_t kSwapWords[] = {4, 5, 6, 7, 0, 1, 2, 3, 12, 13, 14, 15, 8, 9, 10, 11};
-[[maybe_unused]] constexpr uint8_t kZipHalves[] = {0, 8, 1, 9, 2, 10, 3, 11, 4, 12, 5, 13, 6, 14, 7, 15};
-[[maybe_unused]] constexpr uint8_t kTranspose[] = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
-
 struct Pixel {
   const uint8_t* cell;
   char* out;

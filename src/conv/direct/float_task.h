@@ -13,8 +13,7 @@ namespace tw::conv::direct {
 
 // Those of the input and the output together.
 inline size_t CountFloats(const Filter& filter, const Images& images) {
-  const size_t in_pixels = images.batch * images.in_dims[0] * images.in_dims[1] * images.in_dims[2];
-  return in_pixels * filter.in_channels() + images.out_pixels() * filter.out_channels();
+  return images.in_pixels() * filter.in_channels() + images.out_pixels() * filter.out_channels();
 }
 
 template <typename RunPlane>

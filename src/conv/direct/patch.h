@@ -58,8 +58,6 @@ class Patch : public Input {
   // Lays the patch out in the scratch, which must outlive it like the other arguments.
   Patch(const Program& program, const Images& images, const Task& task, const Scratch& scratch);
 
-  // At least a tile, if the kernel is staged.
-  [[nodiscard]] size_t out_columns() const { return out_columns_; }
   [[nodiscard]] size_t cell_columns() const { return cell_columns_; }
   [[nodiscard]] size_t cells() const { return cell_rows_ * cell_columns_; }
 
@@ -105,7 +103,7 @@ class Patch : public Input {
   void PointAt(const uint8_t* plane, const uint8_t** table, Locate locate) const;
 
   const Scratch& scratch_;
-  size_t out_columns_;
+  size_t out_columns_;  // At least a tile, if the kernel is staged.
   size_t cell_rows_;
   size_t cell_columns_;
   Region interior_;

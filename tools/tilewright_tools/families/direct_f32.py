@@ -205,14 +205,14 @@ class FloatDirectFamily(Family):
             descriptor={
                 "run": f"tw_{name}",
                 "feed": f"TW_DIRECT_{tile.feed.upper()}",
-                "rows": str(tile.rows),
-                "mr": str(tile.mr),
-                "nr": str(tile.nr),
-                "last_nr": str((tile.half or tile).nr),
-                "lanes": str(tile.floats.lanes),
-                **{key: str(value) for key, value in tile.limits.items()},
+                "rows": tile.rows,
+                "mr": tile.mr,
+                "nr": tile.nr,
+                "last_nr": (tile.half or tile).nr,
+                "lanes": tile.floats.lanes,
+                **tile.limits,
             },
-            private={key: str(value) for key, value in tile.preference.items()},
+            private=tile.preference,
         )
 
     def requirements(self, variant: Variant) -> list[str]:
