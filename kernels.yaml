@@ -189,7 +189,7 @@ families:
       - {isa: avxvnni, mr: [4, 6], nr: 16}
       - {isa: avx512, mr: [1, 3, 6], nr: 32}
       - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32}
-      - {isa: avx512, form: picked, mr: [2, 6], nr: 32}
+      - {isa: avx512, form: picked, mr: 6, nr: 32}
       - {isa: avx512vnni, mr: [1, 2, 4, 6], nr: 64}
       - {isa: avx512vnni, mr: 6, nr: 32}
       - {isa: neon, mr: [1, 2, 4], nr: 16}
@@ -204,7 +204,6 @@ families:
       - {isa: avx512vnni, mr: [1, 2, 4, 6], nr: [32, 64], modelled: true}
       - {isa: avxvnni, mr: [1, 2, 4, 6], nr: [16, 32, 64], modelled: true}
       - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32, modelled: true}
-      - {isa: avx512, form: picked, mr: [2, 6], nr: 32, modelled: true}
       - {isa: avx512, mr: [1, 3, 6], nr: 32, modelled: true}
       - {isa: avx2, form: paired, mr: [1, 2, 3, 4, 5], nr: [16, 32, 64]}
       - {isa: avx2, form: picked, mr: [1, 2, 3, 4, 5], nr: 16}
@@ -224,14 +223,12 @@ families:
       - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: avx2, mr: 1, nr: 32}
       - {isa: avx2, mr: [4, 5], nr: 16}
-      - {isa: avx2, mr: 5, nr: 8}
       - {isa: avx2, form: paired, mr: [1, 3, 4, 5], nr: 16}
       - {isa: avx2, form: picked, mr: [2, 4, 5], nr: 16}
       - {isa: avxvnni, mr: 1, nr: 64}
       - {isa: avxvnni, mr: [4, 6], nr: 16}
       - {isa: avx512, mr: [1, 6], nr: 32}
       - {isa: avx512, form: paired, mr: [1, 6], nr: 32}
-      - {isa: avx512, form: picked, mr: 6, nr: 32}
       - {isa: avx512vnni, mr: [1, 4, 6], nr: 64}
       - {isa: avx512vnni, mr: 6, nr: 32}
       - {isa: neon, mr: [1, 4], nr: 16}
@@ -246,11 +243,10 @@ families:
       - {isa: avx512vnni, mr: [1, 4, 6], nr: [32, 64], modelled: true}
       - {isa: avxvnni, mr: [1, 4, 6], nr: [16, 64], modelled: true}
       - {isa: avx512, form: paired, mr: [1, 6], nr: 32, modelled: true}
-      - {isa: avx512, form: picked, mr: 6, nr: 32, modelled: true}
       - {isa: avx512, mr: [1, 6], nr: 32, modelled: true}
       - {isa: avx2, form: paired, mr: [1, 3, 4, 5], nr: 16}
       - {isa: avx2, form: picked, mr: [2, 4, 5], nr: 16}
-      - {isa: avx2, mr: [1, 4, 5], nr: [8, 16, 32]}
+      - {isa: avx2, mr: [1, 4, 5], nr: [16, 32]}
       - {isa: sse41, mr: [1, 3], nr: 8}
       - {isa: neoni8mm, mr: [2, 4], nr: [8, 16], modelled: true}
       - {isa: neondot, mr: [1, 4], nr: [8, 16], modelled: true}

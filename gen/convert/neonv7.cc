@@ -50,17 +50,17 @@ template <typename T>
 
 // Moves each row in the widest pieces that fit it, of which the last overlaps the one before.
 // Rows of a few bytes are common: a convolution's first layer gathers them.
-template <typename T, size_t kPiece, typename ZeroPoint>
-    static inline void MoveRows(const tw_pack_args args, int8_t sign, ZeroPoint zero_point_of) {
+template <typename T, size_t kPiece>
+    static inline void MoveRows(const tw_pack_args args, int8_t sign, const tw_row_quantization* quantization) {
   if (args.columns < kPiece) {
-    if constexpr (kPiece > 1) MoveRows<T, kPiece / 2>(args, sign, zero_point_of);
+    if constexpr (kPiece > 1) MoveRows<T, kPiece / 2>(args, sign, quantization);
     return;
   }
   typedef int8_t In __attribute__((vector_size(kPiece)));
   typedef T Out __attribute__((vector_size(kPiece * sizeof(T))));
   const size_t last = args.columns - kPiece;
   for (size_t row = 0; row < args.rows; ++row) {
-    const T zero_point = (T)zero_point_of(row);
+    const T zero_point = quantization != nullptr ? (T)quantization[row].zero_point : 0;
     const auto move = [&](size_t i) {
       In in;
       __builtin_memcpy(&in, At<int8_t>(args.in, row * args.in_stride) + i, sizeof(in));
@@ -77,6 +77,10 @@ template <typename T, size_t kPiece, typename ZeroPoint>
     for (size_t i = 0; i < last; i += kPiece) move(i);
     move(last);
   }
+}
+
+[[gnu::noinline]] static void WidenRows(const tw_pack_args& args, int8_t sign, const tw_row_quantization* quantization) {
+  MoveRows<int16_t, 8>(args, sign, quantization);
 }
 
 extern "C" {
@@ -165,15 +169,15 @@ void tw_convert_neonv7_quantize(const tw_pack_args* args, tw_row_quantization* q
 }
 
 void tw_convert_neonv7_center(const tw_pack_args* args, const tw_row_quantization* quantization) {
-  MoveRows<int16_t, 8>(*args, 0, [=](size_t row) { return quantization[row].zero_point; });
+  WidenRows(*args, 0, quantization);
 }
 
 void tw_convert_neonv7_offset(const tw_pack_args* args, bool flip) {
-  MoveRows<int8_t, 16>(Joined<int8_t>(*args), flip ? -128 : 0, [](size_t) { return 0; });
+  MoveRows<int8_t, 16>(Joined<int8_t>(*args), flip ? -128 : 0, nullptr);
 }
 
 void tw_convert_neonv7_widen(const tw_pack_args* args, bool flip) {
-  MoveRows<int16_t, 8>(Joined<int16_t>(*args), flip ? -128 : 0, [](size_t) { return 0; });
+  WidenRows(Joined<int16_t>(*args), flip ? -128 : 0, nullptr);
 }
 
 void tw_convert_neonv7_narrow_f32(const tw_pack_args* args, float alpha) {

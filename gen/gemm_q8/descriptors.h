@@ -56,21 +56,6 @@ inline constexpr tw_gemm_kernel gemm_q8_5x16_avx2_panels = {
   .depth_per_pass = 2,
 };
 
-extern "C" tw_gemm_fn tw_gemm_q8_5x8_avx2_panels;
-inline constexpr tw_gemm_kernel gemm_q8_5x8_avx2_panels = {
-  .name = "gemm_q8_5x8_avx2_panels",
-  .isa = "avx2",
-  .run = tw_gemm_q8_5x8_avx2_panels,
-  .form = TW_GEMM_PANELS,
-  .a_format = TW_GEMM_A_CENTERED_INT16,
-  .mr = 5,
-  .nr = 8,
-  .panel = 16,
-  .kr = 2,
-  .depth_multiple = 2,
-  .depth_per_pass = 2,
-};
-
 extern "C" tw_gemm_fn tw_gemm_q8_1x16_avx2_paired;
 inline constexpr tw_gemm_kernel gemm_q8_1x16_avx2_paired = {
   .name = "gemm_q8_1x16_avx2_paired",
@@ -228,21 +213,6 @@ inline constexpr tw_gemm_kernel gemm_q8_6x32_avx512_paired = {
   .isa = "avx512",
   .run = tw_gemm_q8_6x32_avx512_paired,
   .form = TW_GEMM_PAIRED,
-  .a_format = TW_GEMM_A_OFFSET_UINT8,
-  .mr = 6,
-  .nr = 32,
-  .panel = 32,
-  .kr = 4,
-  .depth_multiple = 4,
-  .depth_per_pass = 4,
-};
-
-extern "C" tw_gemm_fn tw_gemm_q8_6x32_avx512_picked;
-inline constexpr tw_gemm_kernel gemm_q8_6x32_avx512_picked = {
-  .name = "gemm_q8_6x32_avx512_picked",
-  .isa = "avx512",
-  .run = tw_gemm_q8_6x32_avx512_picked,
-  .form = TW_GEMM_PICKED,
   .a_format = TW_GEMM_A_OFFSET_UINT8,
   .mr = 6,
   .nr = 32,

@@ -15,7 +15,6 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_q8_1x32_avx2_panels,
   &gemm_q8_4x16_avx2_panels,
   &gemm_q8_5x16_avx2_panels,
-  &gemm_q8_5x8_avx2_panels,
   &gemm_q8_1x16_avx2_paired,
   &gemm_q8_3x16_avx2_paired,
   &gemm_q8_4x16_avx2_paired,
@@ -29,7 +28,6 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_q8_6x32_avx512_panels,
   &gemm_q8_1x32_avx512_paired,
   &gemm_q8_6x32_avx512_paired,
-  &gemm_q8_6x32_avx512_picked,
 #endif
 #if TW_HAVE_AVX512VNNI
   &gemm_q8_1x64_avx512vnni_panels,

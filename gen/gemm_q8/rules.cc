@@ -36,19 +36,13 @@ constexpr const tw_gemm_kernel* kTiles3[] = {
 
 #if TW_HAVE_AVX512
 constexpr const tw_gemm_kernel* kTiles4[] = {
-  &gemm_q8_6x32_avx512_picked,
-};
-#endif
-
-#if TW_HAVE_AVX512
-constexpr const tw_gemm_kernel* kTiles5[] = {
   &gemm_q8_1x32_avx512_panels,
   &gemm_q8_6x32_avx512_panels,
 };
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_gemm_kernel* kTiles6[] = {
+constexpr const tw_gemm_kernel* kTiles5[] = {
   &gemm_q8_1x16_avx2_paired,
   &gemm_q8_3x16_avx2_paired,
   &gemm_q8_4x16_avx2_paired,
@@ -57,7 +51,7 @@ constexpr const tw_gemm_kernel* kTiles6[] = {
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_gemm_kernel* kTiles7[] = {
+constexpr const tw_gemm_kernel* kTiles6[] = {
   &gemm_q8_2x16_avx2_picked,
   &gemm_q8_4x16_avx2_picked,
   &gemm_q8_5x16_avx2_picked,
@@ -65,23 +59,22 @@ constexpr const tw_gemm_kernel* kTiles7[] = {
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_gemm_kernel* kTiles8[] = {
+constexpr const tw_gemm_kernel* kTiles7[] = {
   &gemm_q8_1x32_avx2_panels,
   &gemm_q8_4x16_avx2_panels,
-  &gemm_q8_5x8_avx2_panels,
   &gemm_q8_5x16_avx2_panels,
 };
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_gemm_kernel* kTiles9[] = {
+constexpr const tw_gemm_kernel* kTiles8[] = {
   &gemm_q8_1x8_sse41_panels,
   &gemm_q8_3x8_sse41_panels,
 };
 #endif
 
 #if TW_HAVE_NEONI8MM
-constexpr const tw_gemm_kernel* kTiles10[] = {
+constexpr const tw_gemm_kernel* kTiles9[] = {
   &gemm_q8_2x16_neoni8mm_panels,
   &gemm_q8_4x8_neoni8mm_panels,
   &gemm_q8_4x16_neoni8mm_panels,
@@ -89,7 +82,7 @@ constexpr const tw_gemm_kernel* kTiles10[] = {
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_gemm_kernel* kTiles11[] = {
+constexpr const tw_gemm_kernel* kTiles10[] = {
   &gemm_q8_1x16_neondot_panels,
   &gemm_q8_4x8_neondot_panels,
   &gemm_q8_4x16_neondot_panels,
@@ -97,7 +90,7 @@ constexpr const tw_gemm_kernel* kTiles11[] = {
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_gemm_kernel* kTiles12[] = {
+constexpr const tw_gemm_kernel* kTiles11[] = {
   &gemm_q8_1x16_neon_panels,
   &gemm_q8_4x8_neon_panels,
   &gemm_q8_4x16_neon_panels,
@@ -105,21 +98,21 @@ constexpr const tw_gemm_kernel* kTiles12[] = {
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_gemm_kernel* kTiles13[] = {
+constexpr const tw_gemm_kernel* kTiles12[] = {
   &gemm_q8_1x8_neonv7_panels,
   &gemm_q8_4x8_neonv7_panels,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_gemm_kernel* kTiles14[] = {
+constexpr const tw_gemm_kernel* kTiles13[] = {
   &gemm_q8_1x8_wasmsimd_panels,
   &gemm_q8_4x8_wasmsimd_panels,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_gemm_kernel* kTiles15[] = {
+constexpr const tw_gemm_kernel* kTiles14[] = {
   &gemm_q8_2x4_scalar_panels,
 };
 #endif
@@ -138,8 +131,8 @@ constexpr std::initializer_list<Rule<tw_gemm_kernel>> kRules = {
 #if TW_HAVE_AVX512
   {Isa::kAvx512, std::nullopt, kTiles4, {}},
 #endif
-#if TW_HAVE_AVX512
-  {Isa::kAvx512, std::nullopt, kTiles5, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles5, {}},
 #endif
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles6, {}},
@@ -147,29 +140,26 @@ constexpr std::initializer_list<Rule<tw_gemm_kernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles7, {}},
 #endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles8, {}},
-#endif
 #if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles9, {}},
+  {Isa::kSse41, std::nullopt, kTiles8, {}},
 #endif
 #if TW_HAVE_NEONI8MM
-  {Isa::kNeoni8mm, std::nullopt, kTiles10, {}},
+  {Isa::kNeoni8mm, std::nullopt, kTiles9, {}},
 #endif
 #if TW_HAVE_NEONDOT
-  {Isa::kNeondot, std::nullopt, kTiles11, {}},
+  {Isa::kNeondot, std::nullopt, kTiles10, {}},
 #endif
 #if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles12, {}},
+  {Isa::kNeon, std::nullopt, kTiles11, {}},
 #endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles13, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles12, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles14, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles13, {}},
 #endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles15, {}},
+  {Isa::kScalar, std::nullopt, kTiles14, {}},
 #endif
 };
 

@@ -39,7 +39,6 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_qd8_1x32_avx512_paired,
   &gemm_qd8_3x32_avx512_paired,
   &gemm_qd8_6x32_avx512_paired,
-  &gemm_qd8_2x32_avx512_picked,
   &gemm_qd8_6x32_avx512_picked,
 #endif
 #if TW_HAVE_AVX512VNNI

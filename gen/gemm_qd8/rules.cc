@@ -39,13 +39,6 @@ constexpr const tw_gemm_kernel* kTiles3[] = {
 
 #if TW_HAVE_AVX512
 constexpr const tw_gemm_kernel* kTiles4[] = {
-  &gemm_qd8_2x32_avx512_picked,
-  &gemm_qd8_6x32_avx512_picked,
-};
-#endif
-
-#if TW_HAVE_AVX512
-constexpr const tw_gemm_kernel* kTiles5[] = {
   &gemm_qd8_1x32_avx512_panels,
   &gemm_qd8_3x32_avx512_panels,
   &gemm_qd8_6x32_avx512_panels,
@@ -53,7 +46,7 @@ constexpr const tw_gemm_kernel* kTiles5[] = {
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_gemm_kernel* kTiles6[] = {
+constexpr const tw_gemm_kernel* kTiles5[] = {
   &gemm_qd8_1x16_avx2_paired,
   &gemm_qd8_1x32_avx2_paired,
   &gemm_qd8_1x64_avx2_paired,
@@ -66,7 +59,7 @@ constexpr const tw_gemm_kernel* kTiles6[] = {
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_gemm_kernel* kTiles7[] = {
+constexpr const tw_gemm_kernel* kTiles6[] = {
   &gemm_qd8_1x16_avx2_picked,
   &gemm_qd8_2x16_avx2_picked,
   &gemm_qd8_3x16_avx2_picked,
@@ -76,7 +69,7 @@ constexpr const tw_gemm_kernel* kTiles7[] = {
 #endif
 
 #if TW_HAVE_AVX2
-constexpr const tw_gemm_kernel* kTiles8[] = {
+constexpr const tw_gemm_kernel* kTiles7[] = {
   &gemm_qd8_1x32_avx2_panels,
   &gemm_qd8_2x32_avx2_panels,
   &gemm_qd8_3x16_avx2_panels,
@@ -87,14 +80,14 @@ constexpr const tw_gemm_kernel* kTiles8[] = {
 #endif
 
 #if TW_HAVE_SSE41
-constexpr const tw_gemm_kernel* kTiles9[] = {
+constexpr const tw_gemm_kernel* kTiles8[] = {
   &gemm_qd8_1x8_sse41_panels,
   &gemm_qd8_3x8_sse41_panels,
 };
 #endif
 
 #if TW_HAVE_NEONI8MM
-constexpr const tw_gemm_kernel* kTiles10[] = {
+constexpr const tw_gemm_kernel* kTiles9[] = {
   &gemm_qd8_2x16_neoni8mm_panels,
   &gemm_qd8_4x16_neoni8mm_panels,
   &gemm_qd8_6x8_neoni8mm_panels,
@@ -103,7 +96,7 @@ constexpr const tw_gemm_kernel* kTiles10[] = {
 #endif
 
 #if TW_HAVE_NEONDOT
-constexpr const tw_gemm_kernel* kTiles11[] = {
+constexpr const tw_gemm_kernel* kTiles10[] = {
   &gemm_qd8_1x16_neondot_panels,
   &gemm_qd8_2x16_neondot_panels,
   &gemm_qd8_4x8_neondot_panels,
@@ -112,7 +105,7 @@ constexpr const tw_gemm_kernel* kTiles11[] = {
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_gemm_kernel* kTiles12[] = {
+constexpr const tw_gemm_kernel* kTiles11[] = {
   &gemm_qd8_1x16_neon_panels,
   &gemm_qd8_2x16_neon_panels,
   &gemm_qd8_4x8_neon_panels,
@@ -121,21 +114,21 @@ constexpr const tw_gemm_kernel* kTiles12[] = {
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_gemm_kernel* kTiles13[] = {
+constexpr const tw_gemm_kernel* kTiles12[] = {
   &gemm_qd8_1x8_neonv7_panels,
   &gemm_qd8_4x8_neonv7_panels,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_gemm_kernel* kTiles14[] = {
+constexpr const tw_gemm_kernel* kTiles13[] = {
   &gemm_qd8_1x8_wasmsimd_panels,
   &gemm_qd8_4x8_wasmsimd_panels,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_gemm_kernel* kTiles15[] = {
+constexpr const tw_gemm_kernel* kTiles14[] = {
   &gemm_qd8_1x4_scalar_panels,
   &gemm_qd8_2x4_scalar_panels,
 };
@@ -155,8 +148,8 @@ constexpr std::initializer_list<Rule<tw_gemm_kernel>> kRules = {
 #if TW_HAVE_AVX512
   {Isa::kAvx512, std::nullopt, kTiles4, {}},
 #endif
-#if TW_HAVE_AVX512
-  {Isa::kAvx512, std::nullopt, kTiles5, {}},
+#if TW_HAVE_AVX2
+  {Isa::kAvx2, std::nullopt, kTiles5, {}},
 #endif
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles6, {}},
@@ -164,29 +157,26 @@ constexpr std::initializer_list<Rule<tw_gemm_kernel>> kRules = {
 #if TW_HAVE_AVX2
   {Isa::kAvx2, std::nullopt, kTiles7, {}},
 #endif
-#if TW_HAVE_AVX2
-  {Isa::kAvx2, std::nullopt, kTiles8, {}},
-#endif
 #if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles9, {}},
+  {Isa::kSse41, std::nullopt, kTiles8, {}},
 #endif
 #if TW_HAVE_NEONI8MM
-  {Isa::kNeoni8mm, std::nullopt, kTiles10, {}},
+  {Isa::kNeoni8mm, std::nullopt, kTiles9, {}},
 #endif
 #if TW_HAVE_NEONDOT
-  {Isa::kNeondot, std::nullopt, kTiles11, {}},
+  {Isa::kNeondot, std::nullopt, kTiles10, {}},
 #endif
 #if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles12, {}},
+  {Isa::kNeon, std::nullopt, kTiles11, {}},
 #endif
 #if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles13, {}},
+  {Isa::kNeonv7, std::nullopt, kTiles12, {}},
 #endif
 #if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles14, {}},
+  {Isa::kWasmsimd, std::nullopt, kTiles13, {}},
 #endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles15, {}},
+  {Isa::kScalar, std::nullopt, kTiles14, {}},
 #endif
 };
 

@@ -21,10 +21,10 @@ class Costs {
     return Tiles(RoundUp(n_, panel_ / 2), RoundUp(k_, 2), 1.27F, 10) + widening;
   }
 
-  [[nodiscard]] float Picked() const {
-    const size_t whole = n_ - n_ % panel_;
-    const size_t last = n_ == whole ? 0 : panel_ / FoldOf(n_ - whole, panel_);
-    return Tiles(whole + last, RoundUp(k_, 4), 1.05F, 14);
+  [[nodiscard]] float Picked(size_t panel) const {
+    const size_t whole = n_ - n_ % panel;
+    const size_t last = n_ == whole ? 0 : panel / FoldOf(n_ - whole, panel);
+    return Tiles((whole + last) * panel_ / panel, RoundUp(k_, 4), 1.05F, 14);
   }
 
   [[nodiscard]] float Paired(size_t group) const {
@@ -44,7 +44,8 @@ class Costs {
 
 }  // namespace
 
-std::array<Attempt, 5> Attempts(const tw_gemm_kernel& plain, const Matrices& b, const Cpu& cpu) {
+std::array<Attempt, 5> Attempts(const tw_gemm_kernel& plain, const tw_gemm_kernel* picked,
+                                const Matrices& b, const Cpu& cpu) {
   constexpr float kNever = -1;
   constexpr size_t kLongK = 512;
   std::array<Attempt, 5> attempts = {{{TW_GEMM_PAIRED, kMaxGroupColumns, kNever},
@@ -62,12 +63,12 @@ std::array<Attempt, 5> Attempts(const tw_gemm_kernel& plain, const Matrices& b, 
   const size_t bytes =
       SaturatingMultiply(SaturatingMultiply(k, b.columns), k < kLongK ? 1 : b.count);
   const bool large = bytes >= std::min<size_t>(cpu.l2_bytes / 3, kLongK * kLongK);
-  float picked = costs.Picked();
-  if (bytes > cpu.l1_bytes) picked *= large ? 1.25F : 1.05F;
-  attempts[3].loner_share = costs.Widened() / picked - 1;
+  float picking = picked != nullptr ? costs.Picked(picked->panel) : 2 * costs.Widened();
+  if (bytes > cpu.l1_bytes) picking *= large ? 1.25F : 1.05F;
+  attempts[3].loner_share = costs.Widened() / picking - 1;
 
   // Wider groups leave more loners. The narrowest would make a large layer over a tenth larger.
-  float best = std::min(picked, costs.Widened());
+  float best = std::min(picking, costs.Widened());
   for (size_t i = k < kLongK ? 3 : 2; i-- != 0;) {
     const float paired = costs.Paired(attempts[i].group_columns);
     attempts[i].loner_share = best / paired - 1;

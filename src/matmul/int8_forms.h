@@ -20,7 +20,9 @@ struct Attempt {
 };
 
 // In the order in which to pack them. The last is of the form of `plain`, and takes any weights.
-std::array<Attempt, 5> Attempts(const tw_gemm_kernel& plain, const Matrices& b, const Cpu& cpu);
+// `picked` may have narrower vectors than `plain`, and is null if the CPU has no such kernel.
+std::array<Attempt, 5> Attempts(const tw_gemm_kernel& plain, const tw_gemm_kernel* picked,
+                                const Matrices& b, const Cpu& cpu);
 
 }  // namespace tw::matmul
 

@@ -26,6 +26,7 @@ tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_ma
   const size_t k = b.rows;
   const size_t n = b.columns;
   const Tiles plain = SelectTiles(rules, cpu, TW_GEMM_PANELS);
+  const Tiles picked = SelectTiles(rules, cpu, TW_GEMM_PICKED);
   const tw_transpose_kernels* const transpose = SelectKernels(transpose::Rules(), cpu);
   if (plain.main == nullptr || transpose == nullptr) return kNoKernel;
 
@@ -42,7 +43,7 @@ tw_status Int8Weights::Init(std::span<const GemmRule> rules, const tw_dynamic_ma
     }
     return true;
   };
-  for (const Attempt& attempt : Attempts(*plain.largest, b, cpu)) {
+  for (const Attempt& attempt : Attempts(*plain.largest, picked.largest, b, cpu)) {
     const size_t group = attempt.group_columns;
     if (attempt.loner_share < 0) continue;
     tiles_ = SelectTiles(rules, cpu, attempt.form);
