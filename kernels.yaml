@@ -102,7 +102,7 @@ families:
       - {isa: avx2, mr: [4, 5, 6], nr: 16}
       - {isa: avx2, mr: 8, nr: 8}
       - {isa: avx2, form: dot, mr: [1, 2, 3], nr: 4}
-      - {isa: avx2, form: dot, mr: 8, nr: 1}
+      - {isa: avx2, form: dot, mr: [4, 8], nr: 1}
       - {isa: avx2, form: edge, mr: 1, nr: [4, 8], unroll: 4}
       - {isa: avx2, form: edge, mr: 1, nr: 16, unroll: 3}
       - {isa: avx2, form: edge, mr: 1, nr: 24, unroll: 2}
@@ -128,7 +128,7 @@ families:
     select:
       - {isa: avx512, mr: [1, 2, 4, 6], nr: [16, 32, 64, 128], modelled: true}
       - {isa: avx2, mr: [1, 2, 3, 4, 5, 6, 8], nr: [8, 16, 32, 64]}
-      - {isa: avx2, form: dot, mr: [1, 2, 3, 8], nr: [1, 4]}
+      - {isa: avx2, form: dot, mr: [1, 2, 3, 4, 8], nr: [1, 4]}
       - {isa: avx2, form: edge, mr: [1, 2, 4, 8], nr: [4, 8, 16, 24, 32, 56], unroll: [1, 2, 3, 4]}
       - {isa: sse41, mr: [1, 4], nr: [8, 16]}
       - {isa: sse41, form: dot, mr: [1, 2], nr: 4}

@@ -161,6 +161,21 @@ inline constexpr tw_gemm_kernel gemm_f32_3x4_avx2_dot = {
   .depth_per_pass = 8,
 };
 
+extern "C" tw_gemm_fn tw_gemm_f32_4x1_avx2_dot;
+inline constexpr tw_gemm_kernel gemm_f32_4x1_avx2_dot = {
+  .name = "gemm_f32_4x1_avx2_dot",
+  .isa = "avx2",
+  .run = tw_gemm_f32_4x1_avx2_dot,
+  .form = TW_GEMM_DOT,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 4,
+  .nr = 1,
+  .panel = 1,
+  .kr = 8,
+  .depth_multiple = 1,
+  .depth_per_pass = 8,
+};
+
 extern "C" tw_gemm_fn tw_gemm_f32_8x1_avx2_dot;
 inline constexpr tw_gemm_kernel gemm_f32_8x1_avx2_dot = {
   .name = "gemm_f32_8x1_avx2_dot",

@@ -22,6 +22,7 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_f32_1x4_avx2_dot,
   &gemm_f32_2x4_avx2_dot,
   &gemm_f32_3x4_avx2_dot,
+  &gemm_f32_4x1_avx2_dot,
   &gemm_f32_8x1_avx2_dot,
   &gemm_f32_1x4_avx2_edge_x4,
   &gemm_f32_1x8_avx2_edge_x4,

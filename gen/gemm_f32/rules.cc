@@ -38,6 +38,7 @@ constexpr const tw_gemm_kernel* kTiles3[] = {
   &gemm_f32_1x4_avx2_dot,
   &gemm_f32_2x4_avx2_dot,
   &gemm_f32_3x4_avx2_dot,
+  &gemm_f32_4x1_avx2_dot,
   &gemm_f32_8x1_avx2_dot,
 };
 #endif

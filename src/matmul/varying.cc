@@ -37,6 +37,7 @@ constexpr size_t kDepthPerRow = 4;
 
 // A transposed block this shallow is not cut into panels, each of which would be a short call.
 constexpr size_t kShallowRows = 16;
+constexpr size_t kVectorRows = 4;  // The fewest that the transposing kernel moves in vectors.
 
 // Packing B pays from this many rows of tiles on.
 constexpr size_t kTilesThatRepayPacking = 3;
@@ -144,8 +145,23 @@ class ColumnsToPack final : public Source {
     for (size_t i = 0; i < matrices; ++i) {
       tw_pack_args rows = block.StoredRowsTo(scratch + i * args.b_step, args.depth_stride);
       rows.in = At(rows.in, i * step);
-      transpose_.x32(&rows);
+      Transpose(rows);
     }
+  }
+
+  // Dense rows that are too short for vectors are read with the start of the next, into spare rows.
+  void Transpose(tw_pack_args rows) const {
+    const bool dense = rows.in_stride == rows.columns * sizeof(float);
+    if (dense && rows.columns > 1 && rows.columns < kVectorRows && rows.rows > 2 * kVectorRows) {
+      tw_pack_args longer = rows;
+      longer.columns = kVectorRows;
+      longer.rows = rows.rows - 1;
+      transpose_.x32(&longer);
+      rows.rows = 1;
+      rows.in = At(rows.in, longer.rows * rows.in_stride);
+      rows.out = At(rows.out, longer.rows * sizeof(float));
+    }
+    transpose_.x32(&rows);
   }
 
   BlockOfB b_;
@@ -225,7 +241,7 @@ Blocks VaryingProduct::PackedBlocks(const Tiles& tiles, const Shape& shape, size
   }
   // Shallow blocks leave room to pad their rows.
   const size_t bytes = depth <= kShallowRows ? worker_bytes_ / 2 : worker_bytes_;
-  const size_t fitting = bytes / (depth * sizeof(float) * unit) * unit;
+  const size_t fitting = bytes / (std::max(depth, kVectorRows) * sizeof(float) * unit) * unit;
   const size_t columns =
       std::min(BlockColumns(tiles, worker_bytes_ / 2, depth * sizeof(float), unit), fitting);
   return {.matrices = fitting / RoundUp(std::min(shape.n, columns), unit),
@@ -269,14 +285,16 @@ Blocks VaryingProduct::BlocksFor(const Plan& plan, const Shape& shape, bool tran
 void VaryingProduct::Run(const Shape& shape, const Operands& operands, const Output& output,
                          Workers& workers) const {
   if (shape.empty()) return;
-  const bool dense_column = shape.n == 1 && operands.b_stride == sizeof(float);
+  // A dense column or row is its own transpose. With one term to a sum, no plan changes the bits.
+  const bool dense = operands.b_stride == sizeof(float);
+  const bool transpose_b = operands.transpose_b && !(dense && shape.k == 1);
   const BlockOfB b = {.data = At(operands.b, 0),
                       .stride = operands.b_stride,
-                      .transposed = operands.transpose_b || dense_column,
+                      .transposed = transpose_b || (dense && shape.n == 1),
                       .element_bytes = sizeof(float),
                       .depth = shape.k,
                       .columns = shape.n};
-  Plan plan = Choose(shape.RowsPerB(), shape.n, shape.k, operands.transpose_b);
+  Plan plan = Choose(shape.RowsPerB(), shape.n, shape.k, transpose_b);
   if (plan.strategy == Strategy::kDotInPlace && !b.transposed) plan.strategy = Strategy::kPackDot;
 
   const Tiles& tiles = TilesFor(plan.strategy);

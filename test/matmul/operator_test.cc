@@ -94,6 +94,8 @@ TEST_P(MatmulTest, CrossesEveryCacheBlockEdge) {
                                {301, 75, 130},
                                {100, 1, 4200},
                                {2, 5, 8300},
+                               {3, 9000, 2},
+                               {4, 300, 1},
                                {40, 600, 300}});
   }
   for (const Sizes& size : sizes) {
