@@ -95,8 +95,7 @@ families:
       - {isa: scalar, mr: [1, 2], nr: 4}
       - {isa: sse41, mr: 1, nr: 16}
       - {isa: sse41, mr: 4, nr: 8}
-      - {isa: sse41, form: dot, mr: [1, 2], nr: 4}
-      - {isa: sse41, form: edge, mr: 2, nr: 8, unroll: 2}
+      - {isa: sse41, form: dot, mr: 2, nr: 4}
       - {isa: avx2, mr: 1, nr: 64}
       - {isa: avx2, mr: [2, 3], nr: 32}
       - {isa: avx2, mr: [4, 5, 6], nr: 16}
@@ -131,8 +130,7 @@ families:
       - {isa: avx2, form: dot, mr: [1, 2, 3, 4, 8], nr: [1, 4]}
       - {isa: avx2, form: edge, mr: [1, 2, 4, 8], nr: [4, 8, 16, 24, 32, 56], unroll: [1, 2, 3, 4]}
       - {isa: sse41, mr: [1, 4], nr: [8, 16]}
-      - {isa: sse41, form: dot, mr: [1, 2], nr: 4}
-      - {isa: sse41, form: edge, mr: 2, nr: 8, unroll: 2}
+      - {isa: sse41, form: dot, mr: 2, nr: 4}
       - {isa: neon, core: in_order, mr: [1, 2, 4, 8], nr: [8, 16, 32], modelled: true}
       - {isa: neon, mr: [1, 2, 4, 5, 8], nr: [8, 16, 32], modelled: true}
       - {isa: neon, form: dot, mr: [1, 4], nr: 4, modelled: true}

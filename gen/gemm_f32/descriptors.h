@@ -661,21 +661,6 @@ inline constexpr tw_gemm_kernel gemm_f32_4x8_sse41_panels = {
   .depth_per_pass = 1,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f32_1x4_sse41_dot;
-inline constexpr tw_gemm_kernel gemm_f32_1x4_sse41_dot = {
-  .name = "gemm_f32_1x4_sse41_dot",
-  .isa = "sse41",
-  .run = tw_gemm_f32_1x4_sse41_dot,
-  .form = TW_GEMM_DOT,
-  .a_format = TW_GEMM_A_F32,
-  .mr = 1,
-  .nr = 4,
-  .panel = 1,
-  .kr = 4,
-  .depth_multiple = 1,
-  .depth_per_pass = 4,
-};
-
 extern "C" tw_gemm_fn tw_gemm_f32_2x4_sse41_dot;
 inline constexpr tw_gemm_kernel gemm_f32_2x4_sse41_dot = {
   .name = "gemm_f32_2x4_sse41_dot",
@@ -689,21 +674,6 @@ inline constexpr tw_gemm_kernel gemm_f32_2x4_sse41_dot = {
   .kr = 4,
   .depth_multiple = 1,
   .depth_per_pass = 4,
-};
-
-extern "C" tw_gemm_fn tw_gemm_f32_2x8_sse41_edge_x2;
-inline constexpr tw_gemm_kernel gemm_f32_2x8_sse41_edge_x2 = {
-  .name = "gemm_f32_2x8_sse41_edge_x2",
-  .isa = "sse41",
-  .run = tw_gemm_f32_2x8_sse41_edge_x2,
-  .form = TW_GEMM_EDGE,
-  .a_format = TW_GEMM_A_F32,
-  .mr = 2,
-  .nr = 8,
-  .panel = 8,
-  .kr = 1,
-  .depth_multiple = 1,
-  .depth_per_pass = 2,
 };
 #endif
 #if TW_HAVE_WASMSIMD

@@ -65,9 +65,7 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
 #if TW_HAVE_SSE41
   &gemm_f32_1x16_sse41_panels,
   &gemm_f32_4x8_sse41_panels,
-  &gemm_f32_1x4_sse41_dot,
   &gemm_f32_2x4_sse41_dot,
-  &gemm_f32_2x8_sse41_edge_x2,
 #endif
 #if TW_HAVE_WASMSIMD
   &gemm_f32_1x16_wasmsimd_panels,

@@ -66,19 +66,12 @@ constexpr const tw_gemm_kernel* kTiles5[] = {
 
 #if TW_HAVE_SSE41
 constexpr const tw_gemm_kernel* kTiles6[] = {
-  &gemm_f32_1x4_sse41_dot,
   &gemm_f32_2x4_sse41_dot,
 };
 #endif
 
-#if TW_HAVE_SSE41
-constexpr const tw_gemm_kernel* kTiles7[] = {
-  &gemm_f32_2x8_sse41_edge_x2,
-};
-#endif
-
 #if TW_HAVE_NEON
-constexpr const tw_gemm_kernel* kTiles8[] = {
+constexpr const tw_gemm_kernel* kTiles7[] = {
   &gemm_f32_1x32_neon_panels,
   &gemm_f32_2x16_neon_panels,
   &gemm_f32_4x16_neon_panels,
@@ -87,7 +80,7 @@ constexpr const tw_gemm_kernel* kTiles8[] = {
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_gemm_kernel* kTiles9[] = {
+constexpr const tw_gemm_kernel* kTiles8[] = {
   &gemm_f32_1x32_neon_panels,
   &gemm_f32_2x16_neon_panels,
   &gemm_f32_4x16_neon_panels,
@@ -97,48 +90,48 @@ constexpr const tw_gemm_kernel* kTiles9[] = {
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_gemm_kernel* kTiles10[] = {
+constexpr const tw_gemm_kernel* kTiles9[] = {
   &gemm_f32_1x4_neon_dot,
   &gemm_f32_4x4_neon_dot,
 };
 #endif
 
 #if TW_HAVE_NEON
-constexpr const tw_gemm_kernel* kTiles11[] = {
+constexpr const tw_gemm_kernel* kTiles10[] = {
   &gemm_f32_2x8_neon_edge_x2,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_gemm_kernel* kTiles12[] = {
+constexpr const tw_gemm_kernel* kTiles11[] = {
   &gemm_f32_1x16_neonv7_panels,
   &gemm_f32_4x8_neonv7_panels,
 };
 #endif
 
 #if TW_HAVE_NEONV7
-constexpr const tw_gemm_kernel* kTiles13[] = {
+constexpr const tw_gemm_kernel* kTiles12[] = {
   &gemm_f32_1x4_neonv7_dot,
   &gemm_f32_2x4_neonv7_dot,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_gemm_kernel* kTiles14[] = {
+constexpr const tw_gemm_kernel* kTiles13[] = {
   &gemm_f32_1x16_wasmsimd_panels,
   &gemm_f32_4x8_wasmsimd_panels,
 };
 #endif
 
 #if TW_HAVE_WASMSIMD
-constexpr const tw_gemm_kernel* kTiles15[] = {
+constexpr const tw_gemm_kernel* kTiles14[] = {
   &gemm_f32_1x4_wasmsimd_dot,
   &gemm_f32_2x4_wasmsimd_dot,
 };
 #endif
 
 #if TW_HAVE_SCALAR
-constexpr const tw_gemm_kernel* kTiles16[] = {
+constexpr const tw_gemm_kernel* kTiles15[] = {
   &gemm_f32_1x4_scalar_panels,
   &gemm_f32_2x4_scalar_panels,
 };
@@ -164,11 +157,11 @@ constexpr std::initializer_list<Rule<tw_gemm_kernel>> kRules = {
 #if TW_HAVE_SSE41
   {Isa::kSse41, std::nullopt, kTiles6, {}},
 #endif
-#if TW_HAVE_SSE41
-  {Isa::kSse41, std::nullopt, kTiles7, {}},
+#if TW_HAVE_NEON
+  {Isa::kNeon, Core::kInOrder, kTiles7, {}},
 #endif
 #if TW_HAVE_NEON
-  {Isa::kNeon, Core::kInOrder, kTiles8, {}},
+  {Isa::kNeon, std::nullopt, kTiles8, {}},
 #endif
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles9, {}},
@@ -176,23 +169,20 @@ constexpr std::initializer_list<Rule<tw_gemm_kernel>> kRules = {
 #if TW_HAVE_NEON
   {Isa::kNeon, std::nullopt, kTiles10, {}},
 #endif
-#if TW_HAVE_NEON
-  {Isa::kNeon, std::nullopt, kTiles11, {}},
+#if TW_HAVE_NEONV7
+  {Isa::kNeonv7, std::nullopt, kTiles11, {}},
 #endif
 #if TW_HAVE_NEONV7
   {Isa::kNeonv7, std::nullopt, kTiles12, {}},
 #endif
-#if TW_HAVE_NEONV7
-  {Isa::kNeonv7, std::nullopt, kTiles13, {}},
+#if TW_HAVE_WASMSIMD
+  {Isa::kWasmsimd, std::nullopt, kTiles13, {}},
 #endif
 #if TW_HAVE_WASMSIMD
   {Isa::kWasmsimd, std::nullopt, kTiles14, {}},
 #endif
-#if TW_HAVE_WASMSIMD
-  {Isa::kWasmsimd, std::nullopt, kTiles15, {}},
-#endif
 #if TW_HAVE_SCALAR
-  {Isa::kScalar, std::nullopt, kTiles16, {}},
+  {Isa::kScalar, std::nullopt, kTiles15, {}},
 #endif
 };
 

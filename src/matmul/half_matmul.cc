@@ -114,11 +114,9 @@ size_t tw_half_matmul_workspace_size(const tw_half_matmul* op, size_t num_thread
   return op != nullptr ? tw::WorkspaceSize(op->WorkerBytes(), num_threads) : 0;
 }
 
-[[gnu::flatten]] tw_status tw_half_matmul_run(const tw_half_matmul* op, const float* a,
-                                              const tw_layout* a_layout, bool transpose_a,
-                                              float beta, float* c, const tw_layout* c_layout,
-                                              void* workspace, size_t workspace_size,
-                                              const tw_threads* threads) {
+tw_status tw_half_matmul_run(const tw_half_matmul* op, const float* a, const tw_layout* a_layout,
+                             bool transpose_a, float beta, float* c, const tw_layout* c_layout,
+                             void* workspace, size_t workspace_size, const tw_threads* threads) {
   if (op == nullptr) return mm::kNullOperator;
   const mm::FloatWeights& weights = op->weights;
   mm::Matrices rows;
@@ -137,12 +135,12 @@ size_t tw_half_matmul_workspace_size(const tw_half_matmul* op, size_t num_thread
   }
   const mm::RowsInPlace in_place(a, rows.stride);
   const mm::RowsToTranspose to_transpose(a, rows.stride, weights.transpose());
-  mm::RunInline(transpose_a ? static_cast<const mm::Source&>(to_transpose) : in_place, weights,
-                {.shape = shape,
-                 .tiles = weights.tiles(),
-                 .output = {.c = c, .beta = beta},
-                 .blocks = blocks},
-                workers);
+  mm::Run(transpose_a ? static_cast<const mm::Source&>(to_transpose) : in_place, weights,
+          {.shape = shape,
+           .tiles = weights.tiles(),
+           .output = {.c = c, .beta = beta},
+           .blocks = blocks},
+          workers);
   return tw::kOk;
 }
 
