@@ -24,7 +24,9 @@ constexpr size_t kMaxStripBytes = 1024;
 // Except where there is next to no reuse for a strip to keep in L1, and rows are only streams.
 constexpr size_t kStreamPixels = 4096;
 
-// Unaligned rows waste part of a cache line at each end of a strip that is read in place.
+// Unaligned rows waste part of a cache line at each end of a strip that is read in place. Below so
+// many uses of each input, that costs more than leaving L1.
+constexpr float kMinUsesForL1InPlace = 10;
 constexpr size_t kMinPixelsInPlace = 96;
 
 // Copying aligns the inputs and keeps them out of each other's cache sets, which pays only if each
@@ -34,6 +36,9 @@ constexpr float kMinUsesToConvertOnce = 8;
 
 // With fewer uses than this, a copy gains more from long rows than from fitting L1.
 constexpr float kMinUsesForL1 = 4;
+
+// If a group reads more rows than this from one set, each is evicted before its next tile.
+constexpr size_t kMaxRowsInOneSet = 24;
 
 // About what one core can count on in a shared last-level cache.
 constexpr size_t kUncachedBytes = size_t{8} << 20;
@@ -91,6 +96,7 @@ Reading ChooseReading(const PackedWeights& packed, size_t nonzeros,
       .uses = static_cast<float>(nonzeros) / static_cast<float>(std::max<size_t>(used, 1)),
       .min_uses_to_copy =
           widest.operand_type != widest.type ? kMinUsesToConvertOnce : kMinUsesToCopy,
+      .min_uses_in_one_set = nonzeros > kMaxRowsInOneSet * packed.groups.size() ? 0 : 1.5F,
       .crowding_period = std::bit_ceil(
           std::max(cpu.l1_bytes * 3 / 2 / std::max<size_t>(packed.max_range_used, 1), kMinPeriod)),
       .uncached_pixels = kUncachedBytes / BytesOf(widest.type) / std::max<size_t>(used, 1),
@@ -104,8 +110,11 @@ Reading ChooseReading(const PackedWeights& packed, size_t nonzeros,
     reading.long_pixels = std::max(fits_l1, PixelsWithin(cpu.l2_bytes / 4, packed, selection, cpu));
   }
   if (reading.uses < kMinUsesForL1) reading.copied_pixels = reading.long_pixels;
-  const bool streams = nonzeros / 3 * 2 < packed.rows + used;
-  reading.in_place_pixels = streams ? kStreamPixels : std::max(fits_l1, kMinPixelsInPlace);
+  if (nonzeros / 3 * 2 < packed.rows + used) {
+    reading.in_place_pixels = kStreamPixels;
+  } else if (reading.uses < kMinUsesForL1InPlace) {
+    reading.in_place_pixels = std::max(fits_l1, kMinPixelsInPlace);
+  }
   return reading;
 }
 

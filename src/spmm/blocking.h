@@ -36,13 +36,14 @@ struct Reading {
     const bool uncached = m >= uncached_pixels;
     // In either case each use in place would miss L1, and at worst L2 as well.
     float min_uses = min_uses_to_copy;
-    if (crowded || uncached) min_uses = is_near_multiple_of(kWayBytes) ? 1.5F : 2.0F;
+    if (crowded || uncached) min_uses = is_near_multiple_of(kWayBytes) ? min_uses_in_one_set : 2;
     if (uses * share < min_uses) return {true, in_place_pixels};
     return {false, uncached ? long_pixels : copied_pixels};
   }
 
   float uses;  // The mean number of nonzeros in a used column.
   float min_uses_to_copy;
+  float min_uses_in_one_set;  // The same, if every row starts in the same set of L1.
   // A power of two. Rows at a stride near a multiple of it fall in too few sets to stay in L1.
   size_t crowding_period;
   size_t uncached_pixels;  // From this m on, the inputs are likely to come from memory.

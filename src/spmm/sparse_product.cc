@@ -147,7 +147,8 @@ SparseProduct::Grid SparseProduct::SplitAmong(size_t workers, const Operands& op
   const uint32_t mr = widest->mr;
   uint32_t wanted = left;
   if (left > mr) {
-    if (left <= most && (has_few_steps_ || left % mr == 0)) return {widest, left};
+    if (left <= most && (left % mr == 0 || (has_few_steps_ && left > 2 * mr)))
+      return {widest, left};
     if (left > 2 * mr) return {widest, std::min(most, left - mr - 1) / mr * mr};
     // The last two tiles share what remains, since a narrow one costs nearly as much as any.
     wanted = (left + 1) / 2;
@@ -160,7 +161,7 @@ SparseProduct::Grid SparseProduct::SplitAmong(size_t workers, const Operands& op
       tile[-1]->mr > 1 && CanReadInPlace(*tile[-1], left)) {
     return {tile[-1], left};
   }
-  return {*tile, std::min(left, (*tile)->mr)};
+  return {*tile, has_few_steps_ && left <= most ? left : std::min(left, (*tile)->mr)};
 }
 
 [[gnu::always_inline]] inline void SparseProduct::RunStrip(const Operands& operands, Strip strip,
