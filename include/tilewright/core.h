@@ -59,6 +59,7 @@ typedef struct tw_int_clamp {
   int32_t max;
 } tw_int_clamp;
 
+// Neither function may throw: the library cannot be unwound.
 typedef struct tw_allocator {
   void* (*allocate)(void* user, size_t bytes, size_t alignment);  // Returns null on failure.
   void (*deallocate)(void* user, void* memory);
@@ -80,7 +81,7 @@ TW_API bool tw_cpu_supports(const char* isa);
 struct pthreadpool;
 
 // Calls work(job, i) once for each i in [0, count), in any order and on any threads, and returns
-// when all have finished. The calls never wait for one another.
+// when all have finished. The calls never wait for one another. It must not throw.
 typedef void (*tw_parallel_for)(void* host, size_t count, void (*work)(void* job, size_t i),
                                 void* job);
 
