@@ -102,7 +102,7 @@ families:
       - {isa: avx2, mr: 8, nr: 8}
       - {isa: avx2, form: dot, mr: [1, 2, 3], nr: 4}
       - {isa: avx2, form: dot, mr: [4, 8], nr: 1}
-      - {isa: avx2, form: edge, mr: 1, nr: [4, 8], unroll: 4}
+      - {isa: avx2, form: edge, mr: 1, nr: 8, unroll: 4}
       - {isa: avx2, form: edge, mr: 1, nr: 16, unroll: 3}
       - {isa: avx2, form: edge, mr: 1, nr: 24, unroll: 2}
       - {isa: avx2, form: edge, mr: 1, nr: 56}
@@ -111,7 +111,7 @@ families:
       - {isa: avx2, form: edge, mr: 4, nr: 16}
       - {isa: avx2, form: edge, mr: 8, nr: 8}
       - {isa: avx512, mr: 1, nr: 128}
-      - {isa: avx512, mr: [2, 4, 6], nr: 64}
+      - {isa: avx512, mr: [4, 6], nr: 64}
       - {isa: avx512, mr: 6, nr: [16, 32]}
       - {isa: neon, mr: 1, nr: 32}
       - {isa: neon, mr: [2, 4, 5], nr: 16}
@@ -125,10 +125,10 @@ families:
       - {isa: wasmsimd, mr: 4, nr: 8}
       - {isa: wasmsimd, form: dot, mr: [1, 2], nr: 4}
     select:
-      - {isa: avx512, mr: [1, 2, 4, 6], nr: [16, 32, 64, 128], modelled: true}
+      - {isa: avx512, mr: [1, 4, 6], nr: [16, 32, 64, 128], modelled: true}
       - {isa: avx2, mr: [1, 2, 3, 4, 5, 6, 8], nr: [8, 16, 32, 64]}
       - {isa: avx2, form: dot, mr: [1, 2, 3, 4, 8], nr: [1, 4]}
-      - {isa: avx2, form: edge, mr: [1, 2, 4, 8], nr: [4, 8, 16, 24, 32, 56], unroll: [1, 2, 3, 4]}
+      - {isa: avx2, form: edge, mr: [1, 2, 4, 8], nr: [8, 16, 24, 32, 56], unroll: [1, 2, 3, 4]}
       - {isa: sse41, mr: [1, 4], nr: [8, 16]}
       - {isa: sse41, form: dot, mr: 2, nr: 4}
       - {isa: neon, core: in_order, mr: [1, 2, 4, 8], nr: [8, 16, 32], modelled: true}

@@ -134,8 +134,8 @@ function(tilewright_configure_isas wanted families isas_result selected_result c
     foreach(file IN LISTS selected candidates)
       set_source_files_properties("${TILEWRIGHT_GEN_DIR}/${file}" PROPERTIES
         COMPILE_FLAGS "${flags}" COMPILE_OPTIONS "${TILEWRIGHT_KERNEL_OPTIONS}")
-      if(file MATCHES "^gemm_f")
-        # GCC would repeat pieces of each float tile's output stage for every way into them.
+      if(file MATCHES "^gemm_")
+        # GCC would repeat pieces of each tile's output stage for every way into them.
         set_property(SOURCE "${TILEWRIGHT_GEN_DIR}/${file}" APPEND PROPERTY
           COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-thread-jumps>)
       endif()

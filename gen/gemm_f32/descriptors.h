@@ -191,21 +191,6 @@ inline constexpr tw_gemm_kernel gemm_f32_8x1_avx2_dot = {
   .depth_per_pass = 8,
 };
 
-extern "C" tw_gemm_fn tw_gemm_f32_1x4_avx2_edge_x4;
-inline constexpr tw_gemm_kernel gemm_f32_1x4_avx2_edge_x4 = {
-  .name = "gemm_f32_1x4_avx2_edge_x4",
-  .isa = "avx2",
-  .run = tw_gemm_f32_1x4_avx2_edge_x4,
-  .form = TW_GEMM_EDGE,
-  .a_format = TW_GEMM_A_F32,
-  .mr = 1,
-  .nr = 4,
-  .panel = 4,
-  .kr = 1,
-  .depth_multiple = 1,
-  .depth_per_pass = 4,
-};
-
 extern "C" tw_gemm_fn tw_gemm_f32_1x8_avx2_edge_x4;
 inline constexpr tw_gemm_kernel gemm_f32_1x8_avx2_edge_x4 = {
   .name = "gemm_f32_1x8_avx2_edge_x4",
@@ -336,21 +321,6 @@ inline constexpr tw_gemm_kernel gemm_f32_1x128_avx512_panels = {
   .a_format = TW_GEMM_A_F32,
   .mr = 1,
   .nr = 128,
-  .panel = 32,
-  .kr = 1,
-  .depth_multiple = 1,
-  .depth_per_pass = 1,
-};
-
-extern "C" tw_gemm_fn tw_gemm_f32_2x64_avx512_panels;
-inline constexpr tw_gemm_kernel gemm_f32_2x64_avx512_panels = {
-  .name = "gemm_f32_2x64_avx512_panels",
-  .isa = "avx512",
-  .run = tw_gemm_f32_2x64_avx512_panels,
-  .form = TW_GEMM_PANELS,
-  .a_format = TW_GEMM_A_F32,
-  .mr = 2,
-  .nr = 64,
   .panel = 32,
   .kr = 1,
   .depth_multiple = 1,

@@ -24,7 +24,6 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_f32_3x4_avx2_dot,
   &gemm_f32_4x1_avx2_dot,
   &gemm_f32_8x1_avx2_dot,
-  &gemm_f32_1x4_avx2_edge_x4,
   &gemm_f32_1x8_avx2_edge_x4,
   &gemm_f32_1x16_avx2_edge_x3,
   &gemm_f32_1x24_avx2_edge_x2,
@@ -36,7 +35,6 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
 #endif
 #if TW_HAVE_AVX512
   &gemm_f32_1x128_avx512_panels,
-  &gemm_f32_2x64_avx512_panels,
   &gemm_f32_4x64_avx512_panels,
   &gemm_f32_6x64_avx512_panels,
   &gemm_f32_6x16_avx512_panels,

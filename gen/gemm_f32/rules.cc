@@ -13,7 +13,6 @@ namespace {
 #if TW_HAVE_AVX512
 constexpr const tw_gemm_kernel* kTiles1[] = {
   &gemm_f32_1x128_avx512_panels,
-  &gemm_f32_2x64_avx512_panels,
   &gemm_f32_4x64_avx512_panels,
   &gemm_f32_6x16_avx512_panels,
   &gemm_f32_6x32_avx512_panels,
@@ -45,7 +44,6 @@ constexpr const tw_gemm_kernel* kTiles3[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_gemm_kernel* kTiles4[] = {
-  &gemm_f32_1x4_avx2_edge_x4,
   &gemm_f32_1x8_avx2_edge_x4,
   &gemm_f32_1x16_avx2_edge_x3,
   &gemm_f32_1x24_avx2_edge_x2,
