@@ -34,7 +34,7 @@ bool MatrixProductIsFaster(const Filter& filter, const tw_direct_kernel& kernel)
   if (kernel.feed == TW_DIRECT_PAIRED && filter.groups > 1) {
     return filter.group_outputs > kMaxPairedOutputs;
   }
-  if (filter.group_inputs == 1) return filter.groups == 1 && filter.group_outputs > 4;
+  if (filter.group_inputs == 1) return filter.groups == 1 && filter.group_outputs > 1;
   // Lanes of two groups then draw on different windows of a pixel, and take turns.
   const bool lanes_wait = kernel.feed == TW_DIRECT_LANES && filter.group_inputs > TW_STAGE_WINDOW &&
                           filter.group_outputs > kNarrowTile / 2;
