@@ -187,7 +187,6 @@ families:
       - {isa: avxvnni, mr: [4, 6], nr: 16}
       - {isa: avx512, mr: [1, 3, 6], nr: 32}
       - {isa: avx512, form: paired, mr: [1, 3, 6], nr: 32}
-      - {isa: avx512, form: picked, mr: 6, nr: 32}
       - {isa: avx512vnni, mr: [1, 2, 4, 6], nr: 64}
       - {isa: avx512vnni, mr: 6, nr: 32}
       - {isa: neon, mr: [1, 2, 4], nr: 16}

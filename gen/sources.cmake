@@ -115,8 +115,7 @@ set(TILEWRIGHT_avx512_SOURCES
   planar_depthwise_f32/avx512.cc
   first_layer_f32/avx512.cc
   direct_f32/avx512.cc)
-set(TILEWRIGHT_avx512_CANDIDATE_SOURCES
-  gemm_qd8/avx512_candidates.cc)
+set(TILEWRIGHT_avx512_CANDIDATE_SOURCES)
 
 set(TILEWRIGHT_avx512vnni_ARCHITECTURE "x86_64")
 set(TILEWRIGHT_avx512vnni_BASE "avx512")

@@ -386,21 +386,6 @@ inline constexpr tw_gemm_kernel gemm_qd8_6x32_avx512_paired = {
   .depth_multiple = 4,
   .depth_per_pass = 4,
 };
-
-extern "C" tw_gemm_fn tw_gemm_qd8_6x32_avx512_picked;
-inline constexpr tw_gemm_kernel gemm_qd8_6x32_avx512_picked = {
-  .name = "gemm_qd8_6x32_avx512_picked",
-  .isa = "avx512",
-  .run = tw_gemm_qd8_6x32_avx512_picked,
-  .form = TW_GEMM_PICKED,
-  .a_format = TW_GEMM_A_OFFSET_UINT8,
-  .mr = 6,
-  .nr = 32,
-  .panel = 32,
-  .kr = 4,
-  .depth_multiple = 4,
-  .depth_per_pass = 4,
-};
 #endif
 #if TW_HAVE_AVX512VNNI
 extern "C" tw_gemm_fn tw_gemm_qd8_1x64_avx512vnni_panels;

@@ -39,7 +39,6 @@ constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
   &gemm_qd8_1x32_avx512_paired,
   &gemm_qd8_3x32_avx512_paired,
   &gemm_qd8_6x32_avx512_paired,
-  &gemm_qd8_6x32_avx512_picked,
 #endif
 #if TW_HAVE_AVX512VNNI
   &gemm_qd8_1x64_avx512vnni_panels,

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 
+#include "src/runtime/copy_grid.h"
 #include "src/runtime/sizes.h"
 
 namespace tw::matmul {
@@ -23,34 +24,6 @@ void CopyWholePanels(const BlockOfB& block, const Panels& panels, size_t count) 
       for (size_t k = 0; k < rows; ++k)
         std::memcpy(to + k * kRowBytes, from + k * stride, kRowBytes);
     }
-  }
-}
-
-// For rows of kPiece to 2 * kPiece bytes, which a call of memcpy would take longer to look at.
-template <size_t kPiece>
-void CopyShortRows(tw_pack_args args, size_t bytes) {
-  if constexpr (kPiece > 1) {
-    if (bytes < kPiece) {
-      CopyShortRows<kPiece / 2>(args, bytes);
-      return;
-    }
-  }
-  for (size_t row = 0; row < args.rows; ++row) {
-    std::byte* const to = At(args.out, row * args.out_stride);
-    const std::byte* const from = At(args.in, row * args.in_stride);
-    std::memcpy(to, from, kPiece);
-    std::memcpy(to + bytes - kPiece, from + bytes - kPiece, kPiece);
-  }
-}
-
-void CopyRows(const tw_pack_args& args, size_t element_bytes) {
-  const size_t bytes = args.columns * element_bytes;
-  if (bytes <= kCacheLine) {
-    CopyShortRows<kCacheLine / 2>(args, bytes);
-    return;
-  }
-  for (size_t row = 0; row < args.rows; ++row) {
-    std::memcpy(At(args.out, row * args.out_stride), At(args.in, row * args.in_stride), bytes);
   }
 }
 
@@ -95,7 +68,8 @@ void PackPanels(const tw_transpose_kernels& transpose, const BlockOfB& block,
     if (transposing) {
       by_size[std::countr_zero(block.element_bytes)](&args);
     } else {
-      CopyRows(args, block.element_bytes);
+      CopyGrid({args.out, 0, args.out_stride}, {args.in, 0, args.in_stride}, 1, args.rows,
+               args.columns * block.element_bytes);
     }
   };
   if (panels.width == 1) {

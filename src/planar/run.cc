@@ -2,11 +2,10 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstring>
-#include <utility>
 
 #include "src/planar/canvas.h"
 #include "src/planar/plan.h"
+#include "src/runtime/copy_grid.h"
 #include "src/runtime/elements.h"
 #include "src/runtime/sizes.h"
 
@@ -82,25 +81,11 @@ class Task {
     CopyOutput(whole, block);
   }
 
-  // With as few copies as the gaps allow.
   void CopyOutput(const tw_planar_block& from, const tw_planar_block& to) const {
-    size_t channels = to.channels;
-    size_t rows = to.rows;
-    size_t length = to.columns;
-    if (length == to.out_row_stride) length *= std::exchange(rows, 1);
-    if (length == to.out_plane_stride && length == from.out_plane_stride) {
-      length *= std::exchange(channels, 1);
-    }
     const size_t bytes = BytesOf(layer_.type);
-    for (size_t channel = 0; channel < channels; ++channel) {
-      for (size_t row = 0; row < rows; ++row) {
-        const auto start = [&](const tw_planar_block& block) {
-          return static_cast<std::byte*>(block.out) +
-                 (channel * block.out_plane_stride + row * block.out_row_stride) * bytes;
-        };
-        std::memcpy(start(to), start(from), length * bytes);
-      }
-    }
+    CopyGrid({to.out, to.out_plane_stride * bytes, to.out_row_stride * bytes},
+             {from.out, from.out_plane_stride * bytes, from.out_row_stride * bytes}, to.channels,
+             to.rows, to.columns * bytes);
   }
 
   const Layer& layer_;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstring>
 
 #include "src/conv/quantized_gemm_path.h"
+#include "src/runtime/copy_grid.h"
 #include "tilewright/quantized_conv.h"
 
 namespace tw::spmm {
@@ -53,24 +53,6 @@ conv::QuantizedWeights Densify(const SparseRows& rows, conv::QuantizedWeights ch
   channels.bias += panel.begin;
   if (channels.multipliers != nullptr) channels.multipliers += panel.begin;
   return channels;
-}
-
-struct Strides {
-  size_t row;
-  size_t pixel;
-};
-
-template <size_t kBytes>
-void CopyMatrix(size_t rows, size_t m, const void* from, Strides from_strides, void* to,
-                Strides to_strides) {
-  for (size_t x = 0; x < m; ++x) {
-    const std::byte* source = static_cast<const std::byte*>(from) + x * from_strides.pixel * kBytes;
-    std::byte* target = static_cast<std::byte*>(to) + x * to_strides.pixel * kBytes;
-    for (size_t row = 0; row < rows; ++row) {
-      std::memcpy(target + row * to_strides.row * kBytes, source + row * from_strides.row * kBytes,
-                  kBytes);
-    }
-  }
 }
 
 }  // namespace
@@ -131,8 +113,7 @@ void NarrowDenseProduct::RunPanels(const Operands& operands, Range panels,
                                    std::byte* scratch) const {
   const size_t m = operands.m;
   const size_t out_bytes = operands.out_bytes;
-  const auto copy_out = out_bytes == 1 ? CopyMatrix<1> : CopyMatrix<sizeof(int32_t)>;
-  CopyMatrix<1>(k_, m, operands.in, {operands.in_stride, 1}, scratch, {1, k_});
+  CopyGrid({scratch, k_, 1}, {operands.in, 1, operands.in_stride}, m, k_, 1);
   for (size_t i = panels.begin; i < panels.end; ++i) {
     const Range rows = rows_.Part(i);
     const conv::QuantizedGemmPath& product = panels_[i]->product;
@@ -147,9 +128,10 @@ void NarrowDenseProduct::RunPanels(const Operands& operands, Range panels,
                  .out = scratch + outputs_offset_,
                  .out_pixel_stride = rows.size() * out_bytes},
                 this_thread);
-    copy_out(rows.size(), m, scratch + outputs_offset_, {1, rows.size()},
-             static_cast<std::byte*>(operands.out) + rows.begin * operands.out_stride * out_bytes,
-             {operands.out_stride, 1});
+    const size_t out_step = operands.out_stride * out_bytes;
+    CopyGrid({static_cast<std::byte*>(operands.out) + rows.begin * out_step, out_bytes, out_step},
+             {scratch + outputs_offset_, rows.size() * out_bytes, out_bytes}, m, rows.size(),
+             out_bytes);
   }
 }
 

@@ -4,10 +4,10 @@
 #include <array>
 #include <utility>
 
-#include "src/conv/direct/copy_pixels.h"
 #include "src/conv/direct/float_task.h"
 #include "src/conv/direct/patch.h"
 #include "src/conv/direct/scratch.h"
+#include "src/runtime/copy_grid.h"
 #include "src/runtime/sizes.h"
 
 namespace tw::conv::direct {
@@ -137,8 +137,7 @@ class Runner {
     tw_direct_f32_args args = Arguments(program_, images_, task_, blocks_, plane_, whole);
     args.steps = steps();
     ReadCells(whole, args);
-    const PixelGrid<std::byte> out = {static_cast<std::byte*>(args.out), args.out_row_stride,
-                                      args.out_pixel_stride};
+    const Grid<void> out = {args.out, args.out_row_stride, args.out_pixel_stride};
     const Size folded = patch_.Folded();
     args.rows = folded.rows;
     args.columns = folded.columns;
@@ -149,7 +148,7 @@ class Runner {
     args.out = scratch_.aside;
     args.out_row_stride = patch_.cell_columns() * size;
     kernel.run(&args);
-    CopyPixels(out, {scratch_.aside, args.out_row_stride, size}, rows, columns, size);
+    CopyGrid(out, {scratch_.aside, args.out_row_stride, size}, rows, columns, size);
   }
 
   void ReadPixels(size_t row, size_t column, tw_direct_f32_args& args) {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "src/conv/direct/copy_pixels.h"
+#include "src/runtime/copy_grid.h"
 #include "src/runtime/sizes.h"
 
 namespace tw::conv::direct {
@@ -241,9 +241,8 @@ void Patch::CopyRun(const uint8_t* row, size_t rows, int64_t position, size_t co
   const size_t size = program_.layout.cell_bytes;
   const auto copy = [&](Range columns, const uint8_t* from, size_t row_step, size_t column_step) {
     if (columns.size() == 0) return;
-    CopyPixels({cells + columns.begin * size, cell_columns_ * size, size},
-               {reinterpret_cast<const std::byte*>(from), row_step, column_step}, rows,
-               columns.size(), size);
+    CopyGrid({cells + columns.begin * size, cell_columns_ * size, size},
+             {from, row_step, column_step}, rows, columns.size(), size);
   };
   const Range inside = RunInside(2, position, count);
   copy({0, inside.begin}, program_.padding, 0, 0);

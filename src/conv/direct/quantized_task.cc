@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "src/conv/direct/copy_pixels.h"
 #include "src/conv/direct/patch.h"
 #include "src/conv/direct/scratch.h"
+#include "src/runtime/copy_grid.h"
 
 namespace tw::conv::direct {
 namespace {
@@ -289,9 +289,9 @@ class Runner {
     const size_t step = layout_.folds() ? layout_.cell_bytes : aside.out_pixel_stride;
     aside.out_row_stride = patch_.cell_columns() * step;
     kernel_.run(&aside);
-    CopyPixels({static_cast<std::byte*>(args.out), args.out_row_stride, images_.out_pixel_stride},
-               {scratch_.aside, aside.out_row_stride, step}, args.rows, columns,
-               std::min(args.channels * value_bytes_, step));
+    CopyGrid({args.out, args.out_row_stride, images_.out_pixel_stride},
+             {scratch_.aside, aside.out_row_stride, step}, args.rows, columns,
+             std::min(args.channels * value_bytes_, step));
   }
 
   const QuantizedProgram& program_;
