@@ -269,7 +269,7 @@ class Packer {
           const Segment& segment = group[std::min(run, group.size() - 1)];
           const size_t row = std::min(segment.row + slot - run * nr_, rows_.n - 1);
           header->rows[slot] = static_cast<uint16_t>(row - first_row);
-          if (lone) continue;
+          if (lone || length == 0) continue;
           const std::span<const Entry> entries = EntriesOf(segment, row);
           const Entry padding = {entries.size() < length ? ColumnOnlyIn(longest, entries) : 0, 0};
           layout_.write_slot(entries, padding, length, {slot, run, group_runs_}, to);
