@@ -222,12 +222,12 @@ class GemmFamily(Family):
                 "run": f"tw_{name}",
                 "form": f"TW_GEMM_{tile.form.upper()}",
                 "a_format": _A_FORMATS[tile.product.a],
-                "mr": str(tile.mr),
-                "nr": str(tile.nr),
-                "panel": str(tile.panel),
-                "kr": str(tile.product.k),
-                "depth_multiple": str(tile.depth_multiple),
-                "depth_per_pass": str(tile.depth_per_pass),
+                "mr": tile.mr,
+                "nr": tile.nr,
+                "panel": tile.panel,
+                "kr": tile.product.k,
+                "depth_multiple": tile.depth_multiple,
+                "depth_per_pass": tile.depth_per_pass,
             },
         )
 

@@ -162,17 +162,17 @@ class SpmmFamily(Family):
             tile=tile,
             functions={multiply_symbol: "tw_spmm_multiply_fn", copy_symbol: "tw_spmm_copy_fn"},
             descriptor={
-                "mr": str(mr),
-                "nr": str(nr),
+                "mr": mr,
+                "nr": nr,
                 "type": c_enumerator(self.storage),
                 "operand_type": c_enumerator(multiply.operand.element),
                 "sum_type": c_enumerator(accumulator),
                 "multiply": multiply_symbol,
                 "copy": copy_symbol,
-                "can_convert_in": str(tile.converts_inputs).lower(),
-                "lanes": str(tile.lanes),
-                "reads_ragged": str(tile.reads_ragged).lower(),
-                "joins_lone_rows": str(tile.joins_lone_rows).lower(),
+                "can_convert_in": tile.converts_inputs,
+                "lanes": tile.lanes,
+                "reads_ragged": tile.reads_ragged,
+                "joins_lone_rows": tile.joins_lone_rows,
             },
         )
 

@@ -68,13 +68,13 @@ class QuantizedSpmmFamily(Family):
                 for field, symbol in symbols.items()
             },
             descriptor={
-                "mr": str(tile.mr),
-                "nr": str(tile.nr),
+                "mr": tile.mr,
+                "nr": tile.nr,
                 "type": "TW_I8",
                 "operand_type": c_enumerator(tile.quad.a),
                 "sum_type": "TW_I32",
                 **symbols,
-                "pairs_saturate": str(tile.quad.saturates).lower(),
+                "pairs_saturate": tile.quad.saturates,
             },
         )
 
