@@ -49,6 +49,12 @@ INIT
   (cd "$tree" && find . | cpio --quiet --create --format=newc)
 }
 
+# Reads Bochs's log for the terminal on which it draws. Left unread, that fills within minutes, and
+# Bochs stops.
+drain_screen() {
+  grep -ao --line-buffered '/dev/pts/[0-9]*' | while read -r screen; do cat "$screen"; done &>/dev/null
+}
+
 # run_in_bochs PROGRAM ARGUMENT...
 run_in_bochs() {
   local work=$1.bochs
@@ -68,7 +74,8 @@ run_in_bochs() {
   printf 'continue\nquit\n' >"$work/debugger-commands"
   # Bochs exits with a failure even after a clean power-off, so the serial port has the verdict.
   (cd "$work" && TERM=xterm timeout --foreground --signal=KILL 900 \
-    bochs -q -f "$ROOT/scripts/lib/bochsrc" -rc debugger-commands &>bochs.log) || true
+    bochs -q -f "$ROOT/scripts/lib/bochsrc" -rc debugger-commands 2>&1 | tee bochs.log |
+    drain_screen) || true
   tr -d '\r' <"$work/serial.txt"
   grep -q '^Exit status: 0' "$work/serial.txt" || die "failed under Bochs; see $work/bochs.log"
 }

@@ -277,7 +277,7 @@ TEST(FloatConv, BitsDoNotDependOnThreads) {
     const std::vector<float> in = problem.Input(run);
     const std::vector<float> alone = problem.Run(op.get(), in, run);
     for (run.num_threads = 2; run.num_threads <= 7; run.num_threads += 5) {
-      run.launch = threadings[(i + run.num_threads) % threadings.size()].launch;
+      run.launch = threadings[(i + run.num_threads / 7) % threadings.size()].launch;
       const std::vector<float> shared = problem.Run(op.get(), in, run);
       EXPECT_TRUE(std::ranges::equal(alone, shared,
                                      [](float a, float b) {

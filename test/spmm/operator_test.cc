@@ -122,6 +122,9 @@ TEST(SpmmTest, PaddingLeavesInfinityAlone) {
 }
 
 TEST(SpmmTest, LoneRowKeepsTheSmallestWeight) {
+#if defined(__arm__)
+  GTEST_SKIP() << "ARMv7 NEON flushes denormals";
+#endif
   const SpmmProblem problem = {TW_F32, 1, 2, {FLT_TRUE_MIN, 0}};
   EXPECT_THAT(problem.Run(problem.CreateFor().get(), 2, std::vector<float>{1, INFINITY, 1, 1}),
               ElementsAre(FLT_TRUE_MIN, INFINITY));
