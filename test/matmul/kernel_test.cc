@@ -65,8 +65,8 @@ class Call {
     args_.c = c.data();
     args_.c_stride = stride * sizeof(Out);
     args_.c_step = case_.rows * args_.c_stride;
-    // A row that does not exist may lie past the end of memory, where its address wraps.
-    if (all_rows_ == 1) args_.c_stride = SIZE_MAX - 4095;
+    // With 32 bits, a row that does not exist may lie past the end of memory, and wrap.
+    if (sizeof(size_t) == 4 && all_rows_ == 1) args_.c_stride = SIZE_MAX - 4095;
     args_.clamp = case_.clamp ? &*case_.clamp : nullptr;
     kernel_.run(&args_);
 
