@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -203,6 +204,9 @@ Calls SettingsOfRank(const ConvProblem& problem, int threads) {
 }  // namespace
 
 Calls FbgemmConvCalls(const ConvProblem& problem, int threads) {
+  // Its depthwise loops take the padding for a count of outputs, and would write past fewer.
+  const bool overruns = !std::ranges::equal(problem.OutDims(), problem.pad, std::greater_equal());
+  if (problem.groups == problem.cin && overruns) return {};
   // Its 1D form has no fast paths.
   return problem.rank == 3 ? SettingsOfRank<3>(problem, threads)
                            : SettingsOfRank<2>(problem, threads);
