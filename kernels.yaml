@@ -146,7 +146,7 @@ families:
     variants:
       - {isa: scalar, mr: 2, nr: 4}
       - {isa: sse41, mr: [1, 4], nr: 4}
-      - {isa: avx2, mr: 1, nr: 64}
+      - {isa: avx2, mr: 1, nr: [16, 64]}
       - {isa: avx2, mr: [2, 3], nr: 32}
       - {isa: avx2, mr: [4, 5, 6], nr: 16}
       - {isa: avx2, mr: 8, nr: 8}

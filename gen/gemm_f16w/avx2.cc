@@ -46,6 +46,7 @@ alignas(64) static const float kNoBias[kPadded] = {};
 extern "C" {
 
 // A definition that strays from the type in its descriptor conflicts with these.
+tw_gemm_fn tw_gemm_f16w_1x16_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_1x64_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_2x32_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_3x32_avx2_panels;
@@ -55,6 +56,119 @@ tw_gemm_fn tw_gemm_f16w_6x16_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_8x8_avx2_panels;
 tw_gemm_fn tw_gemm_f16w_1x4_avx2_dot;
 tw_gemm_fn tw_gemm_f16w_2x4_avx2_dot;
+
+void tw_gemm_f16w_1x16_avx2_panels(const tw_gemm_args* args) {
+  const char* b_matrix = (const char*)args->b;
+  constexpr size_t depth_stride = 32;
+  uintptr_t next_prefetch = (uintptr_t)args->prefetch;
+  const size_t prefetch_step = args->prefetch_pass_step;
+  char* c_matrix = (char*)args->c;
+  // The addend of a tile that has too few columns to load whole vectors of it.
+  float padded[1 * kPadded];
+  const bool has_bias = !args->accumulate && args->bias != nullptr;
+  const float* const biases = has_bias ? args->bias : kNoBias;
+  const size_t bias_mask = has_bias ? SIZE_MAX : 0;
+  if (const size_t last = args->columns % 16; has_bias && last != 0) {
+    PadRows(padded, 16, biases + args->columns - last, 0, 1, last);
+  }
+  const char* a_matrix = (const char*)args->a;
+  size_t matrices = args->matrices;
+  do {
+    const char* a_rows = a_matrix;
+    char* c_rows = c_matrix;
+    ptrdiff_t rows_left = (ptrdiff_t)args->rows;
+    do {
+      const size_t rows = Min((size_t)rows_left, 1);
+      const size_t depth = args->depth;
+      const float* const a0 = At<float>(a_rows, 0);
+      const char* next_panel = b_matrix;
+      size_t column = 0;
+      ptrdiff_t columns_left = (ptrdiff_t)args->columns;
+      do {
+        const size_t columns = Min((size_t)columns_left, 16);
+        const char* const panel0 = next_panel;
+        next_panel += 1 * args->panel_stride;
+        size_t b_offset = 0;
+        uintptr_t prefetch = next_prefetch;
+        next_prefetch += args->prefetch_tile_step;
+        float* const c = (float*)c_rows + column;
+        const float* bias = biases + (column & bias_mask);
+        if (__builtin_expect(columns != 16, 0)) {
+          if (args->accumulate) PadRows(padded, 16, c, args->c_stride, rows, columns);
+          if (has_bias) bias = padded;
+        }
+        const __m256 bias0 = _mm256_loadu_ps(bias + 0);
+        const __m256 bias1 = _mm256_loadu_ps(bias + 8);
+
+        __m256 acc0x0 = bias0;
+        __m256 acc0x1 = bias1;
+        size_t k = 0;
+        for (; k < depth; k += 1) {
+          const __m256 va0 = _mm256_set1_ps(*(a0 + k + 0));
+          __m256 vb0 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 0)));
+          acc0x0 = _mm256_fmadd_ps(va0, vb0, acc0x0);
+          __m256 vb1 = _mm256_cvtph_ps(_mm_loadu_si128((const __m128i*)(At<uint16_t>(panel0, b_offset) + 8)));
+          acc0x1 = _mm256_fmadd_ps(va0, vb1, acc0x1);
+          b_offset += depth_stride;
+          __builtin_prefetch((const void*)prefetch);
+          prefetch += prefetch_step;
+        }
+
+        const __m256 sum0x0 = acc0x0;
+        const __m256 sum0x1 = acc0x1;
+
+        __m256 out0x0 = sum0x0;
+        __m256 out0x1 = sum0x1;
+        if (__builtin_expect(args->accumulate, 0)) {
+          float* const addend0 = columns == 16 ? c : padded;
+          out0x0 = _mm256_add_ps(out0x0, _mm256_loadu_ps(addend0 + 0));
+          out0x1 = _mm256_add_ps(out0x1, _mm256_loadu_ps(addend0 + 8));
+        }
+        if (args->clamp != nullptr) {
+          const __m256 min = _mm256_set1_ps(args->clamp->min);
+          out0x0 = _mm256_max_ps(min, out0x0);
+          out0x1 = _mm256_max_ps(min, out0x1);
+          if (args->clamp->max != __builtin_inff()) {  // ReLU has no upper bound to pay for.
+            const __m256 max = _mm256_set1_ps(args->clamp->max);
+            out0x0 = _mm256_min_ps(max, out0x0);
+            out0x1 = _mm256_min_ps(max, out0x1);
+          }
+        }
+        if (__builtin_expect(rows == 1 && columns == 16, 1)) {
+          const size_t c_stride = args->c_stride;
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 0, out0x0);
+          _mm256_storeu_ps(At<float>(c, 0 * c_stride) + 8, out0x1);
+        } else {
+          float* const c0 = c;
+          if (columns >= 8) {
+            _mm256_storeu_ps(c0 + 0, out0x0);
+            out0x0 = out0x1;
+          }
+          if (columns >= 16) {
+            _mm256_storeu_ps(c0 + 8, out0x0);
+          }
+          if (columns & 4) {
+            StoreFirst<4>(c0 + (columns & ~(size_t)7), out0x0);
+            out0x0 = _mm256_permute2f128_ps(out0x0, out0x0, 1);
+          }
+          if (columns & 2) {
+            StoreFirst<2>(c0 + (columns & ~(size_t)3), out0x0);
+            out0x0 = _mm256_shuffle_ps(out0x0, out0x0, 0x4E);
+          }
+          if (columns & 1) {
+            StoreFirst<1>(c0 + (columns & ~(size_t)1), out0x0);
+          }
+        }
+        column += 16;
+      } while ((columns_left -= 16) > 0);
+      a_rows += 1 * args->a_stride;
+      c_rows += 1 * args->c_stride;
+    } while ((rows_left -= 1) > 0);
+    a_matrix += args->a_step;
+    b_matrix += args->b_step;
+    c_matrix += args->c_step;
+  } while (--matrices != 0);
+}
 
 void tw_gemm_f16w_1x64_avx2_panels(const tw_gemm_args* args) {
   const char* b_matrix = (const char*)args->b;

@@ -11,6 +11,21 @@
 namespace tw::gemm_f16w {
 
 #if TW_HAVE_AVX2
+extern "C" tw_gemm_fn tw_gemm_f16w_1x16_avx2_panels;
+inline constexpr tw_gemm_kernel gemm_f16w_1x16_avx2_panels = {
+  .name = "gemm_f16w_1x16_avx2_panels",
+  .isa = "avx2",
+  .run = tw_gemm_f16w_1x16_avx2_panels,
+  .form = TW_GEMM_PANELS,
+  .a_format = TW_GEMM_A_F32,
+  .mr = 1,
+  .nr = 16,
+  .panel = 16,
+  .kr = 1,
+  .depth_multiple = 1,
+  .depth_per_pass = 1,
+};
+
 extern "C" tw_gemm_fn tw_gemm_f16w_1x64_avx2_panels;
 inline constexpr tw_gemm_kernel gemm_f16w_1x64_avx2_panels = {
   .name = "gemm_f16w_1x64_avx2_panels",

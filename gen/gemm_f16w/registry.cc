@@ -12,6 +12,7 @@ namespace {
 // Not an array, since a build may have no variant at all.
 constexpr std::initializer_list<const tw_gemm_kernel*> kVariants = {
 #if TW_HAVE_AVX2
+  &gemm_f16w_1x16_avx2_panels,
   &gemm_f16w_1x64_avx2_panels,
   &gemm_f16w_2x32_avx2_panels,
   &gemm_f16w_3x32_avx2_panels,

@@ -22,6 +22,7 @@ constexpr const tw_gemm_kernel* kTiles1[] = {
 
 #if TW_HAVE_AVX2
 constexpr const tw_gemm_kernel* kTiles2[] = {
+  &gemm_f16w_1x16_avx2_panels,
   &gemm_f16w_1x64_avx2_panels,
   &gemm_f16w_2x32_avx2_panels,
   &gemm_f16w_3x32_avx2_panels,
