@@ -4,6 +4,7 @@ if(NOT TILEWRIGHT_DEPENDENCIES MATCHES pthreadpool)
                       "Debian and Ubuntu), or set TILEWRIGHT_BUILD_EXAMPLES to OFF.")
 endif()
 
-add_executable(mobilenet mobilenet/main.cc mobilenet/network.cc mobilenet/tensors.cc)
+add_executable(mobilenet mobilenet/main.cc mobilenet/network.cc mobilenet/stripes.cc
+  mobilenet/tensors.cc)
 tilewright_set_options(mobilenet)
 target_link_libraries(mobilenet PRIVATE tilewright::tilewright ${TILEWRIGHT_DEPENDENCIES})

@@ -84,9 +84,8 @@ Options ParseOptions(int argc, char** argv) {
   return options;
 }
 
-// Rows that start on a cache line are faster.
-struct alignas(64) CacheLine {
-  float values[16];
+struct alignas(kLineBytes) CacheLine {
+  float values[kLineFloats];
 };
 
 double Median(std::vector<double> samples) {
@@ -108,12 +107,12 @@ void RunMobileNet(const Options& options) {
                      options.classes, options.threads);
 
   // The layers share one workspace, and write to two buffers in turn.
-  std::vector<std::byte> workspace;
+  std::vector<CacheLine> workspace;
   std::vector<CacheLine> buffers[2];
   for (size_t i = 0; i < layers.size(); ++i) {
-    const size_t lines = layers[i].channels * layers[i].side * layers[i].side / 16 + 1;
+    const size_t lines = layers[i].channels * layers[i].side * layers[i].side / kLineFloats + 1;
     buffers[i % 2].resize(std::max(buffers[i % 2].size(), lines));
-    workspace.resize(std::max(workspace.size(), layers[i].workspace_size));
+    workspace.resize(std::max(workspace.size(), layers[i].workspace_size / kLineBytes + 1));
   }
 
   using Clock = std::chrono::steady_clock;
@@ -129,7 +128,7 @@ void RunMobileNet(const Options& options) {
     for (size_t i = 0; i < layers.size(); ++i) {
       const Clock::time_point start = Clock::now();
       auto* out = reinterpret_cast<float*>(buffers[i % 2].data());
-      layers[i].run(activations, out, workspace, threads);
+      layers[i].run(activations, out, std::as_writable_bytes(std::span(workspace)), threads);
       activations = out;
       times[i].push_back(milliseconds_since(start));
     }
@@ -137,14 +136,14 @@ void RunMobileNet(const Options& options) {
   }
 
   const double total = Median(totals);
-  std::printf("%-12s %14s %8s %6s  %s\n", "layer", "output", "ms", "share", "kernel");
+  std::printf("%-24s %14s %8s %6s  %s\n", "layer", "output", "ms", "share", "kernel");
   for (size_t i = 0; i < layers.size(); ++i) {
     const Layer& layer = layers[i];
     const double time = Median(times[i]);
-    std::printf("%-12s %6zu x %3zu^2 %8.3f %5.1f%%  %s\n", layer.name.c_str(), layer.channels,
+    std::printf("%-24s %6zu x %3zu^2 %8.3f %5.1f%%  %s\n", layer.name.c_str(), layer.channels,
                 layer.side, time, 100 * time / total, layer.kernel.c_str());
   }
-  std::printf("%-27s %8.3f\n", "total", total);
+  std::printf("%-39s %8.3f\n", "total", total);
 
   const std::span logits(activations, options.classes);
   std::printf("class %td\n", std::ranges::max_element(logits) - logits.begin());

@@ -3,25 +3,18 @@
 #include <algorithm>
 #include <memory>
 #include <numeric>
-#include <stdexcept>
+#include <span>
 #include <utility>
 
-namespace {
+#include "operators.h"
+#include "stripes.h"
 
-constexpr tw_clamp kRelu6 = {0, 6};
+namespace {
 
 // A block is a 3x3 depthwise convolution with this stride, then a pointwise one to these channels.
 constexpr std::pair<size_t, size_t> kBlocks[] = {{1, 64},  {2, 128},  {1, 128}, {2, 256}, {1, 256},
                                                  {2, 512}, {1, 512},  {1, 512}, {1, 512}, {1, 512},
                                                  {1, 512}, {2, 1024}, {1, 1024}};
-
-struct Convolution {
-  std::string name;
-  tw_conv_geometry geometry;
-  Weights weights;
-
-  [[nodiscard]] bool pointwise() const { return geometry.kernel[0] == 1; }
-};
 
 std::vector<Convolution> LoadConvolutions(const WeightSource& source) {
   std::vector<Convolution> all;
@@ -58,16 +51,6 @@ bool IsMostlyZeros(const std::vector<Convolution>& convolutions) {
   return zeros > count / 2;
 }
 
-void Check(tilewright::Status status) {
-  if (!status.ok()) throw std::runtime_error(status.message());
-}
-
-template <typename Operator>
-std::shared_ptr<Operator> Keep(Operator op) {
-  Check(op.status());
-  return std::make_shared<Operator>(std::move(op));
-}
-
 // Most operators run as Run(sizes, in, out, workspace, threads).
 template <typename Operator, typename Sizes>
 Layer Bind(const Convolution& conv, size_t side, size_t num_threads,
@@ -83,21 +66,11 @@ Layer Bind(const Convolution& conv, size_t side, size_t num_threads,
 // SpMM wants a plane for each channel. The first layer makes those from the interleaved image, and
 // the depthwise layers keep them, so nothing is ever transposed.
 Layer ChannelMajor(const Convolution& conv, size_t side, size_t num_threads) {
-  const float* weights = conv.weights.values.data();
-  const float* bias = conv.weights.bias.data();
   if (conv.pointwise()) {
-    const auto op = Keep(tilewright::SparseMatMul<>({.n = conv.geometry.out_channels,
-                                                     .k = conv.geometry.in_channels,
-                                                     .weights = weights,
-                                                     .bias = bias,
-                                                     .clamp = &kRelu6}));
+    const auto op = CreateSparse(conv);
     return Bind(conv, side, num_threads, op, side * side, op->Describe(side * side).kernel);
   }
-  const auto op = Keep(tilewright::PlanarConv<>({.geometry = conv.geometry,
-                                                 .interleaved_input = conv.geometry.groups == 1,
-                                                 .weights = weights,
-                                                 .bias = bias,
-                                                 .clamp = &kRelu6}));
+  const auto op = CreatePlanar(conv, conv.geometry);
   return Bind(conv, side, num_threads, op, tw_planar_sizes{1, {side, side}}, op->Describe().kernel);
 }
 
@@ -144,9 +117,12 @@ std::vector<Layer> BuildMobileNet(const WeightSource& source, size_t classes, si
   const bool sparse = IsMostlyZeros(convolutions);
   std::vector<Layer> layers;
   size_t side = kImageSide;
-  for (const Convolution& conv : convolutions) {
-    layers.push_back((sparse ? ChannelMajor : ChannelsLast)(conv, side, num_threads));
-    side = layers.back().side;
+  for (std::span rest(convolutions); !rest.empty(); side = layers.back().side) {
+    const size_t striped = sparse ? CountStripedLayers(rest, side, num_threads) : 0;
+    layers.push_back(striped != 0 ? InStripes(rest.first(striped), side, num_threads)
+                     : sparse     ? ChannelMajor(rest.front(), side, num_threads)
+                                  : ChannelsLast(rest.front(), side, num_threads));
+    rest = rest.subspan(std::max<size_t>(striped, 1));
   }
   const size_t features = layers.back().channels;
   layers.push_back(AveragePool(features, side * side, /*channel_major=*/sparse));

@@ -13,6 +13,10 @@
 inline constexpr size_t kImageSide = 224;
 inline constexpr size_t kImageChannels = 3;
 
+// Buffers and the workspace start on a cache line, since aligned rows are faster.
+inline constexpr size_t kLineBytes = 64;
+inline constexpr size_t kLineFloats = kLineBytes / sizeof(float);
+
 struct Layer {
   std::string name;
   size_t channels;  // Of its output, which is square.

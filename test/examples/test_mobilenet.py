@@ -27,7 +27,7 @@ def convolve(x, layer):
     return sums + layer.bias
 
 
-@pytest.mark.parametrize(("sparsity", "threads"), [(0.9, 2), (0, 1)])
+@pytest.mark.parametrize(("sparsity", "threads"), [(0.9, 1), (0.9, 2), (0.9, 3), (0, 1)])
 def test_logits_match_numpy(tmp_path, sparsity, threads):
     network = seeded_network(sparsity)
     network.save(tmp_path)
