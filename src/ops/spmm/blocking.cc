@@ -21,6 +21,10 @@ constexpr size_t kPanelEntries = 8192;
 // the row's partial sums would cost more than the cache misses.
 constexpr size_t kMinSegmentLength = 36;
 
+// The same for vectors as wide as a cache line, whose loads L2 cannot keep up with. Against the
+// length above, this gains 8% from 49 pixels up, and loses as much with fewer than 32.
+constexpr size_t kMinSegmentLengthOfLines = 20;
+
 // Wider strips gain nothing more from the prefetchers.
 constexpr size_t kMaxStripBytes = 1024;
 
@@ -61,6 +65,10 @@ constexpr size_t kGapAfterTiles = size_t{32} << 10;
 // The rest of L1 is for the weights and the sums that stream through it.
 size_t StripBudget(const Cpu& cpu) { return cpu.l1_bytes * 7 / 8; }
 
+bool LoadsLines(const tw_spmm_kernel& kernel) {
+  return kernel.lanes * BytesOf(kernel.type) == kCacheLine;
+}
+
 // The pixels of a strip whose used rows take about `budget` bytes. Unused rows take no cache, but
 // they do take workspace.
 size_t PixelsWithin(size_t budget, const Layout& layout, const Selection<tw_spmm_kernel>& selection,
@@ -90,8 +98,9 @@ size_t ChooseRangeSize(const SparseRows& rows, const Rule<tw_spmm_kernel>& rule,
   const tw_spmm_kernel& widest = *rule.tiles.back();
   const uint64_t fits_l1 = StripBudget(cpu) / (widest.mr * BytesOf(widest.operand_type));
   const uint64_t columns_per_entry = uint64_t{rows.n} * rows.k / std::max<size_t>(rows.size(), 1);
-  const uint64_t long_enough =
-      kMinSegmentLength * std::min<uint64_t>(columns_per_entry, UINT16_MAX);
+  const size_t segment_length =
+      LoadsLines(widest) && !IsQuantized(widest) ? kMinSegmentLengthOfLines : kMinSegmentLength;
+  const uint64_t long_enough = segment_length * std::min<uint64_t>(columns_per_entry, UINT16_MAX);
   return static_cast<size_t>(std::clamp<uint64_t>(std::max(fits_l1, long_enough), 1, UINT16_MAX));
 }
 
@@ -103,7 +112,7 @@ size_t ChooseRangeSize(const SparseRows& rows, const Rule<tw_spmm_kernel>& rule,
   const size_t used = layout.input_rows;
   const size_t fits_l1 = PixelsWithin(StripBudget(cpu), layout, selection, cpu);
   const bool converts = widest.operand_type != widest.type;
-  const bool loads_lines = widest.lanes * BytesOf(widest.type) == kCacheLine;
+  const bool loads_lines = LoadsLines(widest);
   const float min_uses = converts ? kMinUsesToConvertOnce : kMinUsesToCopy;
   StripPolicy policy = {
       .uses = static_cast<float>(nonzeros) / static_cast<float>(std::max<size_t>(used, 1)),
