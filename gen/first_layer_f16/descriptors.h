@@ -27,6 +27,7 @@ inline constexpr tw_planar_kernel first_layer_f16_4x16_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_NEON
@@ -46,6 +47,7 @@ inline constexpr tw_planar_kernel first_layer_f16_4x16_neon = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_NEONFP16
@@ -65,6 +67,7 @@ inline constexpr tw_planar_kernel first_layer_f16_8x16_neonfp16_f16acc = {
   .accumulator = TW_F16,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_NEONV7
@@ -84,6 +87,7 @@ inline constexpr tw_planar_kernel first_layer_f16_4x8_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_SCALAR
@@ -103,6 +107,7 @@ inline constexpr tw_planar_kernel first_layer_f16_2x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_SSE41
@@ -122,6 +127,7 @@ inline constexpr tw_planar_kernel first_layer_f16_4x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_WASMSIMD
@@ -141,6 +147,7 @@ inline constexpr tw_planar_kernel first_layer_f16_4x8_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 

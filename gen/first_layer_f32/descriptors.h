@@ -27,6 +27,7 @@ inline constexpr tw_planar_kernel first_layer_f32_4x16_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_AVX512
@@ -46,6 +47,7 @@ inline constexpr tw_planar_kernel first_layer_f32_8x16_avx512 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_first_layer_f32_8x32_avx512;
@@ -64,6 +66,7 @@ inline constexpr tw_planar_kernel first_layer_f32_8x32_avx512 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_NEON
@@ -83,6 +86,7 @@ inline constexpr tw_planar_kernel first_layer_f32_8x8_neon = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_NEONV7
@@ -102,6 +106,7 @@ inline constexpr tw_planar_kernel first_layer_f32_4x8_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_SCALAR
@@ -121,6 +126,7 @@ inline constexpr tw_planar_kernel first_layer_f32_4x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_SSE41
@@ -140,6 +146,7 @@ inline constexpr tw_planar_kernel first_layer_f32_4x8_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_WASMSIMD
@@ -159,6 +166,7 @@ inline constexpr tw_planar_kernel first_layer_f32_4x8_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 

@@ -27,6 +27,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_7x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s2_7x8_avx2;
@@ -45,6 +46,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_7x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s1_7x8_avx2;
@@ -63,6 +65,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s1_7x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s2_7x8_avx2;
@@ -81,12 +84,14 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s2_7x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_AVX512
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s1_4x16_avx512_in_place;
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s1_4x16_avx512_in_place_canvas;
 extern "C" tw_planar_stage_fn tw_planar_depthwise_f16_k3s1_4x16_avx512_in_place_stage;
+extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s1_4x16_avx512_in_place_narrow;
 inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_4x16_avx512_in_place = {
   .name = "planar_depthwise_f16_k3s1_4x16_avx512_in_place",
   .isa = "avx512",
@@ -101,11 +106,13 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_4x16_avx512_in_place
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f16_k3s1_4x16_avx512_in_place,
   .slides = true,
+  .narrow = tw_planar_depthwise_f16_k3s1_4x16_avx512_in_place_narrow,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s2_4x16_avx512_in_place;
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s2_4x16_avx512_in_place_canvas;
 extern "C" tw_planar_stage_fn tw_planar_depthwise_f16_k3s2_4x16_avx512_in_place_stage;
+extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s2_4x16_avx512_in_place_narrow;
 inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_4x16_avx512_in_place = {
   .name = "planar_depthwise_f16_k3s2_4x16_avx512_in_place",
   .isa = "avx512",
@@ -120,6 +127,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_4x16_avx512_in_place
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f16_k3s2_4x16_avx512_in_place,
   .slides = true,
+  .narrow = tw_planar_depthwise_f16_k3s2_4x16_avx512_in_place_narrow,
 };
 #endif
 #if TW_HAVE_NEON
@@ -139,6 +147,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_4x8_neon = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s1_7x8_neon;
@@ -157,6 +166,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_7x8_neon = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s2_4x8_neon;
@@ -175,6 +185,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_4x8_neon = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s2_7x8_neon;
@@ -193,6 +204,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_7x8_neon = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s1_4x8_neon;
@@ -211,6 +223,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s1_4x8_neon = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s2_4x8_neon;
@@ -229,6 +242,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s2_4x8_neon = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_NEONFP16
@@ -249,6 +263,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_4x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k3s1_4x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s1_5x8_neonfp16_f16acc_in_place;
@@ -268,6 +283,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_5x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k3s1_5x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s1_7x8_neonfp16_f16acc_in_place;
@@ -287,6 +303,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_7x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k3s1_7x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s2_4x8_neonfp16_f16acc_in_place;
@@ -306,6 +323,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_4x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k3s2_4x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s2_5x8_neonfp16_f16acc_in_place;
@@ -325,6 +343,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_5x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k3s2_5x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k3s2_7x8_neonfp16_f16acc_in_place;
@@ -344,6 +363,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_7x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k3s2_7x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k5s1_4x8_neonfp16_f16acc_in_place;
@@ -363,6 +383,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s1_4x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k5s1_4x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k5s1_7x8_neonfp16_f16acc_in_place;
@@ -382,6 +403,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s1_7x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k5s1_7x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k5s2_4x8_neonfp16_f16acc_in_place;
@@ -401,6 +423,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s2_4x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k5s2_4x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f16_k5s2_7x8_neonfp16_f16acc_in_place;
@@ -420,6 +443,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s2_7x8_neonfp16_f16acc_
   .accumulator = TW_F16,
   .in_place = tw_planar_depthwise_f16_k5s2_7x8_neonfp16_f16acc_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_NEONV7
@@ -439,6 +463,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_7x4_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s2_7x4_neonv7;
@@ -457,6 +482,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_7x4_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s1_7x4_neonv7;
@@ -475,6 +501,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s1_7x4_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s2_7x4_neonv7;
@@ -493,6 +520,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s2_7x4_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_SCALAR
@@ -512,6 +540,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_1x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s2_1x1_scalar;
@@ -530,6 +559,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_1x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s1_1x1_scalar;
@@ -548,6 +578,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s1_1x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s2_1x1_scalar;
@@ -566,6 +597,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s2_1x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_SSE41
@@ -585,6 +617,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_2x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s2_2x4_sse41;
@@ -603,6 +636,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_2x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s1_2x4_sse41;
@@ -621,6 +655,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s1_2x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s2_2x4_sse41;
@@ -639,6 +674,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s2_2x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_WASMSIMD
@@ -658,6 +694,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s1_4x4_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k3s2_4x4_wasmsimd;
@@ -676,6 +713,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k3s2_4x4_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s1_4x4_wasmsimd;
@@ -694,6 +732,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s1_4x4_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f16_k5s2_4x4_wasmsimd;
@@ -712,6 +751,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f16_k5s2_4x4_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 

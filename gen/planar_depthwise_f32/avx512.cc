@@ -26,8 +26,25 @@ template <typename T>
 
 // Bit i is set if pixel `first + i` lies in a row of that many columns. `first` wraps below zero.
 static inline uint64_t PixelsInside(size_t first, size_t columns) {
+  if ((ptrdiff_t)first >= (ptrdiff_t)columns) return 0;
   const size_t before = (ptrdiff_t)first < 0 ? -first : 0;
   return (UINT64_C(1) << Min(columns - first, 63)) - (UINT64_C(1) << before);
+}
+
+typedef int32_t Indices __attribute__((vector_size(64)));
+
+// Fills orders[c] with where each lane finds column c of its window, in a run of input.
+[[gnu::noinline]] static void OrderColumns(const tw_planar_planes* planes, int32_t side, int32_t stride, Indices* orders) {
+  constexpr Indices kLanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const int32_t in_columns = (int32_t)planes->in_columns;
+  const int32_t columns = (int32_t)planes->columns;
+  const Indices rows = kLanes * (256 / columns + 1) >> 8;  // Divides numbers this small exactly.
+  const Indices first = (kLanes - rows * columns) * stride - (int32_t)planes->left_padding;
+  for (int32_t c = 0; c < side; ++c) {
+    const Indices column = first + c;
+    // The last lane of the second vector is always zero.
+    orders[c] = (rows * (stride * in_columns) + column) | (column < 0) | (column >= in_columns);
+  }
 }
 
 __attribute__((noinline)) static void StageAsF32(const tw_planar_piece* piece) {
@@ -432,14 +449,18 @@ extern "C" {
 tw_planar_in_place_fn tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place;
 tw_planar_convolve_fn tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_canvas;
 tw_planar_stage_fn tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_stage;
+tw_planar_in_place_fn tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_narrow;
 tw_planar_in_place_fn tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place;
 tw_planar_convolve_fn tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_canvas;
 tw_planar_stage_fn tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_stage;
+tw_planar_in_place_fn tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_narrow;
 tw_planar_convolve_fn tw_planar_depthwise_f32_k5s1_7x16_avx512;
 tw_planar_stage_fn tw_planar_depthwise_f32_k5s1_7x16_avx512_stage;
+tw_planar_in_place_fn tw_planar_depthwise_f32_k5s1_7x16_avx512_narrow;
 tw_planar_in_place_fn tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place;
 tw_planar_convolve_fn tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_canvas;
 tw_planar_stage_fn tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_stage;
+tw_planar_in_place_fn tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_narrow;
 
 void tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place(const tw_planar_planes* planes) {
   const tw_clamp clamp = planes->clamp;
@@ -539,6 +560,55 @@ void tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place(const tw_planar_planes* p
 }
 
 void tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_canvas(const tw_planar_block* block) { CanvasK3S1Columns16F32(block); }
+
+void tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_narrow(const tw_planar_planes* planes) {
+  Indices orders[3];
+  OrderColumns(planes, 3, 1, orders);
+  const Indices order0 = orders[0];
+  const Indices order1 = orders[1];
+  const Indices order2 = orders[2];
+  const tw_clamp clamp = planes->clamp;
+  const size_t in_pixels = planes->in_rows * planes->in_columns;
+  const size_t in_step = planes->in_columns * 4;
+  const size_t in_plane_step = planes->in_plane_stride * 4;
+  const size_t out_plane_step = planes->out_plane_stride * 4;
+  for (size_t y = 0; y < planes->rows; y += planes->rows_per_vector) {
+    const size_t rows = Min(planes->rows_per_vector, planes->rows - y);
+    const auto outputs = (__mmask16)((1U << rows * planes->columns) - 1);
+    const size_t first = ((size_t)planes->top + y * 1) * planes->in_columns;
+    const uint64_t inside0 = PixelsInside(first + 0 * planes->in_columns, in_pixels);
+    const uint64_t inside1 = PixelsInside(first + 1 * planes->in_columns, in_pixels);
+    const uint64_t inside2 = PixelsInside(first + 2 * planes->in_columns, in_pixels);
+    uintptr_t in = (uintptr_t)planes->in + first * 4;
+    uintptr_t out = (uintptr_t)planes->out + y * planes->columns * 4;
+    const float* bias = (const float*)planes->weights;
+    for (size_t channel = 0; channel < planes->channels; ++channel) {
+      const __m512 run0_0 = _mm512_maskz_loadu_ps((__mmask16)(inside0 >> 0), (const void*)(in + 0 * in_step + 0));
+      const __m512 run1_0 = _mm512_maskz_loadu_ps((__mmask16)(inside1 >> 0), (const void*)(in + 1 * in_step + 0));
+      const __m512 run2_0 = _mm512_maskz_loadu_ps((__mmask16)(inside2 >> 0), (const void*)(in + 2 * in_step + 0));
+      __m512 sum = _mm512_set1_ps(*(bias));
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 1)), _mm512_permutex2var_ps(run0_0, (__m512i)order0, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 2)), _mm512_permutex2var_ps(run1_0, (__m512i)order0, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 3)), _mm512_permutex2var_ps(run2_0, (__m512i)order0, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 4)), _mm512_permutex2var_ps(run0_0, (__m512i)order1, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 5)), _mm512_permutex2var_ps(run1_0, (__m512i)order1, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 6)), _mm512_permutex2var_ps(run2_0, (__m512i)order1, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 7)), _mm512_permutex2var_ps(run0_0, (__m512i)order2, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 8)), _mm512_permutex2var_ps(run1_0, (__m512i)order2, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 9)), _mm512_permutex2var_ps(run2_0, (__m512i)order2, _mm512_setzero_ps()), sum);
+      const __m512 min = _mm512_set1_ps((&clamp)->min);
+      sum = _mm512_max_ps(min, sum);
+      const __m512 max = _mm512_set1_ps((&clamp)->max);
+      sum = _mm512_min_ps(max, sum);
+      _mm512_mask_storeu_ps((void*)out, outputs, sum);
+      __builtin_prefetch((const char*)(in + planes->next_in + 0), 0, 2);
+      __asm__("prefetchw (%0)" : : "r"((const char*)(out + planes->next_out)));
+      in += in_plane_step;
+      out += out_plane_step;
+      bias += 10;
+    }
+  }
+}
 
 void tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_stage(const tw_planar_piece* piece) { StageAsF32(piece); }
 
@@ -643,6 +713,61 @@ void tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place(const tw_planar_planes* p
 }
 
 void tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_canvas(const tw_planar_block* block) { CanvasK3S2Columns16F32(block); }
+
+void tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_narrow(const tw_planar_planes* planes) {
+  Indices orders[3];
+  OrderColumns(planes, 3, 2, orders);
+  const Indices order0 = orders[0];
+  const Indices order1 = orders[1];
+  const Indices order2 = orders[2];
+  const tw_clamp clamp = planes->clamp;
+  const size_t in_pixels = planes->in_rows * planes->in_columns;
+  const size_t in_step = planes->in_columns * 4;
+  const size_t in_plane_step = planes->in_plane_stride * 4;
+  const size_t out_plane_step = planes->out_plane_stride * 4;
+  for (size_t y = 0; y < planes->rows; y += planes->rows_per_vector) {
+    const size_t rows = Min(planes->rows_per_vector, planes->rows - y);
+    const auto outputs = (__mmask16)((1U << rows * planes->columns) - 1);
+    const size_t first = ((size_t)planes->top + y * 2) * planes->in_columns;
+    const uint64_t inside0 = PixelsInside(first + 0 * planes->in_columns, in_pixels) & 0x7FFFFFFF;
+    const uint64_t inside1 = PixelsInside(first + 1 * planes->in_columns, in_pixels) & 0x7FFFFFFF;
+    const uint64_t inside2 = PixelsInside(first + 2 * planes->in_columns, in_pixels) & 0x7FFFFFFF;
+    uintptr_t in = (uintptr_t)planes->in + first * 4;
+    uintptr_t out = (uintptr_t)planes->out + y * planes->columns * 4;
+    const float* bias = (const float*)planes->weights;
+    for (size_t channel = 0; channel < planes->channels; ++channel) {
+      const __m512 run0_0 = _mm512_maskz_loadu_ps((__mmask16)(inside0 >> 0), (const void*)(in + 0 * in_step + 0));
+      const __m512 run0_1 = _mm512_maskz_loadu_ps((__mmask16)(inside0 >> 16), (const void*)(in + 0 * in_step + 64));
+      const __m512 run1_0 = _mm512_maskz_loadu_ps((__mmask16)(inside1 >> 0), (const void*)(in + 1 * in_step + 0));
+      const __m512 run1_1 = _mm512_maskz_loadu_ps((__mmask16)(inside1 >> 16), (const void*)(in + 1 * in_step + 64));
+      const __m512 run2_0 = _mm512_maskz_loadu_ps((__mmask16)(inside2 >> 0), (const void*)(in + 2 * in_step + 0));
+      const __m512 run2_1 = _mm512_maskz_loadu_ps((__mmask16)(inside2 >> 16), (const void*)(in + 2 * in_step + 64));
+      __m512 sum = _mm512_set1_ps(*(bias));
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 1)), _mm512_permutex2var_ps(run0_0, (__m512i)order0, run0_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 2)), _mm512_permutex2var_ps(run1_0, (__m512i)order0, run1_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 3)), _mm512_permutex2var_ps(run2_0, (__m512i)order0, run2_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 4)), _mm512_permutex2var_ps(run0_0, (__m512i)order1, run0_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 5)), _mm512_permutex2var_ps(run1_0, (__m512i)order1, run1_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 6)), _mm512_permutex2var_ps(run2_0, (__m512i)order1, run2_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 7)), _mm512_permutex2var_ps(run0_0, (__m512i)order2, run0_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 8)), _mm512_permutex2var_ps(run1_0, (__m512i)order2, run1_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 9)), _mm512_permutex2var_ps(run2_0, (__m512i)order2, run2_1), sum);
+      const __m512 min = _mm512_set1_ps((&clamp)->min);
+      sum = _mm512_max_ps(min, sum);
+      const __m512 max = _mm512_set1_ps((&clamp)->max);
+      sum = _mm512_min_ps(max, sum);
+      _mm512_mask_storeu_ps((void*)out, outputs, sum);
+      __builtin_prefetch((const char*)(in + planes->next_in + 0), 0, 2);
+      __builtin_prefetch((const char*)(in + planes->next_in + 64), 0, 2);
+      __builtin_prefetch((const char*)(in + planes->next_in + 128), 0, 2);
+      __builtin_prefetch((const char*)(in + planes->next_in + 192), 0, 2);
+      __asm__("prefetchw (%0)" : : "r"((const char*)(out + planes->next_out)));
+      in += in_plane_step;
+      out += out_plane_step;
+      bias += 10;
+    }
+  }
+}
 
 void tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_stage(const tw_planar_piece* piece) { StageAsF32(piece); }
 
@@ -760,6 +885,77 @@ void tw_planar_depthwise_f32_k5s1_7x16_avx512(const tw_planar_block* block) {
         if (x == b.columns - 16) break;
       }
       if (y == b.rows - 7) break;
+    }
+  }
+}
+
+void tw_planar_depthwise_f32_k5s1_7x16_avx512_narrow(const tw_planar_planes* planes) {
+  Indices orders[5];
+  OrderColumns(planes, 5, 1, orders);
+  const Indices order0 = orders[0];
+  const Indices order1 = orders[1];
+  const Indices order2 = orders[2];
+  const Indices order3 = orders[3];
+  const Indices order4 = orders[4];
+  const tw_clamp clamp = planes->clamp;
+  const size_t in_pixels = planes->in_rows * planes->in_columns;
+  const size_t in_step = planes->in_columns * 4;
+  const size_t in_plane_step = planes->in_plane_stride * 4;
+  const size_t out_plane_step = planes->out_plane_stride * 4;
+  for (size_t y = 0; y < planes->rows; y += planes->rows_per_vector) {
+    const size_t rows = Min(planes->rows_per_vector, planes->rows - y);
+    const auto outputs = (__mmask16)((1U << rows * planes->columns) - 1);
+    const size_t first = ((size_t)planes->top + y * 1) * planes->in_columns;
+    const uint64_t inside0 = PixelsInside(first + 0 * planes->in_columns, in_pixels);
+    const uint64_t inside1 = PixelsInside(first + 1 * planes->in_columns, in_pixels);
+    const uint64_t inside2 = PixelsInside(first + 2 * planes->in_columns, in_pixels);
+    const uint64_t inside3 = PixelsInside(first + 3 * planes->in_columns, in_pixels);
+    const uint64_t inside4 = PixelsInside(first + 4 * planes->in_columns, in_pixels);
+    uintptr_t in = (uintptr_t)planes->in + first * 4;
+    uintptr_t out = (uintptr_t)planes->out + y * planes->columns * 4;
+    const float* bias = (const float*)planes->weights;
+    for (size_t channel = 0; channel < planes->channels; ++channel) {
+      const __m512 run0_0 = _mm512_maskz_loadu_ps((__mmask16)(inside0 >> 0), (const void*)(in + 0 * in_step + 0));
+      const __m512 run1_0 = _mm512_maskz_loadu_ps((__mmask16)(inside1 >> 0), (const void*)(in + 1 * in_step + 0));
+      const __m512 run2_0 = _mm512_maskz_loadu_ps((__mmask16)(inside2 >> 0), (const void*)(in + 2 * in_step + 0));
+      const __m512 run3_0 = _mm512_maskz_loadu_ps((__mmask16)(inside3 >> 0), (const void*)(in + 3 * in_step + 0));
+      const __m512 run4_0 = _mm512_maskz_loadu_ps((__mmask16)(inside4 >> 0), (const void*)(in + 4 * in_step + 0));
+      __m512 sum = _mm512_set1_ps(*(bias));
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 1)), _mm512_permutex2var_ps(run0_0, (__m512i)order0, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 2)), _mm512_permutex2var_ps(run1_0, (__m512i)order0, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 3)), _mm512_permutex2var_ps(run2_0, (__m512i)order0, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 4)), _mm512_permutex2var_ps(run3_0, (__m512i)order0, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 5)), _mm512_permutex2var_ps(run4_0, (__m512i)order0, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 6)), _mm512_permutex2var_ps(run0_0, (__m512i)order1, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 7)), _mm512_permutex2var_ps(run1_0, (__m512i)order1, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 8)), _mm512_permutex2var_ps(run2_0, (__m512i)order1, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 9)), _mm512_permutex2var_ps(run3_0, (__m512i)order1, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 10)), _mm512_permutex2var_ps(run4_0, (__m512i)order1, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 11)), _mm512_permutex2var_ps(run0_0, (__m512i)order2, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 12)), _mm512_permutex2var_ps(run1_0, (__m512i)order2, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 13)), _mm512_permutex2var_ps(run2_0, (__m512i)order2, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 14)), _mm512_permutex2var_ps(run3_0, (__m512i)order2, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 15)), _mm512_permutex2var_ps(run4_0, (__m512i)order2, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 16)), _mm512_permutex2var_ps(run0_0, (__m512i)order3, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 17)), _mm512_permutex2var_ps(run1_0, (__m512i)order3, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 18)), _mm512_permutex2var_ps(run2_0, (__m512i)order3, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 19)), _mm512_permutex2var_ps(run3_0, (__m512i)order3, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 20)), _mm512_permutex2var_ps(run4_0, (__m512i)order3, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 21)), _mm512_permutex2var_ps(run0_0, (__m512i)order4, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 22)), _mm512_permutex2var_ps(run1_0, (__m512i)order4, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 23)), _mm512_permutex2var_ps(run2_0, (__m512i)order4, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 24)), _mm512_permutex2var_ps(run3_0, (__m512i)order4, _mm512_setzero_ps()), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 25)), _mm512_permutex2var_ps(run4_0, (__m512i)order4, _mm512_setzero_ps()), sum);
+      const __m512 min = _mm512_set1_ps((&clamp)->min);
+      sum = _mm512_max_ps(min, sum);
+      const __m512 max = _mm512_set1_ps((&clamp)->max);
+      sum = _mm512_min_ps(max, sum);
+      _mm512_mask_storeu_ps((void*)out, outputs, sum);
+      __builtin_prefetch((const char*)(in + planes->next_in + 0), 0, 2);
+      __asm__("prefetchw (%0)" : : "r"((const char*)(out + planes->next_out)));
+      in += in_plane_step;
+      out += out_plane_step;
+      bias += 26;
     }
   }
 }
@@ -948,6 +1144,85 @@ void tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place(const tw_planar_planes* p
 }
 
 void tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_canvas(const tw_planar_block* block) { CanvasK5S2Columns16F32(block); }
+
+void tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_narrow(const tw_planar_planes* planes) {
+  Indices orders[5];
+  OrderColumns(planes, 5, 2, orders);
+  const Indices order0 = orders[0];
+  const Indices order1 = orders[1];
+  const Indices order2 = orders[2];
+  const Indices order3 = orders[3];
+  const Indices order4 = orders[4];
+  const tw_clamp clamp = planes->clamp;
+  const size_t in_pixels = planes->in_rows * planes->in_columns;
+  const size_t in_step = planes->in_columns * 4;
+  const size_t in_plane_step = planes->in_plane_stride * 4;
+  const size_t out_plane_step = planes->out_plane_stride * 4;
+  for (size_t y = 0; y < planes->rows; y += planes->rows_per_vector) {
+    const size_t rows = Min(planes->rows_per_vector, planes->rows - y);
+    const auto outputs = (__mmask16)((1U << rows * planes->columns) - 1);
+    const size_t first = ((size_t)planes->top + y * 2) * planes->in_columns;
+    const uint64_t inside0 = PixelsInside(first + 0 * planes->in_columns, in_pixels) & 0x7FFFFFFF;
+    const uint64_t inside1 = PixelsInside(first + 1 * planes->in_columns, in_pixels) & 0x7FFFFFFF;
+    const uint64_t inside2 = PixelsInside(first + 2 * planes->in_columns, in_pixels) & 0x7FFFFFFF;
+    const uint64_t inside3 = PixelsInside(first + 3 * planes->in_columns, in_pixels) & 0x7FFFFFFF;
+    const uint64_t inside4 = PixelsInside(first + 4 * planes->in_columns, in_pixels) & 0x7FFFFFFF;
+    uintptr_t in = (uintptr_t)planes->in + first * 4;
+    uintptr_t out = (uintptr_t)planes->out + y * planes->columns * 4;
+    const float* bias = (const float*)planes->weights;
+    for (size_t channel = 0; channel < planes->channels; ++channel) {
+      const __m512 run0_0 = _mm512_maskz_loadu_ps((__mmask16)(inside0 >> 0), (const void*)(in + 0 * in_step + 0));
+      const __m512 run0_1 = _mm512_maskz_loadu_ps((__mmask16)(inside0 >> 16), (const void*)(in + 0 * in_step + 64));
+      const __m512 run1_0 = _mm512_maskz_loadu_ps((__mmask16)(inside1 >> 0), (const void*)(in + 1 * in_step + 0));
+      const __m512 run1_1 = _mm512_maskz_loadu_ps((__mmask16)(inside1 >> 16), (const void*)(in + 1 * in_step + 64));
+      const __m512 run2_0 = _mm512_maskz_loadu_ps((__mmask16)(inside2 >> 0), (const void*)(in + 2 * in_step + 0));
+      const __m512 run2_1 = _mm512_maskz_loadu_ps((__mmask16)(inside2 >> 16), (const void*)(in + 2 * in_step + 64));
+      const __m512 run3_0 = _mm512_maskz_loadu_ps((__mmask16)(inside3 >> 0), (const void*)(in + 3 * in_step + 0));
+      const __m512 run3_1 = _mm512_maskz_loadu_ps((__mmask16)(inside3 >> 16), (const void*)(in + 3 * in_step + 64));
+      const __m512 run4_0 = _mm512_maskz_loadu_ps((__mmask16)(inside4 >> 0), (const void*)(in + 4 * in_step + 0));
+      const __m512 run4_1 = _mm512_maskz_loadu_ps((__mmask16)(inside4 >> 16), (const void*)(in + 4 * in_step + 64));
+      __m512 sum = _mm512_set1_ps(*(bias));
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 1)), _mm512_permutex2var_ps(run0_0, (__m512i)order0, run0_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 2)), _mm512_permutex2var_ps(run1_0, (__m512i)order0, run1_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 3)), _mm512_permutex2var_ps(run2_0, (__m512i)order0, run2_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 4)), _mm512_permutex2var_ps(run3_0, (__m512i)order0, run3_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 5)), _mm512_permutex2var_ps(run4_0, (__m512i)order0, run4_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 6)), _mm512_permutex2var_ps(run0_0, (__m512i)order1, run0_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 7)), _mm512_permutex2var_ps(run1_0, (__m512i)order1, run1_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 8)), _mm512_permutex2var_ps(run2_0, (__m512i)order1, run2_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 9)), _mm512_permutex2var_ps(run3_0, (__m512i)order1, run3_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 10)), _mm512_permutex2var_ps(run4_0, (__m512i)order1, run4_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 11)), _mm512_permutex2var_ps(run0_0, (__m512i)order2, run0_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 12)), _mm512_permutex2var_ps(run1_0, (__m512i)order2, run1_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 13)), _mm512_permutex2var_ps(run2_0, (__m512i)order2, run2_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 14)), _mm512_permutex2var_ps(run3_0, (__m512i)order2, run3_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 15)), _mm512_permutex2var_ps(run4_0, (__m512i)order2, run4_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 16)), _mm512_permutex2var_ps(run0_0, (__m512i)order3, run0_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 17)), _mm512_permutex2var_ps(run1_0, (__m512i)order3, run1_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 18)), _mm512_permutex2var_ps(run2_0, (__m512i)order3, run2_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 19)), _mm512_permutex2var_ps(run3_0, (__m512i)order3, run3_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 20)), _mm512_permutex2var_ps(run4_0, (__m512i)order3, run4_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 21)), _mm512_permutex2var_ps(run0_0, (__m512i)order4, run0_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 22)), _mm512_permutex2var_ps(run1_0, (__m512i)order4, run1_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 23)), _mm512_permutex2var_ps(run2_0, (__m512i)order4, run2_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 24)), _mm512_permutex2var_ps(run3_0, (__m512i)order4, run3_1), sum);
+      sum = _mm512_fmadd_ps(_mm512_set1_ps(*(bias + 25)), _mm512_permutex2var_ps(run4_0, (__m512i)order4, run4_1), sum);
+      const __m512 min = _mm512_set1_ps((&clamp)->min);
+      sum = _mm512_max_ps(min, sum);
+      const __m512 max = _mm512_set1_ps((&clamp)->max);
+      sum = _mm512_min_ps(max, sum);
+      _mm512_mask_storeu_ps((void*)out, outputs, sum);
+      __builtin_prefetch((const char*)(in + planes->next_in + 0), 0, 2);
+      __builtin_prefetch((const char*)(in + planes->next_in + 64), 0, 2);
+      __builtin_prefetch((const char*)(in + planes->next_in + 128), 0, 2);
+      __builtin_prefetch((const char*)(in + planes->next_in + 192), 0, 2);
+      __asm__("prefetchw (%0)" : : "r"((const char*)(out + planes->next_out)));
+      in += in_plane_step;
+      out += out_plane_step;
+      bias += 26;
+    }
+  }
+}
 
 void tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_stage(const tw_planar_piece* piece) { StageAsF32(piece); }
 

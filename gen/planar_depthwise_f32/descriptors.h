@@ -27,6 +27,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_4x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s1_7x8_avx2;
@@ -45,6 +46,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_7x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s2_4x8_avx2;
@@ -63,6 +65,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_4x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s2_7x8_avx2;
@@ -81,6 +84,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_7x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s1_4x8_avx2;
@@ -99,6 +103,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_4x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s1_7x8_avx2;
@@ -117,6 +122,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_7x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s2_4x8_avx2;
@@ -135,6 +141,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_4x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s2_7x8_avx2;
@@ -153,12 +160,14 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_7x8_avx2 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_AVX512
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place;
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_canvas;
 extern "C" tw_planar_stage_fn tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_stage;
+extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_narrow;
 inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_4x16_avx512_in_place = {
   .name = "planar_depthwise_f32_k3s1_4x16_avx512_in_place",
   .isa = "avx512",
@@ -173,11 +182,13 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_4x16_avx512_in_place
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place,
   .slides = true,
+  .narrow = tw_planar_depthwise_f32_k3s1_4x16_avx512_in_place_narrow,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place;
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_canvas;
 extern "C" tw_planar_stage_fn tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_stage;
+extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_narrow;
 inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_4x16_avx512_in_place = {
   .name = "planar_depthwise_f32_k3s2_4x16_avx512_in_place",
   .isa = "avx512",
@@ -192,10 +203,12 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_4x16_avx512_in_place
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place,
   .slides = true,
+  .narrow = tw_planar_depthwise_f32_k3s2_4x16_avx512_in_place_narrow,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s1_7x16_avx512;
 extern "C" tw_planar_stage_fn tw_planar_depthwise_f32_k5s1_7x16_avx512_stage;
+extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k5s1_7x16_avx512_narrow;
 inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_7x16_avx512 = {
   .name = "planar_depthwise_f32_k5s1_7x16_avx512",
   .isa = "avx512",
@@ -210,11 +223,13 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_7x16_avx512 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = tw_planar_depthwise_f32_k5s1_7x16_avx512_narrow,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place;
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_canvas;
 extern "C" tw_planar_stage_fn tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_stage;
+extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_narrow;
 inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_4x16_avx512_in_place = {
   .name = "planar_depthwise_f32_k5s2_4x16_avx512_in_place",
   .isa = "avx512",
@@ -229,6 +244,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_4x16_avx512_in_place
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place,
   .slides = true,
+  .narrow = tw_planar_depthwise_f32_k5s2_4x16_avx512_in_place_narrow,
 };
 #endif
 #if TW_HAVE_NEON
@@ -249,6 +265,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_4x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k3s1_4x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s1_5x4_neon_in_place;
@@ -268,6 +285,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_5x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k3s1_5x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s1_7x4_neon_in_place;
@@ -287,6 +305,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_7x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k3s1_7x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s2_4x4_neon_in_place;
@@ -306,6 +325,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_4x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k3s2_4x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s2_5x4_neon_in_place;
@@ -325,6 +345,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_5x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k3s2_5x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k3s2_7x4_neon_in_place;
@@ -344,6 +365,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_7x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k3s2_7x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k5s1_4x4_neon_in_place;
@@ -363,6 +385,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_4x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k5s1_4x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k5s1_7x4_neon_in_place;
@@ -382,6 +405,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_7x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k5s1_7x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k5s2_4x4_neon_in_place;
@@ -401,6 +425,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_4x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k5s2_4x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_in_place_fn tw_planar_depthwise_f32_k5s2_7x4_neon_in_place;
@@ -420,6 +445,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_7x4_neon_in_place = 
   .accumulator = TW_F32,
   .in_place = tw_planar_depthwise_f32_k5s2_7x4_neon_in_place,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_NEONV7
@@ -439,6 +465,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_7x4_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s2_7x4_neonv7;
@@ -457,6 +484,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_7x4_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s1_7x4_neonv7;
@@ -475,6 +503,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_7x4_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s2_7x4_neonv7;
@@ -493,6 +522,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_7x4_neonv7 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_SCALAR
@@ -512,6 +542,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_2x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s2_2x1_scalar;
@@ -530,6 +561,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_2x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s1_2x1_scalar;
@@ -548,6 +580,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_2x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s2_2x1_scalar;
@@ -566,6 +599,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_2x1_scalar = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_SSE41
@@ -585,6 +619,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_7x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s2_7x4_sse41;
@@ -603,6 +638,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_7x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s1_5x4_sse41;
@@ -621,6 +657,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_5x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s2_5x4_sse41;
@@ -639,6 +676,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_5x4_sse41 = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 #if TW_HAVE_WASMSIMD
@@ -658,6 +696,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s1_7x4_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k3s2_7x4_wasmsimd;
@@ -676,6 +715,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k3s2_7x4_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s1_7x4_wasmsimd;
@@ -694,6 +734,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s1_7x4_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 
 extern "C" tw_planar_convolve_fn tw_planar_depthwise_f32_k5s2_7x4_wasmsimd;
@@ -712,6 +753,7 @@ inline constexpr tw_planar_kernel planar_depthwise_f32_k5s2_7x4_wasmsimd = {
   .accumulator = TW_F32,
   .in_place = nullptr,
   .slides = false,
+  .narrow = nullptr,
 };
 #endif
 

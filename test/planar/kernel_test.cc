@@ -84,9 +84,32 @@ TEST_P(PlanarKernelTest, EveryWidthWithEveryUsualPadding) {
   }
 }
 
+TEST_P(PlanarKernelTest, NarrowPlanesOfEverySize) {
+  if (kernel_.narrow == nullptr) GTEST_SKIP() << "each of its vectors stays within a row";
+  const size_t half = kernel_.kernel / 2;
+  for (size_t before = 0; before <= half; ++before) {
+    PlanarProblem problem = Nth(before + 1);
+    problem.Pad(before, before, half, half);
+    const PlanarPtr op = problem.Create(&kernel_);
+    const size_t least = kernel_.kernel - before - half;
+    for (size_t width = least; width <= kernel_.columns; ++width) {
+      for (const size_t more_rows : {0, 1, 2, 7, 16, 140}) {
+        ASSERT_TRUE(
+            problem.IsSolvedBy(op.get(), {.height = least + more_rows,
+                                          .width = width,
+                                          .gap = more_rows % 2,
+                                          .side = width % 2 ? GuardSide::kStart : GuardSide::kEnd}))
+            << "with padding " << before;
+      }
+    }
+  }
+}
+
 TEST_P(PlanarKernelTest, InPlaceRoundsAsTheCanvasDoes) {
-  if (kernel_.in_place == nullptr) GTEST_SKIP() << "it always reads a canvas";
-  for (const size_t width : {7, 37}) {
+  if (kernel_.in_place == nullptr && kernel_.narrow == nullptr) {
+    GTEST_SKIP() << "it always reads a canvas";
+  }
+  for (const size_t width : {5, 7, 37}) {
     const PlanarRun run = {.height = 17, .width = width, .input = [](size_t i) {
                              return 1.0F / static_cast<float>(i % 97 + 1);
                            }};

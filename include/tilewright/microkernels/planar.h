@@ -121,9 +121,14 @@ typedef struct tw_planar_planes {
   void* out;
   size_t out_plane_stride;
 
-  // A kernel that slides prefetches this many bytes past each input and output, for its next call.
+  // A function that masks prefetches this many bytes past each input and output, for its next call.
   size_t next_in;
   size_t next_out;
+
+  // For `narrow`: the whole rows of output that share a vector. They must fit its lanes. The run of
+  // input from the first of their middle rows to the last must fit them too at a stride of 1, and
+  // be shorter than two vectors at a stride of 2.
+  size_t rows_per_vector;
 } tw_planar_planes;
 
 typedef void tw_planar_in_place_fn(const tw_planar_planes* planes);
@@ -144,6 +149,7 @@ typedef struct tw_planar_kernel {
   // Whether `in_place` masks the padding itself. It then takes any number of rows and columns, and
   // ignores the edges and the inner columns.
   bool slides;
+  tw_planar_in_place_fn* narrow;  // Null if it has none. It masks the padding too.
 } tw_planar_kernel;
 
 // The index-th depthwise or first-layer kernel for `type` in this library, or null past the last.

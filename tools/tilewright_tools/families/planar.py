@@ -96,6 +96,11 @@ class Tile:
         return self.in_place and self.masks is not None
 
     @property
+    def joins_rows(self) -> bool:
+        """Whether it also has a function that puts several rows of a narrow plane in a vector."""
+        return self.kernel != 0 and self.vectors == 1 and self.masks is not None
+
+    @property
     def shared_canvas(self) -> str:
         """Tiles that read in place need a canvas only for tiny or oddly padded images.
 
@@ -189,12 +194,16 @@ class _PlanarFamily(Family):
             "convolve": f"tw_{name}_canvas" if tile.in_place else f"tw_{name}",
             "stage": f"tw_{name}_stage",
         }
+        functions = {symbol: f"tw_planar_{job}_fn" for job, symbol in symbols.items() if symbol}
+        narrow = f"tw_{name}_narrow" if tile.joins_rows else None
+        if narrow:
+            functions[narrow] = "tw_planar_in_place_fn"
         return Variant(
             name=name,
             isa=isa,
             parameters=parameters,
             tile=tile,
-            functions={symbol: f"tw_planar_{job}_fn" for job, symbol in symbols.items() if symbol},
+            functions=functions,
             descriptor={
                 "type": self.storage,
                 **{size: getattr(tile, size) for size in _SIZES},
@@ -203,6 +212,7 @@ class _PlanarFamily(Family):
                 "accumulator": tile.accumulator,
                 "in_place": symbols["in_place"],
                 "slides": tile.slides,
+                "narrow": narrow,
             },
             needs=tuple(needs),
         )

@@ -472,6 +472,8 @@ class Masks:
     # (pointer, mask): fills only four lanes, and so seldom crosses a cache line.
     load_four: Mapping[Element, Spelling]
     shift: Spelling  # (a, b, n): drops n lanes of a, and ends with the first n of b
+    # (a, b, indices): each lane takes one of a's or b's, by the low bits of a vector of int32.
+    permute: Spelling
 
 
 @dataclass(frozen=True)

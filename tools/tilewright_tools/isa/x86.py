@@ -297,6 +297,7 @@ ZMM_MASKS = Masks(
         "_mm512_castsi512_ps("
         "_mm512_alignr_epi32(_mm512_castps_si512({1}), _mm512_castps_si512({0}), {2}))"
     ),
+    permute=Spelling("_mm512_permutex2var_ps({0}, (__m512i){2}, {1})"),
 )
 VNNI_YMM = x86_products.vnni(YMM, "_mm256_dpbusd_avx_epi32")
 VNNI_ZMM = x86_products.vnni(ZMM, "_mm512_dpbusd_epi32")

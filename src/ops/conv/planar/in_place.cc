@@ -28,6 +28,18 @@ bool RowsSuit(const Window& x, const tw_planar_kernel& tile) {
   return x.stride != 1 || x.outputs >= tile.columns || x.inputs <= tile.columns;
 }
 
+// The rows of output in each vector of tile.narrow, or 0 if that is not the fastest function.
+size_t RowsPerVector(const Images& images, const tw_planar_kernel& tile) {
+  const Window& x = images.x;
+  const size_t longest_run = x.stride == 1 ? tile.columns : 2 * tile.columns - 1;
+  if (tile.narrow == nullptr || x.inputs > longest_run) return 0;
+  const size_t rows =
+      std::min(tile.columns / x.outputs, (longest_run - x.inputs) / (x.stride * x.inputs) + 1);
+  // A block has few tall planes to share the work on each vector's masks.
+  const size_t fewest_rows = images.y.outputs > 64 ? 4 : 2;
+  return rows >= fewest_rows ? rows : 0;
+}
+
 using Bytes = int8_t __attribute__((vector_size(16)));
 
 // Fits a position into a byte. A tile loads fewer than 64 pixels of a row, so one that is farther
@@ -95,11 +107,11 @@ void DivideRow(const Window& x, const tw_planar_kernel& tile, tw_planar_planes& 
 
 const tw_planar_kernel* InPlaceTile(const Layer& layer, const Images& images) {
   const tw_planar_kernel& smallest = *layer.tiles[0];
-  if (smallest.in_place == nullptr || !HasAtMostHalfAWindowOfPadding(images.y) ||
-      !HasAtMostHalfAWindowOfPadding(images.x)) {
+  if (!HasAtMostHalfAWindowOfPadding(images.y) || !HasAtMostHalfAWindowOfPadding(images.x)) {
     return nullptr;
   }
-  if (smallest.slides) return &smallest;
+  if (smallest.slides || RowsPerVector(images, smallest) != 0) return &smallest;
+  if (smallest.in_place == nullptr) return nullptr;
   if (images.y.outputs < smallest.rows || !RowsSuit(images.x, smallest)) return nullptr;
   Tiles tiles = layer.tiles;
   while (tiles.back()->rows > images.y.outputs) tiles = tiles.first(tiles.size() - 1);
@@ -115,12 +127,15 @@ void RunInPlace(const Layer& layer, const Images& images, const tw_planar_kernel
                              .in_columns = images.x.inputs,
                              .left_padding = static_cast<size_t>(-images.x.origin),
                              .clamp = images.epilogue->bounds(),
-                             .out_plane_stride = images.out_plane_stride};
-  if (!tile.slides) DivideRow(images.x, tile, planes);
+                             .out_plane_stride = images.out_plane_stride,
+                             .rows_per_vector = RowsPerVector(images, tile)};
+  const bool narrow = planes.rows_per_vector != 0;
+  const bool masks = tile.slides || narrow;
+  if (!masks) DivideRow(images.x, tile, planes);
 
   // A block is a band of rows of one large plane, or several small planes of one image.
-  // A tile that slides shares L1 with the next block, which it prefetches.
-  const size_t block_rows = kBlockBytes / (tile.slides ? 2 : 1) / bytes / images.x.outputs;
+  // A function with masks shares L1 with the next block, which it prefetches.
+  const size_t block_rows = kBlockBytes / (masks ? 2 : 1) / bytes / images.x.outputs;
   const Cuts bands = CutIntoTiles(images.y.outputs, tile.rows, block_rows);
   const size_t block_planes = std::max<size_t>(block_rows / images.y.outputs, 1);
 
@@ -144,13 +159,13 @@ void RunInPlace(const Layer& layer, const Images& images, const tw_planar_kernel
     planes.top = static_cast<ptrdiff_t>(images.y.Position(rows.begin));
     planes.weights = layer.WeightsOf(channel);
     planes.out = images.out + out_offset(plane, rows);
-    if (tile.slides) {
+    if (masks) {
       const size_t next = band + planes.channels < mine.end ? band + planes.channels : band;
       const Range next_rows = bands.Part(next % bands.parts);
       planes.next_in = in_offset(next / bands.parts, next_rows) - in_offset(plane, rows);
       planes.next_out = out_offset(next / bands.parts, next_rows) - out_offset(plane, rows);
     }
-    tile.in_place(&planes);
+    (narrow ? tile.narrow : tile.in_place)(&planes);
     if (images.epilogue->has_pass()) {
       images.epilogue->Finish(planes.out, planes.channels, planes.rows * planes.columns,
                               planes.out_plane_stride * bytes);
