@@ -95,46 +95,111 @@ tw_narrow_fn tw_convert_avx512_narrow_f16;
 tw_convert_fn tw_convert_avx512_from_f16;
 tw_convert_fn tw_convert_avx512_to_f16;
 
+struct Reciprocal {
+  bool usable;  // False for a row that is tiny or not finite, or whose scale is extreme.
+  tw_row_quantization quantization;
+  float high;
+  float low;
+};
+
+[[gnu::always_inline]] static inline Reciprocal ReciprocalOf(const float* in, size_t columns) {
+  if (columns < 16) return {};
+  __m512 lo0, lo1, lo2, lo3, hi0, hi1, hi2, hi3;
+  {
+    const size_t last0 = columns - Min(columns, 64);
+    __m512 v0 = _mm512_loadu_ps(in + last0);
+    const size_t last1 = columns - Min(columns, 48);
+    __m512 v1 = _mm512_loadu_ps(in + last1);
+    const size_t last2 = columns - Min(columns, 32);
+    __m512 v2 = _mm512_loadu_ps(in + last2);
+    const size_t last3 = columns - Min(columns, 16);
+    __m512 v3 = _mm512_loadu_ps(in + last3);
+    lo0 = hi0 = v0;
+    lo1 = hi1 = v1;
+    lo2 = hi2 = v2;
+    lo3 = hi3 = v3;
+  }
+  for (const float* const end = in + (columns - 1) / 64 * 64; in != end; in += 64) {
+    __m512 v0 = _mm512_loadu_ps(in + 0);
+    __m512 v1 = _mm512_loadu_ps(in + 16);
+    __m512 v2 = _mm512_loadu_ps(in + 32);
+    __m512 v3 = _mm512_loadu_ps(in + 48);
+    lo0 = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(lo0), _mm512_castps_si512(v0)));
+    hi0 = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(hi0), _mm512_castps_si512(v0)));
+    lo1 = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(lo1), _mm512_castps_si512(v1)));
+    hi1 = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(hi1), _mm512_castps_si512(v1)));
+    lo2 = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(lo2), _mm512_castps_si512(v2)));
+    hi2 = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(hi2), _mm512_castps_si512(v2)));
+    lo3 = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(lo3), _mm512_castps_si512(v3)));
+    hi3 = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(hi3), _mm512_castps_si512(v3)));
+  }
+  const float lo = ({ __m512 folded = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(_mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(_mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(lo0), _mm512_castps_si512(lo1)))), _mm512_castps_si512(_mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(lo2), _mm512_castps_si512(lo3))))))), _mm512_castps_si512(_mm512_set1_ps(-0.0f)))); folded = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(folded), _mm512_castps_si512(_mm512_shuffle_ps(folded, folded, 0xB1)))); folded = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(folded), _mm512_castps_si512(_mm512_shuffle_ps(folded, folded, 0x4E)))); folded = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(folded), _mm512_castps_si512(_mm512_shuffle_f32x4(folded, folded, 0xB1)))); folded = _mm512_castsi512_ps(_mm512_max_epu32(_mm512_castps_si512(folded), _mm512_castps_si512(_mm512_shuffle_f32x4(folded, folded, 0x4E)))); typedef float __attribute__((vector_size(64))) Lanes; ((Lanes)folded)[0]; });
+  const float hi = ({ __m512 folded = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(_mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(_mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(hi0), _mm512_castps_si512(hi1)))), _mm512_castps_si512(_mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(hi2), _mm512_castps_si512(hi3))))))), _mm512_castps_si512(_mm512_set1_ps(0.0f)))); folded = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(folded), _mm512_castps_si512(_mm512_shuffle_ps(folded, folded, 0xB1)))); folded = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(folded), _mm512_castps_si512(_mm512_shuffle_ps(folded, folded, 0x4E)))); folded = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(folded), _mm512_castps_si512(_mm512_shuffle_f32x4(folded, folded, 0xB1)))); folded = _mm512_castsi512_ps(_mm512_max_epi32(_mm512_castps_si512(folded), _mm512_castps_si512(_mm512_shuffle_f32x4(folded, folded, 0x4E)))); typedef float __attribute__((vector_size(64))) Lanes; ((Lanes)folded)[0]; });
+  const float scale = ScaleOf(lo, hi);
+  // Within these bounds, nothing that matters underflows. A row of zeros needs no precision.
+  if (!(scale > 0x1p-64f && scale < 0x1p64f) && !(lo == 0.0f && hi == 0.0f)) return {};
+  const float high = 1.0f / scale;
+  const float low = __builtin_fmaf(-scale, high, 1.0f) / scale;
+  return {true, {Saturate(-128 - Round(lo / scale)), scale}, high, low};
+}
+
+[[gnu::always_inline]] static inline void QuantizeFour(const Reciprocal& r, int8_t* to, __m512 v0, __m512 v1, __m512 v2, __m512 v3) {
+  v0 = _mm512_fmadd_ps(v0, _mm512_set1_ps(r.high), _mm512_mul_ps(v0, _mm512_set1_ps(r.low)));
+  v1 = _mm512_fmadd_ps(v1, _mm512_set1_ps(r.high), _mm512_mul_ps(v1, _mm512_set1_ps(r.low)));
+  v2 = _mm512_fmadd_ps(v2, _mm512_set1_ps(r.high), _mm512_mul_ps(v2, _mm512_set1_ps(r.low)));
+  v3 = _mm512_fmadd_ps(v3, _mm512_set1_ps(r.high), _mm512_mul_ps(v3, _mm512_set1_ps(r.low)));
+  _mm512_storeu_si512((__m512i*)(to), _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), _mm512_packs_epi16(_mm512_adds_epi16(_mm512_packs_epi32(_mm512_cvtps_epi32(v0), _mm512_cvtps_epi32(v1)), _mm512_set1_epi32((int)((uint32_t)(r.quantization.zero_point) % 0x10000 * 0x10001))), _mm512_adds_epi16(_mm512_packs_epi32(_mm512_cvtps_epi32(v2), _mm512_cvtps_epi32(v3)), _mm512_set1_epi32((int)((uint32_t)(r.quantization.zero_point) % 0x10000 * 0x10001))))));
+}
+
+[[gnu::always_inline]] static inline void QuantizeRow(const Reciprocal& r, const float* in, size_t columns, int8_t* out) {
+  size_t i = 0;
+  for (; i + 64 <= columns; i += 64) {
+    __m512 v0 = _mm512_loadu_ps(in + i + 0);
+    __m512 v1 = _mm512_loadu_ps(in + i + 16);
+    __m512 v2 = _mm512_loadu_ps(in + i + 32);
+    __m512 v3 = _mm512_loadu_ps(in + i + 48);
+    QuantizeFour(r, out + i, v0, v1, v2, v3);
+  }
+  if (columns % 64 == 0) return;
+  const size_t last0 = columns - Min(columns, 64);
+  __m512 v0 = _mm512_loadu_ps(in + last0);
+  const size_t last1 = columns - Min(columns, 48);
+  __m512 v1 = _mm512_loadu_ps(in + last1);
+  const size_t last2 = columns - Min(columns, 32);
+  __m512 v2 = _mm512_loadu_ps(in + last2);
+  const size_t last3 = columns - Min(columns, 16);
+  __m512 v3 = _mm512_loadu_ps(in + last3);
+  int8_t short_row[64];
+  QuantizeFour(r, columns >= 64 ? out + last0 : short_row, v0, v1, v2, v3);
+  if (columns < 64) {
+    __builtin_memcpy(out + last0, short_row + 0, 16);
+    __builtin_memcpy(out + last1, short_row + 16, 16);
+    __builtin_memcpy(out + last2, short_row + 32, 16);
+    __builtin_memcpy(out + last3, short_row + 48, 16);
+  }
+}
+
 void tw_convert_avx512_quantize(const tw_pack_args* args, tw_row_quantization* quantization) {
+  if (args->rows == 0) return;
+  Reciprocal upcoming = ReciprocalOf((const float*)args->in, args->columns);
   const size_t columns = args->columns;
   for (size_t row = 0; row < args->rows; ++row) {
     const float* const in = At<float>(args->in, row * args->in_stride);
     int8_t* const out = At<int8_t>(args->out, row * args->out_stride);
+    const Reciprocal reciprocal = upcoming;
+    if (row + 1 < args->rows) upcoming = ReciprocalOf(At<float>(in, args->in_stride), columns);
+    if (reciprocal.usable) {
+      quantization[row] = reciprocal.quantization;
+      QuantizeRow(reciprocal, in, columns, out);
+      continue;
+    }
     float lo = 0.0f;
     float hi = 0.0f;
     float not_finite = 0.0f;
-    __m256 lo0 = _mm256_setzero_ps(), hi0 = lo0, not_finite0 = lo0;
-    __m256 lo1 = _mm256_setzero_ps(), hi1 = lo1, not_finite1 = lo1;
-    if (columns >= 16) {
-      for (size_t next = 0; next < columns; next += 16) {
-        const size_t i = Min(next, columns - 16);
-        const __m256 v0 = _mm256_loadu_ps(in + i + 0);
-        lo0 = _mm256_min_ps(v0, lo0);
-        hi0 = _mm256_max_ps(v0, hi0);
-        not_finite0 = _mm256_add_ps(not_finite0, _mm256_mul_ps(v0, _mm256_setzero_ps()));
-        const __m256 v8 = _mm256_loadu_ps(in + i + 8);
-        lo1 = _mm256_min_ps(v8, lo1);
-        hi1 = _mm256_max_ps(v8, hi1);
-        not_finite1 = _mm256_add_ps(not_finite1, _mm256_mul_ps(v8, _mm256_setzero_ps()));
-      }
-    } else {
-      for (size_t i = 0; i < columns; ++i) {
-        lo = in[i] < lo ? in[i] : lo;
-        hi = in[i] > hi ? in[i] : hi;
-        not_finite += in[i] * 0.0f;
-      }
-    }
-    lo0 = _mm256_min_ps(lo1, lo0);
-    hi0 = _mm256_max_ps(hi1, hi0);
-    not_finite0 = _mm256_add_ps(not_finite0, not_finite1);
-    float lanes[3][8];
-    _mm256_storeu_ps(lanes[0], lo0);
-    _mm256_storeu_ps(lanes[1], hi0);
-    _mm256_storeu_ps(lanes[2], not_finite0);
-    for (size_t i = 0; i < 8; ++i) {
-      lo = lanes[0][i] < lo ? lanes[0][i] : lo;
-      hi = lanes[1][i] > hi ? lanes[1][i] : hi;
-      not_finite += lanes[2][i];
+    for (size_t i = 0; i < columns; ++i) {
+      lo = in[i] < lo ? in[i] : lo;
+      hi = in[i] > hi ? in[i] : hi;
+      not_finite += in[i] * 0.0f;
     }
     if (not_finite != 0.0f) {
       quantization[row] = {0, __builtin_nanf("")};
@@ -145,17 +210,8 @@ void tw_convert_avx512_quantize(const tw_pack_args* args, tw_row_quantization* q
     const float scale = ScaleOf(lo, hi);
     const int32_t zero_point = Saturate(-128 - Round(lo / scale));
     quantization[row] = {zero_point, scale};
-    if (columns >= 16) {
-      for (size_t next = 0; next < columns; next += 16) {
-        const size_t i = Min(next, columns - 16);
-        const __m256i q0 = _mm256_add_epi32(_mm256_cvtps_epi32(_mm256_div_ps(_mm256_loadu_ps(in + i + 0), _mm256_set1_ps(scale))), _mm256_set1_epi32(zero_point));
-        const __m256i q8 = _mm256_add_epi32(_mm256_cvtps_epi32(_mm256_div_ps(_mm256_loadu_ps(in + i + 8), _mm256_set1_ps(scale))), _mm256_set1_epi32(zero_point));
-        _mm_storeu_si128((__m128i*)(out + i), _mm256_castsi256_si128(_mm256_permutevar8x32_epi32(_mm256_packs_epi16(_mm256_packs_epi32(q0, q8), _mm256_setzero_si256()), _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0))));
-      }
-    } else {
-      for (size_t i = 0; i < columns; ++i) {
-        out[i] = Saturate(Round(in[i] / scale) + zero_point);
-      }
+    for (size_t i = 0; i < columns; ++i) {
+      out[i] = Saturate(Round(in[i] / scale) + zero_point);
     }
   }
 }

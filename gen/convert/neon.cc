@@ -152,7 +152,7 @@ struct Reciprocal {
     lo3 = vminq_f32(lo3, v3);
     hi3 = vmaxq_f32(hi3, v3);
   }
-  const float lo = vminvq_f32(vminq_f32(vminq_f32(vminq_f32(lo0, lo1), vminq_f32(lo2, lo3)), vdupq_n_f32(0.0f)));
+  const float lo = vminvq_f32(vminq_f32(vminq_f32(vminq_f32(lo0, lo1), vminq_f32(lo2, lo3)), vdupq_n_f32(-0.0f)));
   const float hi = vmaxvq_f32(vmaxq_f32(vmaxq_f32(vmaxq_f32(hi0, hi1), vmaxq_f32(hi2, hi3)), vdupq_n_f32(0.0f)));
   const float scale = ScaleOf(lo, hi);
   // Within these bounds, nothing that matters underflows. A row of zeros needs no precision.
@@ -162,7 +162,7 @@ struct Reciprocal {
   return {true, {Saturate(-128 - Round(lo / scale)), scale}, high, low};
 }
 
-[[gnu::always_inline]] static inline void QuantizeSixteen(const Reciprocal& r, int8_t* to, float32x4_t v0, float32x4_t v1, float32x4_t v2, float32x4_t v3) {
+[[gnu::always_inline]] static inline void QuantizeFour(const Reciprocal& r, int8_t* to, float32x4_t v0, float32x4_t v1, float32x4_t v2, float32x4_t v3) {
   v0 = vfmaq_f32(vmulq_f32(v0, vdupq_n_f32(r.low)), v0, vdupq_n_f32(r.high));
   v1 = vfmaq_f32(vmulq_f32(v1, vdupq_n_f32(r.low)), v1, vdupq_n_f32(r.high));
   v2 = vfmaq_f32(vmulq_f32(v2, vdupq_n_f32(r.low)), v2, vdupq_n_f32(r.high));
@@ -172,7 +172,7 @@ struct Reciprocal {
 
 [[gnu::always_inline]] static inline void QuantizeRow(const Reciprocal& r, const float* in, size_t columns, int8_t* out) {
   size_t i = 0;
-  // Loading all 32 first lets an in-order core work on one half while the other's results arrive.
+  // Loading eight first lets an in-order core work on one half while the other's results arrive.
   for (; i + 32 <= columns; i += 32) {
     const float32x4_t v0 = vld1q_f32(in + i + 0);
     const float32x4_t v1 = vld1q_f32(in + i + 4);
@@ -182,15 +182,15 @@ struct Reciprocal {
     const float32x4_t v5 = vld1q_f32(in + i + 20);
     const float32x4_t v6 = vld1q_f32(in + i + 24);
     const float32x4_t v7 = vld1q_f32(in + i + 28);
-    QuantizeSixteen(r, out + i, v0, v1, v2, v3);
-    QuantizeSixteen(r, out + i + 16, v4, v5, v6, v7);
+    QuantizeFour(r, out + i, v0, v1, v2, v3);
+    QuantizeFour(r, out + i + 16, v4, v5, v6, v7);
   }
   if (i + 16 <= columns) {
     float32x4_t v0 = vld1q_f32(in + i + 0);
     float32x4_t v1 = vld1q_f32(in + i + 4);
     float32x4_t v2 = vld1q_f32(in + i + 8);
     float32x4_t v3 = vld1q_f32(in + i + 12);
-    QuantizeSixteen(r, out + i, v0, v1, v2, v3);
+    QuantizeFour(r, out + i, v0, v1, v2, v3);
   }
   if (columns % 16 == 0) return;
   const size_t last0 = columns - Min(columns, 16);
@@ -202,7 +202,7 @@ struct Reciprocal {
   const size_t last3 = columns - Min(columns, 4);
   float32x4_t v3 = vld1q_f32(in + last3);
   int8_t short_row[16];
-  QuantizeSixteen(r, columns >= 16 ? out + last0 : short_row, v0, v1, v2, v3);
+  QuantizeFour(r, columns >= 16 ? out + last0 : short_row, v0, v1, v2, v3);
   if (columns < 16) {
     __builtin_memcpy(out + last0, short_row + 0, 4);
     __builtin_memcpy(out + last1, short_row + 4, 4);
@@ -228,46 +228,10 @@ void tw_convert_neon_quantize(const tw_pack_args* args, tw_row_quantization* qua
     float lo = 0.0f;
     float hi = 0.0f;
     float not_finite = 0.0f;
-    float32x4_t lo0 = vdupq_n_f32(0.0f), hi0 = lo0, not_finite0 = lo0;
-    float32x4_t lo1 = vdupq_n_f32(0.0f), hi1 = lo1, not_finite1 = lo1;
-    if (columns >= 16) {
-      for (size_t next = 0; next < columns; next += 16) {
-        const size_t i = Min(next, columns - 16);
-        const float32x4_t v0 = vld1q_f32(in + i + 0);
-        lo0 = vminq_f32(lo0, v0);
-        hi0 = vmaxq_f32(hi0, v0);
-        not_finite0 = vaddq_f32(not_finite0, vmulq_f32(v0, vdupq_n_f32(0.0f)));
-        const float32x4_t v4 = vld1q_f32(in + i + 4);
-        lo1 = vminq_f32(lo1, v4);
-        hi1 = vmaxq_f32(hi1, v4);
-        not_finite1 = vaddq_f32(not_finite1, vmulq_f32(v4, vdupq_n_f32(0.0f)));
-        const float32x4_t v8 = vld1q_f32(in + i + 8);
-        lo0 = vminq_f32(lo0, v8);
-        hi0 = vmaxq_f32(hi0, v8);
-        not_finite0 = vaddq_f32(not_finite0, vmulq_f32(v8, vdupq_n_f32(0.0f)));
-        const float32x4_t v12 = vld1q_f32(in + i + 12);
-        lo1 = vminq_f32(lo1, v12);
-        hi1 = vmaxq_f32(hi1, v12);
-        not_finite1 = vaddq_f32(not_finite1, vmulq_f32(v12, vdupq_n_f32(0.0f)));
-      }
-    } else {
-      for (size_t i = 0; i < columns; ++i) {
-        lo = in[i] < lo ? in[i] : lo;
-        hi = in[i] > hi ? in[i] : hi;
-        not_finite += in[i] * 0.0f;
-      }
-    }
-    lo0 = vminq_f32(lo0, lo1);
-    hi0 = vmaxq_f32(hi0, hi1);
-    not_finite0 = vaddq_f32(not_finite0, not_finite1);
-    float lanes[3][4];
-    vst1q_f32(lanes[0], lo0);
-    vst1q_f32(lanes[1], hi0);
-    vst1q_f32(lanes[2], not_finite0);
-    for (size_t i = 0; i < 4; ++i) {
-      lo = lanes[0][i] < lo ? lanes[0][i] : lo;
-      hi = lanes[1][i] > hi ? lanes[1][i] : hi;
-      not_finite += lanes[2][i];
+    for (size_t i = 0; i < columns; ++i) {
+      lo = in[i] < lo ? in[i] : lo;
+      hi = in[i] > hi ? in[i] : hi;
+      not_finite += in[i] * 0.0f;
     }
     if (not_finite != 0.0f) {
       quantization[row] = {0, __builtin_nanf("")};
@@ -278,19 +242,8 @@ void tw_convert_neon_quantize(const tw_pack_args* args, tw_row_quantization* qua
     const float scale = ScaleOf(lo, hi);
     const int32_t zero_point = Saturate(-128 - Round(lo / scale));
     quantization[row] = {zero_point, scale};
-    if (columns >= 16) {
-      for (size_t next = 0; next < columns; next += 16) {
-        const size_t i = Min(next, columns - 16);
-        const int32x4_t q0 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vcvtnq_s32_f32((vld1q_f32(in + i + 0) / vdupq_n_f32(scale)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
-        const int32x4_t q4 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vcvtnq_s32_f32((vld1q_f32(in + i + 4) / vdupq_n_f32(scale)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
-        const int32x4_t q8 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vcvtnq_s32_f32((vld1q_f32(in + i + 8) / vdupq_n_f32(scale)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
-        const int32x4_t q12 = vreinterpretq_s32_u32(vaddq_u32(vreinterpretq_u32_s32(vcvtnq_s32_f32((vld1q_f32(in + i + 12) / vdupq_n_f32(scale)))), vreinterpretq_u32_s32(vdupq_n_s32(zero_point))));
-        vst1q_s8(out + i, vcombine_s8(vqmovn_s16(vcombine_s16(vqmovn_s32(q0), vqmovn_s32(q4))), vqmovn_s16(vcombine_s16(vqmovn_s32(q8), vqmovn_s32(q12)))));
-      }
-    } else {
-      for (size_t i = 0; i < columns; ++i) {
-        out[i] = Saturate(Round(in[i] / scale) + zero_point);
-      }
+    for (size_t i = 0; i < columns; ++i) {
+      out[i] = Saturate(Round(in[i] / scale) + zero_point);
     }
   }
 }

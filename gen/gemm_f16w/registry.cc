@@ -37,6 +37,7 @@ constexpr std::initializer_list<const gemm::Kernel*> kVariants = {
   &gemm_f16w_6x32_avx512_panels,
   &gemm_f16w_6x64_avx512_panels,
   &gemm_f16w_8x16_avx512_panels,
+  &gemm_f16w_8x32_avx512_panels,
 #endif
 #if TW_HAVE_NEON
   &gemm_f16w_1x32_neon_panels,

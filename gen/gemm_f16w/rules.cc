@@ -19,6 +19,7 @@ constexpr const gemm::Kernel* kTiles1[] = {
   &gemm_f16w_6x32_avx512_panels,
   &gemm_f16w_6x64_avx512_panels,
   &gemm_f16w_8x16_avx512_panels,
+  &gemm_f16w_8x32_avx512_panels,
 };
 #endif
 

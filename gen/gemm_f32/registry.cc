@@ -42,6 +42,7 @@ constexpr std::initializer_list<const gemm::Kernel*> kVariants = {
   &gemm_f32_6x32_avx512_panels,
   &gemm_f32_6x64_avx512_panels,
   &gemm_f32_8x16_avx512_panels,
+  &gemm_f32_8x32_avx512_panels,
 #endif
 #if TW_HAVE_NEON
   &gemm_f32_1x4_neon_dot,

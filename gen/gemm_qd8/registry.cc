@@ -51,6 +51,7 @@ constexpr std::initializer_list<const gemm::Kernel*> kVariants = {
   &gemm_qd8_6x32_avx512vnni_panels,
   &gemm_qd8_6x64_avx512vnni_panels,
   &gemm_qd8_8x16_avx512vnni_panels,
+  &gemm_qd8_8x32_avx512vnni_panels,
 #endif
 #if TW_HAVE_AVXVNNI
   &gemm_qd8_1x64_avxvnni_panels,

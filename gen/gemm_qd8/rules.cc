@@ -39,6 +39,7 @@ constexpr const gemm::Kernel* kTiles3[] = {
   &gemm_qd8_6x32_avx512vnni_panels,
   &gemm_qd8_6x64_avx512vnni_panels,
   &gemm_qd8_8x16_avx512vnni_panels,
+  &gemm_qd8_8x32_avx512vnni_panels,
 };
 #endif
 

@@ -141,10 +141,11 @@ struct RowSplit {
 
 inline RowSplit SplitRows(CoreTiles core, size_t rows, size_t columns, size_t depth) {
   size_t mr = core.largest.mr;
-  if (rows <= mr) return {1, rows, 1};
+  const Kernel* rival = core.rule.tiles.back();
+  // A second pass over B costs more than a narrower tile does, if that still takes whole panels.
+  if (rows <= mr || (rows <= rival->mr && rival->nr >= rival->panel)) return {1, rows, 1};
   // On few columns, the tallest tile may do more than the largest. With a short k, a flatter one
   // gains by storing to fewer and longer rows, if it wastes few of its columns.
-  const Kernel* rival = core.rule.tiles.back();
   if (depth <= kShortDepth && columns > core.largest.nr) {
     const Kernel& flat = FitTile(core.rule, mr / 2, columns);
     if (RoundUp(columns, flat.nr) - columns <= columns / 7) rival = &flat;

@@ -201,14 +201,15 @@ class Tile:
 
     @property
     def prefetches_own_panels(self) -> bool:
-        """Whether it is a short tile of a matmul that takes a cache line or more in each step.
+        """Whether it is a matmul's tile for few rows that takes whole cache lines in each step.
 
         It is often the only one to read B, and computes too long between loads for the hardware
         to run ahead by itself.
         """
-        is_short = 1 < self.mr < 6
-        wide_steps = self.panels > 1 and self.product.floats.lanes >= 16
-        return not self.requantizes and self.output is not SUMS and is_short and wide_steps
+        takes_eight_rows_at_once = self.mr == 8 and self.b_registers > 1
+        few_rows = 1 < self.mr < 6 if self.panels > 1 else takes_eight_rows_at_once
+        wide_steps = self.product.floats.lanes >= 16
+        return not self.requantizes and self.output is not SUMS and few_rows and wide_steps
 
     @property
     def prefetches_c(self) -> bool:

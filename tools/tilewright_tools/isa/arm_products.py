@@ -408,6 +408,9 @@ def _quantizer(floats: Vector) -> Quantizer:
         for a, b in (rounded[:2], rounded[2:])
     )
     return Quantizer(
+        floats=floats,
+        lower=floats.at_most,
+        higher=floats.at_least,
         least=Spelling("vminvq_f32({0})"),
         greatest=Spelling("vmaxvq_f32({0})"),
         multiply_add=Spelling("vfmaq_f32({0}, {1}, {2})"),

@@ -355,17 +355,24 @@ class Blocks:
 
 @dataclass(frozen=True)
 class Quantizer:
-    """Quantizes floats where dividing and converting them are slow.
+    """Finds the range of floats, and quantizes them without dividing."""
 
-    It is for an ISA whose `at_least` and `at_most` give NaN if either operand is NaN.
-    """
-
-    least: Spelling  # (floats): the least lane, or NaN if any is
+    floats: Vector
+    # (a, b). `lower` need only be right if either is negative, and `higher` if either is positive.
+    # At least one of the two passes on any given NaN.
+    lower: Spelling
+    higher: Spelling
+    least: Spelling  # (floats): `lower` over all lanes
     greatest: Spelling  # (floats)
     multiply_add: Spelling  # (c, a, b): rounds only once
-    # (pointer, zero point, the registers of 16 floats of magnitude below 2^14): rounds them to
-    # nearest even, adds the zero point, and saturates to int8.
+    # (pointer, zero point, four vectors of magnitude below 2^14): rounds them to nearest even, adds
+    # the zero point, and saturates to int8.
     store: Spelling
+
+    @property
+    def limits_keep_nan(self) -> bool:
+        """Whether the plain minimum and maximum of `floats` give NaN if either operand is NaN."""
+        return self.lower == self.floats.at_most
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from tilewright_tools.isa.model import (
     F32,
     Access,
     Architecture,
+    Bytes,
     FloatMath,
     Isa,
     LaneFeed,
@@ -164,6 +165,14 @@ def _fma(prefix: str, vector: Vector) -> Multiply:
     return fused(vector, prefix + "_fmadd_ps({1}, {2}, {0})")
 
 
+def _folding_shuffles(floats: Vector) -> tuple[Spelling, ...]:
+    """In turn, they bring every lane together with every other."""
+    if floats.lanes < 16:
+        return floats.swaps
+    parts = (f"_mm512_shuffle_f32x4({{0}}, {{0}}, {order})" for order in ("0xB1", "0x4E"))
+    return (*floats.swaps[:2], *map(Spelling, parts))
+
+
 def _math(prefix: str, floats: Vector, *, fuses: bool = True) -> FloatMath:
     bits = 32 * floats.lanes
     select_less = {
@@ -171,10 +180,7 @@ def _math(prefix: str, floats: Vector, *, fuses: bool = True) -> FloatMath:
         256: "_mm256_blendv_ps({3}, {2}, _mm256_cmp_ps({0}, {1}, _CMP_LT_OQ))",
         512: "_mm512_mask_blend_ps(_mm512_cmp_ps_mask({0}, {1}, _CMP_LT_OQ), {3}, {2})",
     }
-    shuffles = floats.swaps
-    if bits == 512:
-        parts = (f"_mm512_shuffle_f32x4({{0}}, {{0}}, {order})" for order in ("0xB1", "0x4E"))
-        shuffles = (*shuffles[:2], *map(Spelling, parts))
+    shuffles = _folding_shuffles(floats)
     subtract = Spelling(prefix + "_sub_ps({0}, {1})")
     product = floats.multiply("{0}", "{1}")
     shifted = f"{prefix}_slli_epi32({prefix}_castps_si{bits}({{0}}), 23)"
@@ -304,6 +310,12 @@ VNNI_ZMM = x86_products.vnni(ZMM, "_mm512_dpbusd_epi32")
 VNNI_INT16_YMM = x86_products.int16(YMM, "_mm256_dpwssd_avx_epi32({0}, {1}, {2})")
 VNNI_INT16_ZMM = x86_products.int16(ZMM, "_mm512_dpwssd_epi32({0}, {1}, {2})")
 
+
+def _quantizing_bytes(floats: Vector) -> Bytes:
+    quantizer = x86_products.quantizer(floats, _folding_shuffles(floats))
+    return replace(x86_products.avx2_bytes(YMM), quantizer=quantizer)
+
+
 SSE41 = Isa(
     name="sse41",
     description="SSE4.1",
@@ -338,7 +350,7 @@ AVX2 = Isa(
     products=x86_products.avx2(_fma("_mm256", YMM), _fma("_mm", XMM)),
     dot=x86_products.dot(YMM),
     math=_math("_mm256", YMM),
-    bytes=x86_products.avx2_bytes(YMM),
+    bytes=_quantizing_bytes(YMM),
     blocks=blocks.x86(x86_products.pmaddwd(YMM)),
     quads=x86_products.quads(YMM, XMM),
     byte_math=byte_math.x86(x86_products.dot(YMM).integers),
@@ -375,6 +387,7 @@ AVX512 = replace(
     blocks=blocks.x86(x86_products.pmaddwd(ZMM)),
     quads=x86_products.quads(ZMM, YMM, XMM),
     masks=ZMM_MASKS,
+    bytes=_quantizing_bytes(ZMM),
     # Every CPU with AVX-512 has this instruction, but compilers want another flag for it.
     prefetch_to_write=Spelling('__asm__("prefetchw (%0)" : : "r"({0}))'),
     byte_math=byte_math.x86(x86_products.dot(ZMM).integers),

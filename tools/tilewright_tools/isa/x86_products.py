@@ -1,5 +1,6 @@
 """The matrix products and packers' registers of x86-64."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tilewright_tools.isa.model import (
@@ -18,9 +19,11 @@ from tilewright_tools.isa.model import (
     Narrowing,
     Product,
     Quad,
+    Quantizer,
     Spelling,
     Vector,
 )
+from tilewright_tools.isa.portable import across_lanes
 from tilewright_tools.isa.products import for_each_value, inner, interleave, outer
 
 
@@ -377,3 +380,27 @@ def avx2_bytes(ymm: Vector) -> Bytes:
     packed = "_mm256_packs_epi16(_mm256_packs_epi32({1}, {2}), _mm256_setzero_si256())"
     ordered = f"_mm256_permutevar8x32_epi32({packed}, _mm256_setr_epi32(0, 4, 1, 5, 0, 0, 0, 0))"
     return _bytes(ymm, parts, f"_mm256_castsi256_si128({ordered})")
+
+
+def quantizer(floats: Vector, folding_shuffles: Sequence[Spelling]) -> Quantizer:
+    """It compares floats as integers, which unlike x86's float comparisons lose no NaN."""
+    bits = floats.lanes * 32
+    prefix = _prefix(bits)
+    a, b = (f"{prefix}_castps_si{bits}({{{i}}})" for i in range(2))
+    lower, higher = (
+        Spelling(f"{prefix}_castsi{bits}_ps({prefix}_max_{kind}({a}, {b}))")
+        for kind in ("epu32", "epi32")
+    )
+    narrowing = _narrowing(bits)
+    rounded = [narrowing.round(f"{{{i}}}") for i in range(2, 6)]
+    zero_points = "(uint32_t)({1}) % 0x10000 * 0x10001"
+    halves = (narrowing.to_int16(*pair, zero_points) for pair in (rounded[:2], rounded[2:]))
+    return Quantizer(
+        floats=floats,
+        lower=lower,
+        higher=higher,
+        least=across_lanes(floats, lower, folding_shuffles),
+        greatest=across_lanes(floats, higher, folding_shuffles),
+        multiply_add=Spelling(prefix + "_fmadd_ps({1}, {2}, {0})"),
+        store=_store(bits, narrowing.in_order(f"{prefix}_packs_epi16({', '.join(halves)})")),
+    )
