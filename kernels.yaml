@@ -75,7 +75,7 @@ families:
       - {isa: sme2, form: wide, schedule: outer, tiles: 16x64,
          when: {min_rows: 4, min_columns: 16, min_multiplies: 32768}}
       - {isa: sme2, form: wide, tiles: [1x32, 4x16], kc: 65536}
-      - {isa: avx512, tiles: [1x128, 2x64, 4x64, 5x64, 6x16, 6x32, 6x64, 8x16, 8x32]}
+      - {isa: avx512, tiles: [1x128, 2x64, 4x64, 5x64, 6x16, 6x64, 8x16, 8x32]}
       - {isa: avx2, tiles: [1x64, 2x32, 3x32, 4x16, 5x16, 6x16, 8x8]}
       - {isa: avx2, form: dot, tiles: [1x4, 2x4, 3x4, 4x1, 8x1]}
       - isa: avx2
@@ -94,7 +94,7 @@ families:
   # The weights are f16, and the sums are f32.
   gemm_f16w:
     kernels:
-      - {isa: avx512, tiles: [1x128, 2x64, 4x64, 5x64, 6x32, 6x64, 8x16, 8x32]}
+      - {isa: avx512, tiles: [1x128, 2x64, 4x64, 5x64, 6x64, 8x16, 8x32]}
       - {isa: avx2, tiles: [1x16, 1x64, 2x32, 3x32, 4x16, 5x16, 6x16, 8x8]}
       - {isa: avx2, form: dot, tiles: [1x4, 2x4, 3x4, 8x1]}
       - {isa: avx2, form: edge, tiles: [{size: 1x8, unroll: 4}, {size: 1x16, unroll: 3}, 1x32, 4x16]}
@@ -129,8 +129,7 @@ families:
       - {isa: sme2, form: wide, tiles: [1x64, 4x16]}
       # One row reads one panel at a time, since L2 delivers a single stream up to twice as fast.
       - isa: avx512vnni
-        tiles: [{size: 1x16, unroll: 4}, {size: 1x32, unroll: 4}, 2x64, 3x64, 4x64, 5x64, 6x32, 6x64,
-                8x16, 8x32]
+        tiles: [{size: 1x16, unroll: 4}, {size: 1x32, unroll: 4}, 2x64, 3x64, 4x64, 5x64, 6x64, 8x16, 8x32]
       - {isa: avxvnni, tiles: [1x64, 2x32, 4x16, 6x16]}
       - {isa: avx512, form: [panel_pairs, panels], tiles: [1x32, 3x32, 6x32]}
       - isa: avx2

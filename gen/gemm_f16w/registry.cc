@@ -34,7 +34,6 @@ constexpr std::initializer_list<const gemm::Kernel*> kVariants = {
   &gemm_f16w_2x64_avx512_panels,
   &gemm_f16w_4x64_avx512_panels,
   &gemm_f16w_5x64_avx512_panels,
-  &gemm_f16w_6x32_avx512_panels,
   &gemm_f16w_6x64_avx512_panels,
   &gemm_f16w_8x16_avx512_panels,
   &gemm_f16w_8x32_avx512_panels,

@@ -16,7 +16,6 @@ constexpr const gemm::Kernel* kTiles1[] = {
   &gemm_f16w_2x64_avx512_panels,
   &gemm_f16w_4x64_avx512_panels,
   &gemm_f16w_5x64_avx512_panels,
-  &gemm_f16w_6x32_avx512_panels,
   &gemm_f16w_6x64_avx512_panels,
   &gemm_f16w_8x16_avx512_panels,
   &gemm_f16w_8x32_avx512_panels,

@@ -599,24 +599,6 @@ inline constexpr gemm::Kernel gemm_qd8_5x64_avx512vnni_panels = {{
     .c_type = TW_F32,
   }, {.a_packer = &gemm::kOffsetUint8Rows, .b_packer = &gemm::kInt8Format, .multiplies_per_cycle = 64}};
 
-extern "C" tw_gemm_fn tw_gemm_qd8_6x32_avx512vnni_panels;
-inline constexpr gemm::Kernel gemm_qd8_6x32_avx512vnni_panels = {{
-    .name = "gemm_qd8_6x32_avx512vnni_panels",
-    .isa = "avx512vnni",
-    .run = tw_gemm_qd8_6x32_avx512vnni_panels,
-    .form = TW_GEMM_PANELS,
-    .a_format = TW_GEMM_A_OFFSET_UINT8,
-    .mr = 6,
-    .nr = 32,
-    .panel = 32,
-    .kr = 4,
-    .depth_multiple = 4,
-    .depth_per_pass = 4,
-    .b_type = TW_I8,
-    .sum_type = TW_I32,
-    .c_type = TW_F32,
-  }, {.a_packer = &gemm::kOffsetUint8Rows, .b_packer = &gemm::kInt8Format, .multiplies_per_cycle = 64}};
-
 extern "C" tw_gemm_fn tw_gemm_qd8_6x64_avx512vnni_panels;
 inline constexpr gemm::Kernel gemm_qd8_6x64_avx512vnni_panels = {{
     .name = "gemm_qd8_6x64_avx512vnni_panels",

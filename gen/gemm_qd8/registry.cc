@@ -48,7 +48,6 @@ constexpr std::initializer_list<const gemm::Kernel*> kVariants = {
   &gemm_qd8_3x64_avx512vnni_panels,
   &gemm_qd8_4x64_avx512vnni_panels,
   &gemm_qd8_5x64_avx512vnni_panels,
-  &gemm_qd8_6x32_avx512vnni_panels,
   &gemm_qd8_6x64_avx512vnni_panels,
   &gemm_qd8_8x16_avx512vnni_panels,
   &gemm_qd8_8x32_avx512vnni_panels,

@@ -36,7 +36,6 @@ constexpr const gemm::Kernel* kTiles3[] = {
   &gemm_qd8_3x64_avx512vnni_panels,
   &gemm_qd8_4x64_avx512vnni_panels,
   &gemm_qd8_5x64_avx512vnni_panels,
-  &gemm_qd8_6x32_avx512vnni_panels,
   &gemm_qd8_6x64_avx512vnni_panels,
   &gemm_qd8_8x16_avx512vnni_panels,
   &gemm_qd8_8x32_avx512vnni_panels,

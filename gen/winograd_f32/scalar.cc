@@ -141,21 +141,13 @@ template <size_t kRows>
 
 }  // namespace
 
-extern "C" {
-
-// A definition that strays from the type in its descriptor conflicts with these.
-tw_winograd_input_fn tw_winograd_f32_4x4_scalar_taps3_input;
-tw_winograd_weights_fn tw_winograd_f32_4x4_scalar_taps3_weights;
-tw_winograd_output_fn tw_winograd_f32_4x4_scalar_taps3_output;
-tw_winograd_peak_fn tw_winograd_f32_4x4_scalar_taps3_peak;
-
-void tw_winograd_f32_4x4_scalar_taps3_input(const tw_winograd_input_args* args) {
+[[gnu::noinline]] static void TransformInput6x6(const tw_winograd_input_args* args, size_t tile_columns) {
   const size_t channels = args->channels;
   const size_t point_stride = args->point_stride;
   const InputRows<6> rows(*args);
   const tw_type type = args->type;
   TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(4)) {
+  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(tile_columns)) {
     Value* const points = At<Value>(args->out, tile * args->tile_stride);
     Magnitudes greatest = {};
     for (size_t first = 0; first < channels; first += kBuffered * 1) {
@@ -239,13 +231,28 @@ void tw_winograd_f32_4x4_scalar_taps3_input(const tw_winograd_input_args* args) 
     }
     Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
     size_t in_every_window = UINT32_MAX;
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(2, tiles, 2), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(2, tiles, 3), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(3, tiles, 2), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(3, tiles, 3), channels)));
+    // These pixels are a filter's width apart, so one of them is in each output's window.
+    const ptrdiff_t last = (ptrdiff_t)tile_columns - 1, taps = 6 - last;
+    const auto anchor = [=](ptrdiff_t i) { return (size_t)(i < taps ? taps - 1 : i); };
+    for (ptrdiff_t i = last; i >= 0; i -= taps) {
+      for (ptrdiff_t j = last; j >= 0; j -= taps) {
+        const void* const pixel = rows.Pixel(anchor(i), tiles, anchor(j));
+        in_every_window = Min(in_every_window, GreatestLane(Peaks(type, pixel, channels)));
+      }
+    }
     Raise(args->peaks[tile].in_every_window, in_every_window);
   }
 }
+
+extern "C" {
+
+// A definition that strays from the type in its descriptor conflicts with these.
+tw_winograd_input_fn tw_winograd_f32_4x4_scalar_taps3_input;
+tw_winograd_weights_fn tw_winograd_f32_4x4_scalar_taps3_weights;
+tw_winograd_output_fn tw_winograd_f32_4x4_scalar_taps3_output;
+tw_winograd_peak_fn tw_winograd_f32_4x4_scalar_taps3_peak;
+
+void tw_winograd_f32_4x4_scalar_taps3_input(const tw_winograd_input_args* args) { TransformInput6x6(args, 4); }
 
 void tw_winograd_f32_4x4_scalar_taps3_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.

@@ -142,41 +142,13 @@ template <size_t kRows>
 
 }  // namespace
 
-extern "C" {
-
-// A definition that strays from the type in its descriptor conflicts with these.
-tw_winograd_input_fn tw_winograd_f32_1x7_wasmsimd_taps2_input;
-tw_winograd_weights_fn tw_winograd_f32_1x7_wasmsimd_taps2_weights;
-tw_winograd_output_fn tw_winograd_f32_1x7_wasmsimd_taps2_output;
-tw_winograd_peak_fn tw_winograd_f32_1x7_wasmsimd_taps2_peak;
-tw_winograd_input_fn tw_winograd_f32_3x3_wasmsimd_taps2_input;
-tw_winograd_weights_fn tw_winograd_f32_3x3_wasmsimd_taps2_weights;
-tw_winograd_output_fn tw_winograd_f32_3x3_wasmsimd_taps2_output;
-tw_winograd_peak_fn tw_winograd_f32_3x3_wasmsimd_taps2_peak;
-tw_winograd_input_fn tw_winograd_f32_1x6_wasmsimd_taps3_input;
-tw_winograd_weights_fn tw_winograd_f32_1x6_wasmsimd_taps3_weights;
-tw_winograd_output_fn tw_winograd_f32_1x6_wasmsimd_taps3_output;
-tw_winograd_peak_fn tw_winograd_f32_1x6_wasmsimd_taps3_peak;
-tw_winograd_input_fn tw_winograd_f32_4x4_wasmsimd_taps3_input;
-tw_winograd_weights_fn tw_winograd_f32_4x4_wasmsimd_taps3_weights;
-tw_winograd_output_fn tw_winograd_f32_4x4_wasmsimd_taps3_output;
-tw_winograd_peak_fn tw_winograd_f32_4x4_wasmsimd_taps3_peak;
-tw_winograd_input_fn tw_winograd_f32_1x4_wasmsimd_taps5_input;
-tw_winograd_weights_fn tw_winograd_f32_1x4_wasmsimd_taps5_weights;
-tw_winograd_output_fn tw_winograd_f32_1x4_wasmsimd_taps5_output;
-tw_winograd_peak_fn tw_winograd_f32_1x4_wasmsimd_taps5_peak;
-tw_winograd_input_fn tw_winograd_f32_1x4_wasmsimd_taps7_input;
-tw_winograd_weights_fn tw_winograd_f32_1x4_wasmsimd_taps7_weights;
-tw_winograd_output_fn tw_winograd_f32_1x4_wasmsimd_taps7_output;
-tw_winograd_peak_fn tw_winograd_f32_1x4_wasmsimd_taps7_peak;
-
-void tw_winograd_f32_1x7_wasmsimd_taps2_input(const tw_winograd_input_args* args) {
+[[gnu::noinline]] static void TransformInput1x8(const tw_winograd_input_args* args, size_t tile_columns) {
   const size_t channels = args->channels;
   const size_t point_stride = args->point_stride;
   const InputRows<1> rows(*args);
   const tw_type type = args->type;
   TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(7)) {
+  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(tile_columns)) {
     Value* const points = At<Value>(args->out, tile * args->tile_stride);
     Magnitudes greatest = {};
     for (size_t first = 0; first < channels; first += kBuffered * 4) {
@@ -282,13 +254,406 @@ void tw_winograd_f32_1x7_wasmsimd_taps2_input(const tw_winograd_input_args* args
     }
     Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
     size_t in_every_window = UINT32_MAX;
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(0, tiles, 1), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(0, tiles, 2), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(0, tiles, 4), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(0, tiles, 6), channels)));
+    // These pixels are a filter's width apart, so one of them is in each output's window.
+    const ptrdiff_t last = (ptrdiff_t)tile_columns - 1, taps = 8 - last;
+    const auto anchor = [=](ptrdiff_t i) { return (size_t)(i < taps ? taps - 1 : i); };
+    for (ptrdiff_t j = last; j >= 0; j -= taps) {
+      const void* const pixel = rows.Pixel(0, tiles, anchor(j));
+      in_every_window = Min(in_every_window, GreatestLane(Peaks(type, pixel, channels)));
+    }
     Raise(args->peaks[tile].in_every_window, in_every_window);
   }
 }
+
+[[gnu::noinline]] static void TransformInput4x4(const tw_winograd_input_args* args, size_t tile_columns) {
+  const size_t channels = args->channels;
+  const size_t point_stride = args->point_stride;
+  const InputRows<4> rows(*args);
+  const tw_type type = args->type;
+  TileCursor tiles = {args->tiles};
+  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(tile_columns)) {
+    Value* const points = At<Value>(args->out, tile * args->tile_stride);
+    Magnitudes greatest = {};
+    for (size_t first = 0; first < channels; first += kBuffered * 4) {
+      const size_t end = Min(first + kBuffered * 4, channels);
+      Values buffer[kBuffered][4][4];
+#pragma GCC unroll 1
+      for (size_t j = 0; j < 4; ++j) {
+        const void* pixel0 = rows.Pixel(0, tiles, j);
+        const void* pixel1 = rows.Pixel(1, tiles, j);
+        const void* pixel2 = rows.Pixel(2, tiles, j);
+        const void* pixel3 = rows.Pixel(3, tiles, j);
+        float widened[4][kBuffered * 4];
+        if (type == TW_F16) {
+          pixel0 = Widen(pixel0, first, end, widened[0]);
+          pixel1 = Widen(pixel1, first, end, widened[1]);
+          pixel2 = Widen(pixel2, first, end, widened[2]);
+          pixel3 = Widen(pixel3, first, end, widened[3]);
+        }
+        auto* lines = buffer;
+#pragma GCC unroll 1
+        for (size_t next = first; next < end; next += 4, ++lines) {
+          [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+          [[maybe_unused]] Values in[4];
+          in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
+          in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
+          in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
+          in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
+          greatest = Greater(greatest, Greater(Greater(MagnitudesOf(in[0]), MagnitudesOf(in[1])), Greater(MagnitudesOf(in[2]), MagnitudesOf(in[3]))));
+          Values out[4];
+          out[0] = Subtract(in[2], in[0]);
+          out[3] = Subtract(in[3], in[1]);
+          const Values even1 = in[2];
+          const Values odd1 = in[1];
+          out[1] = Add(even1, odd1);
+          out[2] = Subtract(even1, odd1);
+          (*lines)[0][j] = out[0];
+          (*lines)[1][j] = out[1];
+          (*lines)[2][j] = out[2];
+          (*lines)[3][j] = out[3];
+        }
+      }
+#pragma GCC unroll 1
+      for (size_t i = 0; i < 4; ++i) {
+        Value* const row = At<Value>(points, i * 4 * point_stride);
+        auto* lines = buffer;
+#pragma GCC unroll 1
+        for (size_t next = first; next < end; next += 4, ++lines) {
+          [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+          const Values in[] = {(*lines)[i][0], (*lines)[i][1], (*lines)[i][2], (*lines)[i][3]};
+          Values out[4];
+          out[0] = Subtract(in[2], in[0]);
+          out[3] = Subtract(in[3], in[1]);
+          const Values even1 = in[2];
+          const Values odd1 = in[1];
+          out[1] = Add(even1, odd1);
+          out[2] = Subtract(even1, odd1);
+          Store(At<Value>(row + channel, 0 * point_stride), out[0]);
+          Store(At<Value>(row + channel, 1 * point_stride), out[1]);
+          Store(At<Value>(row + channel, 2 * point_stride), out[2]);
+          Store(At<Value>(row + channel, 3 * point_stride), out[3]);
+        }
+      }
+    }
+    Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
+    size_t in_every_window = UINT32_MAX;
+    // These pixels are a filter's width apart, so one of them is in each output's window.
+    const ptrdiff_t last = (ptrdiff_t)tile_columns - 1, taps = 4 - last;
+    const auto anchor = [=](ptrdiff_t i) { return (size_t)(i < taps ? taps - 1 : i); };
+    for (ptrdiff_t i = last; i >= 0; i -= taps) {
+      for (ptrdiff_t j = last; j >= 0; j -= taps) {
+        const void* const pixel = rows.Pixel(anchor(i), tiles, anchor(j));
+        in_every_window = Min(in_every_window, GreatestLane(Peaks(type, pixel, channels)));
+      }
+    }
+    Raise(args->peaks[tile].in_every_window, in_every_window);
+  }
+}
+
+[[gnu::noinline]] static void TransformInput6x6(const tw_winograd_input_args* args, size_t tile_columns) {
+  const size_t channels = args->channels;
+  const size_t point_stride = args->point_stride;
+  const InputRows<6> rows(*args);
+  const tw_type type = args->type;
+  TileCursor tiles = {args->tiles};
+  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(tile_columns)) {
+    Value* const points = At<Value>(args->out, tile * args->tile_stride);
+    Magnitudes greatest = {};
+    for (size_t first = 0; first < channels; first += kBuffered * 4) {
+      const size_t end = Min(first + kBuffered * 4, channels);
+      Values buffer[kBuffered][6][6];
+#pragma GCC unroll 1
+      for (size_t j = 0; j < 6; ++j) {
+        const void* pixel0 = rows.Pixel(0, tiles, j);
+        const void* pixel1 = rows.Pixel(1, tiles, j);
+        const void* pixel2 = rows.Pixel(2, tiles, j);
+        const void* pixel3 = rows.Pixel(3, tiles, j);
+        const void* pixel4 = rows.Pixel(4, tiles, j);
+        const void* pixel5 = rows.Pixel(5, tiles, j);
+        float widened[6][kBuffered * 4];
+        if (type == TW_F16) {
+          pixel0 = Widen(pixel0, first, end, widened[0]);
+          pixel1 = Widen(pixel1, first, end, widened[1]);
+          pixel2 = Widen(pixel2, first, end, widened[2]);
+          pixel3 = Widen(pixel3, first, end, widened[3]);
+          pixel4 = Widen(pixel4, first, end, widened[4]);
+          pixel5 = Widen(pixel5, first, end, widened[5]);
+        }
+        auto* lines = buffer;
+#pragma GCC unroll 1
+        for (size_t next = first; next < end; next += 4, ++lines) {
+          [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+          [[maybe_unused]] Values in[6];
+          in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
+          in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
+          in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
+          in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
+          in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
+          in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
+          greatest = Greater(greatest, Greater(Greater(MagnitudesOf(in[0]), Greater(MagnitudesOf(in[1]), MagnitudesOf(in[2]))), Greater(MagnitudesOf(in[3]), Greater(MagnitudesOf(in[4]), MagnitudesOf(in[5])))));
+          Values out[6];
+          out[0] = SubtractTimes(AddTimes(in[4], in[0], 1.0634765625f), in[2], 2.72265625f);
+          out[5] = SubtractTimes(AddTimes(in[5], in[1], 1.0634765625f), in[3], 2.72265625f);
+          const Values even1 = SubtractTimes(in[4], in[2], 2.25f);
+          const Values odd1 = SubtractTimes(in[3], in[1], 2.25f);
+          out[1] = AddTimes(even1, odd1, 0.6875f);
+          out[2] = SubtractTimes(even1, odd1, 0.6875f);
+          const Values even3 = SubtractTimes(in[4], in[2], 0.47265625f);
+          const Values odd3 = SubtractTimes(in[3], in[1], 0.47265625f);
+          out[3] = AddTimes(even3, odd3, 1.5f);
+          out[4] = SubtractTimes(even3, odd3, 1.5f);
+          (*lines)[0][j] = out[0];
+          (*lines)[1][j] = out[1];
+          (*lines)[2][j] = out[2];
+          (*lines)[3][j] = out[3];
+          (*lines)[4][j] = out[4];
+          (*lines)[5][j] = out[5];
+        }
+      }
+#pragma GCC unroll 1
+      for (size_t i = 0; i < 6; ++i) {
+        Value* const row = At<Value>(points, i * 6 * point_stride);
+        auto* lines = buffer;
+#pragma GCC unroll 1
+        for (size_t next = first; next < end; next += 4, ++lines) {
+          [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+          const Values in[] = {(*lines)[i][0], (*lines)[i][1], (*lines)[i][2], (*lines)[i][3], (*lines)[i][4], (*lines)[i][5]};
+          Values out[6];
+          out[0] = SubtractTimes(AddTimes(in[4], in[0], 1.0634765625f), in[2], 2.72265625f);
+          out[5] = SubtractTimes(AddTimes(in[5], in[1], 1.0634765625f), in[3], 2.72265625f);
+          const Values even1 = SubtractTimes(in[4], in[2], 2.25f);
+          const Values odd1 = SubtractTimes(in[3], in[1], 2.25f);
+          out[1] = AddTimes(even1, odd1, 0.6875f);
+          out[2] = SubtractTimes(even1, odd1, 0.6875f);
+          const Values even3 = SubtractTimes(in[4], in[2], 0.47265625f);
+          const Values odd3 = SubtractTimes(in[3], in[1], 0.47265625f);
+          out[3] = AddTimes(even3, odd3, 1.5f);
+          out[4] = SubtractTimes(even3, odd3, 1.5f);
+          Store(At<Value>(row + channel, 0 * point_stride), out[0]);
+          Store(At<Value>(row + channel, 1 * point_stride), out[1]);
+          Store(At<Value>(row + channel, 2 * point_stride), out[2]);
+          Store(At<Value>(row + channel, 3 * point_stride), out[3]);
+          Store(At<Value>(row + channel, 4 * point_stride), out[4]);
+          Store(At<Value>(row + channel, 5 * point_stride), out[5]);
+        }
+      }
+    }
+    Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
+    size_t in_every_window = UINT32_MAX;
+    // These pixels are a filter's width apart, so one of them is in each output's window.
+    const ptrdiff_t last = (ptrdiff_t)tile_columns - 1, taps = 6 - last;
+    const auto anchor = [=](ptrdiff_t i) { return (size_t)(i < taps ? taps - 1 : i); };
+    for (ptrdiff_t i = last; i >= 0; i -= taps) {
+      for (ptrdiff_t j = last; j >= 0; j -= taps) {
+        const void* const pixel = rows.Pixel(anchor(i), tiles, anchor(j));
+        in_every_window = Min(in_every_window, GreatestLane(Peaks(type, pixel, channels)));
+      }
+    }
+    Raise(args->peaks[tile].in_every_window, in_every_window);
+  }
+}
+
+[[gnu::noinline]] static void TransformInput1x10(const tw_winograd_input_args* args, size_t tile_columns) {
+  const size_t channels = args->channels;
+  const size_t point_stride = args->point_stride;
+  const InputRows<1> rows(*args);
+  const tw_type type = args->type;
+  TileCursor tiles = {args->tiles};
+  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(tile_columns)) {
+    Value* const points = At<Value>(args->out, tile * args->tile_stride);
+    Magnitudes greatest = {};
+    for (size_t first = 0; first < channels; first += kBuffered * 4) {
+      const size_t end = Min(first + kBuffered * 4, channels);
+      const void* pixel0 = rows.Pixel(0, tiles, 0);
+      const void* pixel1 = rows.Pixel(0, tiles, 1);
+      const void* pixel2 = rows.Pixel(0, tiles, 2);
+      const void* pixel3 = rows.Pixel(0, tiles, 3);
+      const void* pixel4 = rows.Pixel(0, tiles, 4);
+      const void* pixel5 = rows.Pixel(0, tiles, 5);
+      const void* pixel6 = rows.Pixel(0, tiles, 6);
+      const void* pixel7 = rows.Pixel(0, tiles, 7);
+      const void* pixel8 = rows.Pixel(0, tiles, 8);
+      const void* pixel9 = rows.Pixel(0, tiles, 9);
+      float widened[10][kBuffered * 4];
+      if (type == TW_F16) {
+        pixel0 = Widen(pixel0, first, end, widened[0]);
+        pixel1 = Widen(pixel1, first, end, widened[1]);
+        pixel2 = Widen(pixel2, first, end, widened[2]);
+        pixel3 = Widen(pixel3, first, end, widened[3]);
+        pixel4 = Widen(pixel4, first, end, widened[4]);
+        pixel5 = Widen(pixel5, first, end, widened[5]);
+        pixel6 = Widen(pixel6, first, end, widened[6]);
+        pixel7 = Widen(pixel7, first, end, widened[7]);
+        pixel8 = Widen(pixel8, first, end, widened[8]);
+        pixel9 = Widen(pixel9, first, end, widened[9]);
+      }
+#pragma GCC unroll 1
+      for (size_t next = first; next < end; next += 4) {
+        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+        [[maybe_unused]] Values in[10];
+        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
+        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
+        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
+        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
+        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
+        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
+        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
+        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
+        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
+        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
+        greatest = Greater(greatest, Greater(Greater(Greater(MagnitudesOf(in[0]), MagnitudesOf(in[1])), Greater(MagnitudesOf(in[2]), Greater(MagnitudesOf(in[3]), MagnitudesOf(in[4])))), Greater(Greater(MagnitudesOf(in[5]), MagnitudesOf(in[6])), Greater(MagnitudesOf(in[7]), Greater(MagnitudesOf(in[8]), MagnitudesOf(in[9]))))));
+      }
+#pragma GCC unroll 1
+      for (size_t next = first; next < end; next += 4) {
+        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+        [[maybe_unused]] Values in[10];
+        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
+        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
+        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
+        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
+        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
+        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
+        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
+        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
+        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
+        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
+        Values out[10];
+        out[0] = SubtractTimes(SubtractTimes(AddTimes(AddTimes(in[8], in[0], 0.8516550064086914f), in[4], 14.021728515625f), in[2], 7.881866455078125f), in[6], 7.53125f);
+        out[9] = SubtractTimes(SubtractTimes(AddTimes(AddTimes(in[9], in[1], 0.8516550064086914f), in[5], 14.021728515625f), in[3], 7.881866455078125f), in[7], 7.53125f);
+        Store(At<Value>(points + channel, 0 * point_stride), out[0]);
+        Store(At<Value>(points + channel, 9 * point_stride), out[9]);
+      }
+#pragma GCC unroll 1
+      for (size_t next = first; next < end; next += 4) {
+        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+        [[maybe_unused]] Values in[10];
+        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
+        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
+        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
+        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
+        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
+        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
+        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
+        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
+        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
+        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
+        Values out[10];
+        const Values even1 = SubtractTimes(SubtractTimes(AddTimes(in[8], in[4], 12.982421875f), in[2], 6.05621337890625f), in[6], 7.390625f);
+        const Values odd1 = SubtractTimes(SubtractTimes(AddTimes(in[7], in[3], 12.982421875f), in[1], 6.05621337890625f), in[5], 7.390625f);
+        out[1] = AddTimes(even1, odd1, 0.375f);
+        out[2] = SubtractTimes(even1, odd1, 0.375f);
+        Store(At<Value>(points + channel, 1 * point_stride), out[1]);
+        Store(At<Value>(points + channel, 2 * point_stride), out[2]);
+      }
+#pragma GCC unroll 1
+      for (size_t next = first; next < end; next += 4) {
+        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+        [[maybe_unused]] Values in[10];
+        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
+        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
+        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
+        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
+        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
+        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
+        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
+        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
+        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
+        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
+        Values out[10];
+        const Values even3 = SubtractTimes(SubtractTimes(AddTimes(in[8], in[4], 8.841796875f), in[2], 1.11236572265625f), in[6], 6.765625f);
+        const Values odd3 = SubtractTimes(SubtractTimes(AddTimes(in[7], in[3], 8.841796875f), in[1], 1.11236572265625f), in[5], 6.765625f);
+        out[3] = AddTimes(even3, odd3, 0.875f);
+        out[4] = SubtractTimes(even3, odd3, 0.875f);
+        Store(At<Value>(points + channel, 3 * point_stride), out[3]);
+        Store(At<Value>(points + channel, 4 * point_stride), out[4]);
+      }
+#pragma GCC unroll 1
+      for (size_t next = first; next < end; next += 4) {
+        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+        [[maybe_unused]] Values in[10];
+        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
+        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
+        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
+        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
+        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
+        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
+        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
+        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
+        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
+        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
+        Values out[10];
+        const Values even5 = SubtractTimes(SubtractTimes(AddTimes(in[8], in[4], 4.695556640625f), in[2], 0.5450592041015625f), in[6], 5.96875f);
+        const Values odd5 = SubtractTimes(SubtractTimes(AddTimes(in[7], in[3], 4.695556640625f), in[1], 0.5450592041015625f), in[5], 5.96875f);
+        out[5] = AddTimes(even5, odd5, 1.25f);
+        out[6] = SubtractTimes(even5, odd5, 1.25f);
+        Store(At<Value>(points + channel, 5 * point_stride), out[5]);
+        Store(At<Value>(points + channel, 6 * point_stride), out[6]);
+      }
+#pragma GCC unroll 1
+      for (size_t next = first; next < end; next += 4) {
+        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
+        [[maybe_unused]] Values in[10];
+        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
+        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
+        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
+        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
+        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
+        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
+        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
+        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
+        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
+        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
+        Values out[10];
+        const Values even7 = SubtractTimes(SubtractTimes(AddTimes(in[8], in[4], 1.523681640625f), in[2], 0.1682281494140625f), in[6], 2.46875f);
+        const Values odd7 = SubtractTimes(SubtractTimes(AddTimes(in[7], in[3], 1.523681640625f), in[1], 0.1682281494140625f), in[5], 2.46875f);
+        out[7] = AddTimes(even7, odd7, 2.25f);
+        out[8] = SubtractTimes(even7, odd7, 2.25f);
+        Store(At<Value>(points + channel, 7 * point_stride), out[7]);
+        Store(At<Value>(points + channel, 8 * point_stride), out[8]);
+      }
+    }
+    Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
+    size_t in_every_window = UINT32_MAX;
+    // These pixels are a filter's width apart, so one of them is in each output's window.
+    const ptrdiff_t last = (ptrdiff_t)tile_columns - 1, taps = 10 - last;
+    const auto anchor = [=](ptrdiff_t i) { return (size_t)(i < taps ? taps - 1 : i); };
+    for (ptrdiff_t j = last; j >= 0; j -= taps) {
+      const void* const pixel = rows.Pixel(0, tiles, anchor(j));
+      in_every_window = Min(in_every_window, GreatestLane(Peaks(type, pixel, channels)));
+    }
+    Raise(args->peaks[tile].in_every_window, in_every_window);
+  }
+}
+
+extern "C" {
+
+// A definition that strays from the type in its descriptor conflicts with these.
+tw_winograd_input_fn tw_winograd_f32_1x7_wasmsimd_taps2_input;
+tw_winograd_weights_fn tw_winograd_f32_1x7_wasmsimd_taps2_weights;
+tw_winograd_output_fn tw_winograd_f32_1x7_wasmsimd_taps2_output;
+tw_winograd_peak_fn tw_winograd_f32_1x7_wasmsimd_taps2_peak;
+tw_winograd_input_fn tw_winograd_f32_3x3_wasmsimd_taps2_input;
+tw_winograd_weights_fn tw_winograd_f32_3x3_wasmsimd_taps2_weights;
+tw_winograd_output_fn tw_winograd_f32_3x3_wasmsimd_taps2_output;
+tw_winograd_peak_fn tw_winograd_f32_3x3_wasmsimd_taps2_peak;
+tw_winograd_input_fn tw_winograd_f32_1x6_wasmsimd_taps3_input;
+tw_winograd_weights_fn tw_winograd_f32_1x6_wasmsimd_taps3_weights;
+tw_winograd_output_fn tw_winograd_f32_1x6_wasmsimd_taps3_output;
+tw_winograd_peak_fn tw_winograd_f32_1x6_wasmsimd_taps3_peak;
+tw_winograd_input_fn tw_winograd_f32_4x4_wasmsimd_taps3_input;
+tw_winograd_weights_fn tw_winograd_f32_4x4_wasmsimd_taps3_weights;
+tw_winograd_output_fn tw_winograd_f32_4x4_wasmsimd_taps3_output;
+tw_winograd_peak_fn tw_winograd_f32_4x4_wasmsimd_taps3_peak;
+tw_winograd_input_fn tw_winograd_f32_1x4_wasmsimd_taps5_input;
+tw_winograd_weights_fn tw_winograd_f32_1x4_wasmsimd_taps5_weights;
+tw_winograd_output_fn tw_winograd_f32_1x4_wasmsimd_taps5_output;
+tw_winograd_peak_fn tw_winograd_f32_1x4_wasmsimd_taps5_peak;
+tw_winograd_input_fn tw_winograd_f32_1x4_wasmsimd_taps7_input;
+tw_winograd_weights_fn tw_winograd_f32_1x4_wasmsimd_taps7_weights;
+tw_winograd_output_fn tw_winograd_f32_1x4_wasmsimd_taps7_output;
+tw_winograd_peak_fn tw_winograd_f32_1x4_wasmsimd_taps7_peak;
+
+void tw_winograd_f32_1x7_wasmsimd_taps2_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 7); }
 
 void tw_winograd_f32_1x7_wasmsimd_taps2_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.
@@ -450,85 +815,7 @@ uint32_t tw_winograd_f32_1x7_wasmsimd_taps2_peak(tw_type type, const void* value
   return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
 }
 
-void tw_winograd_f32_3x3_wasmsimd_taps2_input(const tw_winograd_input_args* args) {
-  const size_t channels = args->channels;
-  const size_t point_stride = args->point_stride;
-  const InputRows<4> rows(*args);
-  const tw_type type = args->type;
-  TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(3)) {
-    Value* const points = At<Value>(args->out, tile * args->tile_stride);
-    Magnitudes greatest = {};
-    for (size_t first = 0; first < channels; first += kBuffered * 4) {
-      const size_t end = Min(first + kBuffered * 4, channels);
-      Values buffer[kBuffered][4][4];
-#pragma GCC unroll 1
-      for (size_t j = 0; j < 4; ++j) {
-        const void* pixel0 = rows.Pixel(0, tiles, j);
-        const void* pixel1 = rows.Pixel(1, tiles, j);
-        const void* pixel2 = rows.Pixel(2, tiles, j);
-        const void* pixel3 = rows.Pixel(3, tiles, j);
-        float widened[4][kBuffered * 4];
-        if (type == TW_F16) {
-          pixel0 = Widen(pixel0, first, end, widened[0]);
-          pixel1 = Widen(pixel1, first, end, widened[1]);
-          pixel2 = Widen(pixel2, first, end, widened[2]);
-          pixel3 = Widen(pixel3, first, end, widened[3]);
-        }
-        auto* lines = buffer;
-#pragma GCC unroll 1
-        for (size_t next = first; next < end; next += 4, ++lines) {
-          [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-          [[maybe_unused]] Values in[4];
-          in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-          in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-          in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-          in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-          greatest = Greater(greatest, Greater(Greater(MagnitudesOf(in[0]), MagnitudesOf(in[1])), Greater(MagnitudesOf(in[2]), MagnitudesOf(in[3]))));
-          Values out[4];
-          out[0] = Subtract(in[2], in[0]);
-          out[3] = Subtract(in[3], in[1]);
-          const Values even1 = in[2];
-          const Values odd1 = in[1];
-          out[1] = Add(even1, odd1);
-          out[2] = Subtract(even1, odd1);
-          (*lines)[0][j] = out[0];
-          (*lines)[1][j] = out[1];
-          (*lines)[2][j] = out[2];
-          (*lines)[3][j] = out[3];
-        }
-      }
-#pragma GCC unroll 1
-      for (size_t i = 0; i < 4; ++i) {
-        Value* const row = At<Value>(points, i * 4 * point_stride);
-        auto* lines = buffer;
-#pragma GCC unroll 1
-        for (size_t next = first; next < end; next += 4, ++lines) {
-          [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-          const Values in[] = {(*lines)[i][0], (*lines)[i][1], (*lines)[i][2], (*lines)[i][3]};
-          Values out[4];
-          out[0] = Subtract(in[2], in[0]);
-          out[3] = Subtract(in[3], in[1]);
-          const Values even1 = in[2];
-          const Values odd1 = in[1];
-          out[1] = Add(even1, odd1);
-          out[2] = Subtract(even1, odd1);
-          Store(At<Value>(row + channel, 0 * point_stride), out[0]);
-          Store(At<Value>(row + channel, 1 * point_stride), out[1]);
-          Store(At<Value>(row + channel, 2 * point_stride), out[2]);
-          Store(At<Value>(row + channel, 3 * point_stride), out[3]);
-        }
-      }
-    }
-    Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
-    size_t in_every_window = UINT32_MAX;
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(1, tiles, 1), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(1, tiles, 2), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(2, tiles, 1), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(2, tiles, 2), channels)));
-    Raise(args->peaks[tile].in_every_window, in_every_window);
-  }
-}
+void tw_winograd_f32_3x3_wasmsimd_taps2_input(const tw_winograd_input_args* args) { TransformInput4x4(args, 3); }
 
 void tw_winograd_f32_3x3_wasmsimd_taps2_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.
@@ -738,123 +1025,7 @@ uint32_t tw_winograd_f32_3x3_wasmsimd_taps2_peak(tw_type type, const void* value
   return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
 }
 
-void tw_winograd_f32_1x6_wasmsimd_taps3_input(const tw_winograd_input_args* args) {
-  const size_t channels = args->channels;
-  const size_t point_stride = args->point_stride;
-  const InputRows<1> rows(*args);
-  const tw_type type = args->type;
-  TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(6)) {
-    Value* const points = At<Value>(args->out, tile * args->tile_stride);
-    Magnitudes greatest = {};
-    for (size_t first = 0; first < channels; first += kBuffered * 4) {
-      const size_t end = Min(first + kBuffered * 4, channels);
-      const void* pixel0 = rows.Pixel(0, tiles, 0);
-      const void* pixel1 = rows.Pixel(0, tiles, 1);
-      const void* pixel2 = rows.Pixel(0, tiles, 2);
-      const void* pixel3 = rows.Pixel(0, tiles, 3);
-      const void* pixel4 = rows.Pixel(0, tiles, 4);
-      const void* pixel5 = rows.Pixel(0, tiles, 5);
-      const void* pixel6 = rows.Pixel(0, tiles, 6);
-      const void* pixel7 = rows.Pixel(0, tiles, 7);
-      float widened[8][kBuffered * 4];
-      if (type == TW_F16) {
-        pixel0 = Widen(pixel0, first, end, widened[0]);
-        pixel1 = Widen(pixel1, first, end, widened[1]);
-        pixel2 = Widen(pixel2, first, end, widened[2]);
-        pixel3 = Widen(pixel3, first, end, widened[3]);
-        pixel4 = Widen(pixel4, first, end, widened[4]);
-        pixel5 = Widen(pixel5, first, end, widened[5]);
-        pixel6 = Widen(pixel6, first, end, widened[6]);
-        pixel7 = Widen(pixel7, first, end, widened[7]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[8];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        greatest = Greater(greatest, Greater(Greater(Greater(MagnitudesOf(in[0]), MagnitudesOf(in[1])), Greater(MagnitudesOf(in[2]), MagnitudesOf(in[3]))), Greater(Greater(MagnitudesOf(in[4]), MagnitudesOf(in[5])), Greater(MagnitudesOf(in[6]), MagnitudesOf(in[7])))));
-        Values out[8];
-        out[0] = SubtractTimes(Subtract(AddTimes(in[6], in[2], 5.25f), in[0]), in[4], 5.25f);
-        out[7] = SubtractTimes(Subtract(AddTimes(in[7], in[3], 5.25f), in[1]), in[5], 5.25f);
-        Store(At<Value>(points + channel, 0 * point_stride), out[0]);
-        Store(At<Value>(points + channel, 7 * point_stride), out[7]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[8];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        Values out[8];
-        const Values even1 = SubtractTimes(AddTimes(in[6], in[2], 4.0f), in[4], 5.0f);
-        const Values odd1 = SubtractTimes(AddTimes(in[5], in[1], 4.0f), in[3], 5.0f);
-        out[1] = AddTimes(even1, odd1, 0.5f);
-        out[2] = SubtractTimes(even1, odd1, 0.5f);
-        Store(At<Value>(points + channel, 1 * point_stride), out[1]);
-        Store(At<Value>(points + channel, 2 * point_stride), out[2]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[8];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        Values out[8];
-        const Values even3 = SubtractTimes(Add(in[2], in[6]), in[4], 4.25f);
-        const Values odd3 = SubtractTimes(Add(in[1], in[5]), in[3], 4.25f);
-        out[3] = Add(even3, odd3);
-        out[4] = Subtract(even3, odd3);
-        Store(At<Value>(points + channel, 3 * point_stride), out[3]);
-        Store(At<Value>(points + channel, 4 * point_stride), out[4]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[8];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        Values out[8];
-        const Values even5 = SubtractTimes(AddTimes(in[6], in[2], 0.25f), in[4], 1.25f);
-        const Values odd5 = SubtractTimes(AddTimes(in[5], in[1], 0.25f), in[3], 1.25f);
-        out[5] = AddTimes(even5, odd5, 2.0f);
-        out[6] = SubtractTimes(even5, odd5, 2.0f);
-        Store(At<Value>(points + channel, 5 * point_stride), out[5]);
-        Store(At<Value>(points + channel, 6 * point_stride), out[6]);
-      }
-    }
-    Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
-    size_t in_every_window = UINT32_MAX;
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(0, tiles, 2), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(0, tiles, 5), channels)));
-    Raise(args->peaks[tile].in_every_window, in_every_window);
-  }
-}
+void tw_winograd_f32_1x6_wasmsimd_taps3_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 6); }
 
 void tw_winograd_f32_1x6_wasmsimd_taps3_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.
@@ -1009,103 +1180,7 @@ uint32_t tw_winograd_f32_1x6_wasmsimd_taps3_peak(tw_type type, const void* value
   return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
 }
 
-void tw_winograd_f32_4x4_wasmsimd_taps3_input(const tw_winograd_input_args* args) {
-  const size_t channels = args->channels;
-  const size_t point_stride = args->point_stride;
-  const InputRows<6> rows(*args);
-  const tw_type type = args->type;
-  TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(4)) {
-    Value* const points = At<Value>(args->out, tile * args->tile_stride);
-    Magnitudes greatest = {};
-    for (size_t first = 0; first < channels; first += kBuffered * 4) {
-      const size_t end = Min(first + kBuffered * 4, channels);
-      Values buffer[kBuffered][6][6];
-#pragma GCC unroll 1
-      for (size_t j = 0; j < 6; ++j) {
-        const void* pixel0 = rows.Pixel(0, tiles, j);
-        const void* pixel1 = rows.Pixel(1, tiles, j);
-        const void* pixel2 = rows.Pixel(2, tiles, j);
-        const void* pixel3 = rows.Pixel(3, tiles, j);
-        const void* pixel4 = rows.Pixel(4, tiles, j);
-        const void* pixel5 = rows.Pixel(5, tiles, j);
-        float widened[6][kBuffered * 4];
-        if (type == TW_F16) {
-          pixel0 = Widen(pixel0, first, end, widened[0]);
-          pixel1 = Widen(pixel1, first, end, widened[1]);
-          pixel2 = Widen(pixel2, first, end, widened[2]);
-          pixel3 = Widen(pixel3, first, end, widened[3]);
-          pixel4 = Widen(pixel4, first, end, widened[4]);
-          pixel5 = Widen(pixel5, first, end, widened[5]);
-        }
-        auto* lines = buffer;
-#pragma GCC unroll 1
-        for (size_t next = first; next < end; next += 4, ++lines) {
-          [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-          [[maybe_unused]] Values in[6];
-          in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-          in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-          in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-          in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-          in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-          in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-          greatest = Greater(greatest, Greater(Greater(MagnitudesOf(in[0]), Greater(MagnitudesOf(in[1]), MagnitudesOf(in[2]))), Greater(MagnitudesOf(in[3]), Greater(MagnitudesOf(in[4]), MagnitudesOf(in[5])))));
-          Values out[6];
-          out[0] = SubtractTimes(AddTimes(in[4], in[0], 1.0634765625f), in[2], 2.72265625f);
-          out[5] = SubtractTimes(AddTimes(in[5], in[1], 1.0634765625f), in[3], 2.72265625f);
-          const Values even1 = SubtractTimes(in[4], in[2], 2.25f);
-          const Values odd1 = SubtractTimes(in[3], in[1], 2.25f);
-          out[1] = AddTimes(even1, odd1, 0.6875f);
-          out[2] = SubtractTimes(even1, odd1, 0.6875f);
-          const Values even3 = SubtractTimes(in[4], in[2], 0.47265625f);
-          const Values odd3 = SubtractTimes(in[3], in[1], 0.47265625f);
-          out[3] = AddTimes(even3, odd3, 1.5f);
-          out[4] = SubtractTimes(even3, odd3, 1.5f);
-          (*lines)[0][j] = out[0];
-          (*lines)[1][j] = out[1];
-          (*lines)[2][j] = out[2];
-          (*lines)[3][j] = out[3];
-          (*lines)[4][j] = out[4];
-          (*lines)[5][j] = out[5];
-        }
-      }
-#pragma GCC unroll 1
-      for (size_t i = 0; i < 6; ++i) {
-        Value* const row = At<Value>(points, i * 6 * point_stride);
-        auto* lines = buffer;
-#pragma GCC unroll 1
-        for (size_t next = first; next < end; next += 4, ++lines) {
-          [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-          const Values in[] = {(*lines)[i][0], (*lines)[i][1], (*lines)[i][2], (*lines)[i][3], (*lines)[i][4], (*lines)[i][5]};
-          Values out[6];
-          out[0] = SubtractTimes(AddTimes(in[4], in[0], 1.0634765625f), in[2], 2.72265625f);
-          out[5] = SubtractTimes(AddTimes(in[5], in[1], 1.0634765625f), in[3], 2.72265625f);
-          const Values even1 = SubtractTimes(in[4], in[2], 2.25f);
-          const Values odd1 = SubtractTimes(in[3], in[1], 2.25f);
-          out[1] = AddTimes(even1, odd1, 0.6875f);
-          out[2] = SubtractTimes(even1, odd1, 0.6875f);
-          const Values even3 = SubtractTimes(in[4], in[2], 0.47265625f);
-          const Values odd3 = SubtractTimes(in[3], in[1], 0.47265625f);
-          out[3] = AddTimes(even3, odd3, 1.5f);
-          out[4] = SubtractTimes(even3, odd3, 1.5f);
-          Store(At<Value>(row + channel, 0 * point_stride), out[0]);
-          Store(At<Value>(row + channel, 1 * point_stride), out[1]);
-          Store(At<Value>(row + channel, 2 * point_stride), out[2]);
-          Store(At<Value>(row + channel, 3 * point_stride), out[3]);
-          Store(At<Value>(row + channel, 4 * point_stride), out[4]);
-          Store(At<Value>(row + channel, 5 * point_stride), out[5]);
-        }
-      }
-    }
-    Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
-    size_t in_every_window = UINT32_MAX;
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(2, tiles, 2), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(2, tiles, 3), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(3, tiles, 2), channels)));
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(3, tiles, 3), channels)));
-    Raise(args->peaks[tile].in_every_window, in_every_window);
-  }
-}
+void tw_winograd_f32_4x4_wasmsimd_taps3_input(const tw_winograd_input_args* args) { TransformInput6x6(args, 4); }
 
 void tw_winograd_f32_4x4_wasmsimd_taps3_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.
@@ -1450,122 +1525,7 @@ uint32_t tw_winograd_f32_4x4_wasmsimd_taps3_peak(tw_type type, const void* value
   return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
 }
 
-void tw_winograd_f32_1x4_wasmsimd_taps5_input(const tw_winograd_input_args* args) {
-  const size_t channels = args->channels;
-  const size_t point_stride = args->point_stride;
-  const InputRows<1> rows(*args);
-  const tw_type type = args->type;
-  TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(4)) {
-    Value* const points = At<Value>(args->out, tile * args->tile_stride);
-    Magnitudes greatest = {};
-    for (size_t first = 0; first < channels; first += kBuffered * 4) {
-      const size_t end = Min(first + kBuffered * 4, channels);
-      const void* pixel0 = rows.Pixel(0, tiles, 0);
-      const void* pixel1 = rows.Pixel(0, tiles, 1);
-      const void* pixel2 = rows.Pixel(0, tiles, 2);
-      const void* pixel3 = rows.Pixel(0, tiles, 3);
-      const void* pixel4 = rows.Pixel(0, tiles, 4);
-      const void* pixel5 = rows.Pixel(0, tiles, 5);
-      const void* pixel6 = rows.Pixel(0, tiles, 6);
-      const void* pixel7 = rows.Pixel(0, tiles, 7);
-      float widened[8][kBuffered * 4];
-      if (type == TW_F16) {
-        pixel0 = Widen(pixel0, first, end, widened[0]);
-        pixel1 = Widen(pixel1, first, end, widened[1]);
-        pixel2 = Widen(pixel2, first, end, widened[2]);
-        pixel3 = Widen(pixel3, first, end, widened[3]);
-        pixel4 = Widen(pixel4, first, end, widened[4]);
-        pixel5 = Widen(pixel5, first, end, widened[5]);
-        pixel6 = Widen(pixel6, first, end, widened[6]);
-        pixel7 = Widen(pixel7, first, end, widened[7]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[8];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        greatest = Greater(greatest, Greater(Greater(Greater(MagnitudesOf(in[0]), MagnitudesOf(in[1])), Greater(MagnitudesOf(in[2]), MagnitudesOf(in[3]))), Greater(Greater(MagnitudesOf(in[4]), MagnitudesOf(in[5])), Greater(MagnitudesOf(in[6]), MagnitudesOf(in[7])))));
-        Values out[8];
-        out[0] = SubtractTimes(Subtract(AddTimes(in[6], in[2], 5.25f), in[0]), in[4], 5.25f);
-        out[7] = SubtractTimes(Subtract(AddTimes(in[7], in[3], 5.25f), in[1]), in[5], 5.25f);
-        Store(At<Value>(points + channel, 0 * point_stride), out[0]);
-        Store(At<Value>(points + channel, 7 * point_stride), out[7]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[8];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        Values out[8];
-        const Values even1 = SubtractTimes(AddTimes(in[6], in[2], 4.0f), in[4], 5.0f);
-        const Values odd1 = SubtractTimes(AddTimes(in[5], in[1], 4.0f), in[3], 5.0f);
-        out[1] = AddTimes(even1, odd1, 0.5f);
-        out[2] = SubtractTimes(even1, odd1, 0.5f);
-        Store(At<Value>(points + channel, 1 * point_stride), out[1]);
-        Store(At<Value>(points + channel, 2 * point_stride), out[2]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[8];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        Values out[8];
-        const Values even3 = SubtractTimes(Add(in[2], in[6]), in[4], 4.25f);
-        const Values odd3 = SubtractTimes(Add(in[1], in[5]), in[3], 4.25f);
-        out[3] = Add(even3, odd3);
-        out[4] = Subtract(even3, odd3);
-        Store(At<Value>(points + channel, 3 * point_stride), out[3]);
-        Store(At<Value>(points + channel, 4 * point_stride), out[4]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[8];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        Values out[8];
-        const Values even5 = SubtractTimes(AddTimes(in[6], in[2], 0.25f), in[4], 1.25f);
-        const Values odd5 = SubtractTimes(AddTimes(in[5], in[1], 0.25f), in[3], 1.25f);
-        out[5] = AddTimes(even5, odd5, 2.0f);
-        out[6] = SubtractTimes(even5, odd5, 2.0f);
-        Store(At<Value>(points + channel, 5 * point_stride), out[5]);
-        Store(At<Value>(points + channel, 6 * point_stride), out[6]);
-      }
-    }
-    Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
-    size_t in_every_window = UINT32_MAX;
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(0, tiles, 4), channels)));
-    Raise(args->peaks[tile].in_every_window, in_every_window);
-  }
-}
+void tw_winograd_f32_1x4_wasmsimd_taps5_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 4); }
 
 void tw_winograd_f32_1x4_wasmsimd_taps5_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.
@@ -1706,171 +1666,7 @@ uint32_t tw_winograd_f32_1x4_wasmsimd_taps5_peak(tw_type type, const void* value
   return GreatestLane(WithNanAsInfinity(Peaks(type, values, count)));
 }
 
-void tw_winograd_f32_1x4_wasmsimd_taps7_input(const tw_winograd_input_args* args) {
-  const size_t channels = args->channels;
-  const size_t point_stride = args->point_stride;
-  const InputRows<1> rows(*args);
-  const tw_type type = args->type;
-  TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(4)) {
-    Value* const points = At<Value>(args->out, tile * args->tile_stride);
-    Magnitudes greatest = {};
-    for (size_t first = 0; first < channels; first += kBuffered * 4) {
-      const size_t end = Min(first + kBuffered * 4, channels);
-      const void* pixel0 = rows.Pixel(0, tiles, 0);
-      const void* pixel1 = rows.Pixel(0, tiles, 1);
-      const void* pixel2 = rows.Pixel(0, tiles, 2);
-      const void* pixel3 = rows.Pixel(0, tiles, 3);
-      const void* pixel4 = rows.Pixel(0, tiles, 4);
-      const void* pixel5 = rows.Pixel(0, tiles, 5);
-      const void* pixel6 = rows.Pixel(0, tiles, 6);
-      const void* pixel7 = rows.Pixel(0, tiles, 7);
-      const void* pixel8 = rows.Pixel(0, tiles, 8);
-      const void* pixel9 = rows.Pixel(0, tiles, 9);
-      float widened[10][kBuffered * 4];
-      if (type == TW_F16) {
-        pixel0 = Widen(pixel0, first, end, widened[0]);
-        pixel1 = Widen(pixel1, first, end, widened[1]);
-        pixel2 = Widen(pixel2, first, end, widened[2]);
-        pixel3 = Widen(pixel3, first, end, widened[3]);
-        pixel4 = Widen(pixel4, first, end, widened[4]);
-        pixel5 = Widen(pixel5, first, end, widened[5]);
-        pixel6 = Widen(pixel6, first, end, widened[6]);
-        pixel7 = Widen(pixel7, first, end, widened[7]);
-        pixel8 = Widen(pixel8, first, end, widened[8]);
-        pixel9 = Widen(pixel9, first, end, widened[9]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[10];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
-        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
-        greatest = Greater(greatest, Greater(Greater(Greater(MagnitudesOf(in[0]), MagnitudesOf(in[1])), Greater(MagnitudesOf(in[2]), Greater(MagnitudesOf(in[3]), MagnitudesOf(in[4])))), Greater(Greater(MagnitudesOf(in[5]), MagnitudesOf(in[6])), Greater(MagnitudesOf(in[7]), Greater(MagnitudesOf(in[8]), MagnitudesOf(in[9]))))));
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[10];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
-        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
-        Values out[10];
-        out[0] = SubtractTimes(SubtractTimes(AddTimes(AddTimes(in[8], in[0], 0.8516550064086914f), in[4], 14.021728515625f), in[2], 7.881866455078125f), in[6], 7.53125f);
-        out[9] = SubtractTimes(SubtractTimes(AddTimes(AddTimes(in[9], in[1], 0.8516550064086914f), in[5], 14.021728515625f), in[3], 7.881866455078125f), in[7], 7.53125f);
-        Store(At<Value>(points + channel, 0 * point_stride), out[0]);
-        Store(At<Value>(points + channel, 9 * point_stride), out[9]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[10];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
-        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
-        Values out[10];
-        const Values even1 = SubtractTimes(SubtractTimes(AddTimes(in[8], in[4], 12.982421875f), in[2], 6.05621337890625f), in[6], 7.390625f);
-        const Values odd1 = SubtractTimes(SubtractTimes(AddTimes(in[7], in[3], 12.982421875f), in[1], 6.05621337890625f), in[5], 7.390625f);
-        out[1] = AddTimes(even1, odd1, 0.375f);
-        out[2] = SubtractTimes(even1, odd1, 0.375f);
-        Store(At<Value>(points + channel, 1 * point_stride), out[1]);
-        Store(At<Value>(points + channel, 2 * point_stride), out[2]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[10];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
-        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
-        Values out[10];
-        const Values even3 = SubtractTimes(SubtractTimes(AddTimes(in[8], in[4], 8.841796875f), in[2], 1.11236572265625f), in[6], 6.765625f);
-        const Values odd3 = SubtractTimes(SubtractTimes(AddTimes(in[7], in[3], 8.841796875f), in[1], 1.11236572265625f), in[5], 6.765625f);
-        out[3] = AddTimes(even3, odd3, 0.875f);
-        out[4] = SubtractTimes(even3, odd3, 0.875f);
-        Store(At<Value>(points + channel, 3 * point_stride), out[3]);
-        Store(At<Value>(points + channel, 4 * point_stride), out[4]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[10];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
-        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
-        Values out[10];
-        const Values even5 = SubtractTimes(SubtractTimes(AddTimes(in[8], in[4], 4.695556640625f), in[2], 0.5450592041015625f), in[6], 5.96875f);
-        const Values odd5 = SubtractTimes(SubtractTimes(AddTimes(in[7], in[3], 4.695556640625f), in[1], 0.5450592041015625f), in[5], 5.96875f);
-        out[5] = AddTimes(even5, odd5, 1.25f);
-        out[6] = SubtractTimes(even5, odd5, 1.25f);
-        Store(At<Value>(points + channel, 5 * point_stride), out[5]);
-        Store(At<Value>(points + channel, 6 * point_stride), out[6]);
-      }
-#pragma GCC unroll 1
-      for (size_t next = first; next < end; next += 4) {
-        [[maybe_unused]] const size_t channel = Min(next, channels - 4);
-        [[maybe_unused]] Values in[10];
-        in[0] = Load((const float*)((uintptr_t)pixel0 + channel * sizeof(float)));
-        in[1] = Load((const float*)((uintptr_t)pixel1 + channel * sizeof(float)));
-        in[2] = Load((const float*)((uintptr_t)pixel2 + channel * sizeof(float)));
-        in[3] = Load((const float*)((uintptr_t)pixel3 + channel * sizeof(float)));
-        in[4] = Load((const float*)((uintptr_t)pixel4 + channel * sizeof(float)));
-        in[5] = Load((const float*)((uintptr_t)pixel5 + channel * sizeof(float)));
-        in[6] = Load((const float*)((uintptr_t)pixel6 + channel * sizeof(float)));
-        in[7] = Load((const float*)((uintptr_t)pixel7 + channel * sizeof(float)));
-        in[8] = Load((const float*)((uintptr_t)pixel8 + channel * sizeof(float)));
-        in[9] = Load((const float*)((uintptr_t)pixel9 + channel * sizeof(float)));
-        Values out[10];
-        const Values even7 = SubtractTimes(SubtractTimes(AddTimes(in[8], in[4], 1.523681640625f), in[2], 0.1682281494140625f), in[6], 2.46875f);
-        const Values odd7 = SubtractTimes(SubtractTimes(AddTimes(in[7], in[3], 1.523681640625f), in[1], 0.1682281494140625f), in[5], 2.46875f);
-        out[7] = AddTimes(even7, odd7, 2.25f);
-        out[8] = SubtractTimes(even7, odd7, 2.25f);
-        Store(At<Value>(points + channel, 7 * point_stride), out[7]);
-        Store(At<Value>(points + channel, 8 * point_stride), out[8]);
-      }
-    }
-    Raise(args->peaks[tile].greatest, GreatestLane(WithNanAsInfinity(greatest)));
-    size_t in_every_window = UINT32_MAX;
-    in_every_window = Min(in_every_window, GreatestLane(Peaks(type, rows.Pixel(0, tiles, 6), channels)));
-    Raise(args->peaks[tile].in_every_window, in_every_window);
-  }
-}
+void tw_winograd_f32_1x4_wasmsimd_taps7_input(const tw_winograd_input_args* args) { TransformInput1x10(args, 4); }
 
 void tw_winograd_f32_1x4_wasmsimd_taps7_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.

@@ -143,21 +143,14 @@ template <size_t kRows>
 
 }  // namespace
 
-extern "C" {
-
-// A definition that strays from the type in its descriptor conflicts with these.
-tw_winograd_input_fn tw_winograd_i8_4x4_avx512_taps3_input;
-tw_winograd_weights_fn tw_winograd_i8_4x4_avx512_taps3_weights;
-tw_winograd_output_fn tw_winograd_i8_4x4_avx512_taps3_output;
-
-void tw_winograd_i8_4x4_avx512_taps3_input(const tw_winograd_input_args* args) {
+[[gnu::noinline]] static void TransformInput6x6(const tw_winograd_input_args* args, size_t tile_columns) {
   const size_t channels = args->channels;
   const size_t point_stride = args->point_stride;
   const InputRows<6> rows(*args);
   // Takes a uint8 that was widened as if it were signed to its value less 128.
   const uint16_t flip = args->unsigned_input ? 0xFF80 : 0;
   TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(4)) {
+  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(tile_columns)) {
     Value* const points = At<Value>(args->out, tile * args->tile_stride);
 
     for (size_t first = 0; first < channels; first += kBuffered * 32) {
@@ -225,6 +218,15 @@ void tw_winograd_i8_4x4_avx512_taps3_input(const tw_winograd_input_args* args) {
     }
   }
 }
+
+extern "C" {
+
+// A definition that strays from the type in its descriptor conflicts with these.
+tw_winograd_input_fn tw_winograd_i8_4x4_avx512_taps3_input;
+tw_winograd_weights_fn tw_winograd_i8_4x4_avx512_taps3_weights;
+tw_winograd_output_fn tw_winograd_i8_4x4_avx512_taps3_output;
+
+void tw_winograd_i8_4x4_avx512_taps3_input(const tw_winograd_input_args* args) { TransformInput6x6(args, 4); }
 
 void tw_winograd_i8_4x4_avx512_taps3_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.

@@ -138,30 +138,14 @@ template <size_t kRows>
 
 }  // namespace
 
-extern "C" {
-
-// A definition that strays from the type in its descriptor conflicts with these.
-tw_winograd_input_fn tw_winograd_i8_1x2_neon_taps7_input;
-tw_winograd_weights_fn tw_winograd_i8_1x2_neon_taps7_weights;
-tw_winograd_output_fn tw_winograd_i8_1x2_neon_taps7_output;
-tw_winograd_input_fn tw_winograd_i8_1x4_neon_taps5_input;
-tw_winograd_weights_fn tw_winograd_i8_1x4_neon_taps5_weights;
-tw_winograd_output_fn tw_winograd_i8_1x4_neon_taps5_output;
-tw_winograd_input_fn tw_winograd_i8_1x6_neon_taps3_input;
-tw_winograd_weights_fn tw_winograd_i8_1x6_neon_taps3_weights;
-tw_winograd_output_fn tw_winograd_i8_1x6_neon_taps3_output;
-tw_winograd_input_fn tw_winograd_i8_4x4_neon_taps3_input;
-tw_winograd_weights_fn tw_winograd_i8_4x4_neon_taps3_weights;
-tw_winograd_output_fn tw_winograd_i8_4x4_neon_taps3_output;
-
-void tw_winograd_i8_1x2_neon_taps7_input(const tw_winograd_input_args* args) {
+[[gnu::noinline]] static void TransformInput1x8(const tw_winograd_input_args* args, size_t tile_columns) {
   const size_t channels = args->channels;
   const size_t point_stride = args->point_stride;
   const InputRows<1> rows(*args);
   // Takes a uint8 that was widened as if it were signed to its value less 128.
   const uint16_t flip = args->unsigned_input ? 0xFF80 : 0;
   TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(2)) {
+  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(tile_columns)) {
     Value* const points = At<Value>(args->out, tile * args->tile_stride);
 
     const size_t first = 0, end = channels;
@@ -203,6 +187,100 @@ void tw_winograd_i8_1x2_neon_taps7_input(const tw_winograd_input_args* args) {
     }
   }
 }
+
+[[gnu::noinline]] static void TransformInput6x6(const tw_winograd_input_args* args, size_t tile_columns) {
+  const size_t channels = args->channels;
+  const size_t point_stride = args->point_stride;
+  const InputRows<6> rows(*args);
+  // Takes a uint8 that was widened as if it were signed to its value less 128.
+  const uint16_t flip = args->unsigned_input ? 0xFF80 : 0;
+  TileCursor tiles = {args->tiles};
+  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(tile_columns)) {
+    Value* const points = At<Value>(args->out, tile * args->tile_stride);
+
+    for (size_t first = 0; first < channels; first += kBuffered * 8) {
+      const size_t end = Min(first + kBuffered * 8, channels);
+      Values buffer[kBuffered][6][6];
+#pragma GCC unroll 1
+      for (size_t j = 0; j < 6; ++j) {
+        const void* pixel0 = rows.Pixel(0, tiles, j);
+        const void* pixel1 = rows.Pixel(1, tiles, j);
+        const void* pixel2 = rows.Pixel(2, tiles, j);
+        const void* pixel3 = rows.Pixel(3, tiles, j);
+        const void* pixel4 = rows.Pixel(4, tiles, j);
+        const void* pixel5 = rows.Pixel(5, tiles, j);
+        auto* lines = buffer;
+#pragma GCC unroll 1
+        for (size_t next = first; next < end; next += 8, ++lines) {
+          [[maybe_unused]] const size_t channel = Min(next, channels - 8);
+          const Values in[] = {Widen((const Input*)pixel0 + channel) ^ flip, Widen((const Input*)pixel1 + channel) ^ flip, Widen((const Input*)pixel2 + channel) ^ flip, Widen((const Input*)pixel3 + channel) ^ flip, Widen((const Input*)pixel4 + channel) ^ flip, Widen((const Input*)pixel5 + channel) ^ flip};
+          Values out[6];
+          out[0] = SubtractTimes(AddTimes(in[4], in[0], 4), in[2], 5);
+          out[5] = SubtractTimes(AddTimes(in[5], in[1], 4), in[3], 5);
+          const Values even1 = SubtractTimes(in[4], in[2], 4);
+          const Values odd1 = SubtractTimes(in[3], in[1], 4);
+          out[1] = Add(even1, odd1);
+          out[2] = Subtract(even1, odd1);
+          const Values even3 = Subtract(in[4], in[2]);
+          const Values odd3 = Subtract(in[3], in[1]);
+          out[3] = AddTimes(even3, odd3, 2);
+          out[4] = SubtractTimes(even3, odd3, 2);
+          (*lines)[0][j] = out[0];
+          (*lines)[1][j] = out[1];
+          (*lines)[2][j] = out[2];
+          (*lines)[3][j] = out[3];
+          (*lines)[4][j] = out[4];
+          (*lines)[5][j] = out[5];
+        }
+      }
+#pragma GCC unroll 1
+      for (size_t i = 0; i < 6; ++i) {
+        Value* const row = At<Value>(points, i * 6 * point_stride);
+        auto* lines = buffer;
+#pragma GCC unroll 1
+        for (size_t next = first; next < end; next += 8, ++lines) {
+          [[maybe_unused]] const size_t channel = Min(next, channels - 8);
+          const Values in[] = {(*lines)[i][0], (*lines)[i][1], (*lines)[i][2], (*lines)[i][3], (*lines)[i][4], (*lines)[i][5]};
+          Values out[6];
+          out[0] = SubtractTimes(AddTimes(in[4], in[0], 4), in[2], 5);
+          out[5] = SubtractTimes(AddTimes(in[5], in[1], 4), in[3], 5);
+          const Values even1 = SubtractTimes(in[4], in[2], 4);
+          const Values odd1 = SubtractTimes(in[3], in[1], 4);
+          out[1] = Add(even1, odd1);
+          out[2] = Subtract(even1, odd1);
+          const Values even3 = Subtract(in[4], in[2]);
+          const Values odd3 = Subtract(in[3], in[1]);
+          out[3] = AddTimes(even3, odd3, 2);
+          out[4] = SubtractTimes(even3, odd3, 2);
+          Store(At<Value>(row + channel, 0 * point_stride), out[0]);
+          Store(At<Value>(row + channel, 1 * point_stride), out[1]);
+          Store(At<Value>(row + channel, 2 * point_stride), out[2]);
+          Store(At<Value>(row + channel, 3 * point_stride), out[3]);
+          Store(At<Value>(row + channel, 4 * point_stride), out[4]);
+          Store(At<Value>(row + channel, 5 * point_stride), out[5]);
+        }
+      }
+    }
+  }
+}
+
+extern "C" {
+
+// A definition that strays from the type in its descriptor conflicts with these.
+tw_winograd_input_fn tw_winograd_i8_1x2_neon_taps7_input;
+tw_winograd_weights_fn tw_winograd_i8_1x2_neon_taps7_weights;
+tw_winograd_output_fn tw_winograd_i8_1x2_neon_taps7_output;
+tw_winograd_input_fn tw_winograd_i8_1x4_neon_taps5_input;
+tw_winograd_weights_fn tw_winograd_i8_1x4_neon_taps5_weights;
+tw_winograd_output_fn tw_winograd_i8_1x4_neon_taps5_output;
+tw_winograd_input_fn tw_winograd_i8_1x6_neon_taps3_input;
+tw_winograd_weights_fn tw_winograd_i8_1x6_neon_taps3_weights;
+tw_winograd_output_fn tw_winograd_i8_1x6_neon_taps3_output;
+tw_winograd_input_fn tw_winograd_i8_4x4_neon_taps3_input;
+tw_winograd_weights_fn tw_winograd_i8_4x4_neon_taps3_weights;
+tw_winograd_output_fn tw_winograd_i8_4x4_neon_taps3_output;
+
+void tw_winograd_i8_1x2_neon_taps7_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 2); }
 
 void tw_winograd_i8_1x2_neon_taps7_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.
@@ -321,55 +399,7 @@ void tw_winograd_i8_1x2_neon_taps7_output(const tw_winograd_output_args* args) {
   }
 }
 
-void tw_winograd_i8_1x4_neon_taps5_input(const tw_winograd_input_args* args) {
-  const size_t channels = args->channels;
-  const size_t point_stride = args->point_stride;
-  const InputRows<1> rows(*args);
-  // Takes a uint8 that was widened as if it were signed to its value less 128.
-  const uint16_t flip = args->unsigned_input ? 0xFF80 : 0;
-  TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(4)) {
-    Value* const points = At<Value>(args->out, tile * args->tile_stride);
-
-    const size_t first = 0, end = channels;
-    const void* pixel0 = rows.Pixel(0, tiles, 0);
-    const void* pixel1 = rows.Pixel(0, tiles, 1);
-    const void* pixel2 = rows.Pixel(0, tiles, 2);
-    const void* pixel3 = rows.Pixel(0, tiles, 3);
-    const void* pixel4 = rows.Pixel(0, tiles, 4);
-    const void* pixel5 = rows.Pixel(0, tiles, 5);
-    const void* pixel6 = rows.Pixel(0, tiles, 6);
-    const void* pixel7 = rows.Pixel(0, tiles, 7);
-#pragma GCC unroll 1
-    for (size_t next = first; next < end; next += 8) {
-      [[maybe_unused]] const size_t channel = Min(next, channels - 8);
-      const Values in[] = {Widen((const Input*)pixel0 + channel) ^ flip, Widen((const Input*)pixel1 + channel) ^ flip, Widen((const Input*)pixel2 + channel) ^ flip, Widen((const Input*)pixel3 + channel) ^ flip, Widen((const Input*)pixel4 + channel) ^ flip, Widen((const Input*)pixel5 + channel) ^ flip, Widen((const Input*)pixel6 + channel) ^ flip, Widen((const Input*)pixel7 + channel) ^ flip};
-      Values out[8];
-      out[0] = SubtractTimes(SubtractTimes(AddTimes(Times(in[2], 21), in[6], 4), in[0], 4), in[4], 21);
-      out[7] = SubtractTimes(SubtractTimes(AddTimes(Times(in[3], 21), in[7], 4), in[1], 4), in[5], 21);
-      const Values even1 = SubtractTimes(AddTimes(Times(in[2], 8), in[6], 2), in[4], 10);
-      const Values odd1 = SubtractTimes(AddTimes(in[5], in[1], 4), in[3], 5);
-      out[1] = Add(even1, odd1);
-      out[2] = Subtract(even1, odd1);
-      const Values even3 = SubtractTimes(AddTimes(Times(in[2], 4), in[6], 4), in[4], 17);
-      const Values odd3 = SubtractTimes(AddTimes(Times(in[1], 4), in[5], 4), in[3], 17);
-      out[3] = Add(even3, odd3);
-      out[4] = Subtract(even3, odd3);
-      const Values even5 = SubtractTimes(AddTimes(in[2], in[6], 4), in[4], 5);
-      const Values odd5 = SubtractTimes(AddTimes(in[1], in[5], 4), in[3], 5);
-      out[5] = AddTimes(even5, odd5, 2);
-      out[6] = SubtractTimes(even5, odd5, 2);
-      Store(At<Value>(points + channel, 0 * point_stride), out[0]);
-      Store(At<Value>(points + channel, 1 * point_stride), out[1]);
-      Store(At<Value>(points + channel, 2 * point_stride), out[2]);
-      Store(At<Value>(points + channel, 3 * point_stride), out[3]);
-      Store(At<Value>(points + channel, 4 * point_stride), out[4]);
-      Store(At<Value>(points + channel, 5 * point_stride), out[5]);
-      Store(At<Value>(points + channel, 6 * point_stride), out[6]);
-      Store(At<Value>(points + channel, 7 * point_stride), out[7]);
-    }
-  }
-}
+void tw_winograd_i8_1x4_neon_taps5_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 4); }
 
 void tw_winograd_i8_1x4_neon_taps5_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.
@@ -500,55 +530,7 @@ void tw_winograd_i8_1x4_neon_taps5_output(const tw_winograd_output_args* args) {
   }
 }
 
-void tw_winograd_i8_1x6_neon_taps3_input(const tw_winograd_input_args* args) {
-  const size_t channels = args->channels;
-  const size_t point_stride = args->point_stride;
-  const InputRows<1> rows(*args);
-  // Takes a uint8 that was widened as if it were signed to its value less 128.
-  const uint16_t flip = args->unsigned_input ? 0xFF80 : 0;
-  TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(6)) {
-    Value* const points = At<Value>(args->out, tile * args->tile_stride);
-
-    const size_t first = 0, end = channels;
-    const void* pixel0 = rows.Pixel(0, tiles, 0);
-    const void* pixel1 = rows.Pixel(0, tiles, 1);
-    const void* pixel2 = rows.Pixel(0, tiles, 2);
-    const void* pixel3 = rows.Pixel(0, tiles, 3);
-    const void* pixel4 = rows.Pixel(0, tiles, 4);
-    const void* pixel5 = rows.Pixel(0, tiles, 5);
-    const void* pixel6 = rows.Pixel(0, tiles, 6);
-    const void* pixel7 = rows.Pixel(0, tiles, 7);
-#pragma GCC unroll 1
-    for (size_t next = first; next < end; next += 8) {
-      [[maybe_unused]] const size_t channel = Min(next, channels - 8);
-      const Values in[] = {Widen((const Input*)pixel0 + channel) ^ flip, Widen((const Input*)pixel1 + channel) ^ flip, Widen((const Input*)pixel2 + channel) ^ flip, Widen((const Input*)pixel3 + channel) ^ flip, Widen((const Input*)pixel4 + channel) ^ flip, Widen((const Input*)pixel5 + channel) ^ flip, Widen((const Input*)pixel6 + channel) ^ flip, Widen((const Input*)pixel7 + channel) ^ flip};
-      Values out[8];
-      out[0] = SubtractTimes(SubtractTimes(AddTimes(Times(in[2], 21), in[6], 4), in[0], 4), in[4], 21);
-      out[7] = SubtractTimes(SubtractTimes(AddTimes(Times(in[3], 21), in[7], 4), in[1], 4), in[5], 21);
-      const Values even1 = SubtractTimes(AddTimes(Times(in[2], 8), in[6], 2), in[4], 10);
-      const Values odd1 = SubtractTimes(AddTimes(in[5], in[1], 4), in[3], 5);
-      out[1] = Add(even1, odd1);
-      out[2] = Subtract(even1, odd1);
-      const Values even3 = SubtractTimes(AddTimes(Times(in[2], 4), in[6], 4), in[4], 17);
-      const Values odd3 = SubtractTimes(AddTimes(Times(in[1], 4), in[5], 4), in[3], 17);
-      out[3] = Add(even3, odd3);
-      out[4] = Subtract(even3, odd3);
-      const Values even5 = SubtractTimes(AddTimes(in[2], in[6], 4), in[4], 5);
-      const Values odd5 = SubtractTimes(AddTimes(in[1], in[5], 4), in[3], 5);
-      out[5] = AddTimes(even5, odd5, 2);
-      out[6] = SubtractTimes(even5, odd5, 2);
-      Store(At<Value>(points + channel, 0 * point_stride), out[0]);
-      Store(At<Value>(points + channel, 1 * point_stride), out[1]);
-      Store(At<Value>(points + channel, 2 * point_stride), out[2]);
-      Store(At<Value>(points + channel, 3 * point_stride), out[3]);
-      Store(At<Value>(points + channel, 4 * point_stride), out[4]);
-      Store(At<Value>(points + channel, 5 * point_stride), out[5]);
-      Store(At<Value>(points + channel, 6 * point_stride), out[6]);
-      Store(At<Value>(points + channel, 7 * point_stride), out[7]);
-    }
-  }
-}
+void tw_winograd_i8_1x6_neon_taps3_input(const tw_winograd_input_args* args) { TransformInput1x8(args, 6); }
 
 void tw_winograd_i8_1x6_neon_taps3_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.
@@ -692,81 +674,7 @@ void tw_winograd_i8_1x6_neon_taps3_output(const tw_winograd_output_args* args) {
   }
 }
 
-void tw_winograd_i8_4x4_neon_taps3_input(const tw_winograd_input_args* args) {
-  const size_t channels = args->channels;
-  const size_t point_stride = args->point_stride;
-  const InputRows<6> rows(*args);
-  // Takes a uint8 that was widened as if it were signed to its value less 128.
-  const uint16_t flip = args->unsigned_input ? 0xFF80 : 0;
-  TileCursor tiles = {args->tiles};
-  for (size_t tile = 0; tile < tiles.count; ++tile, tiles.Next(4)) {
-    Value* const points = At<Value>(args->out, tile * args->tile_stride);
-
-    for (size_t first = 0; first < channels; first += kBuffered * 8) {
-      const size_t end = Min(first + kBuffered * 8, channels);
-      Values buffer[kBuffered][6][6];
-#pragma GCC unroll 1
-      for (size_t j = 0; j < 6; ++j) {
-        const void* pixel0 = rows.Pixel(0, tiles, j);
-        const void* pixel1 = rows.Pixel(1, tiles, j);
-        const void* pixel2 = rows.Pixel(2, tiles, j);
-        const void* pixel3 = rows.Pixel(3, tiles, j);
-        const void* pixel4 = rows.Pixel(4, tiles, j);
-        const void* pixel5 = rows.Pixel(5, tiles, j);
-        auto* lines = buffer;
-#pragma GCC unroll 1
-        for (size_t next = first; next < end; next += 8, ++lines) {
-          [[maybe_unused]] const size_t channel = Min(next, channels - 8);
-          const Values in[] = {Widen((const Input*)pixel0 + channel) ^ flip, Widen((const Input*)pixel1 + channel) ^ flip, Widen((const Input*)pixel2 + channel) ^ flip, Widen((const Input*)pixel3 + channel) ^ flip, Widen((const Input*)pixel4 + channel) ^ flip, Widen((const Input*)pixel5 + channel) ^ flip};
-          Values out[6];
-          out[0] = SubtractTimes(AddTimes(in[4], in[0], 4), in[2], 5);
-          out[5] = SubtractTimes(AddTimes(in[5], in[1], 4), in[3], 5);
-          const Values even1 = SubtractTimes(in[4], in[2], 4);
-          const Values odd1 = SubtractTimes(in[3], in[1], 4);
-          out[1] = Add(even1, odd1);
-          out[2] = Subtract(even1, odd1);
-          const Values even3 = Subtract(in[4], in[2]);
-          const Values odd3 = Subtract(in[3], in[1]);
-          out[3] = AddTimes(even3, odd3, 2);
-          out[4] = SubtractTimes(even3, odd3, 2);
-          (*lines)[0][j] = out[0];
-          (*lines)[1][j] = out[1];
-          (*lines)[2][j] = out[2];
-          (*lines)[3][j] = out[3];
-          (*lines)[4][j] = out[4];
-          (*lines)[5][j] = out[5];
-        }
-      }
-#pragma GCC unroll 1
-      for (size_t i = 0; i < 6; ++i) {
-        Value* const row = At<Value>(points, i * 6 * point_stride);
-        auto* lines = buffer;
-#pragma GCC unroll 1
-        for (size_t next = first; next < end; next += 8, ++lines) {
-          [[maybe_unused]] const size_t channel = Min(next, channels - 8);
-          const Values in[] = {(*lines)[i][0], (*lines)[i][1], (*lines)[i][2], (*lines)[i][3], (*lines)[i][4], (*lines)[i][5]};
-          Values out[6];
-          out[0] = SubtractTimes(AddTimes(in[4], in[0], 4), in[2], 5);
-          out[5] = SubtractTimes(AddTimes(in[5], in[1], 4), in[3], 5);
-          const Values even1 = SubtractTimes(in[4], in[2], 4);
-          const Values odd1 = SubtractTimes(in[3], in[1], 4);
-          out[1] = Add(even1, odd1);
-          out[2] = Subtract(even1, odd1);
-          const Values even3 = Subtract(in[4], in[2]);
-          const Values odd3 = Subtract(in[3], in[1]);
-          out[3] = AddTimes(even3, odd3, 2);
-          out[4] = SubtractTimes(even3, odd3, 2);
-          Store(At<Value>(row + channel, 0 * point_stride), out[0]);
-          Store(At<Value>(row + channel, 1 * point_stride), out[1]);
-          Store(At<Value>(row + channel, 2 * point_stride), out[2]);
-          Store(At<Value>(row + channel, 3 * point_stride), out[3]);
-          Store(At<Value>(row + channel, 4 * point_stride), out[4]);
-          Store(At<Value>(row + channel, 5 * point_stride), out[5]);
-        }
-      }
-    }
-  }
-}
+void tw_winograd_i8_4x4_neon_taps3_input(const tw_winograd_input_args* args) { TransformInput6x6(args, 4); }
 
 void tw_winograd_i8_4x4_neon_taps3_weights(const tw_winograd_weights_args* arguments) {
   const tw_winograd_weights_args args = *arguments;  // A copy, which the stores cannot change.

@@ -1,6 +1,5 @@
 """The transforms of Winograd's convolution, between which the GEMM families do the multiplying."""
 
-import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -79,10 +78,9 @@ class Tile:
         return [*only_reads, [0, last], *pairs]
 
     @property
-    def anchors(self) -> list[tuple[int, int]]:
-        """The rows and columns of a few input pixels, one of which is in each output's window."""
-        line = sorted({max(i, self.taps - 1) for i in range(self.columns - 1, -1, -self.taps)})
-        return list(itertools.product(line if self.axes == 2 else [0], line))
+    def input_name(self) -> str:
+        """The input's transform depends only on the points, so tiles with as many share it."""
+        return f"TransformInput{self.points ** (self.axes - 1)}x{self.points}"
 
     @property
     def shift(self) -> int:
